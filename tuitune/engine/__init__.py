@@ -1,0 +1,1 @@
+"""The runner: dispatcher, lanes and finals."""

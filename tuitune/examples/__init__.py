@@ -1,0 +1,1 @@
+"""Runnable studies, for `demo` and `init`."""

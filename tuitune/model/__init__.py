@@ -1,0 +1,1 @@
+"""Candidates, events, verdicts and statistics: plain data, no I/O."""

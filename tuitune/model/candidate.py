@@ -1,0 +1,72 @@
+"""What a candidate is made of: its values, its status and its failure."""
+
+import enum
+from typing import Literal, TypeAlias
+
+import msgspec
+
+Value: TypeAlias = bool | int | float | str
+Params: TypeAlias = dict[str, Value]
+Workload: TypeAlias = dict[str, Value | list[Value]]
+Lane: TypeAlias = Literal["compile", "benchmark"]
+RunState: TypeAlias = Literal["running", "paused", "finished", "interrupted"]
+Direction: TypeAlias = Literal["min", "max"]
+
+
+class Status(enum.StrEnum):
+    QUEUED = "queued"
+    COMPILING = "compiling"
+    COMPILED = "compiled"
+    BENCHMARKING = "benchmarking"
+    OK = "ok"
+    SKIPPED = "skipped"
+    CANCELLED = "cancelled"
+    COMPILE_ERROR = "compile_error"
+    RUN_ERROR = "run_error"
+    TIMEOUT = "timeout"
+    WRONG = "wrong"
+
+
+STATUSES = tuple(Status)
+STATUS_CODE = {status: code for code, status in enumerate(STATUSES)}
+ACTIVE = frozenset({Status.COMPILING, Status.COMPILED, Status.BENCHMARKING})
+UNDER_WAY = ACTIVE | {Status.QUEUED}
+FAILED = frozenset({Status.COMPILE_ERROR, Status.RUN_ERROR, Status.TIMEOUT, Status.WRONG})
+
+# Filters, exports and expressions give these a meaning, so a study cannot.
+BUILT_IN_NAMES = frozenset(
+    {"id", "status", "attempt", "device", "workload", "time", "time_s", "spread", "speedup", "error"}
+    | {"stale", "cached", "checked", "failed", "duplicate", "duplicate_of", "baseline"}
+)
+
+
+class Failure(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """Why a candidate did not end `ok`. A skipped one carries its reason here too."""
+
+    stage: str
+    summary: str
+    trace: str = ""
+
+
+class Candidate(msgspec.Struct, kw_only=True):
+    """One row of a run with its latest attempt, as the JSON export gives it."""
+
+    id: int
+    workload: Workload
+    params: Params
+    status: Status
+    attempt: int
+    duplicate_of: int | None
+    cached: bool
+    stale: bool
+    checked: bool
+    baseline: bool
+    device: str | None
+    time_s: float | None
+    metrics: dict[str, float]
+    error: dict[str, str] | None
+
+
+def point_key(params: Params) -> tuple[tuple[str, Value], ...]:
+    """A point's identity, whatever the order of its parameters."""
+    return tuple(sorted(params.items()))

@@ -1,0 +1,71 @@
+"""Growing numpy columns. Each is longer than its table, which knows how many rows count."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+T = TypeVar("T", bound=Hashable)
+Rows = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+
+MISSING = -1
+
+
+def grown(array: NDArray[Any], capacity: int, fill: float) -> NDArray[Any]:
+    larger = np.full(capacity, fill, array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+class Coded(Generic[T]):
+    """A column that holds each distinct value once, and a code a row."""
+
+    def __init__(self, capacity: int, values: Iterable[T] = ()) -> None:
+        self.codes: NDArray[np.int32] = np.full(capacity, MISSING, np.int32)
+        self.values: list[T] = list(values)
+        self._index: dict[Hashable, int] = {}
+        self._indexed = 0
+        self._numbers: Floats = np.full(1, np.nan)
+
+    def code(self, value: T) -> int:
+        # Built on demand: a viewer that only reads a snapshot never needs it.
+        while self._indexed < len(self.values):
+            self._index[_identity(self.values[self._indexed])] = self._indexed
+            self._indexed += 1
+        code = self._index.get(_identity(value))
+        if code is None:
+            code = len(self.values)
+            self.values.append(value)
+        return code
+
+    def __setitem__(self, row: int, value: T | None) -> None:
+        self.codes[row] = MISSING if value is None else self.code(value)
+
+    def __getitem__(self, row: int) -> T | None:
+        code = self.codes[row]
+        return None if code == MISSING else self.values[code]
+
+    def numbers(self) -> Floats:
+        """Each distinct value as a number, or NaN. One more NaN at the end serves the MISSING code."""
+        known = len(self._numbers) - 1
+        if known < len(self.values):
+            new = [value if isinstance(value, int | float) else np.nan for value in self.values[known:]]
+            self._numbers = np.concatenate([self._numbers[:-1], np.array([*new, np.nan], np.float64)])
+        return self._numbers
+
+    def ranks(self) -> NDArray[np.intp]:
+        """Each distinct value's place in order, numbers before text. MISSING comes last."""
+        numbers = self.numbers()[:-1]
+        texts = sorted(np.flatnonzero(np.isnan(numbers)).tolist(), key=lambda code: str(self.values[code]))
+        order = [*np.argsort(numbers)[: len(numbers) - len(texts)].tolist(), *texts, len(numbers)]
+        ranks = np.empty(len(order), np.intp)
+        ranks[order] = np.arange(len(order))
+        return ranks
+
+
+def _identity(value: Hashable) -> Hashable:
+    # True == 1 in Python, but they are different values of a parameter.
+    return (value,) if value is True or value is False else value

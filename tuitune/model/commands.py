@@ -1,0 +1,44 @@
+"""What a viewer can ask of a runner, through the run's inbox."""
+
+from typing import TypeAlias
+
+import msgspec
+
+from tuitune.model.candidate import Params
+
+
+class BaseCommand(msgspec.Struct, tag_field="command", tag=str.lower, omit_defaults=True):
+    pass
+
+
+class Rerun(BaseCommand):
+    ids: list[int]
+    timeout_s: float | None = None
+
+
+class Cancel(BaseCommand):
+    ids: list[int]
+
+
+class Pause(BaseCommand):
+    pass
+
+
+class Resume(BaseCommand):
+    pass
+
+
+class Stop(BaseCommand):
+    pass
+
+
+class Resize(BaseCommand):
+    compile_jobs: int
+
+
+class Try(BaseCommand):
+    workload: int
+    params: Params
+
+
+Command: TypeAlias = Rerun | Cancel | Pause | Resume | Stop | Resize | Try

@@ -1,0 +1,139 @@
+"""Verdicts and other conclusions, drawn from a table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tuitune.model.candidate import UNDER_WAY, Params, Status
+from tuitune.model.columns import Floats, Mask, Rows
+from tuitune.model.table import Table
+from tuitune.model.verdict import Verdict
+
+
+def unresolved_mask(table: Table) -> Mask:
+    """Candidates whose worth is unknown."""
+    in_compile = np.array([error.stage == "compile" for error in table.errors.values] + [False])
+    timed_out = table.having([Status.TIMEOUT])
+    timed_out[timed_out] = in_compile[table.errors.codes[: table.size][timed_out]]
+    without_value = table.having([Status.OK]) & ~np.isfinite(table.objective())
+    unknown: Mask = table.having(UNDER_WAY | {Status.CANCELLED}) | table.column("stale")
+    return unknown | timed_out | without_value
+
+
+def why_unresolved(table: Table, row: int) -> str:
+    status = table.status_of(row)
+    if table.stale[row]:
+        return "stale"
+    if status in UNDER_WAY:
+        return "unfinished"
+    if status is Status.TIMEOUT:
+        return "timed out while compiling"
+    return f"no value for {table.facts.about.objective}" if status is Status.OK else str(status)
+
+
+def speedup(table: Table, value: float, baseline_value: float) -> float | None:
+    """How many times better than the baseline. There is no ratio unless both are positive."""
+    if not (value > 0 and baseline_value > 0):
+        return None
+    return baseline_value / value if table.facts.about.direction == "min" else value / baseline_value
+
+
+def speedups(table: Table) -> Floats:
+    """Each row's speed-up over its own workload's baseline, from the sweep."""
+    values = np.where(table.ranked() & (table.objective() > 0), table.objective(), np.nan)
+    baselines = np.full(max(len(table.workloads), 1), np.nan)
+    rows = np.flatnonzero(table.column("baseline"))
+    baselines[table.workload[rows]] = values[rows]
+    ratios: Floats = baselines[table.column("workload")] / values
+    return ratios if table.facts.about.direction == "min" else 1 / ratios
+
+
+def rows_by_workload(table: Table) -> list[Rows]:
+    if len(table.workloads) <= 1:
+        return [np.arange(table.size)] * len(table.workloads)
+    order = np.argsort(table.column("workload"), kind="stable")
+    sizes = np.bincount(table.column("workload"), minlength=len(table.workloads))
+    return np.split(order, np.cumsum(sizes)[:-1])
+
+
+def verdicts(table: Table, *, most_unresolved: int | None = None) -> list[Verdict]:
+    """One for each workload. A display that only counts the unresolved can list fewer of them."""
+    about, loss, unresolved = table.facts.about, table.loss(), unresolved_mask(table)
+    found = []
+    for index, rows in enumerate(rows_by_workload(table)):
+        verdict = Verdict(
+            workload=about.workloads[index],
+            kind="none",
+            unresolved=rows[unresolved[rows]][:most_unresolved].tolist(),
+            tried=len(rows),
+            space_size=about.space_sizes[index] if index < len(about.space_sizes) else None,
+            space_size_exact=about.space_sizes_exact,
+        )
+        if about.strict and verdict.unresolved:
+            verdict.kind = "incomplete"
+        elif len(ranked := rows[np.isfinite(loss[rows])]):
+            _choose(table, index, verdict, int(ranked[np.argmin(loss[ranked])]))
+        found.append(verdict)
+    return found
+
+
+def _choose(table: Table, workload: int, verdict: Verdict, sweep_best: int) -> None:
+    outcome = table.facts.outcomes.get(workload)
+    if outcome is not None and workload not in table.facts.reopened:
+        verdict.kind, verdict.best, verdict.tied = outcome.kind, outcome.best, outcome.tied
+        verdict.value, verdict.rounds = outcome.value, outcome.rounds
+        verdict.speedup, verdict.speedup_interval = outcome.speedup, outcome.speedup_interval
+        return
+    values, original = table.objective(), table.original_of(sweep_best)
+    best = original if values[original] == values[sweep_best] and not table.stale[original] else sweep_best
+    verdict.kind, verdict.best, verdict.value = "unconfirmed", best, float(values[best])
+    if (baseline := table.baseline_of(workload)) is not None and table.ranked()[baseline]:
+        verdict.speedup = speedup(table, verdict.value, float(values[baseline]))
+
+
+def pareto_front(first_loss: Floats, second_loss: Floats) -> Rows:
+    """The points that no other matches on both losses and beats on one, in order of the first."""
+    known = np.flatnonzero(np.isfinite(first_loss) & np.isfinite(second_loss))
+    order = known[np.lexsort((second_loss[known], first_loss[known]))]
+    first, second = first_loss[order], second_loss[order]
+    improves = second < np.concatenate([[np.inf], np.minimum.accumulate(second)[:-1]])
+    # Points equal in both losses share their place, on the front or off it.
+    distinct = np.concatenate([[True], (np.diff(first) != 0) | (np.diff(second) != 0)])[: len(order)]
+    return order[improves[distinct][np.cumsum(distinct) - 1]]
+
+
+@dataclass(frozen=True)
+class Compromise:
+    """The one configuration whose worst loss over the workloads is least."""
+
+    params: Params
+    ids: list[int]
+    # For each workload, how much worse than its best in the sweep: 0.05 is 5%.
+    losses: list[float]
+
+
+def compromise(table: Table) -> Compromise | None:
+    """None with one workload, or when no configuration is sound on all that have a sound one."""
+    loss = table.loss()
+    groups = [ranked for rows in rows_by_workload(table) if len(ranked := rows[np.isfinite(loss[rows])])]
+    if len(groups) < 2 or not table.params:
+        return None
+    codes = np.stack([column.codes[: table.size] for column in table.params.values()], axis=1)
+    _, point = np.unique(codes.view(f"V{codes.shape[1] * codes.itemsize}").ravel(), return_inverse=True)
+    shared = np.unique(point[groups[0]])
+    for rows in groups[1:]:
+        shared = np.intersect1d(shared, point[rows])
+    if not len(shared):
+        return None
+    ids, regrets = [], []
+    for rows in groups:
+        points, first = np.unique(point[rows], return_index=True)
+        ids.append(rows[first[np.searchsorted(points, shared)]])
+        best = loss[rows].min()
+        regrets.append((loss[ids[-1]] - best) / (abs(best) or 1.0))
+    chosen = np.lexsort((np.mean(regrets, axis=0), np.max(regrets, axis=0)))[0]
+    return Compromise(
+        table.params_of(int(ids[0][chosen])),
+        [int(rows[chosen]) for rows in ids],
+        [float(regret[chosen]) for regret in regrets],
+    )

@@ -1,0 +1,28 @@
+"""The errors that reach a user as one message, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class TuituneError(Exception):
+    """The base of every error that tuitune raises on purpose."""
+
+
+class InputError(TuituneError):
+    """A study, file, filter or option cannot be used as it is."""
+
+
+class StudyError(InputError):
+    """A mistake in a study."""
+
+
+class RunError(TuituneError):
+    """The run itself cannot go on. Its directory stays whole and can be resumed."""
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the valid name nearest to a mistyped one."""
+    by_folded = {choice.casefold(): choice for choice in valid}
+    if nearest := difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5):
+        return f"Did you mean '{by_folded[nearest[0]]}'?"
+    return f"Choose from: {', '.join(list(by_folded.values())[:24])}." if by_folded else ""

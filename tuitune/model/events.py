@@ -1,0 +1,205 @@
+"""The journal's events: everything that happens in a run, one JSON line each.
+
+Candidates are numbered from 0 in the order they were proposed, and workloads by their place in
+`Described.workloads`. Every `at` is in seconds since the epoch.
+"""
+
+from typing import TypeAlias
+
+import msgspec
+
+from tuitune.model.candidate import Direction, Failure, Lane, Params, RunState, Status, Workload
+from tuitune.model.verdict import Outcome, Standing
+
+FORMAT_VERSION = 1
+
+
+def _snake_case(name: str) -> str:
+    return "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in name).lstrip("_")
+
+
+class BaseEvent(msgspec.Struct, tag_field="event", tag=_snake_case, omit_defaults=True, gc=False):
+    pass
+
+
+class Created(BaseEvent):
+    """The first line of every journal."""
+
+    tuitune_format: int
+    at: float
+
+
+class Described(BaseEvent, kw_only=True):
+    """What the run is about. A later one replaces it, and only ever appends to `workloads`."""
+
+    name: str
+    source: str = "tuitune"
+    backend: str = ""
+    parameters: list[str] = []
+    workloads: list[Workload] = []
+    objective: str = "time_s"
+    direction: Direction = "min"
+    margin: float = 0.02
+    strict: bool = False
+    strategy: str = ""
+    constraints: list[str] = []
+    # For each workload: how many candidates are planned (None if open-ended), and of how many.
+    planned: list[int | None] = []
+    space_sizes: list[int] = []
+    space_sizes_exact: bool = True
+    time_limit_s: float | None = None
+    derived: dict[str, str] = {}
+    baseline: Params | None = None
+
+
+class Fingerprinted(BaseEvent):
+    """The state of the study that the results from here on belong to."""
+
+    files: dict[str, str]
+    settings: str
+    limits: str
+
+
+class Environment(BaseEvent):
+    """Facts about the hosts and toolchains, merged into the earlier ones."""
+
+    facts: dict[str, str]
+
+
+class StateChanged(BaseEvent):
+    state: RunState
+    at: float
+    runner_pid: int | None = None
+    host: str = ""
+    # Set when the run itself failed.
+    error: str = ""
+
+
+class SlotInfo(msgspec.Struct, frozen=True, omit_defaults=True):
+    name: str
+    lane: Lane
+    host: str = ""
+
+
+class SlotsChanged(BaseEvent):
+    slots: list[SlotInfo]
+
+
+class Proposed(BaseEvent):
+    id: int
+    workload: int
+    params: Params
+    # Typed by the user, so it need not lie in the space.
+    manual: bool = False
+
+
+class Queued(BaseEvent):
+    """Ended candidates get a new attempt."""
+
+    ids: list[int]
+    # Asked for by the user, so measured even if the binary is a known one.
+    forced: bool = False
+    timeout_s: float | None = None
+
+
+class Outdated(BaseEvent):
+    """These files changed, so every result so far is stale."""
+
+    files: list[str]
+
+
+class Started(BaseEvent):
+    id: int
+    lane: Lane
+    slot: str
+    at: float
+    # Jobs left in the lane's queue.
+    waiting: int = 0
+    # "finals" or "drift" for a measurement that is not the candidate's own attempt.
+    purpose: str = ""
+
+
+class Compiled(BaseEvent):
+    id: int
+    at: float
+    cached: bool = False
+
+
+class Ended(BaseEvent, kw_only=True):
+    """An attempt's result. A later one for the same attempt replaces it."""
+
+    id: int
+    attempt: int = 1
+    status: Status
+    at: float = 0.0
+    time_s: float | None = None
+    # The samples' standard deviation over their median, estimated from the quartiles.
+    spread: float | None = None
+    samples_s: list[float] = []
+    metrics: dict[str, float] = {}
+    error: Failure | None = None
+    warnings: list[str] = []
+    commands: list[str] = []
+    device: str | None = None
+    cached: bool = False
+    checked: bool = False
+    duplicate_of: int | None = None
+    # A hash of the binary, launch, workload and harness. Equal keys are measured once.
+    key: str | None = None
+
+
+class Sampled(BaseEvent):
+    """A measurement for the finals or the drift check. It leaves the candidate's row as it is."""
+
+    id: int
+    slot: str
+    at: float
+    purpose: str
+    value: float | None = None
+    samples_s: list[float] = []
+
+
+class RoundEnded(BaseEvent):
+    workload: int
+    round: int
+    device: str
+    standings: list[Standing]
+
+
+class Decided(BaseEvent):
+    workload: int
+    outcome: Outcome
+
+
+class Finalized(BaseEvent):
+    id: int
+    key: str
+    error: Failure | None = None
+
+
+class Noticed(BaseEvent):
+    """A message for the user. It replaces the last one of its topic, and an empty one withdraws it."""
+
+    topic: str
+    text: str = ""
+
+
+Event: TypeAlias = (
+    Created
+    | Described
+    | Fingerprinted
+    | Environment
+    | StateChanged
+    | SlotsChanged
+    | Proposed
+    | Queued
+    | Outdated
+    | Started
+    | Compiled
+    | Ended
+    | Sampled
+    | RoundEnded
+    | Decided
+    | Finalized
+    | Noticed
+)

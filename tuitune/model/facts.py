@@ -1,0 +1,90 @@
+"""What a run's events say about the run as a whole, as opposed to its rows."""
+
+import msgspec
+
+from tuitune.model import events
+from tuitune.model.candidate import Lane, RunState
+from tuitune.model.verdict import Outcome
+
+# The lanes view draws recent work only, so older spans and drift samples are let go.
+MAX_SPANS = 4000
+
+
+class Span(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """One job on one slot."""
+
+    slot: str
+    lane: Lane
+    id: int
+    started_at: float
+    ended_at: float
+    failed: bool
+    waiting: int
+    purpose: str
+
+
+class Facts(msgspec.Struct):
+    about: events.Described = msgspec.field(default_factory=lambda: events.Described(name=""))
+    fingerprint: events.Fingerprinted | None = None
+    environment: dict[str, str] = {}
+    state: RunState = "finished"
+    runner_pid: int | None = None
+    host: str = ""
+    error: str = ""
+    last_at: float = 0.0
+    # Time in the `running` state up to `running_since`, over all runners.
+    ran_s: float = 0.0
+    running_since: float | None = None
+    slots: list[events.SlotInfo] = []
+    jobs: dict[str, events.Started] = {}
+    spans: list[Span] = []
+    busy_s: dict[str, float] = {}
+    notices: dict[str, str] = {}
+    drift: list[events.Sampled] = []
+    rounds: dict[int, events.RoundEnded] = {}
+    outcomes: dict[int, Outcome] = {}
+    # Workloads whose rows changed after their outcome.
+    reopened: set[int] = set()
+    finalized: dict[int, events.Finalized] = {}
+    # Timeouts that a re-run set, by candidate.
+    timeouts_s: dict[int, float] = {}
+
+    @property
+    def is_live(self) -> bool:
+        return self.state in ("running", "paused")
+
+    def elapsed_s(self, now: float) -> float:
+        return self.ran_s + (max(now - self.running_since, 0.0) if self.running_since is not None else 0.0)
+
+    def change_state(self, event: events.StateChanged) -> None:
+        if self.running_since is not None:
+            # A runner that was killed wrote no end: its time stops at its last event.
+            same_runner = event.runner_pid in (None, self.runner_pid)
+            self.ran_s = self.elapsed_s(event.at if same_runner else self.last_at)
+        if event.runner_pid != self.runner_pid or event.runner_pid is None:
+            self.jobs.clear()
+        self.running_since = event.at if event.state == "running" and event.at else None
+        self.state, self.runner_pid, self.error = event.state, event.runner_pid, event.error
+        self.host = event.host or self.host
+        self.last_at = max(self.last_at, event.at)
+
+    def end_job(self, slot: str, at: float, *, failed: bool = False) -> None:
+        if (job := self.jobs.pop(slot, None)) is None:
+            return
+        self.last_at = at
+        self.busy_s[job.lane] = self.busy_s.get(job.lane, 0.0) + at - job.at
+        self.spans.append(Span(slot, job.lane, job.id, job.at, at, failed, job.waiting, job.purpose))
+        if len(self.spans) > MAX_SPANS:
+            del self.spans[: MAX_SPANS // 4]
+
+    def end_job_of(self, candidate_id: int, at: float, *, failed: bool = False) -> None:
+        for slot, job in self.jobs.items():
+            if job.id == candidate_id and not job.purpose:
+                self.end_job(slot, at, failed=failed)
+                return
+
+    def record_sample(self, event: events.Sampled) -> None:
+        self.end_job(event.slot, event.at)
+        if event.purpose == "drift" and event.value is not None:
+            self.drift.append(msgspec.structs.replace(event, samples_s=[]))
+            del self.drift[:-MAX_SPANS]

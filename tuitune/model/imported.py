@@ -1,0 +1,57 @@
+"""Another tool's results, as a reader hands them to a table. These are never written to a journal."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuitune.model.candidate import Failure, Params, Status, Value, Workload
+from tuitune.model.columns import Floats
+from tuitune.model.events import Described, Environment, Noticed, StateChanged
+
+
+@dataclass(slots=True)
+class Imported:
+    """One candidate. A later one with the same `key` replaces it, so a row can change while it runs."""
+
+    params: Params
+    status: Status
+    workload: Workload = field(default_factory=dict)
+    time_s: float | None = None
+    samples_s: list[float] = field(default_factory=list)
+    metrics: dict[str, float] = field(default_factory=dict)
+    error: Failure | None = None
+    device: str | None = None
+    checked: bool = False
+    baseline: bool = False
+    key: str | None = None
+    # The `key` of the candidate that built the same binary.
+    duplicate_of: str | None = None
+    # The tool's own record, as text, and the candidate's files: both for the details screen.
+    record: str = ""
+    files: list[Path] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class ImportedColumns:
+    """Many candidates at once. A coded column is its distinct values and a code a row, -1 for none."""
+
+    status_codes: NDArray[np.int8]
+    time_s: Floats
+    params: dict[str, tuple[list[Value], NDArray[np.integer]]]
+    metrics: dict[str, Floats] = field(default_factory=dict)
+    errors: tuple[list[Failure], NDArray[np.integer]] | None = None
+    devices: tuple[list[str], NDArray[np.integer]] | None = None
+    workloads: tuple[list[Workload], NDArray[np.integer]] | None = None
+
+
+@dataclass(slots=True)
+class Restarted:
+    """The file was rewritten: what follows replaces every row."""
+
+
+ReaderUpdate: TypeAlias = (
+    Imported | ImportedColumns | Restarted | Described | Environment | Noticed | StateChanged
+)

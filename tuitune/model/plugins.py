@@ -1,0 +1,24 @@
+"""Back ends, strategies and readers, found through entry points. Only the one asked for is imported."""
+
+import functools
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any, Literal
+
+from tuitune.model.errors import InputError, suggest
+
+Group = Literal["backends", "strategies", "readers"]
+_NOUNS = {"backends": "back end", "strategies": "strategy", "readers": "reader"}
+
+
+@functools.cache
+def registered(group: Group) -> dict[str, EntryPoint]:
+    return {entry.name: entry for entry in sorted(entry_points(group=f"tuitune.{group}"), key=lambda e: e.name)}
+
+
+def load(group: Group, name: str) -> Any:
+    if name not in registered(group):
+        raise InputError(f"unknown {_NOUNS[group]} '{name}'. {suggest(name, registered(group))}")
+    try:
+        return registered(group)[name].load()
+    except Exception as error:  # Another package's import can raise anything.
+        raise InputError(f"the {_NOUNS[group]} '{name}' cannot be loaded: {error!r}") from error

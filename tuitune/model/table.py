@@ -1,0 +1,315 @@
+"""A run as numpy columns, folded from its events. The runner and every viewer hold one."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuitune.model import events
+from tuitune.model.candidate import (
+    ACTIVE,
+    FAILED,
+    STATUS_CODE,
+    STATUSES,
+    UNDER_WAY,
+    Candidate,
+    Failure,
+    Params,
+    Status,
+    Value,
+    Workload,
+)
+from tuitune.model.columns import MISSING, Coded, Floats, Mask, grown
+from tuitune.model.facts import Facts
+
+# Each plain column's type, and its value in a new row.
+PLAIN_COLUMNS: dict[str, tuple[type, float]] = {
+    "status": (np.int8, STATUS_CODE[Status.QUEUED]),
+    "workload": (np.int32, 0),
+    "attempt": (np.int32, 1),
+    "duplicate_of": (np.int32, MISSING),
+    "time_s": (np.float64, np.nan),
+    "spread": (np.float32, np.nan),
+    "stale": (np.bool_, False),
+    "cached": (np.bool_, False),
+    "checked": (np.bool_, False),
+    "baseline": (np.bool_, False),
+    "forced": (np.bool_, False),
+    "manual": (np.bool_, False),
+    # Where the journal holds the row's latest result.
+    "offset": (np.int64, MISSING),
+}
+FIRST_CAPACITY = 256
+
+
+class Table:
+    """Row `n` is candidate `n`. Arrays are longer than the table: `column` trims them."""
+
+    status: NDArray[np.int8]
+    workload: NDArray[np.int32]
+    attempt: NDArray[np.int32]
+    duplicate_of: NDArray[np.int32]
+    time_s: Floats
+    spread: NDArray[np.float32]
+    stale: Mask
+    cached: Mask
+    checked: Mask
+    baseline: Mask
+    forced: Mask
+    manual: Mask
+    offset: NDArray[np.int64]
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.capacity = FIRST_CAPACITY
+        # Rises with every change, so that a viewer knows when to look again.
+        self.version = 0
+        self.facts = Facts()
+        for name, (dtype, fill) in PLAIN_COLUMNS.items():
+            setattr(self, name, np.full(self.capacity, fill, dtype))
+        self.params: dict[str, Coded[Value]] = {}
+        self.metrics: dict[str, Floats] = {}
+        self.errors: Coded[Failure] = Coded(self.capacity)
+        self.devices: Coded[str] = Coded(self.capacity)
+        # Journal offsets of the results that later ones replaced, by row.
+        self.earlier_offsets: dict[int, list[int]] = {}
+
+    # Reading
+
+    def __len__(self) -> int:
+        return self.size
+
+    @property
+    def workloads(self) -> list[Workload]:
+        return self.facts.about.workloads
+
+    def column(self, name: str) -> NDArray[Any]:
+        column: NDArray[Any] = getattr(self, name)
+        return column[: self.size]
+
+    def status_of(self, row: int) -> Status:
+        return STATUSES[int(self.status[row])]
+
+    def having(self, statuses: Iterable[Status]) -> Mask:
+        mask = np.zeros(self.size, np.bool_)
+        for status in statuses:
+            mask |= self.status[: self.size] == STATUS_CODE[status]
+        return mask
+
+    def counts(self) -> dict[Status, int]:
+        column = self.status[: self.size]
+        return {status: int(np.count_nonzero(column == code)) for status, code in STATUS_CODE.items()}
+
+    def numbers(self, name: str) -> Floats:
+        """The time or a metric for every row; NaN where a row has none."""
+        if name == "time_s":
+            return self.time_s[: self.size]
+        return self.metrics[name][: self.size] if name in self.metrics else np.full(self.size, np.nan)
+
+    def objective(self) -> Floats:
+        return self.numbers(self.facts.about.objective)
+
+    def ranked(self) -> Mask:
+        """The rows that can be compared: sound, current, and with the objective's value."""
+        return self.having([Status.OK]) & ~self.stale[: self.size] & np.isfinite(self.objective())
+
+    def loss(self) -> Floats:
+        """The objective, turned so that lower is better. NaN for a row that does not rank."""
+        sign = 1 if self.facts.about.direction == "min" else -1
+        return np.where(self.ranked(), sign * self.objective(), np.nan)
+
+    def params_of(self, row: int) -> Params:
+        return {name: value for name, column in self.params.items() if (value := column[row]) is not None}
+
+    def metrics_of(self, row: int) -> dict[str, float]:
+        values = ((name, float(column[row])) for name, column in self.metrics.items())
+        return {name: value for name, value in values if math.isfinite(value)}
+
+    def original_of(self, row: int) -> int:
+        """The row that was measured for this one: itself, unless it is a duplicate."""
+        return row if self.duplicate_of[row] == MISSING else int(self.duplicate_of[row])
+
+    def baseline_of(self, workload: int) -> int | None:
+        rows = np.flatnonzero(self.baseline[: self.size])
+        return next((int(row) for row in rows if self.workload[row] == workload), None)
+
+    def candidate(self, row: int) -> Candidate:
+        error, time_s = self.errors[row], float(self.time_s[row])
+        return Candidate(
+            id=row,
+            workload=self.workloads[int(self.workload[row])],
+            params=self.params_of(row),
+            status=self.status_of(row),
+            attempt=int(self.attempt[row]),
+            duplicate_of=None if self.duplicate_of[row] == MISSING else int(self.duplicate_of[row]),
+            cached=bool(self.cached[row]),
+            stale=bool(self.stale[row]),
+            checked=bool(self.checked[row]),
+            baseline=bool(self.baseline[row]),
+            device=self.devices[row],
+            time_s=time_s if math.isfinite(time_s) else None,
+            metrics=self.metrics_of(row),
+            error=error and {"stage": error.stage, "summary": error.summary, "trace": error.trace},
+        )
+
+    # Writing
+
+    def add_rows(self, count: int) -> int:
+        """Appends queued rows, and returns the first."""
+        first, self.size = self.size, self.size + count
+        if self.size > self.capacity:
+            self.capacity = max(self.size, self.capacity * 3 // 2)
+            for name, (_, fill) in PLAIN_COLUMNS.items():
+                setattr(self, name, grown(getattr(self, name), self.capacity, fill))
+            for name, column in self.metrics.items():
+                self.metrics[name] = grown(column, self.capacity, np.nan)
+            all_coded: list[Coded[Any]] = [*self.params.values(), self.errors, self.devices]
+            for coded in all_coded:
+                coded.codes = grown(coded.codes, self.capacity, MISSING)
+        return first
+
+    def param_column(self, name: str) -> Coded[Value]:
+        if name not in self.params:
+            self.params[name] = Coded(self.capacity)
+        return self.params[name]
+
+    def metric_column(self, name: str) -> Floats:
+        if name not in self.metrics:
+            self.metrics[name] = np.full(self.capacity, np.nan)
+        return self.metrics[name]
+
+    def set_result(self, event: events.Ended) -> None:
+        row = event.id
+        if self.status[row] >= STATUS_CODE[Status.OK] or self.stale[row]:
+            self._clear_metrics(row)
+        self.status[row] = STATUS_CODE[event.status]
+        self.attempt[row] = event.attempt
+        self.time_s[row] = event.time_s if event.status is Status.OK and event.time_s is not None else np.nan
+        self.spread[row] = np.nan if event.spread is None else event.spread
+        self.duplicate_of[row] = MISSING if event.duplicate_of is None else event.duplicate_of
+        self.cached[row], self.checked[row] = event.cached, event.checked
+        self.stale[row] = self.forced[row] = False
+        self.errors[row], self.devices[row] = event.error, event.device
+        for name, value in event.metrics.items():
+            self.metric_column(name)[row] = value
+
+    def apply(self, event: events.Event, offset: int = MISSING) -> None:
+        """Folds in one event. `offset` is where the journal holds it."""
+        self.version += 1
+        if isinstance(event, events.Ended):
+            self._ended(event, offset)
+        elif fold := _FOLDS.get(type(event)):
+            fold(self, event)
+
+    def _ended(self, event: events.Ended, offset: int) -> None:
+        row = event.id
+        if self.offset[row] != MISSING:
+            self.earlier_offsets.setdefault(row, []).append(int(self.offset[row]))
+        self.offset[row] = offset
+        self.set_result(event)
+        self.facts.end_job_of(row, event.at, failed=event.status in FAILED)
+        self._reopen(row)
+
+    def _reopen(self, row: int) -> None:
+        if self.facts.outcomes:
+            self.facts.reopened.add(int(self.workload[row]))
+
+    def _clear_metrics(self, rows: int | list[int]) -> None:
+        for column in self.metrics.values():
+            column[rows] = np.nan
+
+    def _described(self, event: events.Described) -> None:
+        before, self.facts.about = self.facts.about, event
+        for name in event.parameters:
+            self.param_column(name)
+        ranking = [(about.objective, about.direction, about.margin, about.baseline) for about in (before, event)]
+        if ranking[0] != ranking[1] or before.derived != event.derived:
+            self.facts.outcomes.clear()
+            self.facts.rounds.clear()
+        if before.baseline != event.baseline:
+            self.baseline[: self.size] = event.baseline is not None
+            for name, value in (event.baseline or {}).items():
+                column = self.param_column(name)
+                self.baseline[: self.size] &= column.codes[: self.size] == column.code(value)
+
+    def _proposed(self, event: events.Proposed) -> None:
+        if event.id != self.size or not 0 <= event.workload < len(self.workloads):
+            raise IndexError(f"candidate {event.id} is out of order")
+        row = self.add_rows(1)
+        self.workload[row] = event.workload
+        for name, value in event.params.items():
+            column = self.param_column(name)
+            column.codes[row] = column.code(value)
+        if event.params == self.facts.about.baseline:
+            self.baseline[row] = True
+        if event.manual:
+            self.manual[row] = True
+        self._reopen(row)
+
+    def _queued(self, event: events.Queued) -> None:
+        rows = event.ids
+        self.attempt[rows] += self.status[rows] >= STATUS_CODE[Status.OK]
+        self.status[rows] = STATUS_CODE[Status.QUEUED]
+        self.forced[rows] |= event.forced
+        self.time_s[rows] = self.spread[rows] = np.nan
+        self.cached[rows] = self.checked[rows] = False
+        self.errors.codes[rows] = self.devices.codes[rows] = self.duplicate_of[rows] = MISSING
+        self._clear_metrics(rows)
+        if event.timeout_s is not None:
+            self.facts.timeouts_s.update(dict.fromkeys(rows, event.timeout_s))
+        withdrawn = set(rows)
+        self.facts.jobs = {slot: job for slot, job in self.facts.jobs.items() if job.id not in withdrawn}
+        self.facts.reopened.update(np.unique(self.workload[rows]).tolist() if self.facts.outcomes else ())
+
+    def _outdated(self, event: events.Outdated) -> None:
+        self.stale[: self.size] |= ~self.having(UNDER_WAY)
+        self.facts.reopened.update(self.facts.outcomes)
+        self.facts.drift.clear()
+
+    def _started(self, event: events.Started) -> None:
+        self.facts.jobs[event.slot] = event
+        self.facts.last_at = event.at
+        if not event.purpose:
+            status = Status.COMPILING if event.lane == "compile" else Status.BENCHMARKING
+            self.status[event.id] = STATUS_CODE[status]
+
+    def _compiled(self, event: events.Compiled) -> None:
+        self.status[event.id] = STATUS_CODE[Status.COMPILED]
+        self.cached[event.id] = event.cached
+        self.facts.end_job_of(event.id, event.at)
+
+    def _state_changed(self, event: events.StateChanged) -> None:
+        if self.facts.about.source == "tuitune" and event.runner_pid != self.facts.runner_pid:
+            # What the last runner had in hand was interrupted, and has not failed.
+            self.status[: self.size][self.having(ACTIVE)] = STATUS_CODE[Status.QUEUED]
+        self.facts.change_state(event)
+
+    def _decided(self, event: events.Decided) -> None:
+        self.facts.outcomes[event.workload] = event.outcome
+        self.facts.reopened.discard(event.workload)
+
+    def _noticed(self, event: events.Noticed) -> None:
+        self.facts.notices.pop(event.topic, None)
+        if event.text:
+            self.facts.notices[event.topic] = event.text
+
+
+_FOLDS: dict[type, Callable[[Table, Any], object]] = {
+    events.Described: Table._described,
+    events.Proposed: Table._proposed,
+    events.Queued: Table._queued,
+    events.Outdated: Table._outdated,
+    events.Started: Table._started,
+    events.Compiled: Table._compiled,
+    events.StateChanged: Table._state_changed,
+    events.Decided: Table._decided,
+    events.Noticed: Table._noticed,
+    events.Fingerprinted: lambda table, event: setattr(table.facts, "fingerprint", event),
+    events.SlotsChanged: lambda table, event: setattr(table.facts, "slots", event.slots),
+    events.Environment: lambda table, event: table.facts.environment.update(event.facts),
+    events.Sampled: lambda table, event: table.facts.record_sample(event),
+    events.RoundEnded: lambda table, event: table.facts.rounds.update({event.workload: event}),
+    events.Finalized: lambda table, event: table.facts.finalized.update({event.id: event}),
+}

@@ -1,0 +1,67 @@
+"""Figures and outside text, made fit to show."""
+
+import math
+import re
+from collections.abc import Mapping
+
+MAX_LINE_CHARS = 2000
+_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+# Controls, lone surrogates, line separators, and the marks that reorder a line.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
+_VARYING = re.compile(r"0x[0-9a-fA-F]+|(?:[\w.~-]*/[\w.+-]+)+|(?<![A-Za-z_\d])-?\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?")
+_TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
+
+
+def one_line(text: str) -> str:
+    """Outside text as one line that a terminal can only print."""
+    text = _ESCAPE_SEQUENCE.sub("", text[:MAX_LINE_CHARS]).replace("\t", "    ").replace("\n", "↵")
+    return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def many_lines(text: str) -> str:
+    return "\n".join(one_line(line.removesuffix("\r")) for line in text.split("\n"))
+
+
+def cause_of(summary: str) -> str:
+    """A failure's summary with its numbers, paths and addresses set aside."""
+    return _VARYING.sub("#", summary[:MAX_LINE_CHARS])
+
+
+def format_number(value: float) -> str:
+    if not math.isfinite(value):
+        return "" if math.isnan(value) else str(value)
+    if abs(value) < 1e7 and (value == round(value) or abs(value) >= 999.5):
+        return f"{value:,.0f}"
+    return f"{value:#.3g}".removesuffix(".")
+
+
+def format_time(seconds: float) -> str:
+    if not math.isfinite(seconds):
+        return ""
+    scale, unit = next((pair for pair in _TIME_UNITS if abs(seconds) >= pair[0] * 0.9995), _TIME_UNITS[-1])
+    scaled = seconds / scale
+    return f"{scaled:,.0f} {unit}" if abs(scaled) >= 99.95 or not scaled else f"{scaled:#.3g} {unit}"
+
+
+def format_metric(name: str, value: float) -> str:
+    is_time = name.endswith("_s") and not name.endswith("per_s")
+    return format_time(value) if is_time else format_number(value)
+
+
+def format_duration(seconds: float) -> str:
+    minutes, second = divmod(round(seconds), 60)
+    hours, minute = divmod(minutes, 60)
+    return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
+
+
+def format_value(value: object) -> str:
+    """A parameter's value as a study spells it."""
+    return str(value).lower() if isinstance(value, bool) else one_line(str(value))
+
+
+def format_point(values: Mapping[str, object]) -> str:
+    return " ".join(f"{one_line(name)}={format_value(value)}" for name, value in values.items())
+
+
+def count_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

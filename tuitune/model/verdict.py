@@ -1,0 +1,51 @@
+"""What a run concludes for one workload."""
+
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from tuitune.model.candidate import Workload
+
+VerdictKind: TypeAlias = Literal["winner", "tie", "baseline", "unconfirmed", "incomplete", "none"]
+
+
+class Verdict(msgspec.Struct, kw_only=True):
+    workload: Workload
+    kind: VerdictKind
+    best: int | None = None
+    tied: list[int] = []
+    unresolved: list[int] = []
+    # The objective of `best`: from the finals where there were any, else from the sweep.
+    value: float | None = None
+    speedup: float | None = None
+    speedup_interval: tuple[float, float] | None = None
+    rounds: int = 0
+    tried: int = 0
+    space_size: int | None = None
+    space_size_exact: bool = True
+
+
+class Standing(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One finalist after a round."""
+
+    id: int
+    value: float
+    # How much worse than the leader, as a share of the leader's value.
+    behind: float
+    interval: tuple[float, float] | None = None
+    dropped_in_round: int | None = None
+
+
+class Outcome(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """What a workload's finals showed."""
+
+    kind: Literal["winner", "tie", "baseline"]
+    best: int
+    tied: list[int] = []
+    value: float
+    speedup: float | None = None
+    speedup_interval: tuple[float, float] | None = None
+    rounds: int
+    measurements: int
+    # The attempt of each finalist: the outcome holds for as long as these do.
+    attempts: dict[int, int] = {}

@@ -1,0 +1,1 @@
+"""What all viewers share: discovery, watching, filters and failure groups."""

@@ -1,0 +1,44 @@
+"""One run that a viewer follows, ours or another tool's."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tuitune.model.events import Ended
+from tuitune.model.table import Table
+
+# Changes the source's table. Each takes a few milliseconds at most.
+Step = Callable[[], None]
+
+
+@dataclass
+class Details:
+    """What the columns leave out of one candidate."""
+
+    attempts: list[Ended] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+    # Another tool's own record of it.
+    record: str = ""
+
+
+class Source(ABC):
+    """`fetch` may run on any one thread. Its steps, and all else, run on the thread that owns `table`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        # A step may put a new table here, when the run's file was rewritten.
+        self.table = Table()
+        # Below 1 while the first read is under way.
+        self.progress = 0.0
+
+    @abstractmethod
+    def fetch(self) -> Iterator[Step]:
+        """Reads and decodes what is new. Cheap when nothing is. Raises InputError or OSError."""
+
+    @abstractmethod
+    def details(self, row: int) -> Details: ...
+
+    def refresh(self) -> None:
+        for step in self.fetch():
+            step()
