@@ -6,7 +6,7 @@ from collections.abc import Sequence
 # The distance between a normal distribution's quartiles, in standard deviations.
 QUARTILE_RANGE_IN_DEVIATIONS = 1.349
 OUTLIER_FACTOR = 1.5
-STATISTIC_NAMES = ("time_min_s", "time_max_s", "time_mean_s", "time_median_s", "time_std_s")
+STATISTIC_NAMES = ("time_min_s", "time_max_s", "time_mean_s", "time_std_s")
 
 
 def spread(samples_s: Sequence[float]) -> float | None:
@@ -22,7 +22,7 @@ def summary(samples_s: Sequence[float]) -> dict[str, float]:
         return {}
     mean = statistics.fmean(samples_s)
     deviation = (sum((sample - mean) ** 2 for sample in samples_s) / max(len(samples_s) - 1, 1)) ** 0.5
-    figures = (min(samples_s), max(samples_s), mean, statistics.median(samples_s), deviation)
+    figures = (min(samples_s), max(samples_s), mean, deviation)
     return dict(zip(STATISTIC_NAMES, figures, strict=True))
 
 

@@ -283,7 +283,8 @@ class Table:
     def _state_changed(self, event: events.StateChanged) -> None:
         if self.facts.about.source == "tuitune" and event.runner_pid != self.facts.runner_pid:
             # What the last runner had in hand was interrupted, and has not failed.
-            self.status[: self.size][self.having(ACTIVE)] = STATUS_CODE[Status.QUEUED]
+            interrupted = ACTIVE if event.runner_pid else ACTIVE - {Status.COMPILED}
+            self.status[: self.size][self.having(interrupted)] = STATUS_CODE[Status.QUEUED]
         self.facts.change_state(event)
 
     def _decided(self, event: events.Decided) -> None:

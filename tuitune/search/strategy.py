@@ -1,0 +1,30 @@
+"""The seam for a search strategy. One registers in the `tuitune.strategies` entry point group."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from tuitune.model.candidate import Params, Value, point_key
+from tuitune.study.space import Space
+
+
+class Strategy(ABC):
+    """Proposes the points of one workload's space, each at most once."""
+
+    # Whether results change what it proposes. If not, it is asked for everything at once.
+    adaptive: ClassVar[bool] = False
+
+    def __init__(self, space: Space, seed: int) -> None:
+        self.space = space
+        self.seed = seed
+        self.taken: set[tuple[tuple[str, Value], ...]] = set()
+
+    def take(self, params: Params) -> None:
+        """Notes a point that it did not propose itself: the baseline, or one from before a resume."""
+        self.taken.add(point_key(params))
+
+    @abstractmethod
+    def ask(self) -> Params | None:
+        """A new point, or None when there is none left."""
+
+    def tell(self, params: Params, loss: float | None) -> None:  # noqa: B027
+        """A point's result. Lower is better, and None is a failure."""

@@ -1,0 +1,78 @@
+"""Metrics that a study computes from others."""
+
+import graphlib
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from tuitune.model.errors import StudyError
+from tuitune.study.expressions import Expression, TooLargeError
+from tuitune.study.schema import Roofline, Study
+
+
+class DerivedMetrics:
+    def __init__(self, study: Study) -> None:
+        written = _roofline_metrics(study.roofline)
+        for name, text in study.metrics.items():
+            if name in written:
+                raise StudyError(f"the metric '{name}' is one that [roofline] gives. Rename it.")
+            written[name] = Expression(text, f"metric '{name}' =")
+        needs = {name: sorted(expression.names & written.keys()) for name, expression in written.items()}
+        try:
+            order = list(graphlib.TopologicalSorter(needs).static_order())
+        except graphlib.CycleError as error:
+            cycle = error.args[1]
+            raise written[cycle[0]].mistake(f"it depends on itself: {' → '.join(cycle)}") from None
+        self.expressions = {name: written[name] for name in order}
+
+    def inputs_of(self, name: str) -> set[str]:
+        """The names that a metric comes from in the end: itself, unless it is derived."""
+        needed = {name}
+        for derived, expression in reversed(self.expressions.items()):
+            if derived in needed:
+                needed = needed - {derived} | expression.names
+        return needed
+
+    def compute(self, known: Mapping[str, Any]) -> tuple[dict[str, float], dict[str, str]]:
+        """The metrics that have a value, and why each of the others has none."""
+        names, values, problems = dict(known), {}, {}
+        for name, expression in self.expressions.items():
+            try:
+                value = float(expression(names))
+            except KeyError as missing:
+                problems[name] = f"The metric '{name}' needs {missing}, which a candidate did not report."
+            except (StudyError, TypeError, ValueError, OverflowError) as error:
+                problems[name] = f"The metric '{name}' has no value: {error}"
+            else:
+                if math.isfinite(value):
+                    names[name] = values[name] = value
+        return values, problems
+
+    def try_out(self, known: Mapping[str, Any]) -> None:
+        """Raises for a mistake that no measured value could mend."""
+        for expression in self.expressions.values():
+            try:
+                value = expression(dict.fromkeys(expression.names, 0.5) | dict(known))
+            except StudyError as error:
+                if isinstance(error.__cause__, TooLargeError | TypeError):
+                    raise
+            else:
+                if not isinstance(value, int | float):
+                    raise expression.mistake("a metric must be a number")
+
+
+def _roofline_metrics(roofline: Roofline) -> dict[str, Expression]:
+    metrics = {}
+    for count, peak, unit, share in (
+        (roofline.flops, roofline.peak_flops_per_s, "flops", "mfu"),
+        (roofline.bytes, roofline.peak_bytes_per_s, "bytes", "mbu"),
+    ):
+        label = f"'roofline.{unit}' ="
+        if count is not None:
+            Expression(count, label)
+            metrics[f"{unit}_per_s"] = Expression(f"({count}) / time_s", label)
+        if peak is not None:
+            if count is None:
+                raise StudyError(f"'roofline.peak_{unit}_per_s' needs 'roofline.{unit}'")
+            metrics[share] = Expression(f"{unit}_per_s / {peak!r}", label)
+    return metrics

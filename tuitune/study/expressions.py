@@ -1,0 +1,185 @@
+"""A study's expressions: Python's syntax for arithmetic and comparisons, interpreted within bounds."""
+
+from __future__ import annotations
+
+import ast
+import math
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from tuitune.model.errors import StudyError, suggest
+
+MAX_CHARS = 4000
+MAX_DEPTH = 100
+MAX_INTEGER_BITS = 1000
+
+Names = Mapping[str, Any]
+Evaluator = Callable[[Names], Any]
+
+
+class TooLargeError(ArithmeticError):
+    def __init__(self) -> None:
+        super().__init__(f"the result is too large (over {MAX_INTEGER_BITS} bits)")
+
+
+def _multiply(left: Any, right: Any) -> Any:
+    product = +left * +right  # The unary plus refuses text and lists, which `*` would repeat.
+    if isinstance(product, int) and product.bit_length() > MAX_INTEGER_BITS:
+        raise TooLargeError
+    return product
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    if abs(base) > 1 and +exponent * math.log2(abs(base)) > MAX_INTEGER_BITS:
+        raise TooLargeError
+    exact = isinstance(base, int) and isinstance(exponent, int) and exponent >= 0
+    return base**exponent if exact else math.pow(base, exponent)
+
+
+_BINARY: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: lambda left, right: +left + +right,
+    ast.Sub: operator.sub,
+    ast.Mult: _multiply,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: lambda left, right: +left % right,
+    ast.Pow: _power,
+    ast.LShift: lambda left, right: _multiply(left, 1 << min(right, MAX_INTEGER_BITS + 1)),
+    ast.RShift: operator.rshift,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+}
+_UNARY: dict[type, Callable[[Any], Any]] = {
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Not: operator.not_,
+}
+_COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.In: lambda item, items: item in items,
+    ast.NotIn: lambda item, items: item not in items,
+}
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "abs": abs,
+    "min": min,
+    "max": max,
+    "int": int,
+    "float": float,
+    "round": lambda number, digits=None: round(number, digits and max(digits, -MAX_INTEGER_BITS)),
+    "ceil": math.ceil,
+    "floor": math.floor,
+    "cdiv": lambda left, right: -(-left // right),
+    "gcd": math.gcd,
+    "sqrt": math.sqrt,
+    "exp": math.exp,
+    "log": math.log,
+    "log2": math.log2,
+    "log10": math.log10,
+    "is_pow2": lambda number: number > 0 and number & (number - 1) == 0,
+}
+# TOML's spelling, which a study's author has just been using.
+_CONSTANTS = {"true": True, "false": False}
+
+
+class Expression:
+    """Parsed once, and then called with the names' values. `label` says where the study has it."""
+
+    def __init__(self, text: str, label: str) -> None:
+        self.text = text
+        self.label = label
+        self.names: set[str] = set()
+        if len(text) > MAX_CHARS:
+            raise StudyError(f"{label} '{text[:60]}…': too large, with over {MAX_CHARS} characters")
+        try:
+            tree = ast.parse(f"({text}\n)" if text.strip() else "", mode="eval")
+        except SyntaxError as error:
+            raise self.mistake(f"not an expression: {error.msg}") from None
+        except (RecursionError, MemoryError, ValueError):
+            raise self.mistake("not an expression, or nested too deeply") from None
+        self._evaluate = self._compile(tree.body, 0)
+
+    def __call__(self, names: Names) -> Any:
+        try:
+            return self._evaluate(names)
+        except (ArithmeticError, TypeError, ValueError, IndexError) as error:
+            values = ", ".join(f"{name}={names[name]!r}" for name in sorted(self.names) if name in names)
+            raise self.mistake(f"{error}, with {values}" if values else str(error)) from error
+
+    def mistake(self, problem: str) -> StudyError:
+        return StudyError(f"{self.label} '{self.text}': {problem}")
+
+    def require_names(self, known: Iterable[str]) -> None:
+        known = list(known)
+        for name in sorted(self.names.difference(known)):
+            raise self.mistake(f"unknown name '{name}'. {suggest(name, known)}")
+
+    def _compile(self, node: ast.expr, depth: int) -> Evaluator:
+        if depth > MAX_DEPTH:
+            raise self.mistake(f"too large: nested more than {MAX_DEPTH} deep")
+
+        def part(child: ast.expr) -> Evaluator:
+            return self._compile(child, depth + 1)
+
+        if isinstance(node, ast.Constant) and isinstance(node.value, (int, float, str)):
+            constant = node.value
+            return lambda names: constant
+        if isinstance(node, ast.Name):
+            if node.id in _CONSTANTS:
+                return part(ast.Constant(_CONSTANTS[node.id]))
+            self.names.add(node.id)
+            return operator.itemgetter(node.id)
+        if isinstance(node, ast.BinOp) and type(node.op) in _BINARY:
+            binary, left, right = _BINARY[type(node.op)], part(node.left), part(node.right)
+            return lambda names: binary(left(names), right(names))
+        if isinstance(node, ast.UnaryOp) and type(node.op) in _UNARY:
+            unary, operand = _UNARY[type(node.op)], part(node.operand)
+            return lambda names: unary(operand(names))
+        if isinstance(node, ast.BoolOp):
+            return _short_circuit([part(value) for value in node.values], isinstance(node.op, ast.Or))
+        if isinstance(node, ast.Compare) and all(type(op) in _COMPARISONS for op in node.ops):
+            steps = [(_COMPARISONS[type(op)], part(node.comparators[at])) for at, op in enumerate(node.ops)]
+            return _chain(part(node.left), steps)
+        if isinstance(node, ast.IfExp):
+            test, body, other = part(node.test), part(node.body), part(node.orelse)
+            return lambda names: body(names) if test(names) else other(names)
+        if isinstance(node, (ast.Tuple, ast.List, ast.Set)):
+            items = [part(item) for item in node.elts]
+            return lambda names: [item(names) for item in items]
+        if isinstance(node, ast.Subscript):
+            sequence, index = part(node.value), part(node.slice)
+            return lambda names: sequence(names)[index(names)]
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and not node.keywords:
+            if node.func.id not in FUNCTIONS:
+                raise self.mistake(f"unknown function '{node.func.id}'. {suggest(node.func.id, FUNCTIONS)}")
+            function, arguments = FUNCTIONS[node.func.id], [part(argument) for argument in node.args]
+            return lambda names: function(*[argument(names) for argument in arguments])
+        raise self.mistake(f"only arithmetic, comparisons and {', '.join(FUNCTIONS)} are allowed")
+
+
+def _short_circuit(operands: list[Evaluator], stops_on: bool) -> Evaluator:
+    def evaluate(names: Names) -> Any:
+        for operand in operands:
+            if bool(value := operand(names)) is stops_on:
+                break
+        return value
+
+    return evaluate
+
+
+def _chain(first: Evaluator, steps: list[tuple[Callable[[Any, Any], Any], Evaluator]]) -> Evaluator:
+    def evaluate(names: Names) -> bool:
+        left = first(names)
+        for compare, operand in steps:
+            if not compare(left, right := operand(names)):
+                return False
+            left = right
+        return True
+
+    return evaluate

@@ -1,0 +1,174 @@
+"""A study that has been checked and is ready to run."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tuitune.model import plugins
+from tuitune.model.candidate import BUILT_IN_NAMES, Params
+from tuitune.model.errors import StudyError, suggest
+from tuitune.model.samples import STATISTIC_NAMES
+from tuitune.model.text import format_point
+from tuitune.study.derived import DerivedMetrics
+from tuitune.study.document import STUDY_FILE_NAME, convert, mistakes_in
+from tuitune.study.expressions import Expression
+from tuitune.study.schema import Study
+from tuitune.study.shell import PATH_PLACEHOLDERS, CommandTemplate
+from tuitune.study.space import Space
+from tuitune.study.values import values_of
+
+if TYPE_CHECKING:
+    from tuitune.workers.child.backend import Backend
+
+TIME_NAMES = ("time_s", *STATISTIC_NAMES)
+MAX_PARAMETERS = 256
+_RESERVED = BUILT_IN_NAMES | {*TIME_NAMES, *PATH_PLACEHOLDERS, "true", "false"}
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+class Plan:
+    """Making one raises StudyError for any mistake that shows without running the user's code."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.directory = Path(study.directory).absolute()
+        self.label = study.file or "the study"
+        with mistakes_in(self.label):
+            backend_type: type[Backend] = plugins.load("backends", study.backend)
+            self.backend = backend_type(
+                convert(study.options, backend_type.Options, study.backend), self.directory
+            )
+            self._check_harness()
+            self.files()
+            self.parameters = {name: values_of(name, written) for name, written in study.space.items()}
+            self.derived = DerivedMetrics(study)
+            self._check_names()
+            self.spaces = self._make_spaces()
+            self.backend.validate([*self.parameters, *study.workloads[0]])
+            self._check_metrics()
+            self._check_baseline()
+            self._check_lanes()
+
+    @property
+    def name(self) -> str:
+        stem = Path(self.study.file or STUDY_FILE_NAME).stem
+        return self.study.name or (self.directory.resolve().name if stem == "study" else stem)
+
+    @property
+    def needs_time(self) -> bool:
+        return not self.derived.inputs_of(self.study.select.objective).isdisjoint(TIME_NAMES)
+
+    def files(self) -> list[str]:
+        """The study's files but `study.toml`, as paths from its folder."""
+        named = [*self.backend.files(), *filter(None, [self.study.harness])]
+        for name in named:
+            if not (self.directory / name).is_file():
+                raise StudyError(f"no such file: '{name}' (looked in {self.directory})")
+        return sorted({os.path.normpath(name) for name in named})
+
+    def baseline_for(self, workload: int) -> Params | None:
+        """A baseline may have values that the space lacks. Constraints bind it only if it has none."""
+        if self.study.baseline is None:
+            return None
+        baseline, space = {name: self.study.baseline[name] for name in self.parameters}, self.spaces[workload]
+        return baseline if not space.lists(baseline) or space.allows(baseline) else None
+
+    def _check_harness(self) -> None:
+        if self.study.harness and not self.backend.takes_harness:
+            raise StudyError(f"the '{self.study.backend}' back end takes no 'harness'. Remove the key.")
+
+    def _check_names(self) -> None:
+        study = self.study
+        if not 0 < len(self.parameters) <= MAX_PARAMETERS:
+            raise StudyError(f"[space] needs from 1 to {MAX_PARAMETERS} parameters, such as TILE = [16, 32]")
+        seen = set()
+        for workload in study.workloads:
+            if workload.keys() != study.workloads[0].keys():
+                odd = min(workload.keys() ^ study.workloads[0].keys())
+                raise StudyError(f"'workloads' must all have the same keys, and only some have '{odd}'")
+            if (described := repr(sorted(workload.items()))) in seen:
+                raise StudyError(f"'workloads' has {format_point(workload) or 'an empty one'} twice")
+            seen.add(described)
+        owners = dict.fromkeys(_RESERVED, "a built-in name")
+        owners |= dict.fromkeys(self.backend.metric_names(), "a metric of the back end")
+        kinds = ("a parameter", self.parameters), ("a workload key", study.workloads[0])
+        for kind, names in (*kinds, ("a metric", self.derived.expressions)):
+            for name in names:
+                if not _NAME.fullmatch(name):
+                    raise StudyError(f"'{name}' cannot name {kind}: use letters, digits and '_'")
+                if name in owners:
+                    raise StudyError(f"'{name}' is {kind} and also {owners[name]}. Rename it.")
+                owners[name] = kind
+
+    def _make_spaces(self) -> list[Space]:
+        constraints = [Expression(text, "constraint") for text in self.study.constraints]
+        for constraint in constraints:
+            constraint.require_names([*self.parameters, *self.study.workloads[0]])
+        spaces = [Space(self.parameters, constraints, workload) for workload in self.study.workloads]
+        for space in spaces:
+            if space.size.points == 0:
+                alone = [
+                    each
+                    for each in constraints
+                    if not Space(self.parameters, [each], space.workload).size.points
+                ]
+                quoted = " and ".join(f"'{constraint.text}'" for constraint in alone[:1] or constraints)
+                where = f" for {format_point(space.workload)}" if space.workload else ""
+                raise StudyError(f"the constraints leave no candidate{where}: nothing satisfies {quoted}")
+        return spaces
+
+    def _check_metrics(self) -> None:
+        study = self.study
+        metrics = [*TIME_NAMES, *self.derived.expressions, *self.backend.metric_names()]
+        harness_text = (self.directory / study.harness).read_bytes() if study.harness else b""
+        # What a command or a profiler reports is known only once it has run.
+        if not self.backend.reports_any_metric and not re.search(rb"\bprofile\b", harness_text):
+            for expression in self.derived.expressions.values():
+                expression.require_names([*self.parameters, *study.workloads[0], *metrics])
+            if (objective := study.select.objective) not in metrics:
+                raise StudyError(
+                    f"'select.objective' names no metric: '{objective}'. {suggest(objective, metrics)}"
+                )
+        for workload in study.workloads:
+            for end in (0, -1):
+                self.derived.try_out(
+                    {**workload, **{name: each[end] for name, each in self.parameters.items()}}
+                )
+
+    def _check_baseline(self) -> None:
+        if (baseline := self.study.baseline) is None:
+            return
+        for name in baseline:
+            if name not in self.parameters:
+                raise StudyError(
+                    f"unknown parameter '{name}' in 'baseline'. {suggest(name, self.parameters)}"
+                )
+        for name in self.parameters:
+            if name not in baseline:
+                raise StudyError(f"'baseline' needs a value for '{name}'")
+        if all(self.baseline_for(index) is None for index in range(len(self.spaces))):
+            names = {**self.study.workloads[0], **baseline}
+            broken = next(each for each in self.spaces[0].constraints if not each(names))
+            raise broken.mistake("it excludes the baseline")
+
+    def _check_lanes(self) -> None:
+        study = self.study
+        for key, lane in (("compile", study.compile), ("benchmark", study.benchmark)):
+            if lane.python and not self.interpreter(lane.python):
+                raise StudyError(f"'{key}.python': no such program: '{lane.python}'")
+            for name in lane.env:
+                if not _NAME.fullmatch(name):
+                    raise StudyError(f"'{key}.env': '{name}' cannot name a variable")
+        devices = [str(device) for device in study.benchmark.devices]
+        for device in devices:
+            if devices.count(device) > 1 or not device:
+                raise StudyError(f"'benchmark.devices' has '{device}' twice, or an empty name")
+        if study.select.finalize:
+            names = [*self.parameters, *study.workloads[0], *PATH_PLACEHOLDERS]
+            CommandTemplate(study.select.finalize, names, "'select.finalize' =")
+
+    def interpreter(self, written: str) -> str | None:
+        """A path is relative to the study; a bare name is looked up on PATH."""
+        return shutil.which(str(self.directory / Path(written).expanduser()) if "/" in written else written)
