@@ -1,0 +1,177 @@
+"""C, built into a shared library and called through ctypes."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tuitune.backends import headers
+from tuitune.model.errors import StudyError, suggest
+from tuitune.study.shell import as_word
+from tuitune.workers.child.backend import (
+    Arguments,
+    Backend,
+    Built,
+    Candidate,
+    CandidateError,
+    Kernel,
+    UnavailableError,
+)
+from tuitune.workers.child.channel import board
+from tuitune.workers.child.tools import first_error, last_line, run_tool
+
+RETURN_TYPES = {
+    "void": None,
+    **{
+        name: f"c_{name.replace(' ', '')}" for name in ("float", "double", "bool", "int", "long", "long long")
+    },
+    **{
+        f"unsigned {name}".strip(): f"c_u{name.replace(' ', '') or 'int'}"
+        for name in ("", "int", "long", "long long")
+    },
+    **{f"{sign}int{bits}_t": f"c_{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    "size_t": "c_size_t",
+}
+# gcc and clang read these besides their flags.
+_COMPILER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH")
+
+
+@dataclass
+class COptions:
+    source: str
+    function: str
+    flags: list[str] = field(default_factory=lambda: ["-O2"])
+    compiler: str = ""
+    # The function's return type, where its definition does not spell it plainly.
+    returns: str = ""
+
+
+class CBackend(Backend):
+    Options = COptions
+    options: COptions
+    artifact_name = "kernel.so"
+    forks = True
+
+    def files(self) -> list[str]:
+        sources = [self.options.source, *headers.files_in_flags(self.options.flags, self.study_dir)]
+        return headers.reached_files(sources, self.options.flags, self.study_dir)
+
+    def validate(self, names: Sequence[str]) -> None:
+        if (returns := self.options.returns) and returns not in RETURN_TYPES:
+            raise StudyError(f"'c.returns' cannot be '{returns}'. {suggest(returns, RETURN_TYPES)}")
+
+    def toolchain(self) -> dict[str, str]:
+        written = self.options.compiler or os.environ.get("CC") or "cc"
+        self._compiler = [written] if shutil.which(written) else shlex.split(written)
+        if not (program := shutil.which(self._compiler[0])):
+            raise UnavailableError(
+                f"the C compiler '{written}' was not found. Install it, or set 'c.compiler'."
+            )
+        version = run_tool([*self._compiler, "--version"]).stdout.partition("\n")[0]
+        # The predefined macros say what `-march=native` means here, and the search list whose a header is.
+        target_flags = [
+            flag for flag in self.options.flags if flag.startswith(("-m", "--target=", "--sysroot="))
+        ]
+        probe = run_tool(
+            [*self._compiler, *target_flags, "-E", "-dM", "-v", "-x", "c", os.devnull], log_stdout=False
+        )
+        if probe.status:
+            raise UnavailableError(
+                f"'{written}' does not work: {first_error(probe.stderr) or last_line(probe.stderr)}"
+            )
+        variables = [os.environ.get(name, "") for name in _COMPILER_VARIABLES]
+        self._variable_folders = [folder for value in variables[:3] for folder in value.split(":") if folder]
+        listed = re.findall(r"^ (/\S+)$", probe.stderr, re.MULTILINE)
+        self._system_folders = tuple(
+            f"{os.path.normpath(folder)}/" for folder in listed if folder not in self._variable_folders
+        )
+        stat = Path(program).stat()
+        tuning = re.findall(r"-m(?:arch|tune|cpu)=\S+|--param\W+l[12]-\S+", probe.stderr)
+        identity = [Path(program).resolve(), stat.st_size, stat.st_mtime_ns, probe.stdout, tuning, variables]
+        return {
+            "compiler": version or written,
+            "compiler build and target": hashlib.sha256(repr(identity).encode()).hexdigest()[:16],
+        }
+
+    def build(self, candidate: Candidate) -> Built:
+        source, flags = self.options.source, self.options.flags
+        values = {**candidate.workload, **candidate.params}
+        definitions = [f"-D{name}={as_word(value)}" for name, value in values.items()]
+        # The source comes before the flags, since a library must follow what needs it.
+        inputs = [f"./{source}" if source.startswith(("-", "@")) else source, *flags, "-lm"]
+        command = [*self._compiler, "-shared", "-fPIC", *definitions, *inputs, "-o", str(candidate.artifact)]
+        finished = run_tool([*command, "-MD", "-MF", "-"], log_stdout=False)
+        read = headers.parse_make_rules(finished.stdout)
+        folders = [str(Path(source).parent), *headers.include_folders(flags), *self._variable_folders]
+        candidate.dependencies = [
+            *read,
+            *headers.possible_shadows(read, folders),
+            *headers.libraries_in_flags(flags),
+        ]
+        candidate.user_files = [
+            path for path in read if not os.path.normpath(path).startswith(self._system_folders)
+        ]
+        try:
+            finished.raise_for_status()
+        except CandidateError as error:
+            # A missing header or library may turn up anywhere, and is in no list of dependencies.
+            error.repeatable &= bool(read) and not re.search("fatal error|collect2|linker", finished.stderr)
+            raise
+        return Built()
+
+    def open(self, device: str) -> dict[str, str]:
+        text = (self.study_dir / self.options.source).read_text(errors="replace")
+        types = "|".join(sorted(RETURN_TYPES, key=len, reverse=True))
+        declared = re.search(rf"\b({types}) {re.escape(self.options.function)} ?\(", " ".join(text.split()))
+        self._returns = RETURN_TYPES[self.options.returns or (declared[1] if declared else "void")]
+        return {}
+
+    def load(self, candidate: Candidate, arguments: Arguments) -> Kernel:
+        import ctypes
+
+        name = self.options.function
+        try:
+            function = ctypes.CDLL(str(candidate.artifact))[name]
+        except OSError as error:
+            raise CandidateError(str(error).replace(f"{candidate.directory}/", "")) from None
+        except AttributeError:
+            raise CandidateError(
+                f"No function '{name}' in the library: is it static, or C++ without extern \"C\"?"
+            ) from None
+        function.restype = self._returns and getattr(ctypes, self._returns)
+        board.command(f"{name}({', '.join(arguments)}) in {candidate.artifact}")
+        call = functools.partial(function, *(_as_c_value(key, value) for key, value in arguments.items()))
+        return Kernel(_typed_float(call) if self._returns == "c_float" else call, timed=call)
+
+
+def _typed_float(call: Any) -> Any:
+    """ctypes widens a float to a double, which would be checked as one."""
+    import numpy as np
+
+    return lambda: np.float32(call())
+
+
+def _as_c_value(name: str, value: Any) -> Any:
+    import ctypes
+
+    import numpy as np
+
+    if isinstance(value, np.ndarray):
+        return ctypes.c_void_p(value.ctypes.data)
+    if isinstance(value, np.generic) and value.dtype.kind in "biuf" and value.dtype != np.float16:
+        return np.ctypeslib.as_ctypes_type(value.dtype)(value.item())
+    if isinstance(value, int):
+        return ctypes.c_longlong(value)
+    if isinstance(value, float):
+        return ctypes.c_double(value)
+    if value is None or isinstance(value, (str, bytes)):
+        return ctypes.c_char_p(value.encode() if isinstance(value, str) else value)
+    raise UnavailableError(f"the argument '{name}' is a {type(value).__name__}, which cannot be passed to C")

@@ -1,0 +1,89 @@
+"""A Python function, or whatever the user's `compile` and `load` make."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import platform
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tuitune.backends.inputs import matching_files
+from tuitune.workers.child.backend import Arguments, Backend, Built, Candidate, Kernel, UnavailableError
+from tuitune.workers.child.channel import board
+from tuitune.workers.child.cpu import cpu_identity
+from tuitune.workers.child.user_code import import_file
+
+
+@dataclass
+class PythonOptions:
+    source: str
+    function: str = ""
+    # Globs. Without them, what `compile` reads is unknown, and nothing is cached.
+    inputs: list[str] = field(default_factory=list)
+
+
+class PythonBackend(Backend):
+    Options = PythonOptions
+    options: PythonOptions
+
+    def __init__(self, options: PythonOptions, study_dir: Path) -> None:
+        super().__init__(options, study_dir)
+        source = study_dir / options.source
+        # Known without importing it, so that a study with no compile step starts no compile workers.
+        self.builds = self.reports_any_metric = source.is_file() and _binds(source.read_bytes(), b"compile")
+        self.cacheable = bool(options.inputs)
+
+    def files(self) -> list[str]:
+        return [self.options.source, *matching_files(self.options.inputs, self.study_dir, "python.inputs")]
+
+    def toolchain(self) -> dict[str, str]:
+        self._module = import_file(self.study_dir / self.options.source)
+        return {"python": platform.python_version(), "built on": cpu_identity()}
+
+    def build(self, candidate: Candidate) -> Built:
+        if not callable(step := getattr(self._module, "compile", None)):
+            return Built()
+        board.command(
+            f"compile({candidate.params}, {candidate.workload}, directory) in {self.options.source}"
+        )
+        metrics = step(dict(candidate.params), dict(candidate.workload), candidate.directory)
+        return Built(metrics if isinstance(metrics, dict) else {})
+
+    def open(self, device: str) -> dict[str, str]:
+        import numpy as np
+
+        self._module = import_file(self.study_dir / self.options.source)
+        if not callable(getattr(self._module, name := self.options.function or "load", None)):
+            hint = "" if self.options.function else ". Define it, or name one in 'python.function'."
+            raise UnavailableError(f"{self.options.source} has no function '{name}'{hint}")
+        return {"python": platform.python_version(), "numpy": np.__version__}
+
+    def load(self, candidate: Candidate, arguments: Arguments) -> Kernel:
+        params = candidate.params
+        if name := self.options.function:
+            keywords = [*arguments, *(f"{key}={value!r}" for key, value in params.items())]
+            board.command(f"{name}({', '.join(keywords)}) in {self.options.source}")
+            return Kernel(functools.partial(getattr(self._module, name), **arguments, **params))
+        board.command(f"load({params}, {candidate.workload}, directory) in {self.options.source}")
+        loaded = self._module.load(dict(params), dict(candidate.workload), candidate.directory)
+        return Kernel(_bound(loaded, arguments, params))
+
+
+def _binds(source: bytes, name: bytes) -> bool:
+    return bool(re.search(rb"(?:def\s+|import\s[^\n]*\b|^\s*)%b\b|import\s+\*" % name, source, re.MULTILINE))
+
+
+def _bound(function: Callable[..., Any], arguments: Arguments, params: dict[str, Any]) -> Callable[[], Any]:
+    """What `load` returns has usually closed over the parameters, so it gets only those that it names."""
+    try:
+        signature = inspect.signature(function)
+        takes_all = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
+        named = {key: value for key, value in params.items() if takes_all or key in signature.parameters}
+        signature.bind(**arguments, **named)
+    except (TypeError, ValueError):
+        return functools.partial(function, *arguments.values())
+    return functools.partial(function, **arguments, **named)

@@ -1,0 +1,36 @@
+"""What a build left in its folder."""
+
+import os
+from pathlib import Path
+
+from tuitune.store.hashing import hash_file, hash_of
+
+RECEIPT_NAME = ".built.json"
+LOG_NAMES = ("compile.log", "benchmark.log", "finals.log", "profile.log", "finalize.log")
+
+# The content hash of each file, by its path within the folder.
+Bundle = dict[str, str]
+
+
+def bundle_in(directory: Path) -> Bundle:
+    bundle = {}
+    for folder, _, names in os.walk(directory):
+        inner = folder.removeprefix(str(directory)).lstrip("/")
+        for name in names:
+            path = f"{folder}/{name}"
+            if (inner or name not in (RECEIPT_NAME, *LOG_NAMES)) and os.path.isfile(path):  # noqa: PTH113
+                bundle[os.fsencode(f"{inner}/{name}".lstrip("/")).decode(errors="replace")] = hash_file(path)
+    return bundle
+
+
+def binary_hash(bundle: Bundle, artifact_name: str) -> str | None:
+    """The artifact may be a file or a folder."""
+    parts = {name: digest for name, digest in bundle.items() if name.partition("/")[0] == artifact_name}
+    return hash_of(parts) if parts else None
+
+
+def holds(directory: Path, bundle: Bundle) -> bool:
+    try:
+        return all(hash_file(directory / name) == digest for name, digest in bundle.items())
+    except OSError:
+        return False

@@ -1,0 +1,36 @@
+"""Commands for a runner: one file each, taken in the order they were sent."""
+
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from tuitune.model.commands import Command
+from tuitune.store.files import write_whole
+
+
+class Inbox:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def put(self, command: Command) -> None:
+        self.path.mkdir(exist_ok=True)
+        write_whole(self.path / f"{time.time_ns():020}-{os.getpid()}.json", msgspec.json.encode(command))
+
+    def waiting(self) -> list[Path]:
+        try:
+            return sorted(path for path in self.path.iterdir() if path.suffix == ".json" and path.is_file())
+        except FileNotFoundError:
+            return []
+
+    def take(self) -> Iterator[Command | None]:
+        """Each is removed only once it has been handled. None stands for one that cannot be read."""
+        for path in self.waiting():
+            try:
+                command = msgspec.json.decode(path.read_bytes(), type=Command)
+            except (ValueError, RecursionError):
+                command = None
+            yield command
+            path.unlink(missing_ok=True)

@@ -1,0 +1,120 @@
+"""A run's folder. It names nothing by an absolute path that it needs, so it can be moved or copied."""
+
+import re
+import time
+from pathlib import Path
+
+import msgspec
+
+from tuitune.model.candidate import Params, Workload
+from tuitune.model.errors import InputError
+from tuitune.store.files import write_whole
+from tuitune.store.inbox import Inbox
+from tuitune.store.journal import first_line
+from tuitune.store.locks import RunnerLock
+
+JOURNAL_NAME = "events.jsonl"
+DEFAULT_RUNS_FOLDER = Path("tuitune-runs")
+
+
+class ListedPoint(msgspec.Struct, omit_defaults=True):
+    """A point that `run --from` chose, and the workload that it was measured on there."""
+
+    params: Params
+    workload: Workload = {}
+
+
+class RunSettings(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """Where the study is, and what the command line chose over it."""
+
+    # Paths from the run's folder. A study that was built in Python has no file of its own.
+    study_dir: str = ""
+    study_file: str | None = None
+    copy_dir: str = "study"
+    compile_jobs: int | None = None
+    strategy: str | None = None
+    budget: int | None = None
+    # Set when `resume --budget` extends a run that had a time limit.
+    ignores_time_limit: bool = False
+    seed: int | None = None
+    priors: list[str] = []
+    points: list[ListedPoint] | None = None
+    compile_only: bool = False
+    cluster: str | None = None
+
+
+def is_run(path: Path) -> bool:
+    try:
+        with (path / JOURNAL_NAME).open("rb") as file:
+            return b'"tuitune_format"' in file.read(200)
+    except OSError:
+        return False
+
+
+class RunDirectory:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.journal = path / JOURNAL_NAME
+        self.snapshot = path / "columns.npz"
+        self.candidates = path / "candidates"
+        self.runner_log = path / "runner.log"
+        self.inbox = Inbox(path / "inbox")
+        self.lock = RunnerLock(path / "runner.lock")
+        self._settings = path / "run.json"
+
+    @classmethod
+    def open(cls, path: Path) -> "RunDirectory":
+        if not is_run(path):
+            problem = f"it has no {JOURNAL_NAME} of tuitune's" if path.exists() else "there is no such folder"
+            raise InputError(f"{path} is not a tuitune run: {problem}")
+        return cls(path)
+
+    @classmethod
+    def claim(cls, out: Path | None, name: str) -> "RunDirectory":
+        """An empty folder for a new run, which no other process gets too."""
+        path = out or _new_folder(name)
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            if any(path.iterdir()):
+                raise FileExistsError
+            (path / "inbox").mkdir()
+        except FileExistsError:
+            advice = f"Go on with it by `tuitune resume {path}`, or choose" if is_run(path) else "Choose"
+            raise InputError(
+                f"{path} is not empty, and is never overwritten. {advice} another --out."
+            ) from None
+        except OSError as error:
+            raise InputError(f"cannot make the run's folder {path}: {error.strerror}") from None
+        return cls(path)
+
+    def begin_journal(self) -> None:
+        """From here on the folder is a run."""
+        write_whole(self.journal, first_line(time.time()), durable=True)
+
+    def read_settings(self) -> RunSettings:
+        try:
+            return msgspec.json.decode(self._settings.read_bytes(), type=RunSettings)
+        except (OSError, ValueError) as error:
+            raise InputError(f"{self._settings} cannot be read: {error}") from None
+
+    def write_settings(self, settings: RunSettings) -> None:
+        write_whole(self._settings, msgspec.json.format(msgspec.json.encode(settings)), durable=True)
+
+
+def attempt_folder(candidate_id: int, attempt: int) -> str:
+    return f"{candidate_id}-{attempt}"
+
+
+def _new_folder(name: str) -> Path:
+    stem = re.sub(r"[^\w.-]+", "-", name)[:60].strip(".-") or "run"
+    first = DEFAULT_RUNS_FOLDER / f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}"
+    path, number = first, 1
+    while True:
+        try:
+            path.mkdir(parents=True)
+        except FileExistsError:
+            path = first.with_name(f"{first.name}-{(number := number + 1)}")
+        except OSError as error:
+            raise InputError(f"cannot make {path}: {error.strerror}. Choose a folder with --out.") from None
+        else:
+            return path

@@ -1,0 +1,97 @@
+"""A table's columns on disk, so that a large run opens without replaying its journal. Safe to delete."""
+
+import contextlib
+import hashlib
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from tuitune.model.candidate import Failure, Value
+from tuitune.model.columns import Coded
+from tuitune.model.facts import Facts
+from tuitune.model.table import PLAIN_COLUMNS, Table
+from tuitune.store.journal import JournalReader, fold
+from tuitune.store.run_directory import RunDirectory
+
+# Raise it when Table or Facts change. An older snapshot is then passed over.
+LAYOUT = 1
+# Replaying less than this is quicker than writing a snapshot.
+WORTHWHILE_BYTES = 1 << 22
+_SEAL_BYTES = 4096
+
+
+class _Contents(msgspec.Struct):
+    layout: int
+    offset: int
+    seal: str
+    size: int
+    facts: Facts
+    params: dict[str, list[Value]]
+    metrics: list[str]
+    errors: list[Failure]
+    devices: list[str]
+    earlier_offsets: dict[int, list[int]]
+
+
+def save(run: RunDirectory, table: Table, offset: int) -> None:
+    """`table` holds the journal up to `offset`. A folder that cannot be written just goes without."""
+    temporary = run.snapshot.with_name(f".{id(table)}.npz")
+    with contextlib.suppress(OSError):
+        try:
+            params = {name: column.values for name, column in table.params.items()}
+            contents = _Contents(
+                LAYOUT, offset, _seal(run.journal, offset), table.size, table.facts, params, list(table.metrics),
+                table.errors.values, table.devices.values, table.earlier_offsets,
+            )  # fmt: skip
+            arrays = [np.frombuffer(msgspec.json.encode(contents), np.uint8)]
+            np.savez(temporary, *arrays, *(column[: table.size] for column in _columns(table)))
+            temporary.replace(run.snapshot)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+def load(run: RunDirectory) -> tuple[Table, int]:
+    """The table and how much of the journal it holds: nothing, unless there is a snapshot that fits."""
+    try:
+        with run.snapshot.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+            contents = msgspec.json.decode(arrays["arr_0"].tobytes(), type=_Contents)
+            if contents.layout != LAYOUT or contents.seal != _seal(run.journal, contents.offset):
+                return Table(), 0
+            table = Table()
+            table.add_rows(contents.size)
+            table.facts, table.earlier_offsets = contents.facts, contents.earlier_offsets
+            table.params = {name: Coded(table.capacity, values) for name, values in contents.params.items()}
+            table.errors.values, table.devices.values = contents.errors, contents.devices
+            for name in contents.metrics:
+                table.metric_column(name)
+            for index, column in enumerate(_columns(table), start=1):
+                column[: table.size] = arrays[f"arr_{index}"]
+            return table, contents.offset
+    except (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile):
+        return Table(), 0
+
+
+def read_table(run: RunDirectory) -> tuple[Table, int]:
+    """The whole run, and the length of its journal up to the last whole line."""
+    table, offset = load(run)
+    reader = JournalReader(run.journal, offset)
+    for entries in reader.chunks():
+        fold(table, entries)
+    return table, reader.offset
+
+
+def _columns(table: Table) -> list[Any]:
+    coded: list[Coded[Any]] = [*table.params.values(), table.errors, table.devices]
+    plain = [getattr(table, name) for name in PLAIN_COLUMNS]
+    return [*plain, *table.metrics.values(), *(column.codes for column in coded)]
+
+
+def _seal(journal: Path, offset: int) -> str:
+    """Tells this journal from one that was replaced or cut short."""
+    with journal.open("rb") as file:
+        head = file.read(min(_SEAL_BYTES, offset))
+        file.seek(max(offset - _SEAL_BYTES, 0))
+        return hashlib.sha256(head + file.read(min(_SEAL_BYTES, offset))).hexdigest()

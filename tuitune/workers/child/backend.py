@@ -1,0 +1,173 @@
+"""The seam for a back end, which says only how to build a candidate and how to load and call it.
+
+A back end registers in the `tuitune.backends` entry point group. Its module is imported by the runner
+and by the workers, so it imports an SDK only inside the methods that workers call.
+"""
+
+from __future__ import annotations
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import repeat
+from pathlib import Path
+from typing import Any, ClassVar
+
+from tuitune import Skip as Skip
+
+Arguments = dict[str, Any]
+
+
+class UnavailableError(Exception):
+    """The toolchain, the device or the harness cannot work at all. This stops the run."""
+
+
+class CandidateError(Exception):
+    """A candidate failed, for the reason that `summary` gives, and the worker is none the worse for it.
+
+    Any other exception in the benchmark lane may have left the device unusable, and costs a new worker.
+    `repeatable` says that the same build would fail the same way, so that the cache may keep it.
+    """
+
+    def __init__(self, summary: str, *, trace: str = "", repeatable: bool = False) -> None:
+        super().__init__(summary)
+        self.trace = trace
+        self.repeatable = repeatable
+
+
+class WrongError(CandidateError):
+    """The outputs are not what they should be."""
+
+
+@dataclass
+class Candidate:
+    id: int
+    params: dict[str, Any]
+    workload: dict[str, Any]
+    # The attempt's own folder. What `build` leaves in it is there for `load`, on any host.
+    directory: Path
+    # The file to build, in `directory`.
+    artifact: Path
+    device: str = ""
+    # What the build read beyond the study's files, for the cache's key. A path that does not exist
+    # counts too: one that would change the build if it appeared. Filled in even if the build fails.
+    dependencies: list[str] = field(default_factory=list)
+    # Those of them that are the user's own, and so join the study's files.
+    user_files: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Built:
+    metrics: dict[str, float] = field(default_factory=dict)
+    # Anything but the artifact and the workload that decides how it runs, such as a grid's size.
+    # Candidates equal in all three are measured once.
+    launch: str = ""
+
+
+@dataclass
+class Report:
+    """A measurement that the kernel made of itself. `samples_s` is None if it is to be sampled here."""
+
+    samples_s: list[float] | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+    checked: bool = False
+
+
+class Kernel:
+    """A loaded candidate, bound to its arguments. A device's back end overrides what differs."""
+
+    # Whether the first call may be the measurement itself: see `report`.
+    self_timed = False
+
+    def __init__(self, call: Callable[[], Any], timed: Callable[[], Any] | None = None) -> None:
+        """`timed` stands in for `call` in the timing loop, if `call` also fetches or converts its result."""
+        self.call = call
+        self._timed = timed or call
+
+    def download(self) -> None:
+        """Copies the device's buffers into the argument arrays."""
+
+    def upload(self) -> None:
+        """Copies the argument arrays, which were just restored, to the device."""
+
+    def time(self, calls: int) -> float:
+        """The seconds that so many calls take."""
+        call, clock = self._timed, _clock
+        started = clock()
+        for _ in repeat(None, calls):
+            call()
+        return clock() - started
+
+    def report(self) -> Report:
+        """What the first call said about itself."""
+        return Report()
+
+    def profile(self) -> dict[str, float]:
+        """The device's own metrics. Called outside the timing, if the back end `profiles`."""
+        return {}
+
+    def close(self) -> None:
+        """Frees what the kernel holds on the device."""
+
+
+_clock = time.perf_counter
+
+
+class Backend(ABC):
+    # A dataclass: the keys of the back end's table in the study.
+    Options: ClassVar[type]
+    artifact_name = "artifact"
+    takes_harness = True
+    # Whether `load` and the calls run in a fork of the warm worker, which no candidate can then harm.
+    # A back end that keeps a device session cannot: its worker is checked after each candidate instead.
+    forks = False
+    # Whether the kernel runs in a program of its own, and so cannot harm the worker either.
+    external = False
+    # Whether there is a compile step.
+    builds = True
+    # Whether the study's files, `Candidate.dependencies` and `toolchain` cover all that a build reads.
+    cacheable = True
+    # Whether there can be metrics beyond `metric_names`.
+    reports_any_metric = False
+    profiles = False
+    # The devices of a study that names none. Empty means one of the CPU's cores.
+    default_devices: Sequence[str] = ()
+    # The variable that tells the SDK which device to use, unless the study names another.
+    device_env: str | None = None
+    # Set by the worker: whether the study's objective needs a time.
+    needs_time = True
+
+    def __init__(self, options: Any, study_dir: Path) -> None:
+        self.options = options
+        self.study_dir = study_dir
+
+    # In the runner, with no SDK. These raise StudyError.
+
+    def files(self) -> list[str]:
+        """The user's files that it reads, as paths from `study_dir`."""
+        return []
+
+    def validate(self, names: Sequence[str]) -> None:  # noqa: B027
+        """Checks the options against the names of the parameters and the workload's keys."""
+
+    def metric_names(self) -> Sequence[str]:
+        return ()
+
+    # In a compile worker, with `study_dir` as the working directory.
+
+    def toolchain(self) -> dict[str, str]:
+        """Called once a worker. Returns what identifies the compiler, for the record and the cache's key."""
+        return {}
+
+    def build(self, candidate: Candidate) -> Built:
+        return Built()
+
+    # In a benchmark worker, with `study_dir` as the working directory.
+
+    def open(self, device: str) -> dict[str, str]:
+        """Called once a worker, to start the device's session. Returns what identifies the device."""
+        return {}
+
+    @abstractmethod
+    def load(self, candidate: Candidate, arguments: Arguments) -> Kernel: ...

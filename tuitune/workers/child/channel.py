@@ -1,0 +1,93 @@
+"""How a worker talks to the runner: JSON lines, and a board that outlives a crash."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import mmap
+import os
+from collections.abc import Iterator
+from typing import Any
+
+BOARD_BYTES = 1 << 16
+# Above the numbers that a kernel is likely to write to or close by mistake.
+FIRST_PRIVATE_FD = 200
+_MAX_COMMANDS = 4
+_MAX_COMMAND_CHARS = 2400
+
+Message = dict[str, Any]
+
+
+def private_copy(fd: int) -> int:
+    return fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, FIRST_PRIVATE_FD)
+
+
+def encode(message: Message) -> bytes:
+    return json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n"
+
+
+class Channel:
+    def __init__(self, fd: int) -> None:
+        self.fd = private_copy(fd)
+        os.close(fd)
+        self._lines = os.fdopen(self.fd, "rb", closefd=False)
+
+    def receive(self) -> Message:
+        if not (line := self._lines.readline()):
+            os._exit(0)
+        message: Message = json.loads(line)
+        return message
+
+    def send(self, message: Message) -> None:
+        data = memoryview(encode(message))
+        while data:
+            data = data[os.write(self.fd, data) :]
+
+    def begin_timing(self) -> None:
+        self.send({"timing": True})
+        self.receive()
+
+    def end_timing(self) -> None:
+        self.send({"timing": False})
+
+    @contextlib.contextmanager
+    def quiet(self) -> Iterator[None]:
+        """For as long as this lasts, the runner keeps compilers off the device."""
+        self.begin_timing()
+        try:
+            yield
+        finally:
+            self.end_timing()
+
+
+class _Board:
+    """What the worker is doing, in shared memory: it costs no message, and a crash cannot lose it."""
+
+    def __init__(self) -> None:
+        self._memory: mmap.mmap | None = None
+        self._phase = ""
+        self._commands: list[str] = []
+
+    def attach(self, fd: int) -> None:
+        self._memory = mmap.mmap(fd, BOARD_BYTES)
+        os.close(fd)
+
+    def clear(self) -> None:
+        self._commands = []
+        self.phase("")
+
+    def phase(self, text: str) -> None:
+        """Completes the sentence "Killed by SIGSEGV …"."""
+        self._phase = text
+        if self._memory is not None:
+            data = encode({"phase": text, "commands": self._commands})
+            self._memory[: len(data)] = data
+
+    def command(self, text: str) -> None:
+        if (text := text[:_MAX_COMMAND_CHARS]) not in self._commands:
+            self._commands = [*self._commands, text][-_MAX_COMMANDS:]
+            self.phase(self._phase)
+
+
+board = _Board()

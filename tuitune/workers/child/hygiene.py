@@ -1,0 +1,69 @@
+"""Whether a worker is still as it was before a candidate ran in it."""
+
+from __future__ import annotations
+
+import gc
+import os
+import resource
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+
+from tuitune.workers.child.channel import private_copy
+from tuitune.workers.child.keeper import reap_children
+
+_LIMITS = (resource.RLIMIT_AS, resource.RLIMIT_CPU, resource.RLIMIT_DATA, resource.RLIMIT_NOFILE)
+_THREAD_WATCH_S = 0.005
+
+
+class Hygiene:
+    def __init__(self) -> None:
+        self._log_fd = private_copy(2)
+        self._directory = Path.cwd()
+        self.settle()
+
+    def settle(self) -> None:
+        """Takes the present state, with all that the imports and the device's session set, as clean."""
+        self._streams = sys.stdout, sys.stderr
+        self._had_children = reap_children()
+        self._state = _process_state()
+
+    def restore(self) -> None:
+        """Puts back what can be put back."""
+        os.chdir(self._directory)
+        os.dup2(self._log_fd, 1)
+        os.dup2(self._log_fd, 2)
+        sys.stdout, sys.stderr = self._streams
+
+    def is_spoiled(self) -> bool:
+        return (
+            _process_state() != self._state
+            or any(stream.closed for stream in self._streams)
+            or (not self._had_children and reap_children())
+            or _has_busy_threads()
+        )
+
+
+def _process_state() -> tuple[object, ...]:
+    one, tiny, least = 1.0, 2.0**-60, sys.float_info.min
+    return (
+        # Between them, these differ under any other rounding mode or flush to zero.
+        (one + tiny, one - tiny, (least / 2).hex()),
+        os.sched_getaffinity(0) if sys.platform == "linux" else None,
+        os.getpriority(os.PRIO_PROCESS, 0),
+        os.getpgrp(),
+        [resource.getrlimit(limit) for limit in _LIMITS],
+        signal.getitimer(signal.ITIMER_REAL)[0] > 0,
+        (sys.gettrace(), sys.getprofile(), gc.isenabled(), time.perf_counter, time.sleep),
+    )
+
+
+def _has_busy_threads() -> bool:
+    """An idle pool is harmless, and is worth keeping warm."""
+    if threading.active_count() == 1:
+        return False
+    before_s = time.process_time() - time.thread_time()
+    time.sleep(_THREAD_WATCH_S)
+    return time.process_time() - time.thread_time() - before_s > _THREAD_WATCH_S / 10

@@ -1,0 +1,105 @@
+"""A worker's life: one set-up, and then a job at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import importlib
+import os
+import resource
+import signal
+import sys
+from pathlib import Path
+
+from tuitune.workers.child.backend import Backend, Candidate
+from tuitune.workers.child.channel import Channel, Message, board, private_copy
+from tuitune.workers.child.hygiene import Hygiene
+from tuitune.workers.child.outcome import finite_numbers, outcome_of
+from tuitune.workers.child.user_code import imported_files
+
+# When memory runs out, the kernel should end a candidate and not the runner or the user's editor.
+OOM_SCORE_ADJUSTMENT = "700"
+
+
+def make_backend(setup: Message) -> Backend:
+    module, _, name = setup["backend"].partition(":")
+    backend_type = getattr(importlib.import_module(module), name)
+    backend: Backend = backend_type(backend_type.Options(**setup["options"]), Path(setup["study_dir"]))
+    backend.needs_time = setup["needs_time"]
+    return backend
+
+
+def make_candidate(job: Message, backend: Backend, device: str) -> Candidate:
+    directory = Path(job["directory"])
+    return Candidate(
+        job["id"], job["params"], job["workload"], directory, directory / backend.artifact_name, device
+    )
+
+
+class _Server:
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        self.setup = channel.receive()
+        os.chdir(self.setup["study_dir"])
+        # Before any library sizes its thread pool.
+        if self.setup["cores"] and sys.platform == "linux":
+            os.sched_setaffinity(0, self.setup["cores"])
+        self.hygiene = Hygiene()
+
+    def start(self) -> Message:
+        self.backend = make_backend(self.setup)
+        if self.setup["lane"] == "compile":
+            facts = self.backend.toolchain()
+        else:
+            # Here, since a compile worker starts sooner without numpy.
+            from tuitune.workers.child.bench import Bench
+
+            self.bench = Bench(self.backend, self.setup, self.channel)
+            facts = self.backend.open(self.setup["device"])
+        if not self.backend.forks:
+            # Where Python code crashed or hangs. A fork runs native code, for which this says nothing.
+            log_fd = private_copy(2)
+            faulthandler.enable(log_fd)
+            faulthandler.register(signal.SIGUSR1, log_fd)
+        self.hygiene.settle()
+        return {"facts": facts, "dumps_stack": not self.backend.forks}
+
+    def run(self, job: Message) -> Message:
+        board.clear()
+        candidate = make_candidate(job, self.backend, self.setup["device"])
+        if self.setup["lane"] == "compile":
+            board.phase("while compiling")
+            result = outcome_of(lambda: self._build(candidate), "compile_error")
+        else:
+            result = self.bench.run(job, candidate)
+        self.hygiene.restore()
+        if job["task"] == "inputs":
+            self.hygiene.settle()
+        # A compiler may keep a server of its own alive, and is paused or kept away with it.
+        spoiled = self.setup["lane"] == "benchmark" and self.hygiene.is_spoiled()
+        return {
+            **result,
+            "spent": spoiled,
+            "dependencies": [*candidate.dependencies, *(imported_files() if job["task"] == "build" else ())],
+            "user_files": [*candidate.user_files, *imported_files()],
+        }
+
+    def _build(self, candidate: Candidate) -> Message:
+        built = self.backend.build(candidate)
+        return {"metrics": finite_numbers(built.metrics), "launch": built.launch}
+
+
+def serve(channel_fd: int, board_fd: int) -> None:
+    channel = Channel(channel_fd)
+    board.attach(board_fd)
+    channel.send({"pid": os.getpid()})
+    # Python ignores or handles these, and a kernel would then survive what kills any C program.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE):
+        signal.signal(number, signal.SIG_DFL)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text(OOM_SCORE_ADJUSTMENT)
+    server = _Server(channel)
+    channel.send(outcome_of(server.start, "run_error"))
+    while True:
+        channel.send(server.run(channel.receive()))

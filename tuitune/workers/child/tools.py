@@ -1,0 +1,120 @@
+"""Running a compiler or a command, and finding the cause in what it printed."""
+
+from __future__ import annotations
+
+import os
+import re
+import selectors
+import shlex
+import signal
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tuitune.workers.child.backend import CandidateError, Skip
+from tuitune.workers.child.capped import Capped
+from tuitune.workers.child.channel import board
+
+KEPT_BYTES = 1 << 22
+MAX_SUMMARY_CHARS = 300
+# How long a tool that has ended is given to close pipes that a process it left behind still holds.
+_LEAK_WAIT_S = 0.05
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+# From the most telling to the least.
+_CAUSES = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"undefined reference|undefined symbol|cannot find -l|multiple definition",
+        r"(?:^|[\s:])(?:fatal )?error\b[^\s:]* ?(?:#?[\w-]+)? *:",
+        r"\b(?:error|fatal|panic|assertion|exception|fault|not found|no such|denied|cannot|failed|invalid)\b",
+    )
+]
+_SKIP = re.compile(r"\berror\b.*?[\s\"]skip: *([^\"\n]*)")
+# The machine's state, and not the input, decided these.
+_TRANSIENT = re.compile(
+    r"no space left|quota|killed|terminated|interrupt|out of memory|memory exhausted|cannot allocate|licen[cs]e|"
+    r"temporarily unavailable|permission denied|input/output|timed out|connection|internal compiler|too large",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Finished:
+    status: int
+    stdout: str
+    stderr: str
+
+    def raise_for_status(self) -> None:
+        if self.status == 0:
+            return
+        cause = first_error(self.stderr) or first_error(self.stdout)
+        if skip := _SKIP.search(cause):
+            raise Skip(skip[1])
+        cause = cause or last_line(self.stderr) or last_line(self.stdout)
+        # A shell reports its child's death by a signal as 128 and the signal's number.
+        status = 128 - self.status if self.status - 128 in set(signal.Signals) else self.status
+        if status < 0 or not cause:
+            cause = f"{describe_exit(status)}: {cause}" if cause else describe_exit(status)
+        # 126 and 127 are the shell's words for a program that it could not start.
+        own_choice = status > 0 and status not in (126, 127)
+        raise CandidateError(cause, repeatable=own_choice and not _TRANSIENT.search(self.stderr))
+
+
+def describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"Exited with status {status}"
+    return (
+        f"Killed by {signal.Signals(-status).name if -status in set(signal.Signals) else f'signal {-status}'}"
+    )
+
+
+def last_line(output: str) -> str:
+    return _COLOUR.sub("", output.strip().rpartition("\n")[2][: 4 * MAX_SUMMARY_CHARS]).strip()
+
+
+def first_error(output: str) -> str:
+    """The line that most likely names the cause, or nothing."""
+    if "Traceback (most recent call last):" in output:
+        return last_line(output)
+    lines = [_COLOUR.sub("", line[: 4 * MAX_SUMMARY_CHARS]).strip() for line in output.split("\n")]
+    # Compilers quote the source under a diagnostic, and a warning's text can hold any word.
+    lines = [line for line in lines if not re.match(r"\d* *\||.*?\b(?:warning|note|remark) ?:", line)]
+    return next((line for cause in _CAUSES for line in lines if cause.search(line)), "")
+
+
+def run_tool(
+    command: str | Sequence[str],
+    *,
+    cwd: Path | None = None,
+    stdin: Path | None = None,
+    log_stdout: bool = True,
+) -> Finished:
+    """Runs a program, or a string through `sh`. Its output goes to the job's log as it comes."""
+    shown = command if isinstance(command, str) else shlex.join(command)
+    board.command(f"{shown} < {shlex.quote(str(stdin))}" if stdin else shown)
+    with (stdin or Path(os.devnull)).open("rb") as source:
+        process = subprocess.Popen(
+            ["/bin/sh", "-c", command] if isinstance(command, str) else command,
+            cwd=cwd,
+            stdin=source,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+    assert process.stdout and process.stderr
+    stdout, stderr = Capped(KEPT_BYTES), Capped(KEPT_BYTES)
+    with process, selectors.DefaultSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ, (stdout, log_stdout))
+        selector.register(process.stderr, selectors.EVENT_READ, (stderr, True))
+        reads_after_exit = 0
+        # A pipe holds 64 kB, so two reads after the exit empty it; a leaked writer cannot keep us.
+        while selector.get_map() and reads_after_exit < 2:
+            reads_after_exit += process.poll() is not None
+            for key, _ in selector.select(0 if reads_after_exit else _LEAK_WAIT_S):
+                kept, logged = key.data
+                if not (data := os.read(key.fd, 1 << 20)):
+                    selector.unregister(key.fileobj)
+                kept.add(data)
+                while logged and data:
+                    data = data[os.write(2, data) :]
+    return Finished(process.returncode, stdout.text(), stderr.text())

@@ -1,0 +1,76 @@
+"""Importing the user's Python files, and describing what they raise."""
+
+from __future__ import annotations
+
+import importlib.machinery as machinery
+import importlib.util
+import os
+import sys
+import traceback
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from tuitune.workers.child.backend import UnavailableError
+
+_OWN_FOLDERS = tuple(str(Path(__file__).parents[2] / part) + os.sep for part in ("workers", "backends"))
+_imported: dict[str, ModuleType | None] = {}
+
+
+class _FreshLoader(machinery.SourceFileLoader):
+    """Neither reads nor writes bytecode, whose check misses an edit of equal size within one second."""
+
+    def path_stats(self, path: str) -> dict[str, Any]:
+        _imported.setdefault(path, None)
+        raise OSError
+
+
+def import_file(path: Path) -> ModuleType:
+    """Imports a file once. Its neighbours become importable, as they would for a script."""
+    location = os.path.normpath(path)
+    if (known := _imported.get(location)) is not None:
+        return known
+    folder = str(Path(location).parent)
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+    loaders = (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES), (_FreshLoader, [".py"])
+    sys.path_importer_cache[folder] = machinery.FileFinder(folder, *loaders)
+    if getattr(sys.modules.get(path.stem), "__file__", None) == location:
+        return sys.modules[path.stem]
+    name = f"{path.stem}_of_study" if path.stem in sys.modules else path.stem
+    spec = importlib.util.spec_from_file_location(name, location, loader=_FreshLoader(name, location))
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except (Exception, SystemExit) as error:
+        del sys.modules[name]
+        raise UnavailableError(f"{path.name} cannot be imported: {locate(error)}") from error
+    _imported[location] = module
+    return module
+
+
+def imported_files() -> list[str]:
+    """The user's files that this worker has imported, and the modules beside them that those import."""
+    return list(_imported)
+
+
+def summarise(error: BaseException) -> str:
+    message = str(error).strip()
+    first_line = next(iter(message.splitlines()), "")
+    return f"{type(error).__name__}: {first_line}" if first_line else type(error).__name__
+
+
+def locate(error: BaseException) -> str:
+    """The summary, with the last line of the user's that it passed through."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in _imported]
+    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    return summarise(error) + place
+
+
+def trace_of(error: BaseException) -> str:
+    """The traceback, from the first frame that is not tuitune's."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith((*_OWN_FOLDERS, "<frozen")):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames or error.__traceback__))

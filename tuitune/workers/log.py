@@ -1,0 +1,31 @@
+"""A job's output: written to its log as it comes, and capped."""
+
+import contextlib
+from pathlib import Path
+
+from tuitune.workers.child.capped import Capped
+
+# Of each end, in the candidate's folder.
+LOG_END_BYTES = 1 << 18
+
+
+class JobLog:
+    """The file is made only if there is output. A log that cannot be written fails no candidate."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._kept = Capped(LOG_END_BYTES)
+        self._started = False
+
+    def add(self, data: bytes) -> None:
+        self._write(self._kept.add(data))
+
+    def close(self) -> str:
+        self._write(self._kept.rest())
+        return self._kept.text()
+
+    def _write(self, data: bytes) -> None:
+        if data and self._path:
+            with contextlib.suppress(OSError), self._path.open("ab" if self._started else "wb") as file:
+                file.write(data)
+            self._started = True

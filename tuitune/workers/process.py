@@ -1,0 +1,236 @@
+"""One worker process, as the runner supervises it."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import psutil
+
+from tuitune.workers.child import main
+from tuitune.workers.child.channel import BOARD_BYTES, Message, encode
+from tuitune.workers.log import JobLog
+
+MAX_MESSAGE_BYTES = 1 << 23
+TICK_S = 0.25
+MEMORY_TICK_S = 0.05
+# A longer gap between two looks at the clock means that the runner or the machine was suspended.
+MAX_CREDIBLE_GAP_S = 2.0
+STACK_DUMP_S = 0.05
+
+TimingHook = Callable[[bool], Awaitable[None]]
+
+
+@dataclass
+class Reply:
+    """`message` is the worker's answer, or has one of the keys `died`, `timed_out`, `over_memory`, `garbled`."""
+
+    message: Message
+    output: str
+    phase: str
+    commands: list[str]
+
+
+class _Board(msgspec.Struct):
+    phase: str = ""
+    commands: list[str] = []
+
+
+class Worker:
+    def __init__(self, python: str | None, env: dict[str, str], package: tuple[str, str]) -> None:
+        """`package` is the name and file of the top-level package that holds the back end."""
+        self.pid: int | None = None
+        self.alive = True
+        self.dumps_stack = False
+        self._paused_at: float | None = None
+        self._paused_s = 0.0
+        self._log = JobLog(None)
+        self._received = bytearray()
+        self._messages: asyncio.Queue[Message] = asyncio.Queue()
+        self._loop = asyncio.get_running_loop()
+        self._socket, their_socket = socket.socketpair()
+        self._output_fd, their_output_fd = os.pipe()
+        their_lifeline_fd, self._lifeline_fd = os.pipe()
+        self._board = tempfile.TemporaryFile()  # noqa: SIM115
+        self._board.truncate(BOARD_BYTES)
+        fds = [their_socket.fileno(), self._board.fileno(), their_lifeline_fd]
+        tuitune_init = Path(main.__file__).parents[2] / "__init__.py"
+        try:
+            self._keeper = subprocess.Popen(
+                # -u makes C's streams unbuffered too, so that a crash loses nothing that was printed.
+                [python or sys.executable, "-u", main.__file__, *map(str, fds), str(tuitune_init), *package],
+                env={**os.environ, **env},
+                stdin=subprocess.DEVNULL,
+                stdout=their_output_fd,
+                stderr=their_output_fd,
+                pass_fds=fds,
+                start_new_session=True,
+            )
+        finally:
+            their_socket.close()
+            os.close(their_output_fd)
+            os.close(their_lifeline_fd)
+        self._socket.setblocking(False)
+        os.set_blocking(self._output_fd, False)
+        self._loop.add_reader(self._output_fd, self._read_output)
+        self._loop.add_reader(self._socket, self._read_messages)
+
+    async def request(
+        self,
+        message: Message,
+        *,
+        timeout_s: float,
+        memory_mb: float | None = None,
+        log_path: Path | None = None,
+        on_timing: TimingHook | None = None,
+    ) -> Reply:
+        """Sends one message and waits for its answer. After any other outcome the worker is gone."""
+        self._log = log = JobLog(log_path)
+        try:
+            await self._send(message)
+            answer = await self._answer(timeout_s, memory_mb, on_timing)
+            if "timed_out" in answer and self.dumps_stack and self.pid:
+                with contextlib.suppress(OSError):
+                    os.kill(self.pid, signal.SIGUSR1)
+                await asyncio.sleep(STACK_DUMP_S)
+            self._read_output()
+            board = self._read_board()
+            if not answer.keys() & {"status", "crashed", "unavailable"} or answer.get("spent"):
+                await self.stop()
+        except BaseException:
+            await self.stop()
+            raise
+        finally:
+            output, self._log = log.close(), JobLog(None)
+        return Reply(answer, output, board.phase, board.commands)
+
+    def pause(self) -> None:
+        if self._paused_at is None and self.pid:
+            self._paused_at = time.monotonic()
+            self._signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        if self._paused_at is not None:
+            self._paused_s += time.monotonic() - self._paused_at
+            self._paused_at = None
+            self._signal(signal.SIGCONT)
+
+    async def stop(self) -> None:
+        """Returns when the worker and all that it started have ended."""
+        if self.alive:
+            self.alive = False
+            os.close(self._lifeline_fd)
+            self._stopping = asyncio.ensure_future(self._wait_for_keeper())
+        await asyncio.shield(self._stopping)
+
+    async def _wait_for_keeper(self) -> None:
+        delay_s = 0.002
+        # A keeper that a kernel stopped would never act.
+        self._keeper.send_signal(signal.SIGCONT)
+        while self._keeper.poll() is None:
+            await asyncio.sleep(delay_s := min(delay_s * 1.5, 0.1))
+        if self._keeper.returncode != 0:
+            self._signal(signal.SIGKILL)
+        self.pid = None
+        self._loop.remove_reader(self._output_fd)
+        self._loop.remove_reader(self._socket)
+        os.close(self._output_fd)
+        self._socket.close()
+        self._board.close()
+
+    def _signal(self, number: int) -> None:
+        if self.pid:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, number)
+
+    def _running_clock_s(self) -> float:
+        return (self._paused_at or time.monotonic()) - self._paused_s
+
+    async def _send(self, message: Message) -> None:
+        # If the worker has died, its keeper says how.
+        with contextlib.suppress(ConnectionError):
+            await self._loop.sock_sendall(self._socket, encode(message))
+
+    async def _answer(
+        self, timeout_s: float, memory_mb: float | None, on_timing: TimingHook | None
+    ) -> Message:
+        used_s, looked_at = 0.0, self._running_clock_s()
+        while True:
+            tick_s = max(min(MEMORY_TICK_S if memory_mb else TICK_S, timeout_s - used_s), 0.005)
+            tick = self._loop.call_later(tick_s, self._messages.put_nowait, {})
+            try:
+                message = await self._messages.get()
+            finally:
+                tick.cancel()
+            if "timing" in message and on_timing:
+                await on_timing(message["timing"])
+                if message["timing"]:
+                    await self._send({})
+            elif message:
+                return message
+            elif memory_mb and self._memory_mb() > memory_mb:
+                return {"over_memory": memory_mb}
+            now = self._running_clock_s()
+            used_s, looked_at = used_s + min(now - looked_at, MAX_CREDIBLE_GAP_S), now
+            if used_s >= timeout_s and not message and self._messages.empty():
+                return {"timed_out": timeout_s}
+
+    def _memory_mb(self) -> float:
+        """The largest of the worker and the sum of its descendants, since a fork shares the worker's pages."""
+        sizes = []
+        with contextlib.suppress(psutil.Error):
+            worker = psutil.Process(self.pid or self._keeper.pid)
+            for process in [worker, *worker.children(recursive=True)]:
+                with contextlib.suppress(psutil.Error):
+                    sizes.append(process.memory_info().rss)
+        return max(sum(sizes[:1]), sum(sizes[1:])) / 2**20
+
+    def _read_output(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            if data := os.read(self._output_fd, 1 << 20):
+                self._log.add(data)
+            else:
+                self._loop.remove_reader(self._output_fd)
+
+    def _read_messages(self) -> None:
+        try:
+            data = self._socket.recv(1 << 16)
+        except BlockingIOError:
+            return
+        except ConnectionError:
+            data = b""
+        self._received += data
+        if not data or len(self._received) > MAX_MESSAGE_BYTES:
+            self._loop.remove_reader(self._socket)
+            self._messages.put_nowait({"garbled": True} if data else {"died": None})
+        elif b"\n" in data:
+            *lines, self._received = self._received.split(b"\n")
+            for line in filter(None, lines):
+                self._take(line)
+
+    def _take(self, line: bytearray) -> None:
+        try:
+            message = msgspec.json.decode(line, type=dict[str, Any])
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            message = {"garbled": True}
+        if "pid" in message and self.pid is None:
+            self.pid = message["pid"]
+        else:
+            self._messages.put_nowait(message)
+
+    def _read_board(self) -> _Board:
+        line = os.pread(self._board.fileno(), BOARD_BYTES, 0).partition(b"\n")[0]
+        try:
+            return msgspec.json.decode(line, type=_Board)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return _Board()
