@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuitune.model.candidate import Failure, Params, Status, Value, Workload
-from tuitune.model.columns import Floats
+from tuitune.model.columns import Floats, Mask
 from tuitune.model.events import Described, Environment, Noticed, StateChanged
 
 
@@ -45,6 +45,13 @@ class ImportedColumns:
     errors: tuple[list[Failure], NDArray[np.integer]] | None = None
     devices: tuple[list[str], NDArray[np.integer]] | None = None
     workloads: tuple[list[Workload], NDArray[np.integer]] | None = None
+    # The tool's own record of each row, and a heading that they share.
+    records: list[str] = field(default_factory=list)
+    heading: str = ""
+    files: list[list[Path]] = field(default_factory=list)
+    stale: Mask | None = None
+    # The first of these rows replaces the last one so far, which was read before its line had ended.
+    replaces_last: bool = False
 
 
 @dataclass(slots=True)
@@ -52,6 +59,11 @@ class Restarted:
     """The file was rewritten: what follows replaces every row."""
 
 
+@dataclass(slots=True)
+class Progressed:
+    """Long work that has no row to show yet. Other files get their turn here."""
+
+
 ReaderUpdate: TypeAlias = (
-    Imported | ImportedColumns | Restarted | Described | Environment | Noticed | StateChanged
+    Imported | ImportedColumns | Restarted | Progressed | Described | Environment | Noticed | StateChanged
 )

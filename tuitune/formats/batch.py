@@ -1,0 +1,152 @@
+"""Imported rows in the form that a table takes quickly, and what its columns leave out of them."""
+
+import zlib
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from tuitune.formats.values import text
+from tuitune.model.candidate import STATUS_CODE, Status
+from tuitune.model.columns import MISSING, Coded, Rows
+from tuitune.model.imported import Imported, ImportedColumns
+from tuitune.model.samples import spread
+from tuitune.model.table import Table
+
+T = TypeVar("T", bound=Hashable)
+
+
+class Original(msgspec.Struct, array_like=True, gc=False):
+    """One row as its tool recorded it."""
+
+    record: str = ""
+    samples_s: list[float] = []
+    # As bytes, because a file's name need not be text.
+    files: list[bytes] = []
+
+
+class Originals:
+    """Every row's original, compressed a batch at a time: records are far larger than columns."""
+
+    def __init__(self) -> None:
+        self._packed: list[tuple[Rows, bytes]] = []
+        self._unpacked: tuple[bytes, str, list[Original | str]] = (b"", "", [])
+
+    @staticmethod
+    def pack(originals: Sequence[Original | str], heading: str = "") -> bytes:
+        return zlib.compress(msgspec.msgpack.encode((heading, originals)), level=1)
+
+    def add(self, rows: Rows, packed: bytes) -> int:
+        self._packed.append((rows, packed))
+        return len(self._packed) - 1
+
+    def get(self, batch: int, row: int) -> Original:
+        rows, packed = self._packed[batch]
+        if self._unpacked[0] is not packed:
+            unpacked = msgspec.msgpack.decode(zlib.decompress(packed), type=tuple[str, list[Original | str]])
+            self._unpacked = (packed, *unpacked)
+        _, heading, originals = self._unpacked
+        original = originals[int(np.flatnonzero(rows == row)[-1])]
+        return Original(heading + original) if isinstance(original, str) else original
+
+
+@dataclass(slots=True)
+class Batch:
+    rows: Rows
+    columns: ImportedColumns
+    # Further columns of the table, by name.
+    plain: dict[str, NDArray[Any]] = field(default_factory=dict)
+    packed_originals: bytes = b""
+
+
+def coded(values: Sequence[T | None]) -> tuple[list[T], NDArray[np.int32]]:
+    # True == 1 in Python, but they are different values of a parameter.
+    has_flags = bool in set(map(type, values))
+    keys: Sequence[Any] = (
+        [(value,) if isinstance(value, bool) else value for value in values] if has_flags else values
+    )
+    distinct: dict[Any, Any] = dict(zip(keys, values, strict=True))
+    distinct.pop(None, None)
+    index = {None: MISSING} | {key: code for code, key in enumerate(distinct)}
+    return list(distinct.values()), np.fromiter(map(index.__getitem__, keys), np.int32, len(keys))
+
+
+def batch_of(rows: Rows, candidates: Sequence[Imported], *, keep_originals: bool) -> Batch:
+    params, metrics = [one.params for one in candidates], [one.metrics for one in candidates]
+    workloads: dict[str, tuple[int, Any]] = {}
+    workload_codes = [
+        workloads.setdefault(repr(one.workload), (len(workloads), one.workload))[0] for one in candidates
+    ]
+    columns = ImportedColumns(
+        status_codes=np.array([STATUS_CODE[one.status] for one in candidates], np.int8),
+        time_s=np.array([one.time_s for one in candidates], np.float64),
+        params={
+            text(name): coded([values.get(name) for values in params])
+            for name in dict.fromkeys(chain.from_iterable(params))
+        },
+        metrics={
+            text(name): np.array([values.get(name) for values in metrics], np.float64)
+            for name in dict.fromkeys(chain.from_iterable(metrics))
+        },
+        errors=coded([one.error for one in candidates]),
+        devices=coded([one.device for one in candidates]),
+        workloads=([workload for _, workload in workloads.values()], np.array(workload_codes)),
+    )
+    spreads = [spread(one.samples_s) if one.status is Status.OK else None for one in candidates]
+    plain = {
+        "spread": np.array(spreads, np.float32),
+        "checked": np.array([one.checked for one in candidates]),
+        "baseline": np.array([one.baseline for one in candidates]),
+    }
+    if not keep_originals:
+        return Batch(rows, columns, plain)
+    originals = [Original(text(one.record), one.samples_s, list(map(bytes, one.files))) for one in candidates]
+    return Batch(rows, columns, plain, Originals.pack(originals))
+
+
+def batch_of_columns(rows: Rows, columns: ImportedColumns, *, keep_originals: bool) -> Batch:
+    batch = Batch(rows, columns, {} if columns.stale is None else {"stale": columns.stale})
+    if keep_originals and columns.files:
+        both = zip(columns.records, columns.files, strict=True)
+        originals = [
+            Original(columns.heading + record, [], list(map(bytes, files))) for record, files in both
+        ]
+        batch.packed_originals = Originals.pack(originals)
+    elif keep_originals and columns.records:
+        batch.packed_originals = Originals.pack(columns.records, columns.heading)
+    columns.records, columns.files = [], []
+    return batch
+
+
+def write_batch(table: Table, batch: Batch) -> None:
+    rows, columns = batch.rows, batch.columns
+    replaced = rows[rows < table.size]
+    table.add_rows(max(int(rows.max()) + 1 - table.size, 0))
+    if len(replaced):
+        all_coded: list[Coded[Any]] = [*table.params.values(), table.errors, table.devices]
+        for column in all_coded:
+            column.codes[replaced] = MISSING
+        for numbers in table.metrics.values():
+            numbers[replaced] = np.nan
+    table.status[rows] = columns.status_codes
+    has_time = (columns.status_codes == STATUS_CODE[Status.OK]) & np.isfinite(columns.time_s)
+    table.time_s[rows] = np.where(has_time, columns.time_s, np.nan)
+    for name, values in batch.plain.items():
+        getattr(table, name)[rows] = values
+    for name, param in columns.params.items():
+        _write_coded(table.param_column(name), rows, param)
+    for name, metric in columns.metrics.items():
+        table.metric_column(name)[rows] = np.where(np.isfinite(metric), metric, np.nan)
+    _write_coded(table.errors, rows, columns.errors)
+    _write_coded(table.devices, rows, columns.devices)
+    table.version += 1
+
+
+def _write_coded(column: Coded[T], rows: Rows, given: tuple[list[T], NDArray[np.integer]] | None) -> None:
+    if given is not None:
+        values, codes = given
+        column.codes[rows] = np.array([*map(column.code, values), MISSING], np.int32)[codes]

@@ -1,0 +1,30 @@
+"""A row a candidate, for spreadsheets and data frames. Times are in seconds, at full precision."""
+
+import csv
+from typing import TextIO
+
+from tuitune.formats.exports import SamplesOf
+from tuitune.formats.exports.columns import Cells, cell_rows, coded_cells, lookup, named_cells, number_cells
+from tuitune.formats.spreadsheet import to_cell
+from tuitune.formats.tables.roles import RESERVED_HEADERS
+from tuitune.model.candidate import STATUSES
+from tuitune.model.columns import Rows
+from tuitune.model.table import Table
+
+
+def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
+    inputs, metrics = named_cells(table, RESERVED_HEADERS, to_cell, lambda _: repr)
+    columns: dict[str, Cells] = {
+        "id": lambda chunk: chunk.tolist(),
+        "status": lookup(STATUSES, table.status, str),
+        **inputs,
+        "time_s": number_cells(table.time_s, repr),
+        **metrics,
+        "device": coded_cells(table.devices, to_cell),
+        "error": coded_cells(table.errors, lambda error: to_cell(error.summary)),
+    }
+    if table.column("stale").any():
+        columns["stale"] = lookup([False, True], table.stale.view("i1"), to_cell)
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(map(to_cell, columns))
+    writer.writerows(cell_rows(list(columns.values()), rows))

@@ -1,0 +1,51 @@
+"""The tab-separated benchmark table of TVM's Hexagon tests."""
+
+import csv
+from typing import TextIO
+
+from tuitune.formats.exports import SamplesOf
+from tuitune.formats.exports.columns import cell_rows, coded_cells, lookup, named_cells
+from tuitune.formats.spreadsheet import to_cell
+from tuitune.formats.tables.roles import RESERVED_HEADERS
+from tuitune.model.candidate import FAILED, STATUSES, Status
+from tuitune.model.columns import Rows
+from tuitune.model.samples import summary
+from tuitune.model.table import Table
+
+STATISTICS = {
+    "min": "time_min_s",
+    "max": "time_max_s",
+    "median": "time_s",
+    "mean": "time_mean_s",
+    "stddev": "time_std_s",
+}
+
+
+def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
+    timings = [f"timings_{name}_usecs" for name in STATISTICS]
+    inputs, _ = named_cells(table, {*RESERVED_HEADERS, *timings}, to_cell, lambda _: repr)
+    statuses = lookup(STATUSES, table.status, _row_status)
+    reasons = coded_cells(table.errors, lambda error: to_cell(error.summary))
+    writer = csv.writer(out, dialect="excel-tab")
+    writer.writerow([*map(to_cell, inputs), "row_status", *timings, "comments"])
+    cells = cell_rows([*inputs.values(), statuses, reasons], rows)
+    for row, (*params, status, reason) in zip(rows.tolist(), cells, strict=True):
+        figures = {}
+        if status == "SUCCESS":
+            figures = summary(samples_of(row)) | table.metrics_of(row) | {"time_s": float(table.time_s[row])}
+        elif not reason:
+            reason = table.status_of(row)
+        times = [_microseconds(figures.get(name)) for name in STATISTICS.values()]
+        writer.writerow([*params, status, *times, reason])
+
+
+def _row_status(status: Status) -> str:
+    return "SUCCESS" if status is Status.OK else "FAIL" if status in FAILED else "SKIP"
+
+
+def _microseconds(time_s: float | None) -> str:
+    """Three decimals, as TVM writes, and more where those would change the time."""
+    if time_s is None or time_s != time_s:
+        return ""
+    exact = float(f"{time_s * 1e6:.15g}")
+    return f"{exact:.3f}" if round(exact, 3) == exact else repr(exact)

@@ -1,0 +1,58 @@
+"""T4, the auto-tuning community's results format, version 1.0.0."""
+
+from typing import Any, TextIO
+
+import msgspec
+
+from tuitune.formats.exports import SamplesOf
+from tuitune.model.candidate import Status
+from tuitune.model.columns import Rows
+from tuitune.model.table import Table
+
+MS_PER_S = 1e3
+# T4 has no word for a candidate that was never measured but this one.
+NOT_MEASURED = "constraints"
+INVALIDITY = {
+    Status.OK: "correct",
+    Status.COMPILE_ERROR: "compile",
+    Status.RUN_ERROR: "runtime",
+    Status.TIMEOUT: "timeout",
+    Status.WRONG: "correctness",
+}
+
+
+def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
+    metadata = {"timeunit": "milliseconds", "direction": table.facts.about.direction}
+    out.write(
+        f'{{"schema_version": "1.0.0", "metadata": {msgspec.json.encode(metadata).decode()}, "results": ['
+    )
+    for place, row in enumerate(rows.tolist()):
+        out.write(f"{',' if place else ''}\n{msgspec.json.encode(_result(table, row, samples_of)).decode()}")
+    out.write("\n]}\n")
+
+
+def _result(table: Table, row: int, samples_of: SamplesOf) -> dict[str, Any]:
+    candidate, objective = table.candidate(row), table.facts.about.objective
+    is_ok = candidate.status is Status.OK
+    measurements = [
+        {"name": "metric.time" if name == "time" else name, "value": value, "unit": ""}
+        for name, value in candidate.metrics.items()
+    ]
+    if candidate.time_s is not None:
+        measurements.insert(0, {"name": "time", "value": candidate.time_s * MS_PER_S, "unit": "ms"})
+    result = {
+        "configuration": candidate.params,
+        "times": {"runtimes": [sample * MS_PER_S for sample in samples_of(row)] if is_ok else []},
+        "invalidity": INVALIDITY.get(candidate.status, NOT_MEASURED),
+        "correctness": int(is_ok),
+        "measurements": measurements,
+        "objectives": ["time" if objective == "time_s" else objective],
+    }
+    # The schema allows further keys. These keep what it has no place for.
+    if candidate.workload:
+        result["workload"] = candidate.workload
+    if candidate.status not in INVALIDITY:
+        result["status"] = candidate.status
+    if candidate.error:
+        result["error"] = candidate.error["summary"]
+    return result

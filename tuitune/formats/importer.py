@@ -1,0 +1,177 @@
+"""A reader's updates, folded into a table by short steps that another thread may run."""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from tuitune.formats.batch import Batch, Original, Originals, batch_of, batch_of_columns, write_batch
+from tuitune.formats.reader import SHAPE_ERRORS, Reader
+from tuitune.formats.values import text
+from tuitune.model.candidate import Workload
+from tuitune.model.columns import MISSING, Coded, grown
+from tuitune.model.errors import InputError
+from tuitune.model.events import Described, Noticed
+from tuitune.model.imported import Imported, ImportedColumns, Progressed, ReaderUpdate, Restarted
+from tuitune.model.table import FIRST_CAPACITY, PLAIN_COLUMNS, Table
+
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 2_000
+MAX_CELLS = 100_000_000
+BATCH_ROWS = 500
+# A rewritten file with fewer rows than before may be half-written, so it waits this long to be shown.
+SHRUNK_WAIT_S = 0.7
+
+Step = Callable[[], object]
+
+
+class _Reading:
+    """One pass over a run's files. Steps own `table` and `originals`; the reading thread owns the rest."""
+
+    def __init__(self, reader: Reader, keep_originals: bool) -> None:
+        self.table = Table()
+        self.originals = Originals()
+        self.size = 0
+        self.started_at = time.monotonic()
+        self._reader = reader
+        self._keep_originals = keep_originals
+        self._about = Described(name=text(reader.name), source=reader.source)
+        self.table.apply(self._about)
+        self._capacity = FIRST_CAPACITY
+        self._names: set[tuple[str, str]] = set()
+        self._workloads: dict[str, tuple[int, Workload]] = {}
+        self._rows_by_key: dict[str, int] = {}
+        self._waiting: dict[int, Imported] = {}
+
+    def take(self, update: ReaderUpdate) -> Iterator[Step]:
+        if isinstance(update, Imported):
+            row = self.size if update.key is None else self._rows_by_key.setdefault(update.key, self.size)
+            self.size = max(self.size, row + 1)
+            self._waiting[row] = update
+            if len(self._waiting) >= BATCH_ROWS:
+                yield from self.flush()
+            return
+        yield from self.flush()
+        if isinstance(update, ImportedColumns):
+            first = self.size - update.replaces_last
+            self.size = first + len(update.status_codes)
+            rows = np.arange(first, self.size)
+            yield from self._write(batch_of_columns(rows, update, keep_originals=self._keep_originals))
+        elif isinstance(update, Described):
+            self._about = msgspec.structs.replace(update, name=text(update.name), source=self._reader.source)
+            yield self._describe()
+        elif isinstance(update, Progressed | Restarted):
+            yield lambda: None
+        else:
+            yield partial(self.table.apply, update)
+
+    def flush(self) -> Iterator[Step]:
+        if self._waiting:
+            rows, candidates = np.array(list(self._waiting)), list(self._waiting.values())
+            self._waiting = {}
+            batch = batch_of(rows, candidates, keep_originals=self._keep_originals)
+            twins = [self._rows_by_key.get(one.duplicate_of or "", MISSING) for one in candidates]
+            batch.plain["duplicate_of"] = np.array(twins)
+            yield from self._write(batch)
+
+    def _describe(self) -> Step:
+        workloads = [workload for _, workload in self._workloads.values()]
+        return partial(self.table.apply, msgspec.structs.replace(self._about, workloads=workloads))
+
+    def _write(self, batch: Batch) -> Iterator[Step]:
+        self._check_limits(batch.columns)
+        known = len(self._workloads)
+        workloads, codes = batch.columns.workloads or ([{}], np.zeros(len(batch.rows), np.intp))
+        places = [self._workloads.setdefault(repr(one), (len(self._workloads), one))[0] for one in workloads]
+        batch.plain["workload"] = np.array(places)[codes]
+        if len(self._workloads) > known:
+            yield self._describe()
+        if self.size > self._capacity:
+            self._capacity = self.size * 3 // 2
+            growth = _grow(self.table, self._capacity)
+            yield from [partial(next, growth, None)] * (len(PLAIN_COLUMNS) + len(self._names))
+            yield partial(list, growth)
+        yield partial(self._write_now, batch)
+
+    def _write_now(self, batch: Batch) -> None:
+        write_batch(self.table, batch)
+        if batch.packed_originals:
+            self.table.offset[batch.rows] = self.originals.add(batch.rows, batch.packed_originals)
+
+    def _check_limits(self, columns: ImportedColumns) -> None:
+        self._names.update(("param", name) for name in columns.params)
+        self._names.update(("metric", name) for name in columns.metrics)
+        sizes = (self.size, len(self._names), self.size * len(self._names))
+        for size, limit, noun in zip(
+            sizes, (MAX_ROWS, MAX_COLUMNS, MAX_CELLS), ("rows", "columns", "cells"), strict=True
+        ):
+            if size > limit:
+                raise InputError(f"{self._reader.path}: more than the limit of {limit:,} {noun}")
+
+
+def _grow(table: Table, capacity: int) -> Iterator[None]:
+    """Lengthens a column at a time: with a million rows, all at once would hold up a key press."""
+    for name, (_, fill) in PLAIN_COLUMNS.items():
+        setattr(table, name, grown(getattr(table, name), capacity, fill))
+        yield
+    for name, numbers in table.metrics.items():
+        table.metrics[name] = grown(numbers, capacity, np.nan)
+        yield
+    all_coded: list[Coded[Any]] = [*table.params.values(), table.errors, table.devices]
+    for column in all_coded:
+        column.codes = grown(column.codes, capacity, MISSING)
+        yield
+    table.capacity = capacity
+
+
+class Importer:
+    """`steps` reads, on any one thread. What it yields changes `table`, and must run in order."""
+
+    def __init__(self, reader: Reader, *, keep_originals: bool = True) -> None:
+        self.reader = reader
+        self._keep_originals = keep_originals
+        # The reading in progress, the last one sent to be shown, and the one that the steps have reached.
+        self._latest = self._sent = self._shown = _Reading(reader, keep_originals)
+        self._said_torn = False
+
+    @property
+    def table(self) -> Table:
+        return self._shown.table
+
+    def original(self, row: int) -> Original:
+        batch = int(self.table.offset[row])
+        return Original() if batch == MISSING else self._shown.originals.get(batch, row)
+
+    def steps(self) -> Iterator[Step]:
+        try:
+            for update in self.reader.read():
+                if isinstance(update, Restarted):
+                    self._latest = _Reading(self.reader, self._keep_originals)
+                    continue
+                for step in self._latest.take(update):
+                    yield step
+                    if not self._sent.size and self._sent is not self._latest:
+                        yield self._send()
+        except SHAPE_ERRORS as error:
+            raise self.reader.misshapen(error) from error
+        yield from self._latest.flush()
+        if self._latest is self._sent:
+            return
+        waited = time.monotonic() - self._latest.started_at > SHRUNK_WAIT_S
+        if self._latest.size >= self._sent.size or (waited and not self.reader.torn):
+            yield self._send()
+        elif waited and not self._said_torn:
+            self._said_torn = True
+            notice = Noticed("rewritten", "The file is half-written. These rows are from before it changed.")
+            yield partial(self._sent.table.apply, notice)
+
+    def _send(self) -> Step:
+        self._sent, self._said_torn = self._latest, False
+        return partial(self._show, self._latest)
+
+    def _show(self, reading: _Reading) -> None:
+        reading.table.version += self.table.version + 1
+        self._shown = reading

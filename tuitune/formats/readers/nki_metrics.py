@@ -1,0 +1,170 @@
+"""nki-autotune's cache: a `perf_metrics.json` for each kernel and shapes, all of them one run."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tuitune.formats import values
+from tuitune.formats.files import Stamp, Tail, describe_problem, end_of
+from tuitune.formats.json_stream import JsonStream
+from tuitune.formats.reader import LIVE_S, SHAPE_ERRORS, Probe, Reader, ReadOptions
+from tuitune.model.candidate import UNDER_WAY, Failure, Params, RunState, Status
+from tuitune.model.errors import InputError
+from tuitune.model.events import Described, Noticed, StateChanged
+from tuitune.model.imported import Imported, Progressed, ReaderUpdate, Restarted
+
+MS_PER_S = 1e3
+COMPILER_LOG = "log-neuron-cc.txt"
+LOG_EXCERPT_BYTES = 4096
+TIMES = {
+    "mean_ms": "time_mean_s",
+    "max_ms": "time_max_s",
+    "std_dev_ms": "time_std_s",
+    "p50_ms": "time_median_s",
+    "p99_ms": "time_p99_s",
+}
+STATUS_OF_STAGE = {"compile": Status.COMPILE_ERROR, "check": Status.WRONG}
+_NOT_METRICS = {*TIMES, "min_ms", "total_time_s", "iterations", "warmup_iterations"}
+_SHAPES = re.compile(r"\d+(x\d+)*(_\d+(x\d+)*)*")
+
+
+def metrics_of(result: dict[str, Any]) -> dict[str, float]:
+    times = {ours: values.seconds(result.get(name), MS_PER_S) for name, ours in TIMES.items()}
+    return values.numbers(times) | values.numbers(result, but=_NOT_METRICS)
+
+
+def ending_of(stage: str, message: object, logs: list[Path]) -> tuple[Status, Failure]:
+    error = values.failure(stage, message)
+    status = (
+        Status.TIMEOUT
+        if error.summary.startswith("TimeoutError")
+        else STATUS_OF_STAGE.get(stage, Status.RUN_ERROR)
+    )
+    if log := next(filter(None, (end_of(log, LOG_EXCERPT_BYTES).strip() for log in logs)), None):
+        error = Failure(
+            stage, error.summary, f"{error.trace or error.summary}\n\nThe end of {COMPILER_LOG}:\n{log}"
+        )
+    return status, error
+
+
+class NkiMetricsReader(Reader):
+    source = "nki-autotune"
+
+    @classmethod
+    def claim(cls, probe: Probe) -> Path | None:
+        has_rows = probe.has_keys("results", "input_tensor_shapes", "compiler_flags")
+        if not (has_rows or probe.has_keys("metadata", "error_types") or probe.has_keys("num_error_results")):
+            return None
+        # <root>/<kernel>/<shapes>/perf_metrics.json
+        in_cache = _SHAPES.fullmatch(probe.path.parent.name) and probe.path.name.startswith(
+            "perf_metrics.json"
+        )
+        return probe.path.parent.parent.parent if in_cache else probe.path
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        super().__init__(path, options)
+        self._stamps: dict[Path, Stamp] = {}
+        self._rows: dict[Path, list[Imported]] = {}
+        self._problems: dict[Path, str] = {}
+        self._state: RunState | None = None
+        self._unfinished = False
+
+    def read(self) -> Iterator[ReaderUpdate]:
+        stamps = {}
+        for file in list(self.files):
+            try:
+                stamps[file] = Stamp.of(file)
+            except FileNotFoundError as error:
+                gone = error
+        if not stamps:
+            raise gone
+        if stamps != self._stamps:
+            self._rows = {file: rows for file, rows in self._rows.items() if file in stamps}
+            self._problems = {file: text for file, text in self._problems.items() if file in stamps}
+            for count, file in enumerate(stamps):
+                self.progress = count / len(stamps)
+                if stamps[file] != self._stamps.get(file):
+                    yield from self._read_file(file)
+            self._stamps, self._state = stamps, None
+            if self._rows:
+                yield from self._all_rows()
+        if not self._rows:
+            raise InputError("\n".join(self._problems.values()))
+        is_live = min(stamp.age_s for stamp in stamps.values()) < LIVE_S
+        state: RunState = "finished" if not self._unfinished else "running" if is_live else "interrupted"
+        if state != self._state:
+            self._state = state
+            yield StateChanged(state, at=0.0)
+
+    def _read_file(self, file: Path) -> Iterator[ReaderUpdate]:
+        """A file that cannot be read keeps the rows that it had."""
+        stream, rows = JsonStream(Tail(file), ["results"]), []
+        try:
+            for items in stream.batches():
+                rows += [_row(file, result, record) for result, record in items]
+                yield Progressed()
+            stream.require_closed()
+        except (InputError, OSError) as error:
+            self._problems[file] = describe_problem(file, error)
+        except SHAPE_ERRORS as error:
+            self._problems[file] = str(self.misshapen(error, file))
+        else:
+            # The file is in order of time, which changes when it is written again.
+            self._rows[file] = sorted(rows, key=lambda row: row.metrics.get("index", 0))
+            self._problems.pop(file, None)
+
+    def _all_rows(self) -> Iterator[ReaderUpdate]:
+        yield Restarted()
+        yield Described(name=self.name)
+        yield from (Noticed(values.text(file), values.text(text)) for file, text in self._problems.items())
+        rows = [row for file in self._stamps for row in self._rows.get(file, ())]
+        self._unfinished = any(row.status in UNDER_WAY for row in rows)
+        yield from rows
+
+
+def _row(file: Path, result: dict[str, Any], record: str) -> Imported:
+    row = Imported(_params_of(result), Status.OK, record=record)
+    shapes = result["input_tensor_shapes"]
+    shapes = shapes.values() if isinstance(shapes, dict) else shapes
+    kernel = result.get("kernel")
+    row.workload = {
+        "kernel": values.text(
+            kernel[-1] if isinstance(kernel, list) else kernel or file.absolute().parent.parent.name
+        ),
+        "shapes": values.text("_".join("x".join(map(str, shape)) for shape in shapes)),
+    }
+    if data_type := result.get("data_type"):
+        row.workload["data_type"] = values.text(re.sub(r"<class '(?:\w+\.)*(\w+)'>", r"\1", str(data_type)))
+    # `cache_dir` is a path on the host that ran it.
+    row.files = [file.parent / (Path(result.get("cache_dir") or "").name or f"id{result.get('index')}")]
+    row.time_s = values.seconds(result.get("min_ms"), MS_PER_S)
+    checks = [result[key] for key in ("postprocessing_result", "correctness_result") if key in result]
+    row.metrics = values.numbers({"index": result.get("index")})
+    if "error" in result or False in checks:
+        # Each stage adds its fields to the record, so the first that are missing tell which one failed.
+        stage = (
+            "profile"
+            if any(checks)
+            else "check"
+            if "min_ms" in result
+            else "benchmark"
+            if result.get("neff")
+            else "compile"
+        )
+        logs = [row.files[0] / COMPILER_LOG] if stage == "compile" else []
+        row.status, row.error = ending_of(stage, result.get("error", "the output is not correct"), logs)
+    elif row.time_s is None:
+        row.status = Status.COMPILED if result.get("neff") else Status.QUEUED
+    else:
+        row.metrics |= metrics_of(result)
+    return row
+
+
+def _params_of(result: dict[str, Any]) -> Params:
+    given = result.get("kernel_kwargs") or result.get("scalar_kwargs") or {}
+    # What JSON could not encode was stored as its Python text, which stays text.
+    params = values.flat(given if isinstance(given, dict) else {"kwargs": given})
+    short = {name.removeprefix("config."): value for name, value in params.items()}
+    params = short if len(short) == len(params) else params
+    return params | values.flat({"compiler_flags": result.get("compiler_flags") or None})

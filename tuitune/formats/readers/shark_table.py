@@ -1,0 +1,74 @@
+"""The IREE (SHARK) tuner's candidate analysis CSV."""
+
+from pathlib import Path
+
+from tuitune.formats.reader import Probe
+from tuitune.formats.readers.table import TableReader, header_of
+from tuitune.formats.tables.convert import Converter, Ending
+from tuitune.formats.tables.headers import Header
+from tuitune.formats.tables.roles import Roles
+from tuitune.formats.tables.rows import TableError
+from tuitune.formats.tables.statuses import is_true
+from tuitune.model.candidate import Failure, Status
+
+US_PER_S = 1e6
+STAGE_COLUMNS = ("to_compile", "compile_status", "to_benchmark", "benchmark_device_id", "benchmark_status")
+TIME_COLUMN = "benchmark_time_us"
+METRICS = {
+    "candidate_id": ("candidate_id", 1.0),
+    "baseline_benchmark_time_us": ("baseline_time_s", US_PER_S),
+    # Despite its name, lower is better.
+    "benchmark_speedup": ("time_over_baseline", 1.0),
+}
+PROBLEM_KNOBS = ("knob_m", "knob_n", "knob_k")
+COMPILE_FAILURE = Failure("compile", "did not compile; the tuner discards the compiler's output")
+BENCHMARK_FAILURE = Failure("benchmark", "failed or timed out in the benchmark; the tuner keeps no reason")
+
+
+def is_analysis(probe: Probe) -> bool:
+    header = header_of(probe) if "compile" in probe.head[:4096].casefold() else None
+    return header is not None and {"to_compile", "compile_status"} <= {*header.folded}
+
+
+def run_logs(folder: Path) -> list[Path]:
+    return sorted(folder.glob("autotune_*.log*"))
+
+
+class _StageConverter(Converter):
+    def ending(self, instead_of_time: str | None, *cells: str) -> Ending:
+        to_compile, compiled, to_benchmark, device, benchmarked, *_ = cells
+        if not is_true(to_compile):
+            return Status.SKIPPED, Failure("compile", "not tried")
+        if not is_true(compiled):
+            return Status.COMPILE_ERROR, COMPILE_FAILURE
+        if not is_true(to_benchmark):
+            return Status.SKIPPED, Failure("benchmark", "built the same binary as another candidate")
+        if not device.strip():
+            return Status.CANCELLED, Failure("benchmark", "the benchmark did not reach it")
+        if not is_true(benchmarked) or instead_of_time is not None:
+            return Status.RUN_ERROR, BENCHMARK_FAILURE
+        return Status.OK, None
+
+
+class SharkTableReader(TableReader):
+    source = "shark"
+    last_resort = False
+
+    @classmethod
+    def claim(cls, probe: Probe) -> Path | None:
+        # Beside its log, the table is a part of that run.
+        return probe.path if is_analysis(probe) and (probe.named or not run_logs(probe.path.parent)) else None
+
+    def converter_for(self, header: Header, sample: list[list[str]]) -> Converter:
+        places = {name: place for place, name in enumerate(header.folded)}
+        if missing := [name for name in (*STAGE_COLUMNS, TIME_COLUMN) if name not in places]:
+            raise TableError(f"the analysis has no column '{missing[0]}'")
+        roles = Roles(places[TIME_COLUMN], US_PER_S, device=places["benchmark_device_id"])
+        roles.statuses = [places[name] for name in STAGE_COLUMNS]
+        roles.metrics = {ours: (places[name], by) for name, (ours, by) in METRICS.items() if name in places}
+        for name, place in places.items():
+            if name in PROBLEM_KNOBS:
+                roles.workload[name[-1].upper()] = place
+            elif name.startswith("knob_"):
+                roles.params[name.removeprefix("knob_")] = place
+        return _StageConverter(header, roles, sample)

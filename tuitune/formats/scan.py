@@ -1,0 +1,230 @@
+"""Finds runs in files and folders, by content."""
+
+import functools
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tuitune.formats.files import describe_problem, head_of
+from tuitune.formats.reader import Probe, Reader, ReadOptions
+from tuitune.model import plugins
+from tuitune.model.errors import InputError
+
+HEAD_BYTES = 1 << 16
+MAX_DEPTH = 12
+JOURNAL_NAME = "events.jsonl"
+# Our own runs among this many of a root's folders are found before any reader is imported.
+FIRST_FOLDERS = 1000
+# Sources, build products, media and files not yet renamed into place: not worth opening.
+_OTHER_SUFFIXES = """a bc bin c cc cl cmake cpp cu cubin cuh d dll dylib exe gif h hip hpp hsaco html ipynb
+    jpg js ll llir lock md mlir neff npy npz ntff o obj onnx part partial pdf pkl png pt ptx py pyc pyi rs
+    rst s safetensors sh so spv svg swp tar temp tmp toml ts ttgir ttir vmfb whl yaml yml zip"""
+_PASSED_SUFFIXES = frozenset(_OTHER_SUFFIXES.split())
+_PASSED_FOLDERS = (".git", ".hg", ".venv", ".tox", "__pycache__", "node_modules", "site-packages")
+_TRITON_STAGING = "tmp.pid_"
+
+
+@dataclass(frozen=True)
+class OwnRun:
+    path: Path
+
+
+@dataclass(frozen=True)
+class Problem:
+    path: Path
+    message: str
+
+
+@dataclass(frozen=True)
+class NewFolder:
+    path: str
+
+
+# None marks a point at which a long walk can pause.
+Finding = Reader | OwnRun | Problem | NewFolder | None
+
+
+@functools.cache
+def readers() -> tuple[list[type[Reader]], list[str]]:
+    """The readers in the order they are asked, and why any others cannot be loaded."""
+    loaded, broken = [], []
+    for name in plugins.registered("readers"):
+        try:
+            loaded.append(plugins.load("readers", name))
+        except InputError as error:
+            broken.append(str(error))
+    return sorted(loaded, key=lambda reader: reader.last_resort), broken
+
+
+def identify(file: Path, options: ReadOptions, *, named: bool) -> tuple[type[Reader], Path] | None:
+    """The reader of a file, and the run that the file belongs to."""
+    probe = Probe(file, head_of(file, HEAD_BYTES), named, options)
+    if not probe.head.strip():
+        if named:
+            raise InputError(f"{file}: the file is empty")
+        return None
+    if "\0" in probe.head:
+        if named or file.suffix.lower() in (".csv", ".tsv"):
+            raise InputError(f"{file}: not UTF-8 text. If it is UTF-16, save it as UTF-8.")
+        return None
+    known, broken = readers()
+    for reader in known:
+        if (run := reader.claim(probe)) is not None:
+            return reader, run
+    if named:
+        tools = ", ".join(reader.source for reader in known)
+        raise InputError(" ".join([f"{file}: holds no results in a known format ({tools}).", *broken]))
+    return None
+
+
+class Scanner:
+    """Walks roots again and again. It yields each run once, and opens only files that have changed."""
+
+    def __init__(self, options: ReadOptions, is_own: Callable[[Path], bool] = lambda _: False) -> None:
+        self.options = options
+        self._is_own = is_own
+        self._runs: dict[tuple[type[Reader], Path], Reader] = {}
+        self._own: dict[str, Path] = {}
+        self._claimed: dict[str, Reader] = {}
+        self._real_paths: dict[str, Reader] = {}
+        # Hashes of the folders and of the files' states seen in this round and in the last. A build tree
+        # has too many for their names to be kept.
+        self._seen: set[int] = set()
+        self._seen_before: set[int] = set()
+
+    def is_claimed(self, path: str) -> bool:
+        return path in self._claimed or path in self._own
+
+    def forget(self, run: Reader | OwnRun) -> None:
+        """The next walk may find it anew."""
+        if isinstance(run, OwnRun):
+            self._own = {name: path for name, path in self._own.items() if path != run.path}
+            return
+        self._runs.pop((type(run), run.path), None)
+        self._claimed = {name: reader for name, reader in self._claimed.items() if reader is not run}
+        self._real_paths = {name: reader for name, reader in self._real_paths.items() if reader is not run}
+
+    def begin_round(self) -> None:
+        self._seen_before, self._seen = self._seen, set()
+
+    def walk(self, root: Path, changed: str | None = None) -> Iterator[Finding]:
+        """All of a root, shallowest first; or one changed folder and the folders that are new in it."""
+        try:
+            if not root.is_dir():
+                if root.name == JOURNAL_NAME and self._is_own(root.parent):
+                    yield self._own_run(str(root.parent))
+                elif str(root) not in self._claimed:
+                    yield self._examine(root, root)
+                return
+        except (InputError, OSError) as error:
+            yield Problem(root, describe_problem(root, error))
+            return
+        folders, followed = deque([(changed or str(root), 0)]), [root.resolve()]
+        while folders:
+            folder, depth = folders.popleft()
+            try:
+                for inner in self._list(root, folder, first=not depth):
+                    if not isinstance(inner, os.DirEntry):
+                        yield inner
+                    elif depth < MAX_DEPTH and (not inner.is_symlink() or _leads_elsewhere(inner, followed)):
+                        if is_new := self._is_new((inner.path, inner.inode())):
+                            yield NewFolder(inner.path)
+                        if is_new or changed is None:
+                            folders.append((inner.path, depth + 1))
+            except OSError as error:
+                if folder == str(root):
+                    yield Problem(root, describe_problem(root, error))
+            yield None
+
+    def _list(self, root: Path, folder: str, *, first: bool) -> Iterator[Finding | os.DirEntry[str]]:
+        inner, files = [], []
+        with os.scandir(folder) as entries:
+            for count, entry in enumerate(entries, 1):
+                if entry.name == JOURNAL_NAME and (folder in self._own or self._is_own(Path(folder))):
+                    yield self._own_run(folder)
+                    return
+                if _is_folder(entry):
+                    if entry.name not in _PASSED_FOLDERS and not entry.name.startswith(_TRITON_STAGING):
+                        inner.append(entry)
+                elif _may_hold_results(entry.name) and entry.path not in self._claimed:
+                    files.append(entry)
+                if not count % 256:
+                    yield None
+        inner.sort(key=lambda entry: entry.name)
+        for entry in inner[: FIRST_FOLDERS if first and files else 0]:
+            if not entry.is_symlink() and entry.path not in self._own and self._is_own(Path(entry.path)):
+                yield self._own_run(entry.path)
+        for entry in sorted(files, key=lambda entry: (entry.is_symlink(), entry.name)):
+            yield self._look_at(root, entry)
+        yield from inner
+
+    def _own_run(self, folder: str) -> OwnRun | None:
+        if folder in self._own:
+            return None
+        is_known = (real := os.path.realpath(folder)) in self._own
+        self._own[folder] = self._own.setdefault(real, Path(folder))
+        return None if is_known else OwnRun(Path(folder))
+
+    def _is_new(self, state: tuple[object, ...]) -> bool:
+        digest = hash(state)
+        is_new = digest not in self._seen and digest not in self._seen_before
+        self._seen.add(digest)
+        return is_new
+
+    def _look_at(self, root: Path, entry: os.DirEntry[str]) -> Finding:
+        try:
+            status = entry.stat()
+        except OSError:  # A broken link, a loop of links, or a file that has just gone.
+            return None
+        state = (entry.path, status.st_ino, status.st_size, status.st_ctime_ns)
+        if not entry.is_file() or not status.st_size or not self._is_new(state):
+            return None
+        file = Path(entry.path)
+        try:
+            found = self._examine(root, file)
+        except (InputError, OSError) as error:
+            return (
+                None if isinstance(error, FileNotFoundError) else Problem(file, describe_problem(file, error))
+            )
+        if entry.path in self._claimed:
+            self._seen.discard(hash(state))
+        return found
+
+    def _examine(self, root: Path, file: Path) -> Reader | None:
+        if (identity := identify(file, self.options, named=file == root)) is None:
+            return None
+        if (reader := self._real_paths.get(real := os.path.realpath(file))) is not None:
+            self._claimed[str(file)] = reader
+            return None
+        kind, run = identity
+        # A run reaches no further up than what the user asked for.
+        key = (kind, run if run.is_relative_to(root) else root)
+        is_new = key not in self._runs
+        if is_new:
+            self._runs[key] = kind(key[1], self.options)
+        reader = self._claimed[str(file)] = self._real_paths[real] = self._runs[key]
+        reader.files.append(file)
+        return reader if is_new else None
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # A loop of links.
+        return False
+
+
+def _may_hold_results(name: str) -> bool:
+    _, dot, suffix = name.lower().removesuffix(".gz").rpartition(".")
+    return not (dot and suffix in _PASSED_SUFFIXES) and not name.startswith(".") and not name.endswith("~")
+
+
+def _leads_elsewhere(link: os.DirEntry[str], followed: list[Path]) -> bool:
+    """Whether a link leads neither into nor above a tree that is walked anyway. If so, it joins them."""
+    target = Path(link.path).resolve()
+    if any(target.is_relative_to(tree) or tree.is_relative_to(target) for tree in followed):
+        return False
+    followed.append(target)
+    return True

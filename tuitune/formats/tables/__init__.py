@@ -1,0 +1,1 @@
+"""Tables of text, as programs write them and as people save them."""

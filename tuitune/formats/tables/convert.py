@@ -1,0 +1,149 @@
+"""A table's cells, made into columns by their roles."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuitune.formats import values
+from tuitune.formats.spreadsheet import from_cell
+from tuitune.formats.tables.headers import Header
+from tuitune.formats.tables.numbers import Notation, split_unit
+from tuitune.formats.tables.roles import CHECK_HEADERS, FAILURE_HEADERS, SUCCESS_HEADERS, Roles
+from tuitune.formats.tables.rows import Chunk, TableError
+from tuitune.formats.tables.statuses import STAGES, is_blank, is_true, status_named
+from tuitune.model.candidate import FAILED, STATUS_CODE, Failure, Status, Value, Workload
+from tuitune.model.columns import MISSING, Floats
+from tuitune.model.imported import ImportedColumns
+
+T = TypeVar("T")
+Ending = tuple[Status, Failure | None]
+# No kernel takes this long: 1e10 and the like stand for a failure.
+SENTINEL_S = 1e6
+
+
+def code(cells: Iterable[Hashable], read: Callable[[Any], T | None]) -> tuple[list[T], NDArray[np.int32]]:
+    """A coded column. Each distinct cell is read once."""
+    cells, distinct = list(cells), list[T]()
+    codes = dict.fromkeys(cells, MISSING)
+    for cell in codes:
+        if (value := read(cell)) is not None:
+            codes[cell] = len(distinct)
+            distinct.append(value)
+    return distinct, np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells))
+
+
+class Converter:
+    def __init__(self, header: Header, roles: Roles, sample: list[list[str]]) -> None:
+        self.header = header
+        self.roles = roles
+        # In a table separated by commas, a parameter such as "4,4" is no evidence of a decimal comma.
+        telling = [roles.time, *(place for place, _ in roles.metrics.values())]
+        telling += roles.params.values() if header.delimiter == ";" else []
+        self._notation = Notation(header.delimiter, (sample[place] for place in telling if place is not None))
+        self.unknown_statuses: set[str] = set()
+
+    def convert(self, chunk: Chunk) -> ImportedColumns:
+        roles, cells, names = self.roles, chunk.columns, self.header.names
+        time_s = self._times(chunk)
+        has_time = (time_s > 0) & (time_s < SENTINEL_S)
+        # The time's cell says something only where it holds no time.
+        instead: list[str | None] = [None] * len(time_s)
+        if roles.time is not None:
+            for row in np.flatnonzero(~has_time).tolist():
+                instead[row] = cells[roles.time][row]
+        places = [*roles.statuses, roles.error, roles.remark]
+        telling = [[""] * len(time_s) if place is None else cells[place] for place in places]
+        endings, codes = code(zip(instead, *telling, strict=True), lambda row: self.ending(*row))
+        errors, error_codes = code((error for _, error in endings), lambda error: error)
+        columns = ImportedColumns(
+            status_codes=np.array([STATUS_CODE[status] for status, _ in endings], np.int8)[codes],
+            time_s=np.where(has_time, time_s, np.nan),
+            params={name: code(cells[place], self._value) for name, place in roles.params.items()},
+            metrics={
+                name: self._notation.numbers(cells[place], names[place]) / divisor
+                for name, (place, divisor) in roles.metrics.items()
+            },
+            errors=(errors, error_codes[codes]),
+            records=chunk.records,
+            heading=self.header.line + "\n",
+        )
+        if roles.device is not None:
+            columns.devices = code(cells[roles.device], lambda cell: from_cell(cell.strip()) or None)
+        if roles.stale is not None:
+            columns.stale = np.array([cell.strip().casefold() == "true" for cell in cells[roles.stale]])
+        if roles.workload:
+            columns.workloads = code(
+                zip(*(cells[place] for place in roles.workload.values()), strict=True), self._workload
+            )
+        return columns
+
+    def ending(self, instead_of_time: str | None, *cells: str) -> Ending:
+        """`cells` are the statuses, the error and the remark. A failure in any of them outweighs a time."""
+        *words, error, remark = (from_cell(cell.strip()) for cell in cells)
+        said = [
+            (self._status(place, word), place, word)
+            for place, word in zip(self.roles.statuses, words, strict=True)
+            if not is_blank(word)
+        ]
+        error = "" if is_blank(error) or error.casefold() in ("0", "false", "no", "ok") else error
+        if bad := next((one for one in said if one[0] is not Status.OK), None):
+            status, reason = bad[0], f"{self.header.names[bad[1]]}: {bad[2]}"
+        elif error and not said:
+            status, reason = status_named(error) or Status.RUN_ERROR, error
+            status = status if status in FAILED else Status.RUN_ERROR
+        elif instead_of_time is not None and not (said and is_blank(instead_of_time)):
+            status = status_named(instead_of_time) or Status.RUN_ERROR
+            status = Status.RUN_ERROR if status is Status.OK else status
+            reason = "no time" if is_blank(instead_of_time) else f"no time: {instead_of_time.strip()}"
+        else:
+            return Status.OK, None
+        if status not in FAILED and not (status is Status.SKIPPED and (error or remark)):
+            return status, None
+        return status, values.failure(STAGES.get(status, "benchmark"), error or remark or reason)
+
+    def _status(self, place: int, word: str) -> Status:
+        column = self.header.folded[place]
+        if column in FAILURE_HEADERS:
+            return Status.OK if word.casefold() in ("0", "0.0", "false", "no", "n") else Status.RUN_ERROR
+        if column in SUCCESS_HEADERS:
+            return (
+                Status.OK if is_true(word) else Status.WRONG if column in CHECK_HEADERS else Status.RUN_ERROR
+            )
+        if word in ("0", "1"):
+            raise TableError(
+                f"'{word}' in column '{self.header.names[place]}' could mean success or failure. "
+                "Rename the column 'exit_code' if 0 is success, or 'success' if 1 is."
+            )
+        if (status := status_named(word)) is None and len(self.unknown_statuses) < 5:
+            self.unknown_statuses.add(word[:40])
+        return status or Status.RUN_ERROR
+
+    def _times(self, chunk: Chunk) -> Floats:
+        if self.roles.time is None:
+            return np.full(len(chunk.records), np.nan)
+        cells, name = chunk.columns[self.roles.time], self.header.names[self.roles.time]
+        time_s = self._notation.numbers(cells, name) / (self.roles.time_per_second or math.nan)
+        for row in np.flatnonzero(np.isnan(time_s)).tolist():
+            amount, units = split_unit(cells[row])
+            if units is not None:
+                time_s[row] = self._notation.number(amount, name) / units
+            if math.isnan(time_s[row]) and cells[row].strip()[:1].isdigit():
+                raise TableError(
+                    f"'{cells[row].strip()[:40]}' in column '{name}' is not a time with a known unit"
+                )
+        return time_s
+
+    def _value(self, cell: str) -> Value | None:
+        if not (cell := cell.strip()):
+            return None
+        has_decimal_comma = "," in cell and (self._notation.mark == "," or self.header.delimiter == ";")
+        if has_decimal_comma and math.isfinite(number := self._notation.number(cell, "")):
+            return number
+        return from_cell(cell) if cell.startswith("'") else values.typed(cell)
+
+    def _workload(self, cells: tuple[str, ...]) -> Workload:
+        named = zip(self.roles.workload, map(self._value, cells), strict=True)
+        return {name: value for name, value in named if value is not None}

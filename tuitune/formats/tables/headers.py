@@ -1,0 +1,128 @@
+"""Where a table's header is, and what its names say about time."""
+
+import csv
+import io
+import re
+from dataclasses import dataclass
+from itertools import islice
+
+from tuitune.formats.values import per_second
+
+DELIMITERS = "\t,;|"
+# A title and notes above the header may take this many lines.
+MAX_PREAMBLE_LINES = 40
+MAX_HEADER_CHARS = 1 << 16
+_WORD = re.compile(r"[A-Z]?[a-zµμ\ufffd]+|[A-ZΜ]+(?![a-z])|[^\W_]+")
+_TIME_WORDS = frozenset(
+    {"time", "times", "timing", "timings", "runtime", "walltime", "latency", "duration", "elapsed"}
+)
+STATISTIC_WORDS = frozenset(
+    {"mean", "median", "min", "max", "avg", "average", "best", "p50", "p90", "p95", "p99"}
+)
+# Times, but not the kernel's.
+_ASIDE_WORDS = frozenset(
+    {"compile", "compilation", "build", "timeout", "limit", "warmup", "setup", "baseline", "start", "end"}
+    | {
+        "std",
+        "stddev",
+        "stdev",
+        "sd",
+        "dev",
+        "deviation",
+        "err",
+        "error",
+        "verification",
+        "stamp",
+        "timestamp",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Name:
+    """A column's name, less its unit of time if it has one."""
+
+    stem: tuple[str, ...]
+    per_second: float | None
+
+    @classmethod
+    def of(cls, header: str) -> "Name":
+        words = [word.casefold() for word in _WORD.findall(header[:200])]
+        is_rate = "per" in words[-2:-1] or "/" in header
+        if is_rate and words and per_second(words[-1]) and _TIME_WORDS.isdisjoint(words):
+            return cls(tuple(words), None)
+        for place in (len(words) - 1, 0, len(words) - 2, len(words) - 3):
+            if 0 <= place < len(words) and (units := per_second(words[place])):
+                stem = [word for word in words[:place] + words[place + 1 :] if word != "in"]
+                if place == len(words) - 1 or units > 1:
+                    return cls(tuple(stem), units)
+        return cls(tuple(words), None)
+
+    @property
+    def says_time(self) -> bool:
+        return not _TIME_WORDS.isdisjoint(self.stem) and _ASIDE_WORDS.isdisjoint(self.stem)
+
+    @property
+    def is_time(self) -> bool:
+        """Whether it could be the kernel's time and has a unit."""
+        if self.per_second is None or not _ASIDE_WORDS.isdisjoint(self.stem):
+            return False
+        # A lone "s" ends many names that are no time, such as block_s.
+        return self.per_second > 1 or self.says_time or not self.stem or bool(STATISTIC_WORDS & {*self.stem})
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    delimiter: str
+    # The header as it was written, and where in the text it ends.
+    line: str
+    end: int
+    # The row below it is as wide as a row of this table would be.
+    fits_rows: bool
+
+    @property
+    def folded(self) -> list[str]:
+        return [fold(name) for name in self.names]
+
+
+def fold(name: str) -> str:
+    return "_".join(name.casefold().replace("-", " ").split())
+
+
+def find_header(text: str, time_column: str | None = None) -> Header | None:
+    """Of the rows that hold only names, the widest that fits the row below it and names a time."""
+    lines = list(islice(io.StringIO(text[:MAX_HEADER_CHARS], newline=""), 2 * MAX_PREAMBLE_LINES))
+    found = [header for delimiter in DELIMITERS if delimiter in text for header in _headers(lines, delimiter)]
+    wanted = {fold(time_column), fold(time_column.rpartition(":")[0])} - {""} if time_column else set()
+
+    def rank(header: Header) -> tuple[bool, bool, int, int]:
+        names = [Name.of(name) for name in header.names]
+        has_time = not wanted.isdisjoint(header.folded) or any(name.is_time for name in names)
+        has_time = has_time or any(name.says_time for name in names)
+        return not header.fits_rows, not has_time, -sum(map(bool, header.names)), header.end
+
+    return min(found, key=rank, default=None)
+
+
+def _headers(lines: list[str], delimiter: str) -> list[Header]:
+    """The rows that could be a header: they have two names or more, and no number."""
+    rows, start = [], 0
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    for cells in reader:
+        if any(cells := [" ".join(cell.split()) for cell in cells]):
+            rows.append((cells, start, reader.line_num))
+        start = reader.line_num
+    headers = []
+    for place, (cells, start, end) in enumerate(rows[:MAX_PREAMBLE_LINES]):
+        named = [cell for cell in cells if cell]
+        if len(named) < 2 or any(
+            re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", cell, re.IGNORECASE) for cell in named
+        ):
+            continue
+        below = rows[place + 1][0] if place + 1 < len(rows) else cells
+        fits = len(below) > 1 and 2 * len(named) > sum(map(bool, below))
+        names = [cells[0].lstrip("# ") or cells[0], *cells[1:]]
+        line = "".join(lines[start:end]).rstrip("\r\n")
+        headers.append(Header(names, delimiter, line, sum(map(len, lines[:end])), fits))
+    return headers

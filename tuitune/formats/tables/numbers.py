@@ -1,0 +1,79 @@
+"""Numbers as people write them: with a decimal point or a decimal comma, and with grouped thousands."""
+
+import math
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from tuitune.formats.tables.rows import TableError
+from tuitune.formats.values import per_second
+from tuitune.model.columns import Floats
+
+_SPACES = dict.fromkeys(map(ord, " \u00a0\u202f\u2009'’")) | {ord("−"): "-"}
+_EXPONENT = r"(?:[eE][+-]?\d+)?"
+_WITH_POINT = re.compile(
+    rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:,\d{{3}})+|\d+)(?:\.\d*)?|\.\d+){_EXPONENT}", re.ASCII
+)
+_WITH_COMMA = re.compile(rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:\.\d{{3}})+|\d+)(?:,\d+)?|,\d+){_EXPONENT}", re.ASCII)
+_GROUPED_BY_SPACES = re.compile(r"[+−-]?\d{1,3}(?:[ \u00a0\u202f\u2009'’]\d{3})*(?:[.,]\d+)?")
+_WITH_UNIT = re.compile(r"(.*\d)\s*([^\W\d_]+)")
+
+
+def _readings(cell: str) -> tuple[float | None, float | None]:
+    """A cell's value if the decimal mark is a point, and if it is a comma."""
+    cell = cell.strip()
+    if _GROUPED_BY_SPACES.fullmatch(cell):
+        cell = cell.translate(_SPACES)
+    by_point = float(cell.replace(",", "")) if _WITH_POINT.fullmatch(cell) else None
+    by_comma = float(cell.replace(".", "").replace(",", ".")) if _WITH_COMMA.fullmatch(cell) else None
+    return by_point, by_comma
+
+
+def split_unit(cell: str) -> tuple[str, float | None]:
+    """'1.5 ms' is '1.5', and 1,000 to the second."""
+    match = _WITH_UNIT.fullmatch(cell.strip()[:100])
+    return (match[1], units) if match and (units := per_second(match[2])) else (cell, None)
+
+
+def is_number(cell: str) -> bool:
+    return _readings(cell) != (None, None)
+
+
+class Notation:
+    """One table's decimal mark, as the cells that can be read only one way show it."""
+
+    def __init__(self, delimiter: str, columns: Iterable[list[str]]) -> None:
+        self._delimiter = delimiter
+        self.mark: str | None = None
+        for cells in columns:
+            readings = [_readings(split_unit(cell)[0]) for cell in cells]
+            marks = {
+                "," if point is None else "."
+                for point, comma in readings
+                if (point is None) != (comma is None)
+            }
+            if len(marks) == 1:
+                self.mark = marks.pop()
+                break
+
+    def number(self, cell: str, column: str) -> float:
+        """NaN for a cell that is no number."""
+        by_point, by_comma = _readings(cell)
+        if by_point is None or by_comma is None or by_point == by_comma:
+            return next((value for value in (by_point, by_comma) if value is not None), math.nan)
+        if self.mark is None and "," in cell and self._delimiter != ";":
+            raise TableError(
+                f"'{cell.strip()}' in column '{column}' could be {by_comma:g} or {by_point:.0f}. "
+                "Write it with a decimal point and no thousands mark."
+            )
+        return by_comma if (self.mark or ("," if "," in cell else ".")) == "," else by_point
+
+    def numbers(self, cells: list[str], column: str) -> Floats:
+        if self.mark != ",":
+            try:
+                return np.array([cell or "nan" for cell in cells], np.float64)
+            except ValueError:
+                pass
+        values = {cell: self.number(cell, column) for cell in set(cells)}
+        return np.fromiter(map(values.__getitem__, cells), np.float64, len(cells))

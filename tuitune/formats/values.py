@@ -1,0 +1,103 @@
+"""Another tool's values, made into ours."""
+
+import json
+import math
+import re
+from collections.abc import Container, Mapping
+from typing import Any
+
+from tuitune.model.candidate import Failure, Params, Value
+
+MAX_SUMMARY_CHARS = 500
+# Dividing by an exact power of ten rounds once; multiplying by 1e-3 would round twice.
+_UNITS_PER_SECOND = {
+    1.0: "s sec secs second seconds",
+    1e3: "ms msec msecs millis millisecond milliseconds miliseconds",
+    1e6: "us μs usec usecs μsec μsecs micros microsecond microseconds",
+    1e9: "ns nsec nsecs nanos nanosecond nanoseconds",
+}
+_PER_SECOND = {name: count for count, names in _UNITS_PER_SECOND.items() for name in names.split()}
+_INTEGER = re.compile(r"[+-]?(?:0|[1-9][0-9]{0,17})")
+_DECIMAL = re.compile(r"[+-]?(?:(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[0-9]+[eE][+-][0-9]+)")
+_EXCEPTION_LINE = re.compile(r"[\w.]*(?:Error|Exception)\b")
+
+
+def per_second(unit: str) -> float | None:
+    """How many of a unit of time make a second."""
+    return _PER_SECOND.get(unit.strip().casefold())
+
+
+def text(value: object) -> str:
+    """Text that can be encoded: JSON and file names may hold lone surrogates."""
+    string = str(value)
+    return string if string.isascii() else string.encode(errors="replace").decode()
+
+
+def number(value: object) -> float | None:
+    """A finite number, and None for anything else."""
+    if type(value) is float:
+        return value if math.isfinite(value) else None
+    return float(value) if type(value) is int and value.bit_length() < 1000 else None
+
+
+def seconds(value: object, units_per_second: float = 1.0) -> float | None:
+    """A time, and None for the zeros, negative numbers and infinities that stand for none."""
+    amount = number(value)
+    return amount / units_per_second if amount is not None and amount > 0 else None
+
+
+def samples(values: object, units_per_second: float = 1.0) -> list[float]:
+    if not isinstance(values, list):
+        return []
+    return [time_s for value in values if (time_s := seconds(value, units_per_second)) is not None]
+
+
+def scalar(value: object) -> Value:
+    if isinstance(value, int):
+        return value if value.bit_length() < 64 else str(value)
+    if isinstance(value, float) and math.isfinite(value):
+        return value
+    return text(json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value)
+
+
+def typed(cell: str) -> Value:
+    """The value that a text spells."""
+    if _INTEGER.fullmatch(cell):
+        return int(cell)
+    if _DECIMAL.fullmatch(cell) and math.isfinite(value := float(cell)):
+        return value
+    return {"true": True, "false": False}.get(cell.lower(), text(cell))
+
+
+def flat(values: Mapping[str, Any], prefix: str = "") -> Params:
+    """Nested objects become dotted names, lists become text, and nulls are left out."""
+    params: Params = {}
+    for name, value in values.items():
+        if isinstance(value, dict):
+            params.update(flat(value, f"{prefix}{name}."))
+        elif value is not None:
+            params[prefix + name] = scalar(value)
+    return params
+
+
+def numbers(record: Mapping[str, Any], but: Container[str] = ()) -> dict[str, float]:
+    return {
+        name: amount
+        for name, value in record.items()
+        if name not in but and (amount := number(value)) is not None
+    }
+
+
+def facts(values: Mapping[str, Any]) -> dict[str, str]:
+    return {text(name): str(value) for name, value in flat(values).items() if value != ""}
+
+
+def failure(stage: str, message: object) -> Failure:
+    """The summary is a message's first line, or the exception's if the message is a traceback."""
+    trace = text(message).strip()
+    lines = [line.strip() for line in trace.splitlines() if line.strip()] or ["no reason was recorded"]
+    summary = lines[0]
+    if summary.startswith("Traceback"):
+        summary = next((line for line in reversed(lines) if _EXCEPTION_LINE.match(line)), lines[-1])
+    summary = summary[:MAX_SUMMARY_CHARS]
+    return Failure(stage, summary, "" if trace == summary else trace)
