@@ -27,10 +27,14 @@ def read_table(path: Path, options: ReadOptions | None = None) -> Table:
     readers = [found for found in findings if isinstance(found, Reader)]
     problems = [found.message for found in findings if isinstance(found, Problem)]
     require_one_run(path, [reader.path for reader in readers], problems)
-    importer = Importer(readers[0], keep_originals=False)
+    return table_of(readers[0])
+
+
+def table_of(reader: Reader) -> Table:
+    importer = Importer(reader, keep_originals=False)
     try:
         for step in importer.steps():
             step()
     except OSError as error:
-        raise InputError(describe_problem(path, error)) from error
+        raise InputError(describe_problem(reader.path, error)) from error
     return importer.table

@@ -21,6 +21,8 @@ METRICS = {
     "benchmark_speedup": ("time_over_baseline", 1.0),
 }
 PROBLEM_KNOBS = ("knob_m", "knob_n", "knob_k")
+UNTRIED = Failure("compile", "not tried")
+NOT_REACHED = Failure("benchmark", "the benchmark did not reach it")
 COMPILE_FAILURE = Failure("compile", "did not compile; the tuner discards the compiler's output")
 BENCHMARK_FAILURE = Failure("benchmark", "failed or timed out in the benchmark; the tuner keeps no reason")
 
@@ -38,13 +40,13 @@ class _StageConverter(Converter):
     def ending(self, instead_of_time: str | None, *cells: str) -> Ending:
         to_compile, compiled, to_benchmark, device, benchmarked, *_ = cells
         if not is_true(to_compile):
-            return Status.SKIPPED, Failure("compile", "not tried")
+            return Status.SKIPPED, UNTRIED
         if not is_true(compiled):
             return Status.COMPILE_ERROR, COMPILE_FAILURE
         if not is_true(to_benchmark):
             return Status.SKIPPED, Failure("benchmark", "built the same binary as another candidate")
         if not device.strip():
-            return Status.CANCELLED, Failure("benchmark", "the benchmark did not reach it")
+            return Status.CANCELLED, NOT_REACHED
         if not is_true(benchmarked) or instead_of_time is not None:
             return Status.RUN_ERROR, BENCHMARK_FAILURE
         return Status.OK, None
