@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from tuitune.formats.batch import Batch, Original, Originals, batch_of, batch_of_columns, write_batch
+from tuitune.formats.files import Stamp
 from tuitune.formats.reader import SHAPE_ERRORS, Reader
 from tuitune.formats.values import text
 from tuitune.model.candidate import Workload
@@ -136,6 +137,7 @@ class Importer:
         # The reading in progress, the last one sent to be shown, and the one that the steps have reached.
         self._latest = self._sent = self._shown = _Reading(reader, keep_originals)
         self._said_torn = False
+        self._refusal: tuple[list[Stamp], str] | None = None
 
     @property
     def table(self) -> Table:
@@ -146,18 +148,18 @@ class Importer:
         return Original() if batch == MISSING else self._shown.originals.get(batch, row)
 
     def steps(self) -> Iterator[Step]:
+        # The reader does not know of a refusal here, and would read the same files again at every poll.
+        if self._refusal and self._refusal[0] == self._stamps():
+            raise InputError(self._refusal[1])
         try:
             for update in self.reader.read():
                 if isinstance(update, Restarted):
                     self._latest = _Reading(self.reader, self._keep_originals)
-                    continue
-                for step in self._latest.take(update):
-                    yield step
-                    if not self._sent.size and self._sent is not self._latest:
-                        yield self._send()
+                else:
+                    yield from self._guarded(self._latest.take(update))
         except SHAPE_ERRORS as error:
             raise self.reader.misshapen(error) from error
-        yield from self._latest.flush()
+        yield from self._guarded(self._latest.flush())
         if self._latest is self._sent:
             return
         waited = time.monotonic() - self._latest.started_at > SHRUNK_WAIT_S
@@ -167,6 +169,20 @@ class Importer:
             self._said_torn = True
             notice = Noticed("rewritten", "The file is half-written. These rows are from before it changed.")
             yield partial(self._sent.table.apply, notice)
+
+    def _guarded(self, steps: Iterator[Step]) -> Iterator[Step]:
+        try:
+            for step in steps:
+                yield step
+                if not self._sent.size and self._sent is not self._latest:
+                    yield self._send()
+        except (InputError, *SHAPE_ERRORS) as error:
+            message = str(error if isinstance(error, InputError) else self.reader.misshapen(error))
+            self._refusal = self._stamps(), message
+            raise InputError(message) from error
+
+    def _stamps(self) -> list[Stamp]:
+        return [Stamp.of(file) for file in self.reader.files]
 
     def _send(self) -> Step:
         self._sent, self._said_torn = self._latest, False

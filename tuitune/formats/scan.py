@@ -74,8 +74,12 @@ def identify(file: Path, options: ReadOptions, *, named: bool) -> tuple[type[Rea
         if (run := reader.claim(probe)) is not None:
             return reader, run
     if named:
-        tools = ", ".join(reader.source for reader in known)
-        raise InputError(" ".join([f"{file}: holds no results in a known format ({tools}).", *broken]))
+        if file.suffix.lower() == ".json" and not probe.head.lstrip().startswith(("{", "[")):
+            raise InputError(f"{file}: not JSON: it starts with {probe.head.lstrip()[:12]!r}")
+        tools = ", ".join(dict.fromkeys(reader.source for reader in known))
+        raise InputError(
+            " ".join([f"{file}: cut short, or in none of the known formats ({tools}).", *broken])
+        )
     return None
 
 
@@ -116,7 +120,7 @@ class Scanner:
                 if root.name == JOURNAL_NAME and self._is_own(root.parent):
                     yield self._own_run(str(root.parent))
                 elif str(root) not in self._claimed:
-                    yield self._examine(root, root)
+                    yield self._examine(root, str(root))
                 return
         except (InputError, OSError) as error:
             yield Problem(root, describe_problem(root, error))
@@ -183,7 +187,7 @@ class Scanner:
             return None
         file = Path(entry.path)
         try:
-            found = self._examine(root, file)
+            found = self._examine(root, entry.path)
         except (InputError, OSError) as error:
             return (
                 None if isinstance(error, FileNotFoundError) else Problem(file, describe_problem(file, error))
@@ -192,11 +196,12 @@ class Scanner:
             self._seen.discard(hash(state))
         return found
 
-    def _examine(self, root: Path, file: Path) -> Reader | None:
+    def _examine(self, root: Path, name: str) -> Reader | None:
+        file = Path(name)
         if (identity := identify(file, self.options, named=file == root)) is None:
             return None
         if (reader := self._real_paths.get(real := os.path.realpath(file))) is not None:
-            self._claimed[str(file)] = reader
+            self._claimed[name] = reader
             return None
         kind, run = identity
         # A run reaches no further up than what the user asked for.
@@ -204,7 +209,7 @@ class Scanner:
         is_new = key not in self._runs
         if is_new:
             self._runs[key] = kind(key[1], self.options)
-        reader = self._claimed[str(file)] = self._real_paths[real] = self._runs[key]
+        reader = self._claimed[name] = self._real_paths[real] = self._runs[key]
         reader.files.append(file)
         return reader if is_new else None
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 RESCAN_S = 1.0
 LOOK_S = 0.1
 # After a walk, the next of its kind waits this many times the processor time that it took.
-RESCAN_REST = 400
+RESCAN_REST = 250
 LOOK_REST = 20
 RECENT_FOLDERS = 16
 

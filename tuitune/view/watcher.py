@@ -50,6 +50,7 @@ class Watcher:
         self.sources: list[Source] = []
         self.notices: dict[Path, str] = {}
         self.scanned = False
+        self._roots = list(paths)
         self._wake = wake
         self._queue: queue.Queue[Step] = queue.Queue(MAX_QUEUED_STEPS)
         self._woken = False
@@ -115,11 +116,13 @@ class Watcher:
                 if self._finder.scanned and not told_scanned:
                     told_scanned = True
                     self._put(partial(setattr, self, "scanned", True))
-                due_at = min([self._finder.due_at, *(one.due_at for one in self._followed)])
-                if due_at > time.monotonic():
+                if self._idle_s() > 0:
                     self._finder.start_hints()
                     self._withdraw_outdated_notices()
-                    self._roused.wait(due_at - time.monotonic())
+                    self._roused.wait(self._idle_s())
+
+    def _idle_s(self) -> float:
+        return min([self._finder.due_at, *(one.due_at for one in self._followed)]) - time.monotonic()
 
     def _put(self, step: Step) -> None:
         while not self._stopping:
@@ -132,10 +135,11 @@ class Watcher:
 
     def _take(self, found: Reader | OwnRun | Problem) -> None:
         if isinstance(found, Problem):
-            self._problems[found.path] = _stamp_of(found.path)
-            self._tell(found.path, found.message)
+            stamp = self._problems[found.path] = _stamp_of(found.path)
+            is_absent = stamp is None and found.path in self._roots
+            self._tell(found.path, f"{found.message}. Waiting for it." if is_absent else found.message)
             return
-        self._problems.pop(found.path, None)
+        self._withdraw_outdated_notices()
         try:
             self._followed.append(_Followed(found, source_of(found)))
         except (InputError, OSError) as error:

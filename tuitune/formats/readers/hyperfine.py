@@ -43,7 +43,9 @@ class HyperfineReader(JsonReader):
         }
         # Several commands can share their parameters' values, so the command is one too.
         row = Imported(params | {"command": values.text(result["command"])}, Status.OK, record=record)
-        codes, row.time_s = result.get("exit_codes") or [], values.seconds(result["mean"])
+        codes, row.time_s = result.get("exit_codes") or [], values.number(result["mean"])
+        if row.time_s is None:
+            raise ValueError(f"the mean {result['mean']!r:.40} is not a number")
         if bad := [code for code in codes if code != 0]:
             ending = "was killed by a signal" if bad[0] is None else f"exited with status {bad[0]}"
             row.status = Status.RUN_ERROR

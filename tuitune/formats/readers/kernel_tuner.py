@@ -93,7 +93,11 @@ class KernelTunerReader(JsonReader):
     def _failure_of(self, result: dict[str, Any]) -> tuple[Status, Failure] | None:
         for mark in (result.get("__error__"), result.get(self._objective), result.get("time")):
             if isinstance(mark, str) and mark:
+                if not isinstance(values.typed(mark), str):
+                    raise ValueError(f"the number {mark} is in quotes")
                 return FAILURES.get(mark) or (Status.RUN_ERROR, values.failure("benchmark", mark))
             if isinstance(mark, float | int) and not -math.inf < mark < FAILED_TIME_MS:
                 return Status.RUN_ERROR, Failure("benchmark", f"failed: the cache holds {mark} and no reason")
+        if self._objective == "time" and values.seconds(result.get("time")) is None:
+            return Status.RUN_ERROR, Failure("benchmark", "failed: the cache holds no time and no reason")
         return None

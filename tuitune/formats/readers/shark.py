@@ -50,7 +50,10 @@ class SharkReader(Reader):
         is_summary = re.search(r" - INFO - (Candidate \d+ time: |Top dispatch candidates)", probe.head)
         is_output = "===== All Dispatch Benchmark Results" in probe.head[:200]
         is_ours = (is_log and (is_run_log or (is_summary and name.startswith("summary")))) or is_output
-        return probe.path.parent if is_ours else None
+        is_analysis = (
+            not probe.named and shark_table.is_analysis(probe) and shark_table.run_logs(probe.path.parent)
+        )
+        return probe.path.parent if is_ours or is_analysis else None
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         super().__init__(path, options)

@@ -1,6 +1,7 @@
 """Any CSV or TSV with a row a candidate."""
 
 import io
+import re
 import time
 from collections.abc import Iterator
 from itertools import islice
@@ -10,6 +11,7 @@ from tuitune.formats.files import Stamp
 from tuitune.formats.reader import FileReader, Probe
 from tuitune.formats.tables.convert import Converter
 from tuitune.formats.tables.headers import MAX_HEADER_CHARS, Header, Name, find_header, fold
+from tuitune.formats.tables.numbers import is_number
 from tuitune.formats.tables.roles import choose_roles, choose_time
 from tuitune.formats.tables.rows import Chunk, TableError, split_rows
 from tuitune.model.errors import InputError
@@ -23,10 +25,12 @@ MAX_COLUMNS = 2000
 SETTLED_S = 0.6
 # A single read waits this long to see whether a file that has just changed is still growing.
 GROWTH_CHECK_S = 0.15
+# Markup, or JSON with anything above it.
+_NO_TABLE = re.compile(r'\s*(<|\[\s*[\[{"\d])|(.*\n){0,2}\s*\{')
 
 
 def header_of(probe: Probe) -> Header | None:
-    if probe.head.lstrip().startswith(("{", "<", "[{", "[[", '["')):
+    if _NO_TABLE.match(probe.head):
         return None
     if "header" not in probe.notes:
         probe.notes["header"] = find_header(probe.head, probe.options.time_column)
@@ -49,12 +53,11 @@ class TableReader(FileReader):
         if probe.named or is_table:
             return probe.path if probe.named or has_time or any(name.says_time for name in names) else None
         # Logs and prose have commas and the word "ms" too.
-        rows = probe.head[header.end :].splitlines()[:3]
-        is_regular = rows and all(row.count(header.delimiter) == len(header.names) - 1 for row in rows)
-        is_terse = all(
-            len(name.split()) <= 3 and not any(map(str.isdigit, name[:1])) for name in header.names
-        )
-        return probe.path if has_time and is_regular and is_terse else None
+        rows = [row.split(header.delimiter) for row in probe.head[header.end :].splitlines()[:3]]
+        is_regular = all(len(row) == len(header.names) for row in rows)
+        has_numbers = any(is_number(cell) for row in rows for cell in row)
+        is_terse = not any(re.search(r"\s\d|(\S+\s){4}", name) for name in header.names)
+        return probe.path if has_time and is_regular and has_numbers and is_terse else None
 
     def converter_for(self, header: Header, sample: list[list[str]]) -> Converter:
         time_column = choose_time(header, sample, self.options.time_column)

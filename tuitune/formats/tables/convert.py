@@ -1,7 +1,9 @@
 """A table's cells, made into columns by their roles."""
 
 import math
+import re
 from collections.abc import Callable, Hashable, Iterable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,7 +12,7 @@ from numpy.typing import NDArray
 from tuitune.formats import values
 from tuitune.formats.spreadsheet import from_cell
 from tuitune.formats.tables.headers import Header
-from tuitune.formats.tables.numbers import Notation, split_unit
+from tuitune.formats.tables.numbers import Notation, is_number, split_unit
 from tuitune.formats.tables.roles import CHECK_HEADERS, FAILURE_HEADERS, SUCCESS_HEADERS, Roles
 from tuitune.formats.tables.rows import Chunk, TableError
 from tuitune.formats.tables.statuses import STAGES, is_blank, is_true, status_named
@@ -22,6 +24,7 @@ T = TypeVar("T")
 Ending = tuple[Status, Failure | None]
 # No kernel takes this long: 1e10 and the like stand for a failure.
 SENTINEL_S = 1e6
+_THOUSANDS = re.compile(r",\d{3}(?!\d)")
 
 
 def code(cells: Iterable[Hashable], read: Callable[[Any], T | None]) -> tuple[list[T], NDArray[np.int32]]:
@@ -43,7 +46,20 @@ class Converter:
         telling = [roles.time, *(place for place, _ in roles.metrics.values())]
         telling += roles.params.values() if header.delimiter == ";" else []
         self._notation = Notation(header.delimiter, (sample[place] for place in telling if place is not None))
+        inputs = [*roles.params.values(), *roles.workload.values()]
+        self._numeric = {place for place in inputs if self._is_numeric(sample[place])}
         self.unknown_statuses: set[str] = set()
+
+    def _is_numeric(self, cells: list[str]) -> bool:
+        """Where the decimal mark is a point, a column of cells such as "4,4" or "128,128" holds pairs."""
+        filled = {cell for cell in cells if not is_blank(cell)}
+        if not all(map(is_number, filled)):
+            return False
+        if self._notation.mark == "," or self.header.delimiter == ";":
+            return True
+        with_commas = [cell for cell in filled if "," in cell]
+        is_grouped = self._notation.mark == "." and all(_THOUSANDS.search(cell) for cell in with_commas)
+        return not with_commas or (is_grouped and len(with_commas) < len(filled))
 
     def convert(self, chunk: Chunk) -> ImportedColumns:
         roles, cells, names = self.roles, chunk.columns, self.header.names
@@ -61,7 +77,9 @@ class Converter:
         columns = ImportedColumns(
             status_codes=np.array([STATUS_CODE[status] for status, _ in endings], np.int8)[codes],
             time_s=np.where(has_time, time_s, np.nan),
-            params={name: code(cells[place], self._value) for name, place in roles.params.items()},
+            params={
+                name: code(cells[place], partial(self._value, place)) for name, place in roles.params.items()
+            },
             metrics={
                 name: self._notation.numbers(cells[place], names[place]) / divisor
                 for name, (place, divisor) in roles.metrics.items()
@@ -136,14 +154,17 @@ class Converter:
                 )
         return time_s
 
-    def _value(self, cell: str) -> Value | None:
+    def _value(self, place: int, cell: str) -> Value | None:
         if not (cell := cell.strip()):
             return None
-        has_decimal_comma = "," in cell and (self._notation.mark == "," or self.header.delimiter == ";")
-        if has_decimal_comma and math.isfinite(number := self._notation.number(cell, "")):
-            return number
-        return from_cell(cell) if cell.startswith("'") else values.typed(cell)
+        value = from_cell(cell) if cell.startswith("'") else values.typed(cell)
+        # Digits that stayed text are a code, such as 007, or too long for a number.
+        if place not in self._numeric or (cell.isascii() and cell.isdigit()):
+            return value
+        if not math.isfinite(number := self._notation.number(cell, self.header.names[place])):
+            return value
+        return int(number) if number.is_integer() and number != value and abs(number) < 2**53 else number
 
     def _workload(self, cells: tuple[str, ...]) -> Workload:
-        named = zip(self.roles.workload, map(self._value, cells), strict=True)
+        named = zip(self.roles.workload, map(self._value, self.roles.workload.values(), cells), strict=True)
         return {name: value for name, value in named if value is not None}

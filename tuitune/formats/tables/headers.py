@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 
 from tuitune.formats.values import per_second
 
@@ -120,9 +120,22 @@ def _headers(lines: list[str], delimiter: str) -> list[Header]:
             re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", cell, re.IGNORECASE) for cell in named
         ):
             continue
-        below = rows[place + 1][0] if place + 1 < len(rows) else cells
+        below, _, below_end = rows[place + 1] if place + 1 < len(rows) else rows[place]
         fits = len(below) > 1 and 2 * len(named) > sum(map(bool, below))
         names = [cells[0].lstrip("# ") or cells[0], *cells[1:]]
+        if below is not cells and _are_units(below):
+            names, end = [_with_unit(*pair) for pair in zip_longest(names, below, fillvalue="")], below_end
         line = "".join(lines[start:end]).rstrip("\r\n")
         headers.append(Header(names, delimiter, line, sum(map(len, lines[:end])), fits))
     return headers
+
+
+def _are_units(cells: list[str]) -> bool:
+    """Whether a row is the units of the names above it, or a rule under them."""
+    units = [unit for cell in cells if (unit := cell.strip("()[]-–=: "))]
+    return not units or (any(map(per_second, units)) and not re.search(r"\d", "".join(units)))
+
+
+def _with_unit(name: str, cell: str) -> str:
+    unit = cell.strip("()[] ")
+    return f"{name} ({unit})" if per_second(unit) and Name.of(name).per_second is None else name

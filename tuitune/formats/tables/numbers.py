@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -10,19 +11,19 @@ from tuitune.formats.tables.rows import TableError
 from tuitune.formats.values import per_second
 from tuitune.model.columns import Floats
 
-_SPACES = dict.fromkeys(map(ord, " \u00a0\u202f\u2009'’")) | {ord("−"): "-"}
+_SPACES = dict.fromkeys(map(ord, " '’")) | {ord("−"): "-"}
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _WITH_POINT = re.compile(
     rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:,\d{{3}})+|\d+)(?:\.\d*)?|\.\d+){_EXPONENT}", re.ASCII
 )
 _WITH_COMMA = re.compile(rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:\.\d{{3}})+|\d+)(?:,\d+)?|,\d+){_EXPONENT}", re.ASCII)
-_GROUPED_BY_SPACES = re.compile(r"[+−-]?\d{1,3}(?:[ \u00a0\u202f\u2009'’]\d{3})*(?:[.,]\d+)?")
+_GROUPED_BY_SPACES = re.compile(r"[+−-]?\d{1,3}(?:[ '’]\d{3})*(?:[.,]\d+)?")
 _WITH_UNIT = re.compile(r"(.*\d)\s*([^\W\d_]+)")
 
 
 def _readings(cell: str) -> tuple[float | None, float | None]:
     """A cell's value if the decimal mark is a point, and if it is a comma."""
-    cell = cell.strip()
+    cell = unicodedata.normalize("NFKC", cell).strip()
     if _GROUPED_BY_SPACES.fullmatch(cell):
         cell = cell.translate(_SPACES)
     by_point = float(cell.replace(",", "")) if _WITH_POINT.fullmatch(cell) else None

@@ -21,7 +21,9 @@ _ERROR_HEADERS = frozenset(
     {"error", "errors", "err", "error_message", "error_msg", "failure", "reason", "exception"}
 )
 # Unlike an error, a remark does not make its row a failure.
-_REMARK_HEADERS = frozenset({"comment", "comments", "message", "note", "notes", "stderr"})
+_REMARK_HEADERS = frozenset(
+    {"comment", "comments", "message", "note", "notes", "remark", "remarks", "stderr"}
+)
 _ID_HEADERS = frozenset({"id", "#", "index", "idx", "candidate_id", "trial"})
 _DATE_HEADERS = frozenset({"date", "timestamp", "datetime"})
 RESERVED_HEADERS = frozenset({"time", "time_s", "device", "stale"}).union(
@@ -29,7 +31,7 @@ RESERVED_HEADERS = frozenset({"time", "time_s", "device", "stale"}).union(
     *(_ERROR_HEADERS, _REMARK_HEADERS, _ID_HEADERS, _DATE_HEADERS),
 )
 _MEASURED = re.compile(
-    r"flop|[gtm]ops|throughput|bandwidth|gbps|speedup|energy|score|cycles|util|/s\b|per_s|%"
+    r"flop|[gtm]ops|throughput|bandwidth|gbps|speedup|energy|score|cycles|util|occupancy|/s\b|per_s|%"
 )
 # In a sample this long, a column of numbers that never repeat is not something that was swept.
 _LONG_SAMPLE = 500
@@ -63,10 +65,10 @@ def choose_time(header: Header, sample: list[list[str]], asked: str | None) -> t
         found = found or [place for place, name in enumerate(header.folded) if name == fold(asked)]
         if not found:
             raise TableError(f"there is no column '{asked}'. {suggest(asked, filter(None, header.names))}")
-    elif header.folded[:2] == ["id", "status"] and "time_s" in header.names:  # Our own export.
+    elif _is_own_export(header):
         found = [header.names.index("time_s")]
     else:
-        found = _time_columns(names, sample)
+        found = _time_columns(names)
     if len(found) != 1:
         listed = ", ".join(
             f"'{name}'" for name in [header.names[place] for place in found] or header.names[:24]
@@ -84,7 +86,7 @@ def choose_time(header: Header, sample: list[list[str]], asked: str | None) -> t
     return place, units
 
 
-def _time_columns(names: list[Name], sample: list[list[str]]) -> list[int]:
+def _time_columns(names: list[Name]) -> list[int]:
     found = [place for place, name in enumerate(names) if name.is_time]
     # time_ms beside time_min_ms and time_max_ms leaves no doubt, nor does latency_us beside delay_ms.
     found = [
@@ -98,6 +100,7 @@ def choose_roles(
     header: Header, sample: list[list[str]], time: int | None, time_per_second: float | None
 ) -> Roles:
     roles, ids, others = Roles(time, time_per_second), [], []
+    is_own = _is_own_export(header) and time == header.names.index("time_s")
     for place, (name, folded) in enumerate(zip(map(from_cell, header.names), header.folded, strict=True)):
         cells = [cell for cell in sample[place] if not is_blank(cell)]
         kind, _, bare = name.partition(".")
@@ -107,12 +110,17 @@ def choose_roles(
             (roles.workload if kind == "workload" else roles.params)[bare] = place
         elif bare and kind == "metric":
             roles.metrics[bare] = (place, 1.0)
+        elif is_own and time is not None and folded not in RESERVED_HEADERS:
+            if place < time:
+                roles.params[name] = place
+            else:
+                roles.metrics[name] = (place, 1.0)
         elif _is_status(folded, cells):
             roles.statuses.append(place)
         elif folded in _ERROR_HEADERS and roles.error is None and not _are_fractions(cells):
             roles.error = place
         elif folded in _REMARK_HEADERS:
-            roles.remark = place
+            roles.remark = place if roles.remark is None else roles.remark
         elif folded in ("device", "stale"):
             setattr(roles, folded, place)
         elif folded in _ID_HEADERS and all(map(is_number, cells)):
@@ -121,21 +129,26 @@ def choose_roles(
             others.append((name, place, cells))
     for name, place, cells in others:
         follows_time = time is not None and others[0][1] < time < place
-        parsed = Name.of(name)
-        if len(others) > 1 and _is_metric(name, cells, follows_time, len(sample[place])):
-            is_time = parsed.per_second is not None and (parsed.per_second > 1 or parsed.is_time)
-            if is_time and parsed.per_second and parsed.stem not in ((), ("time",)):
-                roles.metrics[_unused("_".join([*parsed.stem, "s"]), roles)] = (place, parsed.per_second)
-            else:
-                roles.metrics[_unused(name, roles)] = (place, 1.0)
-        else:
+        if len(others) == 1 or not _is_metric(name, cells, follows_time, len(sample[place])):
             roles.params[_unused(name, roles)] = place
+        elif (
+            (parsed := Name.of(name)).per_second
+            and parsed.per_second > 1
+            and parsed.stem not in ((), ("time",))
+        ):
+            roles.metrics[_unused("_".join([*parsed.stem, "s"]), roles)] = (place, parsed.per_second)
+        else:
+            roles.metrics[_unused(name, roles)] = (place, 1.0)
     for name, place in ids:
         if roles.params:
             roles.metrics[_unused(name, roles)] = (place, 1.0)
         else:
             roles.params[name] = place
     return roles
+
+
+def _is_own_export(header: Header) -> bool:
+    return header.names[:2] == ["id", "status"] and {"time_s", "device", "error"} <= {*header.names}
 
 
 def _is_status(folded: str, cells: list[str]) -> bool:
@@ -157,13 +170,13 @@ def _is_metric(name: str, cells: list[str], follows_time: bool, sample_size: int
         return False
     parsed = Name.of(name)
     names_time = parsed.says_time or "time" in parsed.stem or bool(STATISTIC_WORDS & {*parsed.stem})
-    if _MEASURED.search(fold(name)) or (
-        parsed.per_second and (names_time or (follows_time and parsed.per_second > 1))
-    ):
+    is_duration = parsed.per_second and (names_time or (follows_time and parsed.per_second > 1))
+    if is_duration or _MEASURED.search(fold(name)):
         return True
     if sample_size >= _LONG_SAMPLE and len(set(cells)) > 0.9 * sample_size:
         return True
-    return follows_time and (not cells or _are_fractions(numbers))
+    # A swept value comes again and again, and a measured one hardly ever.
+    return follows_time and (not cells or (_are_fractions(numbers) and len(set(cells)) > 0.6 * len(cells)))
 
 
 def _unused(name: str, roles: Roles) -> str:

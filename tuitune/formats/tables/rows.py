@@ -11,7 +11,7 @@ from tuitune.formats.tables.headers import Header
 # A cell may hold a compiler's whole output.
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
 _END_MARK = "\0"
-_SUMMARY_LABELS = frozenset({"total", "totals", "grand total", "sum", "subtotal"})
+_SUMMARY_LABELS = frozenset({"total", "totals", "grand total", "subtotal"})
 
 
 class TableError(ValueError):

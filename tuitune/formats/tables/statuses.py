@@ -1,6 +1,7 @@
 """The words that tables use for how a candidate ended."""
 
 import re
+import unicodedata
 
 from tuitune.model.candidate import Status
 
@@ -29,7 +30,7 @@ STAGES = {Status.COMPILE_ERROR: "compile", Status.WRONG: "check", Status.SKIPPED
 
 
 def status_named(cell: str) -> Status | None:
-    word = re.sub(r"[\s_.-]", "", cell[:100].casefold())
+    word = re.sub(r"[\s_.-]", "", unicodedata.normalize("NFKC", cell[:100]).casefold())
     return _STATUS_OF.get(word) or next(
         (status for status, part in _FRAGMENTS if re.search(part, word)), None
     )

@@ -1,0 +1,170 @@
+import pytest
+from result_files import candidates, metaschedule_record, outcomes, read, shark_log, write
+
+from tuitune.formats.load import read_table
+from tuitune.model.conclusions import verdicts
+from tuitune.view.discovery import open_source
+
+
+def append(path, text):
+    with path.open("a") as file:
+        file.write(text)
+
+
+def failed_trial(task, trial, stage, message, tiles):
+    return (
+        f"2024-05-01 10:00:00 [INFO] [task_scheduler.cc:121] [Task #{task}: main] "
+        f"Trial #{trial}: Error in {stage}\n"
+        f"{message}\n# from tvm.script import ir as I\nclass Module: ...\n"
+        f"v2, v3 = sch.sample_perfect_tile(loop=l1, n=2, max_innermost_factor=64, decision={tiles})\n"
+        "v4 = sch.sample_categorical(candidates=[0, 16, 64], probs=[0.3, 0.3, 0.4], decision=1)\n"
+    )
+
+
+def test_metaschedule_takes_reasons_from_logs_that_come_later(tmp_path):
+    failures = [metaschedule_record(1, [size, 1], [10000000000]) for size in (2, 4, 8, 16)]
+    records = metaschedule_record(0, [4, 2], [1.0, 2.0]) + "[0,[[[torn\n" + "".join(failures)
+    write(tmp_path / "database_tuning_record.json", records.rstrip("\n"), age_s=0)
+    source = open_source(tmp_path)
+    rows = candidates(source.table)
+    assert outcomes(rows) == [("ok", 1.5)] + [("run_error", None)] * 4
+    assert rows[0].params == {"tile0": "4x2", "choice0": 16}
+    assert rows[0].workload == {"task": 0, "tensors": "float32[8x4]"}
+    assert "1 line" in source.table.facts.notices["damage"]
+
+    trace = "An exception occurred\nTraceback (most recent call last):\n  frame\nValueError: too many threads"
+    log = failed_trial(7, 1, "building:", f"LocalBuilder: {trace}", [2, 1])
+    log += failed_trial(7, 2, "running:", "LocalRunner: Timeout, killed after 30 seconds", [4, 1])
+    log += failed_trial(7, 3, "building: LocalRunner: An exception occurred", "CUDA error", [8, 1])
+    log = write(tmp_path / "logs/tvm.s_tir.meta_schedule.logging.task_07_main.log", log)
+    source.refresh()
+    rows = candidates(source.table)
+    assert [row.status for row in rows] == ["ok", "compile_error", "timeout", "run_error", "run_error"]
+    assert rows[1].error["summary"] == "ValueError: too many threads"
+    assert "class Module" not in rows[1].error["trace"] and "CUDA error" in rows[3].error["trace"]
+    assert (source.details(1).files, source.details(1).record) == ([log], failures[0].rstrip())
+
+
+def test_shark_directory_through_both_phases(tmp_path):
+    log = write(tmp_path / "autotune_mm.log", shark_log("DEBUG - Input Arguments:"), age_s=0)
+    for candidate in range(7):
+        spec = (
+            f"workgroup = [{candidate}, 64, 0], mma_kind = #iree_gpu.mma_layout<MFMA_F32> subgroup_size = 64"
+        )
+        write(tmp_path / f"candidates/specs/{candidate}_spec.mlir", spec)
+    source = open_source(tmp_path)
+
+    def after(*messages):
+        append(log, shark_log(*messages))
+        source.refresh()
+        return outcomes(candidates(source.table))
+
+    assert after() == [("queued", None)] * 7
+    assert source.table.params_of(2) == {
+        "candidate": 2,
+        "workgroup": "2x64x0",
+        "mma_kind": "MFMA_F32",
+        "subgroup_size": 64,
+    }
+    for candidate in (0, 1, 4, 5, 6):
+        write(tmp_path / f"candidates/compiled/{candidate}.vmfb", b"\0")
+    timeout = (
+        "WARNING - Command '['iree-compile', 't.mlir', '-o=t/compiled/3.vmfb']' timed out after 16 seconds."
+    )
+    rows = after("DEBUG - compile()", "DEBUG - Compiling candidate 2 with spec: x", timeout)
+    assert [status for status, _ in rows[:4]] == ["compiled", "compiled", "compiling", "timeout"]
+    assert source.table.facts.state == "running"
+
+    rows = after(
+        "DEBUG - Successfully compiled [7] candidates. Success rate: 0.71",
+        "WARNING - Hash value 'ab' collided at candidate [4, 1].",
+        "DEBUG - benchmark()",
+        "DEBUG - Benchmark time of candidate 0: 90.00 us",
+        "DEBUG - Benchmark time of candidate 4: 50.00 ms",
+        "INFO - Benchmark of candidate 5 timed out after 1.2 seconds.",
+        "DEBUG - Benchmark time of candidate 0: 110.00 us",
+        "INFO - Candidate 4 time: 50.00 us (50.0% of baseline)",
+        "INFO - Top dispatch candidates: [4]",
+    )
+    failures = [("compile_error", None), ("timeout", None)]
+    assert rows == [
+        ("ok", 1e-4),
+        ("ok", 5e-5),
+        *failures,
+        ("ok", 5e-5),
+        ("timeout", None),
+        ("run_error", None),
+    ]
+    assert source.table.candidate(1).duplicate_of == 4
+    assert (verdicts(source.table)[0].best, verdicts(source.table)[0].speedup) == (4, pytest.approx(2))
+    assert source.table.facts.state == "finished"
+    assert [file.name for file in source.details(4).files] == ["4_spec.mlir", "4.vmfb"]
+
+    assert after("DEBUG - compile()", "DEBUG - Compiling candidate 4 with spec: x")[7:] == [
+        ("compiling", None)
+    ]
+    assert after("DEBUG - benchmark()", "DEBUG - Benchmark time of candidate 4: 9000.00 us") == [
+        *rows,
+        ("ok", 0.009),
+    ]
+    assert source.table.workloads == [{"phase": "dispatch"}, {"phase": "model"}]
+
+
+ANALYSIS = """\
+gen_id,candidate_id,knob_M,knob_tile_m,to_compile,compile_status,to_benchmark,benchmark_device_id,\
+benchmark_status,benchmark_time_us,benchmark_speedup
+1,1,64,16,True,True,True,hip://0,True,12.5,0.5
+2,2,64,32,True,True,True,hip://0,False,,inf
+3,3,64,48,True,False,False,,False,,
+4,4,64,64,True,True,False,,False,,
+5,5,64,80,True,True,True,,False,,
+6,,64,96,False,False,False,,False,,
+"""
+
+
+def test_shark_analysis_alone_and_beside_its_log(tmp_path):
+    rows = read(write(tmp_path / "mm_candidate_analysis.csv", ANALYSIS))
+    statuses = ["ok", "run_error", "compile_error", "skipped", "cancelled", "skipped"]
+    assert [row.status for row in rows] == statuses
+    assert (rows[0].time_s, rows[0].params, rows[0].workload) == (12.5e-6, {"tile_m": 16}, {"M": 64})
+    write(tmp_path / "autotune_mm.log", shark_log("DEBUG - Input Arguments:", "DEBUG - compile()"))
+    rows = read(tmp_path)
+    assert [row.status for row in rows] == statuses[:5]
+    assert rows[1].params == {"candidate": 2, "tile_m": 32}
+
+
+def test_shark_2024_gives_no_time_because_it_has_no_unit(tmp_path):
+    for name in (
+        "0.mlir",
+        "1.mlir",
+        "compiled/0.vmfb",
+        "compiled/1.vmfb",
+        "compiled/3.vmfb",
+        "failed/2.mlir",
+    ):
+        write(tmp_path / "candidates" / name, "")
+    write(tmp_path / "candidates/1_config.mlir", "tile_sizes = [[64, 32]]")
+    write(tmp_path / "candidates/configs.pkl", f"cos\nmkdir\n(V{tmp_path}/unpickled\ntR.")
+    write(tmp_path / "autotune_mm.log", shark_log("DEBUG - Input Arguments:", "INFO - compile_candidates()"))
+    write(
+        tmp_path / "output.log",
+        "===== All Dispatch Benchmark Results =====\n0\tMean Time: 0.9\n1\tMean Time: 0.4\n"
+        "Candidate 3 not incompleted\n===== Top Candidates Results =====\n"
+        "0.435\tt_1/candidates/1.mlir\tt_1/candidates/specs/1_spec.mlir\n\n===== Model Benchmark Results =====\n"
+        "Benchmarking: unet_baseline.vmfb on device hip://0: 60\n\n"
+        "Benchmarking: t_1/unet_candidate_1.vmfb on device hip://0: 57 (-5.000%)\n",
+    )
+    table = read_table(tmp_path)
+    rows = candidates(table)
+    assert [(row.status, row.metrics.get("mean_time")) for row in rows] == [
+        ("ok", 0.9),
+        ("ok", 0.435),
+        ("compile_error", None),
+        ("run_error", None),
+        ("ok", 60),
+        ("ok", 57),
+    ]
+    assert not any(row.time_s for row in rows) and "unit" in table.facts.notices
+    assert [verdict.best for verdict in verdicts(table)] == [1, 5]
+    assert rows[1].params["tile_sizes"] == "64x32"
+    assert not (tmp_path / "unpickled").exists()
