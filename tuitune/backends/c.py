@@ -57,6 +57,7 @@ class COptions:
 class CBackend(Backend):
     Options = COptions
     options: COptions
+    build_options = ("source", "flags", "compiler")
     artifact_name = "kernel.so"
     forks = True
 
@@ -146,7 +147,7 @@ class CBackend(Backend):
             raise CandidateError(
                 f"No function '{name}' in the library: is it static, or C++ without extern \"C\"?"
             ) from None
-        function.restype = self._returns and getattr(ctypes, self._returns)
+        function.restype = getattr(ctypes, self._returns) if self._returns else None
         board.command(f"{name}({', '.join(arguments)}) in {candidate.artifact}")
         call = functools.partial(function, *(_as_c_value(key, value) for key, value in arguments.items()))
         return Kernel(_typed_float(call) if self._returns == "c_float" else call, timed=call)
@@ -167,7 +168,8 @@ def _as_c_value(name: str, value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return ctypes.c_void_p(value.ctypes.data)
     if isinstance(value, np.generic) and value.dtype.kind in "biuf" and value.dtype != np.float16:
-        return np.ctypeslib.as_ctypes_type(value.dtype)(value.item())
+        dtype: Any = value.dtype
+        return np.ctypeslib.as_ctypes_type(dtype)(value.item())
     if isinstance(value, int):
         return ctypes.c_longlong(value)
     if isinstance(value, float):

@@ -47,6 +47,7 @@ class CommandOptions:
 class CommandBackend(Backend):
     Options = CommandOptions
     options: CommandOptions
+    build_options = ("compile", "inputs")
     takes_harness = False
     reports_any_metric = True
     external = True
@@ -58,6 +59,11 @@ class CommandBackend(Backend):
 
     def files(self) -> list[str]:
         return matching_files(self.options.inputs, self.study_dir, "command.inputs")
+
+    def measuring_files(self) -> list[str]:
+        """A script may read any input, so only those that the compile command alone names are left out."""
+        compile, benchmark = self.options.compile, self.options.benchmark
+        return [name for name in self.files() if name not in compile or Path(name).name in benchmark]
 
     def validate(self, names: Sequence[str]) -> None:
         if self._template("compile", names).uses("device"):

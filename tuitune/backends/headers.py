@@ -49,7 +49,7 @@ def reached_files(sources: Sequence[str], flags: Sequence[str], study_dir: Path)
     while pending:
         including = Path(pending.pop())
         for bracket, name in _INCLUDE.findall((study_dir / including).read_bytes()):
-            searched = [including.parent, *folders] if bracket == b'"' else folders
+            searched = [str(including.parent), *folders] if bracket == b'"' else folders
             paths = (os.path.normpath(Path(folder, os.fsdecode(name))) for folder in searched)
             header = next((path for path in paths if os.path.isfile(study_dir / path)), None)  # noqa: PTH113
             if header is not None and header not in found:

@@ -1,1 +1,38 @@
-"""Runnable studies, for `demo` and `init`."""
+"""Runnable studies, for `demo` and `init`: each folder with a `study.toml` is one."""
+
+from pathlib import Path
+
+from tuitune.model.errors import InputError, suggest
+
+_ROOT = Path(__file__).parent
+# What `init` prints of an example. It is not one of the study's files.
+_NOTE = "NOTE.txt"
+
+
+def example_folder(name: str) -> Path:
+    names = sorted(path.parent.name for path in _ROOT.glob("*/study.toml"))
+    if name not in names:
+        raise InputError(f"there is no example '{name}'. {suggest(name, names)}")
+    return _ROOT / name
+
+
+def note_of(name: str) -> str:
+    path = example_folder(name) / _NOTE
+    return path.read_text(encoding="utf-8").strip() if path.exists() else ""
+
+
+def copy_example(name: str, target: Path) -> list[str]:
+    """Returns the files' names. Writes nothing if any of them is already there."""
+    source = example_folder(name)
+    files = [path for path in sorted(source.rglob("*")) if path.is_file() and "__pycache__" not in path.parts]
+    copies = {target / path.relative_to(source): path for path in files if path.name != _NOTE}
+    for copy in copies:
+        if copy.exists() or copy.is_symlink():
+            raise InputError(f"{copy} is already there, and is not overwritten. Choose another folder.")
+    try:
+        for copy, path in copies.items():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot write in {target}: {error.strerror}") from None
+    return [str(copy.relative_to(target)) for copy in copies]

@@ -28,6 +28,8 @@ class Coded(Generic[T]):
         self.values: list[T] = list(values)
         self._index: dict[Hashable, int] = {}
         self._indexed = 0
+        self._texts: dict[int, str] = {}
+        self._folded = 0
         self._numbers: Floats = np.full(1, np.nan)
 
     def code(self, value: T) -> int:
@@ -55,6 +57,14 @@ class Coded(Generic[T]):
             new = [value if isinstance(value, int | float) else np.nan for value in self.values[known:]]
             self._numbers = np.concatenate([self._numbers[:-1], np.array([*new, np.nan], np.float64)])
         return self._numbers
+
+    def texts(self) -> dict[int, str]:
+        """The values that are text, by code and folded to one letter case."""
+        for code in range(self._folded, len(self.values)):
+            if isinstance(value := self.values[code], str):
+                self._texts[code] = value.casefold()
+        self._folded = len(self.values)
+        return self._texts
 
     def ranks(self) -> NDArray[np.intp]:
         """Each distinct value's place in order, numbers before text. MISSING comes last."""

@@ -99,7 +99,8 @@ def pareto_front(first_loss: Floats, second_loss: Floats) -> Rows:
     improves = second < np.concatenate([[np.inf], np.minimum.accumulate(second)[:-1]])
     # Points equal in both losses share their place, on the front or off it.
     distinct = np.concatenate([[True], (np.diff(first) != 0) | (np.diff(second) != 0)])[: len(order)]
-    return order[improves[distinct][np.cumsum(distinct) - 1]]
+    front: Rows = order[improves[distinct][np.cumsum(distinct) - 1]]
+    return front
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,10 @@ class StudyError(InputError):
     """A mistake in a study."""
 
 
+class FilterError(InputError):
+    """A mistake in a filter."""
+
+
 class RunError(TuituneError):
     """The run itself cannot go on. Its directory stays whole and can be resumed."""
 

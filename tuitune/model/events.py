@@ -4,7 +4,7 @@ Candidates are numbered from 0 in the order they were proposed, and workloads by
 `Described.workloads`. Every `at` is in seconds since the epoch.
 """
 
-from typing import TypeAlias
+from typing import Annotated, TypeAlias
 
 import msgspec
 
@@ -58,6 +58,8 @@ class Fingerprinted(BaseEvent):
     files: dict[str, str]
     settings: str
     limits: str
+    # Those of the files that the study does not name, and that only running it showed.
+    found: list[str] = []
 
 
 class Environment(BaseEvent):
@@ -115,7 +117,7 @@ class Started(BaseEvent):
     at: float
     # Jobs left in the lane's queue.
     waiting: int = 0
-    # "finals" or "drift" for a measurement that is not the candidate's own attempt.
+    # "finals", "drift" or "profile" for a job that is not the candidate's own attempt.
     purpose: str = ""
 
 
@@ -123,6 +125,7 @@ class Compiled(BaseEvent):
     id: int
     at: float
     cached: bool = False
+    metrics: dict[str, float] = {}
 
 
 class Ended(BaseEvent, kw_only=True):
@@ -144,18 +147,17 @@ class Ended(BaseEvent, kw_only=True):
     cached: bool = False
     checked: bool = False
     duplicate_of: int | None = None
-    # A hash of the binary, launch, workload and harness. Equal keys are measured once.
-    key: str | None = None
+    # A hash of the binary, launch, workload and harness. Equal keys are measured once; 0 is none.
+    key: Annotated[int, msgspec.Meta(ge=0)] = 0
 
 
 class Sampled(BaseEvent):
-    """A measurement for the finals or the drift check. It leaves the candidate's row as it is."""
+    """The end of a job for the finals, a profile or the drift check. It leaves the candidate's row as it is."""
 
     id: int
     slot: str
     at: float
     purpose: str
-    value: float | None = None
     samples_s: list[float] = []
 
 

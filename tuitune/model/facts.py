@@ -1,5 +1,7 @@
 """What a run's events say about the run as a whole, as opposed to its rows."""
 
+import statistics
+
 import msgspec
 
 from tuitune.model import events
@@ -23,6 +25,15 @@ class Span(msgspec.Struct, frozen=True, array_like=True, gc=False):
     purpose: str
 
 
+class Probe(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """The baseline, timed again."""
+
+    id: int
+    device: str
+    at: float
+    time_s: float
+
+
 class Facts(msgspec.Struct):
     about: events.Described = msgspec.field(default_factory=lambda: events.Described(name=""))
     fingerprint: events.Fingerprinted | None = None
@@ -40,7 +51,7 @@ class Facts(msgspec.Struct):
     spans: list[Span] = []
     busy_s: dict[str, float] = {}
     notices: dict[str, str] = {}
-    drift: list[events.Sampled] = []
+    drift: list[Probe] = []
     rounds: dict[int, events.RoundEnded] = {}
     outcomes: dict[int, Outcome] = {}
     # Workloads whose rows changed after their outcome.
@@ -85,6 +96,6 @@ class Facts(msgspec.Struct):
 
     def record_sample(self, event: events.Sampled) -> None:
         self.end_job(event.slot, event.at)
-        if event.purpose == "drift" and event.value is not None:
-            self.drift.append(msgspec.structs.replace(event, samples_s=[]))
+        if event.purpose == "drift" and event.samples_s:
+            self.drift.append(Probe(event.id, event.slot, event.at, statistics.median(event.samples_s)))
             del self.drift[:-MAX_SPANS]

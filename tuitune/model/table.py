@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -38,6 +39,7 @@ PLAIN_COLUMNS: dict[str, tuple[type, float]] = {
     "baseline": (np.bool_, False),
     "forced": (np.bool_, False),
     "manual": (np.bool_, False),
+    "key": (np.uint64, 0),
     # Where the journal holds the row's latest result.
     "offset": (np.int64, MISSING),
 }
@@ -59,6 +61,7 @@ class Table:
     baseline: Mask
     forced: Mask
     manual: Mask
+    key: NDArray[np.uint64]
     offset: NDArray[np.int64]
 
     def __init__(self) -> None:
@@ -151,7 +154,7 @@ class Table:
             device=self.devices[row],
             time_s=time_s if math.isfinite(time_s) else None,
             metrics=self.metrics_of(row),
-            error=error and {"stage": error.stage, "summary": error.summary, "trace": error.trace},
+            error=msgspec.structs.asdict(error) if error else None,
         )
 
     # Writing
@@ -182,8 +185,7 @@ class Table:
 
     def set_result(self, event: events.Ended) -> None:
         row = event.id
-        if self.status[row] >= STATUS_CODE[Status.OK] or self.stale[row]:
-            self._clear_metrics(row)
+        self._clear_metrics(row)
         self.status[row] = STATUS_CODE[event.status]
         self.attempt[row] = event.attempt
         self.time_s[row] = event.time_s if event.status is Status.OK and event.time_s is not None else np.nan
@@ -207,7 +209,7 @@ class Table:
         row = event.id
         if self.offset[row] != MISSING:
             self.earlier_offsets.setdefault(row, []).append(int(self.offset[row]))
-        self.offset[row] = offset
+        self.offset[row], self.key[row] = offset, event.key
         self.set_result(event)
         self.facts.end_job_of(row, event.at, failed=event.status in FAILED)
         self._reopen(row)
@@ -224,7 +226,9 @@ class Table:
         before, self.facts.about = self.facts.about, event
         for name in event.parameters:
             self.param_column(name)
-        ranking = [(about.objective, about.direction, about.margin, about.baseline) for about in (before, event)]
+        ranking = [
+            (about.objective, about.direction, about.margin, about.baseline) for about in (before, event)
+        ]
         if ranking[0] != ranking[1] or before.derived != event.derived:
             self.facts.outcomes.clear()
             self.facts.rounds.clear()
@@ -269,6 +273,7 @@ class Table:
         self.facts.drift.clear()
 
     def _started(self, event: events.Started) -> None:
+        self.facts.end_job(event.slot, event.at)
         self.facts.jobs[event.slot] = event
         self.facts.last_at = event.at
         if not event.purpose:
@@ -278,6 +283,8 @@ class Table:
     def _compiled(self, event: events.Compiled) -> None:
         self.status[event.id] = STATUS_CODE[Status.COMPILED]
         self.cached[event.id] = event.cached
+        for name, value in event.metrics.items():
+            self.metric_column(name)[event.id] = value
         self.facts.end_job_of(event.id, event.at)
 
     def _state_changed(self, event: events.StateChanged) -> None:

@@ -1,5 +1,6 @@
 """Figures and outside text, made fit to show."""
 
+import functools
 import math
 import re
 from collections.abc import Mapping
@@ -8,7 +9,9 @@ MAX_LINE_CHARS = 2000
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 # Controls, lone surrogates, line separators, and the marks that reorder a line.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
-_VARYING = re.compile(r"0x[0-9a-fA-F]+|(?:[\w.~-]*/[\w.+-]+)+|(?<![A-Za-z_\d])-?\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?")
+_VARYING = re.compile(
+    r"0x[0-9a-fA-F]+|(?:[\w.~-]*/[\w.+-]+)+|(?<![A-Za-z_\d])-?\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?"
+)
 _TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 
 
@@ -22,6 +25,7 @@ def many_lines(text: str) -> str:
     return "\n".join(one_line(line.removesuffix("\r")) for line in text.split("\n"))
 
 
+@functools.lru_cache(maxsize=1 << 16)
 def cause_of(summary: str) -> str:
     """A failure's summary with its numbers, paths and addresses set aside."""
     return _VARYING.sub("#", summary[:MAX_LINE_CHARS])
@@ -43,9 +47,12 @@ def format_time(seconds: float) -> str:
     return f"{scaled:,.0f} {unit}" if abs(scaled) >= 99.95 or not scaled else f"{scaled:#.3g} {unit}"
 
 
+def is_time(metric: str) -> bool:
+    return metric.endswith("_s") and not metric.endswith("per_s")
+
+
 def format_metric(name: str, value: float) -> str:
-    is_time = name.endswith("_s") and not name.endswith("per_s")
-    return format_time(value) if is_time else format_number(value)
+    return format_time(value) if is_time(name) else format_number(value)
 
 
 def format_duration(seconds: float) -> str:

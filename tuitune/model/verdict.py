@@ -45,7 +45,11 @@ class Outcome(msgspec.Struct, kw_only=True, omit_defaults=True):
     value: float
     speedup: float | None = None
     speedup_interval: tuple[float, float] | None = None
+    # How much the leader's value varied from round to round, as a share.
+    noise: float | None = None
     rounds: int
     measurements: int
+    # How many could be admitted.
+    admitted: int = 0
     # The attempt of each finalist: the outcome holds for as long as these do.
     attempts: dict[int, int] = {}

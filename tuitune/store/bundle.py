@@ -6,7 +6,7 @@ from pathlib import Path
 from tuitune.store.hashing import hash_file, hash_of
 
 RECEIPT_NAME = ".built.json"
-LOG_NAMES = ("compile.log", "benchmark.log", "finals.log", "profile.log", "finalize.log")
+LOG_NAMES = ("compile.log", "benchmark.log", "finals.log", "drift.log", "profile.log", "finalize.log")
 
 # The content hash of each file, by its path within the folder.
 Bundle = dict[str, str]

@@ -25,12 +25,24 @@ class Inbox:
         except FileNotFoundError:
             return []
 
+    def has_other_than(self, kinds: tuple[type, ...]) -> bool:
+        return any(not isinstance(_read(path), kinds) for path in self.waiting())
+
+    def discard(self, kinds: tuple[type, ...]) -> None:
+        for path in self.waiting():
+            if isinstance(_read(path), kinds):
+                path.unlink(missing_ok=True)
+
     def take(self) -> Iterator[Command | None]:
         """Each is removed only once it has been handled. None stands for one that cannot be read."""
         for path in self.waiting():
-            try:
-                command = msgspec.json.decode(path.read_bytes(), type=Command)
-            except (ValueError, RecursionError):
-                command = None
-            yield command
+            yield _read(path)
             path.unlink(missing_ok=True)
+
+
+def _read(path: Path) -> Command | None:
+    try:
+        command: Command = msgspec.json.decode(path.read_bytes(), type=Command)
+    except (OSError, ValueError, RecursionError):
+        return None
+    return command

@@ -13,6 +13,7 @@ from tuitune.model.candidate import Failure, Value
 from tuitune.model.columns import Coded
 from tuitune.model.facts import Facts
 from tuitune.model.table import PLAIN_COLUMNS, Table
+from tuitune.store.files import replacing
 from tuitune.store.journal import JournalReader, fold
 from tuitune.store.run_directory import RunDirectory
 
@@ -38,19 +39,21 @@ class _Contents(msgspec.Struct):
 
 def save(run: RunDirectory, table: Table, offset: int) -> None:
     """`table` holds the journal up to `offset`. A folder that cannot be written just goes without."""
-    temporary = run.snapshot.with_name(f".{id(table)}.npz")
-    with contextlib.suppress(OSError):
-        try:
-            params = {name: column.values for name, column in table.params.items()}
-            contents = _Contents(
-                LAYOUT, offset, _seal(run.journal, offset), table.size, table.facts, params, list(table.metrics),
-                table.errors.values, table.devices.values, table.earlier_offsets,
-            )  # fmt: skip
-            arrays = [np.frombuffer(msgspec.json.encode(contents), np.uint8)]
-            np.savez(temporary, *arrays, *(column[: table.size] for column in _columns(table)))
-            temporary.replace(run.snapshot)
-        finally:
-            temporary.unlink(missing_ok=True)
+    with contextlib.suppress(OSError), replacing(run.snapshot, "wb") as file:
+        contents = _Contents(
+            layout=LAYOUT,
+            offset=offset,
+            seal=_seal(run.journal, offset),
+            size=table.size,
+            facts=table.facts,
+            params={name: column.values for name, column in table.params.items()},
+            metrics=list(table.metrics),
+            errors=table.errors.values,
+            devices=table.devices.values,
+            earlier_offsets=table.earlier_offsets,
+        )
+        encoded = np.frombuffer(msgspec.json.encode(contents), np.uint8)
+        np.savez(file, encoded, *(column[: table.size] for column in _columns(table)))
 
 
 def load(run: RunDirectory) -> tuple[Table, int]:

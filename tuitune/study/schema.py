@@ -1,6 +1,6 @@
 """The study as typed data. Each class is one table of `study.toml`."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, field
@@ -12,6 +12,7 @@ MAX_COMPILE_JOBS = 1024
 Positive = Annotated[float, Meta(gt=0, le=1e30)]
 NotNegative = Annotated[float, Meta(ge=0, le=1e30)]
 Count = Annotated[int, Meta(ge=1)]
+Isolation = Literal["auto", "reserve", "pause", "none"]
 
 
 class Section(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -48,6 +49,7 @@ class Benchmark(LaneSettings, kw_only=True):
     iterations: Annotated[int, Meta(ge=1, le=100_000)] | None = None
     sample_time_s: Positive = 0.05
     reset: bool = False
+    isolation: Isolation = "auto"
 
 
 class Check(Section, kw_only=True):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tuitune.model.candidate import Status
 from tuitune.model.events import Ended
 from tuitune.model.table import Table
 
@@ -38,6 +39,10 @@ class Source(ABC):
 
     @abstractmethod
     def details(self, row: int) -> Details: ...
+
+    def samples_of(self, row: int) -> list[float]:
+        attempts = self.details(row).attempts
+        return attempts[-1].samples_s if attempts and self.table.status_of(row) is Status.OK else []
 
     def refresh(self) -> None:
         for step in self.fetch():

@@ -6,6 +6,8 @@ import msgspec
 
 from tuitune.model.candidate import Lane, Params, Status, Workload
 
+Task = Literal["build", "measure", "profile", "shell"]
+
 
 class LaneRecipe(msgspec.Struct, frozen=True):
     python: str | None
@@ -22,6 +24,8 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     study_dir: str
     # The content hash of each of the study's files, by its path from `study_dir`.
     files: dict[str, str]
+    # Those that a build may read.
+    build_files: list[str]
     harness: str | None
     rtol: float | None
     atol: float | None
@@ -41,7 +45,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Job(msgspec.Struct, frozen=True, kw_only=True):
-    task: Literal["build", "measure", "profile"]
+    task: Task
     recipe: Recipe
     id: int
     params: Params
@@ -51,8 +55,10 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     timeout_s: float
     # For a build: do not take a failure from the cache.
     fresh: bool = False
-    # For a measurement: check the outputs after the timing too.
-    recheck: bool = False
+    # Set for a job that is not the candidate's own attempt: "finals", "drift", "profile" or "finalize".
+    purpose: str = ""
+    # For "shell".
+    command: str = ""
     # For a measurement: the hash of the folder's files, as the build gave it.
     bundle: str | None = None
 

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ MEMORY_TICK_S = 0.05
 MAX_CREDIBLE_GAP_S = 2.0
 STACK_DUMP_S = 0.05
 
-TimingHook = Callable[[bool], Awaitable[None]]
+TimingHook = Callable[[bool], None]
 
 
 @dataclass
@@ -44,6 +44,12 @@ class Reply:
 class _Board(msgspec.Struct):
     phase: str = ""
     commands: list[str] = []
+
+
+def worker_command(python: str | None, package: tuple[str, str]) -> list[str]:
+    tuitune_init = Path(main.__file__).parents[2] / "__init__.py"
+    # -u makes C's streams unbuffered too, so that a crash loses nothing that was printed.
+    return [python or sys.executable, "-u", main.__file__, str(tuitune_init), *package]
 
 
 class Worker:
@@ -64,11 +70,9 @@ class Worker:
         self._board = tempfile.TemporaryFile()  # noqa: SIM115
         self._board.truncate(BOARD_BYTES)
         fds = [their_socket.fileno(), self._board.fileno(), their_lifeline_fd]
-        tuitune_init = Path(main.__file__).parents[2] / "__init__.py"
         try:
             self._keeper = subprocess.Popen(
-                # -u makes C's streams unbuffered too, so that a crash loses nothing that was printed.
-                [python or sys.executable, "-u", main.__file__, *map(str, fds), str(tuitune_init), *package],
+                [*worker_command(python, package), *map(str, fds)],
                 env={**os.environ, **env},
                 stdin=subprocess.DEVNULL,
                 stdout=their_output_fd,
@@ -115,7 +119,7 @@ class Worker:
         return Reply(answer, output, board.phase, board.commands)
 
     def pause(self) -> None:
-        if self._paused_at is None and self.pid:
+        if self._paused_at is None and self.alive:
             self._paused_at = time.monotonic()
             self._signal(signal.SIGSTOP)
 
@@ -173,7 +177,7 @@ class Worker:
             finally:
                 tick.cancel()
             if "timing" in message and on_timing:
-                await on_timing(message["timing"])
+                on_timing(message["timing"])
                 if message["timing"]:
                     await self._send({})
             elif message:
@@ -225,6 +229,8 @@ class Worker:
             message = {"garbled": True}
         if "pid" in message and self.pid is None:
             self.pid = message["pid"]
+            if self._paused_at is not None:
+                self._signal(signal.SIGSTOP)
         else:
             self._messages.put_nowait(message)
 

@@ -1,5 +1,6 @@
 """A slot's warm worker: started on demand, and replaced when it dies or its study changes."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from tuitune.workers.process import Reply, TimingHook, Worker
 
 # Of each end, in the journal. The candidate's log keeps more.
 TRACE_END_CHARS = 1 << 13
+# A failure's summary is picked from English diagnostics.
+_READABLE_OUTPUT = {"LANGUAGE": "en", "PYTHONIOENCODING": "utf-8:backslashreplace"}
 # Last words that explain a death better than the signal does.
 _TELLING_WORDS = (
     "assert",
@@ -47,8 +50,7 @@ def package_of(recipe: Recipe) -> tuple[str, str]:
 
 
 def environment_for(recipe: Recipe, lane: Lane, device: str) -> dict[str, str]:
-    # English diagnostics, which a failure's summary is picked from.
-    env = {"LANGUAGE": "en", "PYTHONIOENCODING": "utf-8:backslashreplace", **recipe.lane(lane).env}
+    env = recipe.lane(lane).env
     return env | ({recipe.device_env: device} if device and recipe.device_env else {})
 
 
@@ -61,6 +63,7 @@ class Session:
         self.facts: dict[str, str] = {}
         # How many candidates have run in the present worker.
         self.uses = 0
+        self._paused = False
         self._recipe: Recipe | None = None
         self._prepared_inputs: set[Path] = set()
 
@@ -71,11 +74,12 @@ class Session:
         await self.close()
         lane = recipe.lane(self.lane)
         try:
-            env = environment_for(recipe, self.lane, self.device)
+            env = _READABLE_OUTPUT | environment_for(recipe, self.lane, self.device)
             self.worker = worker = Worker(lane.python, env, package_of(recipe))
         except OSError as error:
             raise RunError(f"the {self.lane} worker cannot start: {error}") from error
         self.uses, self._prepared_inputs = 0, set()
+        self.set_paused(self._paused)
         setup = setup_for(recipe, self.lane, self.device, self.cores)
         reply = await worker.request(setup, timeout_s=lane.startup_timeout_s)
         await self._require_ok(reply, f"the {self.lane} worker cannot start")
@@ -87,7 +91,7 @@ class Session:
         """Outside any candidate's timeout."""
         worker = await self.start(job.recipe)
         if inputs not in self._prepared_inputs:
-            message = _message(job, directory, inputs) | {"task": "inputs"}
+            message = job_message(job, directory, inputs) | {"task": "inputs"}
             reply = await worker.request(message, timeout_s=job.recipe.benchmark.startup_timeout_s)
             await self._require_ok(reply, "the harness cannot make the inputs")
             self._prepared_inputs.add(inputs)
@@ -98,7 +102,7 @@ class Session:
         worker = await self.start(job.recipe)
         self.uses += 1
         reply = await worker.request(
-            _message(job, directory, inputs),
+            job_message(job, directory, inputs),
             timeout_s=job.timeout_s,
             memory_mb=job.recipe.lane(self.lane).memory_mb,
             log_path=directory / log_name(job),
@@ -106,7 +110,17 @@ class Session:
         )
         if "unavailable" in reply.message:
             raise RunError(reply.message["unavailable"])
-        return _result_of(reply, self.lane)
+        result = _result_of(reply, self.lane)
+        inside = f"{job.recipe.study_dir}/"
+        result.user_files = sorted(
+            {os.path.normpath(path).removeprefix(inside) for path in result.user_files}
+        )
+        return result
+
+    def set_paused(self, paused: bool) -> None:
+        self._paused = paused
+        if self.worker:
+            self.worker.pause() if paused else self.worker.resume()
 
     async def close(self) -> None:
         self._recipe = None
@@ -125,14 +139,13 @@ class Session:
 
 
 def log_name(job: Job) -> str:
-    if job.task == "measure":
-        return "finals.log" if job.recheck else "benchmark.log"
-    return "compile.log" if job.task == "build" else "profile.log"
+    return "compile.log" if job.task == "build" else f"{job.purpose or 'benchmark'}.log"
 
 
-def _message(job: Job, directory: Path, inputs: Path | None) -> Message:
+def job_message(job: Job, directory: Path, inputs: Path | None) -> Message:
     fields = {
-        name: getattr(job, name) for name in ("task", "id", "params", "workload", "timeout_s", "recheck")
+        name: getattr(job, name)
+        for name in ("task", "id", "params", "workload", "timeout_s", "purpose", "command")
     }
     return fields | {"directory": str(directory), "inputs": str(inputs)}
 

@@ -117,6 +117,8 @@ _clock = time.perf_counter
 class Backend(ABC):
     # A dataclass: the keys of the back end's table in the study.
     Options: ClassVar[type]
+    # The options that act only through the artifact. A change to another one outdates a measurement.
+    build_options: Sequence[str] = ()
     artifact_name = "artifact"
     takes_harness = True
     # Whether `load` and the calls run in a fork of the warm worker, which no candidate can then harm.
@@ -146,6 +148,10 @@ class Backend(ABC):
 
     def files(self) -> list[str]:
         """The user's files that it reads, as paths from `study_dir`."""
+        return []
+
+    def measuring_files(self) -> list[str]:
+        """Those of them that can change a measurement though the artifact stays the same."""
         return []
 
     def validate(self, names: Sequence[str]) -> None:  # noqa: B027

@@ -39,7 +39,9 @@ class Bench:
             measurement = Measurement(self.backend, self.harness, self.sampling, inputs, candidate, quiet)
             if job["task"] == "profile":
                 return outcome_of(measurement.profile, "run_error")
-            return outcome_of(lambda: measurement.measure(job["timeout_s"], job["recheck"]), "run_error")
+            return outcome_of(
+                lambda: measurement.measure(job["timeout_s"], job["purpose"] == "finals"), "run_error"
+            )
 
         return self._isolated(work)
 

@@ -49,7 +49,7 @@ class Harness:
         with path.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not path.exists():
-                inputs = self._make_inputs(workload)
+                inputs = self.make_inputs(workload)
                 with path.with_suffix(".part").open("wb") as file:
                     pickle.dump(inputs, file, protocol=5)
                 path.with_suffix(".part").replace(path)
@@ -60,7 +60,7 @@ class Harness:
             inputs: Inputs = pickle.load(file)
         return inputs
 
-    def _make_inputs(self, workload: dict[str, Any]) -> Inputs:
+    def make_inputs(self, workload: dict[str, Any]) -> Inputs:
         if self._arguments is None:
             return Inputs({})
         try:

@@ -17,13 +17,18 @@ def expose(name: str, path: str) -> None:
 
 
 def main() -> None:
-    channel_fd, board_fd, lifeline_fd = map(int, sys.argv[1:4])
-    tuitune_init, backend_package, backend_package_path = sys.argv[4:7]
+    tuitune_init, backend_package, backend_package_path, *rest = sys.argv[1:]
     # This folder's module names must not hide the user's.
     sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]  # noqa: PTH120
     expose("tuitune", tuitune_init)
+    if len(rest) == 1:
+        expose(backend_package, backend_package_path)
+        from tuitune.workers.child.foreground import run_in_foreground
+
+        sys.exit(run_in_foreground(rest[0]))
     from tuitune.workers.child.keeper import fork_worker
 
+    channel_fd, board_fd, lifeline_fd = map(int, rest)
     fork_worker(channel_fd, lifeline_fd)
     expose(backend_package, backend_package_path)
     from tuitune.workers.child.serve import serve

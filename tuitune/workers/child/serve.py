@@ -15,6 +15,7 @@ from tuitune.workers.child.backend import Backend, Candidate
 from tuitune.workers.child.channel import Channel, Message, board, private_copy
 from tuitune.workers.child.hygiene import Hygiene
 from tuitune.workers.child.outcome import finite_numbers, outcome_of
+from tuitune.workers.child.tools import run_tool
 from tuitune.workers.child.user_code import imported_files
 
 # When memory runs out, the kernel should end a candidate and not the runner or the user's editor.
@@ -67,7 +68,9 @@ class _Server:
     def run(self, job: Message) -> Message:
         board.clear()
         candidate = make_candidate(job, self.backend, self.setup["device"])
-        if self.setup["lane"] == "compile":
+        if job["task"] == "shell":
+            result = outcome_of(lambda: _shell(job["command"], candidate.directory), "run_error")
+        elif job["task"] == "build":
             board.phase("while compiling")
             result = outcome_of(lambda: self._build(candidate), "compile_error")
         else:
@@ -87,6 +90,11 @@ class _Server:
     def _build(self, candidate: Candidate) -> Message:
         built = self.backend.build(candidate)
         return {"metrics": finite_numbers(built.metrics), "launch": built.launch}
+
+
+def _shell(command: str, directory: Path) -> Message:
+    run_tool(command, cwd=directory).raise_for_status()
+    return {}
 
 
 def serve(channel_fd: int, board_fd: int) -> None:

@@ -41,7 +41,8 @@ def sample(
     if how.iterations is not None:
         return [time_calls(1) for _ in range(how.iterations)]
 
-    batch, samples_s = 1, []
+    batch = 1
+    samples_s: list[float] = []
     enough_at = monotonic() + how.sample_time_s
     while len(samples_s) < MAX_SAMPLES:
         taken_s = time_calls(batch)

@@ -1,0 +1,21 @@
+import pytest
+
+from tests.support import Project
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tmp_path_factory, monkeypatch):
+    """No test reads or changes the user's cache, settings or device locks."""
+    home = tmp_path_factory.mktemp("home")
+    for variable in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "TUITUNE_LOCK_DIR"):
+        monkeypatch.setenv(variable, str(home / variable.lower()))
+    for variable in ("CC", "NO_COLOR", "TUITUNE_CACHE_MB"):
+        monkeypatch.delenv(variable, raising=False)
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A study's folder and a run's, with a space and an accent in their path."""
+    made = Project(tmp_path / "my étude")
+    yield made
+    made.close()

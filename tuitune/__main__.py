@@ -1,0 +1,5 @@
+"""`python -m tuitune`."""
+
+from tuitune.cli.main import main
+
+main()

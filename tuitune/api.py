@@ -1,0 +1,263 @@
+"""The Python API. Its names are also those of the `tuitune` package."""
+
+import asyncio
+import io
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict, Unpack
+
+from tuitune.engine import launch
+from tuitune.formats.exports import write_export
+from tuitune.formats.reader import ReadOptions
+from tuitune.model import commands, conclusions
+from tuitune.model.candidate import Candidate, RunState, Status
+from tuitune.model.conclusions import Compromise
+from tuitune.model.errors import FilterError, InputError, RunError, StudyError, TuituneError
+from tuitune.model.verdict import Verdict
+from tuitune.store.run_directory import RunDirectory, RunSettings
+from tuitune.study.document import as_document, load_study, study_from_dict
+from tuitune.study.plan import Plan
+from tuitune.study.schema import Benchmark, Check, Compile, Range, Roofline, Search, Select, Study
+from tuitune.view import comparison, filters, leaders
+from tuitune.view.comparison import Comparison
+from tuitune.view.discovery import open_source
+from tuitune.view.fields import fields_of
+from tuitune.view.source import Source
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = [
+    "Benchmark",
+    "Candidate",
+    "Check",
+    "Comparison",
+    "Compile",
+    "Compromise",
+    "FilterError",
+    "InputError",
+    "Range",
+    "Roofline",
+    "Run",
+    "RunError",
+    "Search",
+    "Select",
+    "Status",
+    "Study",
+    "StudyError",
+    "TuituneError",
+    "Verdict",
+    "compare",
+    "load_study",
+    "open_run",
+    "run",
+    "run_async",
+    "start",
+    "study_from_dict",
+]
+
+_POLL_S = 0.05
+
+
+class RunOptions(TypedDict, total=False):
+    strategy: str | None
+    budget: int | None
+    seed: int | None
+    priors: Sequence[str | Path]
+    compile_jobs: int | None
+    compile_only: bool
+    cluster: str | None
+
+
+class Run:
+    """A run of tuitune's or of another tool's, as it was when last read."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.path = source.path
+
+    def __repr__(self) -> str:
+        return f"<Run {self.name!r}, {self.state}, {len(self._source.table):,} candidates, at {self.path}>"
+
+    @property
+    def name(self) -> str:
+        return self._source.table.facts.about.name
+
+    @property
+    def state(self) -> RunState:
+        return self._source.table.facts.state
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return dict(self._source.table.facts.environment)
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self._source.table.facts.notices.values())
+
+    def refresh(self) -> "Run":
+        self._source.refresh()
+        return self
+
+    def verdicts(self) -> list[Verdict]:
+        """One for each workload."""
+        return conclusions.verdicts(self._source.table)
+
+    def candidate(self, id: int) -> Candidate:
+        if not 0 <= id < len(self._source.table):
+            raise InputError(f"{self.path} has no candidate {id}")
+        return self._source.table.candidate(id)
+
+    def candidates(self, filter: str = "") -> list[Candidate]:
+        return [self.candidate(row) for row in filters.select(self._source.table, filter).tolist()]
+
+    def samples(self, id: int) -> list[float]:
+        """The seconds of each sample of a candidate's latest attempt."""
+        return self._source.samples_of(self.candidate(id).id)
+
+    def pareto(self, first: str, second: str, filter: str = "") -> list[Candidate]:
+        """Each workload's Pareto front. A metric is `NAME`, `min:NAME` or `max:NAME`."""
+        table = self._source.table
+        metrics = [leaders.metric_with_direction(table, name) for name in (first, second)]
+        return [
+            self.candidate(row)
+            for row in leaders.front_of(table, filters.select(table, filter), *metrics).tolist()
+        ]
+
+    def compromise(self) -> Compromise | None:
+        """The one configuration that loses least over all workloads."""
+        return conclusions.compromise(self._source.table)
+
+    def to_frame(self, filter: str = "") -> "pd.DataFrame":
+        """A row a candidate, indexed by id."""
+        import numpy as np
+        import pandas as pd
+
+        table = self._source.table
+        rows = filters.select(table, filter)
+        summaries = np.array([*(error.summary for error in table.errors.values), None], object)
+        columns = {"status": np.array([str(status) for status in Status], object)[table.status[rows]]}
+        for name, field in fields_of(table).items():
+            if name not in ("id", "status", "workload"):
+                values = field.values()[rows]
+                by_code = None if field.coded is None else np.array([*field.coded.values, None], object)
+                columns["time_s" if name == "time" else name] = values if by_code is None else by_code[values]
+        columns |= {name: table.column(name)[rows] for name in ("stale", "cached", "checked", "baseline")}
+        columns["error"] = summaries[table.errors.codes[rows]]
+        frame = pd.DataFrame(columns, index=pd.Index(rows, name="id")).infer_objects()
+        duplicate_of = pd.Series(table.duplicate_of[rows], frame.index, "Int64")
+        return frame.assign(duplicate_of=duplicate_of.mask(duplicate_of < 0))
+
+    def export(self, format: str = "json", filter: str = "") -> str:
+        table, out = self._source.table, io.StringIO()
+        write_export(table, filters.select(table, filter), format, out, self._source.samples_of)
+        return out.getvalue()
+
+    def stop(self) -> "Run":
+        """Returns once the runner has gone."""
+        launch.stop(RunDirectory.open(self.path))
+        return self.refresh()
+
+    def rerun(self, filter: str = "failed", timeout_s: float | None = None) -> "Run":
+        """Returns at once. `wait` waits for the new attempts."""
+        rows = filters.select(self.refresh()._source.table, filter).tolist()
+        launch.steer(RunDirectory.open(self.path), commands.Rerun(rows, timeout_s))
+        return self.refresh()
+
+    def resume(self, budget: int | None = None) -> "Run":
+        """Returns at once, as `rerun` does."""
+        directory = RunDirectory.open(self.path)
+        launch.prepare_to_resume(directory, budget=budget)
+        launch.start_detached(directory)
+        return self.refresh()
+
+    def wait(self) -> "Run":
+        """Until the runner has gone. Raises RunError if the run itself failed."""
+        while self._is_at_work():
+            time.sleep(_POLL_S)
+        return self._ended()
+
+    async def wait_async(self) -> "Run":
+        while self._is_at_work():
+            await asyncio.sleep(_POLL_S)
+        return await asyncio.to_thread(self._ended)
+
+    def _is_at_work(self) -> bool:
+        return launch.is_at_work(RunDirectory(self.path))
+
+    def _ended(self) -> "Run":
+        if error := self.refresh()._source.table.facts.error:
+            raise RunError(error)
+        return self
+
+
+def open_run(path: str | Path, *, time_column: str | None = None) -> Run:
+    """Opens one run, tuitune's or another tool's."""
+    return Run(open_source(Path(path), ReadOptions(time_column)))
+
+
+def start(
+    study: Study | str | Path,
+    out: str | Path | None = None,
+    *,
+    strategy: str | None = None,
+    budget: int | None = None,
+    seed: int | None = None,
+    priors: Sequence[str | Path] = (),
+    compile_jobs: int | None = None,
+    compile_only: bool = False,
+    cluster: str | None = None,
+) -> Run:
+    """Starts a run in a process of its own, and returns at once. The options are those of `tuitune run`."""
+    for name, value, least in (("budget", budget, 1), ("compile_jobs", compile_jobs, 1), ("seed", seed, 0)):
+        if value is not None and (not isinstance(value, int) or value < least):
+            raise InputError(f"{name} must be an integer of at least {least}, not {value!r}")
+    settings = RunSettings(
+        strategy=strategy, budget=budget, seed=seed, compile_jobs=compile_jobs, cluster=cluster
+    )
+    settings.priors, settings.compile_only = [str(Path(prior).absolute()) for prior in priors], compile_only
+    directory = launch.create_run(Plan(_checked(study)), settings, None if out is None else Path(out))
+    launch.start_detached(directory)
+    return open_run(directory.path.absolute())
+
+
+def run(study: Study | str | Path, out: str | Path | None = None, **options: Unpack[RunOptions]) -> Run:
+    """`start`, and then waits for the end. It needs no event loop, so it works in a notebook too."""
+    started = start(study, out, **options)
+    try:
+        return started.wait()
+    except KeyboardInterrupt:
+        started.stop()
+        raise
+
+
+async def run_async(
+    study: Study | str | Path, out: str | Path | None = None, **options: Unpack[RunOptions]
+) -> Run:
+    """As `run`. Cancelling it stops the run, which can be resumed."""
+    starting = asyncio.ensure_future(asyncio.to_thread(start, study, out, **options))
+    try:
+        return await (await asyncio.shield(starting)).wait_async()
+    except asyncio.CancelledError:
+        await asyncio.to_thread((await starting).stop)
+        raise
+
+
+def compare(old: Run | str | Path, new: Run | str | Path) -> Comparison:
+    runs = [each if isinstance(each, Run) else open_run(each) for each in (old, new)]
+    return comparison.compare(runs[0]._source.table, runs[1]._source.table)
+
+
+def _checked(study: Study | str | Path) -> Study:
+    if not isinstance(study, Study):
+        return load_study(study)
+    checked = study_from_dict(as_document(study), study.directory)
+    # One that was loaded and then changed is no longer its file's.
+    if (
+        study.file
+        and Path(study.file).is_file()
+        and as_document(load_study(study.file)) == as_document(checked)
+    ):
+        return load_study(study.file)
+    return checked

@@ -1,0 +1,94 @@
+"""A build on this host: taken from its own folder or the cache, or else compiled and kept."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import time
+from pathlib import Path
+
+import msgspec
+
+from tuitune.model.candidate import Status
+from tuitune.store.bundle import RECEIPT_NAME, binary_hash, bundle_in, holds
+from tuitune.store.cache import CompileCache, Manifest, is_current, seal, unseal
+from tuitune.store.hashing import hash_of, hash_source
+from tuitune.workers.jobs import Job, Result
+from tuitune.workers.session import Session
+
+# Raise it when a built-in back end starts to build differently.
+CACHE_LAYOUT = 1
+# A file's date comes from a clock that can lag by a scheduler tick.
+_CLOCK_LAG_NS = 20 * 10**6
+
+
+async def build(
+    job: Job, directory: Path, session: Session, toolchain: dict[str, str], cache: CompileCache
+) -> Result:
+    key = _key(job, toolchain)
+    if found := await asyncio.to_thread(_find, job, key, directory, cache):
+        return msgspec.convert({**found.result, "cached": True}, Result)
+    await session.start(job.recipe)
+    started_ns = time.time_ns()
+    result = await session.run(job, directory)
+    unchanged = key == _key(job, toolchain)
+    await asyncio.to_thread(_keep, job, key if unchanged else None, result, directory, cache, started_ns)
+    return result
+
+
+def _key(job: Job, toolchain: dict[str, str]) -> str:
+    recipe = job.recipe
+    # As the files are now, which is what the compiler will read.
+    files = {name: hash_source(f"{Path(recipe.study_dir, name)}") for name in recipe.build_files}
+    lane = recipe.compile.python, recipe.compile.env
+    return hash_of(
+        CACHE_LAYOUT, recipe.backend, recipe.options, lane, toolchain, files, job.params, job.workload
+    )
+
+
+def _find(job: Job, key: str, directory: Path, cache: CompileCache) -> Manifest | None:
+    """Leaves the build in `directory`, or else leaves it empty."""
+    if directory.exists():
+        # An earlier runner built this attempt: it was interrupted, or compiled only, or the finals want it.
+        with contextlib.suppress(OSError, ValueError):
+            receipt = unseal((directory / RECEIPT_NAME).read_bytes())
+            current = receipt.result.get("key") == key and is_current(
+                receipt.dependencies, job.recipe.study_dir
+            )
+            if current and holds(directory, receipt.bundle):
+                return receipt
+        shutil.rmtree(directory, ignore_errors=True)
+    directory.mkdir(parents=True, exist_ok=True)
+    found = cache.fetch(key, job.recipe.study_dir, directory) if job.recipe.cacheable else None
+    if found and job.fresh and found.result["status"] != Status.OK:
+        return None
+    return found
+
+
+def _keep(
+    job: Job, key: str | None, result: Result, directory: Path, cache: CompileCache, started_ns: int
+) -> None:
+    study_dir = job.recipe.study_dir
+    built = result.status is Status.OK
+    bundle = bundle_in(directory) if built else {}
+    result.binary, result.bundle = binary_hash(bundle, job.recipe.artifact_name), hash_of(bundle)
+    paths = {path.removeprefix(f"{study_dir}/"): str(Path(study_dir, path)) for path in result.dependencies}
+    dependencies = {name: hash_source(path) for name, path in paths.items()}
+    result.dependencies = []
+    if key is None or not (built or result.repeatable):
+        return
+    # A file that was saved during the build may have been read in either state.
+    if any(digest and _changed_since(paths[name], started_ns) for name, digest in dependencies.items()):
+        return
+    manifest = Manifest(dependencies, bundle, {**msgspec.to_builtins(result), "key": key})
+    if built:
+        (directory / RECEIPT_NAME).write_bytes(seal(manifest))
+    if job.recipe.cacheable:
+        cache.store(key, manifest, directory)
+
+
+def _changed_since(path: str, moment_ns: int) -> bool:
+    try:
+        return os.stat(path).st_ctime_ns > moment_ns - _CLOCK_LAG_NS  # noqa: PTH116
+    except OSError:
+        return True

@@ -1,0 +1,109 @@
+"""Which cores time, and which compile."""
+
+import contextlib
+import functools
+import math
+import os
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from tuitune.model.errors import InputError
+from tuitune.study.schema import Isolation
+
+# With fewer than this left for compilers, a reserved core costs more than pausing them does.
+MIN_COMPILE_CORES_TO_RESERVE = 4
+_CPU_DEVICE = re.compile(r"cpu(\d{1,6})(?:-(\d{1,6}))?")
+
+
+@dataclass(frozen=True)
+class CorePlan:
+    # Each device's cores: none for an accelerator.
+    devices: dict[str, list[int]]
+    usable: list[int]
+    # Where the runner's own threads go, and the compilers unless they are paused instead.
+    untimed: list[int]
+    pauses: bool
+    compile_cores: list[int]
+    compile_jobs: int
+
+
+@functools.cache
+def usable_cores() -> list[int]:
+    """As the process was started, before it moved itself off the timing cores."""
+    return sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else list(range(os.cpu_count() or 1))
+
+
+def cores_of(device: str) -> range:
+    match = _CPU_DEVICE.fullmatch(device)
+    if match and int(match[2] or match[1]) < int(match[1]):
+        raise InputError(f"the device '{device}' has its cores in the wrong order")
+    return range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+
+
+def plan_cores(
+    devices: Sequence[str] | None, isolation: Isolation, usable: list[int], limit: float | None = None
+) -> CorePlan:
+    """No `devices` means the last usable core, which serves the fewest interrupts. `limit` is the cgroup's."""
+    by_device = {
+        device: list(cores_of(device)) for device in ([f"cpu{usable[-1]}"] if devices is None else devices)
+    }
+    timed = [core for cores in by_device.values() for core in cores]
+    for device, cores in by_device.items():
+        if not set(cores) <= set(usable):
+            allowed = ", ".join(f"cpu{core}" for core in usable[:16]) + (", …" if len(usable) > 16 else "")
+            raise InputError(
+                f"the device '{device}' is not among the cores that this process may use: {allowed}"
+            )
+        if any(timed.count(core) > 1 for core in cores):
+            raise InputError(f"the device '{device}' shares a core with another device")
+    shared = {sibling for core in timed for sibling in _siblings(core)}
+    untimed = [core for core in usable if core not in shared]
+    allowance = len(usable) if limit is None else min(len(usable), max(math.ceil(limit), 1))
+    spare = min(len(untimed), allowance - len(timed))
+    reserves = spare >= {"auto": MIN_COMPILE_CORES_TO_RESERVE, "reserve": 1}.get(isolation, math.inf)
+    return CorePlan(
+        devices=by_device,
+        usable=usable,
+        untimed=untimed or [core for core in usable if core not in timed] or usable,
+        pauses=bool(timed) and not reserves and isolation != "none",
+        compile_cores=untimed if reserves else usable,
+        compile_jobs=spare if reserves else allowance,
+    )
+
+
+def _siblings(core: int) -> list[int]:
+    """The hardware threads of one physical core, which share its caches and its units."""
+    try:
+        listed = Path(f"/sys/devices/system/cpu/cpu{core}/topology/thread_siblings_list").read_text()
+    except OSError:
+        return [core]
+    return [core, *(each for part in listed.strip().split(",") for each in cores_of(f"cpu{part}"))]
+
+
+def cgroup_cpu_limit(root: Path = Path("/")) -> float | None:
+    """In cores: the tightest quota on this process's cgroup or one above it, in either cgroup version."""
+    limits = []
+    with contextlib.suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            if controllers and "cpu" not in controllers.split(","):
+                continue
+            names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+            for level in (Path(group), *Path(group).parents):
+                folder = root / "sys/fs/cgroup" / controllers / level.relative_to("/")
+                with contextlib.suppress(OSError, ValueError):
+                    quota, period = map(int, " ".join((folder / name).read_text() for name in names).split())
+                    limits += [quota / period] if quota > 0 else []
+    return min(limits, default=None)
+
+
+def move_own_threads(cores: list[int]) -> None:
+    if sys.platform == "linux":
+        for thread in psutil.Process().threads():
+            with contextlib.suppress(OSError):
+                os.sched_setaffinity(thread.id, cores)

@@ -1,0 +1,93 @@
+"""The slots that a pool has given: started, put in their lanes, and recorded."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from tuitune.engine.lanes import Lane
+from tuitune.engine.ledger import Ledger
+from tuitune.engine.slots import Slot, SlotLostError
+from tuitune.model.errors import RunError
+from tuitune.model.events import Environment, SlotsChanged
+from tuitune.workers.jobs import Recipe
+
+# These differ between runners without changing what a time means.
+_HARMLESS_FACTS = ("cores", "system", "tuitune")
+
+
+class Crew:
+    recipe: Recipe
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        spawn: Callable[[Coroutine[Any, Any, None]], object],
+        fail: Callable[[BaseException], None],
+        on_change: Callable[[], None],
+    ) -> None:
+        self.lanes = Lane("compile", ledger, spawn), Lane("benchmark", ledger, spawn)
+        self.fail = fail
+        self._ledger = ledger
+        self._spawn = spawn
+        self._on_change = on_change
+        self._slots: list[Slot] = []
+        self._leaving: list[Slot] = []
+
+    def slot_added(self, slot: Slot) -> None:
+        info = slot.info
+        # One compile worker a host shows whether the toolchain works. The others start when needed.
+        is_first = not any((each.info.lane, each.info.host) == (info.lane, info.host) for each in self._slots)
+        self._slots.append(slot)
+        if info.lane == "benchmark" or (is_first and self.recipe.builds):
+            self._spawn(self._prepare(slot))
+        else:
+            self._lane_of(slot).add(slot)
+        self._announce()
+
+    def slot_removed(self, slot: Slot) -> None:
+        self._slots.remove(slot)
+        self._leaving.append(slot)
+        self._lane_of(slot).remove(slot)
+        self._announce()
+
+    def notice(self, topic: str, text: str = "") -> None:
+        # A journal that cannot be written ends the run through the next result.
+        with contextlib.suppress(RunError):
+            self._ledger.notice(topic, text)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(slot.close() for slot in [*self._slots, *self._leaving]))
+
+    def _lane_of(self, slot: Slot) -> Lane:
+        return self.lanes[slot.info.lane == "benchmark"]
+
+    def _announce(self) -> None:
+        self._spawn(self._record_slots())
+        self._on_change()
+
+    async def _record_slots(self) -> None:
+        """As a task, so that many slots added at once make one event."""
+        used = [slot.info for slot in self._slots if slot.info.lane == "benchmark" or self.recipe.builds]
+        if used != self._ledger.table.facts.slots:
+            self._ledger.record(SlotsChanged(used))
+
+    async def _prepare(self, slot: Slot) -> None:
+        try:
+            facts = await slot.prepare(self.recipe)
+        except SlotLostError:
+            return
+        known = self._ledger.table.facts.environment
+        if changed := [
+            key for key in facts if known.get(key, facts[key]) != facts[key] and key not in _HARMLESS_FACTS
+        ]:
+            key = changed[0]
+            self._ledger.notice(
+                "environment",
+                f"The {key} is now {facts[key]}, and was {known[key]}. Earlier times may not compare with new ones.",
+            )
+        if new := {key: value for key, value in facts.items() if known.get(key) != value}:
+            self._ledger.record(Environment(new))
+        if slot in self._slots:
+            self._lane_of(slot).add(slot)
+            self._on_change()

@@ -1,0 +1,19 @@
+"""A runner in the background: `python -m tuitune.engine.detached RUN`."""
+
+import os
+import sys
+from pathlib import Path
+
+from tuitune.engine.launch import AlreadyRunningError, run_here
+from tuitune.model.errors import TuituneError
+from tuitune.store.run_directory import RunDirectory
+
+if __name__ == "__main__":
+    if os.fork():
+        os._exit(0)
+    try:
+        run_here(RunDirectory(Path(sys.argv[1])))
+    except AlreadyRunningError:
+        pass  # That runner looks at the inbox before it goes.
+    except (TuituneError, OSError) as error:
+        sys.exit(str(error))

@@ -1,0 +1,201 @@
+"""Making a run, and starting, steering and awaiting its runner."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from tuitune.engine import study_link
+from tuitune.engine.ledger import Ledger
+from tuitune.engine.local_pool import LocalPool, cores_for
+from tuitune.engine.proposer import choose_search
+from tuitune.engine.runner import Runner
+from tuitune.engine.slots import Pool
+from tuitune.model import commands
+from tuitune.model.errors import InputError, RunError
+from tuitune.model.table import Table
+from tuitune.store.cache import CompileCache
+from tuitune.store.journal import JournalReader
+from tuitune.store.run_directory import RunDirectory, RunSettings
+from tuitune.study.document import load_study
+from tuitune.study.plan import Plan
+
+POLL_S = 0.01
+# Between a runner's letting go of the lock and its taking it again.
+HANDOVER_S = 0.3
+PROGRESS_EVERY_S = 0.2
+# Said to a runner that has gone, these mean nothing to the next.
+_FOR_A_LIVE_RUNNER = (commands.Stop, commands.Pause, commands.Resume, commands.Resize)
+
+Progress = Callable[[Table], None]
+
+
+class AlreadyRunningError(InputError):
+    def __init__(self, run: RunDirectory) -> None:
+        super().__init__(
+            f"{run.path} already has a runner. Watch it with `tuitune {run.path}`, or stop it first."
+        )
+
+
+def check_ready(plan: Plan, settings: RunSettings) -> None:
+    """Raises InputError for whatever would keep a runner from starting here."""
+    choose_search(plan, settings)
+    CompileCache()
+    if settings.cluster is None:
+        cores_for(plan, settings)
+
+
+def create_run(plan: Plan, settings: RunSettings, out: Path | None) -> RunDirectory:
+    check_ready(plan, settings)
+    run = RunDirectory.claim(out, plan.name)
+    begin(run, plan, settings)
+    return run
+
+
+def begin(run: RunDirectory, plan: Plan, settings: RunSettings) -> None:
+    try:
+        study_link.link(run, settings, plan)
+        run.begin_journal()
+    except OSError as error:
+        raise RunError(f"cannot write in {run.path}: {error.strerror}") from error
+
+
+def pool_for(run: RunDirectory, plan: Plan, settings: RunSettings) -> Pool:
+    return LocalPool(run, plan, settings)
+
+
+def run_here(run: RunDirectory, progress: Progress | None = None, plan: Plan | None = None) -> Table:
+    """Is the run's runner, in this process, until the run ends. `plan` saves loading the study again."""
+    if not run.lock.acquire():
+        raise AlreadyRunningError(run)
+    while True:
+        try:
+            run.inbox.discard(_FOR_A_LIVE_RUNNER)
+            settings = run.read_settings()
+            table, signalled = asyncio.run(
+                _serve(run, plan or study_link.load_plan(run, settings), settings, progress)
+            )
+        finally:
+            run.lock.release()
+        # Whoever sent a command while the lock was held has started no runner for it.
+        if signalled or not run.inbox.has_other_than(_FOR_A_LIVE_RUNNER) or not run.lock.acquire():
+            return table
+        plan = None
+
+
+async def _serve(
+    run: RunDirectory, plan: Plan, settings: RunSettings, progress: Progress | None
+) -> tuple[Table, bool]:
+    pool = pool_for(run, plan, settings)
+    ledger = Ledger(run)
+    runner = Runner(ledger, settings, plan, pool)
+    signals: list[int] = []
+
+    def on_signal(number: int) -> None:
+        signals.append(number)
+        runner.stop()
+
+    async def report(progress: Progress) -> None:
+        while True:
+            await asyncio.sleep(PROGRESS_EVERY_S)
+            progress(ledger.table)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # Under nohup, a hang-up is meant to change nothing.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
+    reporting = asyncio.create_task(report(progress)) if progress else None
+    try:
+        await runner.run()
+    finally:
+        if reporting:
+            reporting.cancel()
+        ledger.close()
+    return ledger.table, bool(signals)
+
+
+def start_detached(run: RunDirectory) -> None:
+    """Returns once a runner has begun, in a session of its own, so that it outlives the terminal."""
+    size_bytes = run.journal.stat().st_size
+    with run.runner_log.open("wb") as log:
+        # The first process only forks, so that the runner is no one's zombie when it ends.
+        starter = subprocess.Popen(
+            [sys.executable, "-P", "-m", "tuitune.engine.detached", str(run.path.resolve())],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            start_new_session=True,
+        )
+    with starter:
+        assert starter.stdout is not None
+        os.set_blocking(starter.stdout.fileno(), False)
+        # The pipe is never written to, and closes when the runner ends.
+        while run.journal.stat().st_size == size_bytes and starter.stdout.read() != b"":
+            time.sleep(POLL_S)
+    if run.journal.stat().st_size == size_bytes and not run.lock.is_held():
+        said = run.runner_log.read_text(errors="replace").strip().rpartition("\n")[2]
+        raise RunError(f"the runner did not start: {said}")
+
+
+def steer(run: RunDirectory, command: commands.Command) -> None:
+    """Sends a command, and starts a runner for it if it is one that makes work and none is there."""
+    if isinstance(command, _FOR_A_LIVE_RUNNER) and not run.lock.is_held():
+        return
+    if isinstance(command, commands.Rerun | commands.Try):
+        prepare_to_measure(run)
+    run.inbox.put(command)
+    if isinstance(command, commands.Rerun | commands.Try) and not run.lock.is_held():
+        start_detached(run)
+
+
+def prepare_to_measure(run: RunDirectory) -> None:
+    """Checks the study now, so that a mistake in it reaches the user who asked."""
+    settings = run.read_settings()
+    was_compile_only, settings.compile_only = settings.compile_only, False
+    check_ready(study_link.load_plan(run, settings), settings)
+    if was_compile_only and not run.lock.is_held():
+        run.write_settings(settings)
+
+
+def prepare_to_resume(
+    run: RunDirectory, *, budget: int | None = None, study: Path | None = None, cluster: str | None = None
+) -> Plan:
+    """Records what `resume` changes. Raises InputError, with nothing changed, if it cannot go on."""
+    if run.lock.is_held():
+        raise AlreadyRunningError(run)
+    next(JournalReader(run.journal).chunks())
+    settings = run.read_settings()
+    settings.compile_only, settings.cluster = False, cluster
+    if budget is not None:
+        settings.budget, settings.ignores_time_limit = budget, True
+    plan = Plan(load_study(study)) if study else study_link.load_plan(run, settings)
+    check_ready(plan, settings)
+    if study:
+        study_link.link(run, settings, plan)
+    run.write_settings(settings)
+    return plan
+
+
+def is_at_work(run: RunDirectory) -> bool:
+    """Whether there is a runner, or will be one in a moment for a command that waits."""
+    if run.lock.is_held():
+        return True
+    if run.inbox.has_other_than(_FOR_A_LIVE_RUNNER):
+        time.sleep(HANDOVER_S)
+    return run.lock.is_held()
+
+
+def stop(run: RunDirectory) -> bool:
+    """Returns once the runner has gone, and says whether there was one."""
+    was_running = run.lock.is_held()
+    while run.lock.is_held():
+        # Again if it is gone from the inbox: a runner that was only starting has discarded it.
+        if not run.inbox.waiting():
+            run.inbox.put(commands.Stop())
+        time.sleep(5 * POLL_S)
+    run.inbox.discard(_FOR_A_LIVE_RUNNER)
+    return was_running

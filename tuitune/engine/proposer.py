@@ -1,0 +1,171 @@
+"""Asks each workload's strategy for candidates, within the budget and the time limit."""
+
+import asyncio
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tuitune.engine.ledger import Ledger, now
+from tuitune.engine.revision import Revision, retired_rows
+from tuitune.model import plugins
+from tuitune.model.candidate import FAILED, UNDER_WAY, Params, Status
+from tuitune.model.errors import StudyError
+from tuitune.model.events import Proposed
+from tuitune.search.listed import Listed
+from tuitune.search.strategy import Strategy
+from tuitune.store.run_directory import RunSettings
+from tuitune.study.document import mistakes_in
+from tuitune.study.plan import Plan
+
+MAX_SWEEP_POINTS = 2_000_000
+# Proposed between two turns of the event loop.
+CHUNK = 200
+# With a time limit, the search leaves this share of it to the finals.
+FINALS_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class SearchChoice:
+    """What the study and the command line say together."""
+
+    strategy: str
+    budget: int | None
+    time_limit_s: float | None
+    seed: int
+
+
+def choose_search(plan: Plan, settings: RunSettings) -> SearchChoice:
+    """Raises InputError for a search that cannot be made."""
+    search = plan.study.search
+    budget = settings.budget or search.budget
+    time_limit_s = None if settings.ignores_time_limit else search.time_limit_s
+    largest = max(space.size.points for space in plan.spaces)
+    covers = time_limit_s is None and (budget is None or budget >= largest)
+    strategy = settings.strategy or search.strategy or ("grid" if covers else "model")
+    with mistakes_in(plan.label):
+        if settings.points is not None:
+            strategy = "listed"
+            for space in plan.spaces:
+                Listed(space, settings.points)
+        else:
+            plugins.load("strategies", strategy)
+            if time_limit_s is None and min(largest, budget or largest) > MAX_SWEEP_POINTS:
+                raise StudyError(
+                    f"a sweep of {largest:,} points would not finish (the limit is {MAX_SWEEP_POINTS:,}). "
+                    "Give a budget, with --budget or 'search.budget'."
+                )
+    return SearchChoice(
+        strategy, budget, time_limit_s, search.seed if settings.seed is None else settings.seed
+    )
+
+
+@dataclass
+class _Search:
+    strategy: Strategy
+    baseline: Params | None
+    proposed: int
+    planned: int | None
+    open: bool = True
+
+
+class Proposer:
+    def __init__(
+        self, ledger: Ledger, revision: Revision, settings: RunSettings, choice: SearchChoice
+    ) -> None:
+        self._ledger = ledger
+        self._table = table = ledger.table
+        self._choice = choice
+        self.seed = choice.seed
+        self._untold: list[int] = []
+        self._searches: dict[int, _Search] = {}
+        plan = revision.plan
+        self._search_time_s = (choice.time_limit_s or math.inf) * (
+            1 - FINALS_SHARE * bool(plan.study.select.finalists)
+        )
+        current = ~retired_rows(table)
+        for position, (index, space) in enumerate(zip(revision.indices, plan.spaces, strict=True)):
+            if settings.points is None:
+                strategy, size = (
+                    plugins.load("strategies", choice.strategy)(space, choice.seed),
+                    space.size.points,
+                )
+            else:
+                strategy = Listed(space, settings.points)
+                size = len(strategy.points)
+            rows = np.flatnonzero(current & (table.column("workload") == index)).tolist()
+            for row in rows:
+                strategy.take(table.params_of(row))
+            self._untold += [
+                row for row in rows if table.status_of(row) not in UNDER_WAY and strategy.adaptive
+            ]
+            baseline = plan.baseline_for(position)
+            size += baseline is not None and baseline not in (strategy.points if settings.points else space)
+            planned = None if choice.time_limit_s and not choice.budget else min(size, choice.budget or size)
+            counted = sum(settings.points is not None or not table.manual[row] for row in rows)
+            is_due = baseline is not None and not any(table.params_of(row) == baseline for row in rows)
+            self._searches[index] = _Search(strategy, baseline if is_due else None, counted, planned)
+        self._listed = settings.points is not None
+
+    @property
+    def is_eager(self) -> bool:
+        """Whether all can be proposed at once, so that the table shows what is to come."""
+        adaptive = any(search.strategy.adaptive for search in self._searches.values())
+        return not adaptive and self._choice.time_limit_s is None
+
+    def planned(self, workload: int) -> int | None:
+        return self._searches[workload].planned if workload in self._searches else 0
+
+    def ended(self, row: int) -> None:
+        search = self._searches.get(int(self._table.workload[row]))
+        if search and search.strategy.adaptive:
+            self._untold.append(row)
+
+    def taken(self, workload: int, params: Params) -> None:
+        """The user proposed this one."""
+        self._searches[workload].strategy.take(params)
+
+    async def propose(self) -> list[int] | None:
+        """The new rows, or None when the search is over."""
+        budget = self._choice.budget or math.inf
+        searches = {
+            index: each for index, each in self._searches.items() if each.open and each.proposed < budget
+        }
+        searches |= {index: each for index, each in self._searches.items() if each.baseline is not None}
+        if not searches or self._table.facts.elapsed_s(now()) >= self._search_time_s:
+            return None
+        # Under a time limit the workloads take turns, so that each gets its share.
+        index = min(searches, key=lambda each: searches[each].proposed if self._choice.time_limit_s else each)
+        search = searches[index]
+        if search.baseline is not None:
+            points, search.baseline = [search.baseline], None
+            search.strategy.take(points[0])
+        else:
+            count = int(min(CHUNK if self.is_eager else 1, budget - search.proposed))
+            self._tell()
+            points = await asyncio.to_thread(_ask, search.strategy, count)
+            search.open = len(points) == count
+        search.proposed += len(points)
+        first = self._table.size
+        self._ledger.record(
+            *(Proposed(first + at, index, params, self._listed) for at, params in enumerate(points))
+        )
+        return list(range(first, self._table.size))
+
+    def _tell(self) -> None:
+        table = self._table
+        sign = 1 if table.facts.about.direction == "min" else -1
+        for row in self._untold:
+            strategy, status = self._searches[int(table.workload[row])].strategy, table.status_of(row)
+            if status is Status.OK and math.isfinite(value := float(table.objective()[row])):
+                strategy.tell(table.params_of(row), sign * value)
+            elif status in FAILED or status is Status.SKIPPED:
+                strategy.tell(table.params_of(row), None)
+        self._untold.clear()
+
+
+def _ask(strategy: Strategy, count: int) -> list[Params]:
+    points: list[Params] = []
+    while len(points) < count and (params := strategy.ask()) is not None:
+        points.append(params)
+    return points

@@ -1,0 +1,46 @@
+"""The seam between the dispatcher and wherever its jobs run."""
+
+from typing import Protocol
+
+from tuitune.model.errors import TuituneError
+from tuitune.model.events import SlotInfo
+from tuitune.workers.jobs import Job, Recipe, Result
+
+
+class SlotLostError(TuituneError):
+    """The slot's host went away, so nothing is known of its job."""
+
+
+class Slot(Protocol):
+    """Runs one job at a time. Cancelling a call ends its work. RunError stops the run."""
+
+    info: SlotInfo
+
+    async def prepare(self, recipe: Recipe) -> dict[str, str]:
+        """Starts the worker, and returns facts about its host, toolchain and device."""
+
+    async def run(self, job: Job) -> Result: ...
+
+    async def close(self) -> None: ...
+
+
+class PoolListener(Protocol):
+    def slot_added(self, slot: Slot) -> None: ...
+
+    def slot_removed(self, slot: Slot) -> None:
+        """It gets no more jobs, and is closed once it has ended the one in hand."""
+
+    def notice(self, topic: str, text: str = "") -> None: ...
+
+    def fail(self, error: BaseException) -> None: ...
+
+
+class Pool(Protocol):
+    """Where slots come from."""
+
+    async def open(self, listener: PoolListener) -> None: ...
+
+    def resize(self, compile_jobs: int) -> None: ...
+
+    async def close(self) -> None:
+        """Called after its slots have been closed."""

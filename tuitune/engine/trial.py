@@ -1,0 +1,82 @@
+"""One candidate outside any run, for `check` and `repro`."""
+
+import asyncio
+import json
+import os
+import shlex
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tuitune.engine.host import BenchmarkSlot, CompileSlot, Host
+from tuitune.engine.local_pool import cores_for
+from tuitune.engine.revision import recipe_for
+from tuitune.model.candidate import Params, Status, Workload
+from tuitune.store.run_directory import RunSettings
+from tuitune.study.plan import Plan
+from tuitune.workers.jobs import Job, Result
+from tuitune.workers.process import worker_command
+from tuitune.workers.session import environment_for, job_message, package_of, setup_for
+
+
+@dataclass
+class Trial:
+    directory: Path
+    built: Result = field(default_factory=lambda: Result(status=Status.OK))
+    measured: Result | None = None
+    build_s: float = 0.0
+    measure_s: float = 0.0
+    compile_jobs: int = 1
+    devices: int = 1
+    # Runs the built candidate with no supervisor. The words before the program set its environment.
+    environment: str = ""
+    foreground_command: str = ""
+
+
+def try_candidate(
+    plan: Plan, row: int, params: Params, workload: Workload, work_dir: Path, timeout_s: float | None = None
+) -> Trial:
+    """Always compiles. Raises RunError if the toolchain or the harness cannot start."""
+    recipe = replace(recipe_for(plan, {}), cacheable=False)
+    study = plan.study
+    job = Job(
+        task="build", recipe=recipe, id=row, params=params, workload=workload, folder=str(row), timeout_s=0
+    )
+    build = replace(job, timeout_s=timeout_s or study.compile.timeout_s)
+    measure = replace(job, task="measure", timeout_s=timeout_s or study.benchmark.timeout_s, purpose="finals")
+    return asyncio.run(_try(plan, build, measure, work_dir))
+
+
+async def _try(plan: Plan, build: Job, measure: Job, work_dir: Path) -> Trial:
+    cores, recipe = cores_for(plan, RunSettings()), build.recipe
+    host = Host(
+        work_dir, cores, f"a single candidate of {plan.name} (pid {os.getpid()})", lambda topic, text: None
+    )
+    device = next(iter(cores.devices))
+    compiler, bench = CompileSlot(host, "c1"), BenchmarkSlot(host, device)
+    trial = Trial(work_dir / build.folder, compile_jobs=plan.study.compile.jobs or cores.compile_jobs)
+    trial.devices = len(cores.devices)
+    try:
+        if recipe.builds:
+            await compiler.prepare(recipe)
+            started = time.monotonic()
+            trial.built = await compiler.run(build)
+            trial.build_s = time.monotonic() - started
+        if trial.built.status is Status.OK:
+            await bench.prepare(recipe)
+            started = time.monotonic()
+            trial.measured = await bench.run(measure)
+            trial.measure_s = time.monotonic() - started
+            job_file = work_dir / "job.json"
+            setup = setup_for(recipe, "benchmark", device, [])
+            job_file.write_text(json.dumps([setup, job_message(measure, trial.directory, None)]))
+            variables = environment_for(recipe, "benchmark", device).items()
+            trial.environment = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables)
+            command = [*worker_command(recipe.benchmark.python, package_of(recipe)), str(job_file)]
+            trial.foreground_command = shlex.join(command)
+    finally:
+        await asyncio.gather(compiler.close(), bench.close())
+        host.clean()
+    return trial

@@ -1,0 +1,151 @@
+"""Every column of a run under its name, for filters, sorting, plots and the table."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuitune.model.candidate import Value
+from tuitune.model.columns import Coded, Floats
+from tuitune.model.conclusions import speedups
+from tuitune.model.errors import FilterError
+from tuitune.model.samples import STATISTIC_NAMES
+from tuitune.model.table import Table
+from tuitune.model.text import format_metric, format_time, format_value, is_time
+
+Kind = Literal["status", "count", "time", "share", "ratio", "metric", "param", "workload", "text"]
+T = TypeVar("T", bound=np.generic)
+
+
+@dataclass(frozen=True)
+class Field:
+    """Valid until its table changes."""
+
+    # Unique in the run, and what a filter calls it.
+    name: str
+    kind: Kind
+    values: Callable[[], NDArray[Any]]
+    # If set, `values` are its codes.
+    coded: Coded[Any] | None = None
+
+    @property
+    def label(self) -> str:
+        return self.name.removeprefix("param.").removeprefix("metric.").removeprefix("workload.")
+
+    def spread(self, by_code: NDArray[T]) -> NDArray[T]:
+        """One entry a row, from one for each code and a last for none."""
+        by_row: NDArray[T] = by_code[self.values()]
+        return by_row
+
+    def numbers(self) -> Floats:
+        return self.values() if self.coded is None else self.spread(self.coded.numbers())
+
+    def sort_keys(self) -> NDArray[Any]:
+        """NaN for a row with no value."""
+        if self.coded is None:
+            return self.values()
+        ranks = self.coded.ranks().astype(np.float32 if len(self.coded.values) < 1 << 24 else np.float64)
+        ranks[-1] = np.nan
+        return self.spread(ranks)
+
+    def format(self, value: Any) -> str:
+        """`value` is an entry of `values`."""
+        if self.coded is not None:
+            return format_value(self.coded.values[value]) if value >= 0 else ""
+        if self.kind == "count":
+            return str(value)
+        if np.isnan(value):
+            return ""
+        if self.kind in ("share", "ratio"):
+            return f"{value:.1%}" if self.kind == "share" else f"{value:.2f}×"
+        return format_time(value) if self.name == "time" else format_metric(self.label, value)
+
+
+def fields_of(table: Table) -> dict[str, Field]:
+    size = table.size
+    built_in = [
+        Field("id", "count", lambda: np.arange(size)),
+        Field("status", "status", lambda: table.column("status")),
+        Field("time", "time", lambda: table.column("time_s")),
+        Field("spread", "share", lambda: table.column("spread")),
+        Field("speedup", "ratio", lambda: speedups(table)),
+        Field("attempt", "count", lambda: table.column("attempt")),
+        Field("workload", "count", lambda: table.column("workload")),
+        Field("device", "text", lambda: table.devices.codes[:size], table.devices),
+    ]
+    keys = list(dict.fromkeys(key for workload in table.workloads for key in workload))
+    names = [*(field.name for field in built_in), "time_s", *keys, *table.params, *table.metrics]
+
+    def unique(prefix: str, name: str) -> str:
+        return name if names.count(name) == 1 else f"{prefix}.{name}"
+
+    def param(name: str, column: Coded[Value]) -> Field:
+        return Field(unique("param", name), "param", lambda: column.codes[:size], column)
+
+    def metric(name: str) -> Field:
+        return Field(
+            unique("metric", name), "time" if is_time(name) else "metric", lambda: table.numbers(name)
+        )
+
+    def workload_key(key: str) -> Field:
+        column: Coded[Value] = Coded(len(table.workloads))
+        for index, workload in enumerate(table.workloads):
+            value = workload.get(key)
+            column[index] = "x".join(map(str, value)) if isinstance(value, list) else value
+        return Field(
+            unique("workload", key), "workload", lambda: column.codes[table.column("workload")], column
+        )
+
+    found = [*built_in, *map(workload_key, keys), *(param(*item) for item in table.params.items())]
+    return {field.name: field for field in [*found, *map(metric, table.metrics)]}
+
+
+def field_names(table: Table) -> list[str]:
+    return list(fields_of(table))
+
+
+def objective_name(table: Table) -> str:
+    objective = table.facts.about.objective
+    return (
+        "time"
+        if objective == "time_s"
+        else objective
+        if objective in fields_of(table)
+        else f"metric.{objective}"
+    )
+
+
+def find_field(table: Table, name: str) -> Field | None:
+    """By its own name, with a prefix that it does not need, or in another letter case."""
+    fields = fields_of(table)
+    if name in fields or name == "time_s":
+        return fields.get(name, fields["time"])
+    prefixes = {"param": "param", "workload": "workload", "metric": "metric", "time": "metric"}
+    for same in (str, str.casefold):
+        spellings = {
+            field.name: (field.label, f"{prefixes.get(field.kind)}.{field.label}")
+            for field in fields.values()
+        }
+        found = [key for key, ways in spellings.items() if same(name) in map(same, ways)]
+        if len(found) > 1:
+            raise FilterError(f"'{name}' could be {' or '.join(found)}. Say which.")
+        if found:
+            return fields[found[0]]
+    return None
+
+
+def shown_by_default(table: Table, field: Field) -> bool:
+    """A column that is empty, or the same in every row, folds away."""
+    if field.name in ("id", "status", objective_name(table)):
+        return True
+    if field.name in ("attempt", "workload") or field.name in STATISTIC_NAMES:
+        return False
+    if field.name == "speedup":
+        return bool(table.column("baseline").any())
+    if field.coded is not None:
+        return len(field.coded.values) > 1 or (field.kind == "param" and table.size == 1)
+    values = field.values()
+    lowest, highest = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    return bool(lowest < highest or (lowest == highest and np.count_nonzero(values == lowest) < 3))

@@ -1,0 +1,144 @@
+"""Runs, verdicts and candidates in words, the same on the screen and on stdout."""
+
+import collections
+
+import numpy as np
+
+from tuitune.model.candidate import ACTIVE, FAILED, UNDER_WAY, Status
+from tuitune.model.conclusions import why_unresolved
+from tuitune.model.table import Table
+from tuitune.model.text import count_of, format_duration, format_metric, format_point, one_line
+from tuitune.model.verdict import Verdict
+
+SYMBOLS = {
+    **dict.fromkeys(ACTIVE, "●"),
+    **dict.fromkeys(FAILED, "✗"),
+    Status.COMPILED: "◐",
+    Status.QUEUED: "○",
+    Status.OK: "✓",
+    Status.SKIPPED: "–",
+    Status.CANCELLED: "⊘",
+}
+MAX_NAMED = 8
+
+
+def ids_in_words(rows: list[int]) -> str:
+    more = f" and {len(rows) - MAX_NAMED:,} more" if len(rows) > MAX_NAMED else ""
+    return ", ".join(f"#{row}" for row in rows[:MAX_NAMED]) + more
+
+
+def objective_in_words(table: Table, value: float) -> str:
+    objective = table.facts.about.objective
+    figure = format_metric(objective, value)
+    return figure if objective == "time_s" else f"{one_line(objective)} {figure}"
+
+
+def speedup_in_words(verdict: Verdict) -> str:
+    if verdict.speedup is None or verdict.kind == "baseline":
+        return ""
+    interval = verdict.speedup_interval
+    bounds = f" ({interval[0]:.2f}–{interval[1]:.2f})" if interval and interval[0] != interval[1] else ""
+    return f"{verdict.speedup:.2f}×{bounds} baseline"
+
+
+def verdict_in_brief(table: Table, verdict: Verdict) -> str:
+    parts = [verdict.kind if verdict.kind != "tie" else f"tie of {len(verdict.tied) + 1}"]
+    if verdict.best is not None and verdict.value is not None:
+        parts = [
+            f"{parts[0]} #{verdict.best} {objective_in_words(table, verdict.value)}",
+            speedup_in_words(verdict),
+        ]
+    parts.append(f"{len(verdict.unresolved):,} unresolved" if verdict.unresolved else "")
+    return " · ".join(filter(None, parts))
+
+
+def verdict_in_full(table: Table, verdict: Verdict) -> list[str]:
+    about = table.facts.about
+    where = f"{format_point(verdict.workload)}: " if verdict.workload else ""
+    lines = [where + verdict_in_brief(table, verdict)]
+    if verdict.best is not None:
+        lines.append(format_point(table.params_of(verdict.best)))
+    lines.append(_meaning(table, verdict))
+    if verdict.best is not None and about.source == "tuitune" and not table.checked[verdict.best]:
+        lines.append("Unchecked: nothing compared its outputs with what they should be.")
+    if verdict.space_size and verdict.tried < verdict.space_size:
+        size = f"{verdict.space_size:,}" if verdict.space_size_exact else f"about {verdict.space_size:.2g}"
+        lines.append(
+            f"Tried {verdict.tried:,} of {size} points ({100 * verdict.tried / verdict.space_size:.2g}%)."
+        )
+    reasons = collections.defaultdict(list)
+    for row in verdict.unresolved:
+        reasons[why_unresolved(table, row)].append(row)
+    lines += [f"Unresolved, {one_line(reason)}: {ids_in_words(rows)}" for reason, rows in reasons.items()]
+    return lines
+
+
+def _meaning(table: Table, verdict: Verdict) -> str:
+    about = table.facts.about
+    margin, rounds = f"{about.margin * 100:g}%", count_of(verdict.rounds, "round")
+    match verdict.kind:
+        case "winner":
+            return f"Better than every other finalist, over {rounds}."
+        case "tie":
+            return (
+                f"Tied with {ids_in_words(verdict.tied)}: within {margin}, or not told apart in {rounds}. "
+                f"#{verdict.best} had the best mean."
+            )
+        case "baseline":
+            return f"Nothing beat the baseline by {margin} in {rounds}: keep it."
+        case "unconfirmed":
+            return "The best of one pass, with no finals."
+        case "incomplete":
+            return "The study is strict, so nothing is chosen while a candidate's worth is unknown."
+    return "No valid candidate."
+
+
+def progress_of(table: Table) -> tuple[int, int | None]:
+    """How many candidates have ended, and of how many if that is known."""
+    about, counts = table.facts.about, table.counts()
+    ended = sum(count for status, count in counts.items() if status not in UNDER_WAY)
+    if not table.facts.is_live and table.facts.state == "finished":
+        return ended, table.size
+    if None in about.planned:
+        return ended, None
+    return ended, max(sum(planned or 0 for planned in about.planned), table.size)
+
+
+def time_left_s(table: Table, now: float) -> float | None:
+    """For the sweep, at the pace of its latest jobs."""
+    facts = table.facts
+    ended, total = progress_of(table)
+    limit_s = facts.about.time_limit_s
+    by_limit_s = None if limit_s is None else max(limit_s - facts.elapsed_s(now), 0.0)
+    since = facts.running_since or now
+    recent = [span for span in facts.spans[-400:] if span.started_at >= since and not span.purpose]
+    if total is None or ended >= total or len(recent) < 2:
+        return by_limit_s
+    pace_s = (max(now, recent[-1].ended_at) - recent[0].started_at) / len({span.id for span in recent})
+    return min((total - ended) * pace_s, np.inf if by_limit_s is None else by_limit_s)
+
+
+def state_in_words(table: Table, now: float) -> str:
+    facts = table.facts
+    elapsed_s = facts.elapsed_s(now)
+    state = f"{facts.state} {format_duration(elapsed_s)}" if elapsed_s else facts.state
+    if facts.state != "running":
+        return state
+    if racing := [event for index, event in facts.rounds.items() if is_racing(table, index)]:
+        return f"{state}, finals round {max(event.round for event in racing) + 1}"
+    left_s = time_left_s(table, now)
+    return state if left_s is None else f"{state}, about {format_duration(left_s)} left"
+
+
+def is_racing(table: Table, workload: int) -> bool:
+    facts = table.facts
+    undecided = workload not in facts.outcomes or workload in facts.reopened
+    jobs = [span.purpose for span in facts.spans[-1:]] + [job.purpose for job in facts.jobs.values()]
+    return facts.is_live and undecided and "finals" in jobs
+
+
+def counts_in_words(table: Table) -> str:
+    counts = [f"{count:,} {status}" for status, count in table.counts().items() if count]
+    if duplicates := int(np.count_nonzero(table.column("duplicate_of") >= 0)):
+        counts[-1] += f" ({count_of(duplicates, 'duplicate')})"
+    return ", ".join(counts) or "no candidates"
