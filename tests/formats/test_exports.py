@@ -9,8 +9,8 @@ import jsonschema
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
-from result_files import PUBLIC, candidates, needs_public_files, outcomes, read, write
 
+from tests.formats.result_files import PUBLIC, candidates, needs_public_files, outcomes, read, write
 from tuitune.formats.exports import FORMATS, write_export
 from tuitune.formats.load import read_table
 from tuitune.model.candidate import FAILED, Failure, Status

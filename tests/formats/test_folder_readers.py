@@ -1,6 +1,6 @@
 import pytest
-from result_files import candidates, metaschedule_record, outcomes, read, shark_log, write
 
+from tests.formats.result_files import candidates, metaschedule_record, outcomes, read, shark_log, write
 from tuitune.formats.load import read_table
 from tuitune.model.conclusions import verdicts
 from tuitune.view.discovery import open_source
@@ -150,7 +150,8 @@ def test_shark_2024_gives_no_time_because_it_has_no_unit(tmp_path):
         tmp_path / "output.log",
         "===== All Dispatch Benchmark Results =====\n0\tMean Time: 0.9\n1\tMean Time: 0.4\n"
         "Candidate 3 not incompleted\n===== Top Candidates Results =====\n"
-        "0.435\tt_1/candidates/1.mlir\tt_1/candidates/specs/1_spec.mlir\n\n===== Model Benchmark Results =====\n"
+        "0.435\tt_1/candidates/1.mlir\tt_1/candidates/specs/1_spec.mlir\n\n"
+        "===== Model Benchmark Results =====\n"
         "Benchmarking: unet_baseline.vmfb on device hip://0: 60\n\n"
         "Benchmarking: t_1/unet_candidate_1.vmfb on device hip://0: 57 (-5.000%)\n",
     )

@@ -2,8 +2,8 @@ import gzip
 import json
 
 import pytest
-from result_files import candidates, kernel_tuner, nki_metrics, nki_row, outcomes, read, write
 
+from tests.formats.result_files import candidates, kernel_tuner, nki_metrics, nki_row, outcomes, read, write
 from tuitune.formats import files, importer
 from tuitune.formats.load import read_table
 from tuitune.model.conclusions import verdicts
@@ -113,6 +113,13 @@ def test_limits(tmp_path, monkeypatch):
         file.truncate(3 << 30)
     with pytest.raises(InputError, match="limit of 2 GB"):
         read(tmp_path / "huge.json")
+    names = [f"n{n}" for n in range(3000)]
+    for wide in (
+        kernel_tuner([], tune_params_keys=names),
+        kernel_tuner([ENTRIES[0] | dict.fromkeys(names, 1)]),
+    ):
+        with pytest.raises(InputError, match="limit of 2,000 columns"):
+            read(write(tmp_path / "wide.json", wide))
     monkeypatch.setattr(importer, "MAX_ROWS", 1)
     with pytest.raises(InputError, match="limit of 1 rows"):
         read(write(tmp_path / "c.json", start))

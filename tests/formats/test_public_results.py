@@ -5,8 +5,8 @@ import shutil
 
 import numpy as np
 import pytest
-from result_files import PUBLIC, candidates, needs_public_files, write
 
+from tests.formats.result_files import PUBLIC, candidates, needs_public_files, write
 from tuitune.formats.load import read_table
 from tuitune.model.candidate import FAILED, Status
 from tuitune.model.conclusions import verdicts

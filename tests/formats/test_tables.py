@@ -2,8 +2,8 @@ import gzip
 import threading
 
 import pytest
-from result_files import outcomes, read, write
 
+from tests.formats.result_files import outcomes, read, write
 from tuitune.formats import files
 from tuitune.formats.load import read_table
 from tuitune.model.errors import InputError

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from tuitune.formats.files import MAX_COLUMNS
 from tuitune.formats.values import text
 from tuitune.model.candidate import STATUS_CODE, Status
 from tuitune.model.columns import MISSING, Coded, Rows
@@ -77,6 +78,9 @@ def coded(values: Sequence[T | None]) -> tuple[list[T], NDArray[np.int32]]:
 
 def batch_of(rows: Rows, candidates: Sequence[Imported], *, keep_originals: bool) -> Batch:
     params, metrics = [one.params for one in candidates], [one.metrics for one in candidates]
+    param_names, metric_names = (dict.fromkeys(chain.from_iterable(some)) for some in (params, metrics))
+    if len(param_names) + len(metric_names) > MAX_COLUMNS:
+        raise ValueError(f"more than the limit of {MAX_COLUMNS:,} columns")
     workloads: dict[str, tuple[int, Any]] = {}
     workload_codes = [
         workloads.setdefault(repr(one.workload), (len(workloads), one.workload))[0] for one in candidates
@@ -84,13 +88,10 @@ def batch_of(rows: Rows, candidates: Sequence[Imported], *, keep_originals: bool
     columns = ImportedColumns(
         status_codes=np.array([STATUS_CODE[one.status] for one in candidates], np.int8),
         time_s=np.array([one.time_s for one in candidates], np.float64),
-        params={
-            text(name): coded([values.get(name) for values in params])
-            for name in dict.fromkeys(chain.from_iterable(params))
-        },
+        params={text(name): coded([values.get(name) for values in params]) for name in param_names},
         metrics={
             text(name): np.array([values.get(name) for values in metrics], np.float64)
-            for name in dict.fromkeys(chain.from_iterable(metrics))
+            for name in metric_names
         },
         errors=coded([one.error for one in candidates]),
         devices=coded([one.device for one in candidates]),

@@ -15,6 +15,7 @@ from tuitune.model.errors import InputError
 
 MAX_FILE_BYTES = 2 << 30
 MAX_RECORD_BYTES = 16 << 20
+MAX_COLUMNS = 2_000
 # Real results shrink by up to about 50 times, and a file made to exhaust memory by about 1,000.
 MAX_GZIP_RATIO = 200
 GZIP_ALLOWANCE_BYTES = 4 << 20

@@ -1,7 +1,7 @@
 """A reader's updates, folded into a table by short steps that another thread may run."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from tuitune.formats.batch import Batch, Original, Originals, batch_of, batch_of_columns, write_batch
-from tuitune.formats.files import Stamp
+from tuitune.formats.files import MAX_COLUMNS, Stamp
 from tuitune.formats.reader import SHAPE_ERRORS, Reader
 from tuitune.formats.values import text
 from tuitune.model.candidate import Workload
@@ -20,7 +20,6 @@ from tuitune.model.imported import Imported, ImportedColumns, Progressed, Reader
 from tuitune.model.table import FIRST_CAPACITY, PLAIN_COLUMNS, Table
 
 MAX_ROWS = 5_000_000
-MAX_COLUMNS = 2_000
 MAX_CELLS = 100_000_000
 BATCH_ROWS = 500
 # A rewritten file with fewer rows than before may be half-written, so it waits this long to be shown.
@@ -62,6 +61,7 @@ class _Reading:
             rows = np.arange(first, self.size)
             yield from self._write(batch_of_columns(rows, update, keep_originals=self._keep_originals))
         elif isinstance(update, Described):
+            self._check_limits(update.parameters, ())
             self._about = msgspec.structs.replace(update, name=text(update.name), source=self._reader.source)
             yield self._describe()
         elif isinstance(update, Progressed | Restarted):
@@ -83,7 +83,7 @@ class _Reading:
         return partial(self.table.apply, msgspec.structs.replace(self._about, workloads=workloads))
 
     def _write(self, batch: Batch) -> Iterator[Step]:
-        self._check_limits(batch.columns)
+        self._check_limits(batch.columns.params, batch.columns.metrics)
         known = len(self._workloads)
         workloads, codes = batch.columns.workloads or ([{}], np.zeros(len(batch.rows), np.intp))
         places = [self._workloads.setdefault(repr(one), (len(self._workloads), one))[0] for one in workloads]
@@ -102,9 +102,9 @@ class _Reading:
         if batch.packed_originals:
             self.table.offset[batch.rows] = self.originals.add(batch.rows, batch.packed_originals)
 
-    def _check_limits(self, columns: ImportedColumns) -> None:
-        self._names.update(("param", name) for name in columns.params)
-        self._names.update(("metric", name) for name in columns.metrics)
+    def _check_limits(self, params: Iterable[str], metrics: Iterable[str]) -> None:
+        self._names.update(("param", name) for name in params)
+        self._names.update(("metric", name) for name in metrics)
         sizes = (self.size, len(self._names), self.size * len(self._names))
         for size, limit, noun in zip(
             sizes, (MAX_ROWS, MAX_COLUMNS, MAX_CELLS), ("rows", "columns", "cells"), strict=True

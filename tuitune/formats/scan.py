@@ -17,6 +17,8 @@ MAX_DEPTH = 12
 JOURNAL_NAME = "events.jsonl"
 # Our own runs among this many of a root's folders are found before any reader is imported.
 FIRST_FOLDERS = 1000
+# Sorting more folders than this would hold up a key press.
+MAX_SORTED = 10_000
 # Sources, build products, media and files not yet renamed into place: not worth opening.
 _OTHER_SUFFIXES = """a bc bin c cc cl cmake cpp cu cubin cuh d dll dylib exe gif h hip hpp hsaco html ipynb
     jpg js ll llir lock md mlir neff npy npz ntff o obj onnx part partial pdf pkl png pt ptx py pyc pyi rs
@@ -156,7 +158,8 @@ class Scanner:
                     files.append(entry)
                 if not count % 256:
                     yield None
-        inner.sort(key=lambda entry: entry.name)
+        if len(inner) <= MAX_SORTED:
+            inner.sort(key=lambda entry: entry.name)
         for entry in inner[: FIRST_FOLDERS if first and files else 0]:
             if not entry.is_symlink() and entry.path not in self._own and self._is_own(Path(entry.path)):
                 yield self._own_run(entry.path)

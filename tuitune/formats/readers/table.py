@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from tuitune.formats.files import Stamp
+from tuitune.formats.files import MAX_COLUMNS, Stamp
 from tuitune.formats.reader import FileReader, Probe
 from tuitune.formats.tables.convert import Converter
 from tuitune.formats.tables.headers import MAX_HEADER_CHARS, Header, Name, find_header, fold
@@ -20,7 +20,6 @@ from tuitune.model.imported import ImportedColumns, ReaderUpdate
 from tuitune.model.text import count_of
 
 SAMPLE_ROWS = 1000
-MAX_COLUMNS = 2000
 # A last line with no newline counts once the file has not changed for this long.
 SETTLED_S = 0.6
 # A single read waits this long to see whether a file that has just changed is still growing.

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, zip_longest
 
 from tuitune.formats.values import per_second
@@ -81,7 +82,7 @@ class Header:
     # The row below it is as wide as a row of this table would be.
     fits_rows: bool
 
-    @property
+    @cached_property
     def folded(self) -> list[str]:
         return [fold(name) for name in self.names]
 
