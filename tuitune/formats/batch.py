@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tuitune.formats.files import MAX_COLUMNS
 from tuitune.formats.values import text
 from tuitune.model.candidate import STATUS_CODE, Status
-from tuitune.model.columns import MISSING, Coded, Rows
+from tuitune.model.columns import MISSING, Coded, Floats, Rows
 from tuitune.model.imported import Imported, ImportedColumns
 from tuitune.model.samples import spread
 from tuitune.model.table import Table
@@ -25,7 +25,6 @@ class Original(msgspec.Struct, array_like=True, gc=False):
     """One row as its tool recorded it."""
 
     record: str = ""
-    samples_s: list[float] = []
     # As bytes, because a file's name need not be text.
     files: list[bytes] = []
 
@@ -34,6 +33,8 @@ class Originals:
     """Every row's original, compressed a batch at a time: records are far larger than columns."""
 
     def __init__(self) -> None:
+        # Not compressed, because an export asks for every row's, in any order.
+        self.samples_s: list[dict[int, Floats]] = []
         self._packed: list[tuple[Rows, bytes]] = []
         self._unpacked: tuple[bytes, str, list[Original | str]] = (b"", "", [])
 
@@ -41,8 +42,9 @@ class Originals:
     def pack(originals: Sequence[Original | str], heading: str = "") -> bytes:
         return zlib.compress(msgspec.msgpack.encode((heading, originals)), level=1)
 
-    def add(self, rows: Rows, packed: bytes) -> int:
-        self._packed.append((rows, packed))
+    def add(self, batch: "Batch") -> int:
+        self._packed.append((batch.rows, batch.packed_originals))
+        self.samples_s.append(batch.samples_s)
         return len(self._packed) - 1
 
     def get(self, batch: int, row: int) -> Original:
@@ -62,6 +64,7 @@ class Batch:
     # Further columns of the table, by name.
     plain: dict[str, NDArray[Any]] = field(default_factory=dict)
     packed_originals: bytes = b""
+    samples_s: dict[int, Floats] = field(default_factory=dict)
 
 
 def coded(values: Sequence[T | None]) -> tuple[list[T], NDArray[np.int32]]:
@@ -105,17 +108,20 @@ def batch_of(rows: Rows, candidates: Sequence[Imported], *, keep_originals: bool
     }
     if not keep_originals:
         return Batch(rows, columns, plain)
-    originals = [Original(text(one.record), one.samples_s, list(map(bytes, one.files))) for one in candidates]
-    return Batch(rows, columns, plain, Originals.pack(originals))
+    originals = [Original(text(one.record), list(map(bytes, one.files))) for one in candidates]
+    samples_s = {
+        row: np.array(one.samples_s)
+        for row, one in zip(rows.tolist(), candidates, strict=True)
+        if one.samples_s
+    }
+    return Batch(rows, columns, plain, Originals.pack(originals), samples_s)
 
 
 def batch_of_columns(rows: Rows, columns: ImportedColumns, *, keep_originals: bool) -> Batch:
     batch = Batch(rows, columns, {} if columns.stale is None else {"stale": columns.stale})
     if keep_originals and columns.files:
         both = zip(columns.records, columns.files, strict=True)
-        originals = [
-            Original(columns.heading + record, [], list(map(bytes, files))) for record, files in both
-        ]
+        originals = [Original(columns.heading + record, list(map(bytes, files))) for record, files in both]
         batch.packed_originals = Originals.pack(originals)
     elif keep_originals and columns.records:
         batch.packed_originals = Originals.pack(columns.records, columns.heading)

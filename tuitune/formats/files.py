@@ -18,7 +18,7 @@ MAX_RECORD_BYTES = 16 << 20
 MAX_COLUMNS = 2_000
 # Real results shrink by up to about 50 times, and a file made to exhaust memory by about 1,000.
 MAX_GZIP_RATIO = 200
-GZIP_ALLOWANCE_BYTES = 4 << 20
+GZIP_ALLOWANCE_BYTES = 1 << 20
 # Small enough that decoding one block does not hold up a key press.
 BLOCK_BYTES = 1 << 18
 # To tell growth from a rewrite, this much of the start and of the end of what was read is compared.

@@ -100,7 +100,7 @@ class _Reading:
     def _write_now(self, batch: Batch) -> None:
         write_batch(self.table, batch)
         if batch.packed_originals:
-            self.table.offset[batch.rows] = self.originals.add(batch.rows, batch.packed_originals)
+            self.table.offset[batch.rows] = self.originals.add(batch)
 
     def _check_limits(self, params: Iterable[str], metrics: Iterable[str]) -> None:
         self._names.update(("param", name) for name in params)
@@ -146,6 +146,11 @@ class Importer:
     def original(self, row: int) -> Original:
         batch = int(self.table.offset[row])
         return Original() if batch == MISSING else self._shown.originals.get(batch, row)
+
+    def samples_of(self, row: int) -> list[float]:
+        batch = int(self.table.offset[row])
+        samples_s = None if batch == MISSING else self._shown.originals.samples_s[batch].get(row)
+        return [] if samples_s is None else samples_s.tolist()
 
     def steps(self) -> Iterator[Step]:
         # The reader does not know of a refusal here, and would read the same files again at every poll.

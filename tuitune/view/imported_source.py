@@ -41,6 +41,9 @@ class ImportedSource(Source):
         step()
         self.table, self.progress = self._importer.table, progress
 
+    def samples_of(self, row: int) -> list[float]:
+        return self._importer.samples_of(row)
+
     def details(self, row: int) -> Details:
         original, candidate = self._importer.original(row), self.table.candidate(row)
         attempt = Ended(
@@ -48,7 +51,7 @@ class ImportedSource(Source):
             status=candidate.status,
             time_s=candidate.time_s,
             spread=spread if (spread := float(self.table.spread[row])) >= 0 else None,
-            samples_s=original.samples_s,
+            samples_s=self.samples_of(row),
             metrics=candidate.metrics,
             error=self.table.errors[row],
             device=candidate.device,

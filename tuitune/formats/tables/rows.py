@@ -56,6 +56,9 @@ def _split_carefully(text: str, header: Header, free_text_last: bool) -> Chunk:
         if reader.line_num > len(lines):
             chunk.used_lines = None if start == len(lines) else start
             break
+        if not cells:
+            start = reader.line_num
+            continue
         record, start = "".join(lines[start : reader.line_num]).rstrip("\r\n"), reader.line_num
         if len(cells) != width or _may_be_no_row(cells[0], header):
             filled = [cell.strip().lstrip("\ufeff") for cell in cells if cell.strip()]
