@@ -14,6 +14,7 @@ from tuitune.cli.exits import Exit
 from tuitune.cli.headless import follow, run_in_foreground
 from tuitune.cli.output import remark, say
 from tuitune.engine import launch
+from tuitune.engine.guidance import check_priors
 from tuitune.engine.study_link import COPY_FOLDER
 from tuitune.examples import copy_example, example_folder
 from tuitune.model import commands
@@ -54,7 +55,9 @@ class NewRun:
         mode, settings = options.mode_of(self.headless, self.detach), self._settings()
         has_compiler = shutil.which(shlex.split(os.environ.get("CC") or "cc")[0]) is not None
         example = "demo" if has_compiler else "python"
-        launch.check_ready(Plan(load_study(example_folder(example))), settings)
+        plan = Plan(load_study(example_folder(example)))
+        launch.check_ready(plan, settings)
+        check_priors(settings.priors, plan)
         run = RunDirectory.claim(self.out, "demo")
         copy_example(example, run.path / COPY_FOLDER)
         plan = Plan(load_study(run.path / COPY_FOLDER))

@@ -52,14 +52,15 @@ def _in_words(size: Size) -> str:
 
 
 def _describe_space(space: Space) -> None:
-    whole = Space(space.parameters, [], space.workload).size
+    whole = Space(space.parameters, [], space.workload, space.recorded).size
     where = f"{format_point(space.workload)}: " if space.workload else ""
     say(
         f"\n{where}{_in_words(space.size)} candidates"
         + (f" of {_in_words(whole)} points" * bool(space.constraints))
     )
     for constraint in space.constraints:
-        left = Space(space.parameters, [constraint], space.workload).size
+        if (left := space.size_under([constraint])) is None:
+            continue
         say(
             f"  {constraint.text}: by itself removes {_in_words(Size(whole.points - left.points, left.exact))}"
         )

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tuitune.engine import study_link
+from tuitune.engine.guidance import check_priors
 from tuitune.engine.ledger import Ledger
 from tuitune.engine.local_pool import LocalPool, cores_for
 from tuitune.engine.proposer import choose_search
@@ -51,6 +52,7 @@ def check_ready(plan: Plan, settings: RunSettings) -> None:
 
 def create_run(plan: Plan, settings: RunSettings, out: Path | None) -> RunDirectory:
     check_ready(plan, settings)
+    check_priors(settings.priors, plan)
     run = RunDirectory.claim(out, plan.name)
     begin(run, plan, settings)
     return run

@@ -3,13 +3,15 @@
 import asyncio
 import math
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 
+from tuitune.engine.guidance import Guidance
 from tuitune.engine.ledger import Ledger, now
 from tuitune.engine.revision import Revision, retired_rows
 from tuitune.model import plugins
-from tuitune.model.candidate import FAILED, UNDER_WAY, Params, Status
+from tuitune.model.candidate import FAILED, UNDER_WAY, Params, Status, point_key
 from tuitune.model.errors import StudyError
 from tuitune.model.events import Proposed
 from tuitune.search.listed import Listed
@@ -50,14 +52,22 @@ def choose_search(plan: Plan, settings: RunSettings) -> SearchChoice:
                 Listed(space, settings.points)
         else:
             plugins.load("strategies", strategy)
-            if time_limit_s is None and min(largest, budget or largest) > MAX_SWEEP_POINTS:
-                raise StudyError(
-                    f"a sweep of {largest:,} points would not finish (the limit is {MAX_SWEEP_POINTS:,}). "
-                    "Give a budget, with --budget or 'search.budget'."
-                )
+            if time_limit_s is None:
+                _refuse_endless(plan, budget)
     return SearchChoice(
         strategy, budget, time_limit_s, search.seed if settings.seed is None else settings.seed
     )
+
+
+def _refuse_endless(plan: Plan, budget: int | None) -> None:
+    sizes = [space.size for space in plan.spaces]
+    total = sum(min(size.points, budget or size.points) for size in sizes)
+    if total > MAX_SWEEP_POINTS:
+        count = f"{total:,}" if all(size.exact for size in sizes) else f"about {Decimal(total):.2g}"
+        raise StudyError(
+            f"a sweep of {count} candidates would not finish (the limit is {MAX_SWEEP_POINTS:,}). "
+            f"Give a {'smaller ' if budget else ''}budget, with --budget or 'search.budget'."
+        )
 
 
 @dataclass
@@ -67,6 +77,8 @@ class _Search:
     proposed: int
     planned: int | None
     open: bool = True
+    # How many it will have proposed when it is next given priors.
+    guided_at: float = 0
 
 
 class Proposer:
@@ -106,6 +118,11 @@ class Proposer:
             is_due = baseline is not None and not any(table.params_of(row) == baseline for row in rows)
             self._searches[index] = _Search(strategy, baseline if is_due else None, counted, planned)
         self._listed = settings.points is not None
+        self._guidance = Guidance(ledger, revision, settings.priors)
+        self._tried_by_user: set[object] = set()
+        if not any(search.strategy.adaptive for search in self._searches.values()):
+            unused = f"The {choice.strategy} strategy makes no use of --prior. The model strategy does."
+            ledger.notice("prior", unused if settings.priors else "")
 
     @property
     def is_eager(self) -> bool:
@@ -124,6 +141,7 @@ class Proposer:
     def taken(self, workload: int, params: Params) -> None:
         """The user proposed this one."""
         self._searches[workload].strategy.take(params)
+        self._tried_by_user.add((workload, point_key(params)))
 
     async def propose(self) -> list[int] | None:
         """The new rows, or None when the search is over."""
@@ -142,15 +160,26 @@ class Proposer:
             search.strategy.take(points[0])
         else:
             count = int(min(CHUNK if self.is_eager else 1, budget - search.proposed))
+            await self._guide(index, search)
             self._tell()
             points = await asyncio.to_thread(_ask, search.strategy, count)
             search.open = len(points) == count
+            # The user may have tried one of them while the strategy was thinking.
+            points = [each for each in points if (index, point_key(each)) not in self._tried_by_user]
         search.proposed += len(points)
         first = self._table.size
         self._ledger.record(
             *(Proposed(first + at, index, params, self._listed) for at, params in enumerate(points))
         )
         return list(range(first, self._table.size))
+
+    async def _guide(self, workload: int, search: _Search) -> None:
+        if search.strategy.adaptive and search.proposed >= search.guided_at:
+            # Workloads that take turns go on learning from each other. Otherwise the others stand still.
+            take_turns = self._choice.time_limit_s is not None and len(self._searches) > 1
+            search.guided_at = search.proposed * 3 // 2 + 4 if take_turns else math.inf
+            priors = await self._guidance.priors_for(workload, search.strategy.space)
+            await asyncio.to_thread(search.strategy.learn, priors)
 
     def _tell(self) -> None:
         table = self._table

@@ -75,7 +75,8 @@ class Results:
             key=key,
         )
         if last.status is not Status.OK:
-            event.error = Failure("benchmark" if measured else "compile", last.summary, last.trace)
+            stage = "benchmark" if measured and last.status is not Status.COMPILE_ERROR else "compile"
+            event.error = Failure(stage, last.summary, last.trace)
         elif last.samples_s:
             event.samples_s, event.spread = last.samples_s, samples.spread(last.samples_s)
             event.time_s = statistics.median(last.samples_s)

@@ -115,12 +115,14 @@ class Revision:
     def job(self, task: Task, row: int, built: Result | None = None, purpose: str = "") -> Job:
         table, study = self._ledger.table, self.plan.study
         lane = study.compile if task == "build" else study.benchmark
+        params, workload = table.params_of(row), table.workloads[table.workload[row]]
         return Job(
             task=task,
             recipe=self.recipe,
             id=row,
-            params=table.params_of(row),
-            workload=table.workloads[table.workload[row]],
+            params=params,
+            workload=workload,
+            recorded=self.plan.recorded(workload, params),
             folder=attempt_folder(row, int(table.attempt[row])),
             timeout_s=table.facts.timeouts_s.get(row, lane.timeout_s),
             fresh=bool(table.forced[row]),

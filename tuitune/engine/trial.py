@@ -44,6 +44,7 @@ def try_candidate(
     job = Job(
         task="build", recipe=recipe, id=row, params=params, workload=workload, folder=str(row), timeout_s=0
     )
+    job = replace(job, recorded=plan.recorded(workload, params))
     build = replace(job, timeout_s=timeout_s or study.compile.timeout_s)
     measure = replace(job, task="measure", timeout_s=timeout_s or study.benchmark.timeout_s, purpose="finals")
     return asyncio.run(_try(plan, build, measure, work_dir))

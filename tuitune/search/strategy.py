@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from tuitune.model.candidate import Params, Value, point_key
+from tuitune.search.prior import Prior
 from tuitune.study.space import Space
 
 
@@ -28,3 +29,6 @@ class Strategy(ABC):
 
     def tell(self, params: Params, loss: float | None) -> None:  # noqa: B027
         """A point's result. Lower is better, and None is a failure."""
+
+    def learn(self, priors: list[Prior]) -> None:  # noqa: B027
+        """Results from elsewhere, in place of any given before. They are hints, and may be wrong."""

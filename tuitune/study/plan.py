@@ -1,19 +1,23 @@
 """A study that has been checked and is ready to run."""
 
 import os
+import pkgutil
 import re
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
 
 from tuitune.model import plugins
-from tuitune.model.candidate import BUILT_IN_NAMES, Params
+from tuitune.model.candidate import BUILT_IN_NAMES, Params, Workload
 from tuitune.model.errors import StudyError, suggest
 from tuitune.model.samples import STATISTIC_NAMES
 from tuitune.model.text import format_point
 from tuitune.study.derived import DerivedMetrics
 from tuitune.study.document import STUDY_FILE_NAME, convert, mistakes_in
 from tuitune.study.expressions import Expression
+from tuitune.study.recording import Recording
 from tuitune.study.schema import Study
 from tuitune.study.shell import PATH_PLACEHOLDERS, CommandTemplate
 from tuitune.study.space import Space
@@ -42,7 +46,13 @@ class Plan:
             )
             self._check_harness()
             self.files()
+            self.recording: Recording | None = None
             self.parameters = {name: values_of(name, written) for name, written in study.space.items()}
+            if self.backend.recording:
+                self.recording = recording = pkgutil.resolve_name(self.backend.recording)(self.backend)
+                study, self.parameters = recording.complete(study), recording.parameters
+            select = replace(study.select, objective=study.select.objective or "time_s")
+            self.study = study = replace(study, select=select)
             self.derived = DerivedMetrics(study)
             self._check_names()
             self.spaces = self._make_spaces()
@@ -75,6 +85,9 @@ class Plan:
         baseline, space = {name: self.study.baseline[name] for name in self.parameters}, self.spaces[workload]
         return baseline if not space.lists(baseline) or space.allows(baseline) else None
 
+    def recorded(self, workload: Workload, params: Params) -> dict[str, Any]:
+        return self.recording.result_of(workload, params) if self.recording else {}
+
     def _check_harness(self) -> None:
         if self.study.harness and not self.backend.takes_harness:
             raise StudyError(f"the '{self.study.backend}' back end takes no 'harness'. Remove the key.")
@@ -85,7 +98,7 @@ class Plan:
             raise StudyError(f"[space] needs from 1 to {MAX_PARAMETERS} parameters, such as TILE = [16, 32]")
         seen = set()
         for workload in study.workloads:
-            if workload.keys() != study.workloads[0].keys():
+            if workload.keys() != study.workloads[0].keys() and not self.recording:
                 odd = min(workload.keys() ^ study.workloads[0].keys())
                 raise StudyError(f"'workloads' must all have the same keys, and only some have '{odd}'")
             if (described := repr(sorted(workload.items()))) in seen:
@@ -94,7 +107,10 @@ class Plan:
         owners = dict.fromkeys(_RESERVED, "a built-in name")
         owners |= dict.fromkeys(self.backend.metric_names(), "a metric of the back end")
         kinds = ("a parameter", self.parameters), ("a workload key", study.workloads[0])
-        for kind, names in (*kinds, ("a metric", self.derived.expressions)):
+        if self.recording:
+            # These were named elsewhere, and cannot be changed here.
+            owners |= {name: kind for kind, names in kinds for name in names}
+        for kind, names in (*(() if self.recording else kinds), ("a metric", self.derived.expressions)):
             for name in names:
                 if not _NAME.fullmatch(name):
                     raise StudyError(f"'{name}' cannot name {kind}: use letters, digits and '_'")
@@ -105,23 +121,28 @@ class Plan:
     def _make_spaces(self) -> list[Space]:
         constraints = [Expression(text, "constraint") for text in self.study.constraints]
         for constraint in constraints:
-            constraint.require_names([*self.parameters, *self.study.workloads[0]])
-        spaces = [Space(self.parameters, constraints, workload) for workload in self.study.workloads]
+            for workload in self.study.workloads:
+                constraint.require_names([*self.parameters, *workload])
+        recording = self.recording
+        spaces = [
+            Space(self.parameters, constraints, workload, recording.rows_of(workload) if recording else None)
+            for workload in self.study.workloads
+        ]
         for space in spaces:
             if space.size.points == 0:
                 alone = [
-                    each
-                    for each in constraints
-                    if not Space(self.parameters, [each], space.workload).size.points
+                    each for each in constraints if (size := space.size_under([each])) and not size.points
                 ]
                 quoted = " and ".join(f"'{constraint.text}'" for constraint in alone[:1] or constraints)
                 where = f" for {format_point(space.workload)}" if space.workload else ""
-                raise StudyError(f"the constraints leave no candidate{where}: nothing satisfies {quoted}")
+                nothing = "nothing" if space.size.exact else "nothing in a wide search"
+                raise StudyError(f"the constraints leave no candidate{where}: {nothing} satisfies {quoted}")
         return spaces
 
     def _check_metrics(self) -> None:
         study = self.study
         metrics = [*TIME_NAMES, *self.derived.expressions, *self.backend.metric_names()]
+        metrics += self.recording.metric_names if self.recording else []
         harness_text = (self.directory / study.harness).read_bytes() if study.harness else b""
         # What a command or a profiler reports is known only once it has run.
         if not self.backend.reports_any_metric and not re.search(rb"\bprofile\b", harness_text):

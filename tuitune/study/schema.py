@@ -74,7 +74,8 @@ class Search(Section, kw_only=True):
 
 
 class Select(Section, kw_only=True):
-    objective: str = "time_s"
+    # Left empty, a Plan fills it in: "time_s", or a recording's own.
+    objective: str = ""
     direction: Direction = "min"
     margin: Annotated[float, Meta(ge=0, lt=1)] = 0.02
     finalists: Annotated[int, Meta(ge=0)] = 32

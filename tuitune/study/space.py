@@ -159,6 +159,13 @@ class Space:
         free = math.prod(self.lengths[self._free_columns].tolist())
         return Size(free * math.prod(size.points for size in sizes), all(size.exact for size in sizes))
 
+    def size_under(self, constraints: list[Expression]) -> Size | None:
+        """With other constraints. None if one of them fails without the others to guard it."""
+        try:
+            return Space(self.parameters, constraints, self.workload, self.recorded).size
+        except StudyError:
+            return None
+
     def position_of(self, name: str, value: Value) -> int | None:
         values = self.parameters[name]
         if not isinstance(values, range):

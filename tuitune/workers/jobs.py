@@ -57,6 +57,8 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     fresh: bool = False
     # Set for a job that is not the candidate's own attempt: "finals", "drift", "profile" or "finalize".
     purpose: str = ""
+    # What the back end's recording holds of this point, if it has one.
+    recorded: dict[str, Any] = {}
     # For "shell".
     command: str = ""
     # For a measurement: the hash of the folder's files, as the build gave it.

@@ -145,7 +145,7 @@ def log_name(job: Job) -> str:
 def job_message(job: Job, directory: Path, inputs: Path | None) -> Message:
     fields = {
         name: getattr(job, name)
-        for name in ("task", "id", "params", "workload", "timeout_s", "purpose", "command")
+        for name in ("task", "id", "params", "workload", "timeout_s", "purpose", "command", "recorded")
     }
     return fields | {"directory": str(directory), "inputs": str(inputs)}
 

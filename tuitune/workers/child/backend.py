@@ -28,12 +28,14 @@ class CandidateError(Exception):
 
     Any other exception in the benchmark lane may have left the device unusable, and costs a new worker.
     `repeatable` says that the same build would fail the same way, so that the cache may keep it.
+    `status` stands in for the lane's own word for a failure.
     """
 
-    def __init__(self, summary: str, *, trace: str = "", repeatable: bool = False) -> None:
+    def __init__(self, summary: str, *, trace: str = "", repeatable: bool = False, status: str = "") -> None:
         super().__init__(summary)
         self.trace = trace
         self.repeatable = repeatable
+        self.status = status
 
 
 class WrongError(CandidateError):
@@ -50,6 +52,8 @@ class Candidate:
     # The file to build, in `directory`.
     artifact: Path
     device: str = ""
+    # What the back end's `recording` holds of this point.
+    recorded: dict[str, Any] = field(default_factory=dict)
     # What the build read beyond the study's files, for the cache's key. A path that does not exist
     # counts too: one that would change the build if it appeared. Filled in even if the build fails.
     dependencies: list[str] = field(default_factory=list)
@@ -137,6 +141,9 @@ class Backend(ABC):
     default_devices: Sequence[str] = ()
     # The variable that tells the SDK which device to use, unless the study names another.
     device_env: str | None = None
+    # For a back end whose space is a set of recorded rows: the function, as "module:name", that makes
+    # its `Recording` from the back end. It is only named, since it runs in the runner and never in a worker.
+    recording: str | None = None
     # Set by the worker: whether the study's objective needs a time.
     needs_time = True
 

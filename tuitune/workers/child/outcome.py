@@ -25,7 +25,7 @@ def outcome_of(work: Callable[[], Message], failed_status: str) -> Message:
     except Skip as skip:
         return {**_failure("skipped", str(skip) or "Skipped", ""), "repeatable": True}
     except CandidateError as error:
-        status = "wrong" if isinstance(error, WrongError) else failed_status
+        status = "wrong" if isinstance(error, WrongError) else error.status or failed_status
         return {**_failure(status, str(error), error.trace), "repeatable": error.repeatable}
     except BaseException as error:
         return {**_failure(failed_status, summarise(error), trace_of(error)), "unforeseen": True}

@@ -32,9 +32,8 @@ def make_backend(setup: Message) -> Backend:
 
 def make_candidate(job: Message, backend: Backend, device: str) -> Candidate:
     directory = Path(job["directory"])
-    return Candidate(
-        job["id"], job["params"], job["workload"], directory, directory / backend.artifact_name, device
-    )
+    artifact = directory / backend.artifact_name
+    return Candidate(job["id"], job["params"], job["workload"], directory, artifact, device, job["recorded"])
 
 
 class _Server:

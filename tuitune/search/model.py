@@ -1,0 +1,151 @@
+"""Bayesian optimisation: a Gaussian process on ranks picks among neighbours and random points."""
+
+import functools
+import math
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from tuitune.model.candidate import Params
+from tuitune.model.columns import Floats
+from tuitune.search.features import Features, Vectors
+from tuitune.search.hints import Hint, worth_fitting
+from tuitune.search.prior import Prior
+from tuitune.search.process import Process, log_expected_gain, normal_scores, rank_shares
+from tuitune.search.random import random_points
+from tuitune.search.strategy import Strategy
+from tuitune.study.space import Positions, Space, row_hashes
+
+# Results before the model has a say.
+OPENING = 8
+OPENING_FROM_PRIORS = 3
+POOL_RANDOM = 600
+POOL_FROM_PRIOR = 200
+# The pool has the neighbours of this many of the best, and keeps this many of its own best for next time.
+LEADERS = 4
+POOL_KEPT = 100
+MAX_UNDER_WAY = 96
+MAX_FIT_STEPS = 20
+WARP = 0.0
+LOCAL = 0
+XI = 0.0
+
+_blas = functools.cache(ThreadpoolController)
+
+
+class Model(Strategy):
+    adaptive = True
+
+    def __init__(self, space: Space, seed: int) -> None:
+        super().__init__(space, seed)
+        self._rng = np.random.default_rng(seed)
+        self._random = random_points(space, self._rng, self.taken)
+        self._features = Features(space)
+        self._process = Process(self._features)
+        self._hints: list[Hint] = []
+        self._losses: dict[tuple[int, ...], float] = {}
+        self._under_way: dict[tuple[int, ...], None] = {}
+        self._fitted_results = 0
+        self._kept: Positions = np.empty((0, len(space.parameters)), np.int64)
+        self._neighbours: dict[tuple[int, ...], Positions] = {}
+        self._from_priors = self._kept
+
+    def take(self, params: Params) -> None:
+        super().take(params)
+        if (row := self.space.positions_of(params)) is not None and tuple(row) not in self._losses:
+            self._under_way[tuple(row)] = None
+
+    def tell(self, params: Params, loss: float | None) -> None:
+        super().take(params)
+        if (row := self.space.positions_of(params)) is not None:
+            self._under_way.pop(tuple(row), None)
+            self._losses[tuple(row)] = loss if loss is not None and math.isfinite(loss) else math.inf
+
+    def learn(self, priors: list[Prior]) -> None:
+        if len(priors) != len(self._hints):
+            self._process, self._fitted_results = Process(self._features, len(priors)), 0
+        self._hints = [Hint(prior, self.space, self._rng) for prior in priors]
+        self._from_priors = np.concatenate(
+            [self._kept[:0], *(hint.best(POOL_FROM_PRIOR) for hint in self._hints)]
+        )
+
+    def ask(self) -> Params | None:
+        # The matrices are small, and the other cores are compiling or timing.
+        with _blas().limit(limits=1, user_api="blas"):
+            row = self._choose()
+        params = next(self._random, None) if row is None else self.space.params_at(row.tolist())
+        if params is not None:
+            self.take(params)
+        return params
+
+    def _choose(self) -> Positions | None:
+        """None leaves it to chance."""
+        losses = np.fromiter(self._losses.values(), np.float64)
+        if len(losses) < OPENING or losses.min() == losses.max():
+            return self._open()
+        rows = np.array(list(self._losses), np.int64)
+        pool = self._pool(rows, losses)
+        if not len(pool):
+            return None
+        scores = normal_scores(losses)
+        if WARP:
+            scores = (1 - WARP) * scores - WARP * (np.log(rank_shares(losses)) + 1)
+        fitted = worth_fitting(scores, self._rng)
+        under_way = np.array(list(self._under_way)[-MAX_UNDER_WAY:], np.int64).reshape(-1, rows.shape[1])
+        vectors = self._vectors(np.concatenate([rows[fitted], under_way]))
+        news = len(losses) - self._fitted_results
+        if news >= 1 + len(fitted) // 50:
+            self._process.fit(vectors[: len(fitted)], scores[fitted], min(2 + news // 2, MAX_FIT_STEPS))
+            self._fitted_results = len(losses)
+        posterior = self._process.condition(vectors, scores[fitted])
+        best = max(scores.max(), posterior.mean(vectors[len(fitted) :]).max(initial=-math.inf))
+        order = np.argsort(-log_expected_gain(*posterior.predict(self._vectors(pool)), best + XI))
+        self._kept = pool[order[1 : POOL_KEPT + 1]]
+        chosen: Positions = pool[order[0]]
+        if LOCAL and len(losses) % LOCAL == 0:
+            near = order[(pool[order] != rows[losses.argmin()]).sum(axis=1) == 1]
+            if len(near):
+                return pool[near[0]]
+        return chosen
+
+    def _open(self) -> Positions | None:
+        """Every other point is among a prior's best, and the rest show how far to trust it."""
+        if not self._hints or len(self.taken) % 2:
+            return None
+        pool = self._untried(self._from_priors, np.array(list(self._losses), np.int64))
+        if not len(pool):
+            return None
+        chosen: Positions = pool[np.argmax(sum(hint.scores(pool) for hint in self._hints))]
+        return chosen
+
+    def _pool(self, rows: Positions, losses: Floats) -> Positions:
+        leaders = [tuple(row) for row in rows[np.argsort(losses, kind="stable")[:LEADERS]].tolist()]
+        # One leader's neighbours are drawn anew each time, as a wide range has more than a draw holds.
+        self._neighbours.pop(leaders[len(self.taken) % len(leaders)], None)
+        self._neighbours = {
+            leader: self._neighbours[leader]
+            if leader in self._neighbours
+            else self.space.neighbours(self._rng, np.array(leader))
+            for leader in leaders
+        }
+        parts = [
+            self._kept,
+            self._from_priors,
+            *self._neighbours.values(),
+            self.space.sample(self._rng, POOL_RANDOM),
+        ]
+        if len(self._kept):
+            parts.append(self.space.neighbours(self._rng, self._kept[0]))
+        return self._untried(np.concatenate(parts), rows)
+
+    def _untried(self, pool: Positions, rows: Positions) -> Positions:
+        width = pool.shape[1]
+        tried = np.concatenate(
+            [rows.reshape(-1, width), np.array(list(self._under_way), np.int64).reshape(-1, width)]
+        )
+        first = np.unique(row_hashes(np.concatenate([tried, pool])), return_index=True)[1]
+        return pool[first[first >= len(tried)] - len(tried)]
+
+    def _vectors(self, rows: Positions) -> Vectors:
+        hints = [hint.scores(rows)[:, None] for hint in self._hints]
+        return np.hstack([self._features(rows), *hints], dtype=np.float32) if hints else self._features(rows)

@@ -1,0 +1,44 @@
+"""Results that stand in for a study's [space], and for its hardware."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from tuitune.model.candidate import Direction, Params, Value, Workload
+from tuitune.model.errors import StudyError
+from tuitune.model.text import format_point
+from tuitune.study.groups import Positions
+from tuitune.study.schema import Study
+
+
+@dataclass(frozen=True)
+class Recording:
+    parameters: dict[str, Sequence[Value]]
+    workloads: list[Workload]
+    # For each workload, its points.
+    rows: list[Positions]
+    objective: str
+    direction: Direction
+    metric_names: list[str]
+    # What is recorded of a point, as plain data for `Candidate.recorded`. Empty if nothing is.
+    result_of: Callable[[Workload, Params], dict[str, Any]]
+
+    def rows_of(self, workload: Workload) -> Positions:
+        return self.rows[self.workloads.index(workload)]
+
+    def complete(self, study: Study) -> Study:
+        """The study, with the recording's workloads and objective where it names none."""
+        if study.space:
+            raise StudyError("the recorded rows are the space. Remove [space]; 'constraints' can narrow it.")
+        workloads = self.workloads if study.workloads == [{}] else study.workloads
+        for workload in workloads:
+            if workload not in self.workloads:
+                known = "; ".join(format_point(each) or "none" for each in self.workloads[:8])
+                raise StudyError(f"the workload {format_point(workload)} is not recorded. These are: {known}")
+        select = study.select
+        if not select.objective:
+            direction = self.direction if select.direction == "min" else select.direction
+            select = msgspec.structs.replace(select, objective=self.objective, direction=direction)
+        return msgspec.structs.replace(study, workloads=workloads, select=select)
