@@ -7,13 +7,11 @@ from typing import Any
 
 from tuitune.engine.lanes import Lane
 from tuitune.engine.ledger import Ledger
+from tuitune.engine.likeness import HARMLESS_FACTS, owner_of, unlikeness
 from tuitune.engine.slots import Slot, SlotLostError
 from tuitune.model.errors import RunError
 from tuitune.model.events import Environment, SlotsChanged
 from tuitune.workers.jobs import Recipe
-
-# These differ between runners without changing what a time means.
-_HARMLESS_FACTS = ("cores", "system", "tuitune")
 
 
 class Crew:
@@ -33,6 +31,10 @@ class Crew:
         self._on_change = on_change
         self._slots: list[Slot] = []
         self._leaving: list[Slot] = []
+
+    @property
+    def compile_slots(self) -> int:
+        return sum(slot.info.lane == "compile" for slot in self._slots)
 
     def slot_added(self, slot: Slot) -> None:
         info = slot.info
@@ -78,13 +80,17 @@ class Crew:
         except SlotLostError:
             return
         known = self._ledger.table.facts.environment
-        if changed := [
-            key for key in facts if known.get(key, facts[key]) != facts[key] and key not in _HARMLESS_FACTS
-        ]:
+        if warning := unlikeness(slot.info, facts, known):
+            self._ledger.notice(f"unlike {slot.info.lane}", warning)
+        owner = owner_of(slot.info)
+        weighty = [owner + key for key in facts if key not in HARMLESS_FACTS]
+        facts = {owner + key: value for key, value in facts.items()}
+        if changed := [key for key in weighty if known.get(key, facts[key]) != facts[key]]:
             key = changed[0]
             self._ledger.notice(
                 "environment",
-                f"The {key} is now {facts[key]}, and was {known[key]}. Earlier times may not compare with new ones.",
+                f"The {key} is now {facts[key]}, and was {known[key]}. "
+                "Earlier times may not compare with new ones.",
             )
         if new := {key: value for key, value in facts.items() if known.get(key) != value}:
             self._ledger.record(Environment(new))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tuitune.engine.ledger import Ledger, now
-from tuitune.engine.slots import Slot, SlotLostError
+from tuitune.engine.slots import Slot, SlotLostError, SlotRefusedError
 from tuitune.model.candidate import Lane as LaneName
 from tuitune.model.candidate import Status
 from tuitune.model.events import Queued, Sampled, Started
@@ -76,10 +76,11 @@ class Lane:
                 self._ledger.record(Started(job.id, self.name, name, now(), waiting, purpose))
                 result = await slot.run(job)
                 return result, name
-            except SlotLostError:
+            except SlotLostError as error:
                 if slot_name is not None:
                     raise
-                hosts.append(slot.info.host)
+                if not isinstance(error, SlotRefusedError):
+                    hosts.append(slot.info.host)
                 if not purpose:
                     self._ledger.record(Queued([job.id]))
             finally:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tuitune.engine import study_link
+from tuitune.engine.cluster.address import check_usable
 from tuitune.engine.guidance import check_priors
 from tuitune.engine.ledger import Ledger
 from tuitune.engine.local_pool import LocalPool, cores_for
@@ -48,6 +49,8 @@ def check_ready(plan: Plan, settings: RunSettings) -> None:
     CompileCache()
     if settings.cluster is None:
         cores_for(plan, settings)
+    else:
+        check_usable(settings.cluster)
 
 
 def create_run(plan: Plan, settings: RunSettings, out: Path | None) -> RunDirectory:
@@ -67,7 +70,11 @@ def begin(run: RunDirectory, plan: Plan, settings: RunSettings) -> None:
 
 
 def pool_for(run: RunDirectory, plan: Plan, settings: RunSettings) -> Pool:
-    return LocalPool(run, plan, settings)
+    if settings.cluster is None:
+        return LocalPool(run, plan, settings)
+    from tuitune.engine.cluster.pool import ClusterPool
+
+    return ClusterPool(run, plan, settings)
 
 
 def run_here(run: RunDirectory, progress: Progress | None = None, plan: Plan | None = None) -> Table:

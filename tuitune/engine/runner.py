@@ -52,6 +52,9 @@ class Runner:
         problem = ""
         try:
             self._change_state("running")
+            # A runner that was killed could not take back what it said it was waiting for.
+            for topic in [topic for topic in self._table.facts.notices if topic.startswith("wait ")]:
+                self.ledger.notice(topic)
             self._revise(self._first_plan)
             self._take_commands()
             await self._pool.open(self._crew)
@@ -203,8 +206,8 @@ class Runner:
                 self._change_state("paused")
             case commands.Resume():
                 self._change_state("running")
-            case commands.Resize(compile_jobs):
-                self._pool.resize(min(max(compile_jobs, 1), MAX_COMPILE_JOBS))
+            case commands.Resize(by):
+                self._pool.resize(min(max(self._crew.compile_slots + by, 1), MAX_COMPILE_JOBS))
             case commands.Cancel(ids):
                 self._with_dispatcher(lambda dispatcher: dispatcher.cancel(self._rows(ids)))
             case commands.Rerun(ids, timeout_s):

@@ -11,6 +11,10 @@ class SlotLostError(TuituneError):
     """The slot's host went away, so nothing is known of its job."""
 
 
+class SlotRefusedError(SlotLostError):
+    """The slot went away for a reason that cannot be its job's fault."""
+
+
 class Slot(Protocol):
     """Runs one job at a time. Cancelling a call ends its work. RunError stops the run."""
 
@@ -25,6 +29,9 @@ class Slot(Protocol):
 
 
 class PoolListener(Protocol):
+    # Of the study as it now stands.
+    recipe: Recipe
+
     def slot_added(self, slot: Slot) -> None: ...
 
     def slot_removed(self, slot: Slot) -> None:

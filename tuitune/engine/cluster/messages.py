@@ -1,0 +1,91 @@
+"""What passes between a runner and a host. Every path in it is the runner's."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+
+from tuitune.model.candidate import Lane
+from tuitune.study.schema import Isolation
+from tuitune.workers.jobs import Job, Recipe, Result
+
+# The key of a worker's offer in what the scheduler knows of it.
+OFFER_KEY = "tuitune"
+# A file travels in pieces, so that no process holds a large one whole.
+CHUNK_BYTES = 1 << 24
+
+
+class Offer(msgspec.Struct, frozen=True, kw_only=True):
+    """What a worker tells the scheduler as it joins."""
+
+    version: str
+    name: str
+    platform: str
+    cpu: str
+    compile_jobs: int
+    devices: list[str]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a host needs to know of a run."""
+
+    # The runner's name at the scheduler, and the topic of the host's notices.
+    client: str
+    # New for each time that the runner joins the host.
+    station: str
+    holder: str
+    work_dir: str
+    isolation: Isolation
+
+
+@dataclass(frozen=True)
+class Seat:
+    """One of a station's slots."""
+
+    number: int
+    lane: Lane
+    device: str
+
+
+class File(NamedTuple):
+    digest: str
+    executable: bool
+
+
+Files = dict[str, File]
+
+
+@dataclass(frozen=True)
+class Order:
+    ticket: int
+    seat: Seat
+    recipe: Recipe
+    # None only starts the slot's worker.
+    job: Job | None
+    # By absolute path.
+    study_files: Files
+    # By path within the job's folder.
+    build_files: Files
+
+
+@dataclass
+class Delivery:
+    facts: dict[str, str] = field(default_factory=dict)
+    result: Result | None = None
+    logs: dict[str, bytes] = field(default_factory=dict)
+    made: Files = field(default_factory=dict)
+    # The content of those that are small and that the runner has not had, by hash.
+    contents: dict[str, bytes] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The host cannot do this run's work, for a reason that would stop a local run."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Gone:
+    """The station is closed or closing."""

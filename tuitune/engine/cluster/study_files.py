@@ -1,0 +1,70 @@
+"""The files that a host needs of a study, as they are now."""
+
+import ast
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from tuitune.backends.headers import include_folders
+from tuitune.engine.cluster.messages import File, Files
+from tuitune.store.hashing import hash_source
+from tuitune.workers.jobs import Recipe
+
+# Larger files are data, and are not read for what they name.
+MAX_SOURCE_BYTES = 1 << 22
+_HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".cuh", ".inc", ".inl")
+_COMPUTED_INCLUDE = re.compile(rb"^[ \t]*#[ \t]*include[ \t]+\w", re.MULTILINE)
+_NATIVE_FLAG = re.compile(rb"-m(?:arch|cpu)=native|-xHost|target-cpu(?:-features)?=(?:host|native)")
+_NATIVE_OPTION = re.compile(r"\b(?:native|host|xHost)\b")
+
+
+class StudyFiles:
+    """A local run learns of some files only when a job has read them. A host must be given them before."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        flags = recipe.options.get("flags")
+        folders = include_folders(flags) if isinstance(flags, list) else []
+        pending = [self._absolute(name) for name in recipe.files]
+        self._paths = set(pending)
+        # Whether a build asks for the instructions of the CPU that it runs on.
+        self.names_native = bool(
+            _NATIVE_OPTION.search(repr([list(recipe.options.values()), recipe.compile.env]))
+        )
+        while pending:
+            source = _source_of(path := Path(pending.pop()))
+            self.names_native |= bool(_NATIVE_FLAG.search(source))
+            reached = list(_imported_by(path, source)) if path.suffix == ".py" else []
+            if _COMPUTED_INCLUDE.search(source):
+                near = [path.parent, *(Path(recipe.study_dir, each) for each in folders if each[:1] != "/")]
+                reached += [
+                    each for folder in near for each in folder.glob("*") if each.suffix in _HEADER_SUFFIXES
+                ]
+            new = {self._absolute(str(each)) for each in reached} - self._paths
+            self._paths |= new
+            pending += new
+
+    def now(self) -> Files:
+        digests = {path: hash_source(path) for path in self._paths}
+        return {path: File(digest, os.access(path, os.X_OK)) for path, digest in digests.items() if digest}
+
+    def _absolute(self, name: str) -> str:
+        return os.path.normpath(Path(self.recipe.study_dir, name))
+
+
+def _source_of(path: Path) -> bytes:
+    return path.read_bytes() if path.is_file() and path.stat().st_size <= MAX_SOURCE_BYTES else b""
+
+
+def _imported_by(path: Path, source: bytes) -> Iterator[Path]:
+    """The modules and packages beside a Python file that it imports."""
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError):
+        return
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module]
+    for name in {name.partition(".")[0] for name in names}:
+        yield from path.parent.glob(f"{name}.py")
+        yield from path.parent.glob(f"{name}/**/*.py")
