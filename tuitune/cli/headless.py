@@ -36,9 +36,8 @@ class _Progress:
             self._due_at = time.monotonic() + self._every_s
             ended, total = progress_of(table)
             failed = int(np.count_nonzero(table.having(FAILED)))
-            remark(
-                f"{ended:,}/{'?' if total is None else f'{total:,}'} ended, {failed:,} failed; {state_in_words(table, time.time())}"
-            )
+            share = f"{ended:,}" if total is None else f"{ended:,}/{total:,}"
+            remark(f"{share} ended, {failed:,} failed; {state_in_words(table, time.time())}")
 
     def tell_notices(self, table: Table) -> None:
         for topic, text in table.facts.notices.items():
@@ -53,7 +52,8 @@ def run_in_foreground(run: RunDirectory, plan: Plan | None = None) -> Exit:
         table = launch.run_here(run, progress, plan)
     except RunError as error:
         raise RunError(f"{error}\nNothing is lost. Once that is mended: {_resume_command(run)}") from error
-    return _conclude(run, table, progress)
+    progress.tell_notices(table)
+    return conclude(run, table)
 
 
 def follow(run: RunDirectory) -> Exit:
@@ -66,23 +66,21 @@ def follow(run: RunDirectory) -> Exit:
     source.refresh()
     if error := source.table.facts.error:
         raise RunError(error)
-    return _conclude(run, source.table, progress)
+    progress.tell_notices(source.table)
+    return conclude(run, source.table)
 
 
 def _resume_command(run: RunDirectory) -> str:
     return f"tuitune resume {shlex.quote(str(run.path))}"
 
 
-def _conclude(run: RunDirectory, table: Table, progress: _Progress) -> Exit:
-    progress.tell_notices(table)
+def conclude(run: RunDirectory, table: Table) -> Exit:
     status = exit_status(run, table)
     say("\n".join(summary_lines(table)))
     if table.facts.state == "finished":
         say(f"\nLook closer with: tuitune {shlex.quote(str(run.path))}")
     else:
-        say(
-            f"\n{'Interrupted. Go on' if status == Exit.INTERRUPTED else 'Measure them'} with: {_resume_command(run)}"
-        )
+        say(f"\n{'Interrupted. Go on' if status == Exit.INTERRUPTED else 'Measure them'} with: {_resume_command(run)}")
     return status
 
 
@@ -98,7 +96,5 @@ def exit_status(run: RunDirectory, table: Table) -> Exit:
         return Exit.INCOMPLETE
     # A workload that was skipped whole does not apply, which is no failure while another has a result.
     skipped = table.having([Status.SKIPPED])
-    applying = [
-        kind for kind, rows in zip(kinds, rows_by_workload(table), strict=True) if not skipped[rows].all()
-    ]
+    applying = [kind for kind, rows in zip(kinds, rows_by_workload(table), strict=True) if not skipped[rows].all()]
     return Exit.FAILED if "none" in applying or not applying or "finalize" in table.facts.notices else Exit.OK

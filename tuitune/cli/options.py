@@ -16,9 +16,7 @@ COUNT = click.IntRange(1, 10**15)
 SECONDS = click.FloatRange(0, 1e9, min_open=True)
 
 filter_text = click.option("--filter", "filter_text", metavar="EXPR", help="Only the candidates that match.")
-time_column = click.option(
-    "--time-column", metavar="NAME", help="The column of a CSV or TSV table with the time."
-)
+time_column = click.option("--time-column", metavar="NAME", help="A table's time column, as NAME or NAME:UNIT.")
 budget = click.option("--budget", type=COUNT, metavar="N", help="Candidates for each workload.")
 cluster = click.option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 
@@ -37,9 +35,7 @@ mode: Callable[[Any], Any] = together(
     click.option("--detach", is_flag=True, help="Run in the background, and print the run's folder."),
 )
 new_run: Callable[[Any], Any] = together(
-    click.option(
-        "--out", type=PATH, metavar="DIR", help="The run's folder. [default: a new one in ./tuitune-runs]"
-    ),
+    click.option("--out", type=PATH, metavar="DIR", help="The run's folder. [default: a new one in ./tuitune-runs]"),
     mode,
     click.option("--compile-jobs", type=click.IntRange(1, 1024), metavar="N", help="Compiles at a time."),
     click.option("--strategy", metavar="NAME", help="grid, random or model."),
@@ -60,12 +56,7 @@ def example(*lines: str) -> str:
 
 
 def has_terminal() -> bool:
-    return (
-        sys.stdin is not None
-        and sys.stdin.isatty()
-        and sys.stdout.isatty()
-        and os.environ.get("TERM") != "dumb"
-    )
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def mode_of(headless: bool, detach: bool) -> Mode:

@@ -9,11 +9,12 @@ from tuitune.model.candidate import Status
 from tuitune.model.columns import Rows
 from tuitune.model.conclusions import compromise, verdicts
 from tuitune.model.table import Table
-from tuitune.model.text import format_point, one_line
+from tuitune.model.text import one_line
 from tuitune.view.failures import failure_groups
 from tuitune.view.fields import Field, fields_of, shown_by_default
 from tuitune.view.source import Source
 from tuitune.view.wording import (
+    compromise_in_words,
     counts_in_words,
     progress_of,
     state_in_words,
@@ -28,9 +29,7 @@ MAX_METRICS = 6
 
 def summary_lines(table: Table, rows: Rows | None = None) -> list[str]:
     about = table.facts.about
-    title = " · ".join(
-        filter(None, [about.name, about.backend or about.source, state_in_words(table, time.time())])
-    )
+    title = " · ".join(filter(None, [about.name, about.backend or about.source, state_in_words(table, time.time())]))
     lines = [one_line(title), counts_in_words(table)]
     if table.facts.error:
         lines.append(f"The run failed: {one_line(table.facts.error)}")
@@ -38,17 +37,12 @@ def summary_lines(table: Table, rows: Rows | None = None) -> list[str]:
         first, *rest = verdict_in_full(table, verdict)
         lines += ["", first, *(f"  {line}" for line in rest)]
     if shared := compromise(table):
-        losses = (
-            f"{loss:.1%} on {format_point(table.workloads[table.workload[row]])}"
-            for row, loss in zip(shared.ids, shared.losses, strict=True)
-        )
-        lines += ["", f"Across workloads: {format_point(shared.params)}", f"  Loses {', '.join(losses)}."]
+        first, second = compromise_in_words(table, shared)
+        lines += ["", first, f"  {second}"]
     groups = failure_groups(table, rows, with_rules=MAX_GROUPS)
     lines += ["", "Failures"] if groups else []
     for group in groups[:MAX_GROUPS]:
-        lines.append(
-            f"  {len(group.rows):,} × {group.status}: {one_line(group.summary)}  (such as #{group.example})"
-        )
+        lines.append(f"  {len(group.rows):,} × {group.status}: {one_line(group.summary)}  (such as #{group.example})")
         lines += [f"      {group.rule.in_words(len(group.rows))}"] if group.rule else []
     return lines + ([f"  and {len(groups) - MAX_GROUPS:,} more causes"] if len(groups) > MAX_GROUPS else [])
 
@@ -100,16 +94,12 @@ def run_list_lines(sources: Sequence[Source]) -> list[str]:
                 best,
             ]
         )
-    return aligned(
-        ["run", "source", "state", "ended", "verdict"], list(zip(*rows, strict=True)), left={0, 1, 2, 4}
-    )
+    return aligned(["run", "source", "state", "ended", "verdict"], list(zip(*rows, strict=True)), left={0, 1, 2, 4})
 
 
 def aligned(headings: list[str], columns: Sequence[Sequence[str]], left: set[int]) -> list[str]:
     padded = []
     for index, (heading, cells) in enumerate(zip(headings, columns, strict=True)):
         width = max(map(len, [heading, *cells]))
-        padded.append(
-            [cell.ljust(width) if index in left else cell.rjust(width) for cell in [heading, *cells]]
-        )
+        padded.append([cell.ljust(width) if index in left else cell.rjust(width) for cell in [heading, *cells]])
     return ["  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]

@@ -23,25 +23,17 @@ MAX_WORKLOADS_SHOWN = 8
 
 def check_study(path: Path) -> Exit:
     plan = Plan(load_study(path))
-    say(
-        f"{plan.label}: a valid {plan.study.backend} study, with {count_of(len(plan.parameters), 'parameter')}."
-    )
+    say(f"{plan.label}: a valid {plan.study.backend} study, with {count_of(len(plan.parameters), 'parameter')}.")
     for space in plan.spaces[:MAX_WORKLOADS_SHOWN]:
         _describe_space(space)
     position = next((index for index in range(len(plan.spaces)) if plan.baseline_for(index)), 0)
     space, baseline = plan.spaces[position], plan.baseline_for(position)
     params = baseline or next(iter(space))
-    say(
-        f"\n{'The baseline' if baseline else 'With no baseline, the first candidate'}: {format_point(params)}"
-    )
+    say(f"\n{'The baseline' if baseline else 'With no baseline, the first candidate'}: {format_point(params)}")
     with tempfile.TemporaryDirectory(prefix="tuitune-check-") as folder:
         trial = try_candidate(plan, 0, params, space.workload, Path(folder))
     last = trial.measured or trial.built
-    say(
-        f"{last.trace}\n{_outcome(trial)}"
-        if last.status in FAILED and last.trace != last.summary
-        else _outcome(trial)
-    )
+    say(f"{last.trace}\n{_outcome(trial)}" if last.status in FAILED and last.trace != last.summary else _outcome(trial))
     if last.status is Status.OK:
         _estimate(plan, trial)
     return Exit.FAILED if last.status in FAILED else Exit.OK
@@ -54,16 +46,11 @@ def _in_words(size: Size) -> str:
 def _describe_space(space: Space) -> None:
     whole = Space(space.parameters, [], space.workload, space.recorded).size
     where = f"{format_point(space.workload)}: " if space.workload else ""
-    say(
-        f"\n{where}{_in_words(space.size)} candidates"
-        + (f" of {_in_words(whole)} points" * bool(space.constraints))
-    )
+    say(f"\n{where}{_in_words(space.size)} candidates" + (f" of {_in_words(whole)} points" * bool(space.constraints)))
     for constraint in space.constraints:
         if (left := space.size_under([constraint])) is None:
             continue
-        say(
-            f"  {constraint.text}: by itself removes {_in_words(Size(whole.points - left.points, left.exact))}"
-        )
+        say(f"  {constraint.text}: by itself removes {_in_words(Size(whole.points - left.points, left.exact))}")
 
 
 def _estimate(plan: Plan, trial: Trial) -> None:
@@ -75,14 +62,11 @@ def _estimate(plan: Plan, trial: Trial) -> None:
     count = sum(min(space.size.points, choice.budget or space.size.points) for space in plan.spaces)
     sweep_s = count * (trial.build_s / trial.compile_jobs + trial.measure_s / trial.devices)
     if choice.time_limit_s and choice.time_limit_s < sweep_s:
-        say(
-            f"\nThe {choice.strategy} search will use its time limit of {format_duration(choice.time_limit_s)}."
-        )
+        say(f"\nThe {choice.strategy} search will use its time limit of {format_duration(choice.time_limit_s)}.")
     else:
         finals = ", and then the finals" if plan.study.select.finalists else ""
-        say(
-            f"\nAt that pace, {count_of(count, 'candidate')} ({choice.strategy}) take about {format_duration(sweep_s)}{finals}."
-        )
+        planned = f"{count_of(count, 'candidate')} ({choice.strategy})"
+        say(f"\nAt that pace, {planned} take about {format_duration(sweep_s)}{finals}.")
 
 
 def _outcome(trial: Trial) -> str:

@@ -89,8 +89,7 @@ class Crew:
             key = changed[0]
             self._ledger.notice(
                 "environment",
-                f"The {key} is now {facts[key]}, and was {known[key]}. "
-                "Earlier times may not compare with new ones.",
+                f"The {key} is now {facts[key]}, and was {known[key]}. Earlier times may not compare with new ones.",
             )
         if new := {key: value for key, value in facts.items() if known.get(key) != value}:
             self._ledger.record(Environment(new))

@@ -125,15 +125,11 @@ class Runner:
         proposer = Proposer(ledger, revision, settings, choice)
         ledger.record(_describe(revision, choice, proposer))
         self._crew.recipe = revision.recipe
-        self._dispatcher = Dispatcher(
-            ledger, revision, proposer, self._crew.lanes, self._fail, settings.compile_only
-        )
+        self._dispatcher = Dispatcher(ledger, revision, proposer, self._crew.lanes, self._fail, settings.compile_only)
         if table.facts.about.derived != derived_before:
             self._dispatcher.results.derive_again(set(derived_before))
         moved = study_link.uses_copy(ledger.run, plan) and settings.study_dir != settings.copy_dir
-        advice = (
-            "The study is not where it was, so the run uses its own copy. `resume --study` finds it again."
-        )
+        advice = "The study is not where it was, so the run uses its own copy. `resume --study` finds it again."
         ledger.notice("moved", advice if moved else "")
         self._start_work()
         return True

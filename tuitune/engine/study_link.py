@@ -39,6 +39,18 @@ def load_plan(run: RunDirectory, settings: RunSettings) -> Plan:
     return Plan(study)
 
 
+def editable_files(run: RunDirectory) -> list[Path]:
+    """The study's files, with its own last. Only that one if it has a mistake, which is then to be mended."""
+    settings, here = run.read_settings(), run.path.resolve()
+    original = Path(os.path.normpath(here / (settings.study_file or "")))
+    own = original if original.is_file() else here / settings.copy_dir / STUDY_FILE_NAME
+    with contextlib.suppress(StudyError):
+        plan = load_plan(run, settings)
+        names = dict.fromkeys([*plan.backend.files(), *plan.files()])
+        return [*(plan.directory / name for name in names), own]
+    return [own]
+
+
 def uses_copy(run: RunDirectory, plan: Plan) -> bool:
     return plan.directory.resolve().is_relative_to(run.path.resolve() / COPY_FOLDER)
 

@@ -33,7 +33,9 @@ class Stop(BaseCommand):
 
 
 class Resize(BaseCommand):
-    compile_jobs: int
+    """A change and not a number, so that keys pressed in quick succession add up."""
+
+    by: int
 
 
 class Try(BaseCommand):

@@ -56,6 +56,13 @@ def rows_by_workload(table: Table) -> list[Rows]:
     return np.split(order, np.cumsum(sizes)[:-1])
 
 
+def best_values(table: Table) -> dict[int, float]:
+    """The objective's best value in the sweep, by workload. NaN where there is none."""
+    sign, loss = 1 if table.facts.about.direction == "min" else -1, table.loss()
+    groups = enumerate(rows_by_workload(table))
+    return {index: sign * float(np.fmin.reduce(loss[rows], initial=np.nan)) for index, rows in groups}
+
+
 def verdicts(table: Table, *, most_unresolved: int | None = None) -> list[Verdict]:
     """One for each workload. A display that only counts the unresolved can list fewer of them."""
     about, loss, unresolved = table.facts.about, table.loss(), unresolved_mask(table)

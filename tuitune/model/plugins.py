@@ -12,9 +12,7 @@ _NOUNS = {"backends": "back end", "strategies": "strategy", "readers": "reader"}
 
 @functools.cache
 def registered(group: Group) -> dict[str, EntryPoint]:
-    return {
-        entry.name: entry for entry in sorted(entry_points(group=f"tuitune.{group}"), key=lambda e: e.name)
-    }
+    return {entry.name: entry for entry in sorted(entry_points(group=f"tuitune.{group}"), key=lambda e: e.name)}
 
 
 def load(group: Group, name: str) -> Any:

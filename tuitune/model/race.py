@@ -111,9 +111,7 @@ class Race:
     def is_settled(self) -> bool:
         if self._exact or self.rounds < MIN_ROUNDS:
             return self._exact and self.rounds >= EXACT_ROUNDS
-        intervals = [
-            self._standings[finalist].interval for finalist in self._racing() if finalist != self.leader
-        ]
+        intervals = [self._standings[finalist].interval for finalist in self._racing() if finalist != self.leader]
         return all(interval is not None and interval[1] <= self._margin for interval in intervals)
 
     def standings(self) -> list[Standing]:
@@ -171,8 +169,7 @@ class Race:
         mean = float(differences.mean())
         reach = radius(differences) if not self._exact else 0.0 if self.rounds >= EXACT_ROUNDS else math.inf
         behind, low, high = (
-            math.expm1(min(bound, 700.0)) if self._ratios else bound
-            for bound in (mean, mean - reach, mean + reach)
+            math.expm1(min(bound, 700.0)) if self._ratios else bound for bound in (mean, mean - reach, mean + reach)
         )
         if low > 0 and behind > self._margin + 1e-12:
             self._dropped.setdefault(finalist, self.rounds)

@@ -226,9 +226,7 @@ class Table:
         before, self.facts.about = self.facts.about, event
         for name in event.parameters:
             self.param_column(name)
-        ranking = [
-            (about.objective, about.direction, about.margin, about.baseline) for about in (before, event)
-        ]
+        ranking = [(about.objective, about.direction, about.margin, about.baseline) for about in (before, event)]
         if ranking[0] != ranking[1] or before.derived != event.derived:
             self.facts.outcomes.clear()
             self.facts.rounds.clear()

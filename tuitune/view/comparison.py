@@ -73,9 +73,7 @@ class Comparison:
 def compare(old: Table, new: Table) -> Comparison:
     goals = [(table.facts.about.objective, table.facts.about.direction) for table in (old, new)]
     if goals[0] != goals[1]:
-        raise InputError(
-            f"the runs have different objectives: {' and '.join(' '.join(each[::-1]) for each in goals)}"
-        )
+        raise InputError(f"the runs have different objectives: {' and '.join(' '.join(each[::-1]) for each in goals)}")
     before, after = old.facts.environment, new.facts.environment
     differing = [key for key in before | after if before.get(key) != after.get(key)]
     result = Comparison(environment={key: (before.get(key, ""), after.get(key, "")) for key in differing})
@@ -84,12 +82,8 @@ def compare(old: Table, new: Table) -> Comparison:
     for new_index, new_verdict in enumerate(verdicts(new)):
         if (old_index := _counterpart(old, new, new_index)) is not None:
             points = old_points.get(old_index, {})
-            pairs = [
-                (points[key], row) for key, row in new_points.get(new_index, {}).items() if key in points
-            ]
-            _compare_workload(
-                result, old, new, pairs, (old_index, new_index), (old_verdicts[old_index], new_verdict)
-            )
+            pairs = [(points[key], row) for key, row in new_points.get(new_index, {}).items() if key in points]
+            _compare_workload(result, old, new, pairs, (old_index, new_index), (old_verdicts[old_index], new_verdict))
     result.only_old, result.only_new = old.size - result.matched, new.size - result.matched
     if not result.bests:
         raise InputError("the runs have no workload in common, so there is nothing to compare")
@@ -102,9 +96,7 @@ def _counterpart(old: Table, new: Table, new_index: int) -> int | None:
     if (workload := new.workloads[new_index]) in old.workloads:
         return old.workloads.index(workload)
     # Most other tools do not record their one workload.
-    return (
-        0 if len(old.workloads) == len(new.workloads) == 1 and not (workload and old.workloads[0]) else None
-    )
+    return 0 if len(old.workloads) == len(new.workloads) == 1 and not (workload and old.workloads[0]) else None
 
 
 def _points(table: Table) -> dict[int, dict[object, int]]:

@@ -23,13 +23,15 @@ def describe_comparison(result: Comparison, old: Table, new: Table) -> list[tupl
 
     def with_values(change: Change) -> str:
         values = old.objective()[change.old_id], new.objective()[change.new_id]
-        return f"{point(change)}  {' → '.join(format_metric(objective, each) for each in values)} ({change.worse_by:+.0%})"
+        return (
+            f"{point(change)}  {' → '.join(format_metric(objective, each) for each in values)} ({change.worse_by:+.0%})"
+        )
 
-    counts = f"{result.matched:,} in both runs, {result.only_old:,} only in the old, {result.only_new:,} only in the new"
+    counts = (
+        f"{result.matched:,} in both runs, {result.only_old:,} only in the old, {result.only_new:,} only in the new"
+    )
     sections = [("Candidates", [counts])]
-    sections += [
-        (f"Best {format_point(best.new.workload)}".strip(), _best(best, old, new)) for best in result.bests
-    ]
+    sections += [(f"Best {format_point(best.new.workload)}".strip(), _best(best, old, new)) for best in result.bests]
     for heading, changes, describe in (
         ("Newly failing", result.newly_failing, with_cause),
         ("Mended", result.mended, with_cause),
@@ -38,9 +40,7 @@ def describe_comparison(result: Comparison, old: Table, new: Table) -> list[tupl
     ):
         more = [f"and {len(changes) - MAX_LISTED:,} more"] if len(changes) > MAX_LISTED else []
         sections.append((f"{heading}: {len(changes):,}", [*map(describe, changes[:MAX_LISTED]), *more]))
-    differing = [
-        one_line(f"{key}: {was or '–'} → {now or '–'}") for key, (was, now) in result.environment.items()
-    ]
+    differing = [one_line(f"{key}: {was or '–'} → {now or '–'}") for key, (was, now) in result.environment.items()]
     return [*sections, ("Environment", differing or ["no difference that the runs record"])]
 
 

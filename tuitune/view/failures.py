@@ -49,9 +49,7 @@ def failure_groups(table: Table, rows: Rows | None = None, with_rules: int = 0) 
         example = int(members[firsts[np.argmax(counts)]])
         summary = error.summary if (error := table.errors[example]) else "no reason was recorded"
         groups.append(
-            FailureGroup(
-                STATUSES[key % len(STATUSES)], names[key // len(STATUSES)], members, example, summary
-            )
+            FailureGroup(STATUSES[key % len(STATUSES)], names[key // len(STATUSES)], members, example, summary)
         )
     groups.sort(key=lambda group: (-len(group.rows), group.example))
     for group in groups[:with_rules]:

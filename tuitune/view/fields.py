@@ -85,18 +85,14 @@ def fields_of(table: Table) -> dict[str, Field]:
         return Field(unique("param", name), "param", lambda: column.codes[:size], column)
 
     def metric(name: str) -> Field:
-        return Field(
-            unique("metric", name), "time" if is_time(name) else "metric", lambda: table.numbers(name)
-        )
+        return Field(unique("metric", name), "time" if is_time(name) else "metric", lambda: table.numbers(name))
 
     def workload_key(key: str) -> Field:
         column: Coded[Value] = Coded(len(table.workloads))
         for index, workload in enumerate(table.workloads):
             value = workload.get(key)
             column[index] = "x".join(map(str, value)) if isinstance(value, list) else value
-        return Field(
-            unique("workload", key), "workload", lambda: column.codes[table.column("workload")], column
-        )
+        return Field(unique("workload", key), "workload", lambda: column.codes[table.column("workload")], column)
 
     found = [*built_in, *map(workload_key, keys), *(param(*item) for item in table.params.items())]
     return {field.name: field for field in [*found, *map(metric, table.metrics)]}
@@ -108,13 +104,7 @@ def field_names(table: Table) -> list[str]:
 
 def objective_name(table: Table) -> str:
     objective = table.facts.about.objective
-    return (
-        "time"
-        if objective == "time_s"
-        else objective
-        if objective in fields_of(table)
-        else f"metric.{objective}"
-    )
+    return "time" if objective == "time_s" else objective if objective in fields_of(table) else f"metric.{objective}"
 
 
 def find_field(table: Table, name: str) -> Field | None:
@@ -125,8 +115,7 @@ def find_field(table: Table, name: str) -> Field | None:
     prefixes = {"param": "param", "workload": "workload", "metric": "metric", "time": "metric"}
     for same in (str, str.casefold):
         spellings = {
-            field.name: (field.label, f"{prefixes.get(field.kind)}.{field.label}")
-            for field in fields.values()
+            field.name: (field.label, f"{prefixes.get(field.kind)}.{field.label}") for field in fields.values()
         }
         found = [key for key, ways in spellings.items() if same(name) in map(same, ways)]
         if len(found) > 1:

@@ -1,5 +1,6 @@
 """The filter language of `/` and `--filter`."""
 
+import copy
 import difflib
 import operator
 import re
@@ -98,6 +99,13 @@ def matching(table: Table, text: str) -> Mask:
     return mask
 
 
+def check(table: Table, text: str) -> None:
+    """Raises as `matching` does, without looking at the rows."""
+    empty = copy.copy(table)
+    empty.size, empty.errors = 0, Coded(0)
+    matching(empty, text)
+
+
 def select(table: Table, text: str | None) -> Rows:
     try:
         return np.flatnonzero(matching(table, text or ""))
@@ -128,7 +136,7 @@ def _mask(table: Table, term: Term) -> Mask:
     mask = np.zeros(table.size, np.bool_)
     for value in term.values:
         mask |= KEYWORDS[keyword](table, value) if by_keyword or field is None else _equal(field, value)
-    return mask != (term.operator == "!=")
+    return ~mask if term.operator == "!=" else mask
 
 
 def _number(field: Field, text: str) -> float:
@@ -164,9 +172,7 @@ def _equal(field: Field, text: str) -> Mask:
 
 def _search(table: Table, text: str) -> Mask:
     needle = text.casefold()
-    mask = _errors_where(
-        table, lambda error: needle in error.summary.casefold() or needle in error.trace.casefold()
-    )
+    mask = _errors_where(table, lambda error: needle in error.summary.casefold() or needle in error.trace.casefold())
     for column in table.params.values():
         if codes := _codes_with(column, needle):
             hits = np.zeros(len(column.values) + 1, np.bool_)
@@ -211,8 +217,6 @@ KEYWORDS: dict[str, Callable[[Table, str], Mask]] = {
     "status": _status,
     "is": _flag,
     "stage": lambda table, text: _errors_where(table, lambda error: error.stage == text.lower()),
-    "error": lambda table, text: _errors_where(
-        table, lambda error: text.casefold() in error.summary.casefold()
-    ),
+    "error": lambda table, text: _errors_where(table, lambda error: text.casefold() in error.summary.casefold()),
     "cause": _cause,
 }

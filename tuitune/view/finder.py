@@ -139,8 +139,6 @@ class Finder:
     def _watch(self) -> None:
         if self._hints is not None:
             roots = [str(root) for root in self._roots if root.is_dir()]
-            folders = [
-                folder for folder in (*roots, *reversed(self._recent)) if not self.scanner.is_claimed(folder)
-            ]
+            folders = [folder for folder in (*roots, *reversed(self._recent)) if not self.scanner.is_claimed(folder)]
             # What came between the listing and the watch gave no hint.
             self._changed.update(self._hints.watch(folders))

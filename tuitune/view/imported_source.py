@@ -24,9 +24,7 @@ class ImportedSource(Source):
     def fetch(self) -> Iterator[Step]:
         try:
             for step in self._importer.steps():
-                yield partial(
-                    self._run, step, 1.0 if self._was_read else min(self.reader.progress, ALMOST_READ)
-                )
+                yield partial(self._run, step, 1.0 if self._was_read else min(self.reader.progress, ALMOST_READ))
         except Exception:
             yield from self._end_first_read()
             raise

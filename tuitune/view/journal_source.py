@@ -43,15 +43,17 @@ class JournalSource(Source):
     def details(self, row: int) -> Details:
         table = self.table
         offsets = [*table.earlier_offsets.get(row, ()), int(table.offset[row])]
-        results = [read_result(self.run.journal, offset) for offset in offsets if offset != MISSING]
-        folder = self.folder_of(row, int(table.attempt[row]))
-        files = [path for path in sorted(folder.glob("[!.]*")) if path.is_file()]
-        return Details(
-            list({result.attempt: result for result in results}.values()), files[:MAX_LISTED_FILES]
-        )
+        try:
+            results = [read_result(self.run.journal, offset) for offset in offsets if offset != MISSING]
+        except (OSError, ValueError):
+            # The run was removed or replaced, which the next fetch will show.
+            results = []
+        latest = {result.attempt: result for result in results}
+        return Details(list(latest.values()), self.files_of(row, int(table.attempt[row])))
 
-    def folder_of(self, row: int, attempt: int) -> Path:
-        return self.run.candidates / attempt_folder(row, attempt)
+    def files_of(self, row: int, attempt: int) -> list[Path]:
+        folder = self.run.candidates / attempt_folder(row, attempt)
+        return [path for path in sorted(folder.glob("[!.]*"))[:MAX_LISTED_FILES] if path.is_file()]
 
     def _read(self, size_bytes: int) -> Iterator[Step]:
         with self.run.journal.open("rb") as file:

@@ -34,9 +34,7 @@ def leaders(table: Table, rows: Rows, count: int) -> list[int]:
         originals = table.duplicate_of[own]
         own = own[(originals < 0) | ~chosen[originals] | (loss[originals] != loss[own])]
         first = [row for row in (verdict.best, *verdict.tied) if row is not None and chosen[row]]
-        found += list(dict.fromkeys([*first, *own[np.argsort(loss[own], kind="stable")][:count].tolist()]))[
-            :count
-        ]
+        found += list(dict.fromkeys([*first, *own[np.argsort(loss[own], kind="stable")][:count].tolist()]))[:count]
     return found
 
 
@@ -56,9 +54,7 @@ def metric_with_direction(table: Table, written: str) -> tuple[Field, Direction]
     return field, "min" if prefix == "min" else "max" if prefix == "max" else direction_of(table, field)
 
 
-def front_of(
-    table: Table, rows: Rows, first: tuple[Field, Direction], second: tuple[Field, Direction]
-) -> Rows:
+def front_of(table: Table, rows: Rows, first: tuple[Field, Direction], second: tuple[Field, Direction]) -> Rows:
     """The Pareto front among the sound `rows`, of each workload in turn."""
     losses = [field.numbers() * (1.0 if direction == "min" else -1.0) for field, direction in (first, second)]
     chosen = np.zeros(table.size, np.bool_)

@@ -46,11 +46,7 @@ class Condition:
 
     def text(self, negated: bool = False) -> str:
         product = " * ".join(self.names[self.modulo :])
-        left = (
-            f"{self.names[0]} % {product if len(self.names) == 2 else f'({product})'}"
-            if self.modulo
-            else product
-        )
+        left = f"{self.names[0]} % {product if len(self.names) == 2 else f'({product})'}" if self.modulo else product
         value = int(self.value) if isinstance(self.value, float) and self.value.is_integer() else self.value
         return f"{left} {_OPPOSITE[self.operator] if negated else self.operator} {value!r}"
 
@@ -96,26 +92,24 @@ class _Rows:
     def holds(self, condition: Condition) -> Mask:
         if condition.operator in "<>":
             values = self.quantity(condition.names)
-            return values > condition.value if condition.operator == ">" else values < condition.value
+            beyond: Mask = values > condition.value if condition.operator == ">" else values < condition.value
+            return beyond
         if condition.modulo:
             return self.quantity(condition.names, modulo=True) > 0
         coded = self.fields[condition.names[0]].coded
         assert coded is not None
         equal: Mask = self.codes[condition.names[0]] == coded.values.index(condition.value)
-        return equal == (condition.operator == "==")
+        return equal if condition.operator == "==" else ~equal
 
 
 def find_rule(table: Table, failures: Rows) -> Rule | None:
     sound = np.flatnonzero(table.having([Status.OK]))
     if len(failures) < MIN_FAILURES or not len(sound):
         return None
-    fields = {
-        field.label: field for field in fields_of(table).values() if field.kind in ("param", "workload")
-    }
+    fields = {field.label: field for field in fields_of(table).values() if field.kind in ("param", "workload")}
     random = np.random.default_rng(0)
     samples = [
-        rows if len(rows) <= MAX_SAMPLED else random.choice(rows, MAX_SAMPLED, False)
-        for rows in (failures, sound)
+        rows if len(rows) <= MAX_SAMPLED else random.choice(rows, MAX_SAMPLED, False) for rows in (failures, sound)
     ]
     search = _Search(_Rows(fields, np.concatenate(samples)), len(samples[0]), len(failures), len(sound))
     if not (conditions := search.best()):
@@ -134,9 +128,7 @@ class _Search:
         self.size = len(next(iter(rows.codes.values()), ()))
         self.failed = np.arange(self.size) < sampled_failures
         # How many rows of the run each sampled one stands for.
-        self.weights = np.where(
-            self.failed, failures / sampled_failures, sound / max(self.size - sampled_failures, 1)
-        )
+        self.weights = np.where(self.failed, failures / sampled_failures, sound / max(self.size - sampled_failures, 1))
         self.failures = failures
         self.tried = 0
 
@@ -155,22 +147,16 @@ class _Search:
                 for error, condition in self._conditions(within)
             ]
             choices *= max(self.tried / len(beam), 1)
-            found.sort(
-                key=lambda each: (round(each[0], 6), sum(len(condition.names) for condition in each[1]))
-            )
+            found.sort(key=lambda each: (round(each[0], 6), sum(map(self._length, each[1]))))
             error, conditions, within = found[0] if found else (math.inf, (), beam[0][1])
             # A longer rule has to be clearly better.
-            if error < 0.5 * least_error and self._is_significant(
-                within & self.rows.holds(conditions[-1]), choices
-            ):
+            if error < 0.5 * least_error and self._is_significant(within & self.rows.holds(conditions[-1]), choices):
                 best, least_error = conditions, error
             if least_error == 0 or not found:
                 break
             # To build on, a condition must keep the group, and leave the sound ones to the next.
             keeping = self._widest(beam)
-            beam = list({mask.tobytes(): (conditions, mask) for conditions, mask in keeping[::-1]}.values())[
-                ::-1
-            ]
+            beam = list({mask.tobytes(): (conditions, mask) for conditions, mask in keeping[::-1]}.values())[::-1]
             if not (beam := sorted(beam, key=lambda each: self._error(each[1], missed_weight=20))[:BEAM]):
                 break
         return best
@@ -179,16 +165,14 @@ class _Search:
         names = [name for name, codes in self.rows.codes.items() if (codes >= 0).all()]
         names.sort(key=lambda name: -self._bearing(name))
         self.varying = [name for name in names if len(np.unique(self.rows.codes[name])) > 1]
-        numeric = [
-            name for name in names if name.isidentifier() and np.isfinite(self.rows.numbers(name)).all()
-        ]
+        numeric = [name for name in names if name.isidentifier() and np.isfinite(self.rows.numbers(name)).all()]
         whole = [
-            name
-            for name in numeric
-            if (self.rows.numbers(name) % 1 == 0).all() and self.rows.numbers(name).min() > 0
+            name for name in numeric if (self.rows.numbers(name) % 1 == 0).all() and self.rows.numbers(name).min() > 0
         ]
         factors = [name for name in numeric if name in self.varying and self.rows.numbers(name).min() >= 0]
-        products = [(name,) for name in self.varying if np.isfinite(self.rows.numbers(name)).all()]
+        products: list[tuple[str, ...]] = [
+            (name,) for name in self.varying if np.isfinite(self.rows.numbers(name)).all()
+        ]
         products += itertools.combinations(factors[:MOST_IN_PAIRS], 2)
         for count in range(3, MAX_FACTORS + 1):
             products += itertools.combinations(factors[:MOST_IN_PRODUCTS], count)
@@ -198,7 +182,7 @@ class _Search:
         self.products = {each: np.unique(self.rows.quantity(each), return_inverse=True) for each in products}
         divisors = [name for name in whole if name in self.varying][:MOST_IN_PAIRS]
         dividends = [*divisors, *(name for name in whole if name not in self.varying)][: 2 * MOST_IN_PAIRS]
-        moduli = [(left, right) for left in dividends for right in divisors if left != right]
+        moduli: list[tuple[str, ...]] = [(left, right) for left in dividends for right in divisors if left != right]
         moduli += [
             (left, *pair)
             for left in dividends[:MOST_IN_PAIRS]
@@ -210,33 +194,28 @@ class _Search:
             coded, codes = self.rows.fields[name].coded, np.unique(self.rows.codes[name])
             if coded is not None and len(codes) <= MAX_EQUALITIES:
                 operators = ("==", "!=") if len(codes) > 2 else ("==",)
-                tests += [
-                    Condition((name,), operator, coded.values[code])
-                    for code in codes
-                    for operator in operators
-                ]
+                tests += [Condition((name,), operator, coded.values[code]) for code in codes for operator in operators]
         # Tests that split the rows alike are one choice, made by the simplest.
-        masks = {
-            self.rows.holds(test).tobytes(): test for test in sorted(tests, key=lambda each: -len(each.names))
-        }
+        masks = {self.rows.holds(test).tobytes(): test for test in sorted(tests, key=lambda each: -self._length(each))}
         self.tests = list(masks.values())
-        self.test_masks = np.array([np.frombuffer(mask, np.bool_) for mask in masks], np.float32).reshape(
-            -1, self.size
-        )
+        self.test_masks = np.array([np.frombuffer(mask, np.bool_) for mask in masks], np.float32).reshape(-1, self.size)
+
+    def _length(self, condition: Condition) -> float:
+        """Of rules that fit alike the shortest is kept, but a tile that does not divide the problem says why."""
+        divides_workload = condition.modulo and self.rows.fields[condition.names[0]].kind == "workload"
+        return len(condition.names) - 1.5 * divides_workload
 
     def _bearing(self, name: str) -> float:
         """How differently the failures and the sound rows are spread over a parameter's values."""
         _, places = np.unique(self.rows.codes[name], return_inverse=True)
         shares = [
-            np.bincount(places[rows], minlength=places.max() + 1) / rows.sum()
-            for rows in (self.failed, ~self.failed)
+            np.bincount(places[rows], minlength=places.max() + 1) / rows.sum() for rows in (self.failed, ~self.failed)
         ]
         return float(np.abs(shares[0] - shares[1]).sum())
 
     def _error(self, holds: Mask, missed_weight: float = 1.0) -> float:
         return float(
-            missed_weight * self.weights[self.failed & ~holds].sum()
-            + self.weights[~self.failed & holds].sum()
+            missed_weight * self.weights[self.failed & ~holds].sum() + self.weights[~self.failed & holds].sum()
         )
 
     def _conditions(self, within: Mask, missed_weight: float = 1.0) -> Iterator[tuple[float, Condition]]:
@@ -255,19 +234,14 @@ class _Search:
                 cut = len(values) - 2 - int(np.argmin(below[-2::-1]))
                 yield abs(base + below[cut]), Condition(names, "<", float(values[cut + 1]))
 
-    def _widest(
-        self, beam: list[tuple[tuple[Condition, ...], Mask]]
-    ) -> list[tuple[tuple[Condition, ...], Mask]]:
+    def _widest(self, beam: list[tuple[tuple[Condition, ...], Mask]]) -> list[tuple[tuple[Condition, ...], Mask]]:
         found = [
             (error, conditions, within, condition)
             for conditions, within in beam
             for error, condition in self._conditions(within, 20)
         ]
-        found.sort(key=lambda each: (round(each[0], 6), len(each[3].names)))
-        return [
-            ((*conditions, new), within & self.rows.holds(new))
-            for _, conditions, within, new in found[: 4 * BEAM]
-        ]
+        found.sort(key=lambda each: (round(each[0], 6), self._length(each[3])))
+        return [((*conditions, new), within & self.rows.holds(new)) for _, conditions, within, new in found[: 4 * BEAM]]
 
     def _is_significant(self, holds: Mask, choices: float) -> bool:
         """Fisher's exact test, with Bonferroni's correction for the rules that could have been chosen."""
@@ -278,9 +252,7 @@ class _Search:
 
         chance = sum(
             math.exp(
-                log_ways(failures, hits)
-                + log_ways(self.size - failures, named - hits)
-                - log_ways(self.size, named)
+                log_ways(failures, hits) + log_ways(self.size - failures, named - hits) - log_ways(self.size, named)
             )
             for hits in range(int((holds & self.failed).sum()), min(failures, named) + 1)
         )

@@ -16,9 +16,7 @@ def save_export(source: Source, rows: Rows, format_name: str, path: Path) -> Non
         raise InputError(f"{path} is what is being exported, and is not overwritten")
     try:
         # A pipe or a device cannot be replaced.
-        opened = (
-            path.open("w", encoding="utf-8", newline="") if path.exists() and not path.is_file() else None
-        )
+        opened = path.open("w", encoding="utf-8", newline="") if path.exists() and not path.is_file() else None
         with opened or replacing(path.resolve(), "w") as file:
             write_export(source.table, rows, format_name, file, source.samples_of)
     except OSError as error:

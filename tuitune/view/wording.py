@@ -5,7 +5,8 @@ import collections
 import numpy as np
 
 from tuitune.model.candidate import ACTIVE, FAILED, UNDER_WAY, Status
-from tuitune.model.conclusions import why_unresolved
+from tuitune.model.columns import Rows
+from tuitune.model.conclusions import Compromise, why_unresolved
 from tuitune.model.table import Table
 from tuitune.model.text import count_of, format_duration, format_metric, format_point, one_line
 from tuitune.model.verdict import Verdict
@@ -20,9 +21,10 @@ SYMBOLS = {
     Status.CANCELLED: "⊘",
 }
 MAX_NAMED = 8
+MAX_EXPLAINED = 20_000
 
 
-def ids_in_words(rows: list[int]) -> str:
+def ids_in_words(rows: list[int] | Rows) -> str:
     more = f" and {len(rows) - MAX_NAMED:,} more" if len(rows) > MAX_NAMED else ""
     return ", ".join(f"#{row}" for row in rows[:MAX_NAMED]) + more
 
@@ -33,23 +35,27 @@ def objective_in_words(table: Table, value: float) -> str:
     return figure if objective == "time_s" else f"{one_line(objective)} {figure}"
 
 
-def speedup_in_words(verdict: Verdict) -> str:
-    if verdict.speedup is None or verdict.kind == "baseline":
-        return ""
-    interval = verdict.speedup_interval
-    bounds = f" ({interval[0]:.2f}–{interval[1]:.2f})" if interval and interval[0] != interval[1] else ""
-    return f"{verdict.speedup:.2f}×{bounds} baseline"
-
-
-def verdict_in_brief(table: Table, verdict: Verdict) -> str:
-    parts = [verdict.kind if verdict.kind != "tie" else f"tie of {len(verdict.tied) + 1}"]
+def verdict_in_brief(table: Table, verdict: Verdict, detail: int = 2) -> str:
+    """With less `detail` the speed-up loses its interval, and then its word. The unresolved always show."""
+    kind = f"tie of {len(verdict.tied) + 1}" if verdict.kind == "tie" else verdict.kind
+    parts = [kind]
     if verdict.best is not None and verdict.value is not None:
-        parts = [
-            f"{parts[0]} #{verdict.best} {objective_in_words(table, verdict.value)}",
-            speedup_in_words(verdict),
-        ]
-    parts.append(f"{len(verdict.unresolved):,} unresolved" if verdict.unresolved else "")
-    return " · ".join(filter(None, parts))
+        figure = objective_in_words(table, verdict.value)
+        if verdict.kind == "unconfirmed" and table.facts.is_live:
+            parts = [f"best {figure}"]
+        else:
+            parts = [f"{kind}: #{verdict.best}, {figure}" if detail else f"{kind}: {figure}"]
+    if verdict.speedup is not None and verdict.kind != "baseline":
+        low, high = verdict.speedup_interval or (0, 0)
+        interval = f" ({low:.2f}–{high:.2f})" if detail > 1 and low != high else ""
+        parts.append(f"{verdict.speedup:.2f}×{' baseline' if detail else ''}{interval}")
+    return " · ".join(parts + ([f"{len(verdict.unresolved):,} unresolved"] if verdict.unresolved else []))
+
+
+def compromise_in_words(table: Table, shared: Compromise) -> tuple[str, str]:
+    workloads = (format_point(table.workloads[table.workload[row]]) for row in shared.ids)
+    losses = ", ".join(f"{loss:.1%} on {workload}" for loss, workload in zip(shared.losses, workloads, strict=True))
+    return f"Across workloads: {format_point(shared.params)}", f"Against each one's best it loses {losses}."
 
 
 def verdict_in_full(table: Table, verdict: Verdict) -> list[str]:
@@ -63,11 +69,9 @@ def verdict_in_full(table: Table, verdict: Verdict) -> list[str]:
         lines.append("Unchecked: nothing compared its outputs with what they should be.")
     if verdict.space_size and verdict.tried < verdict.space_size:
         size = f"{verdict.space_size:,}" if verdict.space_size_exact else f"about {verdict.space_size:.2g}"
-        lines.append(
-            f"Tried {verdict.tried:,} of {size} points ({100 * verdict.tried / verdict.space_size:.2g}%)."
-        )
+        lines.append(f"Tried {verdict.tried:,} of {size} points ({100 * verdict.tried / verdict.space_size:.2g}%).")
     reasons = collections.defaultdict(list)
-    for row in verdict.unresolved:
+    for row in verdict.unresolved[:MAX_EXPLAINED]:
         reasons[why_unresolved(table, row)].append(row)
     lines += [f"Unresolved, {one_line(reason)}: {ids_in_words(rows)}" for reason, rows in reasons.items()]
     return lines

@@ -1,0 +1,77 @@
+"""Opening the dashboard, with a controller that reaches the engine for it."""
+
+import gc
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from tuitune.cli.exits import Exit
+from tuitune.cli.output import say
+from tuitune.formats.reader import ReadOptions
+from tuitune.model.commands import Command
+from tuitune.store.run_directory import DEFAULT_RUNS_FOLDER, RunDirectory, RunSettings
+from tuitune.ui.feed import Feed
+from tuitune.view.journal_source import JournalSource
+
+# How soon the screen's thread gets the interpreter back from the one that reads files.
+SWITCH_INTERVAL_S = 0.001
+
+
+class EngineController:
+    """It imports the engine at the first command, so that only steering pays for that."""
+
+    def send(self, run: Path, command: Command) -> None:
+        from tuitune.engine import launch
+
+        launch.steer(RunDirectory.open(run), command)
+
+    def resume(self, run: Path) -> None:
+        from tuitune.engine import launch
+
+        directory = RunDirectory.open(run)
+        launch.prepare_to_resume(directory, cluster=directory.read_settings().cluster)
+        launch.start_detached(directory)
+
+    def start(self, study: Path) -> Path:
+        from tuitune.engine import launch
+        from tuitune.study.document import load_study
+        from tuitune.study.plan import Plan
+
+        run = launch.create_run(Plan(load_study(study)), RunSettings(), None)
+        launch.start_detached(run)
+        return run.path
+
+    def study_files(self, run: Path) -> list[Path]:
+        from tuitune.engine import study_link
+
+        return study_link.editable_files(RunDirectory.open(run))
+
+
+def open_dashboard(paths: Sequence[Path], time_column: str | None, greeting: str = "", judge: bool = False) -> Exit:
+    """With `judge`, the exit status is that of the run, if it has ended."""
+    # Before Textual is imported, so that the first rows are read meanwhile.
+    feed = Feed(paths or [DEFAULT_RUNS_FOLDER], ReadOptions(time_column))
+    gc.disable()
+    from tuitune.ui.app import Dashboard
+
+    app = Dashboard(feed, EngineController(), greeting)
+    # What the imports made lives for good, and a collection that walked it would delay a key.
+    gc.freeze()
+    gc.enable()
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    app.run()
+    if app.return_code:
+        return Exit.FAILED
+    ours = [source for source in feed.sources if isinstance(source, JournalSource)]
+    for source in ours:
+        if source.run.lock.is_held():
+            say(f"The run goes on. Come back with: tuitune {shlex.quote(os.fspath(source.path))}")
+            judge = False
+    if judge and ours:
+        from tuitune.cli.headless import conclude
+        from tuitune.store.snapshot import read_table
+
+        return conclude(ours[0].run, read_table(ours[0].run)[0])
+    return Exit.OK

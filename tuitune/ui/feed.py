@@ -1,0 +1,94 @@
+"""Brings what the watcher reads into the tables, in slices short enough to leave room for keys."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+
+from tuitune.formats.reader import ReadOptions
+from tuitune.view.source import Source
+from tuitune.view.watcher import Watcher
+
+SLICE_S = 0.008
+# After a key, loading waits this long, so that the answer is painted first.
+KEY_RESPITE_S = 0.04
+REPAINT_EVERY_S = 0.1
+# With nothing new, for the clocks of a live run and for what was put off.
+TICK_S = 0.5
+TICKS_AFTER_CHANGE = 8
+
+
+class Feed:
+    def __init__(self, paths: Sequence[Path], options: ReadOptions) -> None:
+        """Starts reading at once, while the app is still starting."""
+        self.paths = list(paths)
+        self.key_pressed_at = 0.0
+        self._options = options
+        self._wake: Callable[[], object] = lambda: None
+        self._watchers: list[Watcher] = []
+        self._watch(paths)
+
+    @property
+    def sources(self) -> list[Source]:
+        return list(
+            {source.path.absolute(): source for each in self._watchers[::-1] for source in each.sources}.values()
+        )
+
+    @property
+    def notices(self) -> list[str]:
+        return [text for watcher in self._watchers for text in watcher.notices.values()]
+
+    @property
+    def scanned(self) -> bool:
+        return all(watcher.scanned for watcher in self._watchers)
+
+    def add(self, path: Path) -> None:
+        if not any(path.resolve().is_relative_to(root.resolve()) for root in self.paths):
+            self.paths.append(path)
+            self._watch([path])
+
+    def stop(self) -> None:
+        self._wake = lambda: None
+        for watcher in self._watchers:
+            watcher.stop()
+
+    def drain(self) -> bool:
+        return any([watcher.drain(SLICE_S) for watcher in self._watchers])  # noqa: C419
+
+    async def follow(self, changed: Callable[[], Awaitable[None]]) -> None:
+        loop, woken = asyncio.get_running_loop(), asyncio.Event()
+
+        def wake() -> None:
+            with contextlib.suppress(RuntimeError):
+                loop.call_soon_threadsafe(woken.set)
+
+        self._wake, ticks_left = wake, TICKS_AFTER_CHANGE
+        while True:
+            woken.clear()
+            more = self.drain()
+            await changed()
+            repaint_at = time.monotonic() + REPAINT_EVERY_S
+            while (now := time.monotonic()) < repaint_at:
+                if more and now > self.key_pressed_at + KEY_RESPITE_S:
+                    more = self.drain()
+                    await asyncio.sleep(0.001)
+                elif more:
+                    await asyncio.sleep(0.005)
+                else:
+                    with contextlib.suppress(TimeoutError):
+                        await asyncio.wait_for(woken.wait(), repaint_at - now)
+                    more, ticks_left = woken.is_set(), TICKS_AFTER_CHANGE if woken.is_set() else ticks_left
+                    woken.clear()
+            if ticks_left < TICKS_AFTER_CHANGE and not more:
+                is_live = any(source.table.facts.is_live for source in self.sources)
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(woken.wait(), TICK_S if is_live or ticks_left > 0 else None)
+            ticks_left = TICKS_AFTER_CHANGE if woken.is_set() else ticks_left - 1
+
+    def _watch(self, paths: Sequence[Path]) -> None:
+        def wake() -> None:
+            self._wake()
+
+        self._watchers.append(Watcher(paths, self._options, wake))
+        self._watchers[-1].start()

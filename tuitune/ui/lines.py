@@ -1,0 +1,79 @@
+"""Lines of styled text. All that the dashboard draws is made of these, so nothing is ever read as markup."""
+
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.segment import Segment
+from rich.style import Style
+
+from tuitune.model.text import one_line
+
+Line = list[Segment]
+_EIGHTHS_UP = " ▁▂▃▄▅▆▇█"
+
+
+def piece(text: str, style: Style | None = None) -> Segment:
+    return Segment(text if text.isprintable() else one_line(text), style)
+
+
+def clickable(style: Style, action: str, argument: str | int | None = None) -> Style:
+    return style + Style(meta={"action": action, "argument": argument})
+
+
+def width_of(line: Line) -> int:
+    return sum(segment.cell_length for segment in line)
+
+
+def clipped(text: str, width: int) -> str:
+    return text if cell_len(text) <= width else set_cell_size(text, max(width - 1, 0)) + "…" * (width > 0)
+
+
+def left_aligned(text: str, width: int) -> str:
+    return set_cell_size(clipped(text, width), width)
+
+
+def right_aligned(text: str, width: int) -> str:
+    text = clipped(text, width)
+    return " " * (width - cell_len(text)) + text
+
+
+def fitted(line: Line, width: int) -> Line:
+    """Exactly so wide, with an ellipsis if it had to be cut."""
+    if width > 0 and width_of(line) > width:
+        kept = Segment.adjust_line_length(line, width - 1)
+        return [*kept, Segment("…", kept[-1].style if kept else None)]
+    return Segment.adjust_line_length(line, max(width, 0))
+
+
+def apart(left: Line, right: Line, width: int, filler: Segment | None = None) -> Line:
+    """`right` at the right edge. Where there is no room for both, `left` gives way first."""
+    filler = filler or Segment(" ")
+    if (gap := width - width_of(left) - width_of(right)) >= 1:
+        return [*left, Segment(filler.text * gap, filler.style), *right]
+    room = max(width - width_of(right) - 1, min(width // 3, width_of(left)))
+    return fitted([*fitted(left, room), Segment(" "), *right], width)
+
+
+def wrapped(text: str, width: int, style: Style | None = None, indent: int = 1) -> list[Line]:
+    """Prose, broken between words."""
+    rows = textwrap.wrap(one_line(text), max(width - indent - 1, 10), break_on_hyphens=False) or [""]
+    return [[Segment(" " * indent + row, style)] for row in rows]
+
+
+def chopped(text: str, width: int) -> list[str]:
+    """A line of a trace, broken wherever it reaches the edge."""
+    text, width = one_line(text.removesuffix("\r")), max(width, 10)
+    return [text] if len(text) * 2 <= width or cell_len(text) <= width else chop_cells(text, width)
+
+
+def bar(share: float, width: int) -> str:
+    halves = round(min(max(share, 0.0), 1.0) * width * 2) if np.isfinite(share) else 0
+    return "━" * (halves // 2) + "╸" * (halves % 2)
+
+
+def columns_of(shares: Sequence[float], height: int = 1) -> list[str]:
+    """A bar chart's rows, from the top. Anything above 0 shows."""
+    eighths = [max(round(share * height * 8), int(share > 0)) for share in shares]
+    return ["".join(_EIGHTHS_UP[min(max(each - 8 * row, 0), 8)] for each in eighths) for row in reversed(range(height))]

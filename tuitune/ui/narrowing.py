@@ -1,0 +1,74 @@
+"""The actions that choose which rows of the open run are shown."""
+
+from typing import TYPE_CHECKING
+
+from tuitune.ui.widgets.prompt import Question
+from tuitune.view.completion import completions
+from tuitune.view.selection import Selection
+
+if TYPE_CHECKING:
+    from tuitune.ui.app import Dashboard
+
+
+class Narrowing:
+    def __init__(self, dashboard: "Dashboard", selection: Selection) -> None:
+        self._dashboard = dashboard
+        self._selection = selection
+
+    def _apply(self, text: str) -> None:
+        self._selection.set_filter(text)
+        self._selection.go_to_top_unless_shown()
+
+    def do_filter(self) -> None:
+        selection, preferences, before = self._selection, self._dashboard.preferences, self._selection.filter_text
+
+        def submit(text: str) -> None:
+            self._apply(text)
+            preferences.remember_filter(text.strip())
+
+        def cancel() -> None:
+            selection.filter_text = before
+
+        self._dashboard.ask(
+            Question(
+                "/",
+                submit,
+                f"{before} " if before else "",
+                change=self._apply,
+                cancel=cancel,
+                complete=lambda text: completions(selection.table, text),
+                history=preferences.filters,
+            )
+        )
+
+    async def do_set_filter(self, text: str) -> None:
+        """From a count or a group of failures. The same one again clears it."""
+        self._selection.set_failed_only(False)
+        self._apply("" if text == self._selection.filter_text and self._dashboard.view == "table" else text)
+        await self._dashboard.perform("view_table")
+
+    def do_failed(self) -> None:
+        self._selection.set_failed_only(not self._selection.failed_only)
+        self._selection.go_to_top_unless_shown()
+
+    def do_workload(self) -> None:
+        selection, count = self._selection, len(self._selection.table.workloads)
+        if count < 2:
+            self._dashboard.say("This run has one workload.")
+            return
+        following = 0 if selection.workload is None else selection.workload + 1
+        selection.workload = following if following < count else None
+        self._apply(selection.filter_text)
+
+    def widen(self) -> bool:
+        """Undoes one choice, and says whether there was one."""
+        selection = self._selection
+        if selection.marks:
+            selection.marks.clear()
+        elif selection.is_narrowed:
+            selection.workload = None
+            selection.set_failed_only(False)
+            self._apply("")
+        else:
+            return False
+        return True

@@ -1,0 +1,116 @@
+"""Two candidates, or two runs, side by side."""
+
+from typing import TYPE_CHECKING
+
+from tuitune.model.candidate import Status
+from tuitune.model.errors import InputError
+from tuitune.ui.lines import Line, fitted, left_aligned, piece, wrapped
+from tuitune.ui.pages.page import DocumentPage
+from tuitune.ui.widgets.evidence import cause_lines, sample_lines
+from tuitune.view.comparison import compare
+from tuitune.view.comparison_text import describe_comparison
+from tuitune.view.fields import fields_of
+from tuitune.view.paced import Paced
+from tuitune.view.selection import Selection
+from tuitune.view.source import Source
+from tuitune.view.wording import counts_in_words
+
+if TYPE_CHECKING:
+    from tuitune.ui.app import Dashboard
+
+LABEL_WIDTH = 18
+MAX_SIDE_WIDTH = 60
+
+
+class _SideBySide(DocumentPage):
+    footer = "back down up"
+    _width = 0
+
+    @property
+    def side_width(self) -> int:
+        return min(max((self._width - LABEL_WIDTH - 10) // 2, 8), MAX_SIDE_WIDTH)
+
+    def pair(self, label: str, first: str, second: str, note: str = "") -> Line:
+        """What is the same in both is dim."""
+        palette = self.palette
+        sides = "".join(left_aligned(piece(text).text, self.side_width - 1) + " " for text in (first, second))
+        name = piece(f" {left_aligned(piece(label).text, LABEL_WIDTH - 1)} ", palette.dim)
+        return [name, piece(sides, palette.dim if first == second else palette.bold), piece(note, palette.accent)]
+
+
+class CandidatesPage(_SideBySide):
+    def __init__(self, dashboard: "Dashboard", selection: Selection, first: int, second: int) -> None:
+        super().__init__(dashboard)
+        self._source, self._table, self._rows = selection.source, selection.table, (first, second)
+        self._lines = Paced(self._build)
+
+    def document(self, width: int) -> list[Line]:
+        self._width = width
+        return self._lines.get(self._table.version, (width, self.palette))
+
+    def _build(self) -> list[Line]:
+        table, (first, second) = self._table, self._rows
+        lines = [
+            self.pair("", f"#{first}", f"#{second}"),
+            self.pair("status", table.status_of(first), table.status_of(second)),
+        ]
+        fields = [field for field in fields_of(table).values() if field.name not in ("id", "status", "workload")]
+        for field in sorted(fields, key=lambda field: field.kind not in ("workload", "param")):
+            one, other = field.values()[[first, second]]
+            is_figure = field.kind in ("time", "metric") and one > 0 and other > 0 and one != other
+            if field.format(one) or field.format(other):
+                lines.append(
+                    self.pair(
+                        field.label,
+                        field.format(one),
+                        field.format(other),
+                        f"{other / one - 1:+.1%}" if is_figure else "",
+                    )
+                )
+        half = self._width // 2
+        left, right = self._evidence(first, half), self._evidence(second, half)
+        left, right = left + [[]] * (len(right) - len(left)), right + [[]] * (len(left) - len(right))
+        return [*lines, [], *([*fitted(one, half), *other] for one, other in zip(left, right, strict=True))]
+
+    def _evidence(self, row: int, width: int) -> list[Line]:
+        if (error := self._table.errors[row]) and self._table.status_of(row) is not Status.OK:
+            return [self.divider(f"#{row}'s trace", width - 1), *cause_lines(error, self.palette, width, 12)]
+        samples_s = self._source.samples_of(row) if self._source.table is self._table else []
+        return (
+            [self.divider(f"#{row}'s samples", width - 1), *sample_lines(samples_s, self.palette, width, 4)]
+            if samples_s[1:]
+            else []
+        )
+
+
+class RunsComparedPage(_SideBySide):
+    of_run = False
+
+    def __init__(self, dashboard: "Dashboard", old: Source, new: Source) -> None:
+        super().__init__(dashboard)
+        self._sources = old, new
+        self._lines = Paced(self._build)
+
+    def document(self, width: int) -> list[Line]:
+        self._width = width
+        return self._lines.get(sum(source.table.version for source in self._sources), (width, self.palette))
+
+    def _build(self) -> list[Line]:
+        old, new = (source.table for source in self._sources)
+        width = self._width
+        lines = [
+            self.divider("two runs", width),
+            self.pair(
+                "", *(f"{age}: {source.path.name}" for age, source in zip(("old", "new"), self._sources, strict=True))
+            ),
+            self.pair("source", old.facts.about.source, new.facts.about.source),
+            self.pair("state", old.facts.state, new.facts.state),
+            self.pair("candidates", counts_in_words(old), counts_in_words(new)),
+        ]
+        try:
+            sections = describe_comparison(compare(old, new), old, new)
+        except InputError as error:
+            return [*lines, [], *wrapped(f"They cannot be compared: {error}.", width, self.palette.warning)]
+        for heading, texts in sections:
+            lines += [self.divider(heading, width), *(line for text in texts for line in wrapped(text, width))]
+        return lines

@@ -1,0 +1,209 @@
+"""All that is known of one candidate: each attempt's trace, samples, metrics, commands, logs and files."""
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.segment import Segment
+
+from tuitune.model.candidate import UNDER_WAY, Status
+from tuitune.model.events import Ended
+from tuitune.model.text import format_metric, format_point, format_time, many_lines
+from tuitune.ui.lines import Line, left_aligned, piece, right_aligned, wrapped
+from tuitune.ui.pages.page import FAR, DocumentPage
+from tuitune.ui.pages.table import facts_in_words
+from tuitune.ui.widgets.evidence import sample_lines, trace_lines
+from tuitune.ui.widgets.prompt import Question
+from tuitune.view.journal_source import JournalSource
+from tuitune.view.paced import Paced
+from tuitune.view.selection import Selection
+from tuitune.view.wording import SYMBOLS
+
+if TYPE_CHECKING:
+    from tuitune.ui.app import Dashboard
+
+# Of each end. The pager shows the whole file.
+LOG_END_BYTES = 1 << 17
+MAX_LOGS = 6
+
+
+def _read_log(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(LOG_END_BYTES)
+            if (size_bytes := os.fstat(file.fileno()).st_size) > 2 * LOG_END_BYTES:
+                data += "\n[… the middle is left out …]\n".encode()
+                file.seek(size_bytes - LOG_END_BYTES)
+            return (data + file.read(LOG_END_BYTES)).decode(errors="replace")
+    except OSError as error:
+        return f"It cannot be read: {error.strerror}"
+
+
+def _size_of(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0
+
+
+class DetailsPage(DocumentPage):
+    footer = "back filter:search rerun edit files copy left:earlier next_match right:later rerun_longer"
+
+    def __init__(self, dashboard: "Dashboard", selection: Selection, row: int) -> None:
+        super().__init__(dashboard)
+        self.selection, self.row = selection, row
+        self._table = selection.table
+        self._source = selection.source
+        # None follows the latest.
+        self._attempt: int | None = None
+        self._search = ""
+        self._match = -1
+        self._width = 0
+        self._length = 0
+        self._lines = Paced(self._build)
+
+    @property
+    def attempt(self) -> int:
+        return self._attempt or int(self._table.attempt[self.row])
+
+    def chosen_rows(self) -> list[int]:
+        return [self.row]
+
+    def files(self) -> list[Path]:
+        if isinstance(self._source, JournalSource):
+            return self._source.files_of(self.row, self.attempt)
+        return self._source.details(self.row).files
+
+    def document(self, width: int) -> list[Line]:
+        table, row = self._table, self.row
+        if self._source.table is not table:
+            return wrapped("The run's file was rewritten, so this row is gone. Go back to the table.", width)
+        self._width = width
+        under_way = table.status_of(row) in UNDER_WAY
+        growth = sum(map(_size_of, self.files())) if under_way else 0
+        choices = width, self._attempt, self._search, self.palette, int(table.status[row]), int(table.offset[row])
+        at_end = self.top >= self._length - self.panel.size.height and self._length > 0
+        lines = self._lines.get(growth, (choices, bool(table.stale[row])))
+        if under_way and at_end and len(lines) > self._length:
+            self.top = FAR
+        self._length = len(lines)
+        return lines
+
+    def _build(self) -> list[Line]:
+        table, row, width, palette = self._table, self.row, self._width, self.palette
+        details = self._source.details(row)
+        result = next((each for each in details.attempts if each.attempt == self.attempt), None)
+        lines = [self.divider(facts_in_words(self.selection, row), width)]
+        lines += wrapped(format_point({**table.workloads[table.workload[row]], **table.params_of(row)}), width)
+        lines += self._attempts(details.attempts)
+        trace = result.error.trace if result and result.error else ""
+        if result and result.error:
+            summary = result.error.summary
+            lines += self._section("trace", trace_lines(trace or summary, summary, palette, width))
+        if result:
+            lines += [line for warning in result.warnings for line in wrapped(f"! {warning}", width, palette.warning)]
+            lines += self._section(
+                "samples", sample_lines(result.samples_s, palette, width, 5) if result.samples_s[1:] else []
+            )
+            lines += self._section("metrics", self._metrics(result))
+            commands = [trace_lines(f"$ {command}", "", palette, width) for command in result.commands]
+            lines += self._section("commands", [line for command in commands for line in command])
+        lines += self._section(
+            "original record", trace_lines(details.record, "", palette, width) if details.record else []
+        )
+        files = self.files()
+        lines += self._section(
+            "files", [[piece(f" {_size_of(path):>11,} B  ", palette.dim), piece(str(path))] for path in files]
+        )
+        for path in [path for path in files if path.suffix in (".log", ".txt")][:MAX_LOGS]:
+            if (text := _read_log(path)).strip() not in trace:
+                lines += self._section(
+                    path.name,
+                    trace_lines(text, result.error.summary if result and result.error else "", palette, width),
+                )
+        return [self._with_matches(line) for line in lines] if self._search else lines
+
+    def _section(self, title: str, body: list[Line]) -> list[Line]:
+        return [self.divider(title, self._width), *body] if body else []
+
+    def _attempts(self, results: list[Ended]) -> list[Line]:
+        palette, latest = self.palette, int(self._table.attempt[self.row])
+        shown = [
+            (each.attempt, each.status, each.error.summary if each.error else format_time(each.time_s or float("nan")))
+            for each in results
+        ]
+        if not shown or shown[-1][0] != latest:
+            shown.append((latest, self._table.status_of(self.row), ""))
+        return [
+            [
+                piece(
+                    f" {'▸' if attempt == self.attempt else ' '} attempt {attempt}  ",
+                    palette.bold if attempt == self.attempt else palette.dim,
+                ),
+                piece(left_aligned(f"{SYMBOLS[status]} {status}", 16), palette.of_status(status)),
+                piece(words[:400]),
+            ]
+            for attempt, status, words in shown
+        ]
+
+    def _metrics(self, result: Ended) -> list[Line]:
+        table, palette = self._table, self.palette
+        own = ({} if result.time_s is None else {"time_s": result.time_s}) | result.metrics
+        baseline = table.baseline_of(int(table.workload[self.row]))
+        compared = baseline is not None and baseline != self.row and table.status_of(baseline) is Status.OK
+        name_width = min(max(map(len, own), default=0) + 2, 40)
+        lines = [[piece(" " * (name_width + 1) + f"{'this':>10}{'baseline':>11}{'ratio':>9}", palette.dim)]] * bool(
+            compared and own
+        )
+        for name, value in own.items():
+            line = [
+                piece(f" {left_aligned(piece(name).text, name_width)}", palette.dim),
+                piece(right_aligned(format_metric(name, value), 10)),
+            ]
+            if compared and baseline is not None and (theirs := float(table.numbers(name)[baseline])) == theirs:
+                ratio = f"{value / theirs:.2f}×" if theirs else ""
+                line.append(
+                    piece(right_aligned(format_metric(name, theirs), 11) + right_aligned(ratio, 9), palette.dim)
+                )
+            lines.append(line)
+        return lines
+
+    def _with_matches(self, line: Line) -> Line:
+        pattern = re.compile(f"({re.escape(self._search)})", re.IGNORECASE)
+        return [
+            Segment(part, self.palette.found if index % 2 else segment.style)
+            for segment in line
+            for index, part in enumerate(pattern.split(segment.text))
+        ]
+
+    def do_left(self) -> None:
+        self._attempt = max(self.attempt - 1, 1)
+
+    def do_right(self) -> None:
+        self._attempt = self.attempt + 1 if self.attempt + 1 < self._table.attempt[self.row] else None
+
+    def do_filter(self) -> None:
+        def search(text: str) -> None:
+            self._search, self._match = text, -1
+            self.do_next_match()
+
+        self.dashboard.ask(Question("search", search, self._search, change=search, cancel=lambda: search("")))
+
+    def do_next_match(self) -> None:
+        if not self._search:
+            return
+        lines = self.document(self._width)
+        found = [y for y, line in enumerate(lines) if any(segment.style == self.palette.found for segment in line)]
+        if found:
+            self._match = next((y for y in found if y > self._match), found[0])
+            self.top = self._match - 2
+        self.dashboard.say(f"Match {found.index(self._match) + 1} of {len(found):,}." if found else "No match.")
+
+    def do_copy(self) -> None:
+        if self._source.table is self._table:
+            results = [each for each in self._source.details(self.row).attempts if each.attempt == self.attempt]
+            if results and (error := results[0].error):
+                self.dashboard.copy(many_lines(error.trace or error.summary), "the trace")
+            else:
+                self.dashboard.copy(format_point(self._table.params_of(self.row)), "the parameters")

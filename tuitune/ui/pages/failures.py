@@ -1,0 +1,118 @@
+"""The failures, grouped by cause, each with a typical trace and a rule where one fits."""
+
+import json
+import time
+from typing import TYPE_CHECKING
+
+from tuitune.model.text import count_of
+from tuitune.ui.lines import Line, left_aligned, piece, wrapped
+from tuitune.ui.pages.page import ListPage
+from tuitune.ui.widgets.evidence import cause_lines
+from tuitune.view.failures import FailureGroup, failure_groups
+from tuitune.view.paced import Paced
+from tuitune.view.rules import Rule, find_rule
+from tuitune.view.selection import Selection
+from tuitune.view.wording import ids_in_words
+
+if TYPE_CHECKING:
+    from tuitune.ui.app import Dashboard
+
+# For finding the rules of groups that the cursor is not on, in one drawing.
+RULE_BUDGET_S = 0.02
+WIDE = 120
+
+
+class FailuresPage(ListPage):
+    footer = "open:filter rerun copy:constraint edit next_view filter rerun_longer"
+
+    def __init__(self, dashboard: "Dashboard", selection: Selection) -> None:
+        super().__init__(dashboard)
+        self.selection = selection
+        self._groups = Paced(lambda: failure_groups(selection.table, selection.rows))
+        self._rules: dict[str, Paced[Rule | None]] = {}
+        self._by_filter: dict[str, FailureGroup] = {}
+        self._on: str | None = None
+
+    @property
+    def groups(self) -> list[FailureGroup]:
+        return self._groups.get(self.selection.table.version, self.selection.choices)
+
+    @property
+    def group(self) -> FailureGroup | None:
+        groups = self.groups
+        # The cursor stays on its cause while the counts change the order.
+        place = next((index for index, group in enumerate(groups) if group.filter == self._on), self.index)
+        self.index = max(min(place, len(groups) - 1), 0)
+        self._on = groups[self.index].filter if groups else None
+        return groups[self.index] if groups else None
+
+    def move(self, by: int) -> None:
+        super().move(by)
+        self._on = None
+
+    def click_line(self, y: int) -> bool:
+        self._on = None
+        return super().click_line(y)
+
+    def chosen_rows(self) -> list[int]:
+        if (group := self.group) is None:
+            return []
+        return [group.example, *group.rows[group.rows != group.example].tolist()]
+
+    def _rule_of(self, group: FailureGroup) -> Rule | None:
+        key, selection = group.filter, self.selection
+        self._by_filter[key] = group
+        if key not in self._rules:
+            self._rules[key] = Paced(lambda: find_rule(selection.table, self._by_filter[key].rows))
+        return self._rules[key].get(selection.table.version, selection.choices)
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        palette, groups = self.palette, self.groups
+        if (chosen := self.group) is None:
+            return [
+                [],
+                [
+                    piece(
+                        "  No failure matches the filter." if self.selection.is_narrowed else "  Nothing has failed.",
+                        palette.dim,
+                    )
+                ],
+            ]
+        rule_width = width // 4 if width >= WIDE else 0
+        cause_width = width - 25 - rule_width
+        lines = [
+            [piece(f"   count  {'status':<15}{'cause':<{max(cause_width, 5)}}{'rule' * bool(rule_width)}", palette.dim)]
+        ]
+        until = time.monotonic() + RULE_BUDGET_S
+        for index in self.window(len(groups), max(height // 2 - 1, 3), 1):
+            group = groups[index]
+            line = [piece(f"{len(group.rows):>8,}  ", palette.bold), piece(f"{group.status:<15}", palette.failed)]
+            line.append(piece(left_aligned(piece(group.summary[:400]).text, max(cause_width - 1, 0)) + " "))
+            if rule_width and (group.filter in self._rules or time.monotonic() < until):
+                line.append(piece(rule.text if (rule := self._rule_of(group)) else "", palette.accent))
+            lines.append(self.item(index, line, width))
+        lines += [[], *self._about(chosen, width)]
+        if error := self.selection.table.errors[chosen.example]:
+            lines.append(self.divider(f"typical trace · #{chosen.example} · {error.stage}", width))
+            lines += cause_lines(error, palette, width, max(height - len(lines), 1))
+        return lines
+
+    def _about(self, group: FailureGroup, width: int) -> list[Line]:
+        palette, size = self.palette, len(group.rows)
+        lines = [self.divider(f"{count_of(size, 'candidate')}: {ids_in_words(group.rows)}", width)]
+        if (rule := self._rule_of(group)) is None:
+            words = "Too few to find a rule." if size < 3 else "No short rule tells these from the sound candidates."
+            return [*lines, [piece(f" {words}", palette.dim)]]
+        lines += wrapped(f"Rule: {rule.text}", width, palette.heading)
+        words = f"It covers {rule.covered:,} of these {size:,}, and would exclude {rule.excluded:,} sound."
+        return lines + wrapped(f"{words} As a constraint: {rule.constraint}", width)
+
+    async def do_open(self) -> None:
+        if group := self.group:
+            await self.dashboard.perform("set_filter", group.filter)
+
+    def do_copy(self) -> None:
+        if (group := self.group) and (rule := self._rule_of(group)):
+            self.dashboard.copy(json.dumps(rule.constraint, ensure_ascii=False), "the constraint")
+        else:
+            self.dashboard.say("There is no rule to copy.")

@@ -1,0 +1,47 @@
+"""The keys, from the table that binds them, and the filter language."""
+
+from tuitune.ui.keys import GROUPS
+from tuitune.ui.lines import Line, fitted, piece
+from tuitune.ui.pages.page import DocumentPage
+
+TWO_COLUMNS = 130
+_FILTERS = [
+    ("failed  stale", "Terms are joined by AND"),
+    ("status:timeout,wrong", "Any of these statuses"),
+    ("TILE>=32  ORDER=ikj", "Parameters, workload keys and metrics"),
+    ("time<1.5ms", "In s, ms, us or ns"),
+    ("is:cached", "Or checked, duplicate, baseline, unresolved"),
+    ('!"shared memory"', "Text in errors and parameters; ! negates"),
+    ("tab  up  down", "Complete; earlier filters"),
+]
+_SYMBOLS = [("★  =  ◆", "The best; tied with it; marked")]
+
+
+class HelpPage(DocumentPage):
+    footer = "back down up"
+    of_run = False
+
+    def document(self, width: int) -> list[Line]:
+        keys = self.dashboard.keymap.keys
+        groups = {
+            title: [("  ".join(keys[action.name]), action.help) for action in group] for title, group in GROUPS.items()
+        }
+        groups |= {"Filters": _FILTERS, "Symbols": _SYMBOLS}
+        first, second = ["Choose", "Steer", "Filters", "Symbols"], ["Take away", "Move", "Dashboard"]
+        if width < TWO_COLUMNS:
+            return [line for title in first + second for line in self._group(title, groups[title], width)]
+        half = width // 2
+        left, right = (
+            [line for title in titles for line in self._group(title, groups[title], half - 1)]
+            for titles in (first, second)
+        )
+        right += [[]] * (len(left) - len(right))
+        return [[*fitted(one, half), *other] for one, other in zip(left, right, strict=False)]
+
+    def _group(self, title: str, entries: list[tuple[str, str]], width: int) -> list[Line]:
+        key_width = max(len(keys) for keys, _ in entries) + 2
+        rows = [[piece(f"  {keys:<{key_width}}", self.palette.accent), piece(words)] for keys, words in entries]
+        return [self.divider(title, width), *rows]
+
+    async def do_help(self) -> None:
+        await self.dashboard.pop()

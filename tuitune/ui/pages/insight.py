@@ -1,0 +1,216 @@
+"""Five charts of what the filter shows: one at a time, or all at once where there is room."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+
+from tuitune.model.columns import Rows
+from tuitune.model.text import format_point
+from tuitune.ui.lines import Line, apart, clickable, piece, wrapped
+from tuitune.ui.pages.page import Page
+from tuitune.ui.widgets.panel import Panel
+from tuitune.ui.widgets.plots import Plot
+from tuitune.ui.widgets.space_charts import CELL_WIDTH, LABEL_WIDTH, effect_lines, heat_lines
+from tuitune.view import insight
+from tuitune.view.fields import Field, fields_of, objective_name
+from tuitune.view.leaders import direction_of
+from tuitune.view.paced import Paced
+from tuitune.view.selection import Selection
+
+if TYPE_CHECKING:
+    from tuitune.ui.app import Dashboard
+
+CHARTS = ("effects", "heat map", "progress", "distribution", "pairs")
+ROOM_FOR_ALL = (140, 34)
+MIN_PLOT_SIZE = (24, 6)
+# Drawing a plot is slow, so a live run's are drawn this often.
+REDRAW_EVERY_S = 1.0
+
+
+class _Chart(Vertical):
+    """A title over lines, or over a plot."""
+
+    def __init__(self, page: Page, has_plot: bool) -> None:
+        super().__init__()
+        self.lines: list[Line] = []
+        self.panel = Panel(lambda width, height: self.lines, lambda: page.palette)
+        self.plot = Plot() if has_plot else None
+
+    def compose(self) -> ComposeResult:
+        yield self.panel
+        if self.plot:
+            self.plot.display = False
+            yield self.plot
+
+    def show(self, lines: list[Line], plotted: bool = False) -> None:
+        self.lines = lines
+        self.panel.styles.height = 1 if plotted else "1fr"
+        if self.plot:
+            self.plot.display = plotted
+        self.panel.redraw()
+
+
+class InsightPage(Page):
+    DEFAULT_CSS = """
+    InsightPage > Panel { height: 1; }
+    InsightPage > Horizontal { height: 1fr; }
+    InsightPage _Chart { width: 1fr; }
+    """
+    footer = "right:chart first_axis second_axis filter workload next_view"
+
+    def __init__(self, dashboard: "Dashboard", selection: Selection) -> None:
+        super().__init__(dashboard)
+        self.selection = selection
+        self._charts = {name: _Chart(self, has_plot=index >= 2) for index, name in enumerate(CHARTS)}
+        charts = list(self._charts.values())
+        self._bands = Horizontal(*charts[:2]), Horizontal(*charts[2:])
+        self._current = 0
+        self._scroll = 0
+        # How many times each chart's two axes have been changed.
+        self._turns = {"heat map": [0, 0], "pairs": [0, 0]}
+        self._drawing = Paced(self._draw_charts, REDRAW_EVERY_S)
+
+    def compose(self) -> ComposeResult:
+        yield self.panel
+        yield from self._bands
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    @property
+    def _shows_all(self) -> bool:
+        return self.size.width >= ROOM_FOR_ALL[0] and self.size.height >= ROOM_FOR_ALL[1]
+
+    def _workload(self) -> int:
+        """Times of different workloads do not compare, so the charts are of one."""
+        selection = self.selection
+        return selection.workload or (
+            0 if selection.cursor is None else int(selection.table.workload[selection.cursor])
+        )
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        palette, table = self.palette, self.selection.table
+        tabs = [
+            piece(f" {name} ", clickable(palette.heading if index == self._current else palette.dim, "chart", index))
+            for index, name in enumerate(CHARTS)
+        ]
+        where = f"{format_point(table.workloads[self._workload()])} " if len(table.workloads) > 1 else ""
+        return [apart(tabs, [piece(where, palette.warning)], width)]
+
+    def redraw(self) -> None:
+        super().redraw()
+        if self.size.width:
+            choices = self.size, self.palette, self._current, self._scroll, repr(self._turns), self.selection.choices
+            self._drawing.get(self.selection.table.version, choices)
+
+    def _draw_charts(self) -> None:
+        table, (width, height) = self.selection.table, self.size
+        rows = self.selection.rows
+        rows = np.sort(rows[table.workload[rows] == self._workload()])
+        objective = fields_of(table).get(objective_name(table))
+        sound = rows[table.ranked()[rows]]
+        for band, shown in zip(self._bands, (self._current < 2, self._current >= 2), strict=True):
+            band.display = shown or self._shows_all
+        effects = insight.effects(table, rows) if self._current < 2 or self._shows_all else []
+        for index, (name, chart) in enumerate(self._charts.items()):
+            chart.display = self._shows_all or index == self._current
+            size = (width // (2 if index < 2 else 3), (height - 1) // 2) if self._shows_all else (width, height - 1)
+            if not chart.display:
+                continue
+            if objective is None or not len(rows if index < 2 else sound):
+                self._explain(chart, name, "There is no sound result to draw.", size)
+            elif chart.plot is None:
+                (self._effects if index == 0 else self._heat_map)(chart, rows, effects, objective, size)
+            elif size[0] < MIN_PLOT_SIZE[0] or size[1] < MIN_PLOT_SIZE[1]:
+                self._explain(chart, name, "No room.", size)
+            else:
+                self._plot(name, chart, chart.plot, rows, sound, objective, size)
+
+    def _explain(self, chart: _Chart, title: str, words: str, size: tuple[int, int]) -> None:
+        chart.show([self.divider(title, size[0] - 1), *wrapped(words, size[0], self.palette.dim)])
+
+    def _effects(
+        self, chart: _Chart, rows: Rows, effects: list[insight.Effect], objective: Field, size: tuple[int, int]
+    ) -> None:
+        lower = self.selection.table.facts.about.direction == "min"
+        lines = effect_lines(effects, objective.format, lower, self.palette, size[0] - 1)
+        self._scroll = max(min(self._scroll, len(lines) - size[1] + 1), 0)
+        more = "more below" if len(lines) - self._scroll >= size[1] else "✗ some failed"
+        title = self.divider(f"variation explained, and typical {objective.label} by value", size[0] - 1, more)
+        chart.show([title, *(lines[self._scroll :] or wrapped("No parameter varies here.", size[0], self.palette.dim))])
+
+    def _heat_map(
+        self, chart: _Chart, rows: Rows, effects: list[insight.Effect], objective: Field, size: tuple[int, int]
+    ) -> None:
+        table = self.selection.table
+        if len(effects) < 2:
+            self._explain(chart, "heat map", "It needs two parameters that vary.", size)
+            return
+        down, across = self._axes("heat map", [fields_of(table)[effect.name] for effect in effects])
+        heat = insight.heat_map(
+            table, rows, down, across, (max(size[1] - 2, 1), max((size[0] - LABEL_WIDTH - 1) // CELL_WIDTH, 1))
+        )
+        title = self.divider(f"best {objective.label} by {down.label} ↓ and {across.label} →", size[0] - 1, "✗ failed")
+        lower = table.facts.about.direction == "min"
+        chart.show([title, *heat_lines(heat, objective.format, lower, self.palette, (size[0], size[1] - 1))])
+
+    def _plot(
+        self, name: str, chart: _Chart, plot: Plot, rows: Rows, sound: Rows, objective: Field, size: tuple[int, int]
+    ) -> None:
+        table, palette, note = self.selection.table, self.palette, ""
+        if name == "progress":
+            title = f"best {objective.label} so far, by evaluations"
+            plot.show_progress(table, rows, objective, palette, size)
+        elif name == "distribution":
+            row = table.baseline_of(self._workload())
+            baseline = float(table.objective()[row]) if row is not None and table.ranked()[row] else None
+            title, note = f"candidates by {objective.label}", "" if baseline is None else "│ baseline"
+            plot.show_distribution(table.objective()[sound], baseline, objective, palette, size)
+        else:
+            kinds = ("metric", "time", "share", "param")
+            fields = [
+                field for field in fields_of(table).values() if field.kind in kinds and field.name != objective.name
+            ]
+            fields = [field for field in fields if np.isfinite(field.numbers()[sound[:1000]]).any()]
+            up, across = self._axes("pairs", [objective, *sorted(fields, key=lambda field: kinds.index(field.kind))])
+            sound = sound[np.isfinite(up.numbers()[sound]) & np.isfinite(across.numbers()[sound])]
+            if up is across or not len(sound):
+                self._explain(chart, name, "It needs two figures of the same candidates.", size)
+                return
+            title, note = (
+                f"{direction_of(table, up)} {up.label} ↑ {direction_of(table, across)} {across.label} →",
+                "● Pareto front",
+            )
+            plot.show_pairs(table, sound, (across, up), palette, size)
+        chart.show([self.divider(title, size[0] - 1, note)], plotted=True)
+
+    def _axes(self, chart: str, fields: list[Field]) -> tuple[Field, Field]:
+        first = fields[self._turns[chart][0] % len(fields)]
+        others = [field for field in fields if field is not first] or [first]
+        return first, others[self._turns[chart][1] % len(others)]
+
+    def move(self, by: int) -> None:
+        self._scroll = max(self._scroll + by, 0)
+
+    def do_chart(self, index: int) -> None:
+        self._current = index % len(CHARTS)
+
+    def do_left(self) -> None:
+        self.do_chart(self._current - 1)
+
+    def do_right(self) -> None:
+        self.do_chart(self._current + 1)
+
+    def do_first_axis(self) -> None:
+        self._turn(0)
+
+    def do_second_axis(self) -> None:
+        self._turn(1)
+
+    def _turn(self, axis: int) -> None:
+        """Of the chart in hand, if it has axes to choose. If not, the nearest that has comes to hand."""
+        name = "heat map" if self._current < 2 else "pairs"
+        self._turns[name][axis] += CHARTS[self._current] == name or self._shows_all
+        self._current = CHARTS.index(name)

@@ -1,0 +1,118 @@
+"""A timeline of each slot, the queues' depths, and what holds the run up."""
+
+import time
+from typing import TYPE_CHECKING
+
+from rich.segment import Segment
+
+from tuitune.model.events import SlotInfo
+from tuitune.model.facts import Span
+from tuitune.model.text import count_of, format_duration
+from tuitune.ui.lines import Line, columns_of, left_aligned, piece, wrapped
+from tuitune.ui.pages.page import DocumentPage
+from tuitune.view.lane_use import LaneUse, lane_use
+from tuitune.view.paced import Paced
+from tuitune.view.selection import Selection
+
+if TYPE_CHECKING:
+    from tuitune.ui.app import Dashboard
+
+FIGURES_WIDTH = 18
+MAX_NAME_WIDTH = 28
+
+
+class LanesPage(DocumentPage):
+    footer = "more_slots:more fewer_slots:fewer pause stop resume next_view"
+
+    def __init__(self, dashboard: "Dashboard", selection: Selection) -> None:
+        super().__init__(dashboard)
+        self.selection = selection
+        self._width = 0
+        self._lines = Paced(self._build)
+
+    def document(self, width: int) -> list[Line]:
+        self._width, table = width, self.selection.table
+        moment = int(time.time() * 2) if table.facts.jobs else 0
+        return self._lines.get(table.version + moment, (width, self.size.height, self.palette, self.selection.choices))
+
+    def _build(self) -> list[Line]:
+        facts, palette, width = self.selection.table.facts, self.palette, self._width
+        if facts.about.source != "tuitune":
+            return [[], *wrapped(f"{facts.about.source} does not record where its time went.", width, palette.dim, 2)]
+        use = lane_use(facts, time.time())
+        slots = {span.slot: SlotInfo(span.slot, span.lane) for span in use.spans} | {
+            slot.name: slot for slot in facts.slots
+        }
+        name_width = min(max(map(len, [*slots, "queue"])) + 3, MAX_NAME_WIDTH)
+        cells = max(width - name_width - FIGURES_WIDTH, 4)
+        queue_height = min(max((self.size.height - len(slots) - 10) // 3, 1), 8)
+        lines = wrapped(use.advice, width, palette.bold)
+        for lane, share in use.busy_by_lane.items():
+            own = sorted(
+                (slot for slot in slots.values() if slot.lane == lane),
+                key=lambda slot: (slot.host, len(slot.name), slot.name),
+            )
+            if not own:
+                continue
+            present = count_of(sum(slot.lane == lane for slot in facts.slots), "slot")
+            lines += [[], self.divider(f"{lane} · {present}", width, f"{share:.0%} busy in the sweep")]
+            for index, slot in enumerate(own):
+                if slot.host and (index == 0 or own[index - 1].host != slot.host):
+                    lines.append([piece(f" host {slot.host}", palette.accent)])
+                job = facts.jobs.get(slot.name)
+                now = f"● #{job.id}" if job else "" if slot in facts.slots else "gone"
+                lines.append(
+                    [
+                        piece(left_aligned(piece(f"  {slot.name}").text, name_width)),
+                        *self._timeline([span for span in use.spans if span.slot == slot.name], use, cells),
+                        piece(f" {use.busy_by_slot.get(slot.name, 0):>4.0%} ", palette.dim),
+                        piece(now, palette.active),
+                    ]
+                )
+            lines += self._queue(
+                [span for span in use.spans if span.lane == lane], use, name_width, cells, queue_height
+            )
+        end = format_duration(use.length_s)
+        legend = [
+            piece("█ job  ", palette.active),
+            piece("× failed  ", palette.failed),
+            piece("▒ finals, drift or profile", palette.accent),
+        ]
+        return [
+            *lines,
+            [piece(" " * name_width + "0:00".ljust(cells - len(end)) + end, palette.dim)],
+            [piece(" " * name_width), *legend],
+        ]
+
+    def _timeline(self, spans: list[Span], use: LaneUse, cells: int) -> Line:
+        palette, cell_s = self.palette, use.length_s / cells
+        busy_s = [[0.0, 0.0, 0.0] for _ in range(cells)]
+        for span in spans:
+            for cell in range(max(int(span.started_at / cell_s), 0), min(int(span.ended_at / cell_s) + 1, cells)):
+                overlap_s = min(span.ended_at, (cell + 1) * cell_s) - max(span.started_at, cell * cell_s)
+                busy_s[cell][1 if span.failed else 2 if span.purpose else 0] += overlap_s
+        marks = [("█", palette.active), ("×", palette.failed), ("▒", palette.accent)]
+        line = []
+        for kinds in busy_s:
+            symbol, style = marks[kinds.index(max(kinds))] if sum(kinds) > 0 else ("·", palette.rule)
+            line.append(Segment(columns_of([sum(kinds) / cell_s * 0.88])[0] if symbol == "█" else symbol, style))
+        return list(Segment.simplify(line))
+
+    def _queue(self, spans: list[Span], use: LaneUse, name_width: int, cells: int, height: int) -> list[Line]:
+        depths = [0] * cells
+        for span in spans:
+            for cell in range(
+                max(int(span.started_at / use.length_s * cells), 0),
+                min(int(span.ended_at / use.length_s * cells) + 1, cells),
+            ):
+                depths[cell] = max(depths[cell], span.waiting)
+        rows = columns_of([depth / (max(depths) or 1) for depth in depths], height if any(depths) else 1)
+        return [
+            [
+                piece(
+                    left_aligned("  queue" * (y == 0), name_width) + row + f" up to {max(depths):,}" * (y == 0),
+                    self.palette.dim,
+                )
+            ]
+            for y, row in enumerate(rows)
+        ]

@@ -1,0 +1,146 @@
+"""What all pages share. An action `NAME` of the key table runs the page's `do_NAME`, or else the app's."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from rich.segment import Segment
+from textual import events
+from textual.app import ComposeResult
+from textual.widget import Widget
+
+from tuitune.ui.lines import Line, apart, fitted, piece
+from tuitune.ui.themes import Palette
+from tuitune.ui.widgets.panel import Panel
+
+if TYPE_CHECKING:
+    from tuitune.ui.app import Dashboard
+
+WHEEL_LINES = 3
+FAR = 10**9
+
+
+class Page(Widget):
+    DEFAULT_CSS = "Page { height: 1fr; } Page > Panel { height: 1fr; }"
+    # The actions in the footer, the most useful first. One may have another word here: "open:filter".
+    footer: ClassVar[str] = "back"
+    # Whether it shows the open run, under that run's header.
+    of_run: ClassVar[bool] = True
+
+    def __init__(self, dashboard: "Dashboard") -> None:
+        super().__init__()
+        self.dashboard = dashboard
+        self.panel = Panel(self.draw, lambda: dashboard.palette)
+
+    @property
+    def palette(self) -> Palette:
+        return self.dashboard.palette
+
+    def compose(self) -> ComposeResult:
+        yield self.panel
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        self.panel.redraw()
+
+    def move(self, by: int) -> None:
+        """Moves the cursor, or scrolls."""
+
+    def click_line(self, y: int) -> bool:
+        """Moves the cursor to a line of the panel, and says whether there was something there."""
+        return False
+
+    def chosen_rows(self) -> list[int]:
+        """What an action on candidates applies to here."""
+        return []
+
+    def divider(self, title: str, width: int, right: str = "") -> Line:
+        rule = Segment("─", self.palette.rule)
+        return apart(
+            [rule, piece(f" {title} ", self.palette.bold)],
+            [piece(f" {right} " if right else "", self.palette.dim), rule],
+            width,
+            rule,
+        )
+
+    def do_down(self) -> None:
+        self.move(1)
+
+    def do_up(self) -> None:
+        self.move(-1)
+
+    def do_page_down(self) -> None:
+        self.move(max(self.size.height * 2 // 3, 1))
+
+    def do_page_up(self) -> None:
+        self.move(-max(self.size.height * 2 // 3, 1))
+
+    def do_top(self) -> None:
+        self.move(-FAR)
+
+    def do_bottom(self) -> None:
+        self.move(FAR)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.move(WHEEL_LINES)
+        self.dashboard.repaint()
+
+    def on_mouse_scroll_up(self) -> None:
+        self.move(-WHEEL_LINES)
+        self.dashboard.repaint()
+
+    def on_click(self, event: events.Click) -> None:
+        if not event.style.meta.get("action") and self.click_line(event.screen_y - self.panel.region.y):
+            self.dashboard.call_later(self.dashboard.perform, "open" if event.chain > 1 else "repaint")
+
+
+class DocumentPage(Page):
+    """A page that is read from the top, and scrolls."""
+
+    top = 0
+
+    def document(self, width: int) -> list[Line]:
+        raise NotImplementedError
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        lines = self.document(width - 1)
+        last_top = max(len(lines) - height, 0)
+        self.top = min(max(self.top, 0), last_top)
+        shown = lines[self.top : self.top + height]
+        if not last_top:
+            return shown
+        length = max(height * height // len(lines), 1)
+        start = round(self.top / last_top * (height - length))
+        marks = (Segment("▐" if start <= y < start + length else " ", self.palette.rule) for y in range(height))
+        return [[*fitted(line, width - 1), mark] for line, mark in zip(shown, marks, strict=True)]
+
+    def move(self, by: int) -> None:
+        self.top += by
+
+
+class ListPage(Page):
+    """A page with a cursor on one of its items."""
+
+    index = 0
+    _top = 0
+    _first_y = 0
+    _shown = 0
+
+    def move(self, by: int) -> None:
+        self.index = max(self.index + by, 0)
+
+    def window(self, count: int, room: int, first_y: int) -> range:
+        """The items to draw in so many lines, from line `first_y` on."""
+        room = max(room, 1)
+        self.index = max(min(self.index, count - 1), 0)
+        self._top = max(min(self._top, self.index, count - room), self.index - room + 1, 0)
+        self._first_y, self._shown = first_y, min(room, count - self._top)
+        return range(self._top, self._top + self._shown)
+
+    def item(self, index: int, line: Line, width: int) -> Line:
+        return list(Segment.apply_style(fitted(line, width), self.palette.cursor if index == self.index else None))
+
+    def click_line(self, y: int) -> bool:
+        if inside := 0 <= y - self._first_y < self._shown:
+            self.index = self._top + y - self._first_y
+        return inside

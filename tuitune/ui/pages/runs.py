@@ -1,0 +1,143 @@
+"""All the runs under the watched paths."""
+
+import os
+import time
+from typing import TYPE_CHECKING
+
+from tuitune.model.candidate import FAILED
+from tuitune.model.text import count_of, format_point
+from tuitune.ui.lines import Line, left_aligned, piece, right_aligned, wrapped
+from tuitune.ui.pages.page import ListPage
+from tuitune.view.source import Source
+from tuitune.view.wording import counts_in_words, progress_of, state_in_words, verdict_in_brief
+
+if TYPE_CHECKING:
+    from tuitune.ui.app import Dashboard
+
+MAX_NOTICES = 3
+_HOW_TO_START = [
+    ("tuitune demo", "tune a bundled kernel"),
+    ("tuitune init c DIR", "write a study to start from"),
+    ("tuitune run DIR", "tune it"),
+    ("tuitune PATH", "open another tuner's results"),
+]
+
+
+class RunsPage(ListPage):
+    footer = "open:open mark compare new_run theme"
+    of_run = False
+
+    def __init__(self, dashboard: "Dashboard") -> None:
+        super().__init__(dashboard)
+        self._marks: list[Source] = []
+
+    @property
+    def sources(self) -> list[Source]:
+        return self.dashboard.feed.sources
+
+    @property
+    def source(self) -> Source | None:
+        return self.sources[min(self.index, len(self.sources) - 1)] if self.sources else None
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        palette, feed = self.palette, self.dashboard.feed
+        where = ", ".join(map(str, feed.paths))
+        lines = [
+            self.divider(f"{count_of(len(self.sources), 'run')} in {where}", width, "" if feed.scanned else "looking…")
+        ]
+        notices = [[piece(f" ! {text}", palette.warning)] for text in list(feed.notices)[:MAX_NOTICES]]
+        if len(feed.notices) > MAX_NOTICES:
+            notices.append(
+                [piece(f"   and {len(feed.notices) - MAX_NOTICES:,} more that cannot be read", palette.warning)]
+            )
+        if (source := self.source) is None:
+            return lines + self._when_empty(width)
+        names = self._names()
+        name_width = min(max(map(len, names)) + 2, max(width - 62, 18))
+        lines.append(
+            [piece(f"  {'run':<{name_width}}{'source':<13}{'state':<12}{'ended':>9}{'failed':>7}  best", palette.dim)]
+        )
+        pane_height = min(height // 3, 12) if height > 12 else 0
+        for index in self.window(len(self.sources), height - 2 - len(notices) - pane_height, 2):
+            lines.append(self.item(index, self._line(self.sources[index], names[index], name_width, width), width))
+        lines += [[]] * (height - len(lines) - len(notices) - pane_height) + notices
+        return lines + (self._pane(source, width, pane_height) if pane_height else [])
+
+    def _names(self) -> list[str]:
+        paths = [str(source.path.absolute()) for source in self.sources]
+        common = os.path.commonpath([os.path.dirname(path) for path in paths])  # noqa: PTH120
+        return [piece(path.removeprefix(common).lstrip("/")).text for path in paths]
+
+    def _line(self, source: Source, name: str, name_width: int, width: int) -> Line:
+        table, palette = source.table, self.palette
+        ended, total = progress_of(table)
+        failed, state = int(table.having(FAILED).sum()), table.facts.state
+        verdicts = self.dashboard.selection_of(source).verdicts
+        best = (
+            verdict_in_brief(table, verdicts[0], int(width > 110))
+            if len(verdicts) == 1
+            else count_of(len(verdicts), "workload")
+        )
+        state_style = {"running": palette.active, "finished": palette.dim}.get(state, palette.warning)
+        return [
+            piece(" ◆"[source in self._marks] + " ", palette.accent),
+            piece(
+                left_aligned(name if len(name) < name_width else f"…{name[2 - name_width :]}", name_width), palette.bold
+            ),
+            piece(left_aligned(piece(table.facts.about.source).text, 12) + " ", palette.dim),
+            piece(f"{state if source.progress >= 1 else f'loading {source.progress:.0%}':<12}", state_style),
+            piece(right_aligned(f"{ended:,}" if total in (None, ended) else f"{ended}/{total}", 9)),
+            piece(right_aligned(f"{failed:,}", 7), palette.failed if failed else palette.dim),
+            piece(f"  {best}"),
+        ]
+
+    def _pane(self, source: Source, width: int, height: int) -> list[Line]:
+        table, palette = source.table, self.palette
+        lines = [
+            self.divider(f"{table.facts.about.name} · {state_in_words(table, time.time())}", width),
+            [piece(f" {counts_in_words(table)}", palette.dim)],
+        ]
+        for verdict in self.dashboard.selection_of(source).verdicts[:height]:
+            where = f"{format_point(verdict.workload)}: " if verdict.workload else ""
+            lines.append([piece(f" {where}", palette.dim), piece(verdict_in_brief(table, verdict))])
+            if verdict.best is not None and len(table.workloads) * 2 <= height - 2:
+                lines.append([piece(f"   {format_point(table.params_of(verdict.best))}", palette.dim)])
+        return lines
+
+    def _when_empty(self, width: int) -> list[Line]:
+        palette, feed = self.palette, self.dashboard.feed
+        if not feed.scanned:
+            return []
+        lines: list[Line] = [[], [piece("  No runs here yet. Any that appears will show by itself.")], []]
+        lines += [
+            [piece(f"    {command:<22}", palette.accent), piece(words, palette.dim)] for command, words in _HOW_TO_START
+        ]
+        return [
+            *lines,
+            [],
+            *(line for text in feed.notices for line in wrapped(f"! {text}", width, palette.warning, 2)),
+        ]
+
+    async def do_open(self) -> None:
+        if source := self.source:
+            await self.dashboard.open_run(source)
+
+    def do_mark(self) -> None:
+        if source := self.source:
+            self._marks = (
+                [each for each in self._marks if each is not source]
+                if source in self._marks
+                else [*self._marks[-1:], source]
+            )
+            self.move(1)
+
+    async def do_compare(self) -> None:
+        from tuitune.ui.pages.compare import RunsComparedPage
+
+        pair = [*self._marks, self.source][:2]
+        if len(pair) == 2 and pair[0] and pair[1] and pair[0] is not pair[1]:
+            await self.dashboard.push(RunsComparedPage(self.dashboard, pair[0], pair[1]))
+        else:
+            self.dashboard.say(
+                f"Mark the old run and then the new one with {self.dashboard.keymap.label('mark')} first."
+            )

@@ -1,0 +1,110 @@
+"""Each workload's verdict and its finals, the run's warnings, and where it ran."""
+
+from typing import TYPE_CHECKING
+
+from rich.segment import Segment
+
+from tuitune.model.conclusions import compromise
+from tuitune.model.events import RoundEnded
+from tuitune.model.text import format_metric, format_point
+from tuitune.model.verdict import Standing
+from tuitune.ui.lines import Line, left_aligned, piece, right_aligned, wrapped
+from tuitune.ui.pages.page import DocumentPage
+from tuitune.view.paced import Paced
+from tuitune.view.selection import Selection
+from tuitune.view.wording import compromise_in_words, is_racing, verdict_in_full
+
+if TYPE_CHECKING:
+    from tuitune.ui.app import Dashboard
+
+MAX_WORKLOADS = 200
+# The intervals' scale ends here, so that the leaders have room.
+SCALE_END = 0.5
+
+
+class VerdictPage(DocumentPage):
+    footer = "next_view workload copy down up back"
+
+    def __init__(self, dashboard: "Dashboard", selection: Selection) -> None:
+        super().__init__(dashboard)
+        self.selection = selection
+        self._width = 0
+        self._lines = Paced(self._build)
+
+    def document(self, width: int) -> list[Line]:
+        self._width = width
+        return self._lines.get(self.selection.table.version, (width, self.palette, self.selection.choices))
+
+    def _indices(self) -> range:
+        first, count = self.selection.workload, len(self.selection.verdicts)
+        return range(min(count, MAX_WORKLOADS)) if first is None else range(first, first + 1)
+
+    def _build(self) -> list[Line]:
+        table, palette, width, indices = self.selection.table, self.palette, self._width, self._indices()
+        lines = wrapped(f"✗ The run failed: {table.facts.error}", width, palette.failed) if table.facts.error else []
+        for index in indices:
+            verdict = self.selection.verdicts[index]
+            first, *rest = verdict_in_full(table, verdict)
+            settled = verdict.kind in ("winner", "tie", "baseline")
+            lines += wrapped(first, width, palette.bold + (palette.ok if settled else palette.warning))
+            lines += [line for text in rest for line in wrapped(text, width, indent=3)]
+        if len(indices) > 1 and (shared := compromise(table)):
+            first, second = compromise_in_words(table, shared)
+            lines += [[], *wrapped(first, width, palette.heading), *wrapped(second, width, indent=3)]
+        if table.facts.notices:
+            lines += [self.divider("warnings", width)]
+            lines += [line for text in table.facts.notices.values() for line in wrapped(text, width, palette.warning)]
+        for index in indices:
+            if race := table.facts.rounds.get(index):
+                lines += self._race(race, width)
+        if table.facts.environment:
+            lines.append(self.divider("environment", width))
+            lines += [[piece(f" {key}: ", palette.dim), piece(value)] for key, value in table.facts.environment.items()]
+        return lines or [[], [piece("  No verdict yet.", palette.dim)]]
+
+    def _race(self, race: RoundEnded, width: int) -> list[Line]:
+        table, palette = self.selection.table, self.palette
+        where = f" · {format_point(table.workloads[race.workload])}" if len(table.workloads) > 1 else ""
+        state = "racing" if is_racing(table, race.workload) else "reopened" * (race.workload in table.facts.reopened)
+        plot_width = min(max(width // 4, 12), 50)
+        scale = left_aligned(" " * (plot_width // 6) + "0", plot_width - 4) + f"+{SCALE_END:.0%}"
+        lines = [
+            self.divider(f"finals{where} · round {race.round} on {race.device}", width, state),
+            [piece(f"{'#':>6}{'value':>10}{'behind':>8} {scale} {'':<10}parameters", palette.dim)],
+        ]
+        for place, standing in enumerate(race.standings):
+            out = standing.dropped_in_round
+            style = palette.ok if place == 0 else palette.dim if out else palette.text
+            fate = "baseline" if table.baseline[standing.id] else f"out in {out}" if out else "leads" * (place == 0)
+            value = right_aligned(format_metric(table.facts.about.objective, standing.value), 10)
+            lines.append(
+                [
+                    piece(
+                        f"{standing.id:>6}{value}{right_aligned(f'{standing.behind:+.1%}' * bool(place), 8)} ", style
+                    ),
+                    Segment(_interval(standing, plot_width), style if out or not place else palette.accent),
+                    piece(f" {fate:<10}{format_point(table.params_of(standing.id))}", style),
+                ]
+            )
+        return lines
+
+    def do_copy(self) -> None:
+        table, verdicts = self.selection.table, self.selection.verdicts
+        self.dashboard.copy(
+            "\n".join(line for index in self._indices() for line in verdict_in_full(table, verdicts[index])),
+            "the verdict",
+        )
+
+
+def _interval(standing: Standing, width: int) -> str:
+    zero = width // 6
+
+    def place(share: float) -> int:
+        return round(min(max(zero + share / SCALE_END * (width - 1 - zero), 0), width - 1))
+
+    cells = [" "] * width
+    low, high = standing.interval or (standing.behind, standing.behind)
+    cells[zero] = "┊"
+    cells[place(low) : place(high) + 1] = "─" * (place(high) + 1 - place(low))
+    cells[place(standing.behind)] = "›" if standing.behind > SCALE_END else "●"
+    return "".join(cells)

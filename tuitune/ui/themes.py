@@ -1,0 +1,108 @@
+"""Themes: small files of colours named by meaning."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.style import Style
+from textual.color import Color, ColorParseError
+from textual.theme import Theme
+
+from tuitune.model.candidate import ACTIVE, FAILED, Status
+from tuitune.model.errors import InputError, suggest
+
+COLOR_NAMES = ("background", "surface", "cursor", "text", "dim", "accent", "ok", "failed", "warning", "active")
+DEFAULT_THEME = "dark"
+MAX_THEME_BYTES = 1 << 16
+_PACKAGE = Path(__file__).parents[1]
+# Inside the package when installed from a wheel, and beside it in a checkout.
+BUNDLED_FOLDER = _PACKAGE / "themes" if (_PACKAGE / "themes").is_dir() else _PACKAGE.parent / "themes"
+
+
+@dataclass(frozen=True)
+class ThemeFile:
+    name: str
+    dark: bool
+    colors: dict[str, Color]
+
+    def for_textual(self) -> Theme:
+        hexes = {name: color.hex6 for name, color in self.colors.items()}
+        return Theme(
+            name=f"tuitune-{self.name}",
+            dark=self.dark,
+            primary=hexes["accent"],
+            secondary=hexes["dim"],
+            accent=hexes["accent"],
+            foreground=hexes["text"],
+            background=hexes["background"],
+            surface=hexes["surface"],
+            panel=hexes["surface"],
+            success=hexes["ok"],
+            warning=hexes["warning"],
+            error=hexes["failed"],
+        )
+
+
+class Palette:
+    """A theme as the styles that lines are drawn in."""
+
+    def __init__(self, theme: ThemeFile, no_color: bool = False) -> None:
+        self.colors = colors = theme.colors
+
+        def ink(name: str) -> Style:
+            return Style(color=colors[name].rich_color)
+
+        self.base = Style(color=colors["text"].rich_color, bgcolor=colors["background"].rich_color)
+        self.bar = Style(color=colors["text"].rich_color, bgcolor=colors["surface"].rich_color)
+        self.cursor = Style(reverse=True) if no_color else Style(bgcolor=colors["cursor"].rich_color)
+        self.text, self.dim, self.accent = ink("text"), ink("dim"), ink("accent")
+        self.ok, self.failed, self.warning, self.active = ink("ok"), ink("failed"), ink("warning"), ink("active")
+        self.bold = self.text + Style(bold=True)
+        self.heading = self.accent + Style(bold=True)
+        self.found = self.warning + Style(reverse=True)
+        self.rule = Style(color=colors["background"].blend(colors["dim"], 0.5).rich_color)
+        self.faint_ok = Style(color=colors["background"].blend(colors["ok"], 0.55).rich_color)
+
+    def of_status(self, status: Status) -> Style:
+        if status in FAILED:
+            return self.failed
+        return self.ok if status is Status.OK else self.active if status in ACTIVE else self.dim
+
+    def heat(self, goodness: float) -> Style:
+        """From 0, the worst, to 1."""
+        paper = self.colors["surface"].blend(self.colors["ok"], 0.85 * goodness**2)
+        return Style(color=paper.get_contrast_text(1).rich_color, bgcolor=paper.rich_color)
+
+
+def load_themes(user_folder: Path) -> tuple[dict[str, ThemeFile], list[str]]:
+    """The usable themes by name, and a message for each file that is not."""
+    themes: dict[str, ThemeFile] = {}
+    problems = []
+    for path in [*sorted(BUNDLED_FOLDER.glob("*.toml")), *sorted(user_folder.glob("*.toml"))]:
+        try:
+            themes[path.stem] = _read(path, themes)
+        except (InputError, OSError, ValueError, RecursionError) as error:
+            problems.append(f"The theme {path} is left out: {error}")
+    return themes, problems
+
+
+def _read(path: Path, earlier: dict[str, ThemeFile]) -> ThemeFile:
+    """A colour that a theme leaves out is that of the bundled dark or light one."""
+    if path.stat().st_size > MAX_THEME_BYTES:
+        raise InputError(f"it has over {MAX_THEME_BYTES >> 10} kB")
+    document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    dark, written = document.pop("dark", True), document.pop("colors", {})
+    for key in document:
+        raise InputError(f"unknown key '{key}'. A theme has 'dark' and the table [colors].")
+    if not isinstance(dark, bool) or not isinstance(written, dict):
+        raise InputError("'dark' must be true or false, and [colors] a table")
+    base = earlier.get("dark" if dark else "light")
+    colors = dict(base.colors) if base else {}
+    for name, text in written.items():
+        if name not in COLOR_NAMES:
+            raise InputError(f"unknown colour '{name}'. {suggest(name, COLOR_NAMES)}")
+        try:
+            colors[name] = Color(*Color.parse(str(text)).clamped.rgb)
+        except ColorParseError:
+            raise InputError(f"'colors.{name}' is no colour: {text!r}. Write one as \"#rrggbb\".") from None
+    return ThemeFile(path.stem, dark, colors)

@@ -1,0 +1,202 @@
+"""The big table. Only the rows in view are ever formatted, straight from the columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from rich.cells import cell_len
+from rich.segment import Segment
+
+from tuitune.model.candidate import FAILED, Status
+from tuitune.model.columns import Rows
+from tuitune.model.conclusions import best_values
+from tuitune.model.text import one_line
+from tuitune.ui.lines import Line, bar, clickable, fitted, left_aligned, piece, right_aligned
+from tuitune.ui.themes import Palette
+from tuitune.view.fields import Field, fields_of, objective_name
+from tuitune.view.paced import Paced
+from tuitune.view.selection import Selection
+from tuitune.view.wording import SYMBOLS
+
+MAX_COLUMN_WIDTH = 24
+STATUS_WIDTH = 15
+# What is kept for a failure's summary, however many parameters there are.
+MIN_RESULTS_WIDTH = 24
+MAX_BAR_WIDTH = 30
+_HEADINGS = {"spread": "±", "speedup": "vs base", "id": "#"}
+_WIDTHS = {"time": 7, "share": 5, "ratio": 6, "count": 3, "metric": 7}
+
+
+@dataclass
+class _Column:
+    field: Field
+    width: int
+    # The values of the rows in view.
+    values: NDArray[Any]
+
+    @property
+    def is_result(self) -> bool:
+        return self.field.kind not in ("param", "workload")
+
+
+class Grid:
+    def __init__(self, selection: Selection) -> None:
+        self.selection = selection
+        self.first_column = 0
+        self.hidden_columns = 0
+        self._top = 0
+        self._last_place: tuple[int | None, int] = (None, 0)
+        self._bests = Paced(lambda: best_values(selection.table))
+        self._speedups = Paced(lambda: fields_of(selection.table)["speedup"].values())
+
+    def draw(self, palette: Palette, width: int, height: int) -> list[Line]:
+        selection = self.selection
+        rows = self._rows_in_view(max(height - 1, 1))
+        id_width = max(len(str(selection.table.size - 1)), 2)
+        columns, spare = self._layout(rows, width - id_width - STATUS_WIDTH - 5)
+        lines = [self._heading(columns, id_width, palette, width)]
+        for index, row in enumerate(rows.tolist()):
+            line = fitted(self._row(row, index, columns, id_width, min(spare - 2, MAX_BAR_WIDTH), palette), width - 1)
+            on_cursor = palette.cursor if self._top + index == selection.position else None
+            line = list(Segment.apply_style(line, on_cursor))
+            lines.append([*line, self._scroll_mark(index, len(rows), palette)])
+        return lines
+
+    def position_at(self, y: int) -> int:
+        return self._top + y - 1
+
+    def _rows_in_view(self, count: int) -> Rows:
+        selection = self.selection
+        rows, position, cursor = selection.rows, selection.position, selection.cursor
+        # When rows move under the cursor it keeps its line, unless the top is in view anyway.
+        if cursor == self._last_place[0] and self._top:
+            self._top += position - self._last_place[1]
+        self._last_place = cursor, position
+        self._top = max(min(self._top, position, len(rows) - count), position - count + 1, 0)
+        return rows[self._top : self._top + count]
+
+    def _layout(self, rows: Rows, room: int) -> tuple[list[_Column], int]:
+        """The objective always shows. Of the others, as many as fit from `first_column` on."""
+        selection, table = self.selection, self.selection.table
+        fields, objective = fields_of(table), objective_name(table)
+        names = [name for name in selection.columns if name not in ("id", "status")]
+        names.sort(key=lambda name: (fields[name].kind not in ("param", "workload"), name != objective))
+        others = [name for name in names if name != objective]
+        self.first_column = max(min(self.first_column, len(others) - 1), 0)
+        widths = {name: self._width(fields[name]) + 1 for name in names}
+        shown = {objective} & set(names)
+        left = room - widths.get(objective, 0)
+        for name in others[self.first_column :]:
+            reserved = MIN_RESULTS_WIDTH - widths.get(objective, 0) if fields[name].kind in ("param", "workload") else 0
+            if widths[name] > left - (reserved if len(shown) > 1 else 0):
+                break
+            shown.add(name)
+            left -= widths[name]
+        self.hidden_columns = len(names) - len(shown) - self.first_column
+        gap = 1 if not self.hidden_columns and left > 3 * len(shown) else 0
+        columns = [
+            _Column(fields[name], widths[name] + gap, self._values(fields[name], rows))
+            for name in names
+            if name in shown
+        ]
+        return columns, left - gap * len(shown)
+
+    def _values(self, field: Field, rows: Rows) -> NDArray[Any]:
+        table = self.selection.table
+        values = (
+            self._speedups.get(table.version, self.selection.choices) if field.name == "speedup" else field.values()
+        )
+        # A row can be newer than the speed-ups.
+        taken: NDArray[Any] = (
+            values[rows] if len(values) >= table.size else np.append(values, np.nan)[np.minimum(rows, len(values))]
+        )
+        return taken
+
+    def _width(self, field: Field) -> int:
+        label = cell_len(self._label(field))
+        if field.coded is None:
+            return min(max(label, _WIDTHS[field.kind]), MAX_COLUMN_WIDTH)
+        count = len(field.coded.values)
+        codes = [*range(min(count, 24)), *range(max(count - 8, 24), count)]
+        return min(max([label, *(cell_len(field.format(code)) for code in codes)]), MAX_COLUMN_WIDTH)
+
+    def _label(self, field: Field) -> str:
+        sort = self.selection.sort
+        arrow = " ▲▼"[1 + sort.descending] if field.name == sort.name else ""
+        return one_line(_HEADINGS.get(field.name, field.label)) + arrow
+
+    def _heading(self, columns: list[_Column], id_width: int, palette: Palette, width: int) -> Line:
+        fields, sort = fields_of(self.selection.table), self.selection.sort
+
+        def cell(field: Field, text: str) -> Segment:
+            return Segment(
+                text, clickable(palette.heading if field.name == sort.name else palette.dim, "sort_by", field.name)
+            )
+
+        line = [
+            cell(fields["id"], right_aligned(self._label(fields["id"]), id_width + 2)),
+            cell(fields["status"], left_aligned(f"    {self._label(fields['status'])}", STATUS_WIDTH + 1)),
+            Segment("‹" if self.first_column else " ", clickable(palette.accent, "left")),
+            *(cell(each.field, " " + right_aligned(self._label(each.field), each.width - 1)) for each in columns),
+        ]
+        return [
+            *fitted(line, width - 1),
+            Segment("›" if self.hidden_columns else " ", clickable(palette.accent, "right")),
+        ]
+
+    def _row(
+        self, row: int, index: int, columns: list[_Column], id_width: int, bar_width: int, palette: Palette
+    ) -> Line:
+        selection, table = self.selection, self.selection.table
+        status, stale = table.status_of(row), bool(table.stale[row])
+        verdicts, workload = selection.verdicts, int(table.workload[row])
+        verdict = verdicts[workload] if workload < len(verdicts) else None
+        is_best = verdict is not None and row == verdict.best
+        honour = "★" if is_best else "=" if verdict and row in verdict.tied else " "
+        plain = palette.dim if stale or status in (Status.QUEUED, Status.SKIPPED, Status.CANCELLED) else palette.text
+        words = f"{SYMBOLS[status]} {status}" + (
+            " stale" if stale else " baseline" * bool(table.baseline[row] and status is Status.OK)
+        )
+        line = [
+            Segment("◆" if row in selection.marks else " ", palette.accent),
+            Segment(f"{row:>{id_width + 1}}", palette.accent if row in selection.marks else palette.dim),
+            Segment(honour, palette.warning),
+            Segment(" " + left_aligned(words, STATUS_WIDTH), palette.of_status(status)),
+        ]
+        error = table.errors[row] if status is not Status.OK else None
+        for column in columns:
+            if error and column.is_result:
+                break
+            style = palette.bold if is_best else palette.dim if column.field.name == "spread" else plain
+            line.append(
+                Segment(" " + right_aligned(column.field.format(column.values[index]), column.width - 1), style)
+            )
+        if error:
+            line.append(piece(f"  {error.summary[:400]}", palette.failed if status in FAILED else palette.dim))
+        elif bar_width >= 4 and status is Status.OK and verdict and verdict.best is not None and not stale:
+            line.append(
+                Segment(
+                    "  " + bar(self._share_of_best(row, workload), bar_width),
+                    palette.ok if is_best else palette.faint_ok,
+                )
+            )
+        return line
+
+    def _share_of_best(self, row: int, workload: int) -> float:
+        table = self.selection.table
+        value, best_value = (
+            float(table.objective()[row]),
+            float(self._bests.get(table.version, self.selection.choices).get(workload, 0)),
+        )
+        if not (value > 0 and best_value > 0):
+            return 0.0
+        return best_value / value if table.facts.about.direction == "min" else value / best_value
+
+    def _scroll_mark(self, index: int, count: int, palette: Palette) -> Segment:
+        total = len(self.selection.rows)
+        if total <= count:
+            return Segment(" ")
+        length = max(count * count // total, 1)
+        start = round(self._top / (total - count) * (count - length))
+        return Segment("▐" if start <= index < start + length else " ", palette.rule)

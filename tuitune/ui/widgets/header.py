@@ -1,0 +1,147 @@
+"""The lines above every view of a run: its state, its progress, its lanes, and the views' tabs."""
+
+import time
+
+from rich.segment import Segment
+
+from tuitune.model.candidate import ACTIVE, FAILED, Lane, Status
+from tuitune.model.table import Table
+from tuitune.model.text import count_of, format_duration, format_point
+from tuitune.ui.lines import Line, apart, clickable, fitted, piece, width_of
+from tuitune.ui.themes import Palette
+from tuitune.view.selection import Selection
+from tuitune.view.wording import progress_of, state_in_words, verdict_in_brief
+
+VIEWS = ("table", "failures", "verdict", "insight", "lanes")
+_COUNTS = (
+    ("✓", "ok", {Status.OK}),
+    ("✗", "failed", FAILED),
+    ("●", "active", ACTIVE),
+    ("○", "queued", {Status.QUEUED}),
+    ("–", "skipped", {Status.SKIPPED, Status.CANCELLED}),
+)
+# The notices that must not wait for a visit to the verdict's view, the most pressing first.
+_PRESSING = ("study", "finalize", "wait", "alike", "stale", "same binary")
+
+
+def header_lines(selection: Selection, view: str, palette: Palette, width: int) -> list[Line]:
+    facts = selection.table.facts
+    lines = [_title(selection, palette, width), _progress(selection, palette, width)]
+    if facts.is_live and facts.slots:
+        lines.append(_lanes(selection.table, palette, width))
+    if facts.error:
+        lines.append([piece(f" ✗ The run failed: {facts.error}", palette.failed)])
+    elif facts.notices:
+        topic = next((each for start in _PRESSING for each in facts.notices if each.startswith(start)), None)
+        style = clickable(palette.warning, "view_verdict")
+        more = [piece(f" +{len(facts.notices) - 1} more ", style)] if len(facts.notices) > 1 else []
+        lines.append(apart([piece(f" ! {facts.notices[topic or list(facts.notices)[-1]]}", style)], more, width))
+    return [*lines, _tabs(selection, view, palette, width)]
+
+
+def _title(selection: Selection, palette: Palette, width: int) -> Line:
+    table, verdicts = selection.table, selection.verdicts
+    about, state = table.facts.about, table.facts.state
+    state_style = {"running": palette.active, "finished": palette.dim}.get(state, palette.warning)
+    left = [
+        piece(f" {about.name or selection.source.path.name}", palette.heading),
+        piece(f" · {about.backend or about.source} · ", palette.dim),
+        piece(state_in_words(table, time.time()), state_style),
+    ]
+    if len(verdicts) > 1 and selection.workload is None:
+        unresolved = sum(len(verdict.unresolved) for verdict in verdicts)
+        words = [count_of(len(verdicts), "workload") + (f" · {unresolved:,} unresolved" if unresolved else "")]
+    elif (
+        verdicts
+        and (verdict := verdicts[selection.workload or 0])
+        and (verdict.kind != "none" or not table.facts.is_live)
+    ):
+        words = [verdict_in_brief(table, verdict, detail) for detail in (2, 1, 0)]
+    else:
+        words = [""]
+    text = next((each for each in words if width_of(left) + len(each) + 3 <= width), words[-1])
+    return apart(left, [piece(f"{text} ", clickable(palette.bold, "view_verdict"))], width)
+
+
+def _progress(selection: Selection, palette: Palette, width: int) -> Line:
+    table, loaded = selection.table, selection.source.progress
+    ended, total = progress_of(table)
+    counts = table.counts()
+    figure = f"{ended:,}" + ("" if total is None else f"/{total:,}")
+    right = [piece(f" {figure if loaded >= 1 else f'loading {loaded:.0%}'}  ", palette.text)]
+    for symbol, word, statuses in _COUNTS:
+        if (count := sum(counts[status] for status in statuses)) or word in ("ok", "failed"):
+            style = palette.of_status(next(iter(statuses))) if count else palette.dim
+            term = "failed" if word == "failed" else f"status:{','.join(sorted(statuses))}"
+            right.append(
+                piece(f" {symbol} {count:,}{f' {word}' if width >= 110 else ''} ", clickable(style, "set_filter", term))
+            )
+    if stale := int(table.column("stale").sum()):
+        right.append(piece(f" {stale:,} stale ", clickable(palette.warning, "set_filter", "stale")))
+    limit_s = table.facts.about.time_limit_s
+    share = ended / total if total else table.facts.elapsed_s(time.time()) / limit_s if limit_s else 0.0
+    room = max(width - width_of(right) - 2, 0)
+    done = round(min(share if loaded >= 1 else loaded, 1.0) * room)
+    return [
+        Segment(" "),
+        Segment("━" * done, palette.accent),
+        Segment("─" * (room - done), palette.rule),
+        Segment(" "),
+        *right,
+    ]
+
+
+def _lanes(table: Table, palette: Palette, width: int) -> Line:
+    counts = table.counts()
+    if not any(slot.lane == "compile" for slot in table.facts.slots):
+        return _lane(table, "benchmark", counts[Status.QUEUED], palette, width)
+    right = _lane(table, "benchmark", counts[Status.COMPILED], palette, width // 2)
+    left = _lane(table, "compile", counts[Status.QUEUED], palette, width - width_of(right) - 2)
+    return [
+        *fitted(left, max(width_of(left), min(width // 2, width - width_of(right) - 2))),
+        Segment(" │", palette.rule),
+        *right,
+    ]
+
+
+def _lane(table: Table, lane: Lane, queued: int, palette: Palette, width: int) -> Line:
+    slots = [slot for slot in table.facts.slots if slot.lane == lane]
+    line, tail = [piece(f" {lane}", clickable(palette.dim, "view_lanes"))], piece(f"  {queued:,} queued", palette.dim)
+    for index, slot in enumerate(slots):
+        name = f" {slot.name}" if lane == "benchmark" else ""
+        if job := table.facts.jobs.get(slot.name):
+            age_s = max(time.time() - job.at, 0.0)
+            age = f"{age_s:.1f}s" if age_s < 10 else format_duration(age_s)
+            cell = piece(f"{name} ● #{job.id} {age}".ljust(len(name) + 11), palette.active)
+        else:
+            cell = piece(f"{name} ○ idle".ljust(len(name) + 11), palette.dim)
+        if width_of([*line, cell, tail]) + 4 * (index + 1 < len(slots)) > width:
+            line.append(piece(f" +{len(slots) - index}", palette.dim))
+            break
+        line.append(cell)
+    return [*line, tail]
+
+
+def _tabs(selection: Selection, view: str, palette: Palette, width: int) -> Line:
+    left = [Segment("─", palette.rule)]
+    parts = [selection.filter_text, "failed" * selection.failed_only]
+    if selection.workload is not None:
+        parts.append(format_point(selection.table.workloads[selection.workload]))
+    right = []
+    if selection.is_narrowed:
+        count = f" {len(selection.rows):,} of {selection.table.size:,} "
+        right = [piece(f" {' '.join(filter(None, parts))} ·", palette.warning), piece(count, palette.text)]
+    if selection.marks:
+        right.append(piece(f" {len(selection.marks):,} marked ", palette.accent))
+    roomy = width >= 62 + width_of(right)
+    for number, name in enumerate(VIEWS, start=1):
+        style = clickable(palette.heading + palette.cursor if name == view else palette.dim, f"view_{name}")
+        text = (
+            f" {number} {name} "
+            if roomy
+            else f" {name} "
+            if name == view or width >= 46 + width_of(right)
+            else f" {number} "
+        )
+        left.append(Segment(text, style))
+    return apart(left, [*right, Segment("─", palette.rule)], width, Segment("─", palette.rule))
