@@ -10,9 +10,7 @@ FAULTS = {"ok": 41, "compile_error": 4, "run_error": 1, "timeout": 1, "wrong": 1
 
 
 def copy_faults(project):
-    shutil.copytree(
-        shared("studies/faults"), project.folder, dirs_exist_ok=True, copy_function=shutil.copyfile
-    )
+    shutil.copytree(shared("studies/faults"), project.folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
     project.study.write_text(project.study.read_text() + "[select]\nfinalists = 2\nfinals_time_s = 1\n")
 
 
@@ -28,9 +26,7 @@ def test_faults_end_as_they_do_locally_with_a_benchmark_host_that_joins_late(clu
     wait_until(lambda: "Waiting for a scheduler" in builder.said())
     cluster.scheduler()
 
-    wait_until(
-        lambda: project.statuses()["compiled"] >= 4 and "--device" in notice(project, "wait benchmark")
-    )
+    wait_until(lambda: project.statuses()["compiled"] >= 4 and "--device" in notice(project, "wait benchmark"))
     assert not [event for event in project.events("started") if event["lane"] == "benchmark"]
     assert all(each["time_s"] is None for each in project.candidates())
     timer = cluster.worker("--name", "timer", "--compile-jobs", 0, "--device", CORE)
@@ -51,9 +47,7 @@ def test_faults_end_as_they_do_locally_with_a_benchmark_host_that_joins_late(clu
     assert {"builder/compile: compiler", f"timer/{CORE}: cpu"} <= facts.environment.keys()
     assert (project.out / "candidates" / f"{sound[0]['id']}-1" / "kernel.so").is_file()
     rejected = next(each for each in project.candidates() if each["status"] == "compile_error")
-    assert (
-        "scratch budget" in (project.out / "candidates" / f"{rejected['id']}-1" / "compile.log").read_text()
-    )
+    assert "scratch budget" in (project.out / "candidates" / f"{rejected['id']}-1" / "compile.log").read_text()
     journal = (project.out / "events.jsonl").read_text()
     assert str(builder.home) not in journal and str(timer.home) not in journal
     assert not cluster.job_processes()
@@ -68,9 +62,7 @@ def test_killing_a_worker_and_then_the_scheduler_loses_nothing(cluster, project)
     cluster.joined(first, second)
     runner = project.start("run", project.study, "--out", project.out, "--cluster", cluster.address)
 
-    wait_until(
-        lambda: project.statuses()["ok"] >= 3 and any(name[0] == "a" for name in facts_of(project).jobs)
-    )
+    wait_until(lambda: project.statuses()["ok"] >= 3 and any(name[0] == "a" for name in facts_of(project).jobs))
     first.kill()
     wait_until(lambda: "a left" in notice(project, "lost host"))
     before = project.statuses()["ok"]
