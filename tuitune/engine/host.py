@@ -1,5 +1,6 @@
 """This machine's slots, and what they share: the cache, the inputs, and quiet while a core is timing."""
 
+import asyncio
 import platform
 import re
 import resource
@@ -43,6 +44,7 @@ class Host:
         self.compilers: list[Session] = []
         self.toolchain: tuple[Recipe, dict[str, str]] | None = None
         self._timing: set[str] = set()
+        self._starting: list[asyncio.Future[RunError | None]] = []
         self.clean()
 
     def facts(self) -> dict[str, str]:
@@ -53,6 +55,25 @@ class Host:
             "cores": str(len(self.cores.usable)),
             "tuitune": version("tuitune"),
         }
+
+    async def start(self, session: Session, recipe: Recipe) -> None:
+        """A slot's first start, which shows whether its toolchain or its device is there."""
+        self._starting.append(started := asyncio.get_running_loop().create_future())
+        problem = None
+        try:
+            await session.start(recipe)
+        except RunError as error:
+            problem = error
+            raise
+        finally:
+            self._starting.remove(started)
+            started.set_result(problem)
+
+    async def await_starts(self) -> None:
+        """Nothing compiles for a run that is about to be refused."""
+        for started in list(self._starting):
+            if problem := await asyncio.shield(started):
+                raise problem
 
     def set_timing(self, device: str, timing: bool) -> None:
         if not (self.cores.pauses and self.cores.devices[device]):
@@ -83,12 +104,13 @@ class CompileSlot:
         host.compilers.append(self._session)
 
     async def prepare(self, recipe: Recipe) -> dict[str, str]:
-        await self._session.start(recipe)
+        await self._host.start(self._session, recipe)
         self._host.toolchain = recipe, self._session.facts
         return self._host.facts() | self._session.facts
 
     async def run(self, job: Job) -> Result:
         host = self._host
+        await host.await_starts()
         # The cache's key needs the toolchain, which one worker can tell for all.
         if host.toolchain is None or host.toolchain[0] != job.recipe:
             await self.prepare(job.recipe)
@@ -115,7 +137,7 @@ class BenchmarkSlot:
         self._confirmed_causes: set[str] = set()
 
     async def prepare(self, recipe: Recipe) -> dict[str, str]:
-        await self._session.start(recipe)
+        await self._host.start(self._session, recipe)
         return self._host.facts() | self._session.facts
 
     async def run(self, job: Job) -> Result:

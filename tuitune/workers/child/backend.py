@@ -146,6 +146,9 @@ class Backend(ABC):
     recording: str | None = None
     # Set by the worker: whether the study's objective needs a time.
     needs_time = True
+    # Set by the worker, for a compiler that needs shapes and types: the harness's arguments for a
+    # workload, with arrays of zeros.
+    blank_arguments: Callable[[dict[str, Any]], Arguments]
 
     def __init__(self, options: Any, study_dir: Path) -> None:
         self.options = options

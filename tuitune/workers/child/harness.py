@@ -76,6 +76,15 @@ class Harness:
             )
         return Inputs(arguments, expected)
 
+    def blank_arguments(self, workload: dict[str, Any]) -> Arguments:
+        """Zeros that nothing writes to take no memory."""
+        rng = np.random.default_rng(INPUT_SEED)
+        arguments = self._call(self._arguments, workload, rng) if self._arguments else {}
+        return {
+            name: np.zeros(value.shape, value.dtype) if isinstance(value, np.ndarray) else value
+            for name, value in arguments.items()
+        }
+
     def _call(self, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
         where = f"{self.name}: {function.__name__}()"
         try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
+import functools
 import importlib
 import os
 import resource
@@ -11,7 +12,7 @@ import signal
 import sys
 from pathlib import Path
 
-from tuitune.workers.child.backend import Backend, Candidate
+from tuitune.workers.child.backend import Arguments, Backend, Candidate
 from tuitune.workers.child.channel import Channel, Message, board, private_copy
 from tuitune.workers.child.hygiene import Hygiene
 from tuitune.workers.child.outcome import finite_numbers, outcome_of
@@ -27,7 +28,16 @@ def make_backend(setup: Message) -> Backend:
     backend_type = getattr(importlib.import_module(module), name)
     backend: Backend = backend_type(backend_type.Options(**setup["options"]), Path(setup["study_dir"]))
     backend.needs_time = setup["needs_time"]
+    backend.blank_arguments = functools.partial(_blank_arguments, setup, {})
     return backend
+
+
+def _blank_arguments(setup: Message, known: dict[str, Arguments], workload: Message) -> Arguments:
+    from tuitune.workers.child.bench import make_harness
+
+    if repr(workload) not in known:
+        known[repr(workload)] = make_harness(setup).blank_arguments(workload)
+    return dict(known[repr(workload)])
 
 
 def make_candidate(job: Message, backend: Backend, device: str) -> Candidate:
