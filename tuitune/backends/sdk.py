@@ -1,0 +1,36 @@
+"""Importing a toolchain in a worker, with one message if it is missing."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import shlex
+import sys
+from typing import Any
+
+from tuitune.workers.child.backend import UnavailableError
+from tuitune.workers.child.user_code import summarise
+
+# The extras of pyproject.toml. A lane's own interpreter needs these packages, and not tuitune.
+PACKAGES = {
+    "iree": ("iree-base-compiler~=3.14.0", "iree-base-runtime~=3.14.0", "ml_dtypes", "onnx"),
+    "tvm": ("apache-tvm==0.27.0.post1", "apache-tvm-ffi==0.1.14.post1", "ml_dtypes"),
+    "cuda": ("cuda-bindings>=12.6", "ml_dtypes"),
+    "triton": ("triton~=3.9.0", "cuda-bindings>=12.6", "ml_dtypes"),
+}
+
+
+def require(module: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except Exception as error:  # An SDK's import can raise anything.
+        # An environment that uv made has no pip.
+        installer = (
+            [sys.executable, "-m", "pip", "install"]
+            if importlib.util.find_spec("pip")
+            else ["uv", "pip", "install", "--python", sys.executable]
+        )
+        raise UnavailableError(
+            f"the '{extra}' back end cannot import its toolchain ({summarise(error)}). "
+            f"Install it with: {shlex.join([*installer, *PACKAGES[extra]])}"
+        ) from error

@@ -1,0 +1,54 @@
+"""Text in which `${expression}` stands for a value: MLIR has a use for every other kind of brace."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tuitune.model.errors import StudyError
+from tuitune.study.expressions import Expression
+from tuitune.workers.child.backend import CandidateError
+
+_FIELD = re.compile(r"""\$\{((?:"[^"\n]*"|'[^'\n]*'|[^}"'\n])*)\}""")
+
+
+class Template:
+    def __init__(self, text: str, label: str) -> None:
+        parts = _FIELD.split(text)
+        self._literals = parts[::2]
+        self._fields = [Expression(field, f"{label}: the expression") for field in parts[1::2]]
+        if any("${" in literal for literal in self._literals):
+            raise StudyError(f"{label}: a '${{' is not closed on its line")
+
+    def require_names(self, names: Sequence[str]) -> None:
+        for field in self._fields:
+            field.require_names(names)
+
+    def fill(self, values: Mapping[str, Any]) -> str:
+        filled = [*(_as_text(evaluate(field, values)) for field in self._fields), ""]
+        return "".join(literal + value for literal, value in zip(self._literals, filled))
+
+
+def evaluate(expression: Expression, values: Mapping[str, Any]) -> Any:
+    """In a worker, where a division by zero is one candidate's failure."""
+    try:
+        return expression(values)
+    except StudyError as error:
+        raise CandidateError(str(error), repeatable=True) from None
+
+
+def fill_flags(flags: Sequence[str], values: Mapping[str, Any]) -> list[str]:
+    """A flag that comes out empty is left out."""
+    return [filled for flag in flags if (filled := Template(flag, "a flag").fill(values))]
+
+
+def check_flags(flags: Sequence[str], names: Sequence[str], key: str) -> None:
+    for flag in flags:
+        Template(flag, f"'{key}'").require_names(names)
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_as_text, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)
