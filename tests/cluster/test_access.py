@@ -107,6 +107,7 @@ def test_what_is_no_address_is_refused(written):
     [
         (["--compile-jobs", 0], "offer nothing"),
         (["--device", "x", "--device", "x"], "twice"),
+        (["--device", "c1"], "compile slot"),
         (["--device", "cpu99999"], "not among the cores"),
     ],
 )

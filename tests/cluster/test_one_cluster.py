@@ -58,7 +58,9 @@ def test_files_above_absolute_computed_and_imported_all_travel(cluster, project)
     project.write("computed.h", "#define COMPUTED 100\n")
     project.write("unrelated.txt", "stays at home")
     project.write("expected/__init__.py", "from .total import TOTAL\n")
-    project.write("expected/total.py", "TOTAL = 111\n")
+    project.write("expected/total.py", "from beside import TOTAL\n")
+    project.write("beside.py", "TOTAL = 1111\n")
+    project.write("system/quiet.h", "#define QUIET 1000\n")
     project.write(
         "harness.py",
         """
@@ -79,12 +81,13 @@ def test_files_above_absolute_computed_and_imported_all_travel(cluster, project)
         """
         #include "../common/above.h"
         #include <far.h>
+        #include <quiet.h>
         #define NAME "computed.h"
         #include NAME
-        void kernel(int *out) { *out = ABOVE + FAR + COMPUTED + N; }
+        void kernel(int *out) { *out = ABOVE + FAR + COMPUTED + QUIET + N; }
         """,
     )
-    flags = json.dumps([f"-I{project.root}/elsewhere"], ensure_ascii=False)
+    flags = json.dumps([f"-I{project.root}/elsewhere", "-isystem", "system"], ensure_ascii=False)
     c = f'[c]\nsource = "kernel.c"\nfunction = "kernel"\nflags = {flags}\n'
     project.write("study.toml", f'backend = "c"\nharness = "harness.py"\n[space]\nN = [0, 1]\n{c}{QUICK}{NO_FINALS}')
     project.run("--cluster", cluster.address)
@@ -187,6 +190,16 @@ def test_two_runs_take_turns_on_a_device_and_a_stopped_one_leaves_no_process(clu
         assert not cluster.job_processes()
     finally:
         other.close()
+
+
+def test_a_study_for_an_accelerator_is_not_timed_on_a_core_and_can_be_stopped_as_it_waits(cluster, project):
+    project.write("study.toml", SLEEPER.format(values=[1], command="true") + '[benchmark]\ndevices = ["gpu7"]\n')
+    runner = start(cluster, project)
+    assert wait_until(lambda: notice(project, "wait benchmark")).endswith(f"{cluster.address} --device gpu7")
+    project.tuitune("stop", project.out)
+    finish(runner, status=130)
+    assert project.statuses() == {"queued": 1}
+    assert not notice(project, "wait benchmark")
 
 
 def test_a_broken_harness_stops_the_run_and_names_the_host(cluster, project):

@@ -18,9 +18,7 @@ class Cast:
     kind: str | None = None
 
     def kind_of(self, offer: Offer) -> str:
-        return (
-            "any" if not self.builds else f"{offer.platform}, {offer.cpu}" if self.by_cpu else offer.platform
-        )
+        return "any" if not self.builds else f"{offer.platform}, {offer.cpu}" if self.by_cpu else offer.platform
 
     def admits(self, offer: Offer) -> bool:
         return self.kind_of(offer) == self.kind

@@ -37,9 +37,7 @@ def quieten_dask() -> None:
     warnings.simplefilter("ignore", VersionMismatchWarning)
 
 
-async def await_scheduler(
-    written: str, role: Literal["client", "worker"], on_wait: Callable[[str], None]
-) -> Route:
+async def await_scheduler(written: str, role: Literal["client", "worker"], on_wait: Callable[[str], None]) -> Route:
     """Waits for as long as nothing answers. Raises RunError if something does, and turns us away."""
     settings = f"ca-file, {role}.cert and {role}.key under distributed.comm.tls"
     try:

@@ -110,11 +110,7 @@ class Mirror:
 
     def _moved(self, recipe: Recipe) -> Recipe:
         """A file that the study names by an absolute path is used in place if the host has the very same."""
-        absent = [
-            name
-            for name, digest in recipe.files.items()
-            if name.startswith("/") and hash_source(name) != digest
-        ]
+        absent = [name for name, digest in recipe.files.items() if name.startswith("/") and hash_source(name) != digest]
         places = {*absent, *(str(folder) for name in absent for folder in Path(name).parents)}
         within_text = "|".join(map(re.escape, sorted(absent, key=len, reverse=True)))
 

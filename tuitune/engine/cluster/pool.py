@@ -20,6 +20,7 @@ from tuitune.engine.cluster.messages import OFFER_KEY, Offer, Terms
 from tuitune.engine.cluster.remote_slot import RemoteSlot
 from tuitune.engine.cluster.shelf import Shelf
 from tuitune.engine.cluster.study_files import StudyFiles
+from tuitune.engine.cores import cores_of
 from tuitune.engine.slots import PoolListener, SlotLostError
 from tuitune.model.candidate import Lane
 from tuitune.model.errors import RunError
@@ -29,7 +30,6 @@ from tuitune.workers.jobs import Recipe
 
 ROLL_CALL_S = 0.25
 SLOW_JOIN_S = 5.0
-_WORKER_OPTION: dict[Lane, str] = {"compile": "--compile-jobs N", "benchmark": "--device NAME"}
 
 
 class ClusterPool:
@@ -43,6 +43,8 @@ class ClusterPool:
         self._address = settings.cluster
         self._holder = f"{run.path.resolve()} on {platform.node()} (pid {os.getpid()})"
         self._study = plan.study
+        # The workers name the devices. The study's own say only whether it wants cores or accelerators.
+        self._devices = [str(each) for each in plan.study.benchmark.devices or plan.backend.default_devices]
         self._compile_only = settings.compile_only
         self._most_compilers = settings.compile_jobs
         self._version = version("tuitune")
@@ -97,17 +99,13 @@ class ClusterPool:
             return
         recipe = self._listener.recipe
         offers = {
-            link: self._fit_part_of(link)
-            for link in self._links.values()
-            if link.is_joined and not link.is_broken
+            link: self._fit_part_of(link) for link in self._links.values() if link.is_joined and not link.is_broken
         }
         names_native = self.study_files(recipe).names_native
         self.cast = cast = choose_cast(list(offers.values()), recipe, names_native, self.cast)
         wanted = {
             f"{link.label}/{name}": (link, lane, name)
-            for link, lane, name in self._seats(
-                {link: each for link, each in offers.items() if cast.admits(each)}
-            )
+            for link, lane, name in self._seats({link: each for link, each in offers.items() if cast.admits(each)})
         }
         for name, slot in list(self.slots.items()):
             if name not in wanted or wanted[name][0] is not slot.link:
@@ -116,9 +114,7 @@ class ClusterPool:
             if name not in self.slots:
                 self.slots[name] = RemoteSlot(self, *seat)
                 self._listener.slot_added(self.slots[name])
-        unlike = [
-            f"{link.label} ({cast.kind_of(each)})" for link, each in offers.items() if not cast.admits(each)
-        ]
+        unlike = [f"{link.label} ({cast.kind_of(each)})" for link, each in offers.items() if not cast.admits(each)]
         self._say_waiting(
             "unlike hosts",
             f"Not used: {', '.join(unlike)}. The binaries are built on {cast.kind}, "
@@ -131,7 +127,8 @@ class ClusterPool:
 
     def _say_what_is_missing(self) -> None:
         needed = {"compile": self._listener.recipe.builds, "benchmark": not self._compile_only}
-        for lane, option in _WORKER_OPTION.items():
+        options = {"compile": "--compile-jobs N", "benchmark": f"--device {next(iter(self._devices), 'NAME')}"}
+        for lane, option in options.items():
             missing = needed[lane] and not any(slot.info.lane == lane for slot in self.slots.values())
             # A host that is joining may be about to fill it.
             missing &= lane in self._waits or all(link.is_joined for link in self._links.values())
@@ -142,7 +139,12 @@ class ClusterPool:
         offer, unfit = link.offer, self._unfit
         compiles = self._listener.recipe.builds and (link.address, "compile") not in unfit
         most = min(offer.compile_jobs, self._study.compile.jobs or offer.compile_jobs)
-        devices = [each for each in offer.devices if (link.address, f"{link.label}/{each}") not in unfit]
+        sorts = {bool(cores_of(each)) for each in self._devices or offer.devices}
+        devices = [
+            each
+            for each in offer.devices
+            if bool(cores_of(each)) in sorts and (link.address, f"{link.label}/{each}") not in unfit
+        ]
         return msgspec.structs.replace(
             offer, compile_jobs=most * compiles, devices=[] if self._compile_only else devices
         )
@@ -157,9 +159,7 @@ class ClusterPool:
 
     async def _attend(self) -> None:
         quieten_dask()
-        route = await await_scheduler(
-            self._address, "client", lambda text: self._say_waiting("scheduler", text)
-        )
+        route = await await_scheduler(self._address, "client", lambda text: self._say_waiting("scheduler", text))
         self._say_waiting("scheduler", "")
         self._address = route.address
         try:
@@ -208,10 +208,7 @@ class ClusterPool:
 
     def _welcome(self, client: Client, address: str, offer: Offer) -> None:
         def names_of(label: str, offer: Offer) -> set[str]:
-            return {
-                f"{label}/{name}"
-                for name in [*offer.devices, *(f"c{n + 1}" for n in range(offer.compile_jobs))]
-            }
+            return {f"{label}/{name}" for name in [*offer.devices, *(f"c{n + 1}" for n in range(offer.compile_jobs))]}
 
         taken = {name for link in self._links.values() for name in names_of(link.label, link.offer)}
         labels = itertools.chain([offer.name], (f"{offer.name}-{number}" for number in itertools.count(2)))
@@ -242,9 +239,7 @@ class ClusterPool:
         for topic in [topic for topic in self._waits if topic.startswith(f"{link.label}/")]:
             self._say_waiting(topic, "")
         if link.is_joined:
-            self._listener.notice(
-                "lost host", f"{link.label} left during the run. Its jobs were queued again."
-            )
+            self._listener.notice("lost host", f"{link.label} left during the run. Its jobs were queued again.")
 
     def _pass_on_notice(self, event: tuple[float, list[str]]) -> None:
         station, topic, text = event[1]

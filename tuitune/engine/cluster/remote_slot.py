@@ -87,9 +87,7 @@ class RemoteSlot:
             while not self._is_usable(job, build := cluster.shelf.builds[job.folder]):
                 if cluster.slots.get(self.info.name) is not self:
                     raise SlotRefusedError(self.info.name)
-                compiler = next(
-                    (each for each in cluster.slots.values() if each.info.lane == "compile"), None
-                )
+                compiler = next((each for each in cluster.slots.values() if each.info.lane == "compile"), None)
                 if compiler is None:
                     await asyncio.sleep(COMPILER_WAIT_S)
                     continue

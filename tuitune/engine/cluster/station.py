@@ -26,9 +26,7 @@ T = TypeVar("T")
 
 
 class Station:
-    def __init__(
-        self, terms: Terms, parent: Path, cores: CorePlan, notice: Callable[[str, str], None]
-    ) -> None:
+    def __init__(self, terms: Terms, parent: Path, cores: CorePlan, notice: Callable[[str, str], None]) -> None:
         self.terms = terms
         self.mirror = Mirror(parent)
         self._host = Host(self.mirror.path_of(terms.work_dir), cores, terms.holder, notice)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tuitune.backends.headers import include_folders
+from tuitune.backends import headers
 from tuitune.engine.cluster.messages import File, Files
 from tuitune.store.hashing import hash_source
 from tuitune.workers.jobs import Recipe
@@ -24,23 +24,25 @@ class StudyFiles:
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
-        flags = recipe.options.get("flags")
-        folders = include_folders(flags) if isinstance(flags, list) else []
-        pending = [self._absolute(name) for name in recipe.files]
+        written, here = recipe.options.get("flags"), Path(recipe.study_dir)
+        flags = [str(flag) for flag in written] if isinstance(written, list) else []
+        # An absolute folder holds an installed library, which is the host's to have.
+        include_folders = [each for each in headers.include_folders(flags) if not each.startswith("/")]
+        libraries = [each for each in headers.libraries_in_flags(flags) if not each.startswith("/")]
+        includes = [f"-I{each}" for each in include_folders]
+        named = headers.reached_files(list(recipe.files), includes, here) if includes else recipe.files
+        pending = [self._absolute(name) for name in [*named, *libraries]]
+        import_folders = {Path(path).parent for path in pending if path.endswith(".py")}
         self._paths = set(pending)
         # Whether a build asks for the instructions of the CPU that it runs on.
-        self.names_native = bool(
-            _NATIVE_OPTION.search(repr([list(recipe.options.values()), recipe.compile.env]))
-        )
+        self.names_native = bool(_NATIVE_OPTION.search(repr([list(recipe.options.values()), recipe.compile.env])))
         while pending:
             source = _source_of(path := Path(pending.pop()))
             self.names_native |= bool(_NATIVE_FLAG.search(source))
-            reached = list(_imported_by(path, source)) if path.suffix == ".py" else []
+            reached = list(_imported_by(source, import_folders)) if path.suffix == ".py" else []
             if _COMPUTED_INCLUDE.search(source):
-                near = [path.parent, *(Path(recipe.study_dir, each) for each in folders if each[:1] != "/")]
-                reached += [
-                    each for folder in near for each in folder.glob("*") if each.suffix in _HEADER_SUFFIXES
-                ]
+                for folder in (path.parent, *(here / each for each in include_folders)):
+                    reached += [each for each in folder.glob("*") if each.suffix in _HEADER_SUFFIXES]
             new = {self._absolute(str(each)) for each in reached} - self._paths
             self._paths |= new
             pending += new
@@ -57,8 +59,8 @@ def _source_of(path: Path) -> bytes:
     return path.read_bytes() if path.is_file() and path.stat().st_size <= MAX_SOURCE_BYTES else b""
 
 
-def _imported_by(path: Path, source: bytes) -> Iterator[Path]:
-    """The modules and packages beside a Python file that it imports."""
+def _imported_by(source: bytes, folders: set[Path]) -> Iterator[Path]:
+    """The modules and packages in these folders that a Python file imports."""
     try:
         nodes = list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError):
@@ -66,5 +68,6 @@ def _imported_by(path: Path, source: bytes) -> Iterator[Path]:
     names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module]
     for name in {name.partition(".")[0] for name in names}:
-        yield from path.parent.glob(f"{name}.py")
-        yield from path.parent.glob(f"{name}/**/*.py")
+        for folder in folders:
+            yield from folder.glob(f"{name}.py")
+            yield from folder.glob(f"{name}/**/*.py")

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import pickle
 import platform
+import re
 import signal
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
@@ -35,6 +36,8 @@ def make_offer(name: str | None, compile_jobs: int | None, devices: Sequence[str
     """Raises InputError for what this host cannot offer."""
     if len(set(devices)) < len(devices) or not all(devices):
         raise InputError("--device has a name twice, or an empty one")
+    if taken := [device for device in devices if re.fullmatch(r"c\d+|compile", device)]:
+        raise InputError(f"'{taken[0]}' names a compile slot, and so cannot name a device")
     if compile_jobs == 0 and not devices:
         raise InputError("a worker with --compile-jobs 0 and no --device would offer nothing")
     CompileCache()
@@ -148,9 +151,7 @@ async def _serve(address: str, offer: Offer, say: Say) -> None:
     try:
         await worker
         lanes = [count_of(offer.compile_jobs, "compile slot")] * bool(offer.compile_jobs) + offer.devices
-        say(
-            f"Joined {route.address} as {offer.name}, with {', '.join(lanes)}. Listening on {worker.address}."
-        )
+        say(f"Joined {route.address} as {offer.name}, with {', '.join(lanes)}. Listening on {worker.address}.")
         await worker.finished()
         raise RunError(f"the scheduler at {route.address} has gone")
     finally:
