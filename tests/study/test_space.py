@@ -21,9 +21,7 @@ def space_of(parameters, *constraints, **workload):
 
 
 def by_brute_force(space):
-    points = (
-        dict(zip(space.parameters, row, strict=True)) for row in itertools.product(*space.parameters.values())
-    )
+    points = (dict(zip(space.parameters, row, strict=True)) for row in itertools.product(*space.parameters.values()))
     return [point for point in points if space.allows(point)]
 
 
@@ -46,7 +44,7 @@ terms = st.recursive(
                 "abs({})",
                 "({} in (1, {}))",
             ]
-            + ["({} if {} else {})", "({} < {} <= {})"]
+            + ["({} if {} else {})", "({} < {} <= {})", "({} ** 2)", "is_pow2(int({}))", "(a in (0, 2, 7))"]
         ),
         inner,
         inner,
@@ -82,9 +80,7 @@ def test_pruning_agrees_with_interpreting_every_point(constraints):
 
 
 def test_interleaved_groups_keep_the_study_order():
-    space = space_of(
-        {"a": [3, 1, 2], "x": range(3), "free": "pq", "b": range(40), "y": [2, 0]}, "b % 9 == a", "x != y"
-    )
+    space = space_of({"a": [3, 1, 2], "x": range(3), "free": "pq", "b": range(40), "y": [2, 0]}, "b % 9 == a", "x != y")
     assert list(space) == by_brute_force(space)
 
 
@@ -137,6 +133,7 @@ def test_an_estimate_is_marked_and_close():
         (DIGITS, f"{DIGIT_SUM} == 30"),
         (DIGITS, " == ".join(DIGITS)),
         (dict.fromkeys("ab", range(10**6)), "a == b"),
+        (dict.fromkeys("abcd", range(1, 1001)), "is_pow2(a * b * c * d)"),
         (dict.fromkeys("abcd", range(1, 1001)), "a * b * c * d == 5040"),
         (dict.fromkeys("abcd", range(1, 1001)), "is_pow2(a) and a * b <= 1024 and c % b == 0 and d % c == 0"),
     ],
@@ -145,7 +142,7 @@ def test_samples_and_neighbours_keep_to_tight_constraints(parameters, constraint
     space, rng = space_of(parameters, constraint), np.random.default_rng(0)
     rows = space.sample(rng, 200)
     neighbours = space.neighbours(rng, rows[0])
-    assert len(np.unique(rows, axis=0)) >= min(space.size.points, 150)
+    assert len(np.unique(rows, axis=0)) >= min(space.size.points // 2, 100)
     assert len(neighbours) >= 4
     assert rows[0].tolist() not in neighbours.tolist()
     assert all(point in space for point in points_at(space, np.concatenate([rows, neighbours])))

@@ -6,12 +6,13 @@ how much each parameter, each aspect and each single feature matters. Only value
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tuitune.model.candidate import Value
+from tuitune.model.columns import Floats, Mask
 from tuitune.study.groups import numbers_of
 from tuitune.study.space import Positions, Space
 
@@ -21,17 +22,16 @@ Vectors: TypeAlias = NDArray[np.float32]
 MAX_LEVELS = 32
 MAX_TABULATED_VALUES = 1024
 # The share of a parameter's weight that each aspect starts with.
-ORDER_SHARE = 0.7
-IDENTITY_SHARE = 0.15
+ORDER_SHARE = 0.75
+IDENTITY_SHARE = 0.1
 POWER_OF_TWO_SHARE = 0.15
-ALIGNMENT_SHARE = 0.0
 
 
 @dataclass(frozen=True)
 class _Aspect:
     column: int
     share: float
-    encode: Callable[[Positions], NDArray[np.generic]]
+    encode: Callable[[Positions], NDArray[Any]]
     # The squared distance between its two most unlike values.
     span: int = 1
 
@@ -55,9 +55,7 @@ class Features:
 
     def __call__(self, rows: Positions) -> Vectors:
         blocks = [
-            self._tables[column][rows[:, column]]
-            if column in self._tables
-            else _encode(aspects, rows[:, column])
+            self._tables[column][rows[:, column]] if column in self._tables else _encode(aspects, rows[:, column])
             for column, aspects in self._columns
         ]
         return np.hstack([np.empty((len(rows), 0), np.float32), *blocks])
@@ -69,47 +67,41 @@ def _encode(aspects: list[_Aspect], positions: Positions) -> Vectors:
 
 def _aspects_of(column: int, values: Sequence[Value]) -> list[_Aspect]:
     count = len(values)
-    levels = min(count, MAX_LEVELS)
     if count <= 2:
-        return [_Aspect(column, 1.0, lambda at: at[:, None])] * (count - 1)
+        return [_Aspect(column, 1.0, lambda at: at[:, None])] if count == 2 else []
+    levels, is_range = min(count, MAX_LEVELS), isinstance(values, range)
+    numbers = numbers_of(values, np.arange(min(count, MAX_TABULATED_VALUES) if is_range else count))
+    ranks, edges = np.argsort(np.argsort(numbers)), _edges(count)
 
-    def identity(at: Positions) -> NDArray[np.generic]:
-        return (at % levels)[:, None] == np.arange(levels)
+    def identity(at: Positions) -> NDArray[Any]:
+        return np.equal.outer(at % levels, np.arange(levels))
 
-    numbers = numbers_of(
-        values, np.arange(min(count, MAX_TABULATED_VALUES) if isinstance(values, range) else count)
-    )
+    def order(at: Positions) -> NDArray[Any]:
+        """How far past each edge, so that the distance between values grows with the places between them."""
+        return np.clip(np.subtract.outer(at if is_range else ranks[at], edges[:-1]) / np.diff(edges), 0, 1)
+
+    def power_of_two(at: Positions) -> NDArray[Any]:
+        return _is_power_of_two(numbers_of(values, at) if is_range else numbers[at])[:, None]
+
     if np.isnan(numbers).any():
-        return [_Aspect(column, 1.0, identity, 2)]
-    ranks = None if isinstance(values, range) else np.argsort(np.argsort(numbers))
-    # In a wide range the small values differ most, so half of the steps are spent on them.
-    edges = np.linspace(0, count - 1, levels)
-    if count > 2 * MAX_LEVELS:
-        edges = np.union1d(
-            np.linspace(0, count - 1, levels // 2), np.geomspace(1, count, levels // 2).round() - 1
-        )
-
-    def order(at: Positions) -> NDArray[np.generic]:
-        return (((at if ranks is None else ranks[at])[:, None] - edges[:-1]) / np.diff(edges)).clip(0, 1)
-
+        return [_Aspect(column, 1.0, identity, span=2)]
     aspects = [
-        _Aspect(column, ORDER_SHARE, order, len(edges) - 1),
-        _Aspect(column, IDENTITY_SHARE, identity, 2),
+        _Aspect(column, ORDER_SHARE, order, span=len(edges) - 1),
+        _Aspect(column, IDENTITY_SHARE, identity, span=2),
     ]
-    if (numbers != numbers.round()).any():
-        return aspects
-
-    def numbers_at(at: Positions) -> NDArray[np.float64]:
-        return (numbers_of(values, at) if ranks is None else numbers[at])[:, None]
-
-    if len(set(np.frexp(numbers)[0] == 0.5)) > 1:
-        aspects.append(_Aspect(column, POWER_OF_TWO_SHARE, lambda at: np.frexp(numbers_at(at))[0] == 0.5))
-        # Hardware works in vectors, warps and cache lines, so the powers of two that divide a value matter.
-        powers = [
-            power for power in 2.0 ** np.arange(1, 9) if 1 < (numbers % power == 0).sum() < len(numbers)
-        ]
-        if powers and ALIGNMENT_SHARE:
-            aspects.append(
-                _Aspect(column, ALIGNMENT_SHARE, lambda at: numbers_at(at) % powers == 0, len(powers))
-            )
+    if (numbers == numbers.round()).all() and len(set(_is_power_of_two(numbers))) > 1:
+        aspects.append(_Aspect(column, POWER_OF_TWO_SHARE, power_of_two))
     return aspects
+
+
+def _edges(count: int) -> Floats:
+    if count <= 2 * MAX_LEVELS:
+        return np.linspace(0.0, count - 1, min(count, MAX_LEVELS))
+    # In a wide range the small values differ most, so half of the edges are spent on them.
+    even, small = np.linspace(0.0, count - 1, MAX_LEVELS // 2), np.geomspace(1, count, MAX_LEVELS // 2)
+    return np.union1d(even, small.round() - 1)
+
+
+def _is_power_of_two(numbers: Floats) -> Mask:
+    mask: Mask = np.frexp(numbers)[0] == 0.5
+    return mask

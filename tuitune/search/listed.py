@@ -23,18 +23,14 @@ class Listed(Strategy):
         points: dict[object, Params] = {}
         for point in own or listed:
             if not point.params.keys() & space.parameters.keys():
-                raise StudyError(
-                    f"none of its parameters is among those of --from: {', '.join(point.params)}"
-                )
+                raise StudyError(f"none of its parameters is among those of --from: {', '.join(point.params)}")
             choices = [
                 [_as_spelled(point.params[name], values)] if name in point.params else values
                 for name, values in space.parameters.items()
             ]
             for tried, values in enumerate(itertools.product(*choices)):
                 if max(tried, len(points)) >= MAX_POINTS:
-                    raise StudyError(
-                        f"--from gives more than {MAX_POINTS:,} candidates. Narrow it with --top."
-                    )
+                    raise StudyError(f"--from gives more than {MAX_POINTS:,} candidates. Narrow it with --top.")
                 if space.allows(params := dict(zip(space.parameters, values, strict=True))):
                     points.setdefault(point_key(params), params)
         if not points:
@@ -50,7 +46,5 @@ def _as_spelled(value: Value, values: Sequence[Value]) -> Value:
     """Other tools keep 16 as "16" or as 16.0."""
     if isinstance(values, range):
         whole = isinstance(value, float) and value.is_integer()
-        return (
-            int(value) if whole or (isinstance(value, str) and value.removeprefix("-").isdecimal()) else value
-        )
+        return int(value) if whole or (isinstance(value, str) and value.removeprefix("-").isdecimal()) else value
     return next((each for each in values if each == value or as_word(each) == as_word(value)), value)

@@ -4,21 +4,21 @@ import functools
 import math
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from tuitune.model.candidate import Params
 from tuitune.model.columns import Floats
 from tuitune.search.features import Features, Vectors
-from tuitune.search.hints import Hint, worth_fitting
+from tuitune.search.hints import Hint
 from tuitune.search.prior import Prior
-from tuitune.search.process import Process, log_expected_gain, normal_scores, rank_shares
+from tuitune.search.process import Process
 from tuitune.search.random import random_points
+from tuitune.search.scores import log_expected_gain, normal_scores, worth_fitting
 from tuitune.search.strategy import Strategy
 from tuitune.study.space import Positions, Space, row_hashes
 
 # Results before the model has a say.
-OPENING = 8
-OPENING_FROM_PRIORS = 3
+OPENING = 5
 POOL_RANDOM = 600
 POOL_FROM_PRIOR = 200
 # The pool has the neighbours of this many of the best, and keeps this many of its own best for next time.
@@ -26,9 +26,8 @@ LEADERS = 4
 POOL_KEPT = 100
 MAX_UNDER_WAY = 96
 MAX_FIT_STEPS = 20
-WARP = 0.0
-LOCAL = 0
-XI = 0.0
+# The weights are fitted again once the results have grown by this share.
+REFIT_SHARE = 0.02
 
 _blas = functools.cache(ThreadpoolController)
 
@@ -65,9 +64,7 @@ class Model(Strategy):
         if len(priors) != len(self._hints):
             self._process, self._fitted_results = Process(self._features, len(priors)), 0
         self._hints = [Hint(prior, self.space, self._rng) for prior in priors]
-        self._from_priors = np.concatenate(
-            [self._kept[:0], *(hint.best(POOL_FROM_PRIOR) for hint in self._hints)]
-        )
+        self._from_priors = np.concatenate([self._kept[:0], *(hint.best(POOL_FROM_PRIOR) for hint in self._hints)])
 
     def ask(self) -> Params | None:
         # The matrices are small, and the other cores are compiling or timing.
@@ -88,24 +85,19 @@ class Model(Strategy):
         if not len(pool):
             return None
         scores = normal_scores(losses)
-        if WARP:
-            scores = (1 - WARP) * scores - WARP * (np.log(rank_shares(losses)) + 1)
         fitted = worth_fitting(scores, self._rng)
         under_way = np.array(list(self._under_way)[-MAX_UNDER_WAY:], np.int64).reshape(-1, rows.shape[1])
         vectors = self._vectors(np.concatenate([rows[fitted], under_way]))
         news = len(losses) - self._fitted_results
-        if news >= 1 + len(fitted) // 50:
+        if news > REFIT_SHARE * len(fitted):
             self._process.fit(vectors[: len(fitted)], scores[fitted], min(2 + news // 2, MAX_FIT_STEPS))
             self._fitted_results = len(losses)
         posterior = self._process.condition(vectors, scores[fitted])
+        # A point under way counts as if it will turn out as predicted.
         best = max(scores.max(), posterior.mean(vectors[len(fitted) :]).max(initial=-math.inf))
-        order = np.argsort(-log_expected_gain(*posterior.predict(self._vectors(pool)), best + XI))
+        order = np.argsort(-log_expected_gain(*posterior.predict(self._vectors(pool)), best))
         self._kept = pool[order[1 : POOL_KEPT + 1]]
         chosen: Positions = pool[order[0]]
-        if LOCAL and len(losses) % LOCAL == 0:
-            near = order[(pool[order] != rows[losses.argmin()]).sum(axis=1) == 1]
-            if len(near):
-                return pool[near[0]]
         return chosen
 
     def _open(self) -> Positions | None:
@@ -140,9 +132,7 @@ class Model(Strategy):
 
     def _untried(self, pool: Positions, rows: Positions) -> Positions:
         width = pool.shape[1]
-        tried = np.concatenate(
-            [rows.reshape(-1, width), np.array(list(self._under_way), np.int64).reshape(-1, width)]
-        )
+        tried = np.concatenate([rows.reshape(-1, width), np.array(list(self._under_way), np.int64).reshape(-1, width)])
         first = np.unique(row_hashes(np.concatenate([tried, pool])), return_index=True)[1]
         return pool[first[first >= len(tried)] - len(tried)]
 

@@ -87,8 +87,6 @@ def _place(space: Space, name: str, value: Value | None) -> tuple[int, bool]:
         if isinstance(values, range):
             position = min(max(round((number - values.start) / values.step), 0), len(values) - 1)
             return position, values[position] == number
-        gap, position = min(
-            (abs(each - number), at) for at, each in enumerate(values) if not isinstance(each, str)
-        )
+        gap, position = min((abs(each - number), at) for at, each in enumerate(values) if not isinstance(each, str))
         return (position, gap == 0) if math.isfinite(gap) else (MISSING, False)
     return MISSING, False

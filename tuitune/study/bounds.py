@@ -134,6 +134,23 @@ def _negate(operand: Bounds) -> Bounds:
     return -operand[1], -operand[0]
 
 
+def _absolute(operand: Bounds) -> Bounds:
+    low, high = operand
+    return np.maximum(np.maximum(low, -high), 0), np.maximum(-low, high)
+
+
+def _square(operand: Bounds) -> Bounds:
+    low, high = _absolute(operand)
+    return widened(low * low, high * high)
+
+
+def _is_power_of_two(operand: Bounds) -> Bounds:
+    """Never surely, since the bounds do not say whether the operand is an integer."""
+    fraction, exponent = np.frexp(operand[1])
+    possibly = (fraction > 0) & (np.ldexp(0.5, exponent) >= operand[0])
+    return _truth(np.zeros_like(possibly), possibly, operand, operand)
+
+
 def _truth(surely: Any, possibly: Any, left: Bounds, right: Bounds) -> Bounds:
     return _only(~np.isnan(left[0] + right[0]), (surely.astype(np.float64), possibly.astype(np.float64)))
 
@@ -199,16 +216,22 @@ def _rule_for(node: ast.expr) -> Rule:
         case ast.Name(name) if name not in ("true", "false"):
             return lambda boxes: boxes.bounds.get(name) or bounds_of(boxes.workload[name])
         case ast.UnaryOp(ast.USub() | ast.Not() as op, operand):
-            unary, inner = _not if isinstance(op, ast.Not) else _negate, _rule_for(operand)
-            return lambda boxes: unary(inner(boxes))
+            return _apply(_not if isinstance(op, ast.Not) else _negate, operand)
         case ast.BinOp(left, op, right) if type(op) in _OPERATIONS:
             return _fold(type(op), [_rule_for(left), _rule_for(right)])
         case ast.BoolOp(op, values):
             return _fold(type(op), [_rule_for(value) for value in values])
-        case ast.Call(ast.Name("min" | "max" as name), [_, _, *_]) | ast.Call(
-            ast.Name("cdiv" as name), [_, _]
-        ):
+        case ast.Call(ast.Name("min" | "max" as name), [_, _, *_]) | ast.Call(ast.Name("cdiv" as name), [_, _]):
             return _fold(name, [_rule_for(argument) for argument in node.args])
+        case ast.Call(ast.Name("abs" | "is_pow2" as name), [operand]):
+            return _interpreted(node, _apply(_absolute if name == "abs" else _is_power_of_two, operand))
+        case ast.BinOp(operand, ast.Pow(), ast.Constant(int(2))):
+            return _apply(_square, operand)
+        case ast.Compare(ast.Name() as left, [ast.In()], [ast.Tuple(items) | ast.List(items)]) if items and all(
+            isinstance(item, ast.Constant) for item in items
+        ):
+            needle = _rule_for(left)
+            return _interpreted(node, _fold(ast.Or, [_fold(ast.Eq, [needle, _rule_for(item)]) for item in items]))
         case ast.IfExp(test, body, other):
             parts = [_rule_for(part) for part in (test, body, other)]
             return lambda boxes: _either(*(part(boxes) for part in parts))
@@ -217,6 +240,11 @@ def _rule_for(node: ast.expr) -> Rule:
             steps = [_fold(type(op), pair) for op, pair in zip(ops, pairs, strict=True)]
             return _interpreted(node, _fold(ast.And, steps))
     return _interpreted(node, lambda boxes: UNKNOWN)
+
+
+def _apply(function: Callable[[Bounds], Bounds], operand: ast.expr) -> Rule:
+    rule = _rule_for(operand)
+    return lambda boxes: function(rule(boxes))
 
 
 def _fold(operation: object, operands: Sequence[Rule]) -> Rule:

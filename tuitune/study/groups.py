@@ -43,7 +43,7 @@ class Size:
 @dataclass(frozen=True)
 class Survey:
     size: Size
-    # Allowed combinations: all of them in order if `complete`, and else a nearly uniform sample.
+    # Allowed combinations: all of them in order if `complete`, and else a sample.
     rows: Positions
     complete: bool
 
@@ -79,6 +79,7 @@ class Group:
             for name, values in parameters.items()
             if not isinstance(values, range)
         }
+        self._most_rows = min(MAX_SURVEY_ROWS, SURVEY_POSITIONS // max(len(parameters), 1))
         self._work = 0
 
     def admits(self, rows: Positions) -> Mask:
@@ -98,9 +99,7 @@ class Group:
         """In order, the ways to go on from `prefix` to the first `columns` parameters."""
         start = np.zeros((1, len(self._names)), np.int64)
         start[0, : len(prefix)] = prefix
-        for rows in self._descend(
-            start, [step for step in self._steps if len(prefix) <= step.column < columns]
-        ):
+        for rows in self._descend(start, [step for step in self._steps if len(prefix) <= step.column < columns]):
             yield rows[self.admits(rows)] if columns == len(self._names) else rows[:, :columns]
 
     def survey(self, rng: np.random.Generator) -> Survey:
@@ -108,12 +107,11 @@ class Group:
 
         The shares give an unbiased estimate of the count, which is exact if nothing was left out.
         """
-        most_rows = min(MAX_SURVEY_ROWS, SURVEY_POSITIONS // max(len(self._names), 1))
         rows, scale = np.zeros((1, len(self._names)), np.int64), Fraction(1)
         for step in self._steps:
             order = rng.permutation(len(rows))
             parts, used, kept, work_before = [rows[:0]], 0, 0, self._work
-            while used < len(rows) and kept < most_rows and self._work - work_before < WORK_PER_STEP:
+            while used < len(rows) and kept < self._most_rows and self._work - work_before < WORK_PER_STEP:
                 parts.append(self._narrow(rows[order[used : used + CHUNK_ROWS]], step))
                 used, kept = min(used + CHUNK_ROWS, len(rows)), kept + len(parts[-1])
             scale *= Fraction(len(rows), used) if used else 1
@@ -123,14 +121,18 @@ class Group:
             return Survey(Size(len(rows)), rows[np.lexsort(rows.T[::-1])] if self._names else rows, True)
         return Survey(Size(round(len(rows) * scale), exact=False), rng.permutation(rows), False)
 
-    def count(self) -> int | None:
-        """The exact count, or None if that takes too long."""
-        total, most_work = 0, self._work + WORK_TO_COUNT
-        for rows in self._descend(np.zeros((1, len(self._names)), np.int64), self._steps):
+    def walk(self) -> Survey:
+        """Counts in order. If that takes too long, the size is only as many as it found."""
+        total, most_work, exact = 0, self._work + WORK_TO_COUNT, True
+        start, first = np.zeros((1, len(self._names)), np.int64), []
+        for rows in self._descend(start, self._steps):
+            if total <= self._most_rows:
+                first.append(rows[self.admits(rows)] if len(rows) else rows)
             total += len(rows)
             if self._work > most_work:
-                return None
-        return total
+                exact = False
+                break
+        return Survey(Size(total, exact), np.concatenate(first), exact and total <= self._most_rows)
 
     def _descend(self, start: Positions, steps: list[_Step]) -> Iterator[Positions]:
         """Depth first. It yields after every step, often nothing, so that a caller can give up."""
@@ -190,6 +192,4 @@ class Group:
             ends = numbers_of(values, first), numbers_of(values, np.minimum(first + stride, len(values)) - 1)
             return widened(np.minimum(*ends), np.maximum(*ends))
         starts, stretch = np.arange(0, len(listed), stride), first // stride
-        return widened(
-            np.minimum.reduceat(listed, starts)[stretch], np.maximum.reduceat(listed, starts)[stretch]
-        )
+        return widened(np.minimum.reduceat(listed, starts)[stretch], np.maximum.reduceat(listed, starts)[stretch])

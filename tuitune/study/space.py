@@ -22,6 +22,7 @@ MIXING_MOVES = 2
 # How many values of one parameter, and how many changes of two at once, a neighbourhood tries.
 NEIGHBOUR_VALUES = 32
 NEIGHBOUR_PAIRS = 128
+MAX_SINGLE_CHANGES = 256
 NEAREST_COMBINATIONS = 16
 
 
@@ -53,8 +54,15 @@ class _Part:
                 return survey
             if len(survey.rows):
                 break
-        count = self.group.count() if survey.size.points < MAX_COUNTED_POINTS else None
-        return Survey(survey.size if count is None else Size(count), survey.rows[:SAMPLE_ROWS].copy(), False)
+        if survey.size.points < MAX_COUNTED_POINTS:
+            walked = self.group.walk()
+            if walked.complete:
+                return walked
+            if not len(survey.rows):
+                survey = walked
+            elif walked.size.exact or walked.size.points > survey.size.points:
+                survey = Survey(walked.size, survey.rows, False)
+        return Survey(survey.size, survey.rows[:SAMPLE_ROWS].copy(), False)
 
     @cached_property
     def _hashes(self) -> NDArray[np.uint64]:
@@ -84,7 +92,7 @@ class _Part:
     def sample(self, rng: np.random.Generator, count: int, afresh: bool) -> Positions:
         known = self.survey.rows
         if afresh and not self.survey.complete:
-            known = np.concatenate([self.group.survey(rng).rows, known[:1]])
+            known = np.concatenate([self.group.survey(rng).rows, known])
         if not len(known):
             return known
         rows = known[rng.integers(len(known), size=count)]
@@ -146,9 +154,7 @@ class Space:
         if self.size == Size(0):
             return iter(())
         part_of = {column: part for part in self._parts for column in part.columns}
-        runs = [
-            (part, len(list(run))) for part, run in itertools.groupby(range(len(self.lengths)), part_of.get)
-        ]
+        runs = [(part, len(list(run))) for part, run in itertools.groupby(range(len(self.lengths)), part_of.get)]
         return map(self.params_at, self._continue([], runs))
 
     @cached_property
@@ -202,13 +208,14 @@ class Space:
 
     def neighbours(self, rng: np.random.Generator, row: Positions) -> Positions:
         """Points that differ in one parameter, in two, or in as few as the constraints let them."""
-        changes = [
-            self._nearby_positions(rng, length, at) for length, at in zip(self.lengths, row, strict=True)
-        ]
+        changes = [self._nearby_positions(rng, length, at) for length, at in zip(self.lengths, row, strict=True)]
         columns = np.repeat(np.arange(len(row)), [len(each) for each in changes])
         positions = np.concatenate(changes)
         if not len(positions):
             return row[None][:0]
+        if len(positions) > MAX_SINGLE_CHANGES:
+            kept = rng.choice(len(positions), MAX_SINGLE_CHANGES, replace=False)
+            columns, positions = columns[kept], positions[kept]
         rows = np.tile(row, (len(positions) + NEIGHBOUR_PAIRS, 1))
         rows[np.arange(len(positions)), columns] = positions
         for picks in rng.integers(len(positions), size=(2, NEIGHBOUR_PAIRS)):
@@ -216,15 +223,17 @@ class Space:
         found = [rows[self.admits(rows)]]
         for part in self._parts:
             # Under an equality, say, changes at random nearly always leave the space.
-            if (found[0][:, part.columns] != row[part.columns]).any(axis=1).sum() < NEAREST_COMBINATIONS // 2:
+            if (found[0][:, part.columns] != row[part.columns]).any(axis=1).sum() < NEAREST_COMBINATIONS // 4:
                 found.append(self._nearest(part, row))
         rows = np.concatenate(found)
         different: Positions = rows[(rows != row).any(axis=1)]
         return different
 
     def _nearest(self, part: _Part, row: Positions) -> Positions:
-        gaps = abs(part.survey.rows - row[part.columns]) / part.group.lengths
-        nearest = part.survey.rows[np.argsort((gaps + (gaps > 0)).sum(axis=1))[:NEAREST_COMBINATIONS]]
+        gaps = abs(part.survey.rows - row[part.columns])
+        distances = gaps @ (1 / part.group.lengths) + np.count_nonzero(gaps, axis=1)
+        count = min(NEAREST_COMBINATIONS, len(distances))
+        nearest = part.survey.rows[np.argpartition(distances, count - 1)[:count]]
         rows = np.tile(row, (len(nearest), 1))
         rows[:, part.columns] = nearest
         return rows[self.admits(rows)]
