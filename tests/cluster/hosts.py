@@ -40,6 +40,10 @@ def notice(project, topic):
     return facts_of(project).notices.get(topic, "") if is_run(project.out) else ""
 
 
+def run_folders(worker):
+    return list(worker.home.glob("tmp/dask-scratch-space/*/run-*"))
+
+
 def finish(runner, status=0):
     stdout, stderr = runner.communicate()
     assert "Traceback" not in stderr, stderr

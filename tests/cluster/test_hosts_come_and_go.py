@@ -3,7 +3,7 @@ import shutil
 import signal
 from pathlib import Path
 
-from tests.cluster.hosts import CORE, SLEEPER, facts_of, finish, has_mount_namespaces, notice
+from tests.cluster.hosts import CORE, SLEEPER, facts_of, finish, has_mount_namespaces, notice, run_folders
 from tests.support import shared, wait_until
 
 FAULTS = {"ok": 41, "compile_error": 4, "run_error": 1, "timeout": 1, "wrong": 1}
@@ -132,7 +132,7 @@ def test_a_worker_that_is_told_to_end_cleans_up_and_the_run_waits_for_another(cl
 
     assert slow.wait() == 130
     assert not cluster.job_processes()
-    assert not list(slow.home.glob("tmp/**/run-*"))
+    assert not run_folders(slow)
     wait_until(lambda: re.search("Waiting for a benchmark slot", notice(project, "wait benchmark")))
     assert project.statuses() == {"queued": 1}
     cluster.worker("--device", "x", env={"NAP": "0"})

@@ -9,7 +9,7 @@ import subprocess
 import psutil
 import pytest
 
-from tests.cluster.hosts import CORE, SLEEPER, Cluster, facts_of, finish, notice
+from tests.cluster.hosts import CORE, SLEEPER, Cluster, facts_of, finish, notice, run_folders
 from tests.support import NO_FINALS, QUICK, wait_until
 from tuitune.engine import launch
 from tuitune.engine.cluster.messages import CHUNK_BYTES
@@ -147,7 +147,7 @@ def test_a_large_build_travels_whole_and_once_and_comes_from_the_cache_the_next_
     project.tuitune("run", project.study, "--out", again, "--cluster", cluster.address)
     assert [each["cached"] for each in project.candidates(again)] == [True] * 3
     assert str(cluster.builder.home) not in (again / "events.jsonl").read_text()
-    assert not list(cluster.builder.home.glob("tmp/**/run-*"))
+    assert not run_folders(cluster.builder)
 
 
 def test_repeated_measurements_are_never_merged(cluster, project):
@@ -167,8 +167,9 @@ def test_cancelling_ends_the_job_on_its_host_and_so_does_killing_the_runner(clus
     assert not first.is_running() and second.cmdline() == ["sleep", "602"]
     assert project.by("N")[601]["status"] == "cancelled"
 
+    assert run_folders(cluster.timer)
     runner.kill()
-    wait_until(lambda: not cluster.job_processes() and not list(cluster.timer.home.glob("tmp/**/run-*")))
+    wait_until(lambda: not cluster.job_processes() and not run_folders(cluster.timer))
     project.edit("study.toml", "sleep {N}", "true")
     project.tuitune("resume", project.out, "--cluster", cluster.address)
     assert project.by("N")[602]["status"] == "ok"
@@ -200,6 +201,23 @@ def test_a_study_for_an_accelerator_is_not_timed_on_a_core_and_can_be_stopped_as
     finish(runner, status=130)
     assert project.statuses() == {"queued": 1}
     assert not notice(project, "wait benchmark")
+
+
+def test_compile_slots_can_be_taken_away_and_given_back(cluster, project):
+    project.write("study.toml", SLEEPER.format(values=[600], command="sleep {N}"))
+    project.edit("study.toml", "[command]", '[command]\ncompile = "true"')
+    runner = start(cluster, project)
+    wait_until(lambda: sleeps(cluster))
+    for by, expected in ((-1, ["builder/c1"]), (5, ["builder/c1", "builder/c2"])):
+        launch.steer(RunDirectory(project.out), commands.Resize(by))
+        wait_until(
+            lambda expected=expected: (
+                [slot.name for slot in facts_of(project).slots if slot.lane == "compile"] == expected
+            )
+        )
+    runner.terminate()
+    finish(runner, status=130)
+    assert not cluster.job_processes()
 
 
 def test_a_broken_harness_stops_the_run_and_names_the_host(cluster, project):

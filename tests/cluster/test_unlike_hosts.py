@@ -59,16 +59,41 @@ def test_unlike_devices_are_named_warned_of_and_kept_apart_and_an_unfit_host_is_
         cluster.worker("--name", "box", "--compile-jobs", 1, "--device", CORE),
         cluster.worker("--name", "box", "--compile-jobs", 1, "--device", CORE, cpuinfo=other_cpu, env={"CC": "no-cc"}),
     ]
-    cluster.joined(*workers)
+    (about := cluster.root / "newer" / "tuitune-99.dist-info").mkdir(parents=True)
+    (about / "METADATA").write_text("Name: tuitune\nVersion: 99\n")
+    newer = {"PYTHONPATH": f"{cluster.env['PYTHONPATH']}:{about.parent}"}
+    cluster.joined(*workers, cluster.worker("--name", "newer", "--device", CORE, env=newer))
     said = project.run("--cluster", cluster.address).stderr
 
     devices = {f"box/{CORE}", f"box-2/{CORE}"}
     assert project.statuses() == {"ok": 3}
     assert {each["device"] for each in project.candidates()} <= devices
+    assert "newer has 99" in said
     assert re.search(r"Not used: box(-2)?: the C compiler 'no-cc' was not found", said)
     assert all(words in notice(project, "unlike benchmark") for words in ("Another CPU", *devices))
     assert {probe.device for probe in facts_of(project).drift} == devices
     assert len({event["slot"] for event in project.events("sampled") if event["purpose"] == "finals"} & devices) == 1
+
+
+def test_a_missing_device_costs_neither_its_hosts_compilers_nor_its_other_device(cluster, project):
+    project.write(
+        "kernel.py",
+        """
+        import os, time
+        if os.environ.get("CARD") == "missing":
+            time.sleep(1)  # So that it fails while builds are being asked for.
+            raise OSError("no such card")
+
+        def compile(params, workload, directory): ...
+        def load(params, workload, directory): return lambda: time.sleep(0.5)
+        """,
+    )
+    table = f'[python]\nsource = "kernel.py"\n{QUICK}device_env = "CARD"\n{NO_FINALS}'
+    project.write("study.toml", f'backend = "python"\n[space]\nN = [1]\n{table}')
+    cluster.scheduler()
+    cluster.worker("--name", "box", "--compile-jobs", 1, "--device", "missing", "--device", "sound")
+    assert "Not used: box/missing: " in project.run("--cluster", cluster.address).stderr
+    assert [(each["status"], each["device"]) for each in project.candidates()] == [("ok", "box/sound")]
 
 
 def offer(cpu, compile_jobs=0, devices=(), platform="Linux x86_64"):

@@ -62,7 +62,9 @@ class ClusterPool:
         self._spawn(self._attend())
 
     def resize(self, compile_jobs: int) -> None:
-        self._most_compilers = compile_jobs
+        # Asking for all that there is lifts the limit, so that hosts which join later are used too.
+        offered = sum(self._fit_part_of(link).compile_jobs for link in self._links.values())
+        self._most_compilers = compile_jobs if compile_jobs < offered else None
         if self._client:
             self.arrange()
 

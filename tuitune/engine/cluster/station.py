@@ -25,11 +25,16 @@ _ENDED_FROM_OUTSIDE = re.compile("SIG(?:TERM|KILL|INT|HUP)|Killed its worker")
 T = TypeVar("T")
 
 
+class _OneOfMany(Host):
+    async def await_starts(self) -> None:
+        """A device that is missing here refuses no run, and this host's builds may be for another's."""
+
+
 class Station:
     def __init__(self, terms: Terms, parent: Path, cores: CorePlan, notice: Callable[[str, str], None]) -> None:
         self.terms = terms
         self.mirror = Mirror(parent)
-        self._host = Host(self.mirror.path_of(terms.work_dir), cores, terms.holder, notice)
+        self._host = _OneOfMany(self.mirror.path_of(terms.work_dir), cores, terms.holder, notice)
         self._slots: dict[Seat, Slot] = {}
         self._seat_locks: dict[Seat, asyncio.Lock] = collections.defaultdict(asyncio.Lock)
         self._work: dict[int, asyncio.Task[Delivery]] = {}
