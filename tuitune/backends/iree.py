@@ -166,8 +166,8 @@ class IreeBackend(Backend):
         watching.append(f"--mlir-print-ir-tree-dir={dumps}")
         try:
             _compile([*command, f"--iree-codegen-tuning-spec-path={spec}", *watching], source)
-            # Each file's first line says whether it is from before or after.
-            states = {(path.parent, path.read_bytes().partition(b"\n")[2]) for path in dumps.rglob("*.mlir")}
+            # A file's first line says whether it is from before or after, and its second holds the spec.
+            states = {(path.parent, path.read_bytes().split(b"\n", 2)[-1]) for path in dumps.rglob("*.mlir")}
         finally:
             shutil.rmtree(dumps, ignore_errors=True)
         if len(states) == len({folder for folder, _ in states}):
