@@ -1,0 +1,240 @@
+"""CUDA and Triton. They compile for real; they launch on a GPU if there is one, and on a stand-in driver."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.backends.studies import IN_PLACE_HARNESS, STANDINS, example, needs, summaries, write
+from tests.support import NO_FINALS, QUICK
+from tuitune.testing import BackendContract, Case
+
+HAS_GPU = Path("/dev/nvidiactl").exists()
+FIGURES = ("registers", "shared_bytes", "spill_store_bytes", "spill_load_bytes")
+# The height is for the stand-in. On a GPU the further blocks only do the same work again.
+GRID = [2, "1 + CASE * (CASE in (3, 6, 7))"]
+HARNESS = IN_PLACE_HARNESS % ', "count": 256'
+
+
+def standin_driver(folder):
+    library = folder / "libcuda.so.1"
+    command = ["cc", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", STANDINS / "libcuda.c", "-o", library]
+    subprocess.run(command, check=True)
+    return {"LD_LIBRARY_PATH": str(folder)}
+
+
+class CudaStudy:
+    rejection = "uses too much shared data"
+    advice = "'cuda.compiler'"
+    build_metrics = FIGURES
+
+    def write_study(self, folder):
+        kernel = """
+            #if CASE == 5
+            #error skip: not for this shape
+            #endif
+            __global__ void twice(volatile float *out, const float *given, int count) {
+                const int i = blockIdx.x * blockDim.x + threadIdx.x;
+            #if CASE == 4
+                __shared__ volatile float big[100000];
+                big[i] = out[i];
+            #endif
+                if (CASE == 1 || CASE == 8) out[i] = CASE;
+                if (CASE == 6) out[i + (1LL << 40)] = 0;
+                while (CASE == 7) out[i] = 0;
+                if (i < count) out[i] = given[i] * (CASE == 3 ? 3 : 2);
+            }
+        """
+        write(folder, kernel_cu=kernel, harness_py=HARNESS)
+        options = {"source": "kernel.cu", "function": "twice", "grid": GRID, "block": [128]}
+        return {"backend": "cuda", "harness": "harness.py", "cuda": options}
+
+
+class TritonStudy:
+    rejection = "power of 2"
+    advice = "triton~=3.9.0"
+    build_metrics = FIGURES
+
+    def write_study(self, folder):
+        kernel = """
+            import triton
+            import triton.language as tl
+
+            @triton.jit
+            def twice(out, given, count, CASE: tl.constexpr):
+                tl.static_assert(CASE != 5, "skip: not for this shape")
+                at = tl.program_id(0) * 128 + tl.arange(0, 48 if CASE == 4 else 128)
+                if CASE == 1 or CASE == 8:
+                    at = at ^ CASE
+                if CASE == 6:
+                    tl.store(out + at.to(tl.int64) + (1 << 40), 0.0)
+                if CASE == 7:
+                    while tl.load(given, volatile=True) != 12345.0:
+                        tl.store(out + at, 0.0)
+                tl.store(out + at, tl.load(given + at) * (3 if CASE == 3 else 2), at < count)
+        """
+        write(folder, kernel_py=kernel, harness_py=HARNESS)
+        options = {"source": "kernel.py", "function": "twice", "grid": GRID}
+        return {"backend": "triton", "harness": "harness.py", "triton": options}
+
+
+class OnTheGpu(BackendContract):
+    def has_device(self):
+        return HAS_GPU
+
+
+class OnAStandInDriver(BackendContract):
+    cases = frozenset(Case) - {Case.REJECTED, Case.SKIPPED}
+    hang_timeout_s = 2
+    # The stand-in needs the bindings, and so is tested only where the toolchain is.
+    test_a_missing_toolchain_is_one_message = None
+
+    def write_study(self, folder):
+        return {**self.study.write_study(folder), "benchmark": {"env": standin_driver(folder)}}
+
+
+@needs("cuda", program="nvcc")
+class TestCudaContract(CudaStudy, OnTheGpu):
+    pass
+
+
+@needs("cuda", "triton")
+class TestTritonContract(TritonStudy, OnTheGpu):
+    pass
+
+
+@needs("cuda", program="nvcc")
+class TestCudaContractOnAStandInDriver(OnAStandInDriver):
+    study = CudaStudy()
+
+
+@needs("cuda", "triton")
+class TestTritonContractOnAStandInDriver(OnAStandInDriver):
+    study = TritonStudy()
+
+
+def cuda_study(project, kernel, space, options=""):
+    study = f"""
+        backend = "cuda"
+        space = {space}
+        [cuda]
+        source = "kernel.cu"
+        function = "twice"
+        grid = [2]
+        block = [128]
+        arch = "sm_80"
+        {options}
+    """
+    write(project.folder, kernel_cu=kernel, study_toml=study)
+
+
+@needs(program="nvcc")
+def test_parameter_names_do_not_rewrite_cudas_headers(project):
+    kernel = """
+        #include <cuda_fp16.h>
+        #include "own.h"
+        __global__ void twice(half *out) { __shared__ half kept[SIZE]; kept[threadIdx.x] = out[a];
+            __syncthreads(); out[threadIdx.x] = kept[SIZE - 1 - threadIdx.x]; }
+    """
+    cuda_study(project, kernel, "{ T = [4], a = [1] }")
+    project.write("own.h", '#include "cuda_bf16.h"\nconstexpr int SIZE = T * 128;')
+    project.run("--compile-only")
+    (row,) = project.candidates()
+    assert (row["status"], row["metrics"].get("shared_bytes")) == ("compiled", 1024), row
+
+    project.edit("own.h", "128", "256")
+    project.out = project.root / "after the edit"
+    project.run("--compile-only")
+    assert project.candidates()[0]["metrics"]["shared_bytes"] == 2048
+
+
+@needs(program="nvcc")
+def test_registers_and_spills_are_the_named_kernels_and_follow_a_flag(project):
+    kernel = """
+        __global__ void idle() {}
+        __global__ void twice(float *out, int rounds) {
+            float kept[64];
+            for (int i = 0; i < 64; i++) kept[i] = out[i * 128 + threadIdx.x];
+            while (rounds--)
+                #pragma unroll
+                for (int i = 0; i < 64; i++) kept[i] = kept[i] * kept[63 - i] + kept[(i * i + 1) % 64];
+            for (int i = 0; i < 64; i++) out[i * 128 + threadIdx.x] = kept[i];
+        }
+        __global__ void also_idle() {}
+    """
+    cuda_study(project, kernel, "{ LIMIT = [32, 128] }", 'flags = ["-maxrregcount=${LIMIT}"]')
+    project.run("--compile-only")
+    tight, roomy = (project.by("LIMIT")[limit]["metrics"] for limit in (32, 128))
+    assert tight["registers"] == 32 and tight["spill_store_bytes"] > 0
+    assert roomy["registers"] > 64 and roomy["spill_store_bytes"] == 0
+
+
+@needs(program="nvcc")
+def test_a_launch_that_no_gpu_takes_is_refused_without_one(project):
+    cuda_study(project, "__global__ void twice() {}", "{ X = [1, 2, 3] }", 'dynamic_shared_bytes = "(X == 3) << 20"')
+    project.edit("study.toml", "[128]", '["[2048, 0.5, 32][X - 1]"]')
+    project.tuitune("check", project.study, status=1)
+    project.start("run", project.study, "--out", project.out, "--compile-only").communicate()
+    threads, fraction, shared = summaries(project)
+    assert threads.startswith("Too many threads: 2,048")
+    assert "is 0.5, and must be a whole number" in fraction
+    assert shared.startswith("Too much shared memory: 1,048,576 bytes")
+
+
+@needs(program="nvcc")
+def test_a_path_that_nvccs_shell_would_expand_is_refused(project):
+    cuda_study(project, "__global__ void twice() {}", "{ X = [1] }")
+    project.out = project.root / "$(touch expanded)"
+    assert "passes paths through a shell" in project.run("--compile-only", status=1).stderr
+    assert not list(project.root.rglob("expanded"))
+
+
+@needs("cuda", program="nvcc")
+def test_on_a_stand_in_driver_l2_is_flushed_and_arguments_are_counted(project):
+    kernel = "__global__ void twice(float *out, const float *given, int count) {}"
+    cuda_study(project, kernel, "{ X = [1] }", "flush_l2 = true")
+    project.write("harness.py", HARNESS)
+    project.write("study.toml", 'harness = "harness.py"\n' + project.study.read_text() + NO_FINALS + QUICK)
+    project.env |= standin_driver(project.root)
+    project.run()
+    (log,) = project.out.rglob("benchmark.log")
+    assert log.read_text().count("set 8192 bytes") == 3
+
+    for count, cause in (("", "takes 3 arguments"), (', "count": np.int64(256)', "'count' has 8 bytes")):
+        project.write("harness.py", IN_PLACE_HARNESS % count)
+        project.out = project.root / cause
+        project.run(status=1)
+        assert cause in summaries(project)[0]
+
+
+@needs("triton")
+def test_triton_takes_warps_and_stages_and_names_too_much_shared_memory(project):
+    space = {"BLOCK_M": [64], "BLOCK_N": [64], "num_warps": [8], "num_stages": [4, 40]}
+    example(project, "triton", space)
+    project.edit("study.toml", "[triton]", '[triton]\narch = "sm_80"')
+    project.run("--compile-only")
+    rows = project.by("num_stages")
+    assert 0 < rows[2]["metrics"]["shared_bytes"] < rows[4]["metrics"]["shared_bytes"]
+    assert rows[2]["metrics"]["registers"] != rows[4]["metrics"]["registers"]
+    assert rows[40]["error"]["summary"].startswith("Too much shared memory")
+
+
+EXAMPLES = ["cuda", "triton"]
+
+
+@needs("cuda", "triton", program="nvcc")
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_the_example_compiles_with_its_metrics(project, name):
+    example(project, name, finals=True)
+    project.run("--compile-only", "--budget", 3)
+    assert project.statuses() == {"compiled": 3}
+    assert all(row["metrics"]["registers"] > 0 < row["metrics"]["shared_bytes"] for row in project.candidates())
+
+
+@needs("cuda", "triton", program="nvcc")
+@pytest.mark.skipif(not HAS_GPU, reason="needs an NVIDIA GPU")
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_the_example_runs_on_a_gpu(project, name):
+    example(project, name, finals=True)
+    project.run()
+    assert {(row["status"], row["checked"]) for row in project.candidates()} == {("ok", True)}
