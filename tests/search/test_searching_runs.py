@@ -150,3 +150,8 @@ def test_a_time_limit_ends_a_search_that_has_no_budget(folder):
 def test_a_recorded_gpu_space_replays(folder):
     assert "Tried 120 of 4,362 points" in folder.run(replay(RECORDED), "--budget", 120).stdout
     assert {each["status"] for each in folder.exported()["candidates"]} > {"ok"}
+
+
+def test_the_example_runs_as_written(folder):
+    folder.tuitune("init", "replay", "example")
+    assert "Tried 30 of" in folder.tuitune("run", "example", "--out", "run").stdout

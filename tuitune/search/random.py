@@ -22,7 +22,7 @@ def random_points(space: Space, rng: np.random.Generator, taken: Container[objec
         return (params for params in points if point_key(params) not in taken)
 
     dry = 0
-    while dry <= (0 if space.size.exact else FRESH_TRIES):
+    while dry <= (1 if space.size.exact else FRESH_TRIES):
         rows = space.sample(rng, SHUFFLED if dry else BATCH, afresh=dry > 0)
         dry += 1
         for params in new([space.params_at(row) for row in rows.tolist()]):
