@@ -36,7 +36,7 @@ def choice_of(strategy: str, seed: int, budget: int, folder: Path) -> dict:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=7)
     parser.add_argument("--budget", type=int, default=60)
     arguments = parser.parse_args()
     plan, seeds = Plan(load_study(STUDY)), range(arguments.seeds)
