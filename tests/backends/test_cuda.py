@@ -1,10 +1,12 @@
 """CUDA and Triton. They compile for real; they launch on a GPU if there is one, and on a stand-in driver."""
 
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
+import tuitune
 from tests.backends.studies import IN_PLACE_HARNESS, STANDINS, example, needs, summaries, write
 from tests.support import NO_FINALS, QUICK
 from tuitune.testing import BackendContract, Case
@@ -238,3 +240,13 @@ def test_the_example_runs_on_a_gpu(project, name):
     example(project, name, finals=True)
     project.run()
     assert {(row["status"], row["checked"]) for row in project.candidates()} == {("ok", True)}
+
+
+@needs(program="nvcc")
+def test_without_an_arch_it_builds_for_the_first_gpu_that_a_stand_in_lists(project):
+    cuda_study(project, "__global__ void twice() {}", "{ X = [1] }")
+    project.edit("study.toml", 'arch = "sm_80"', "")
+    project.write("bin/nvidia-smi", "#!/bin/sh\nprintf '9.0\\n8.6\\n'").chmod(0o755)
+    project.env["PATH"] = f"{project.folder / 'bin'}:{os.environ['PATH']}"
+    project.run("--compile-only")
+    assert tuitune.open_run(project.out).environment["arch"] == "sm_90"
