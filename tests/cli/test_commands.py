@@ -1,0 +1,148 @@
+import json
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from tests.kernels import c_study, command_study, reports
+from tests.support import REPOSITORY, TUITUNE
+
+
+@pytest.mark.parametrize("backend", ["c", "command", "python"])
+def test_init_check_and_run(project, backend):
+    project.tuitune("init", backend, project.folder)
+    assert "checked" in project.tuitune("check", project.study).stdout
+    project.write("study.toml", project.study.read_text() + "\n[select]\nrounds = 2\n")
+    project.run("--budget", 3, "--strategy", "grid")
+    assert [(row["status"], row["checked"]) for row in project.candidates()] == [("ok", True)] * 3
+    assert "not overwritten" in project.tuitune("init", backend, project.folder, status=2).stderr
+
+
+def test_without_a_compiler_the_demo_says_so_and_tunes_numpy(project):
+    project.env["PATH"] = str(project.folder)
+    assert "No C compiler" in project.tuitune("demo", "--budget", 1).stderr
+    (run,) = (project.root / "tuitune-runs").iterdir()
+    assert project.candidates(run)[0]["status"] == "ok"
+    assert "nearest" in project.tuitune().stdout
+
+
+def test_the_demo_has_failures_that_its_comment_says_how_to_mend(project):
+    project.tuitune("demo", "--out", project.out, "--compile-only")
+    project.folder = project.out / "study"
+    project.edit("study.toml", "[c]", "[benchmark]\niterations = 1\n[select]\nfinalists = 0\n[c]")
+    project.tuitune("resume", project.out)
+    assert project.statuses().keys() == {"ok", "compile_error", "wrong"}
+    project.edit("kernel.c", "SCRATCH_FLOATS 256", "SCRATCH_FLOATS 1024")
+    project.edit("kernel.c", "COVER_EDGE 0", "COVER_EDGE 1")
+    project.tuitune("rerun", project.out)
+    assert project.statuses().keys() == {"ok"}
+
+
+def test_an_out_that_holds_anything_is_left_alone(project):
+    command_study(project, "true")
+    kept = project.write("../run/.notes", "mine")
+    for out in (project.out, kept):
+        project.tuitune("run", project.study, "--out", out, status=2)
+    assert [path.read_text() for path in project.out.iterdir()] == ["mine"]
+
+
+def test_a_mistake_in_the_study_exits_2_before_anything_is_made(project):
+    command_study(project, "true", top='constraints = ["X % Y == 0"]')
+    assert f"{project.study}: constraint 'X % Y == 0': unknown name 'Y'" in project.run(status=2).stderr
+    assert not project.out.exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["rnu"], "Did you mean 'run'"),
+        (["init", "pyton"], "Did you mean 'python'"),
+        (["resume", "study"], "not a tuitune run"),
+        (["show", "nowhere"], "nowhere"),
+        (["run", "study", "--budget", "0"], "--budget"),
+        (["run", "study", "--top", "3"], "--from"),
+        (["run", "study", "--strategy", "gird"], "Did you mean 'grid'"),
+        (["run", "study", "--headless", "--detach"], "exclude each other"),
+    ],
+)
+def test_bad_usage(project, arguments, words):
+    command_study(project, "true")
+    assert words in project.tuitune(*arguments, status=2).stderr
+    assert not (project.root / "tuitune-runs").exists()
+
+
+def test_a_bare_tuitune_says_how_to_make_a_run(project):
+    assert "tuitune demo" in project.tuitune().stdout
+
+
+def test_show_and_export_filter_and_keep_outside_text_as_text(project):
+    command_study(
+        project, "test {X} != 2 || { printf 'error: [/] \\033[2J\\377 bad' >&2; exit 1; }; " + reports("time_s", "{X}")
+    )
+    assert "\x1b" not in project.run().stdout
+    project.env["LC_ALL"] = "C"
+    shown = project.tuitune("show", project.out, "--filter", "failed").stdout
+    assert "error: [/] \ufffd bad" in shown
+    assert "1 of 3 match" in shown
+    exported = json.loads(project.tuitune("export", project.out, "--filter", "time>1500ms").stdout)
+    assert [row["id"] for row in exported["candidates"]] == [2]
+    assert (exported["schema"], exported["verdicts"][0]["best"]) == (1, 0)
+    project.tuitune("export", project.out, "--format", "csv", "--output", "out.csv")
+    assert "read-only" in project.tuitune("rerun", "out.csv", status=2).stderr
+    assert "Did you mean 'X'" in project.tuitune("show", project.out, "--filter", "XX>1", status=2).stderr
+
+
+def test_a_closed_pipe_is_no_error():
+    reading, writing = os.pipe()
+    os.close(reading)
+    ended = subprocess.run(
+        [*TUITUNE, "export", REPOSITORY / "sample_runs/demo"], stdout=writing, stderr=subprocess.PIPE
+    )
+    os.close(writing)
+    assert ended.stderr == b""
+
+
+def test_repro_shows_the_failure_and_a_command_that_a_debugger_can_run(project):
+    c_study(project, ["", "*(volatile int *)8 = 1;"])
+    project.run()
+    project.env["TMPDIR"] = str(project.root)
+    journal = (project.out / "events.jsonl").read_bytes()
+    assert "ok: " in project.tuitune("repro", project.out, 0).stdout
+    printed = project.tuitune("repro", project.out, 1, status=1).stdout
+    assert "SIGSEGV" in printed
+    assert "-DCASE=1" in printed
+    command = next(line for line in printed.splitlines() if "gdb" in line).partition("--args ")[2]
+    assert subprocess.run(shlex.split(command)).returncode == -11
+    assert (project.out / "events.jsonl").read_bytes() == journal
+    project.tuitune("repro", project.out, 2, status=2)
+
+
+def test_compare_lists_what_changed_and_fails_on_a_regression(project):
+    def run(name, measure):
+        command_study(project, measure, "X = [1, 2, 3, 4, 5, 6, 7, 8]")
+        project.tuitune("run", project.study, "--out", name)
+
+    run("old", "test {X} != 8 && " + reports("time_s", "{X}0"))
+    run("same", "test {X} != 8 && " + reports("time_s", "{X}0.1"))
+    run("slower", reports("time_s", "$(( {X} * 12 ))"))
+    run("broken", "test {X} != 7 || { echo 'error: new bug' >&2; exit 1; }; " + reports("time_s", "{X}0"))
+    project.tuitune("compare", "old", "same", "--fail-over", 10)
+    assert "20.0% worse" in project.tuitune("compare", "old", "slower", "--fail-over", 10, status=1).stdout
+    project.tuitune("compare", "old", "slower", "--fail-over", 25)
+    listed = project.tuitune("compare", "old", "broken").stdout
+    assert "Newly failing: 1\n  X=7  run_error: error: new bug\nMended: 1\n  X=8" in listed
+    project.tuitune("compare", "old", "broken", "--fail-over", 10, status=1)
+
+
+def test_only_the_dashboard_imports_textual_and_it_starts_without_the_heavy_libraries():
+    def imported(code):
+        script = f"import sys\n{code}\nprint(*sys.modules)"
+        return set(
+            subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+        )
+
+    assert not imported("import tuitune, tuitune.cli.main; tuitune.run") & {"textual", "pandas", "scipy", "dask"}
+    dashboard = imported("import tuitune.cli.dashboard, tuitune.ui.app, tuitune.ui.pages.table")
+    assert not dashboard & {"pandas", "scipy", "textual_plot", "tuitune.engine"}

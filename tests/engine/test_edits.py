@@ -1,0 +1,128 @@
+"""Re-runs, and what an edit to the study's files does to the rows."""
+
+from tests.kernels import c_study, command_study, gate, reports
+from tests.support import NO_FINALS, wait_until
+
+TIMED = reports("time_s", "{X}")
+
+
+def attempts(project):
+    return [row["attempt"] for row in project.candidates()]
+
+
+def times_measured(project):
+    started = [event["id"] for event in project.events("started") if event["lane"] == "benchmark"]
+    return [started.count(row["id"]) for row in project.candidates()]
+
+
+def test_with_no_edit_only_the_chosen_rows_run_again(project):
+    c_study(project, ["", "#error no", "out[0] = 9;"])
+    project.run()
+    project.write("notes.txt", "not one of the study's files")
+    project.tuitune("rerun", project.out)
+    assert attempts(project) == [1, 2, 2]
+    assert not project.by("CASE")[1]["cached"], "a failure that the user re-runs is compiled again"
+
+
+def test_an_edit_to_a_header_outdates_all_and_unchanged_binaries_keep_their_result(project):
+    project.write("inc/fix.h", "#define BROKEN 1\n#define EXTRA\n")
+    cases = ["", "#if BROKEN\n#error no\n#endif", "EXTRA;"]
+    c_study(project, cases, prelude='#define FIX "inc/fix.h"\n#include FIX')
+    project.run()
+    before = project.candidates()
+    project.write("inc/fix.h", "#define BROKEN 0\n#define EXTRA *(volatile float *)x\n")
+    project.tuitune("rerun", project.out)
+    after = project.candidates()
+    assert [(row["status"], row["stale"]) for row in after] == [("ok", False)] * 3
+    assert times_measured(project) == [1, 1, 2]
+    assert after[0]["time_s"] == before[0]["time_s"]
+    assert project.events("outdated")[0]["files"] == ["inc/fix.h"]
+    assert [event["id"] for event in project.events("started")][-5] == 1, "what the user asked for goes first"
+
+
+def test_an_edit_to_the_harness_measures_all_again(project):
+    c_study(project, ["", ""])
+    project.run()
+    project.edit("harness.py", "2 * arguments", "3 * arguments")
+    project.tuitune("resume", project.out, status=1)
+    assert project.statuses() == {"wrong": 2}
+
+
+def test_stale_rows_do_not_rank_and_a_live_run_takes_an_edit(project):
+    project.write("bench.sh", TIMED.replace("{X}", "$1"))
+    command_study(project, "sh {study_dir}/bench.sh {X} {study_dir}", inputs=["bench.sh"])
+    project.run()
+    project.write("bench.sh", 'until [ -e "$2/go" ]; do sleep 0.02; done; exit 1')
+    project.tuitune("rerun", project.out, "--filter", "X=3", "--detach")
+    wait_until(lambda: project.statuses()["benchmarking"])
+    assert all(row["stale"] for row in project.candidates())
+    assert (project.verdict()["best"], project.verdict()["unresolved"]) == (None, [0, 1, 2])
+    assert "bench.sh changed" in str(project.export()["run"]["notices"])
+    project.write("bench.sh", TIMED.replace("{X}", "1$1"))
+    project.tuitune("rerun", project.out, "--filter", "X=1")
+    assert [row["time_s"] for row in project.candidates()] == [11, 12, 13]
+
+
+def test_an_edit_during_the_sweep_is_noticed_before_the_verdict(project):
+    project.write("bench.sh", TIMED.replace("{X}", "$1"))
+    command_study(project, f"if [ {{X}} = 2 ]; then {gate('go')}; fi; sh {{study_dir}}/bench.sh {{X}}", inputs=["*.sh"])
+    project.run("--detach")
+    wait_until(lambda: project.statuses()["ok"])
+    project.write("bench.sh", TIMED.replace("{X}", "1$1"))
+    project.write("go", "")
+    project.wait()
+    assert [row["time_s"] for row in project.candidates()] == [11, 12, 13]
+
+
+def test_the_space_and_the_metrics_can_change_without_losing_results(project):
+    command_study(project, TIMED)
+    project.run()
+    command_study(
+        project,
+        TIMED,
+        "X = [1, 2, 3, 4]",
+        top='constraints = ["X > 1"]',
+        extra=NO_FINALS + '[metrics]\nhalf = "time_s / 2"',
+    )
+    project.tuitune("resume", project.out)
+    assert [row["status"] for row in project.candidates()] == ["skipped", "ok", "ok", "ok"]
+    assert [row["metrics"].get("half") for row in project.candidates()] == [None, 1, 1.5, 2]
+    assert (times_measured(project), project.verdict()["best"]) == ([1, 1, 1, 1], 1)
+    command_study(project, TIMED, "X = [1, 2, 3, 4]")
+    project.tuitune("resume", project.out)
+    assert (times_measured(project), project.verdict()["best"]) == ([2, 1, 1, 1], 0)
+
+
+def test_a_rerun_measures_and_its_duplicates_follow(project):
+    measure = "echo >> {study_dir}/count; " + reports("time_s", "$(wc -l < {study_dir}/count)")
+    command_study(project, measure, compile="echo same > {artifact}", extra="[compile]\njobs = 1\n" + NO_FINALS)
+    project.run()
+    project.tuitune("rerun", project.out, "--filter", "#0")
+    assert [(row["time_s"], row["duplicate_of"], row["attempt"]) for row in project.candidates()] == [
+        (2, None, 2),
+        (2, 0, 1),
+        (2, 0, 1),
+    ]
+    project.tuitune("rerun", project.out, "--filter", "#1")
+    assert [(row["time_s"], row["duplicate_of"]) for row in project.candidates()] == [(2, None), (3, None), (2, 0)]
+
+
+def test_a_longer_timeout_by_flag_or_in_the_study(project):
+    command_study(project, f"sleep $(( {{X}} > 1 )); {TIMED}", extra="[benchmark]\ntimeout_s = 0.7\n" + NO_FINALS)
+    project.run()
+    assert project.statuses() == {"ok": 1, "timeout": 2}
+    project.tuitune("rerun", project.out, "--filter", "X=2", "--timeout", 30)
+    assert project.statuses() == {"ok": 2, "timeout": 1}
+    project.edit("study.toml", "0.7", "30")
+    project.tuitune("resume", project.out)
+    assert (project.statuses(), attempts(project)) == ({"ok": 3}, [1, 2, 2])
+
+
+def test_a_mistake_in_an_edit_changes_nothing(project):
+    command_study(project, TIMED)
+    project.run()
+    journal = (project.out / "events.jsonl").read_bytes()
+    project.edit("study.toml", "[space]", "[spaces]")
+    assert "'spaces'" in project.tuitune("rerun", project.out, "--filter", "X=1", status=2).stderr
+    assert (project.out / "events.jsonl").read_bytes() == journal
+    assert not list((project.out / "inbox").iterdir())

@@ -1,0 +1,31 @@
+import numpy as np
+
+from tuitune.model.race import Race, admit, radius
+
+
+def race(true_values, random, noise=0.03):
+    contest = Race(dict(enumerate(true_values * random.normal(1, noise, len(true_values)))), None, "min", 0.02, 0)
+    while not contest.is_settled and contest.rounds < 40:
+        drift = random.uniform(0.7, 1.3)
+        contest.record({row: true_values[row] * drift * random.normal(1, noise) for row in contest.next_round()})
+    return contest.outcome()
+
+
+def test_the_interval_holds_however_often_it_is_looked_at():
+    draws = np.random.default_rng(0).normal(size=(400, 40))
+    missed = sum(any(abs(row[:count].mean()) > radius(row[:count]) for count in range(1, 41)) for row in draws)
+    assert missed <= 0.05 * len(draws)
+
+
+def test_equal_candidates_rarely_have_a_winner_and_a_clear_lead_always_does():
+    random = np.random.default_rng(0)
+    assert sum(race(np.ones(2), random).kind == "winner" for _ in range(100)) <= 5
+    outcomes = [race(np.array([1.1, 1.0, 1.1, 2.0]), random) for _ in range(30)]
+    assert {(outcome.kind, outcome.best) for outcome in outcomes} == {("winner", 1)}
+    assert all(outcome.measurements < 4 * outcome.rounds for outcome in outcomes), "the slow one drops out early"
+
+
+def test_admission_is_generous_but_bounded():
+    loss = np.array([9.0, 1.0, 1.4, 1.1, 1.2, 1.3, 5.0])
+    assert admit(np.arange(7), loss, most=32) == [1, 3, 4, 5, 2]
+    assert admit(np.arange(7), loss, most=2) == [1, 3]

@@ -1,0 +1,66 @@
+import asyncio
+
+import pytest
+
+import tuitune
+from tests.kernels import command_study, gate, reports
+
+
+def built_in_python(project):
+    project.write("kernel.py", "def work(X, NAME):\n    assert X != 3, 'three'\n    return sum(range(X * 100))\n")
+    return tuitune.Study(
+        backend="python",
+        options={"source": "kernel.py", "function": "work"},
+        space={"X": tuitune.Range(min=1, max=3), "NAME": ["a"]},
+        select=tuitune.Select(finalists=0),
+        directory=str(project.folder),
+    )
+
+
+def test_build_run_read_and_rerun(project):
+    run = tuitune.run(built_in_python(project), project.out)
+    assert (run.state, run.verdicts()[0].kind) == ("finished", "unconfirmed")
+    frame = tuitune.open_run(project.out).to_frame()
+    assert frame["status"].tolist() == ["ok", "ok", "run_error"]
+    assert frame["X"].tolist() == [1, 2, 3]
+    assert frame.loc[0, "time_s"] == run.candidate(0).time_s
+    assert "three" in frame.loc[2, "error"]
+    assert len(run.samples(0)) > 1
+    project.edit("kernel.py", "X != 3", "X != 4")
+    assert not run.rerun().wait().candidates("failed")
+    assert tuitune.compare(run, project.out).matched == 3
+
+
+async def test_from_async_code_where_a_loop_is_running(project):
+    study = built_in_python(project)
+    assert tuitune.run(study, project.root / "blocking", budget=1, strategy="grid").state == "finished"
+    assert len((await tuitune.run_async(study, project.out)).candidates()) == 3
+
+
+async def test_cancelling_stops_the_run(project):
+    command_study(project, gate("go"))
+    running = asyncio.create_task(tuitune.run_async(project.study, project.out))
+    while not project.statuses()["benchmarking"]:
+        await asyncio.sleep(0.02)
+    running.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await running
+    assert tuitune.open_run(project.out).state == "interrupted"
+
+
+def test_a_loaded_study_that_is_changed_runs_as_changed(project):
+    command_study(project, reports("time_s", "{X}"))
+    study = tuitune.load_study(project.study)
+    study.space["X"] = [7]
+    assert [each.time_s for each in tuitune.run(study, project.out).candidates()] == [7]
+
+
+def test_mistakes_raise_from_one_family(project):
+    study = built_in_python(project)
+    study.constraints = ["Y > 1"]
+    with pytest.raises(tuitune.StudyError, match="unknown name 'Y'"):
+        tuitune.run(study, project.out)
+    study.constraints = []
+    project.write("kernel.py", "import nothing_of_the_kind")
+    with pytest.raises(tuitune.RunError, match="nothing_of_the_kind"):
+        tuitune.run(study, project.out)
