@@ -31,6 +31,10 @@ class CorePlan:
     compile_cores: list[int]
     compile_jobs: int
 
+    @property
+    def isolation(self) -> str:
+        return "pause" if self.pauses else "none" if self.compile_cores == self.usable else "reserve"
+
 
 @functools.cache
 def usable_cores() -> list[int]:
@@ -49,16 +53,12 @@ def plan_cores(
     devices: Sequence[str] | None, isolation: Isolation, usable: list[int], limit: float | None = None
 ) -> CorePlan:
     """No `devices` means the last usable core, which serves the fewest interrupts. `limit` is the cgroup's."""
-    by_device = {
-        device: list(cores_of(device)) for device in ([f"cpu{usable[-1]}"] if devices is None else devices)
-    }
+    by_device = {device: list(cores_of(device)) for device in ([f"cpu{usable[-1]}"] if devices is None else devices)}
     timed = [core for cores in by_device.values() for core in cores]
     for device, cores in by_device.items():
         if not set(cores) <= set(usable):
             allowed = ", ".join(f"cpu{core}" for core in usable[:16]) + (", …" if len(usable) > 16 else "")
-            raise InputError(
-                f"the device '{device}' is not among the cores that this process may use: {allowed}"
-            )
+            raise InputError(f"the device '{device}' is not among the cores that this process may use: {allowed}")
         if any(timed.count(core) > 1 for core in cores):
             raise InputError(f"the device '{device}' shares a core with another device")
     shared = {sibling for core in timed for sibling in _siblings(core)}

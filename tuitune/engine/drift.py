@@ -30,9 +30,7 @@ def baseline_times(table: Table, workload: int) -> dict[str, list[float]]:
 
 def drift_of(table: Table, workload: int) -> float:
     """How far the baseline's time moved on any one device, as a share."""
-    return max(
-        (max(times) / min(times) - 1 for times in baseline_times(table, workload).values()), default=0.0
-    )
+    return max((max(times) / min(times) - 1 for times in baseline_times(table, workload).values()), default=0.0)
 
 
 def device_levels(table: Table, workload: int) -> dict[str, float]:
@@ -68,12 +66,11 @@ class DriftWatch:
         if not dispatcher.revision.plan.needs_time or dispatcher.revision.plan.study.baseline is None:
             return
         for workload in sorted(dispatcher.measured_workloads):
-            devices = [
-                name for name in dispatcher.benchmark.slots if self._due_at.get((workload, name), 0) <= now
-            ]
+            devices = [name for name in dispatcher.benchmark.slots if self._due_at.get((workload, name), 0) <= now]
             baseline = self._table.baseline_of(workload) if devices else None
             if baseline is not None and self._table.status_of(baseline) is Status.OK:
                 dispatcher.measured_workloads.discard(workload)
+                baseline = self._table.original_of(baseline)
                 attempt = baseline, int(self._table.attempt[baseline])
                 if attempt not in self._built:
                     self._built[attempt] = await dispatcher.build(baseline, Urgency.BASELINE, "drift")

@@ -31,9 +31,7 @@ _DISK_WORDS = "No space left on device|Disk quota exceeded|File too large|File s
 
 
 class Host:
-    def __init__(
-        self, work_dir: Path, cores: CorePlan, holder: str, notice: Callable[[str, str], None]
-    ) -> None:
+    def __init__(self, work_dir: Path, cores: CorePlan, holder: str, notice: Callable[[str, str], None]) -> None:
         """`holder` is how another run that waits for a device names this one."""
         self.work_dir = work_dir
         self.cores = cores
@@ -53,6 +51,7 @@ class Host:
             "system": f"{platform.system()} {platform.release()} {platform.machine()}",
             "cpu": cpu_identity(),
             "cores": str(len(self.cores.usable)),
+            "isolation": self.cores.isolation,
             "tuitune": version("tuitune"),
         }
 
@@ -116,9 +115,7 @@ class CompileSlot:
             await self.prepare(job.recipe)
         assert host.toolchain is not None
         directory = host.work_dir / job.folder
-        return host.blame_disk(
-            await builds.build(job, directory, self._session, host.toolchain[1], host.cache)
-        )
+        return host.blame_disk(await builds.build(job, directory, self._session, host.toolchain[1], host.cache))
 
     async def close(self) -> None:
         await self._session.close()
@@ -145,11 +142,7 @@ class BenchmarkSlot:
         if job.recipe.shares_process and (result.unforeseen or result.status is Status.WRONG):
             # It may have spoiled the worker, or have met one that an earlier candidate spoiled.
             await self._session.close()
-            if (
-                in_used_worker
-                and job.task == "measure"
-                and cause_of(result.summary) not in self._confirmed_causes
-            ):
+            if in_used_worker and job.task == "measure" and cause_of(result.summary) not in self._confirmed_causes:
                 return await self.run(job)
             if result.unforeseen:
                 self._confirmed_causes.add(cause_of(result.summary))
@@ -165,10 +158,7 @@ class BenchmarkSlot:
         host, recipe = self._host, job.recipe
         directory = host.work_dir / job.folder
         directory.mkdir(parents=True, exist_ok=True)
-        inputs = (
-            host.inputs_dir
-            / f"{hash_of(recipe.files, recipe.harness, recipe.benchmark, job.workload)}.pickle"
-        )
+        inputs = host.inputs_dir / f"{hash_of(recipe.files, recipe.harness, recipe.benchmark, job.workload)}.pickle"
         await self._session.prepare_inputs(job, directory, inputs)
         used = self._session.uses > 0
         parts = [f"cpu{core}" for core in self._cores] or [f"{recipe.device_env or 'device'}={self._device}"]
@@ -187,6 +177,4 @@ class BenchmarkSlot:
     def _say_waiting(self, holder: str) -> None:
         self._waited_at = time.monotonic()
         if holder and holder != self._host.holder:
-            self._host.notice(
-                f"wait {self._device}", f"Waiting for {self._device}, which {holder} is timing on."
-            )
+            self._host.notice(f"wait {self._device}", f"Waiting for {self._device}, which {holder} is timing on.")

@@ -4,7 +4,7 @@ from tuitune.engine.cores import cores_of
 from tuitune.model.events import SlotInfo
 
 # These differ between runners without changing what a time means.
-HARMLESS_FACTS = ("cores", "system", "tuitune")
+HARMLESS_FACTS = ("cores", "isolation", "system", "tuitune")
 _COMPILERS = "/compile"
 
 

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 
 import numpy as np
-from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 
@@ -63,9 +63,14 @@ def wrapped(text: str, width: int, style: Style | None = None, indent: int = 1) 
 
 
 def chopped(text: str, width: int) -> list[str]:
-    """A line of a trace, broken wherever it reaches the edge."""
-    text, width = one_line(text.removesuffix("\r")), max(width, 10)
-    return [text] if len(text) * 2 <= width or cell_len(text) <= width else chop_cells(text, width)
+    """A line of a trace, with its spacing kept. It is broken after a word where there is one near the edge."""
+    text, width, parts = one_line(text.removesuffix("\r")), max(width, 10), []
+    while len(text) * 2 > width and cell_len(text[: width + 1]) > width:
+        part = set_cell_size(text[:width], width)
+        end = part.rfind(" ", width * 2 // 3) + 1 or len(part)
+        parts.append(part[:end])
+        text = text[end - (not text.startswith(part[:end])) :]
+    return [*parts, text]
 
 
 def bar(share: float, width: int) -> str:

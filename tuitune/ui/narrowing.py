@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from tuitune.ui.widgets.prompt import Question
-from tuitune.view.completion import completions
+from tuitune.view.completion import completions, names_in
 from tuitune.view.selection import Selection
 
 if TYPE_CHECKING:
@@ -18,6 +18,18 @@ class Narrowing:
     def _apply(self, text: str) -> None:
         self._selection.set_filter(text)
         self._selection.go_to_top_unless_shown()
+
+    def _apply_while_typing(self, text: str) -> None:
+        """A name that is only half typed would empty the table for a moment, so it waits."""
+        selection, (before, _, word) = self._selection, text.rpartition(" ")
+        selection.set_filter(text)
+        if (
+            word
+            and not len(selection.rows)
+            and any(name.lower().startswith(word.lower()) for name in names_in(selection.table))
+        ):
+            selection.set_filter(before)
+        selection.go_to_top_unless_shown()
 
     def do_filter(self) -> None:
         selection, preferences, before = self._selection, self._dashboard.preferences, self._selection.filter_text
@@ -34,7 +46,7 @@ class Narrowing:
                 "/",
                 submit,
                 f"{before} " if before else "",
-                change=self._apply,
+                change=self._apply_while_typing,
                 cancel=cancel,
                 complete=lambda text: completions(selection.table, text),
                 history=preferences.filters,

@@ -16,14 +16,19 @@ _KEYWORD_VALUES: dict[str, list[str]] = {
 }
 
 
+def names_in(table: Table) -> list[str]:
+    """What a term can begin with."""
+    names = [quoted(each) for each in field_names(table) if each != "status"]
+    return ["failed", "stale", *(f"{keyword}:" for keyword in _KEYWORD_VALUES), *names]
+
+
 def completions(table: Table, text: str) -> list[str]:
     """Each is the whole filter, with its last word completed."""
     match = _LAST_WORD.search(text[-200:])
     assert match is not None
     name, start = match["name"], match["start"]
     if name is None:
-        names = [quoted(each) for each in field_names(table) if each != "status"]
-        words = ["failed", "stale", *(f"{keyword}:" for keyword in _KEYWORD_VALUES), *names]
+        words = names_in(table)
     elif name.lower() in _KEYWORD_VALUES:
         words = list(map(str, _KEYWORD_VALUES[name.lower()]))
     elif name in field_names(table) and (field := find_field(table, name)) and field.coded:

@@ -59,7 +59,7 @@ class Field:
         if np.isnan(value):
             return ""
         if self.kind in ("share", "ratio"):
-            return f"{value:.1%}" if self.kind == "share" else f"{value:.2f}×"
+            return f"{value:.{int(value < 0.9995)}%}" if self.kind == "share" else f"{value:.2f}×"
         return format_time(value) if self.name == "time" else format_metric(self.label, value)
 
 

@@ -39,6 +39,9 @@ def lane_use(facts: Facts, now: float) -> LaneUse:
         own = [span for span in sweep if span.lane == lane]
         slots = max(sum(slot.lane == lane for slot in facts.slots), len({span.slot for span in own[-50:]}), 1)
         by_lane[lane] = min(sum(span.ended_at - span.started_at for span in own) / slots / sweep_s, 1.0)
+    if facts.environment.get("isolation") == "pause":
+        # A compile that is paused holds its slot, and does no work.
+        by_lane["compile"] *= 1 - by_lane["benchmark"]
     finals_s = sum(span.ended_at - span.started_at for span in spans if span.purpose == "finals")
     return LaneUse(spans, length_s, by_slot, by_lane, _advice(facts, sweep, by_lane, finals_s / length_s))
 
@@ -77,4 +80,6 @@ def _advice(facts: Facts, sweep: list[Span], busy: dict[Lane, float], finals_sha
     slots, cores = sum(slot.lane == "compile" for slot in facts.slots), facts.environment.get("cores", "")
     has_room = not cores.isdecimal() or slots < int(cores)
     remedy = "Raise --compile-jobs" if has_room else "Every core compiles: add hosts with --cluster, or set a --budget"
+    if any(slot.host for slot in facts.slots):
+        remedy = "Start more workers with --compile-jobs"
     return f"Compiling is the bottleneck, {busy[lane]:.0%} busy in the sweep. {remedy}.{finals}"

@@ -203,7 +203,10 @@ class _Search:
     def _length(self, condition: Condition) -> float:
         """Of rules that fit alike the shortest is kept, but a tile that does not divide the problem says why."""
         divides_workload = condition.modulo and self.rows.fields[condition.names[0]].kind == "workload"
-        return len(condition.names) - 1.5 * divides_workload
+        # "A < 16" also speaks of values that were not tried, and "A == 8" does not.
+        coded = self.rows.fields[condition.names[0]].coded
+        names_one_of_many = condition.operator in ("==", "!=") and coded is not None and len(coded.values) > 2
+        return len(condition.names) - 1.5 * divides_workload + 0.1 * names_one_of_many
 
     def _bearing(self, name: str) -> float:
         """How differently the failures and the sound rows are spread over a parameter's values."""

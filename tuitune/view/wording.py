@@ -1,6 +1,7 @@
 """Runs, verdicts and candidates in words, the same on the screen and on stdout."""
 
 import collections
+import re
 
 import numpy as np
 
@@ -29,6 +30,11 @@ def ids_in_words(rows: list[int] | Rows) -> str:
     return ", ".join(f"#{row}" for row in rows[:MAX_NAMED]) + more
 
 
+def gist(summary: str) -> str:
+    """A compiler's message without the place before it, for a cell with room for a few words."""
+    return re.sub(r"^\S*(?:: | )(?:fatal )?error: (?:#error |static assertion failed: )?", "", summary[:400])
+
+
 def objective_in_words(table: Table, value: float) -> str:
     objective = table.facts.about.objective
     figure = format_metric(objective, value)
@@ -41,7 +47,7 @@ def verdict_in_brief(table: Table, verdict: Verdict, detail: int = 2) -> str:
     parts = [kind]
     if verdict.best is not None and verdict.value is not None:
         figure = objective_in_words(table, verdict.value)
-        if verdict.kind == "unconfirmed" and table.facts.is_live:
+        if verdict.kind == "unconfirmed" and (table.facts.is_live or not detail):
             parts = [f"best {figure}"]
         else:
             parts = [f"{kind}: #{verdict.best}, {figure}" if detail else f"{kind}: {figure}"]

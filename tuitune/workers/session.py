@@ -112,9 +112,7 @@ class Session:
             raise RunError(reply.message["unavailable"])
         result = _result_of(reply, self.lane)
         inside = f"{job.recipe.study_dir}/"
-        result.user_files = sorted(
-            {os.path.normpath(path).removeprefix(inside) for path in result.user_files}
-        )
+        result.user_files = sorted({os.path.normpath(path).removeprefix(inside) for path in result.user_files})
         return result
 
     def set_paused(self, paused: bool) -> None:
@@ -158,8 +156,10 @@ def _result_of(reply: Reply, lane: Lane) -> Result:
         result = _result_of_death(reply, lane)
     result.commands = reply.commands
     if result.status is not Status.OK:
-        trace = "\n".join(part.strip("\n") for part in (reply.output, result.trace) if part.strip())
-        result.trace = capped_text(trace or result.summary, TRACE_END_CHARS)
+        # Whatever is cut from the middle, the cause stays.
+        output, own = (capped_text(part.strip("\n"), TRACE_END_CHARS // 2) for part in (reply.output, result.trace))
+        said = any(result.summary[:60] in part for part in (output, own))
+        result.trace = "\n".join(filter(str.strip, [output, "" if said else result.summary, own]))
     return result
 
 

@@ -4,7 +4,7 @@
  *   - tiles over SCRATCH_FLOATS are refused: raise it to 1024;
  *   - columns after the last whole tile are never computed: set COVER_EDGE to 1.
  */
-#define SCRATCH_FLOATS 480
+#define SCRATCH_FLOATS 256
 #define COVER_EDGE 0
 
 #define TAPS 7

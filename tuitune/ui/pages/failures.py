@@ -12,7 +12,7 @@ from tuitune.view.failures import FailureGroup, failure_groups
 from tuitune.view.paced import Paced
 from tuitune.view.rules import Rule, find_rule
 from tuitune.view.selection import Selection
-from tuitune.view.wording import ids_in_words
+from tuitune.view.wording import gist, ids_in_words
 
 if TYPE_CHECKING:
     from tuitune.ui.app import Dashboard
@@ -87,7 +87,7 @@ class FailuresPage(ListPage):
         for index in self.window(len(groups), max(height // 2 - 1, 3), 1):
             group = groups[index]
             line = [piece(f"{len(group.rows):>8,}  ", palette.bold), piece(f"{group.status:<15}", palette.failed)]
-            line.append(piece(left_aligned(piece(group.summary[:400]).text, max(cause_width - 1, 0)) + " "))
+            line.append(piece(left_aligned(piece(gist(group.summary)).text, max(cause_width - 1, 0)) + " "))
             if rule_width and (group.filter in self._rules or time.monotonic() < until):
                 line.append(piece(rule.text if (rule := self._rule_of(group)) else "", palette.accent))
             lines.append(self.item(index, line, width))

@@ -53,9 +53,9 @@ class RunsPage(ListPage):
         if (source := self.source) is None:
             return lines + self._when_empty(width)
         names = self._names()
-        name_width = min(max(map(len, names)) + 2, max(width - 62, 18))
+        name_width = min(max(map(len, names)) + 2, max(width - 56, (width - 40) // 2, 18))
         lines.append(
-            [piece(f"  {'run':<{name_width}}{'source':<13}{'state':<12}{'ended':>9}{'failed':>7}  best", palette.dim)]
+            [piece(f"  {'run':<{name_width}}{'source':<13}{'state':<11}{'ended':>9}{'failed':>7}  best", palette.dim)]
         )
         pane_height = min(height // 3, 12) if height > 12 else 0
         for index in self.window(len(self.sources), height - 2 - len(notices) - pane_height, 2):
@@ -85,10 +85,10 @@ class RunsPage(ListPage):
                 left_aligned(name if len(name) < name_width else f"…{name[2 - name_width :]}", name_width), palette.bold
             ),
             piece(left_aligned(piece(table.facts.about.source).text, 12) + " ", palette.dim),
-            piece(f"{state if source.progress >= 1 else f'loading {source.progress:.0%}':<12}", state_style),
+            piece(f"{state if source.progress >= 1 else f'read {source.progress:.0%}':<11}", state_style),
             piece(right_aligned(f"{ended:,}" if total in (None, ended) else f"{ended}/{total}", 9)),
             piece(right_aligned(f"{failed:,}", 7), palette.failed if failed else palette.dim),
-            piece(f"  {best}"),
+            piece(f"  {best.removeprefix('best ')}"),
         ]
 
     def _pane(self, source: Source, width: int, height: int) -> list[Line]:

@@ -1,12 +1,13 @@
 """Each workload's verdict and its finals, the run's warnings, and where it ran."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from rich.segment import Segment
 
 from tuitune.model.conclusions import compromise
 from tuitune.model.events import RoundEnded
-from tuitune.model.text import format_metric, format_point
+from tuitune.model.text import format_metric, format_point, format_value
 from tuitune.model.verdict import Standing
 from tuitune.ui.lines import Line, left_aligned, piece, right_aligned, wrapped
 from tuitune.ui.pages.page import DocumentPage
@@ -68,9 +69,15 @@ class VerdictPage(DocumentPage):
         state = "racing" if is_racing(table, race.workload) else "reopened" * (race.workload in table.facts.reopened)
         plot_width = min(max(width // 4, 12), 50)
         scale = left_aligned(" " * (plot_width // 6) + "0", plot_width - 4) + f"+{SCALE_END:.0%}"
+        names = list(table.params_of(race.standings[0].id))
+
+        def point(values: Iterable[object]) -> str:
+            cells = zip(names, map(format_value, values), strict=False)
+            return " ".join(cell.rjust(max(len(name), 4)) for name, cell in cells)
+
         lines = [
             self.divider(f"finals{where} · round {race.round} on {race.device}", width, state),
-            [piece(f"{'#':>6}{'value':>10}{'behind':>8} {scale} {'':<10}parameters", palette.dim)],
+            [piece(f"{'#':>6}{'value':>10}{'behind':>8} {scale} {'':<10}{point(names)}", palette.dim)],
         ]
         for place, standing in enumerate(race.standings):
             out = standing.dropped_in_round
@@ -83,7 +90,7 @@ class VerdictPage(DocumentPage):
                         f"{standing.id:>6}{value}{right_aligned(f'{standing.behind:+.1%}' * bool(place), 8)} ", style
                     ),
                     Segment(_interval(standing, plot_width), style if out or not place else palette.accent),
-                    piece(f" {fate:<10}{format_point(table.params_of(standing.id))}", style),
+                    piece(f" {fate:<10}{point(table.params_of(standing.id).values())}", style),
                 ]
             )
         return lines

@@ -10,6 +10,8 @@ from tuitune.ui.lines import Line, chopped, columns_of, right_aligned
 from tuitune.ui.themes import Palette
 
 MAX_TRACE_LINES = 5000
+# In medians.
+SCALE_END = 2.0
 _CAUSE_CHARS = 60
 
 
@@ -50,9 +52,13 @@ def sample_lines(samples_s: list[float], palette: Palette, width: int, height: i
     room = max(width - 12, 4)
     if len(samples) > room:
         samples = np.array([part.max() for part in np.array_split(samples, room)])
-    low, high = float(samples.min()), float(samples.max())
+    # A call that was preempted would flatten all the others, so it is drawn at the top of the scale.
+    low, high = float(samples.min()), float(min(samples.max(), SCALE_END * np.median(samples_s)))
     shares = (0.08 + 0.92 * (samples - low) / ((high - low) or 1.0)).repeat(min(max(room // len(samples), 1), 3))
-    labels = {height - 1: format_time(low), 0: format_time(high) if height > 1 else "samples"}
+    labels = {
+        height - 1: format_time(low),
+        0: "≥" * bool(high < samples.max()) + format_time(high) if height > 1 else "samples",
+    }
     return [
         [Segment(f"{right_aligned(labels.get(y, ''), 9)} ", palette.dim), Segment(row, palette.accent)]
         for y, row in enumerate(columns_of(np.nan_to_num(shares).tolist(), height))

@@ -17,7 +17,7 @@ from tuitune.ui.themes import Palette
 from tuitune.view.fields import Field, fields_of, objective_name
 from tuitune.view.paced import Paced
 from tuitune.view.selection import Selection
-from tuitune.view.wording import SYMBOLS
+from tuitune.view.wording import SYMBOLS, gist
 
 MAX_COLUMN_WIDTH = 24
 STATUS_WIDTH = 15
@@ -57,7 +57,7 @@ class Grid:
         columns, spare = self._layout(rows, width - id_width - STATUS_WIDTH - 5)
         lines = [self._heading(columns, id_width, palette, width)]
         for index, row in enumerate(rows.tolist()):
-            line = fitted(self._row(row, index, columns, id_width, min(spare - 2, MAX_BAR_WIDTH), palette), width - 1)
+            line = fitted(self._row(row, index, columns, id_width, min(spare - 3, MAX_BAR_WIDTH), palette), width - 1)
             on_cursor = palette.cursor if self._top + index == selection.position else None
             line = list(Segment.apply_style(line, on_cursor))
             lines.append([*line, self._scroll_mark(index, len(rows), palette)])
@@ -173,7 +173,7 @@ class Grid:
                 Segment(" " + right_aligned(column.field.format(column.values[index]), column.width - 1), style)
             )
         if error:
-            line.append(piece(f"  {error.summary[:400]}", palette.failed if status in FAILED else palette.dim))
+            line.append(piece(f"  {gist(error.summary)}", palette.failed if status in FAILED else palette.dim))
         elif bar_width >= 4 and status is Status.OK and verdict and verdict.best is not None and not stale:
             line.append(
                 Segment(

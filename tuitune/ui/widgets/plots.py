@@ -55,7 +55,7 @@ class _Ticks(NumericAxisFormatter):  # type: ignore[misc,unused-ignore]
         return ticks[:: -(-len(ticks) // self._most) or 1]
 
     def get_labels_for_ticks(self, ticks: Sequence[float]) -> list[str]:
-        return [self._axis.label(10**tick if self._axis.is_log else round(tick, 15)) for tick in ticks]
+        return [self._axis.label(float(f"{10**tick:.6g}") if self._axis.is_log else round(tick, 15)) for tick in ticks]
 
 
 class Plot(PlotWidget):  # type: ignore[misc,unused-ignore]
