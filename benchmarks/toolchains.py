@@ -17,8 +17,6 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from scipy import stats
-
 import tuitune
 from tuitune.engine.trial import try_candidate
 from tuitune.examples import copy_example
@@ -87,8 +85,8 @@ def compare(name: str, folder: Path, rounds: int) -> None:
         low, middle, high = (1e6 * pick(times_s) for pick in (min, statistics.median, max))
         print(f"  {label:<22} {middle:7.1f} µs   (from {low:.1f} to {high:.1f}, in {rounds} processes)")
     ratios = [ours / theirs for ours, theirs in zip(ours_s, theirs_s, strict=True)]
-    low, high = stats.t.interval(0.95, rounds - 1, statistics.mean(ratios), stats.sem(ratios))
-    print(f"  {'ours / theirs':<22} {statistics.mean(ratios):7.3f}      (95%: {low:.3f} to {high:.3f})\n")
+    low, middle, high = (pick(ratios) for pick in (min, statistics.median, max))
+    print(f"  {'ours / theirs':<22} {middle:7.3f}      (from {low:.3f} to {high:.3f})\n")
 
 
 def main() -> None:
