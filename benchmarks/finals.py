@@ -34,7 +34,7 @@ class Device:
     info = SlotInfo("simulated", "benchmark")
 
     def __init__(self, true_times, random, heavy_tails=False, drift=DRIFT_PEAK_TO_PEAK):
-        self.true_times, self.random, self.heavy_tails, self.drift = true_times, random, heavy_tails, drift
+        self.true_times, self.random, self.heavy_tails, self.drift = true_times.tolist(), random, heavy_tails, drift
         self.period, self.phase = random.uniform(50, 120), random.uniform(0, 2 * math.pi)
         self.measurements = 0
 

@@ -53,7 +53,6 @@ def open_dashboard(paths: Sequence[Path], time_column: str | None, greeting: str
     """With `judge`, the exit status is that of the run, if it has ended."""
     # Before Textual is imported, so that the first rows are read meanwhile.
     feed = Feed(paths or [DEFAULT_RUNS_FOLDER], ReadOptions(time_column))
-    gc.disable()
     from tuitune.ui.app import Dashboard
 
     app = Dashboard(feed, EngineController(), greeting)

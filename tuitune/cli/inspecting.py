@@ -12,21 +12,15 @@ from tuitune.cli.output import remark, say
 from tuitune.model.errors import InputError
 
 DEFAULT_ROWS = 10
-NO_RUNS = (
-    "No runs here yet. Make one with `tuitune demo`, or with `tuitune init c DIR` and `tuitune run DIR`."
-)
+NO_RUNS = "No runs here yet. Make one with `tuitune demo`, or with `tuitune init c DIR` and `tuitune run DIR`."
 
 
 @click.command(epilog=options.example("tuitune show RUN --filter 'failed TILE>=32'"))
 @click.argument("path", type=options.PATH)
 @options.filter_text
 @options.time_column
-@click.option(
-    "--pareto", nargs=2, metavar="METRIC METRIC", help="List the front of two: NAME, min:NAME or max:NAME."
-)
-def show(
-    path: Path, filter_text: str | None, time_column: str | None, pareto: tuple[str, str] | None
-) -> Exit:
+@click.option("--pareto", nargs=2, metavar="METRIC METRIC", help="List the front of two: NAME, min:NAME or max:NAME.")
+def show(path: Path, filter_text: str | None, time_column: str | None, pareto: tuple[str, str] | None) -> Exit:
     """Print a run's verdicts, failures and best rows, or list a folder's runs."""
     return show_runs([path], filter_text, time_column, pareto)
 
@@ -62,9 +56,7 @@ def show_runs(
     for text in table.facts.notices.values():
         say(f"\nwarning: {text}")
     if metrics:
-        heading = (
-            f"Pareto front of {' and '.join(f'{direction} {field.label}' for field, direction in metrics)}"
-        )
+        heading = f"Pareto front of {' and '.join(f'{direction} {field.label}' for field, direction in metrics)}"
         rows = leaders.front_of(table, rows, *metrics)
     elif filter_text is not None:
         heading, rows = f"{len(rows):,} of {table.size:,} match", report.best_first(table, rows)
@@ -76,9 +68,7 @@ def show_runs(
     return Exit.OK
 
 
-@click.command(
-    epilog=options.example("tuitune export RUN --format csv --filter '!failed' --output sound.csv")
-)
+@click.command(epilog=options.example("tuitune export RUN --format csv --filter '!failed' --output sound.csv"))
 @click.argument("path", type=options.PATH)
 @click.option(
     "--format",
@@ -90,9 +80,7 @@ def show_runs(
 @options.filter_text
 @click.option("--output", type=options.PATH, metavar="FILE", help="[default: stdout]")
 @options.time_column
-def export(
-    path: Path, format_name: str, filter_text: str | None, output: Path | None, time_column: str | None
-) -> Exit:
+def export(path: Path, format_name: str, filter_text: str | None, output: Path | None, time_column: str | None) -> Exit:
     """Write a run, tuitune's or another tool's, in one of five formats."""
     from tuitune.formats.exports import write_export
     from tuitune.formats.reader import ReadOptions

@@ -123,11 +123,7 @@ def rerun_rows(path: Path, filter_text: str, timeout_s: float | None, mode: opti
         )
     run = RunDirectory.open(path)
     rows = filters.select(read_table(run)[0], filter_text).tolist()
-    remark(
-        f"Re-running {count_of(len(rows), 'candidate')}."
-        if rows
-        else f"No candidate matches '{filter_text}'."
-    )
+    remark(f"Re-running {count_of(len(rows), 'candidate')}." if rows else f"No candidate matches '{filter_text}'.")
     command = commands.Rerun(rows, timeout_s)
     if mode != "headless":
         launch.steer(run, command)

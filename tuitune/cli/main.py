@@ -1,5 +1,6 @@
 """The `tuitune` command. Each command imports what it needs when it runs, so that all start quickly."""
 
+import gc
 import io
 import os
 import sys
@@ -16,9 +17,7 @@ from tuitune.model.text import many_lines
 class _DashboardByDefault(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         own_flags = ("--help", "-h", "--version")
-        if not ctx.resilient_parsing and (
-            not args or (args[0] not in self.commands and args[0] not in own_flags)
-        ):
+        if not ctx.resilient_parsing and (not args or (args[0] not in self.commands and args[0] not in own_flags)):
             args = ["watch", *args]
         return super().parse_args(ctx, args)
 
@@ -49,6 +48,8 @@ def watch(paths: tuple[Path, ...], time_column: str | None) -> Exit:
             raise InputError(f"{path}: no such file, folder or command. {hint}")
     if not options.has_terminal():
         return inspecting.show_runs(paths, None, time_column)
+    # Collecting during the imports would take a tenth of the start. The dashboard turns it on again.
+    gc.disable()
     from tuitune.cli.dashboard import open_dashboard
 
     return open_dashboard(paths, time_column)

@@ -43,19 +43,13 @@ def resume(
     from tuitune.store.run_directory import RunDirectory
 
     mode, directory = options.mode_of(headless, detach), RunDirectory.open(path)
-    return attend(
-        directory, mode, launch.prepare_to_resume(directory, budget=budget, study=study, cluster=cluster)
-    )
+    return attend(directory, mode, launch.prepare_to_resume(directory, budget=budget, study=study, cluster=cluster))
 
 
 @click.command(epilog=options.example("tuitune rerun RUN --filter status:timeout --timeout 120"))
 @click.argument("path", metavar="RUN", type=options.PATH)
-@click.option(
-    "--filter", "filter_text", metavar="EXPR", default="failed", show_default=True, help="Which ones."
-)
-@click.option(
-    "--timeout", "timeout_s", type=options.SECONDS, metavar="SECONDS", help="For these, in both lanes."
-)
+@click.option("--filter", "filter_text", metavar="EXPR", default="failed", show_default=True, help="Which ones.")
+@click.option("--timeout", "timeout_s", type=options.SECONDS, metavar="SECONDS", help="For these, in both lanes.")
 @options.mode
 def rerun(path: Path, filter_text: str, timeout_s: float | None, headless: bool, detach: bool) -> Exit:
     """Give candidates a new attempt, with any edits to the study's files."""
@@ -75,11 +69,7 @@ def stop(path: Path) -> Exit:
     from tuitune.store.run_directory import RunDirectory
 
     stopped = launch.stop(RunDirectory.open(path))
-    say(
-        f"Stopped. Go on with: tuitune resume {shlex.quote(str(path))}"
-        if stopped
-        else f"{path} is not running."
-    )
+    say(f"Stopped. Go on with: tuitune resume {shlex.quote(str(path))}" if stopped else f"{path} is not running.")
     return Exit.OK
 
 

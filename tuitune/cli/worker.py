@@ -6,9 +6,7 @@ from tuitune.cli import options
 from tuitune.cli.exits import Exit
 
 
-@click.command(
-    epilog=options.example("tuitune worker tcp://head:8786 --compile-jobs 0 --device 0 --device 1")
-)
+@click.command(epilog=options.example("tuitune worker tcp://head:8786 --compile-jobs 0 --device 0 --device 1"))
 @click.argument("address")
 @click.option(
     "--compile-jobs",

@@ -1,5 +1,6 @@
 """Lines of styled text. All that the dashboard draws is made of these, so nothing is ever read as markup."""
 
+import functools
 import textwrap
 from collections.abc import Sequence
 
@@ -18,12 +19,13 @@ def piece(text: str, style: Style | None = None) -> Segment:
     return Segment(text if text.isprintable() else one_line(text), style)
 
 
+@functools.lru_cache(maxsize=1024)
 def clickable(style: Style, action: str, argument: str | int | None = None) -> Style:
     return style + Style(meta={"action": action, "argument": argument})
 
 
 def width_of(line: Line) -> int:
-    return sum(segment.cell_length for segment in line)
+    return cell_len("".join([segment.text for segment in line]))
 
 
 def clipped(text: str, width: int) -> str:
@@ -35,16 +37,18 @@ def left_aligned(text: str, width: int) -> str:
 
 
 def right_aligned(text: str, width: int) -> str:
+    if text.isascii() and len(text) <= width:
+        return text.rjust(width)
     text = clipped(text, width)
     return " " * (width - cell_len(text)) + text
 
 
 def fitted(line: Line, width: int) -> Line:
     """Exactly so wide, with an ellipsis if it had to be cut."""
-    if width > 0 and width_of(line) > width:
-        kept = Segment.adjust_line_length(line, width - 1)
-        return [*kept, Segment("…", kept[-1].style if kept else None)]
-    return Segment.adjust_line_length(line, max(width, 0))
+    if (spare := width - width_of(line)) >= 0:
+        return [*line, Segment(" " * spare)] if spare else line
+    kept = Segment.adjust_line_length(line, max(width - 1, 0))
+    return [*kept, Segment("…" * (width > 0), kept[-1].style if kept else None)]
 
 
 def apart(left: Line, right: Line, width: int, filler: Segment | None = None) -> Line:
@@ -76,6 +80,13 @@ def chopped(text: str, width: int) -> list[str]:
 def bar(share: float, width: int) -> str:
     halves = round(min(max(share, 0.0), 1.0) * width * 2) if np.isfinite(share) else 0
     return "━" * (halves // 2) + "╸" * (halves % 2)
+
+
+def scroll_marks(top: int, shown: int, total: int, style: Style) -> list[Segment]:
+    """A scroll bar, one cell for each line that is shown."""
+    length = max(shown * shown // total, 1) if total > shown else 0
+    start = round(top / (total - shown) * (shown - length)) if length else 0
+    return [Segment("▐" if start <= y < start + length else " ", style) for y in range(shown)]
 
 
 def columns_of(shares: Sequence[float], height: int = 1) -> list[str]:

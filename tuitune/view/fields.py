@@ -1,6 +1,8 @@
 """Every column of a run under its name, for filters, sorting, plots and the table."""
 
-from collections.abc import Callable
+import functools
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -56,15 +58,20 @@ class Field:
             return format_value(self.coded.values[value]) if value >= 0 else ""
         if self.kind == "count":
             return str(value)
-        if np.isnan(value):
+        if math.isnan(value):
             return ""
         if self.kind in ("share", "ratio"):
             return f"{value:.{int(value < 0.9995)}%}" if self.kind == "share" else f"{value:.2f}×"
         return format_time(value) if self.name == "time" else format_metric(self.label, value)
 
 
-def fields_of(table: Table) -> dict[str, Field]:
-    size = table.size
+def fields_of(table: Table) -> Mapping[str, Field]:
+    return _fields_of(table, table.size, (len(table.params), len(table.metrics), len(table.workloads)))
+
+
+@functools.lru_cache(maxsize=2)
+def _fields_of(table: Table, size: int, shape: tuple[int, ...]) -> Mapping[str, Field]:
+    """One drawing asks many times."""
     built_in = [
         Field("id", "count", lambda: np.arange(size)),
         Field("status", "status", lambda: table.column("status")),

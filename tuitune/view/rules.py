@@ -19,9 +19,11 @@ from tuitune.view.fields import Field, fields_of
 
 MIN_FAILURES = 3
 # The search runs on a sample; the counts that are shown come from all rows.
-MAX_SAMPLED = 3000
+MAX_SAMPLED = 5000
 # A rule must cover this share of its group, and of what it names this share must have failed.
 MIN_COVERAGE = 0.8
+# Or so many, which are then no accident, if they are half of it.
+MANY_COVERED = 30
 MIN_PRECISION = 0.9
 # The chance that any of the rules tried fits this well by luck.
 SIGNIFICANCE = 0.01
@@ -31,8 +33,16 @@ MOST_IN_PRODUCTS = 8
 MAX_FACTORS = 4
 MAX_EQUALITIES = 64
 # A second or third condition is sought for so many of the best first ones.
-BEAM = 4
-MAX_CONDITIONS = 3
+BEAM = 8
+# What a failure that a rule misses costs, against a sound row that it names: for the rule itself, which had
+# better say too little than too much, and for the drafts that further conditions will narrow.
+FINAL_MISS_COST = 0.5
+BEAM_MISS_COSTS = (2.0, 8.0)
+CLEARLY_BETTER = 0.75
+# Each name in a rule raises its error by this share, so that the short one wins a close call.
+COST_OF_A_NAME = 0.25
+MAX_CONDITIONS = 4
+MAX_NAMES = 6
 _OPPOSITE = {">": "<=", "<": ">=", "==": "!=", "!=": "=="}
 
 
@@ -69,6 +79,13 @@ class Rule:
 
     def in_words(self, group_size: int) -> str:
         return f"{self.text}: covers {self.covered:,} of {group_size:,}, and {self.excluded:,} sound"
+
+
+@dataclass(frozen=True)
+class _Draft:
+    error: float
+    conditions: tuple[Condition, ...]
+    holds: Mask
 
 
 class _Rows:
@@ -118,7 +135,8 @@ def find_rule(table: Table, failures: Rows) -> Rule | None:
         int(np.count_nonzero(np.all([_Rows(fields, rows).holds(each) for each in conditions], axis=0)))
         for rows in (failures, sound)
     )
-    fits = covered >= MIN_COVERAGE * len(failures) and covered >= MIN_PRECISION * (covered + excluded)
+    needed = min(MIN_COVERAGE * len(failures), max(MANY_COVERED, len(failures) / 2))
+    fits = covered >= needed and covered >= MIN_PRECISION * (covered + excluded)
     return Rule(conditions, covered, excluded) if fits else None
 
 
@@ -136,30 +154,38 @@ class _Search:
         if not self.size:
             return ()
         self._choose_quantities()
-        beam: list[tuple[tuple[Condition, ...], Mask]] = [((), np.ones(self.size, np.bool_))]
+        beam = [_Draft(0.0, (), np.ones(self.size, np.bool_))]
         best: tuple[Condition, ...] = ()
         least_error, choices = math.inf, 1.0
         for _ in range(MAX_CONDITIONS):
             self.tried = 0
-            found = [
-                (error, (*conditions, condition), within)
-                for conditions, within in beam
-                for error, condition in self._conditions(within)
-            ]
+            if not (drafts := self._extended(beam, FINAL_MISS_COST, 1)):
+                break
             choices *= max(self.tried / len(beam), 1)
-            found.sort(key=lambda each: (round(each[0], 6), sum(map(self._length, each[1]))))
-            error, conditions, within = found[0] if found else (math.inf, (), beam[0][1])
             # A longer rule has to be clearly better.
-            if error < 0.5 * least_error and self._is_significant(within & self.rows.holds(conditions[-1]), choices):
-                best, least_error = conditions, error
-            if least_error == 0 or not found:
+            if drafts[0].error < CLEARLY_BETTER * least_error and self._is_significant(drafts[0].holds, choices):
+                best, least_error = drafts[0].conditions, drafts[0].error
+            if least_error < 0.01 or len(drafts[0].conditions) == MAX_CONDITIONS:
                 break
-            # To build on, a condition must keep the group, and leave the sound ones to the next.
-            keeping = self._widest(beam)
-            beam = list({mask.tobytes(): (conditions, mask) for conditions, mask in keeping[::-1]}.values())[::-1]
-            if not (beam := sorted(beam, key=lambda each: self._error(each[1], missed_weight=20))[:BEAM]):
-                break
+            # To build on, a condition should keep the group, and may leave sound rows to the next.
+            beam = [draft for miss_cost in BEAM_MISS_COSTS for draft in self._extended(beam, miss_cost, BEAM)]
         return best
+
+    def _extended(self, beam: list[_Draft], miss_cost: float, most: int) -> list[_Draft]:
+        """The best few that differ, of all the drafts with one condition more."""
+        found = [(error, draft, new) for draft in beam for error, new in self._conditions(draft.holds, miss_cost)]
+        found = [each for each in found if sum(len(one.names) for one in (*each[1].conditions, each[2])) <= MAX_NAMES]
+        found.sort(key=lambda each: self._merit(each[0], (*each[1].conditions, each[2])))
+        kept: dict[bytes, _Draft] = {}
+        for error, draft, new in found:
+            holds = draft.holds & self.rows.holds(new)
+            kept.setdefault(holds.tobytes(), _Draft(error, (*draft.conditions, new), holds))
+            if len(kept) == most:
+                break
+        return list(kept.values())
+
+    def _merit(self, error: float, conditions: tuple[Condition, ...]) -> float:
+        return (round(error, 2) + 0.01) * (1 + COST_OF_A_NAME * sum(map(self._length, conditions)))
 
     def _choose_quantities(self) -> None:
         names = [name for name, codes in self.rows.codes.items() if (codes >= 0).all()]
@@ -169,7 +195,7 @@ class _Search:
         whole = [
             name for name in numeric if (self.rows.numbers(name) % 1 == 0).all() and self.rows.numbers(name).min() > 0
         ]
-        factors = [name for name in numeric if name in self.varying and self.rows.numbers(name).min() >= 0]
+        factors = [name for name in numeric if name in self.varying and self.rows.numbers(name).min() > 0]
         products: list[tuple[str, ...]] = [
             (name,) for name in self.varying if np.isfinite(self.rows.numbers(name)).all()
         ]
@@ -216,16 +242,11 @@ class _Search:
         ]
         return float(np.abs(shares[0] - shares[1]).sum())
 
-    def _error(self, holds: Mask, missed_weight: float = 1.0) -> float:
-        return float(
-            missed_weight * self.weights[self.failed & ~holds].sum() + self.weights[~self.failed & holds].sum()
-        )
-
-    def _conditions(self, within: Mask, missed_weight: float = 1.0) -> Iterator[tuple[float, Condition]]:
+    def _conditions(self, within: Mask, miss_cost: float) -> Iterator[tuple[float, Condition]]:
         """The best condition of each form, to add to a rule that holds `within`, and the error with it."""
         # Each row that the condition takes in lowers the error if it failed, and raises it if it is sound.
-        costs = np.where(self.failed, -missed_weight * self.weights, self.weights) * within
-        base = missed_weight * self.failures
+        costs = np.where(self.failed, -miss_cost * self.weights, self.weights) * within
+        base = miss_cost * self.failures
         self.tried += len(self.tests)
         yield from zip(np.abs(base + self.test_masks @ costs).tolist(), self.tests, strict=True)
         for names, (values, places) in self.products.items():
@@ -236,15 +257,6 @@ class _Search:
                 yield abs(base + below[-1] - below[cut]), Condition(names, ">", float(values[cut]))
                 cut = len(values) - 2 - int(np.argmin(below[-2::-1]))
                 yield abs(base + below[cut]), Condition(names, "<", float(values[cut + 1]))
-
-    def _widest(self, beam: list[tuple[tuple[Condition, ...], Mask]]) -> list[tuple[tuple[Condition, ...], Mask]]:
-        found = [
-            (error, conditions, within, condition)
-            for conditions, within in beam
-            for error, condition in self._conditions(within, 20)
-        ]
-        found.sort(key=lambda each: (round(each[0], 6), self._length(each[3])))
-        return [((*conditions, new), within & self.rows.holds(new)) for _, conditions, within, new in found[: 4 * BEAM]]
 
     def _is_significant(self, holds: Mask, choices: float) -> bool:
         """Fisher's exact test, with Bonferroni's correction for the rules that could have been chosen."""

@@ -7,7 +7,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from tuitune.ui.lines import Line, apart, fitted, piece
+from tuitune.ui.lines import Line, apart, fitted, piece, scroll_marks
 from tuitune.ui.themes import Palette
 from tuitune.ui.widgets.panel import Panel
 
@@ -104,14 +104,9 @@ class DocumentPage(Page):
 
     def draw(self, width: int, height: int) -> list[Line]:
         lines = self.document(width - 1)
-        last_top = max(len(lines) - height, 0)
-        self.top = min(max(self.top, 0), last_top)
+        self.top = max(min(self.top, len(lines) - height), 0)
         shown = lines[self.top : self.top + height]
-        if not last_top:
-            return shown
-        length = max(height * height // len(lines), 1)
-        start = round(self.top / last_top * (height - length))
-        marks = (Segment("▐" if start <= y < start + length else " ", self.palette.rule) for y in range(height))
+        marks = scroll_marks(self.top, len(shown), len(lines), self.palette.rule)
         return [[*fitted(line, width - 1), mark] for line, mark in zip(shown, marks, strict=True)]
 
     def move(self, by: int) -> None:

@@ -12,7 +12,8 @@ from tuitune.model.candidate import FAILED, Status
 from tuitune.model.columns import Rows
 from tuitune.model.conclusions import best_values
 from tuitune.model.text import one_line
-from tuitune.ui.lines import Line, bar, clickable, fitted, left_aligned, piece, right_aligned
+from tuitune.model.verdict import Verdict
+from tuitune.ui.lines import Line, bar, clickable, fitted, left_aligned, piece, right_aligned, scroll_marks
 from tuitune.ui.themes import Palette
 from tuitune.view.fields import Field, fields_of, objective_name
 from tuitune.view.paced import Paced
@@ -23,6 +24,7 @@ MAX_COLUMN_WIDTH = 24
 STATUS_WIDTH = 15
 # What is kept for a failure's summary, however many parameters there are.
 MIN_RESULTS_WIDTH = 24
+MIN_BAR_WIDTH = 4
 MAX_BAR_WIDTH = 30
 _HEADINGS = {"spread": "±", "speedup": "vs base", "id": "#"}
 _WIDTHS = {"time": 7, "share": 5, "ratio": 6, "count": 3, "metric": 7}
@@ -56,11 +58,22 @@ class Grid:
         id_width = max(len(str(selection.table.size - 1)), 2)
         columns, spare = self._layout(rows, width - id_width - STATUS_WIDTH - 5)
         lines = [self._heading(columns, id_width, palette, width)]
+        cells = [
+            [right_aligned(each.field.format(value), each.width - 1) for value in each.values.tolist()]
+            for each in columns
+        ]
+        bars = self._bars(rows, min(spare - 3, MAX_BAR_WIDTH))
+        cursor, verdicts, marks = (
+            selection.cursor,
+            selection.verdicts,
+            scroll_marks(self._top, len(rows), len(selection.rows), palette.rule),
+        )
         for index, row in enumerate(rows.tolist()):
-            line = fitted(self._row(row, index, columns, id_width, min(spare - 3, MAX_BAR_WIDTH), palette), width - 1)
-            on_cursor = palette.cursor if self._top + index == selection.position else None
-            line = list(Segment.apply_style(line, on_cursor))
-            lines.append([*line, self._scroll_mark(index, len(rows), palette)])
+            workload = int(selection.table.workload[row])
+            verdict = verdicts[workload] if workload < len(verdicts) else None
+            texts = [(column, own[index]) for column, own in zip(columns, cells, strict=True)]
+            line = fitted(self._row(row, verdict, texts, id_width, bars[index], palette), width - 1)
+            lines.append([*(Segment.apply_style(line, palette.cursor) if row == cursor else line), marks[index]])
         return lines
 
     def position_at(self, y: int) -> int:
@@ -146,57 +159,49 @@ class Grid:
         ]
 
     def _row(
-        self, row: int, index: int, columns: list[_Column], id_width: int, bar_width: int, palette: Palette
+        self,
+        row: int,
+        verdict: Verdict | None,
+        cells: list[tuple[_Column, str]],
+        id_width: int,
+        bar_text: str,
+        palette: Palette,
     ) -> Line:
-        selection, table = self.selection, self.selection.table
+        table, marked = self.selection.table, row in self.selection.marks
         status, stale = table.status_of(row), bool(table.stale[row])
-        verdicts, workload = selection.verdicts, int(table.workload[row])
-        verdict = verdicts[workload] if workload < len(verdicts) else None
         is_best = verdict is not None and row == verdict.best
-        honour = "★" if is_best else "=" if verdict and row in verdict.tied else " "
-        plain = palette.dim if stale or status in (Status.QUEUED, Status.SKIPPED, Status.CANCELLED) else palette.text
-        words = f"{SYMBOLS[status]} {status}" + (
-            " stale" if stale else " baseline" * bool(table.baseline[row] and status is Status.OK)
-        )
+        note = " stale" if stale else " baseline" if table.baseline[row] and status is Status.OK else ""
         line = [
-            Segment("◆" if row in selection.marks else " ", palette.accent),
-            Segment(f"{row:>{id_width + 1}}", palette.accent if row in selection.marks else palette.dim),
-            Segment(honour, palette.warning),
-            Segment(" " + left_aligned(words, STATUS_WIDTH), palette.of_status(status)),
+            Segment(f"{'◆' if marked else ' '}{row:>{id_width + 1}}", palette.accent if marked else palette.dim),
+            Segment("★" if is_best else "=" if verdict and row in verdict.tied else " ", palette.warning),
+            Segment(" " + left_aligned(f"{SYMBOLS[status]} {status}{note}", STATUS_WIDTH), palette.of_status(status)),
         ]
+        faded = stale or status in (Status.QUEUED, Status.SKIPPED, Status.CANCELLED)
         error = table.errors[row] if status is not Status.OK else None
-        for column in columns:
-            if error and column.is_result:
-                break
-            style = palette.bold if is_best else palette.dim if column.field.name == "spread" else plain
-            line.append(
-                Segment(" " + right_aligned(column.field.format(column.values[index]), column.width - 1), style)
-            )
+        # One segment for all the cells: painting costs by the segment.
+        text = "".join([f" {cell}" for column, cell in cells if not (error and column.is_result)])
+        line.append(Segment(text, palette.bold if is_best else palette.dim if faded else palette.text))
         if error:
             line.append(piece(f"  {gist(error.summary)}", palette.failed if status in FAILED else palette.dim))
-        elif bar_width >= 4 and status is Status.OK and verdict and verdict.best is not None and not stale:
-            line.append(
-                Segment(
-                    "  " + bar(self._share_of_best(row, workload), bar_width),
-                    palette.ok if is_best else palette.faint_ok,
-                )
-            )
+        elif bar_text and status is Status.OK and not stale:
+            line.append(Segment(f"  {bar_text}", palette.ok if is_best else palette.faint_ok))
         return line
 
-    def _share_of_best(self, row: int, workload: int) -> float:
+    def _bars(self, rows: Rows, width: int) -> list[str]:
+        """Each row's result as a share of its workload's best."""
         table = self.selection.table
-        value, best_value = (
-            float(table.objective()[row]),
-            float(self._bests.get(table.version, self.selection.choices).get(workload, 0)),
+        if width < MIN_BAR_WIDTH:
+            return [""] * len(rows)
+        bests, power = (
+            self._bests.get(table.version, self.selection.choices),
+            -1 if table.facts.about.direction == "min" else 1,
         )
-        if not (value > 0 and best_value > 0):
-            return 0.0
-        return best_value / value if table.facts.about.direction == "min" else value / best_value
-
-    def _scroll_mark(self, index: int, count: int, palette: Palette) -> Segment:
-        total = len(self.selection.rows)
-        if total <= count:
-            return Segment(" ")
-        length = max(count * count // total, 1)
-        start = round(self._top / (total - count) * (count - length))
-        return Segment("▐" if start <= index < start + length else " ", palette.rule)
+        pairs = zip(
+            table.objective()[rows].tolist(),
+            (bests.get(each, 0) for each in table.workload[rows].tolist()),
+            strict=True,
+        )
+        return [
+            bar(min(value / best, 1e9) ** power, width) if best > 0 and value > 1e-9 * best else ""
+            for value, best in pairs
+        ]

@@ -1,9 +1,13 @@
 """The widget behind nearly everything on the screen: it shows the lines that a function draws."""
 
+import functools
+import itertools
 from collections.abc import Callable
 
 from rich.segment import Segment
+from rich.style import Style
 from textual import events
+from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
@@ -43,9 +47,10 @@ class Panel(Widget):
             self.show(self._draw(width, height)[:height])
 
     def show(self, lines: list[Line]) -> None:
-        if lines != self.lines:
-            self.lines = lines
-            self.refresh()
+        before, self.lines = self.lines, lines
+        for y, (old, new) in enumerate(itertools.zip_longest(before, lines)):
+            if old != new:
+                self.refresh(Region(0, y, self.size.width, 1))
 
     def on_resize(self) -> None:
         self.redraw()
@@ -55,6 +60,11 @@ class Panel(Widget):
             self.post_message(Clicked(action, event.style.meta["argument"]))
 
     def render_line(self, y: int) -> Strip:
-        palette, width = self._palette(), self.size.width
-        line = fitted(self.lines[y] if y < len(self.lines) else [], width)
-        return Strip(Segment.apply_style(line, palette.bar if self._on_bar else palette.base), width)
+        line, palette = self.lines[y] if y < len(self.lines) else [], self._palette()
+        return _strip(tuple(line), palette.bar if self._on_bar else palette.base, self.size.width)
+
+
+@functools.lru_cache(maxsize=512)
+def _strip(line: tuple[Segment, ...], base: Style, width: int) -> Strip:
+    """Scrolling shows the same lines again, one place on."""
+    return Strip(Segment.apply_style(fitted(list(line), width), base), width)
