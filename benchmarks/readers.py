@@ -98,9 +98,7 @@ def measure_live(folder: Path) -> str:
         "append": [delay_s(folder / "9/a/t.csv", "1,2\n", 0.3) for _ in range(TRIALS)],
         "append after quiet": [delay_s(folder / f"{n}/a/t.csv", "1,2\n", 0.7) for n in range(TRIALS - 1)],
     }
-    figures = [
-        f"{name} {statistics.median(found):.2f} s (worst {max(found):.2f})" for name, found in delays.items()
-    ]
+    figures = [f"{name} {statistics.median(found):.2f} s (worst {max(found):.2f})" for name, found in delays.items()]
     return "   ".join(figures)
 
 
@@ -122,9 +120,7 @@ def make_table(folder: Path) -> None:
         for row in range(1_000_000):
             time_ms = rng.lognormvariate(0, 0.5)
             result = f"{time_ms:.6f},{100 / time_ms:.3f},{time_ms * 0.3:.5f},ok,"
-            file.write(
-                f"{rng.choice(points)},{result if row % 20 else f',,,compile_error,spills {row % 999}'}\n"
-            )
+            file.write(f"{rng.choice(points)},{result if row % 20 else f',,,compile_error,spills {row % 999}'}\n")
 
 
 def make_metaschedule(folder: Path) -> None:

@@ -121,8 +121,7 @@ class Run:
         table = self._source.table
         metrics = [leaders.metric_with_direction(table, name) for name in (first, second)]
         return [
-            self.candidate(row)
-            for row in leaders.front_of(table, filters.select(table, filter), *metrics).tolist()
+            self.candidate(row) for row in leaders.front_of(table, filters.select(table, filter), *metrics).tolist()
         ]
 
     def compromise(self) -> Compromise | None:
@@ -213,9 +212,7 @@ def start(
     for name, value, least in (("budget", budget, 1), ("compile_jobs", compile_jobs, 1), ("seed", seed, 0)):
         if value is not None and (not isinstance(value, int) or value < least):
             raise InputError(f"{name} must be an integer of at least {least}, not {value!r}")
-    settings = RunSettings(
-        strategy=strategy, budget=budget, seed=seed, compile_jobs=compile_jobs, cluster=cluster
-    )
+    settings = RunSettings(strategy=strategy, budget=budget, seed=seed, compile_jobs=compile_jobs, cluster=cluster)
     settings.priors, settings.compile_only = [str(Path(prior).absolute()) for prior in priors], compile_only
     directory = launch.create_run(Plan(_checked(study)), settings, None if out is None else Path(out))
     launch.start_detached(directory)
@@ -232,9 +229,7 @@ def run(study: Study | str | Path, out: str | Path | None = None, **options: Unp
         raise
 
 
-async def run_async(
-    study: Study | str | Path, out: str | Path | None = None, **options: Unpack[RunOptions]
-) -> Run:
+async def run_async(study: Study | str | Path, out: str | Path | None = None, **options: Unpack[RunOptions]) -> Run:
     """As `run`. Cancelling it stops the run, which can be resumed."""
     starting = asyncio.ensure_future(asyncio.to_thread(start, study, out, **options))
     try:
@@ -254,10 +249,6 @@ def _checked(study: Study | str | Path) -> Study:
         return load_study(study)
     checked = study_from_dict(as_document(study), study.directory)
     # One that was loaded and then changed is no longer its file's.
-    if (
-        study.file
-        and Path(study.file).is_file()
-        and as_document(load_study(study.file)) == as_document(checked)
-    ):
+    if study.file and Path(study.file).is_file() and as_document(load_study(study.file)) == as_document(checked):
         return load_study(study.file)
     return checked

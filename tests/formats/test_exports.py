@@ -30,9 +30,7 @@ def table():
         table.apply(Proposed(row, row % 2, params))
         error = Failure("benchmark", HOSTILE, "trace") if status in FAILED else None
         metrics = {"gflops": 3.0, "time": 4.0, "wait_ms": 5.0}
-        table.apply(
-            Ended(id=row, status=status, time_s=1.2345678912e-7 * (row + 1), error=error, metrics=metrics)
-        )
+        table.apply(Ended(id=row, status=status, time_s=1.2345678912e-7 * (row + 1), error=error, metrics=metrics))
     return table
 
 
@@ -65,9 +63,7 @@ def test_reads_back_to_the_same_rows(table, format, tmp_path):
     assert outcomes(after) == outcomes(before)
     assert [row.workload for row in after] == [row.workload for row in before]
     for old, new in zip(before, after, strict=True):
-        assert new.params == old.params | (
-            {"@x": HOSTILE.replace("\x1b", "\ufffd")} if format == "csv" else {}
-        )
+        assert new.params == old.params | ({"@x": HOSTILE.replace("\x1b", "\ufffd")} if format == "csv" else {})
 
 
 def test_hexagon_reads_back_as_far_as_it_has_statuses(table, tmp_path):
@@ -126,9 +122,7 @@ def test_no_rows_reads_back_as_no_rows(table, format, tmp_path):
 
 @pytest.mark.parametrize(("format", "dialect"), [("csv", "excel"), ("hexagon", "excel-tab")])
 def test_no_cell_is_a_formula(table, format, dialect):
-    cells = [
-        cell for row in csv.reader(io.StringIO(export(table, format), newline=""), dialect) for cell in row
-    ]
+    cells = [cell for row in csv.reader(io.StringIO(export(table, format), newline=""), dialect) for cell in row]
     assert {cell for cell in cells if cell.startswith(("=", "+", "-", "@"))} == {"-1", "-2", "-3"}
     assert "'-O2" in cells and not any("\x1b" in cell for cell in cells)
 
@@ -136,9 +130,7 @@ def test_no_cell_is_a_formula(table, format, dialect):
 def test_markdown_renders_text_as_text(table):
     tokens = MarkdownIt().enable("table").parse(export(table, "markdown", [8]))
     cells = [
-        tokens[place + 1].children
-        for place, token in enumerate(tokens)
-        if token.type in ("td_open", "heading_open")
+        tokens[place + 1].children for place, token in enumerate(tokens) if token.type in ("td_open", "heading_open")
     ]
     assert {child.type for children in cells for child in children} == {"text"}
     texts = ["".join(child.content for child in children) for children in cells]

@@ -48,9 +48,7 @@ def test_metaschedule_takes_reasons_from_logs_that_come_later(tmp_path):
 def test_shark_directory_through_both_phases(tmp_path):
     log = write(tmp_path / "autotune_mm.log", shark_log("DEBUG - Input Arguments:"), age_s=0)
     for candidate in range(7):
-        spec = (
-            f"workgroup = [{candidate}, 64, 0], mma_kind = #iree_gpu.mma_layout<MFMA_F32> subgroup_size = 64"
-        )
+        spec = f"workgroup = [{candidate}, 64, 0], mma_kind = #iree_gpu.mma_layout<MFMA_F32> subgroup_size = 64"
         write(tmp_path / f"candidates/specs/{candidate}_spec.mlir", spec)
     source = open_source(tmp_path)
 
@@ -68,9 +66,7 @@ def test_shark_directory_through_both_phases(tmp_path):
     }
     for candidate in (0, 1, 4, 5, 6):
         write(tmp_path / f"candidates/compiled/{candidate}.vmfb", b"\0")
-    timeout = (
-        "WARNING - Command '['iree-compile', 't.mlir', '-o=t/compiled/3.vmfb']' timed out after 16 seconds."
-    )
+    timeout = "WARNING - Command '['iree-compile', 't.mlir', '-o=t/compiled/3.vmfb']' timed out after 16 seconds."
     rows = after("DEBUG - compile()", "DEBUG - Compiling candidate 2 with spec: x", timeout)
     assert [status for status, _ in rows[:4]] == ["compiled", "compiled", "compiling", "timeout"]
     assert source.table.facts.state == "running"
@@ -100,9 +96,7 @@ def test_shark_directory_through_both_phases(tmp_path):
     assert source.table.facts.state == "finished"
     assert [file.name for file in source.details(4).files] == ["4_spec.mlir", "4.vmfb"]
 
-    assert after("DEBUG - compile()", "DEBUG - Compiling candidate 4 with spec: x")[7:] == [
-        ("compiling", None)
-    ]
+    assert after("DEBUG - compile()", "DEBUG - Compiling candidate 4 with spec: x")[7:] == [("compiling", None)]
     assert after("DEBUG - benchmark()", "DEBUG - Benchmark time of candidate 4: 9000.00 us") == [
         *rows,
         ("ok", 0.009),

@@ -79,9 +79,7 @@ def test_details_hold_the_original_record_and_the_samples(tmp_path):
 
 
 def test_odd_values_become_scalars(tmp_path):
-    entries = [
-        {"block": value, "time": 1.0, "x": float("inf")} for value in (True, 1, [1, 2], 10**400, "\ud800")
-    ]
+    entries = [{"block": value, "time": 1.0, "x": float("inf")} for value in (True, 1, [1, 2], 10**400, "\ud800")]
     text = kernel_tuner([]).replace("{}", json.dumps(dict(enumerate(entries))))
     rows = read(write(tmp_path / "c.json", text))
     assert [repr(row.params["block"]) for row in rows] == ["True", "1", "'[1, 2]'", repr(str(10**400)), "'?'"]
@@ -138,9 +136,7 @@ def t4_result(invalidity, value, unit="", runtimes=()):
 
 def test_t4_takes_its_unit_from_the_end_and_its_failures_from_invalidity(tmp_path):
     results = [t4_result("correct", 5, runtimes=[0.05]), t4_result("correct", 5, "ms")]
-    results += [
-        t4_result(word, 0.1) for word in ("compile", "runtime", "timeout", "correctness", "constraints")
-    ]
+    results += [t4_result(word, 0.1) for word in ("compile", "runtime", "timeout", "correctness", "constraints")]
     path = write(tmp_path / "r.json", {"results": results * 300, "metadata": {"timeunit": "microseconds"}})
     failures = [(status, None) for status in ("compile_error", "run_error", "timeout", "wrong", "skipped")]
     assert outcomes(read(path)) == [("ok", 5e-6), ("ok", 5e-3), *failures] * 300
@@ -152,9 +148,7 @@ def test_t4_takes_its_unit_from_the_end_and_its_failures_from_invalidity(tmp_pat
 def test_triton(tmp_path):
     timings = [[2.0, 1.0, 3.0], [float("inf")] * 3, 0.5]
     configs = [[{"kwargs": {"BLOCK": n}, "num_warps": 4, "maxnreg": None}, t] for n, t in enumerate(timings)]
-    rows = read(
-        write(tmp_path / "mm.autotune.json", {"key": ["64", "torch.float16"], "configs_timings": configs})
-    )
+    rows = read(write(tmp_path / "mm.autotune.json", {"key": ["64", "torch.float16"], "configs_timings": configs}))
     assert outcomes(rows) == [("ok", 0.002), ("run_error", None), ("ok", 0.0005)]
     assert (rows[0].params, rows[0].workload) == (
         {"BLOCK": 0, "num_warps": 4},

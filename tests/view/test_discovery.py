@@ -102,6 +102,4 @@ print(*wakes.get(timeout=60))
         [sys.executable, "-c", script, tmp_path], capture_output=True, text=True, check=True
     ).stdout.split()
     assert "tuitune.view.journal_source" in modules
-    assert not [
-        name for name in modules if name.startswith(("pandas", "watchdog", "tuitune.formats.readers"))
-    ]
+    assert not [name for name in modules if name.startswith(("pandas", "watchdog", "tuitune.formats.readers"))]

@@ -30,10 +30,7 @@ class Viewer:
         self.history = []
 
     def times_ms(self):
-        return [
-            [round(time_s * 1e3, 6) for time_s in source.table.column("time_s")]
-            for source in self.watcher.sources
-        ]
+        return [[round(time_s * 1e3, 6) for time_s in source.table.column("time_s")] for source in self.watcher.sources]
 
     def sizes(self):
         return [len(source.table) for source in self.watcher.sources]

@@ -30,13 +30,8 @@ from tuitune.workers.child.tools import first_error, last_line, run_tool
 
 RETURN_TYPES = {
     "void": None,
-    **{
-        name: f"c_{name.replace(' ', '')}" for name in ("float", "double", "bool", "int", "long", "long long")
-    },
-    **{
-        f"unsigned {name}".strip(): f"c_u{name.replace(' ', '') or 'int'}"
-        for name in ("", "int", "long", "long long")
-    },
+    **{name: f"c_{name.replace(' ', '')}" for name in ("float", "double", "bool", "int", "long", "long long")},
+    **{f"unsigned {name}".strip(): f"c_u{name.replace(' ', '') or 'int'}" for name in ("", "int", "long", "long long")},
     **{f"{sign}int{bits}_t": f"c_{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
     "size_t": "c_size_t",
 }
@@ -73,21 +68,13 @@ class CBackend(Backend):
         written = self.options.compiler or os.environ.get("CC") or "cc"
         self._compiler = [written] if shutil.which(written) else shlex.split(written)
         if not (program := shutil.which(self._compiler[0])):
-            raise UnavailableError(
-                f"the C compiler '{written}' was not found. Install it, or set 'c.compiler'."
-            )
+            raise UnavailableError(f"the C compiler '{written}' was not found. Install it, or set 'c.compiler'.")
         version = run_tool([*self._compiler, "--version"]).stdout.partition("\n")[0]
         # The predefined macros say what `-march=native` means here, and the search list whose a header is.
-        target_flags = [
-            flag for flag in self.options.flags if flag.startswith(("-m", "--target=", "--sysroot="))
-        ]
-        probe = run_tool(
-            [*self._compiler, *target_flags, "-E", "-dM", "-v", "-x", "c", os.devnull], log_stdout=False
-        )
+        target_flags = [flag for flag in self.options.flags if flag.startswith(("-m", "--target=", "--sysroot="))]
+        probe = run_tool([*self._compiler, *target_flags, "-E", "-dM", "-v", "-x", "c", os.devnull], log_stdout=False)
         if probe.status:
-            raise UnavailableError(
-                f"'{written}' does not work: {first_error(probe.stderr) or last_line(probe.stderr)}"
-            )
+            raise UnavailableError(f"'{written}' does not work: {first_error(probe.stderr) or last_line(probe.stderr)}")
         variables = [os.environ.get(name, "") for name in _COMPILER_VARIABLES]
         self._variable_folders = [folder for value in variables[:3] for folder in value.split(":") if folder]
         listed = re.findall(r"^ (/\S+)$", probe.stderr, re.MULTILINE)
@@ -117,9 +104,7 @@ class CBackend(Backend):
             *headers.possible_shadows(read, folders),
             *headers.libraries_in_flags(flags),
         ]
-        candidate.user_files = [
-            path for path in read if not os.path.normpath(path).startswith(self._system_folders)
-        ]
+        candidate.user_files = [path for path in read if not os.path.normpath(path).startswith(self._system_folders)]
         try:
             finished.raise_for_status()
         except CandidateError as error:

@@ -107,9 +107,7 @@ class CommandBackend(Backend):
         command = template.expand({**candidate.workload, **candidate.params, **paths})
         finished = run_tool(command, cwd=candidate.directory)
         if finished.status == SKIP_STATUS:
-            raise Skip(
-                last_line(finished.stderr) or last_line(finished.stdout) or f"Exit status {SKIP_STATUS}"
-            )
+            raise Skip(last_line(finished.stderr) or last_line(finished.stdout) or f"Exit status {SKIP_STATUS}")
         if finished.status and (_last_json_object(finished.stdout) or {}).get("correct") is False:
             raise _wrong(finished)
         finished.raise_for_status()
@@ -119,9 +117,7 @@ class CommandBackend(Backend):
 def _program_identities(command: str) -> dict[str, str]:
     """The size and date of each program on PATH that a command starts, so that an upgrade shows."""
     words = re.findall(r"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*([\w./+-]+)", command)
-    programs = {
-        word: Path(found).stat() for word in words if word[0] != "." and (found := shutil.which(word))
-    }
+    programs = {word: Path(found).stat() for word in words if word[0] != "." and (found := shutil.which(word))}
     return {word: f"{stat.st_size} bytes, modified at {stat.st_mtime:.3f}" for word, stat in programs.items()}
 
 
@@ -145,12 +141,8 @@ class _Command(Kernel):
         if samples_s or printed is not None:
             return Report(samples_s, values, checked=correct is not None)
         for name in self._patterns.keys() & TIME_UNITS_S:
-            raise CandidateError(
-                f"Nothing in the output matches the pattern for {name}: {self._patterns[name]}"
-            )
-        return Report(
-            [] if self._patterns and not self._needs_time else None, values, checked=correct is not None
-        )
+            raise CandidateError(f"Nothing in the output matches the pattern for {name}: {self._patterns[name]}")
+        return Report([] if self._patterns and not self._needs_time else None, values, checked=correct is not None)
 
     def _matches(self) -> dict[str, Any]:
         values = {}
@@ -161,9 +153,7 @@ class _Command(Kernel):
                     try:
                         values[name] = float(text)
                     except ValueError:
-                        raise CandidateError(
-                            f"The pattern for {name} matched '{text}', which is no number"
-                        ) from None
+                        raise CandidateError(f"The pattern for {name} matched '{text}', which is no number") from None
         return values
 
 
@@ -193,7 +183,5 @@ def _reported_times_s(values: dict[str, Any]) -> list[float]:
         return []
     for time in times if isinstance(times, list) else [[times]]:
         if isinstance(time, bool) or not isinstance(time, (int, float)) or not 0 < time < math.inf:
-            raise CandidateError(
-                f"The command reported a time of {time!r:.60}, which is not a number above 0"
-            )
+            raise CandidateError(f"The command reported a time of {time!r:.60}, which is not a number above 0")
     return [time * unit_s for time in times[:MAX_REPORTED_SAMPLES]]

@@ -67,9 +67,7 @@ def parse_make_rules(rules: str) -> list[str]:
 
 def possible_shadows(headers: Sequence[str], folders: Sequence[str]) -> list[str]:
     """Where a new file would be found in place of one of these headers."""
-    names = {header.rpartition("/include/")[2] for header in headers} | {
-        Path(header).name for header in headers
-    }
+    names = {header.rpartition("/include/")[2] for header in headers} | {Path(header).name for header in headers}
     # The C library's inner headers are many, and no one replaces them.
     names = {name for name in names if "bits/" not in name and not name.startswith("/")}
     inner = {Path(header).name for header in headers if "/bits/" in header}

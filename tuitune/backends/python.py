@@ -47,9 +47,7 @@ class PythonBackend(Backend):
     def build(self, candidate: Candidate) -> Built:
         if not callable(step := getattr(self._module, "compile", None)):
             return Built()
-        board.command(
-            f"compile({candidate.params}, {candidate.workload}, directory) in {self.options.source}"
-        )
+        board.command(f"compile({candidate.params}, {candidate.workload}, directory) in {self.options.source}")
         metrics = step(dict(candidate.params), dict(candidate.workload), candidate.directory)
         return Built(metrics if isinstance(metrics, dict) else {})
 

@@ -22,9 +22,7 @@ CACHE_LAYOUT = 1
 _CLOCK_LAG_NS = 20 * 10**6
 
 
-async def build(
-    job: Job, directory: Path, session: Session, toolchain: dict[str, str], cache: CompileCache
-) -> Result:
+async def build(job: Job, directory: Path, session: Session, toolchain: dict[str, str], cache: CompileCache) -> Result:
     key = _key(job, toolchain)
     if found := await asyncio.to_thread(_find, job, key, directory, cache):
         return msgspec.convert({**found.result, "cached": True}, Result)
@@ -41,9 +39,7 @@ def _key(job: Job, toolchain: dict[str, str]) -> str:
     # As the files are now, which is what the compiler will read.
     files = {name: hash_source(f"{Path(recipe.study_dir, name)}") for name in recipe.build_files}
     lane = recipe.compile.python, recipe.compile.env
-    return hash_of(
-        CACHE_LAYOUT, recipe.backend, recipe.options, lane, toolchain, files, job.params, job.workload
-    )
+    return hash_of(CACHE_LAYOUT, recipe.backend, recipe.options, lane, toolchain, files, job.params, job.workload)
 
 
 def _find(job: Job, key: str, directory: Path, cache: CompileCache) -> Manifest | None:
@@ -52,9 +48,7 @@ def _find(job: Job, key: str, directory: Path, cache: CompileCache) -> Manifest 
         # An earlier runner built this attempt: it was interrupted, or compiled only, or the finals want it.
         with contextlib.suppress(OSError, ValueError):
             receipt = unseal((directory / RECEIPT_NAME).read_bytes())
-            current = receipt.result.get("key") == key and is_current(
-                receipt.dependencies, job.recipe.study_dir
-            )
+            current = receipt.result.get("key") == key and is_current(receipt.dependencies, job.recipe.study_dir)
             if current and holds(directory, receipt.bundle):
                 return receipt
         shutil.rmtree(directory, ignore_errors=True)
@@ -65,9 +59,7 @@ def _find(job: Job, key: str, directory: Path, cache: CompileCache) -> Manifest 
     return found
 
 
-def _keep(
-    job: Job, key: str | None, result: Result, directory: Path, cache: CompileCache, started_ns: int
-) -> None:
+def _keep(job: Job, key: str | None, result: Result, directory: Path, cache: CompileCache, started_ns: int) -> None:
     study_dir = job.recipe.study_dir
     built = result.status is Status.OK
     bundle = bundle_in(directory) if built else {}

@@ -64,9 +64,7 @@ async def finalize(dispatcher: Dispatcher) -> None:
         if (command := revision.plan.study.select.finalize) is None or (row := verdict.best) is None:
             continue
         # An edit can leave the same row the best with another binary, which is a new best.
-        key = hash_of(
-            command, int(table.key[row]) or (revision.fingerprint.settings, revision.fingerprint.files)
-        )
+        key = hash_of(command, int(table.key[row]) or (revision.fingerprint.settings, revision.fingerprint.files))
         if (done := table.facts.finalized.get(row)) and done.key == key and done.error is None:
             continue
         job = revision.job("shell", row, purpose="finalize")

@@ -80,9 +80,7 @@ class Dispatcher:
         """A point that the run already has is measured again."""
         table, parameters = self._table, self.revision.plan.parameters
         if workload not in self.revision.indices or params.keys() != parameters.keys():
-            self.ledger.notice(
-                "try", f"Not tried: a point needs a value for each of {', '.join(parameters)}."
-            )
+            self.ledger.notice("try", f"Not tried: a point needs a value for each of {', '.join(parameters)}.")
             return
         same = (table.column("workload") == workload) & ~retired_rows(table)
         for name, value in params.items():
@@ -138,9 +136,7 @@ class Dispatcher:
 
     async def _evaluate(self, row: int) -> None:
         table, revision = self._table, self.revision
-        urgency = (
-            Urgency.BASELINE if table.baseline[row] else Urgency.ASKED if table.forced[row] else Urgency.SWEEP
-        )
+        urgency = Urgency.BASELINE if table.baseline[row] else Urgency.ASKED if table.forced[row] else Urgency.SWEEP
         built = await self.build(row, urgency)
         self._building.discard(row)
         self.admit()

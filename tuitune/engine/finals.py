@@ -34,9 +34,7 @@ class Finals:
         self._select = dispatcher.revision.plan.study.select
         self._seed = seed
         workloads, elapsed_s = len(dispatcher.revision.indices), table.facts.elapsed_s(now())
-        self._budget_s = self._select.finals_time_s or max(
-            MIN_BUDGET_S, SHARE_OF_SWEEP * elapsed_s / workloads
-        )
+        self._budget_s = self._select.finals_time_s or max(MIN_BUDGET_S, SHARE_OF_SWEEP * elapsed_s / workloads)
         if limit_s := table.facts.about.time_limit_s:
             self._budget_s = min(self._budget_s, max(limit_s - elapsed_s, 0.0) / workloads)
 
@@ -44,9 +42,7 @@ class Finals:
         """Workloads race side by side, one a device."""
         facts = self._table.facts
         pending = [
-            each
-            for each in self._dispatcher.revision.indices
-            if each not in facts.outcomes or each in facts.reopened
+            each for each in self._dispatcher.revision.indices if each not in facts.outcomes or each in facts.reopened
         ]
 
         async def serve(device: str) -> None:
@@ -72,10 +68,7 @@ class Finals:
         table = self._table
         # A finalist that fails takes its wins with it, so the race starts again without it.
         while finalists := self._finalists(workload):
-            if (
-                self._select.strict
-                and (unresolved_mask(table) & (table.column("workload") == workload)).any()
-            ):
+            if self._select.strict and (unresolved_mask(table) & (table.column("workload") == workload)).any():
                 return
             outcome = table.facts.outcomes.get(workload)
             if outcome is None or not self._still_holds(outcome, workload):
@@ -93,9 +86,7 @@ class Finals:
         rows = rows[(originals == rows) | (loss[originals] != loss[rows])]
         if len(levels := device_levels(table, workload)) > 1:
             typical = statistics.median(levels.values())
-            slowness = np.array(
-                [levels.get(name, typical) / typical for name in table.devices.values] + [1.0]
-            )
+            slowness = np.array([levels.get(name, typical) / typical for name in table.devices.values] + [1.0])
             loss = loss / slowness[table.devices.codes[: table.size]] ** np.sign(loss)
         finalists = race.admit(rows, loss[rows], most or self._affordable(), drift_of(table, workload))
         baseline = self._baseline(workload)
@@ -103,13 +94,9 @@ class Finals:
 
     def _affordable(self) -> int:
         spans = self._table.facts.spans
-        costs_s = [
-            span.ended_at - span.started_at for span in spans if span.lane == "benchmark" and not span.failed
-        ]
+        costs_s = [span.ended_at - span.started_at for span in spans if span.lane == "benchmark" and not span.failed]
         cost_s = max(statistics.median(costs_s or [0.0]), 1e-6)
-        return min(
-            self._select.finalists, max(race.MIN_FINALISTS, int(self._budget_s / cost_s / AFFORDABLE_ROUNDS))
-        )
+        return min(self._select.finalists, max(race.MIN_FINALISTS, int(self._budget_s / cost_s / AFFORDABLE_ROUNDS)))
 
     def _baseline(self, workload: int) -> int | None:
         table = self._table
@@ -121,9 +108,7 @@ class Finals:
     def _still_holds(self, outcome: Outcome, workload: int) -> bool:
         """Whether nothing that was re-run or added since could change it."""
         table, ranked = self._table, self._table.ranked()
-        if not all(
-            ranked[row] and table.attempt[row] == attempt for row, attempt in outcome.attempts.items()
-        ):
+        if not all(ranked[row] and table.attempt[row] == attempt for row, attempt in outcome.attempts.items()):
             return False
         return set(self._finalists(workload, outcome.admitted)) <= outcome.attempts.keys()
 

@@ -34,9 +34,7 @@ class _Waiter:
 
 
 class Lane:
-    def __init__(
-        self, name: LaneName, ledger: Ledger, spawn: Callable[[Coroutine[Any, Any, None]], object]
-    ) -> None:
+    def __init__(self, name: LaneName, ledger: Ledger, spawn: Callable[[Coroutine[Any, Any, None]], object]) -> None:
         self.name = name
         self.slots: dict[str, Slot] = {}
         # Jobs that have not yet asked for a slot, for the record of the queue's depth.
@@ -86,9 +84,7 @@ class Lane:
             finally:
                 self._release(slot)
                 if purpose:
-                    self._ledger.record(
-                        Sampled(job.id, name, now(), purpose, result.samples_s if result else [])
-                    )
+                    self._ledger.record(Sampled(job.id, name, now(), purpose, result.samples_s if result else []))
         summary = f"Its host was lost {len(hosts)} times while it ran: {', '.join(hosts)}"
         status = Status.COMPILE_ERROR if self.name == "compile" else Status.RUN_ERROR
         return Result(status=status, summary=summary, trace=summary), name

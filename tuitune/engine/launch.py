@@ -38,9 +38,7 @@ Progress = Callable[[Table], None]
 
 class AlreadyRunningError(InputError):
     def __init__(self, run: RunDirectory) -> None:
-        super().__init__(
-            f"{run.path} already has a runner. Watch it with `tuitune {run.path}`, or stop it first."
-        )
+        super().__init__(f"{run.path} already has a runner. Watch it with `tuitune {run.path}`, or stop it first.")
 
 
 def check_ready(plan: Plan, settings: RunSettings) -> None:
@@ -85,9 +83,7 @@ def run_here(run: RunDirectory, progress: Progress | None = None, plan: Plan | N
         try:
             run.inbox.discard(_FOR_A_LIVE_RUNNER)
             settings = run.read_settings()
-            table, signalled = asyncio.run(
-                _serve(run, plan or study_link.load_plan(run, settings), settings, progress)
-            )
+            table, signalled = asyncio.run(_serve(run, plan or study_link.load_plan(run, settings), settings, progress))
         finally:
             run.lock.release()
         # Whoever sent a command while the lock was held has started no runner for it.
@@ -96,9 +92,7 @@ def run_here(run: RunDirectory, progress: Progress | None = None, plan: Plan | N
         plan = None
 
 
-async def _serve(
-    run: RunDirectory, plan: Plan, settings: RunSettings, progress: Progress | None
-) -> tuple[Table, bool]:
+async def _serve(run: RunDirectory, plan: Plan, settings: RunSettings, progress: Progress | None) -> tuple[Table, bool]:
     pool = pool_for(run, plan, settings)
     ledger = Ledger(run)
     runner = Runner(ledger, settings, plan, pool)

@@ -54,9 +54,7 @@ def choose_search(plan: Plan, settings: RunSettings) -> SearchChoice:
             plugins.load("strategies", strategy)
             if time_limit_s is None:
                 _refuse_endless(plan, budget)
-    return SearchChoice(
-        strategy, budget, time_limit_s, search.seed if settings.seed is None else settings.seed
-    )
+    return SearchChoice(strategy, budget, time_limit_s, search.seed if settings.seed is None else settings.seed)
 
 
 def _refuse_endless(plan: Plan, budget: int | None) -> None:
@@ -82,9 +80,7 @@ class _Search:
 
 
 class Proposer:
-    def __init__(
-        self, ledger: Ledger, revision: Revision, settings: RunSettings, choice: SearchChoice
-    ) -> None:
+    def __init__(self, ledger: Ledger, revision: Revision, settings: RunSettings, choice: SearchChoice) -> None:
         self._ledger = ledger
         self._table = table = ledger.table
         self._choice = choice
@@ -92,9 +88,7 @@ class Proposer:
         self._untold: list[int] = []
         self._searches: dict[int, _Search] = {}
         plan = revision.plan
-        self._search_time_s = (choice.time_limit_s or math.inf) * (
-            1 - FINALS_SHARE * bool(plan.study.select.finalists)
-        )
+        self._search_time_s = (choice.time_limit_s or math.inf) * (1 - FINALS_SHARE * bool(plan.study.select.finalists))
         current = ~retired_rows(table)
         for position, (index, space) in enumerate(zip(revision.indices, plan.spaces, strict=True)):
             if settings.points is None:
@@ -108,9 +102,7 @@ class Proposer:
             rows = np.flatnonzero(current & (table.column("workload") == index)).tolist()
             for row in rows:
                 strategy.take(table.params_of(row))
-            self._untold += [
-                row for row in rows if table.status_of(row) not in UNDER_WAY and strategy.adaptive
-            ]
+            self._untold += [row for row in rows if table.status_of(row) not in UNDER_WAY and strategy.adaptive]
             baseline = plan.baseline_for(position)
             size += baseline is not None and baseline not in (strategy.points if settings.points else space)
             planned = None if choice.time_limit_s and not choice.budget else min(size, choice.budget or size)
@@ -146,9 +138,7 @@ class Proposer:
     async def propose(self) -> list[int] | None:
         """The new rows, or None when the search is over."""
         budget = self._choice.budget or math.inf
-        searches = {
-            index: each for index, each in self._searches.items() if each.open and each.proposed < budget
-        }
+        searches = {index: each for index, each in self._searches.items() if each.open and each.proposed < budget}
         searches |= {index: each for index, each in self._searches.items() if each.baseline is not None}
         if not searches or self._table.facts.elapsed_s(now()) >= self._search_time_s:
             return None
@@ -168,9 +158,7 @@ class Proposer:
             points = [each for each in points if (index, point_key(each)) not in self._tried_by_user]
         search.proposed += len(points)
         first = self._table.size
-        self._ledger.record(
-            *(Proposed(first + at, index, params, self._listed) for at, params in enumerate(points))
-        )
+        self._ledger.record(*(Proposed(first + at, index, params, self._listed) for at, params in enumerate(points)))
         return list(range(first, self._table.size))
 
     async def _guide(self, workload: int, search: _Search) -> None:

@@ -57,9 +57,7 @@ class Results:
         for waiting in self._waiting.values():
             waiting.pop(row, None)
 
-    def end(
-        self, row: int, built: Result, measured: Result | None, key: int, device: str | None
-    ) -> list[int]:
+    def end(self, row: int, built: Result, measured: Result | None, key: int, device: str | None) -> list[int]:
         """Records a job's result. Returns the rows that waited for it in vain, to be run themselves."""
         last = measured or built
         event = Ended(
@@ -86,17 +84,13 @@ class Results:
 
     def cancel(self, row: int) -> list[int]:
         self.forget(row)
-        return self._end(
-            Ended(id=row, attempt=int(self._table.attempt[row]), status=Status.CANCELLED, at=now())
-        )
+        return self._end(Ended(id=row, attempt=int(self._table.attempt[row]), status=Status.CANCELLED, at=now()))
 
     def fail_in_finals(self, row: int, failure: Result, device: str) -> None:
         status = Status.RUN_ERROR if failure.status is Status.SKIPPED else failure.status
         error = Failure("finals", failure.summary, failure.trace)
         earlier = self._ledger.result_of(row)
-        failed = replace(
-            earlier, status=status, at=now(), error=error, device=device, time_s=None, spread=None
-        )
+        failed = replace(earlier, status=status, at=now(), error=error, device=device, time_s=None, spread=None)
         self._end(replace(failed, metrics=self._reported(earlier), samples_s=[]))
 
     def derive_again(self, old_names: set[str]) -> None:
@@ -145,9 +139,7 @@ class Results:
         self._record(self._copy(original, row, built, duplicate_of=original.id))
 
     def _copy(self, original: Ended, row: int, built: Result | None, duplicate_of: int | None) -> Ended:
-        event = replace(
-            original, id=row, attempt=int(self._table.attempt[row]), at=now(), duplicate_of=duplicate_of
-        )
+        event = replace(original, id=row, attempt=int(self._table.attempt[row]), at=now(), duplicate_of=duplicate_of)
         event.cached = built.cached if built else bool(self._table.cached[row])
         event.metrics = self._reported(original) | (built.metrics if built else {})
         if built:
@@ -163,9 +155,7 @@ class Results:
         known = {**table.workloads[table.workload[event.id]], **table.params_of(event.id)}
         # A command may well print its own parameters back.
         reported = self._reported(event).items()
-        event.metrics = {
-            name: value for name, value in reported if name not in known and name not in BUILT_IN_NAMES
-        }
+        event.metrics = {name: value for name, value in reported if name not in known and name not in BUILT_IN_NAMES}
         if event.status is Status.OK:
             event.metrics |= samples.summary(event.samples_s)
             time = {} if event.time_s is None else {"time_s": event.time_s}

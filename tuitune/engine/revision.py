@@ -80,16 +80,12 @@ class Revision:
         study_link.update_copy(ledger.run, self._settings, self.plan, self.fingerprint.files)
         if changed:
             ledger.record(events.Outdated(changed))
-            ledger.notice(
-                "stale", f"{', '.join(changed[:5])} changed: earlier rows are stale, and are queued again."
-            )
+            ledger.notice("stale", f"{', '.join(changed[:5])} changed: earlier rows are stale, and are queued again.")
         inside, ended = self._rows_in_space(), ~table.having(UNDER_WAY)
         retired = retired_rows(table)
         for row in np.flatnonzero(~inside & (~retired | table.column("stale"))).tolist():
             attempt = int(table.attempt[row]) + bool(ended[row] and not retired[row])
-            ledger.record(
-                events.Ended(id=row, attempt=attempt, status=Status.SKIPPED, at=now(), error=RETIRED)
-            )
+            ledger.record(events.Ended(id=row, attempt=attempt, status=Status.SKIPPED, at=now(), error=RETIRED))
         again = np.flatnonzero(inside & ended & (table.column("stale") | retired)).tolist()
         if earlier and earlier.limits != self.fingerprint.limits:
             by_memory = np.array(["(memory_mb)" in error.summary for error in table.errors.values] + [False])
@@ -135,9 +131,7 @@ class Revision:
         if built.binary is None:
             return 0
         workload = int(self._ledger.table.workload[row])
-        return (
-            int(hash_of(built.binary, built.launch, workload, self._harness_hash)[:_KEY_HEX_DIGITS], 16) or 1
-        )
+        return int(hash_of(built.binary, built.launch, workload, self._harness_hash)[:_KEY_HEX_DIGITS], 16) or 1
 
     def _hash(self, name: str) -> str:
         return hash_source(str(self.plan.directory / name))
@@ -173,9 +167,7 @@ def recipe_for(plan: Plan, files: dict[str, str]) -> Recipe:
         harness=study.harness,
         rtol=study.check.rtol,
         atol=study.check.atol,
-        sampling={
-            key: getattr(study.benchmark, key) for key in ("warmup", "iterations", "sample_time_s", "reset")
-        },
+        sampling={key: getattr(study.benchmark, key) for key in ("warmup", "iterations", "sample_time_s", "reset")},
         needs_time=plan.needs_time,
         device_env=study.benchmark.device_env or backend.device_env,
         compile=lane(study.compile),

@@ -41,9 +41,7 @@ def try_candidate(
     """Always compiles. Raises RunError if the toolchain or the harness cannot start."""
     recipe = replace(recipe_for(plan, {}), cacheable=False)
     study = plan.study
-    job = Job(
-        task="build", recipe=recipe, id=row, params=params, workload=workload, folder=str(row), timeout_s=0
-    )
+    job = Job(task="build", recipe=recipe, id=row, params=params, workload=workload, folder=str(row), timeout_s=0)
     job = replace(job, recorded=plan.recorded(workload, params))
     build = replace(job, timeout_s=timeout_s or study.compile.timeout_s)
     measure = replace(job, task="measure", timeout_s=timeout_s or study.benchmark.timeout_s, purpose="finals")
@@ -52,9 +50,7 @@ def try_candidate(
 
 async def _try(plan: Plan, build: Job, measure: Job, work_dir: Path) -> Trial:
     cores, recipe = cores_for(plan, RunSettings()), build.recipe
-    host = Host(
-        work_dir, cores, f"a single candidate of {plan.name} (pid {os.getpid()})", lambda topic, text: None
-    )
+    host = Host(work_dir, cores, f"a single candidate of {plan.name} (pid {os.getpid()})", lambda topic, text: None)
     device = next(iter(cores.devices))
     compiler, bench = CompileSlot(host, "c1"), BenchmarkSlot(host, device)
     trial = Trial(work_dir / build.folder, compile_jobs=plan.study.compile.jobs or cores.compile_jobs)

@@ -70,9 +70,7 @@ class Batch:
 def coded(values: Sequence[T | None]) -> tuple[list[T], NDArray[np.int32]]:
     # True == 1 in Python, but they are different values of a parameter.
     has_flags = bool in set(map(type, values))
-    keys: Sequence[Any] = (
-        [(value,) if isinstance(value, bool) else value for value in values] if has_flags else values
-    )
+    keys: Sequence[Any] = [(value,) if isinstance(value, bool) else value for value in values] if has_flags else values
     distinct: dict[Any, Any] = dict(zip(keys, values, strict=True))
     distinct.pop(None, None)
     index = {None: MISSING} | {key: code for code, key in enumerate(distinct)}
@@ -85,17 +83,12 @@ def batch_of(rows: Rows, candidates: Sequence[Imported], *, keep_originals: bool
     if len(param_names) + len(metric_names) > MAX_COLUMNS:
         raise ValueError(f"more than the limit of {MAX_COLUMNS:,} columns")
     workloads: dict[str, tuple[int, Any]] = {}
-    workload_codes = [
-        workloads.setdefault(repr(one.workload), (len(workloads), one.workload))[0] for one in candidates
-    ]
+    workload_codes = [workloads.setdefault(repr(one.workload), (len(workloads), one.workload))[0] for one in candidates]
     columns = ImportedColumns(
         status_codes=np.array([STATUS_CODE[one.status] for one in candidates], np.int8),
         time_s=np.array([one.time_s for one in candidates], np.float64),
         params={text(name): coded([values.get(name) for values in params]) for name in param_names},
-        metrics={
-            text(name): np.array([values.get(name) for values in metrics], np.float64)
-            for name in metric_names
-        },
+        metrics={text(name): np.array([values.get(name) for values in metrics], np.float64) for name in metric_names},
         errors=coded([one.error for one in candidates]),
         devices=coded([one.device for one in candidates]),
         workloads=([workload for _, workload in workloads.values()], np.array(workload_codes)),
@@ -110,9 +103,7 @@ def batch_of(rows: Rows, candidates: Sequence[Imported], *, keep_originals: bool
         return Batch(rows, columns, plain)
     originals = [Original(text(one.record), list(map(bytes, one.files))) for one in candidates]
     samples_s = {
-        row: np.array(one.samples_s)
-        for row, one in zip(rows.tolist(), candidates, strict=True)
-        if one.samples_s
+        row: np.array(one.samples_s) for row, one in zip(rows.tolist(), candidates, strict=True) if one.samples_s
     }
     return Batch(rows, columns, plain, Originals.pack(originals), samples_s)
 

@@ -104,9 +104,7 @@ class Tail:
     def take(self, count: int) -> bytes:
         taken, self.rest = self.rest[:count], self.rest[count:]
         if self.offset < CHECKED_START_BYTES:
-            self._start_checksum = zlib.crc32(
-                taken[: CHECKED_START_BYTES - self.offset], self._start_checksum
-            )
+            self._start_checksum = zlib.crc32(taken[: CHECKED_START_BYTES - self.offset], self._start_checksum)
         self._end = (self._end + taken[-CHECKED_END_BYTES:])[-CHECKED_END_BYTES:]
         self.offset += count
         return taken

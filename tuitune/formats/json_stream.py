@@ -50,18 +50,14 @@ class JsonStream:
                 if len(text) - error.pos > _LONGEST_TOKEN and not error.msg.startswith("Unterminated"):
                     yield items
                     offset = self.tail.offset + len(text[: error.pos].encode(errors="surrogateescape"))
-                    raise InputError(
-                        f"{self.tail.path}: not valid JSON at byte {offset:,}: {error.msg}"
-                    ) from None
+                    raise InputError(f"{self.tail.path}: not valid JSON at byte {offset:,}: {error.msg}") from None
             self.tail.take(len(data) - len(text[position:].encode(errors="surrogateescape")))
             yield items
 
     def require_closed(self) -> None:
         if not self.closed:
             size = self.tail.offset + len(self.tail.rest)
-            raise InputError(
-                f"{self.tail.path}: the JSON stops after {size:,} bytes: half-written or cut short"
-            )
+            raise InputError(f"{self.tail.path}: the JSON stops after {size:,} bytes: half-written or cut short")
         if not self.found_results:
             raise InputError(f"{self.tail.path}: has no list of results, '{next(iter(self._results_keys))}'")
 

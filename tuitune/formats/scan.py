@@ -79,9 +79,7 @@ def identify(file: Path, options: ReadOptions, *, named: bool) -> tuple[type[Rea
         if file.suffix.lower() == ".json" and not probe.head.lstrip().startswith(("{", "[")):
             raise InputError(f"{file}: not JSON: it starts with {probe.head.lstrip()[:12]!r}")
         tools = ", ".join(dict.fromkeys(reader.source for reader in known))
-        raise InputError(
-            " ".join([f"{file}: cut short, or in none of the known formats ({tools}).", *broken])
-        )
+        raise InputError(" ".join([f"{file}: cut short, or in none of the known formats ({tools}).", *broken]))
     return None
 
 
@@ -192,9 +190,7 @@ class Scanner:
         try:
             found = self._examine(root, entry.path)
         except (InputError, OSError) as error:
-            return (
-                None if isinstance(error, FileNotFoundError) else Problem(file, describe_problem(file, error))
-            )
+            return None if isinstance(error, FileNotFoundError) else Problem(file, describe_problem(file, error))
         if entry.path in self._claimed:
             self._seen.discard(hash(state))
         return found

@@ -81,11 +81,7 @@ def flat(values: Mapping[str, Any], prefix: str = "") -> Params:
 
 
 def numbers(record: Mapping[str, Any], but: Container[str] = ()) -> dict[str, float]:
-    return {
-        name: amount
-        for name, value in record.items()
-        if name not in but and (amount := number(value)) is not None
-    }
+    return {name: amount for name, value in record.items() if name not in but and (amount := number(value)) is not None}
 
 
 def facts(values: Mapping[str, Any]) -> dict[str, str]:

@@ -12,9 +12,7 @@ def replacing(path: Path, mode: Literal["w", "wb"]) -> Iterator[Any]:
     """A file that takes the place of `path` when it is closed without an error."""
     temporary = path.with_name(f".{path.name[:100]}.{os.urandom(4).hex()}.part")
     try:
-        with (
-            temporary.open("w", encoding="utf-8", newline="") if mode == "w" else temporary.open("wb") as file
-        ):
+        with temporary.open("w", encoding="utf-8", newline="") if mode == "w" else temporary.open("wb") as file:
             yield file
         temporary.replace(path)
     finally:

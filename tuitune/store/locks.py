@@ -104,6 +104,4 @@ def _open(name: str) -> int:
             path.chmod(0o666)
         return os.open(path, os.O_RDWR | os.O_NOFOLLOW)
     except OSError as error:
-        raise RunError(
-            f"cannot open the device lock {path}: {error.strerror}. Set {LOCK_DIR_VARIABLE}."
-        ) from error
+        raise RunError(f"cannot open the device lock {path}: {error.strerror}. Set {LOCK_DIR_VARIABLE}.") from error

@@ -80,9 +80,7 @@ class RunDirectory:
             (path / "inbox").mkdir()
         except FileExistsError:
             advice = f"Go on with it by `tuitune resume {path}`, or choose" if is_run(path) else "Choose"
-            raise InputError(
-                f"{path} is not empty, and is never overwritten. {advice} another --out."
-            ) from None
+            raise InputError(f"{path} is not empty, and is never overwritten. {advice} another --out.") from None
         except OSError as error:
             raise InputError(f"cannot make the run's folder {path}: {error.strerror}") from None
         return cls(path)

@@ -41,9 +41,7 @@ class Plan:
         self.label = study.file or "the study"
         with mistakes_in(self.label):
             backend_type: type[Backend] = plugins.load("backends", study.backend)
-            self.backend = backend_type(
-                convert(study.options, backend_type.Options, study.backend), self.directory
-            )
+            self.backend = backend_type(convert(study.options, backend_type.Options, study.backend), self.directory)
             self._check_harness()
             self.files()
             self.recording: Recording | None = None
@@ -130,9 +128,7 @@ class Plan:
         ]
         for space in spaces:
             if space.size.points == 0:
-                alone = [
-                    each for each in constraints if (size := space.size_under([each])) and not size.points
-                ]
+                alone = [each for each in constraints if (size := space.size_under([each])) and not size.points]
                 quoted = " and ".join(f"'{constraint.text}'" for constraint in alone[:1] or constraints)
                 where = f" for {format_point(space.workload)}" if space.workload else ""
                 nothing = "nothing" if space.size.exact else "nothing in a wide search"
@@ -149,23 +145,17 @@ class Plan:
             for expression in self.derived.expressions.values():
                 expression.require_names([*self.parameters, *study.workloads[0], *metrics])
             if (objective := study.select.objective) not in metrics:
-                raise StudyError(
-                    f"'select.objective' names no metric: '{objective}'. {suggest(objective, metrics)}"
-                )
+                raise StudyError(f"'select.objective' names no metric: '{objective}'. {suggest(objective, metrics)}")
         for workload in study.workloads:
             for end in (0, -1):
-                self.derived.try_out(
-                    {**workload, **{name: each[end] for name, each in self.parameters.items()}}
-                )
+                self.derived.try_out({**workload, **{name: each[end] for name, each in self.parameters.items()}})
 
     def _check_baseline(self) -> None:
         if (baseline := self.study.baseline) is None:
             return
         for name in baseline:
             if name not in self.parameters:
-                raise StudyError(
-                    f"unknown parameter '{name}' in 'baseline'. {suggest(name, self.parameters)}"
-                )
+                raise StudyError(f"unknown parameter '{name}' in 'baseline'. {suggest(name, self.parameters)}")
         for name in self.parameters:
             if name not in baseline:
                 raise StudyError(f"'baseline' needs a value for '{name}'")

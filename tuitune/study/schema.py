@@ -93,9 +93,7 @@ class Study(Section, kw_only=True):
     space: dict[str, list[Value] | Range] = {}
     name: str = ""
     harness: str | None = None
-    workloads: Annotated[list[Workload], Meta(min_length=1, max_length=10_000)] = field(
-        default_factory=lambda: [{}]
-    )
+    workloads: Annotated[list[Workload], Meta(min_length=1, max_length=10_000)] = field(default_factory=lambda: [{}])
     constraints: list[str] = []
     baseline: Params | None = None
     compile: Compile = field(default_factory=Compile)

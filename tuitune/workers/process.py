@@ -165,9 +165,7 @@ class Worker:
         with contextlib.suppress(ConnectionError):
             await self._loop.sock_sendall(self._socket, encode(message))
 
-    async def _answer(
-        self, timeout_s: float, memory_mb: float | None, on_timing: TimingHook | None
-    ) -> Message:
+    async def _answer(self, timeout_s: float, memory_mb: float | None, on_timing: TimingHook | None) -> Message:
         used_s, looked_at = 0.0, self._running_clock_s()
         while True:
             tick_s = max(min(MEMORY_TICK_S if memory_mb else TICK_S, timeout_s - used_s), 0.005)

@@ -14,9 +14,7 @@ FORMATS = {"json": ".json", "csv": ".csv", "markdown": ".md", "t4": ".t4.json", 
 SamplesOf = Callable[[int], list[float]]
 
 
-def write_export(
-    table: Table, rows: Rows, format: str, out: TextIO, samples_of: SamplesOf | None = None
-) -> None:
+def write_export(table: Table, rows: Rows, format: str, out: TextIO, samples_of: SamplesOf | None = None) -> None:
     """Writes the rows in the order given. Open a file for it with `newline=""`."""
     if format not in FORMATS:
         raise InputError(f"unknown export format '{format}'. {suggest(format, FORMATS)}")

@@ -21,9 +21,7 @@ def chunks(rows: Rows) -> Iterator[Rows]:
     return (rows[start : start + CHUNK_ROWS] for start in range(0, len(rows), CHUNK_ROWS))
 
 
-def lookup(
-    values: Sequence[T], codes: NDArray[np.integer], spell: Callable[[T], Any], none: Any = ""
-) -> Cells:
+def lookup(values: Sequence[T], codes: NDArray[np.integer], spell: Callable[[T], Any], none: Any = "") -> Cells:
     """Spells each distinct value once."""
     spelled = [*map(spell, values), none]
     return lambda rows: [spelled[code] for code in codes[rows].tolist()]
@@ -61,8 +59,7 @@ def named_cells(
     }
     inputs |= {header("param", name): coded_cells(column, spell) for name, column in table.params.items()}
     metrics = {
-        header("metric", name): number_cells(column, spell_metric(name))
-        for name, column in table.metrics.items()
+        header("metric", name): number_cells(column, spell_metric(name)) for name, column in table.metrics.items()
     }
     return inputs, metrics
 

@@ -56,9 +56,7 @@ def _conclusion(table: Table, verdict: Verdict) -> str:
         parts[0] += f" for {_literal(format_point(verdict.workload))}"
     if verdict.best is not None and verdict.value is not None:
         value = format_metric(table.facts.about.objective, verdict.value)
-        parts.append(
-            f"best is id {verdict.best} ({_literal(format_point(table.params_of(verdict.best)))}) at {value}"
-        )
+        parts.append(f"best is id {verdict.best} ({_literal(format_point(table.params_of(verdict.best)))}) at {value}")
     if verdict.speedup is not None:
         parts.append(f"{verdict.speedup:.2f}× baseline")
     if verdict.tied:

@@ -23,9 +23,7 @@ INVALIDITY = {
 
 def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
     metadata = {"timeunit": "milliseconds", "direction": table.facts.about.direction}
-    out.write(
-        f'{{"schema_version": "1.0.0", "metadata": {msgspec.json.encode(metadata).decode()}, "results": ['
-    )
+    out.write(f'{{"schema_version": "1.0.0", "metadata": {msgspec.json.encode(metadata).decode()}, "results": [')
     for place, row in enumerate(rows.tolist()):
         out.write(f"{',' if place else ''}\n{msgspec.json.encode(_result(table, row, samples_of)).decode()}")
     out.write("\n]}\n")

@@ -38,9 +38,7 @@ class GoogleBenchmarkReader(JsonReader):
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
-        is_report = probe.has_keys("context", "num_cpus") or probe.has_keys(
-            "benchmarks", "real_time", "cpu_time"
-        )
+        is_report = probe.has_keys("context", "num_cpus") or probe.has_keys("benchmarks", "real_time", "cpu_time")
         return probe.path if is_report else None
 
     def start(self) -> None:
@@ -95,9 +93,7 @@ class GoogleBenchmarkReader(JsonReader):
                 values.failure("benchmark", skipped.get("skip_message", "")),
             )
         else:
-            row.samples_s = [
-                time_s for entry in benchmark.repetitions if (time_s := self._seconds(entry, "real_time"))
-            ]
+            row.samples_s = [time_s for entry in benchmark.repetitions if (time_s := self._seconds(entry, "real_time"))]
             summary = benchmark.aggregates.get("mean") or benchmark.aggregates.get("median")
             figures = [self._figures(entry) for entry in ([summary] if summary else benchmark.repetitions)]
             for name in figures[0] if figures else ():
@@ -129,8 +125,6 @@ def _params_of(name: str) -> Params:
     for place, part in enumerate(parts, 1):
         label, colon, value = part.partition(":")
         if not _SETTINGS.fullmatch(part):
-            is_named = (
-                bool(colon) and label.isidentifier() and label not in params and not value.startswith(":")
-            )
+            is_named = bool(colon) and label.isidentifier() and label not in params and not value.startswith(":")
             params[label if is_named else f"arg{place}"] = values.typed(value if is_named else part)
     return params

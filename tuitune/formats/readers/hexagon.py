@@ -36,13 +36,9 @@ class HexagonReader(TableReader):
         asked = self.options.time_column or next((header.names[place] for place in timings.values()), None)
         roles = choose_roles(header, sample, *choose_time(header, sample, asked))
         roles.params = {
-            name: place
-            for name, place in roles.params.items()
-            if header.folded[place] not in (*TIMINGS, FILES_COLUMN)
+            name: place for name, place in roles.params.items() if header.folded[place] not in (*TIMINGS, FILES_COLUMN)
         }
-        roles.metrics = {
-            name: (place, US_PER_S) for name, place in timings.items() if place != roles.time
-        } | {
+        roles.metrics = {name: (place, US_PER_S) for name, place in timings.items() if place != roles.time} | {
             name: metric
             for name, metric in roles.metrics.items()
             if header.folded[metric[0]] not in (*TIMINGS, FILES_COLUMN)

@@ -38,9 +38,7 @@ class HyperfineReader(JsonReader):
 
     def convert(self, result: Any, record: str) -> Iterator[ReaderUpdate]:
         given = result.get("parameters") or {"parameter": result.get("parameter")}
-        params: Params = {
-            name: values.typed(str(value)) for name, value in given.items() if value is not None
-        }
+        params: Params = {name: values.typed(str(value)) for name, value in given.items() if value is not None}
         # Several commands can share their parameters' values, so the command is one too.
         row = Imported(params | {"command": values.text(result["command"])}, Status.OK, record=record)
         codes, row.time_s = result.get("exit_codes") or [], values.number(result["mean"])
@@ -81,8 +79,4 @@ class HyperfineTableReader(TableReader):
         return Converter(header, roles, sample)
 
     def notices(self) -> list[Noticed]:
-        return [
-            Noticed(
-                "exit codes", "hyperfine's CSV has no exit codes: a failed command looks like a fast one."
-            )
-        ]
+        return [Noticed("exit codes", "hyperfine's CSV has no exit codes: a failed command looks like a fast one.")]

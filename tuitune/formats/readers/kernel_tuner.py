@@ -73,9 +73,7 @@ class KernelTunerReader(JsonReader):
         yield Environment(values.facts({"device": self._device, "kernel": members.get("kernel_name")}))
 
     def convert(self, result: Any, record: str) -> Iterator[ReaderUpdate]:
-        params = {
-            name: values.scalar(value) for name in self._names if (value := result.get(name)) is not None
-        }
+        params = {name: values.scalar(value) for name in self._names if (value := result.get(name)) is not None}
         row = Imported(params, Status.OK, self._workload, device=self._device, record=record)
         # A configuration can be in the file twice, and Kernel Tuner takes the later entry.
         row.key = repr([result.get(name) for name in self._names])

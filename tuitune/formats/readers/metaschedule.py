@@ -69,9 +69,7 @@ class MetaScheduleReader(FileReader):
             self.torn = False
             yield from self._take(record, line)
         if self._damaged > damaged_before:
-            yield Noticed(
-                "damage", f"Left out as damaged: {count_of(self._damaged, 'line')} of the database."
-            )
+            yield Noticed("damage", f"Left out as damaged: {count_of(self._damaged, 'line')} of the database.")
 
     def while_unchanged(self) -> Iterator[ReaderUpdate]:
         if not self._unexplained or not (self._logs_are_due or (self.stamp and self.stamp.age_s < LIVE_S)):
@@ -104,9 +102,7 @@ class MetaScheduleReader(FileReader):
 
     def _row(self, record: Record, trial: int, line: str) -> Imported:
         task, (trace, run_secs, _, _) = record
-        row = Imported(
-            _params_of(trace), Status.OK, self._workloads[task], key=f"{task} {trial}", record=line
-        )
+        row = Imported(_params_of(trace), Status.OK, self._workloads[task], key=f"{task} {trial}", record=line)
         if run_secs and all(0 < time_s < FAILED_S for time_s in run_secs):
             row.time_s, row.samples_s = statistics.fmean(run_secs), run_secs
         elif run_secs:

@@ -37,14 +37,10 @@ def metrics_of(result: dict[str, Any]) -> dict[str, float]:
 def ending_of(stage: str, message: object, logs: list[Path]) -> tuple[Status, Failure]:
     error = values.failure(stage, message)
     status = (
-        Status.TIMEOUT
-        if error.summary.startswith("TimeoutError")
-        else STATUS_OF_STAGE.get(stage, Status.RUN_ERROR)
+        Status.TIMEOUT if error.summary.startswith("TimeoutError") else STATUS_OF_STAGE.get(stage, Status.RUN_ERROR)
     )
     if log := next(filter(None, (end_of(log, LOG_EXCERPT_BYTES).strip() for log in logs)), None):
-        error = Failure(
-            stage, error.summary, f"{error.trace or error.summary}\n\nThe end of {COMPILER_LOG}:\n{log}"
-        )
+        error = Failure(stage, error.summary, f"{error.trace or error.summary}\n\nThe end of {COMPILER_LOG}:\n{log}")
     return status, error
 
 
@@ -57,9 +53,7 @@ class NkiMetricsReader(Reader):
         if not (has_rows or probe.has_keys("metadata", "error_types") or probe.has_keys("num_error_results")):
             return None
         # <root>/<kernel>/<shapes>/perf_metrics.json
-        in_cache = _SHAPES.fullmatch(probe.path.parent.name) and probe.path.name.startswith(
-            "perf_metrics.json"
-        )
+        in_cache = _SHAPES.fullmatch(probe.path.parent.name) and probe.path.name.startswith("perf_metrics.json")
         return probe.path.parent.parent.parent if in_cache else probe.path
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
@@ -129,9 +123,7 @@ def _row(file: Path, result: dict[str, Any], record: str) -> Imported:
     shapes = shapes.values() if isinstance(shapes, dict) else shapes
     kernel = result.get("kernel")
     row.workload = {
-        "kernel": values.text(
-            kernel[-1] if isinstance(kernel, list) else kernel or file.absolute().parent.parent.name
-        ),
+        "kernel": values.text(kernel[-1] if isinstance(kernel, list) else kernel or file.absolute().parent.parent.name),
         "shapes": values.text("_".join("x".join(map(str, shape)) for shape in shapes)),
     }
     if data_type := result.get("data_type"):

@@ -42,9 +42,7 @@ class NkiResultsReader(JsonReader):
         folder, stem = self.path.parent, Path(result["kernel_name"]).stem
         row = Imported({"kernel": values.text(result["kernel_name"])}, Status.OK, record=record)
         row.files = [folder / stem, folder / "nki" / f"{stem}.py", folder / "neff" / stem]
-        row.time_s = values.seconds(result.get("total_time_s")) or values.seconds(
-            result.get("min_ms"), MS_PER_S
-        )
+        row.time_s = values.seconds(result.get("total_time_s")) or values.seconds(result.get("min_ms"), MS_PER_S)
         simulation = result.get("cpu_sim")
         correct = simulation.get("passed") if isinstance(simulation, dict) else result.get("correct")
         message = result.get("error") or (result.get("hardware_output") if row.time_s is None else None)
@@ -68,8 +66,4 @@ def _profile(path: Path, but: dict[str, Any]) -> dict[str, float]:
     except (OSError, InputError, ValueError, AttributeError):
         return {}
     # These are fractions, and results.json gives its own as percentages.
-    return {
-        name: value * 100 if name.endswith("_percent") else value
-        for name, value in figures.items()
-        if value >= 0
-    }
+    return {name: value * 100 if name.endswith("_percent") else value for name, value in figures.items() if value >= 0}

@@ -50,9 +50,7 @@ class SharkReader(Reader):
         is_summary = re.search(r" - INFO - (Candidate \d+ time: |Top dispatch candidates)", probe.head)
         is_output = "===== All Dispatch Benchmark Results" in probe.head[:200]
         is_ours = (is_log and (is_run_log or (is_summary and name.startswith("summary")))) or is_output
-        is_analysis = (
-            not probe.named and shark_table.is_analysis(probe) and shark_table.run_logs(probe.path.parent)
-        )
+        is_analysis = not probe.named and shark_table.is_analysis(probe) and shark_table.run_logs(probe.path.parent)
         return probe.path.parent if is_ours or is_analysis else None
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
@@ -82,9 +80,7 @@ class SharkReader(Reader):
             self._stamps = stamps
         story = self._story
         state: RunState = "running" if min(one.age_s for one in stamps.values()) < LIVE_S else "interrupted"
-        state = (
-            "finished" if (story.model if story.model.started else story.dispatch).benchmarks_ended else state
-        )
+        state = "finished" if (story.model if story.model.started else story.dispatch).benchmarks_ended else state
         if state != self._state:
             self._state = state
             yield StateChanged(state, at=0.0)
@@ -130,9 +126,7 @@ class SharkReader(Reader):
                 yield Noticed("analysis", values.text(error))
                 continue
             ids = table.numbers("candidate_id").tolist()
-            tried = [
-                row for row, one in enumerate(ids) if one >= 0 and table.errors[row] != shark_table.UNTRIED
-            ]
+            tried = [row for row, one in enumerate(ids) if one >= 0 and table.errors[row] != shark_table.UNTRIED]
             self._analysis = {int(ids[row]): table.candidate(row) for row in tried}
 
     def _ids_in(self, folder: str, pattern: str) -> set[int]:

@@ -28,9 +28,7 @@ class T4Reader(JsonReader):
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
-        is_t4 = probe.has_keys("results", "configuration", "invalidity") or probe.has_keys(
-            "results", "timeunit"
-        )
+        is_t4 = probe.has_keys("results", "configuration", "invalidity") or probe.has_keys("results", "timeunit")
         # The schema itself has the same keys.
         return probe.path if is_t4 and not probe.has_keys("properties", "required") else None
 
@@ -85,11 +83,7 @@ class T4Reader(JsonReader):
         elif row.samples_s and self._objective == "time":
             row.time_s = sum(row.samples_s) / len(row.samples_s)
         # Some public files have samples on another scale than their time.
-        if (
-            row.time_s
-            and row.samples_s
-            and not min(row.samples_s) / 2 <= row.time_s <= max(row.samples_s) * 2
-        ):
+        if row.time_s and row.samples_s and not min(row.samples_s) / 2 <= row.time_s <= max(row.samples_s) * 2:
             row.samples_s = []
 
     def _units(self, unit: str) -> float:

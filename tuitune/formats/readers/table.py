@@ -128,14 +128,10 @@ class TableReader(FileReader):
             yield columns
         if ended:
             self._passed += chunk.passed
-            self.tail.take(
-                len(data) if chunk.used_lines is None else _bytes_in_lines(data, preamble, chunk.used_lines)
-            )
+            self.tail.take(len(data) if chunk.used_lines is None else _bytes_in_lines(data, preamble, chunk.used_lines))
         else:
             self.torn = not chunk.records
-        yield from self._remarks(
-            converter, chunk, is_cut=not ended and not chunk.records and bool(text.strip())
-        )
+        yield from self._remarks(converter, chunk, is_cut=not ended and not chunk.records and bool(text.strip()))
 
     def _find_header(self, text: str, *, is_all: bool) -> Header | None:
         header = find_header(text, self.options.time_column)

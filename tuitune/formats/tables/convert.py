@@ -77,9 +77,7 @@ class Converter:
         columns = ImportedColumns(
             status_codes=np.array([STATUS_CODE[status] for status, _ in endings], np.int8)[codes],
             time_s=np.where(has_time, time_s, np.nan),
-            params={
-                name: code(cells[place], partial(self._value, place)) for name, place in roles.params.items()
-            },
+            params={name: code(cells[place], partial(self._value, place)) for name, place in roles.params.items()},
             metrics={
                 name: self._notation.numbers(cells[place], names[place]) / divisor
                 for name, (place, divisor) in roles.metrics.items()
@@ -127,9 +125,7 @@ class Converter:
         if column in FAILURE_HEADERS:
             return Status.OK if word.casefold() in ("0", "0.0", "false", "no", "n") else Status.RUN_ERROR
         if column in SUCCESS_HEADERS:
-            return (
-                Status.OK if is_true(word) else Status.WRONG if column in CHECK_HEADERS else Status.RUN_ERROR
-            )
+            return Status.OK if is_true(word) else Status.WRONG if column in CHECK_HEADERS else Status.RUN_ERROR
         if word in ("0", "1"):
             raise TableError(
                 f"'{word}' in column '{self.header.names[place]}' could mean success or failure. "
@@ -149,9 +145,7 @@ class Converter:
             if units is not None:
                 time_s[row] = self._notation.number(amount, name) / units
             if math.isnan(time_s[row]) and cells[row].strip()[:1].isdigit():
-                raise TableError(
-                    f"'{cells[row].strip()[:40]}' in column '{name}' is not a time with a known unit"
-                )
+                raise TableError(f"'{cells[row].strip()[:40]}' in column '{name}' is not a time with a known unit")
         return time_s
 
     def _value(self, place: int, cell: str) -> Value | None:

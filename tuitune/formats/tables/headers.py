@@ -14,12 +14,8 @@ DELIMITERS = "\t,;|"
 MAX_PREAMBLE_LINES = 40
 MAX_HEADER_CHARS = 1 << 16
 _WORD = re.compile(r"[A-Z]?[a-zµμ\ufffd]+|[A-ZΜ]+(?![a-z])|[^\W_]+")
-_TIME_WORDS = frozenset(
-    {"time", "times", "timing", "timings", "runtime", "walltime", "latency", "duration", "elapsed"}
-)
-STATISTIC_WORDS = frozenset(
-    {"mean", "median", "min", "max", "avg", "average", "best", "p50", "p90", "p95", "p99"}
-)
+_TIME_WORDS = frozenset({"time", "times", "timing", "timings", "runtime", "walltime", "latency", "duration", "elapsed"})
+STATISTIC_WORDS = frozenset({"mean", "median", "min", "max", "avg", "average", "best", "p50", "p90", "p95", "p99"})
 # Times, but not the kernel's.
 _ASIDE_WORDS = frozenset(
     {"compile", "compilation", "build", "timeout", "limit", "warmup", "setup", "baseline", "start", "end"}
@@ -117,9 +113,7 @@ def _headers(lines: list[str], delimiter: str) -> list[Header]:
     headers = []
     for place, (cells, start, end) in enumerate(rows[:MAX_PREAMBLE_LINES]):
         named = [cell for cell in cells if cell]
-        if len(named) < 2 or any(
-            re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", cell, re.IGNORECASE) for cell in named
-        ):
+        if len(named) < 2 or any(re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", cell, re.IGNORECASE) for cell in named):
             continue
         below, _, below_end = rows[place + 1] if place + 1 < len(rows) else rows[place]
         fits = len(below) > 1 and 2 * len(named) > sum(map(bool, below))

@@ -13,9 +13,7 @@ from tuitune.model.columns import Floats
 
 _SPACES = dict.fromkeys(map(ord, " '’")) | {ord("−"): "-"}
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
-_WITH_POINT = re.compile(
-    rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:,\d{{3}})+|\d+)(?:\.\d*)?|\.\d+){_EXPONENT}", re.ASCII
-)
+_WITH_POINT = re.compile(rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:,\d{{3}})+|\d+)(?:\.\d*)?|\.\d+){_EXPONENT}", re.ASCII)
 _WITH_COMMA = re.compile(rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:\.\d{{3}})+|\d+)(?:,\d+)?|,\d+){_EXPONENT}", re.ASCII)
 _GROUPED_BY_SPACES = re.compile(r"[+−-]?\d{1,3}(?:[ '’]\d{3})*(?:[.,]\d+)?")
 _WITH_UNIT = re.compile(r"(.*\d)\s*([^\W\d_]+)")
@@ -49,11 +47,7 @@ class Notation:
         self.mark: str | None = None
         for cells in columns:
             readings = [_readings(split_unit(cell)[0]) for cell in cells]
-            marks = {
-                "," if point is None else "."
-                for point, comma in readings
-                if (point is None) != (comma is None)
-            }
+            marks = {"," if point is None else "." for point, comma in readings if (point is None) != (comma is None)}
             if len(marks) == 1:
                 self.mark = marks.pop()
                 break

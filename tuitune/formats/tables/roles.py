@@ -17,13 +17,9 @@ _LOOSE_STATUS_HEADERS = frozenset({"state", "result", "outcome"})
 CHECK_HEADERS = frozenset({"correct", "verified", "is_correct"})
 SUCCESS_HEADERS = frozenset({"ok", "success", "passed", "valid"}) | CHECK_HEADERS
 FAILURE_HEADERS = frozenset({"failed", "exit_code", "exit_status", "returncode", "return_code"})
-_ERROR_HEADERS = frozenset(
-    {"error", "errors", "err", "error_message", "error_msg", "failure", "reason", "exception"}
-)
+_ERROR_HEADERS = frozenset({"error", "errors", "err", "error_message", "error_msg", "failure", "reason", "exception"})
 # Unlike an error, a remark does not make its row a failure.
-_REMARK_HEADERS = frozenset(
-    {"comment", "comments", "message", "note", "notes", "remark", "remarks", "stderr"}
-)
+_REMARK_HEADERS = frozenset({"comment", "comments", "message", "note", "notes", "remark", "remarks", "stderr"})
 _ID_HEADERS = frozenset({"id", "#", "index", "idx", "candidate_id", "trial"})
 _DATE_HEADERS = frozenset({"date", "timestamp", "datetime"})
 RESERVED_HEADERS = frozenset({"time", "time_s", "device", "stale"}).union(
@@ -70,9 +66,7 @@ def choose_time(header: Header, sample: list[list[str]], asked: str | None) -> t
     else:
         found = _time_columns(names)
     if len(found) != 1:
-        listed = ", ".join(
-            f"'{name}'" for name in [header.names[place] for place in found] or header.names[:24]
-        )
+        listed = ", ".join(f"'{name}'" for name in [header.names[place] for place in found] or header.names[:24])
         problem = f"the time could be any of {listed}" if found else f"no time column is among {listed}"
         raise TableError(f"{problem}. Name one with --time-column NAME.")
     place = found[0]
@@ -89,16 +83,12 @@ def choose_time(header: Header, sample: list[list[str]], asked: str | None) -> t
 def _time_columns(names: list[Name]) -> list[int]:
     found = [place for place, name in enumerate(names) if name.is_time]
     # time_ms beside time_min_ms and time_max_ms leaves no doubt, nor does latency_us beside delay_ms.
-    found = [
-        place for place in found if names[place].says_time or STATISTIC_WORDS & {*names[place].stem}
-    ] or found
+    found = [place for place in found if names[place].says_time or STATISTIC_WORDS & {*names[place].stem}] or found
     plain = [place for place in found if STATISTIC_WORDS.isdisjoint(names[place].stem)]
     return plain or found or [place for place, name in enumerate(names) if name.says_time]
 
 
-def choose_roles(
-    header: Header, sample: list[list[str]], time: int | None, time_per_second: float | None
-) -> Roles:
+def choose_roles(header: Header, sample: list[list[str]], time: int | None, time_per_second: float | None) -> Roles:
     roles, ids, others = Roles(time, time_per_second), [], []
     is_own = _is_own_export(header) and time == header.names.index("time_s")
     for place, (name, folded) in enumerate(zip(map(from_cell, header.names), header.folded, strict=True)):
@@ -131,11 +121,7 @@ def choose_roles(
         follows_time = time is not None and others[0][1] < time < place
         if len(others) == 1 or not _is_metric(name, cells, follows_time, len(sample[place])):
             roles.params[_unused(name, roles)] = place
-        elif (
-            (parsed := Name.of(name)).per_second
-            and parsed.per_second > 1
-            and parsed.stem not in ((), ("time",))
-        ):
+        elif (parsed := Name.of(name)).per_second and parsed.per_second > 1 and parsed.stem not in ((), ("time",)):
             roles.metrics[_unused("_".join([*parsed.stem, "s"]), roles)] = (place, parsed.per_second)
         else:
             roles.metrics[_unused(name, roles)] = (place, 1.0)

@@ -31,9 +31,7 @@ STAGES = {Status.COMPILE_ERROR: "compile", Status.WRONG: "check", Status.SKIPPED
 
 def status_named(cell: str) -> Status | None:
     word = re.sub(r"[\s_.-]", "", unicodedata.normalize("NFKC", cell[:100]).casefold())
-    return _STATUS_OF.get(word) or next(
-        (status for status, part in _FRAGMENTS if re.search(part, word)), None
-    )
+    return _STATUS_OF.get(word) or next((status for status, part in _FRAGMENTS if re.search(part, word)), None)
 
 
 def is_blank(cell: str) -> bool:

@@ -39,9 +39,7 @@ class Bench:
             measurement = Measurement(self.backend, self.harness, self.sampling, inputs, candidate, quiet)
             if job["task"] == "profile":
                 return outcome_of(measurement.profile, "run_error")
-            return outcome_of(
-                lambda: measurement.measure(job["timeout_s"], job["purpose"] == "finals"), "run_error"
-            )
+            return outcome_of(lambda: measurement.measure(job["timeout_s"], job["purpose"] == "finals"), "run_error")
 
         return self._isolated(work)
 
@@ -56,9 +54,7 @@ class Bench:
 
         board.phase("while making the inputs and the reference")
         # In a fork too: a thread pool that the reference started would hang every later fork.
-        result = (
-            {"status": "ok"} if path.exists() else self._isolated(lambda _: outcome_of(store, "run_error"))
-        )
+        result = {"status": "ok"} if path.exists() else self._isolated(lambda _: outcome_of(store, "run_error"))
         return outcome_of(load, "run_error") if result.get("status") == "ok" else result
 
     def _inputs_at(self, path: Path) -> Inputs:

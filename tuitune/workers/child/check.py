@@ -94,6 +94,5 @@ def _describe(name: str, got: Any, wanted: Any, differs: Any) -> WrongError:
 
     return WrongError(
         f"{len(places):,} of {differs.size:,} values differ; worst: {line(order[0])}",
-        trace="The largest differences:\n"
-        + "\n".join(f"  {line(rank)}" for rank in order[:_LISTED_DIFFERENCES]),
+        trace="The largest differences:\n" + "\n".join(f"  {line(rank)}" for rank in order[:_LISTED_DIFFERENCES]),
     )

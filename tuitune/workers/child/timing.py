@@ -23,9 +23,7 @@ class Sampling:
     reset: bool
 
 
-def sample(
-    time_calls: Callable[[int], float], how: Sampling, call_s: float, time_left_s: float
-) -> list[float]:
+def sample(time_calls: Callable[[int], float], how: Sampling, call_s: float, time_left_s: float) -> list[float]:
     """Seconds a call, for each sample. `call_s` is how long the first call took."""
     # Sampling that the study did not ask for must not turn a slow candidate into a timeout.
     give_up_at = monotonic() + 0.7 * time_left_s - call_s

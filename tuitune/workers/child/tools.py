@@ -64,9 +64,7 @@ class Finished:
 def describe_exit(status: int) -> str:
     if status >= 0:
         return f"Exited with status {status}"
-    return (
-        f"Killed by {signal.Signals(-status).name if -status in set(signal.Signals) else f'signal {-status}'}"
-    )
+    return f"Killed by {signal.Signals(-status).name if -status in set(signal.Signals) else f'signal {-status}'}"
 
 
 def last_line(output: str) -> str:
