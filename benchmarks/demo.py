@@ -28,7 +28,7 @@ with scratch() as folder:
     compared = [tuitune.compare(old, new) for old, new in itertools.permutations(runs, 2)]
     changes = [abs(each.bests[0].worse_by) for each in compared]
     print(
-        f"compare --fail-over 10 fails {sum(bool(each.regressions(10)) for each in compared)} of {len(compared)} pairs; "
+        f"--fail-over 10 fails {sum(bool(each.regressions(10)) for each in compared)} of {len(compared)} pairs; "
         f"the best moves by {statistics.median(changes):.1%} typically and {max(changes):.1%} at most; "
         f"the noise allowed is {statistics.median(each.bests[0].noise for each in compared):.1%} typically"
     )

@@ -107,9 +107,7 @@ async def main(runs, folder):
         times = spread_out(random)
         old, same, slower = [await tune(Device(times * factor, random, drift=0), folder) for factor in (1, 1, 1.2)]
         failed.update(same=bool(compare(old, same).regressions(10)), slower=bool(compare(old, slower).regressions(10)))
-    print(
-        f"compare --fail-over 10 fails {failed['same']} of {pairs} equal runs, and {failed['slower']} that are 20% slower"
-    )
+    print(f"--fail-over 10 fails {failed['same']} of {pairs} equal runs, and {failed['slower']} that are 20% slower")
 
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -102,7 +102,7 @@ class Run:
 
     def verdicts(self) -> list[Verdict]:
         """One for each workload."""
-        return conclusions.verdicts(self._source.table)
+        return conclusions.current_verdicts(self._source.table)
 
     def candidate(self, id: int) -> Candidate:
         if not 0 <= id < len(self._source.table):

@@ -111,3 +111,17 @@ def test_several_runs_share_a_cache_that_keeps_to_its_limit(project):
     assert [runner.wait() for runner in runners] == [0, 0, 0]
     assert {row["status"] for out in outs for row in project.candidates(out)} == {"ok"}
     assert 0 < len(entries()) <= 12
+
+
+@pytest.mark.parametrize(
+    ("build", "measure"),
+    [
+        ("mkdir b; touch b/f; ln -s b link; echo {X} > {artifact}", "cat link/f"),
+        ("printf %s {study_dir} > {artifact}", 'cat "$(cat {artifact})/source"'),
+    ],
+)
+def test_a_build_that_would_not_work_elsewhere_is_not_reused_there(project, build, measure):
+    project.write("source", "")
+    command_study(project, f"{measure} && {reports('time_s', 1)}", "X = [1]", build, inputs=["source"])
+    project.run()
+    project.tuitune("run", project.folder.rename(project.root / "moved"), "--out", "again")

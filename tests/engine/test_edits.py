@@ -1,5 +1,9 @@
 """Re-runs, and what an edit to the study's files does to the rows."""
 
+import subprocess
+
+import pytest
+
 from tests.kernels import c_study, command_study, gate, reports
 from tests.support import NO_FINALS, wait_until
 
@@ -126,3 +130,54 @@ def test_a_mistake_in_an_edit_changes_nothing(project):
     assert "'spaces'" in project.tuitune("rerun", project.out, "--filter", "X=1", status=2).stderr
     assert (project.out / "events.jsonl").read_bytes() == journal
     assert not list((project.out / "inbox").iterdir())
+
+
+def test_a_timeout_given_for_one_rerun_does_not_stick(project):
+    command_study(project, f"sleep 0.3; {TIMED}", "X = [1]")
+    project.run()
+    project.tuitune("rerun", project.out, "--filter", "X=1", "--timeout", 0.05, status=1)
+    project.tuitune("rerun", project.out)
+
+
+@pytest.mark.parametrize("reader", ["python", "script", "library"])
+def test_an_edit_to_what_is_read_as_it_runs_measures_again(project, reader):
+    if reader == "python":
+        project.write("k.py", "def compile(p, w, d): (d / 'artifact').touch()\ndef load(p, w, d): return lambda: 1 / 1")
+        project.write("study.toml", f'backend = "python"\n[space]\nX = [1, 2]\n[python]\nsource = "k.py"\n{NO_FINALS}')
+    elif reader == "script":
+        project.write("gen_k.sh", "")
+        project.write("k.sh", "echo $(( 1 / 1 ))")
+        build = "sh {study_dir}/gen_k.sh; echo {X} > {artifact}"
+        command_study(project, "sh {study_dir}/k*", "X = [1, 2]", build, inputs=["*.sh"])
+    else:
+        c_study(project, ["out[0] *= one();"] * 2, prelude="int one(void);")
+        project.edit("study.toml", '"-O1"', '"-O1", "./libk.so"')
+        project.write("k.c", "int one(void) { return 1 / 1; }")
+    source = {"python": "k.py", "script": "k.sh", "library": "k.c"}[reader]
+
+    def build_library():
+        if reader == "library":
+            subprocess.run(["cc", "-shared", "-fPIC", "k.c", "-o", "libk.so"], cwd=project.folder, check=True)
+
+    build_library()
+    project.run()
+    assert [row["duplicate_of"] for row in project.candidates()] == [None, None]
+    project.edit(source, "1 / 1", "2" if reader == "library" else "1 / 0")
+    build_library()
+    project.tuitune("resume", project.out, status=1)
+    assert not project.statuses()["ok"]
+
+
+def test_a_build_that_keeps_changing_its_inputs_ends_with_stale_rows(project):
+    project.write("source", "")
+    command_study(project, TIMED, compile="echo >> {study_dir}/source", inputs=["source"])
+    assert "changed during the sweep" in project.run(status=1).stderr
+    assert project.verdict()["unresolved"] == [0, 1, 2]
+
+
+def test_a_workload_that_is_taken_out_has_no_verdict(project):
+    command_study(project, TIMED, top="workloads = [{ N = 1 }, { N = 2 }]")
+    project.run()
+    project.edit("study.toml", "{ N = 1 }, ", "")
+    project.tuitune("resume", project.out)
+    assert [verdict["workload"] for verdict in project.export()["verdicts"]] == [{"N": 2}]

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.kernels import command_study, reports
+from tests.kernels import DOUBLING_HARNESS, c_study, command_study, reports
+from tests.support import QUICK
 
 COST = 'objective = "cost"\nfinalize = "echo {X} >> {study_dir}/lowered"\n'
 
@@ -101,3 +102,21 @@ def test_two_stages_workloads_and_the_pareto_front(project):
     second = project.root / "second"
     project.tuitune("run", project.study, "--out", second, "--from", project.out, "--filter", "N=4 X>3", "--top", 1)
     assert [row["params"] for row in project.candidates(second)] == [{"X": 4, "Y": 7}, {"X": 4, "Y": 8}]
+
+
+def test_an_objective_from_the_profile_is_measured_in_each_round(project):
+    c_study(project, ["", ""], QUICK + '[select]\nobjective = "cycles"\nrounds = 5\n')
+    profile = "\ndef profile(call, candidate):\n    return {'cycles': np.random.default_rng().uniform(50, 150)}\n"
+    project.write("harness.py", DOUBLING_HARNESS + profile)
+    project.run()
+    assert project.verdict()["rounds"] == 5
+
+
+def test_a_duplicate_takes_the_measured_metric_and_never_races_its_original(project):
+    build = "echo $(( {X} / 2 )) > {artifact}; " + reports("cost", 1)
+    measure = 'n=1$(cat {artifact}); printf \'{"cost": %s, "time_s": %s}\\n\' $n $n'
+    command_study(project, measure, "X = [0, 1, 2]", build, extra="[compile]\njobs = 1\n")
+    project.run()
+    assert [row["metrics"]["cost"] for row in project.candidates()] == [10, 10, 11]
+    project.tuitune("rerun", project.out, "--filter", "X=1")
+    assert (project.verdict()["kind"], project.verdict()["best"]) == ("winner", 0)

@@ -49,7 +49,8 @@ async def test_every_view_holds_up(tmp_path, name):
 
 
 def test_a_kernels_output_reaches_the_terminal_as_text(project):
-    noise = "printf 'error: [/] [red]x[i] \\033]0;owned\\007\\033[2J \\377\\376 end\\n'; head -c 5000000 /dev/zero | tr '\\0' y"
+    noise = "printf 'error: [/] [red]x[i] \\033]0;owned\\007\\033[2J \\377\\376 end\\n'"
+    noise += "; head -c 5000000 /dev/zero | tr '\\0' y"
     command_study(project, f"({noise}) >&2; exit 1", "X = [1]")
     project.run(status=1)
     with Terminal(project.out) as terminal:

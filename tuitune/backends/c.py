@@ -58,7 +58,14 @@ class CBackend(Backend):
 
     def files(self) -> list[str]:
         sources = [self.options.source, *headers.files_in_flags(self.options.flags, self.study_dir)]
-        return headers.reached_files(sources, self.options.flags, self.study_dir)
+        libraries = [
+            name for name in headers.libraries_in_flags(self.options.flags) if (self.study_dir / name).is_file()
+        ]
+        return [*headers.reached_files(sources, self.options.flags, self.study_dir), *libraries]
+
+    def measuring_files(self) -> list[str]:
+        """A shared library is loaded with the kernel, and is no part of its binary."""
+        return [name for name in self.files() if re.search(r"\.(so[.\d]*|dylib)$", name)]
 
     def validate(self, names: Sequence[str]) -> None:
         if (returns := self.options.returns) and returns not in RETURN_TYPES:

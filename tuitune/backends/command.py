@@ -25,6 +25,7 @@ from tuitune.workers.child.backend import (
     Kernel,
     Report,
     Skip,
+    UnavailableError,
     WrongError,
 )
 from tuitune.workers.child.cpu import cpu_identity
@@ -42,12 +43,15 @@ class CommandOptions:
     compile: str = ""
     inputs: list[str] = field(default_factory=list)
     patterns: dict[str, str] = field(default_factory=dict)
+    # Programs without which each lane cannot work at all.
+    compile_needs: list[str] = field(default_factory=list)
+    benchmark_needs: list[str] = field(default_factory=list)
 
 
 class CommandBackend(Backend):
     Options = CommandOptions
     options: CommandOptions
-    build_options = ("compile", "inputs")
+    build_options = ("compile", "inputs", "compile_needs", "benchmark_needs")
     takes_harness = False
     reports_any_metric = True
     external = True
@@ -62,8 +66,8 @@ class CommandBackend(Backend):
 
     def measuring_files(self) -> list[str]:
         """A script may read any input, so only those that the compile command alone names are left out."""
-        compile, benchmark = self.options.compile, self.options.benchmark
-        return [name for name in self.files() if name not in compile or Path(name).name in benchmark]
+        compiled = re.findall(r"\{study_dir\}/([^\s;&|<>()]+)", self.options.compile)
+        return [name for name in self.files() if name not in compiled or Path(name).name in self.options.benchmark]
 
     def validate(self, names: Sequence[str]) -> None:
         if self._template("compile", names).uses("device"):
@@ -79,7 +83,8 @@ class CommandBackend(Backend):
         return [name for name in self.options.patterns if name not in TIME_UNITS_S]
 
     def toolchain(self) -> dict[str, str]:
-        facts = {"built on": cpu_identity(), **_program_identities(self.options.compile)}
+        needed = _require(self.options.compile_needs, "compile")
+        facts = {"built on": cpu_identity(), **_program_identities(";".join([self.options.compile, *needed]))}
         for name in re.findall(r"\$\{?(\w+)", self.options.compile):
             if name in os.environ and name not in ("TMPDIR", "PWD"):
                 # Hashed, since it may be a secret.
@@ -94,6 +99,10 @@ class CommandBackend(Backend):
             raise CandidateError("The compile command succeeded, but made no {artifact}")
         launch = self._template("benchmark", list(values)).expand(values)
         return Built(_last_json_object(finished.stdout) or {}, launch)
+
+    def open(self, device: str) -> dict[str, str]:
+        _require(self.options.benchmark_needs, "benchmark")
+        return {}
 
     def load(self, candidate: Candidate, arguments: Arguments) -> Kernel:
         template = self._template("benchmark", [*candidate.workload, *candidate.params])
@@ -112,6 +121,14 @@ class CommandBackend(Backend):
             raise _wrong(finished)
         finished.raise_for_status()
         return finished
+
+
+def _require(programs: list[str], lane: str) -> list[str]:
+    programs = [os.path.expandvars(program) for program in programs]
+    for program in programs:
+        if not shutil.which(program):
+            raise UnavailableError(f"'{program}' was not found, and 'command.{lane}_needs' names it. Install it.")
+    return programs
 
 
 def _program_identities(command: str) -> dict[str, str]:

@@ -40,6 +40,9 @@ class PythonBackend(Backend):
     def files(self) -> list[str]:
         return [self.options.source, *matching_files(self.options.inputs, self.study_dir, "python.inputs")]
 
+    def measuring_files(self) -> list[str]:
+        return self.files()
+
     def toolchain(self) -> dict[str, str]:
         self._module = import_file(self.study_dir / self.options.source)
         return {"python": platform.python_version(), "built on": cpu_identity()}
@@ -49,7 +52,8 @@ class PythonBackend(Backend):
             return Built()
         board.command(f"compile({candidate.params}, {candidate.workload}, directory) in {self.options.source}")
         metrics = step(dict(candidate.params), dict(candidate.workload), candidate.directory)
-        return Built(metrics if isinstance(metrics, dict) else {})
+        # `load` gets every parameter, so no two candidates are known to run alike.
+        return Built(metrics if isinstance(metrics, dict) else {}, launch=repr(candidate.params))
 
     def open(self, device: str) -> dict[str, str]:
         import numpy as np

@@ -15,6 +15,7 @@ from tuitune.cli.headless import follow, run_in_foreground
 from tuitune.cli.output import remark, say
 from tuitune.engine import launch
 from tuitune.engine.guidance import check_priors
+from tuitune.engine.revision import retired_rows
 from tuitune.engine.study_link import COPY_FOLDER
 from tuitune.examples import copy_example, example_folder
 from tuitune.model import commands
@@ -122,7 +123,9 @@ def rerun_rows(path: Path, filter_text: str, timeout_s: float | None, mode: opti
             f"use: tuitune run STUDY --from {shlex.quote(str(path))} --filter EXPR"
         )
     run = RunDirectory.open(path)
-    rows = filters.select(read_table(run)[0], filter_text).tolist()
+    table, _ = read_table(run)
+    rows = filters.select(table, filter_text)
+    rows = rows[~retired_rows(table)[rows]].tolist()
     remark(f"Re-running {count_of(len(rows), 'candidate')}." if rows else f"No candidate matches '{filter_text}'.")
     command = commands.Rerun(rows, timeout_s)
     if mode != "headless":

@@ -7,7 +7,7 @@ import numpy as np
 
 from tuitune.model.candidate import Status
 from tuitune.model.columns import Rows
-from tuitune.model.conclusions import compromise, verdicts
+from tuitune.model.conclusions import compromise, current_verdicts
 from tuitune.model.table import Table
 from tuitune.model.text import one_line
 from tuitune.view.failures import failure_groups
@@ -33,7 +33,7 @@ def summary_lines(table: Table, rows: Rows | None = None) -> list[str]:
     lines = [one_line(title), counts_in_words(table)]
     if table.facts.error:
         lines.append(f"The run failed: {one_line(table.facts.error)}")
-    for verdict in verdicts(table):
+    for verdict in current_verdicts(table):
         first, *rest = verdict_in_full(table, verdict)
         lines += ["", first, *(f"  {line}" for line in rest)]
     if shared := compromise(table):
@@ -82,7 +82,7 @@ def run_list_lines(sources: Sequence[Source]) -> list[str]:
     for source in sources:
         table = source.table
         ended, total = progress_of(table)
-        found = verdicts(table)
+        found = current_verdicts(table)
         best = verdict_in_brief(table, found[0]) if len(found) == 1 else f"{len(found)} workloads"
         facts = table.facts
         rows.append(

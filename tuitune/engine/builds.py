@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from tuitune.model.candidate import Status
-from tuitune.store.bundle import RECEIPT_NAME, binary_hash, bundle_in, holds
+from tuitune.store.bundle import RECEIPT_NAME, binary_hash, bundle_in, holds, is_plain, mentions
 from tuitune.store.cache import CompileCache, Manifest, is_current, seal, unseal
 from tuitune.store.hashing import hash_of, hash_source
 from tuitune.workers.jobs import Job, Result
@@ -46,10 +46,11 @@ def _find(job: Job, key: str, directory: Path, cache: CompileCache) -> Manifest 
     """Leaves the build in `directory`, or else leaves it empty."""
     if directory.exists():
         # An earlier runner built this attempt: it was interrupted, or compiled only, or the finals want it.
+        # If what the build reads is unknown, only the finals may trust it, since they need that very binary.
         with contextlib.suppress(OSError, ValueError):
             receipt = unseal((directory / RECEIPT_NAME).read_bytes())
             current = receipt.result.get("key") == key and is_current(receipt.dependencies, job.recipe.study_dir)
-            if current and holds(directory, receipt.bundle):
+            if current and (job.recipe.cacheable or job.purpose) and holds(directory, receipt.bundle):
                 return receipt
         shutil.rmtree(directory, ignore_errors=True)
     directory.mkdir(parents=True, exist_ok=True)
@@ -65,6 +66,9 @@ def _keep(job: Job, key: str | None, result: Result, directory: Path, cache: Com
     bundle = bundle_in(directory) if built else {}
     result.binary, result.bundle = binary_hash(bundle, job.recipe.artifact_name), hash_of(bundle)
     paths = {path.removeprefix(f"{study_dir}/"): str(Path(study_dir, path)) for path in result.dependencies}
+    if any(mentions(directory / name, study_dir) for name in bundle):
+        # It may read the study's files as it runs, so it is no use once they are gone from there.
+        paths |= {path: path for name in job.recipe.build_files if (path := str(Path(study_dir, name)))}
     dependencies = {name: hash_source(path) for name, path in paths.items()}
     result.dependencies = []
     if key is None or not (built or result.repeatable):
@@ -75,7 +79,7 @@ def _keep(job: Job, key: str | None, result: Result, directory: Path, cache: Com
     manifest = Manifest(dependencies, bundle, {**msgspec.to_builtins(result), "key": key})
     if built:
         (directory / RECEIPT_NAME).write_bytes(seal(manifest))
-    if job.recipe.cacheable:
+    if job.recipe.cacheable and is_plain(directory):
         cache.store(key, manifest, directory)
 
 

@@ -59,13 +59,16 @@ def warn_about_results(ledger: Ledger) -> None:
 async def finalize(dispatcher: Dispatcher) -> None:
     """Runs `select.finalize` for each `best` that it has not been run for, here on the runner's host."""
     ledger, revision, table = dispatcher.ledger, dispatcher.revision, dispatcher.ledger.table
-    problem = ""
+    problem = superseded = ""
     for verdict in verdicts(table):
         if (command := revision.plan.study.select.finalize) is None or (row := verdict.best) is None:
             continue
         # An edit can leave the same row the best with another binary, which is a new best.
         key = hash_of(command, int(table.key[row]) or (revision.fingerprint.settings, revision.fingerprint.files))
         if (done := table.facts.finalized.get(row)) and done.key == key and done.error is None:
+            last = [each for each in table.facts.finalized if table.workload[each] == table.workload[row]][-1]
+            if last != row:
+                superseded = f"#{row} is the best again, and is not finalized twice. The last to be was #{last}."
             continue
         job = revision.job("shell", row, purpose="finalize")
         if (result := await dispatcher.build(row, Urgency.ASKED, "finalize")).status is Status.OK:
@@ -79,3 +82,4 @@ async def finalize(dispatcher: Dispatcher) -> None:
         if error:
             problem = f"finalize failed for #{row}: {error.summary}. Mend it, and resume the run."
     ledger.notice("finalize", problem)
+    ledger.notice("finalized before", superseded)

@@ -16,6 +16,7 @@ from tuitune.model.candidate import Status
 from tuitune.model.conclusions import unresolved_mask
 from tuitune.model.events import Decided, RoundEnded
 from tuitune.model.verdict import Outcome
+from tuitune.study.plan import TIME_NAMES
 from tuitune.workers.jobs import Result
 
 # Unless the study sets `finals_time_s`, a workload's finals may take the longer of these.
@@ -84,6 +85,10 @@ class Finals:
         # A binary does not race itself.
         originals = np.where(table.duplicate_of[rows] < 0, rows, table.duplicate_of[rows])
         rows = rows[(originals == rows) | (loss[originals] != loss[rows])]
+        if self._select.objective == "time_s":
+            # Nor does one that was measured twice, because the user re-ran a duplicate.
+            _, firsts = np.unique(table.key[rows], return_index=True)
+            rows = rows[(table.key[rows] == 0) | np.isin(np.arange(len(rows)), firsts)]
         if len(levels := device_levels(table, workload)) > 1:
             typical = statistics.median(levels.values())
             slowness = np.array([levels.get(name, typical) / typical for name in table.devices.values] + [1.0])
@@ -96,7 +101,10 @@ class Finals:
         spans = self._table.facts.spans
         costs_s = [span.ended_at - span.started_at for span in spans if span.lane == "benchmark" and not span.failed]
         cost_s = max(statistics.median(costs_s or [0.0]), 1e-6)
-        return min(self._select.finalists, max(race.MIN_FINALISTS, int(self._budget_s / cost_s / AFFORDABLE_ROUNDS)))
+        # One finalist would have no one to beat.
+        return min(
+            max(self._select.finalists, 2), max(race.MIN_FINALISTS, int(self._budget_s / cost_s / AFFORDABLE_ROUNDS))
+        )
 
     def _baseline(self, workload: int) -> int | None:
         table = self._table
@@ -134,12 +142,23 @@ class Finals:
             outcome.best = named
         return outcome
 
+    def _needs_profile(self, row: int, built: Result, measured: Result) -> bool:
+        """Whether the objective comes from the profile, which varies as a time does."""
+        table, plan = self._table, self._dispatcher.revision.plan
+        known = {*TIME_NAMES, *table.params, *table.workloads[table.workload[row]], *built.metrics, *measured.metrics}
+        return not plan.derived.inputs_of(self._select.objective) <= known
+
     async def _measure(self, row: int, built: Result, device: str) -> float | None:
         """None if the finalist failed, which its row then shows."""
         dispatcher, result = self._dispatcher, built
         if built.status is Status.OK:
             job = dispatcher.revision.job("measure", row, built, purpose="finals")
             result, _ = await dispatcher.benchmark.run(job, Urgency.SWEEP, device)
+        if result.status is Status.OK and result.can_profile and self._needs_profile(row, built, result):
+            job = dispatcher.revision.job("profile", row, built, purpose="finals")
+            profiled, _ = await dispatcher.benchmark.run(job, Urgency.SWEEP, device)
+            result.metrics |= profiled.metrics
+            result = result if profiled.status is Status.OK else profiled
         if result.status is Status.OK:
             if (value := dispatcher.results.value_of(row, result)) is not None:
                 return value

@@ -22,7 +22,7 @@ from tuitune.model.errors import InputError, RunError
 from tuitune.model.table import Table
 from tuitune.store.cache import CompileCache
 from tuitune.store.journal import JournalReader
-from tuitune.store.run_directory import RunDirectory, RunSettings
+from tuitune.store.run_directory import RunDirectory, RunSettings, require_utf8
 from tuitune.study.document import load_study
 from tuitune.study.plan import Plan
 
@@ -43,6 +43,7 @@ class AlreadyRunningError(InputError):
 
 def check_ready(plan: Plan, settings: RunSettings) -> None:
     """Raises InputError for whatever would keep a runner from starting here."""
+    require_utf8(plan.directory)
     choose_search(plan, settings)
     CompileCache()
     if settings.cluster is None:

@@ -67,6 +67,7 @@ class Results:
             at=now(),
             metrics={**built.metrics, **last.metrics},
             commands=[*built.commands, *(measured.commands if measured else ())],
+            measured_over_built=sorted(built.metrics.keys() & measured.metrics.keys()) if measured else [],
             device=device,
             cached=built.cached,
             checked=last.checked or last.status is Status.WRONG,
@@ -141,7 +142,12 @@ class Results:
     def _copy(self, original: Ended, row: int, built: Result | None, duplicate_of: int | None) -> Ended:
         event = replace(original, id=row, attempt=int(self._table.attempt[row]), at=now(), duplicate_of=duplicate_of)
         event.cached = built.cached if built else bool(self._table.cached[row])
-        event.metrics = self._reported(original) | (built.metrics if built else {})
+        own = (
+            {name: value for name, value in built.metrics.items() if name not in original.measured_over_built}
+            if built
+            else {}
+        )
+        event.metrics = self._reported(original) | own
         if built:
             event.commands = [*built.commands, *original.commands[len(built.commands) :]]
         return self._with_derived(event)

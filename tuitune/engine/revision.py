@@ -1,6 +1,7 @@
 """The study as it now stands, and what a change to it does to the rows."""
 
 import dataclasses
+import os
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +55,9 @@ class Revision:
             *(name for name in found if name.endswith(".py")),
         ]
         options = {key: value for key, value in recipe.options.items() if key not in backend.build_options}
-        self._harness_hash = hash_of(how, lanes[1], options, [files.get(name or "") for name in measuring])
+        self._harness_hash = hash_of(
+            how, lanes[1], options, [files.get(os.path.normpath(name or "")) for name in measuring]
+        )
         known = list(ledger.table.workloads)
         self.workloads = known + [workload for workload in study.workloads if workload not in known]
         # The journal's index of each of the study's workloads.
@@ -70,8 +73,9 @@ class Revision:
             changed.append(Path(self.plan.study.file or "the study").name)
         return changed
 
-    def is_outdated(self) -> bool:
-        return any(self._hash(name) != digest for name, digest in self.fingerprint.files.items())
+    def edited_files(self) -> list[str]:
+        """Those that have changed since this revision was made."""
+        return [name for name, digest in self.fingerprint.files.items() if self._hash(name) != digest]
 
     def adopt(self) -> None:
         """Records this revision, and queues the rows that it outdates."""
@@ -93,6 +97,10 @@ class Revision:
             if limited := np.flatnonzero(stopped).tolist():
                 ledger.record(events.Queued(limited, forced=True))
             again = sorted({*again, *limited})
+        # A command that reported what the last objective needed was not timed.
+        untimed = np.flatnonzero(table.having([Status.OK]) & np.isnan(table.column("time_s"))).tolist()
+        if untimed and self.plan.needs_time and table.facts.about.objective != self.plan.study.select.objective:
+            ledger.record(events.Queued(untimed, forced=True))
         if again:
             ledger.record(events.Queued(again))
         # Last, so that a runner killed before this point sees the change again.
@@ -144,7 +152,9 @@ class Revision:
             for row in np.flatnonzero(table.column("workload") == index).tolist():
                 params = table.params_of(row)
                 if table.manual[row]:
-                    inside[row] = params.keys() == space.parameters.keys()
+                    # A point that the user typed may break the constraints, and one from another run may not.
+                    is_typed = self._settings.points is None or params == baseline
+                    inside[row] = params.keys() == space.parameters.keys() and (is_typed or space.allows(params))
                 else:
                     inside[row] = params == baseline or params in space
         return inside

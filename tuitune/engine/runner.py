@@ -28,6 +28,8 @@ from tuitune.study.schema import MAX_COMPILE_JOBS
 
 INBOX_POLL_S = 0.05
 SYNC_EVERY_S = 2.0
+# After edits that the user did not ask to re-run for. A build that writes to its own inputs must not loop.
+MAX_RESTARTS = 2
 
 
 class Runner:
@@ -42,7 +44,7 @@ class Runner:
         self._dispatcher: Dispatcher | None = None
         self._work: asyncio.Task[None] | None = None
         self._concluding = False
-        self._may_look_for_edits = True
+        self._restarts_left = MAX_RESTARTS
         # Set to the final state, or to the error that ended the run.
         self._ending: asyncio.Future[RunState] = asyncio.get_running_loop().create_future()
 
@@ -122,6 +124,7 @@ class Runner:
                 ledger.record(events.Queued(in_hand))
         derived_before = table.facts.about.derived
         revision.adopt()
+        ledger.notice("edited")
         proposer = Proposer(ledger, revision, settings, choice)
         ledger.record(_describe(revision, choice, proposer))
         self._crew.recipe = revision.recipe
@@ -163,11 +166,15 @@ class Runner:
                 watching.cancel()
         self._concluding = True
         await watching
-        # An edit during the sweep has mixed old and new results. Once only, since a build may be the editor.
-        if self._may_look_for_edits and dispatcher.revision.is_outdated():
-            self._may_look_for_edits = False
-            if self._reload():
+        # An edit during the sweep has mixed old results with new.
+        if edited := dispatcher.revision.edited_files():
+            self._restarts_left -= 1
+            if self._restarts_left >= 0 and self._reload():
                 return
+            self.ledger.record(events.Outdated(edited))
+            self.ledger.notice(
+                "edited", f"{edited[0]} changed during the sweep, so the rows are stale. Resume the run."
+            )
         if not self._settings.compile_only:
             await drift.finish()
             await Finals(dispatcher, dispatcher.proposer.seed).hold()
@@ -222,7 +229,7 @@ class Runner:
         act(self._dispatcher)
 
     def _add_work(self, add: Callable[[Dispatcher], None]) -> None:
-        self._may_look_for_edits = True
+        self._restarts_left = MAX_RESTARTS
         if self._reload() is not None:
             self._with_dispatcher(add)
             if self._concluding:

@@ -20,7 +20,7 @@ COPY_FOLDER = "study"
 
 def link(run: RunDirectory, settings: RunSettings, plan: Plan) -> None:
     """Points `settings` at a study, and copies its files in."""
-    here = run.path.resolve()
+    here, settings.name = run.path.resolve(), plan.name
     settings.study_dir = os.path.relpath(plan.directory.resolve(), here)
     settings.study_file = plan.study.file and str(Path(settings.study_dir, Path(plan.study.file).name))
     update_copy(run, settings, plan, plan.files())
@@ -32,6 +32,7 @@ def load_plan(run: RunDirectory, settings: RunSettings) -> Plan:
     if settings.study_file and (original := Path(os.path.normpath(here / settings.study_file))).is_file():
         return Plan(load_study(original))
     study = load_study(here / settings.copy_dir / STUDY_FILE_NAME)
+    study.name = study.name or settings.name
     if not settings.study_file:
         with contextlib.suppress(StudyError):
             directory = os.path.normpath(here / settings.study_dir)

@@ -84,6 +84,11 @@ def verdicts(table: Table, *, most_unresolved: int | None = None) -> list[Verdic
     return found
 
 
+def current_verdicts(table: Table) -> list[Verdict]:
+    """Without those of workloads that have been taken out of the study."""
+    return [verdict for verdict in verdicts(table) if verdict.space_size != 0]
+
+
 def _choose(table: Table, workload: int, verdict: Verdict, sweep_best: int) -> None:
     outcome = table.facts.outcomes.get(workload)
     if outcome is not None and workload not in table.facts.reopened:

@@ -140,6 +140,8 @@ class Ended(BaseEvent, kw_only=True):
     spread: float | None = None
     samples_s: list[float] = []
     metrics: dict[str, float] = {}
+    # Metrics that both the build and the measurement gave. The measurement's is the one kept.
+    measured_over_built: list[str] = []
     error: Failure | None = None
     warnings: list[str] = []
     commands: list[str] = []

@@ -261,6 +261,9 @@ class Table:
         self._clear_metrics(rows)
         if event.timeout_s is not None:
             self.facts.timeouts_s.update(dict.fromkeys(rows, event.timeout_s))
+        elif event.forced:
+            for row in self.facts.timeouts_s.keys() & rows:
+                del self.facts.timeouts_s[row]
         withdrawn = set(rows)
         self.facts.jobs = {slot: job for slot, job in self.facts.jobs.items() if job.id not in withdrawn}
         self.facts.reopened.update(np.unique(self.workload[rows]).tolist() if self.facts.outcomes else ())
@@ -296,6 +299,10 @@ class Table:
         self.facts.outcomes[event.workload] = event.outcome
         self.facts.reopened.discard(event.workload)
 
+    def _finalized(self, event: events.Finalized) -> None:
+        self.facts.finalized.pop(event.id, None)
+        self.facts.finalized[event.id] = event
+
     def _noticed(self, event: events.Noticed) -> None:
         self.facts.notices.pop(event.topic, None)
         if event.text:
@@ -317,5 +324,5 @@ _FOLDS: dict[type, Callable[[Table, Any], object]] = {
     events.Environment: lambda table, event: table.facts.environment.update(event.facts),
     events.Sampled: lambda table, event: table.facts.record_sample(event),
     events.RoundEnded: lambda table, event: table.facts.rounds.update({event.workload: event}),
-    events.Finalized: lambda table, event: table.facts.finalized.update({event.id: event}),
+    events.Finalized: Table._finalized,
 }

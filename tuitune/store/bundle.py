@@ -1,5 +1,7 @@
 """What a build left in its folder."""
 
+import contextlib
+import mmap
 import os
 from pathlib import Path
 
@@ -27,6 +29,22 @@ def binary_hash(bundle: Bundle, artifact_name: str) -> str | None:
     """The artifact may be a file or a folder."""
     parts = {name: digest for name, digest in bundle.items() if name.partition("/")[0] == artifact_name}
     return hash_of(parts) if parts else None
+
+
+def is_plain(directory: Path) -> bool:
+    """Whether copying its files would make the same folder: no links, and no empty folders."""
+    return not any(path.is_symlink() or (path.is_dir() and not any(path.iterdir())) for path in directory.rglob("*"))
+
+
+def mentions(path: Path, text: str) -> bool:
+    # An empty file cannot be mapped.
+    with (
+        contextlib.suppress(OSError, ValueError),
+        path.open("rb") as file,
+        mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data,
+    ):
+        return data.find(os.fsencode(text)) >= 0
+    return False
 
 
 def holds(directory: Path, bundle: Bundle) -> bool:

@@ -31,6 +31,8 @@ class RunSettings(msgspec.Struct, kw_only=True, omit_defaults=True):
     study_dir: str = ""
     study_file: str | None = None
     copy_dir: str = "study"
+    # For a study that takes its name from its folder, which the copy does not have.
+    name: str = ""
     compile_jobs: int | None = None
     strategy: str | None = None
     budget: int | None = None
@@ -41,6 +43,14 @@ class RunSettings(msgspec.Struct, kw_only=True, omit_defaults=True):
     points: list[ListedPoint] | None = None
     compile_only: bool = False
     cluster: str | None = None
+
+
+def require_utf8(path: Path) -> None:
+    """The journal and the workers' messages are UTF-8, and hold paths."""
+    try:
+        str(path.resolve()).encode()
+    except UnicodeEncodeError:
+        raise InputError(f"{path.resolve()}: this path is not UTF-8. Rename it.") from None
 
 
 def is_run(path: Path) -> bool:
@@ -60,7 +70,7 @@ class RunDirectory:
         self.runner_log = path / "runner.log"
         self.inbox = Inbox(path / "inbox")
         self.lock = RunnerLock(path / "runner.lock")
-        self._settings = path / "run.json"
+        self.settings = path / "run.json"
 
     @classmethod
     def open(cls, path: Path) -> "RunDirectory":
@@ -72,6 +82,7 @@ class RunDirectory:
     @classmethod
     def claim(cls, out: Path | None, name: str) -> "RunDirectory":
         """An empty folder for a new run, which no other process gets too."""
+        require_utf8(out or Path())
         path = out or _new_folder(name)
         try:
             path.mkdir(parents=True, exist_ok=True)
@@ -91,12 +102,12 @@ class RunDirectory:
 
     def read_settings(self) -> RunSettings:
         try:
-            return msgspec.json.decode(self._settings.read_bytes(), type=RunSettings)
+            return msgspec.json.decode(self.settings.read_bytes(), type=RunSettings)
         except (OSError, ValueError) as error:
-            raise InputError(f"{self._settings} cannot be read: {error}") from None
+            raise InputError(f"{self.settings} cannot be read: {error}") from None
 
     def write_settings(self, settings: RunSettings) -> None:
-        write_whole(self._settings, msgspec.json.format(msgspec.json.encode(settings)), durable=True)
+        write_whole(self.settings, msgspec.json.format(msgspec.json.encode(settings)), durable=True)
 
 
 def attempt_folder(candidate_id: int, attempt: int) -> str:

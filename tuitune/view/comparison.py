@@ -55,6 +55,8 @@ class Comparison:
     slower: list[Change] = field(default_factory=list)
     faster: list[Change] = field(default_factory=list)
     bests: list[BestChange] = field(default_factory=list)
+    # Workloads that only the old run has.
+    dropped_workloads: list[Workload] = field(default_factory=list)
     # Each fact that differs, with its old and its new value.
     environment: dict[str, tuple[str, str]] = field(default_factory=dict)
 
@@ -85,6 +87,8 @@ def compare(old: Table, new: Table) -> Comparison:
             pairs = [(points[key], row) for key, row in new_points.get(new_index, {}).items() if key in points]
             _compare_workload(result, old, new, pairs, (old_index, new_index), (old_verdicts[old_index], new_verdict))
     result.only_old, result.only_new = old.size - result.matched, new.size - result.matched
+    compared = [best.old.workload for best in result.bests]
+    result.dropped_workloads = [workload for workload in old.workloads if workload not in compared]
     if not result.bests:
         raise InputError("the runs have no workload in common, so there is nothing to compare")
     result.slower.sort(key=lambda change: -change.worse_by)
@@ -131,7 +135,7 @@ def _compare_workload(
     for old_row, new_row in pairs:
         was, now = old.status_of(old_row), new.status_of(new_row)
         same = both[1].workload, new.params_of(new_row), old_row, new_row
-        if was is Status.OK and now in FAILED:
+        if was in (Status.OK, Status.SKIPPED) and now in FAILED:
             result.newly_failing.append(Change(*same, cause=_cause(new, new_row)))
         elif was in FAILED and now is Status.OK:
             result.mended.append(Change(*same, cause=_cause(old, old_row)))

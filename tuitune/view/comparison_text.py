@@ -30,7 +30,9 @@ def describe_comparison(result: Comparison, old: Table, new: Table) -> list[tupl
     counts = (
         f"{result.matched:,} in both runs, {result.only_old:,} only in the old, {result.only_new:,} only in the new"
     )
-    sections = [("Candidates", [counts])]
+    sections = [
+        ("Candidates", [counts, *(f"The new run lacks {format_point(each)}." for each in result.dropped_workloads)])
+    ]
     sections += [(f"Best {format_point(best.new.workload)}".strip(), _best(best, old, new)) for best in result.bests]
     for heading, changes, describe in (
         ("Newly failing", result.newly_failing, with_cause),

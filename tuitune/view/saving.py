@@ -6,14 +6,15 @@ from tuitune.formats.exports import write_export
 from tuitune.model.columns import Rows
 from tuitune.model.errors import InputError
 from tuitune.store.files import replacing
-from tuitune.store.run_directory import JOURNAL_NAME
+from tuitune.store.run_directory import RunDirectory
 from tuitune.view.source import Source
 
 
 def save_export(source: Source, rows: Rows, format_name: str, path: Path) -> None:
     """A file that is already there is replaced only by a whole export."""
-    if path.resolve() in (source.path.resolve(), source.path.resolve() / JOURNAL_NAME):
-        raise InputError(f"{path} is what is being exported, and is not overwritten")
+    own = RunDirectory(source.path.resolve())
+    if path.resolve() in (own.path, own.journal, own.settings, own.lock.path):
+        raise InputError(f"{path} is part of what is being exported, and is not overwritten")
     try:
         # A pipe or a device cannot be replaced.
         opened = path.open("w", encoding="utf-8", newline="") if path.exists() and not path.is_file() else None

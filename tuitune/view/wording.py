@@ -100,7 +100,7 @@ def _meaning(table: Table, verdict: Verdict) -> str:
             return "The best of one pass, with no finals."
         case "incomplete":
             return "The study is strict, so nothing is chosen while a candidate's worth is unknown."
-    return "No valid candidate."
+    return "No valid candidate so far." if verdict.unresolved else "No valid candidate."
 
 
 def progress_of(table: Table) -> tuple[int, int | None]:

@@ -6,7 +6,7 @@ import msgspec
 
 from tuitune.formats.exports import SamplesOf
 from tuitune.model.columns import Rows
-from tuitune.model.conclusions import verdicts
+from tuitune.model.conclusions import current_verdicts
 from tuitune.model.table import Table
 
 SCHEMA = 1
@@ -25,7 +25,7 @@ def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
         "environment": facts.environment,
         "notices": list(facts.notices.values()),
     }
-    out.write(f'{{"schema": {SCHEMA},\n "run": {_spaced(run)},\n "verdicts": {_spaced(verdicts(table))},\n')
+    out.write(f'{{"schema": {SCHEMA},\n "run": {_spaced(run)},\n "verdicts": {_spaced(current_verdicts(table))},\n')
     out.write(' "candidates": [')
     for place, row in enumerate(rows.tolist()):
         out.write(f"{',' if place else ''}\n  {_spaced(table.candidate(row))}")

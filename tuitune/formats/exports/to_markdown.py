@@ -9,7 +9,7 @@ from tuitune.formats.exports import SamplesOf
 from tuitune.formats.exports.columns import Cells, cell_rows, coded_cells, lookup, named_cells, number_cells
 from tuitune.model.candidate import STATUSES
 from tuitune.model.columns import Rows
-from tuitune.model.conclusions import verdicts
+from tuitune.model.conclusions import current_verdicts
 from tuitune.model.table import Table
 from tuitune.model.text import format_metric, format_point, format_time, format_value
 from tuitune.model.verdict import Verdict
@@ -21,7 +21,7 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
     out.write(f"## {_literal(table.facts.about.name)}\n\n")
-    out.writelines(f"- {_conclusion(table, verdict)}\n" for verdict in verdicts(table))
+    out.writelines(f"- {_conclusion(table, verdict)}\n" for verdict in current_verdicts(table))
     out.writelines(f"- Note: {_literal(notice)}\n" for notice in table.facts.notices.values())
     reserved = {"id", "status", "time", "error"}
     inputs, metrics = named_cells(table, reserved, _literal, lambda name: partial(format_metric, name))

@@ -56,8 +56,8 @@ class Finished:
         status = 128 - self.status if self.status - 128 in set(signal.Signals) else self.status
         if status < 0 or not cause:
             cause = f"{describe_exit(status)}: {cause}" if cause else describe_exit(status)
-        # 126 and 127 are the shell's words for a program that it could not start.
-        own_choice = status > 0 and status not in (126, 127)
+        # 124 and 125 are `timeout`'s, and 126 and 127 the shell's for a program that it could not start.
+        own_choice = status > 0 and not 124 <= status <= 127
         raise CandidateError(cause, repeatable=own_choice and not _TRANSIENT.search(self.stderr))
 
 
