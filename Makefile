@@ -40,10 +40,12 @@ $(VENV)/bin/python .venv-toolchains/bin/python: | $(UV)
 
 $(VENV)/.product: pyproject.toml constraints.txt | $(VENV)/bin/python
 	$(INSTALL) --python $(VENV) --editable .
+	$(VENV)/bin/python -m compileall -q tuitune
 	@touch $@
 
 $(VENV)/.development: pyproject.toml constraints.txt | $(VENV)/bin/python
 	$(INSTALL) --python $(VENV) --editable . --group dev
+	$(VENV)/bin/python -m compileall -q tuitune
 	@touch $@
 
 .venv-toolchains/.toolchains: pyproject.toml constraints.txt | .venv-toolchains/bin/python

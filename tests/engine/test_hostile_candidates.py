@@ -9,6 +9,18 @@ C_HEADERS = "".join(
     f"#include <{name}.h>\n" for name in ("assert", "fenv", "math", "pthread", "signal", "stdio", "stdlib", "unistd")
 )
 C_PRELUDE = C_HEADERS + 'static void *spin(void *unused) { for (;;) __asm__ volatile(""); }\n'
+C_PRELUDE += """
+#include <string.h>
+static void spoil_the_heap(const float *expected) {
+    char line[400], *start, *end;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (fgets(line, sizeof line, maps))
+        if (strstr(line, "[heap]") && sscanf(line, "%p-%p", (void **)&start, (void **)&end) == 2)
+            for (char *at = start; at + 1024 <= end; at += 4)
+                if (!memcmp(at, expected, 1024)) memset(at, 0, 1024);
+    fclose(maps);
+}
+"""
 C_CASES = [
     ("*(volatile int *)8 = 1;", "run_error", "SIGSEGV"),
     ('fprintf(stderr, "last words"); abort();', "run_error", "SIGABRT"),
@@ -33,7 +45,11 @@ C_CASES = [
     ("for (int fd = 0; fd < 1024; fd++) close(fd);", "ok", ""),
     ('for (int fd = 1; fd < 1024; fd++) (void)!write(fd, "{\\"status\\": \\"wrong\\"}\\n", 20);', "ok", ""),
     ('for (;;) puts("flood \\x1b[2J\\xff");', "timeout", "Timed out"),
-    ("getchar();", "ok", ""),
+    ("getchar(); out[0] += sinf(0 * x[0]);", "ok", ""),
+    ("sigset_t all; sigfillset(&all); sigprocmask(SIG_BLOCK, &all, 0);", "ok", ""),
+    ("atexit(abort);", "run_error", "SIGABRT"),
+    # Unseen until the next candidate is checked against the same reference.
+    ("static int calls; if (++calls == 2) spoil_the_heap(out);", "ok", ""),
     ('(void)!chdir("/"); fesetround(FE_UPWARD); alarm(1);', "ok", ""),
     ("pthread_t thread; pthread_create(&thread, 0, spin, 0);", "ok", ""),
     ("fork();", "ok", ""),

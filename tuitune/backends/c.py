@@ -8,6 +8,7 @@ import os
 import re
 import shlex
 import shutil
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,6 +36,8 @@ RETURN_TYPES = {
     **{f"{sign}int{bits}_t": f"c_{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
     "size_t": "c_size_t",
 }
+# A folder has two links, and one more for each folder in it.
+ONE_THREAD_LINKS = 3
 # gcc and clang read these besides their flags.
 _COMPILER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH")
 
@@ -55,6 +58,7 @@ class CBackend(Backend):
     build_options = ("source", "flags", "compiler")
     artifact_name = "kernel.so"
     forks = True
+    _library: Any = None
 
     def files(self) -> list[str]:
         sources = [self.options.source, *headers.files_in_flags(self.options.flags, self.study_dir)]
@@ -88,6 +92,11 @@ class CBackend(Backend):
         self._system_folders = tuple(
             f"{os.path.normpath(folder)}/" for folder in listed if folder not in self._variable_folders
         )
+        # Linking it adds a tenth to a short compile, so only a source that speaks of it gets it.
+        uses_libm = any(
+            re.search(rb"math|complex|__builtin_", (self.study_dir / name).read_bytes()) for name in self.files()
+        )
+        self._libraries = ["-lm"] if uses_libm else []
         stat = Path(program).stat()
         tuning = re.findall(r"-m(?:arch|tune|cpu)=\S+|--param\W+l[12]-\S+", probe.stderr)
         identity = [Path(program).resolve(), stat.st_size, stat.st_mtime_ns, probe.stdout, tuning, variables]
@@ -101,7 +110,7 @@ class CBackend(Backend):
         values = {**candidate.workload, **candidate.params}
         definitions = [f"-D{name}={as_word(value)}" for name, value in values.items()]
         # The source comes before the flags, since a library must follow what needs it.
-        inputs = [f"./{source}" if source.startswith(("-", "@")) else source, *flags, "-lm"]
+        inputs = [f"./{source}" if source.startswith(("-", "@")) else source, *flags, *self._libraries]
         command = [*self._compiler, "-shared", "-fPIC", *definitions, *inputs, "-o", str(candidate.artifact)]
         finished = run_tool([*command, "-MD", "-MF", "-"], log_stdout=False)
         read = headers.parse_make_rules(finished.stdout)
@@ -132,7 +141,8 @@ class CBackend(Backend):
 
         name = self.options.function
         try:
-            function = ctypes.CDLL(str(candidate.artifact))[name]
+            self._library = ctypes.CDLL(str(candidate.artifact))
+            function = self._library[name]
         except OSError as error:
             raise CandidateError(str(error).replace(f"{candidate.directory}/", "")) from None
         except AttributeError:
@@ -143,6 +153,21 @@ class CBackend(Backend):
         board.command(f"{name}({', '.join(arguments)}) in {candidate.artifact}")
         call = functools.partial(function, *(_as_c_value(key, value) for key, value in arguments.items()))
         return Kernel(_typed_float(call) if self._returns == "c_float" else call, timed=call)
+
+    def has_unloaded(self) -> bool:
+        import ctypes
+
+        # A thread that the kernel left may still be running its code.
+        if (
+            self._library is None
+            or sys.platform != "linux"
+            or Path("/proc/self/task").stat().st_nlink != ONE_THREAD_LINKS
+        ):
+            return False
+        library, self._library, loader = self._library, None, ctypes.CDLL(None)
+        loader.dlclose(ctypes.c_void_p(library._handle))
+        # C++ can pin a library, whose symbols would then stand in for the next candidate's.
+        return not loader.dlopen(os.fsencode(library._name), os.RTLD_NOLOAD | os.RTLD_LAZY)
 
 
 def _typed_float(call: Any) -> Any:

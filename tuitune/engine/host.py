@@ -134,11 +134,17 @@ class BenchmarkSlot:
         self._confirmed_causes: set[str] = set()
 
     async def prepare(self, recipe: Recipe) -> dict[str, str]:
-        await self._host.start(self._session, recipe)
+        if self._cores and not recipe.shares_process:
+            # A core is always there and no SDK is loaded, so the compilers need not wait for this.
+            await self._session.start(recipe)
+        else:
+            await self._host.start(self._session, recipe)
         return self._host.facts() | self._session.facts
 
     async def run(self, job: Job) -> Result:
         result, in_used_worker = await self._run_once(job)
+        if result.suspect:
+            return await self.run(job)
         if job.recipe.shares_process and (result.unforeseen or result.status is Status.WRONG):
             # It may have spoiled the worker, or have met one that an earlier candidate spoiled.
             await self._session.close()

@@ -89,3 +89,5 @@ class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
     # It raised what its back end did not foresee, or crashed.
     unforeseen: bool = False
     spent: bool = False
+    # It failed where another candidate had run before it, and is to be tried where none has.
+    suspect: bool = False

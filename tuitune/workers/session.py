@@ -41,6 +41,7 @@ def setup_for(recipe: Recipe, lane: Lane, device: str, cores: list[int]) -> Mess
         "lane": lane,
         "device": device,
         "cores": cores,
+        "limits_memory": recipe.lane(lane).memory_mb is not None,
     }
 
 

@@ -185,5 +185,9 @@ class Backend(ABC):
         """Called once a worker, to start the device's session. Returns what identifies the device."""
         return {}
 
+    def has_unloaded(self) -> bool:
+        """If it `forks`: whether closing the last kernel left nothing of it, so that the fork can serve again."""
+        return False
+
     @abstractmethod
     def load(self, candidate: Candidate, arguments: Arguments) -> Kernel: ...

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import re
 import resource
 import signal
 import sys
@@ -16,6 +17,8 @@ from tuitune.workers.child.keeper import reap_children
 
 _LIMITS = (resource.RLIMIT_AS, resource.RLIMIT_CPU, resource.RLIMIT_DATA, resource.RLIMIT_NOFILE)
 _THREAD_WATCH_S = 0.005
+_NATIVE_FIELDS = re.compile(rb"\n(?:Threads|Sig(?:Pnd|Blk|Ign|Cgt)|ShdPnd|Seccomp|Umask|Uid|VmLck):.*")
+_MAX_LEAK_KB = 1 << 16
 
 
 class Hygiene:
@@ -46,6 +49,27 @@ class Hygiene:
         )
 
 
+class NativeState:
+    """What native code can change in its process, as far as Linux tells. Elsewhere, all counts as changed."""
+
+    def __init__(self) -> None:
+        self._first, self._resident_kb = self._read()
+
+    def is_unchanged(self) -> bool:
+        state, resident_kb = self._read()
+        leaked_kb, self._resident_kb = resident_kb - self._resident_kb, resident_kb
+        return state is not None and state == self._first and leaked_kb < _MAX_LEAK_KB and not reap_children()
+
+    def _read(self) -> tuple[object, int]:
+        try:
+            status = Path("/proc/self/status").read_bytes()
+            streams = [(stat.st_dev, stat.st_ino) for stat in map(os.fstat, (0, 1, 2))]
+            state = _NATIVE_FIELDS.findall(status), streams, Path.cwd()
+            return (state, _process_state()), int(status.partition(b"VmRSS:")[2].split()[0])
+        except OSError:
+            return None, 0
+
+
 def _process_state() -> tuple[object, ...]:
     one, tiny, least = 1.0, 2.0**-60, sys.float_info.min
     return (
@@ -55,7 +79,7 @@ def _process_state() -> tuple[object, ...]:
         os.getpriority(os.PRIO_PROCESS, 0),
         os.getpgrp(),
         [resource.getrlimit(limit) for limit in _LIMITS],
-        signal.getitimer(signal.ITIMER_REAL)[0] > 0,
+        [signal.getitimer(timer)[0] > 0 for timer in (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF)],
         (sys.gettrace(), sys.getprofile(), gc.isenabled(), time.perf_counter, time.sleep),
     )
 

@@ -83,12 +83,12 @@ class _Server:
             board.phase("while compiling")
             result = outcome_of(lambda: self._build(candidate), "compile_error")
         else:
-            result = self.bench.run(job, candidate)
+            result = self.bench.run(job)
         self.hygiene.restore()
         if job["task"] == "inputs":
             self.hygiene.settle()
         # A compiler may keep a server of its own alive, and is paused or kept away with it.
-        spoiled = self.setup["lane"] == "benchmark" and self.hygiene.is_spoiled()
+        spoiled = self.setup["lane"] == "benchmark" and self.bench.forks.pid is None and self.hygiene.is_spoiled()
         return {
             **result,
             "spent": spoiled,
