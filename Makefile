@@ -11,7 +11,7 @@ demo: $(VENV)/.product
 	$(VENV)/bin/tuitune demo $(ARGS)
 
 test: $(VENV)/.development
-	$(VENV)/bin/pytest -m "not slow" $(ARGS)
+	$(VENV)/bin/pytest -m "not slow" --numprocesses 3 --dist worksteal $(ARGS)
 
 # The real compilers take about 2 GB, so they get an environment of their own.
 test-slow: .venv-toolchains/.toolchains

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pexpect
+import psutil
 
 SHARED = Path(__file__).parents[2] / "shared"
 TUITUNE = [str(Path(sys.executable).with_name("tuitune"))]
@@ -23,7 +24,12 @@ def scratch():
     with tempfile.TemporaryDirectory(prefix="tuitune-benchmark-") as folder:
         for variable in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"):
             os.environ[variable] = f"{folder}/{variable.lower()}"
+        before = psutil.cpu_times()
         yield Path(folder)
+        after = psutil.cpu_times()
+        # On a virtual machine, more than a few percent makes wall times meaningless.
+        stolen = (getattr(after, "steal", 0) - getattr(before, "steal", 0)) / (sum(after) - sum(before))
+        print(f"(the hypervisor took {stolen:.0%} of the CPU time meanwhile)")
 
 
 def timed(command, **options):

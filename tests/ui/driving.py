@@ -62,7 +62,7 @@ class Terminal:
             [*TUITUNE[1:], *map(str, arguments)],
             dimensions=size[::-1],
             cwd=cwd,
-            env={**os.environ, "TERM": "xterm-256color", **(env or {})},
+            env={**os.environ, "TERM": "xterm-256color", "COLUMNS": "", "LINES": "", **(env or {})},
         )
         self.send = self.child.send
 

@@ -57,8 +57,8 @@ def test_a_kernels_output_reaches_the_terminal_as_text(project):
         terminal.sees("error: [/] [red]x[i]  \ufffd\ufffd end")
         terminal.send("\r")
         terminal.sees("trace", "yyyy")
-        terminal.send("G")
-        terminal.sees("left out")
+        terminal.send("/left out\r")
+        terminal.sees("the middle is left out", "Match 1 of")
         assert b"owned" not in terminal.raw
 
 

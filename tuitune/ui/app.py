@@ -33,6 +33,7 @@ from tuitune.ui.widgets.footer import key_line, prompt_line
 from tuitune.ui.widgets.header import VIEWS, header_lines
 from tuitune.ui.widgets.panel import Clicked, Panel
 from tuitune.ui.widgets.prompt import Prompt, Question
+from tuitune.view.paced import Paced
 from tuitune.view.selection import Selection
 from tuitune.view.source import Source
 
@@ -226,6 +227,7 @@ class Dashboard(App[None], inherit_bindings=False):
         """Keys are dealt with here, one after the other, so that typing ahead always means the same."""
         if isinstance(event, events.Key | events.Paste) and len(self.screen_stack) == 1 and not event.is_forwarded:
             self.feed.key_pressed_at = time.monotonic()
+            Paced.grant_respite()
             if isinstance(event, events.Paste):
                 if self._prompt.question:
                     self._prompt.paste(event.text)

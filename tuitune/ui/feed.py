@@ -16,7 +16,7 @@ KEY_RESPITE_S = 0.04
 REPAINT_EVERY_S = 0.1
 # With nothing new, for the clocks of a live run and for what was put off.
 TICK_S = 0.5
-TICKS_AFTER_CHANGE = 8
+TICKS_AFTER_CHANGE = 12
 
 
 class Feed:
