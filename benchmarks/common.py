@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -73,7 +73,12 @@ class Pty:
             self._read(left)
 
     def drain_in_background(self):
-        threading.Thread(target=self.idle, args=(1e6,), daemon=True).start()
+        def drain():
+            # Reading fails once the program has gone.
+            with suppress(OSError):
+                self.idle(1e6)
+
+        threading.Thread(target=drain, daemon=True).start()
 
     def peak_mb(self):
         return int(Path(f"/proc/{self.child.pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024

@@ -59,7 +59,9 @@ def main():
             }
             floors.append(floor_s or bare_compiles(folder))
             if options.kernel_tuner and pair < 2:
-                taken["Kernel Tuner"] = timed([options.kernel_tuner, "-c", KERNEL_TUNER, STUDY], cwd=folder)
+                taken["Kernel Tuner"] = timed(
+                    [os.path.abspath(options.kernel_tuner), "-c", KERNEL_TUNER, STUDY], cwd=folder
+                )
             for name, taken_s in taken.items():
                 ratios[name].append(taken_s / floors[-1])
     print(f"bare compiles: {statistics.median(floors):.1f} s")

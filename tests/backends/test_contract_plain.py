@@ -55,6 +55,8 @@ class TestPython(BackendContract):
     rejection = "no such tile"
     build_metrics = ("cost",)
     hang_timeout_s = 2
+    # `load` sees every parameter, so there are no duplicates.
+    cases = tuple(case for case in Case if case is not Case.SAME)
 
     def write_study(self, folder):
         kernel = """

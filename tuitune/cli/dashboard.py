@@ -58,7 +58,6 @@ def open_dashboard(paths: Sequence[Path], time_column: str | None, greeting: str
     app = Dashboard(feed, EngineController(), greeting)
     # What the imports made lives for good, and a collection that walked it would delay a key.
     gc.freeze()
-    gc.enable()
     sys.setswitchinterval(SWITCH_INTERVAL_S)
     app.run()
     if app.return_code:

@@ -13,6 +13,8 @@ from tuitune.cli.exits import Exit
 from tuitune.model.errors import InputError, TuituneError, suggest
 from tuitune.model.text import many_lines
 
+YOUNG_OBJECTS_PER_COLLECTION = 20_000
+
 
 class _DashboardByDefault(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -48,8 +50,6 @@ def watch(paths: tuple[Path, ...], time_column: str | None) -> Exit:
             raise InputError(f"{path}: no such file, folder or command. {hint}")
     if not options.has_terminal():
         return inspecting.show_runs(paths, None, time_column)
-    # Collecting during the imports would take a tenth of the start. The dashboard turns it on again.
-    gc.disable()
     from tuitune.cli.dashboard import open_dashboard
 
     return open_dashboard(paths, time_column)
@@ -61,6 +61,8 @@ for _module in (running, inspecting, preparing, worker):
 
 
 def main() -> None:
+    # By default, collecting takes a tenth of the start, which makes nearly no garbage.
+    gc.set_threshold(YOUNG_OBJECTS_PER_COLLECTION)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
@@ -82,4 +84,6 @@ def main() -> None:
     except OSError as error:
         click.echo(many_lines(f"tuitune: {error.filename or 'error'}: {error.strerror or error}"), err=True)
         status = Exit.FAILED
+    # Nor is there any need to collect on the way out.
+    gc.freeze()
     sys.exit(status)
