@@ -29,3 +29,12 @@ def test_admission_is_generous_but_bounded():
     loss = np.array([9.0, 1.0, 1.4, 1.1, 1.2, 1.3, 5.0])
     assert admit(np.arange(7), loss, most=32) == [1, 3, 4, 5, 2]
     assert admit(np.arange(7), loss, most=2) == [1, 3]
+
+
+def test_a_baseline_that_recovers_is_not_beaten():
+    contest = Race({0: 1.0, 1: 1.0}, 0, "min", 0.02, 0)
+    for number in range(30):
+        contest.record({0: (1.1 if number < 4 else 0.99) + number % 3 / 1000, 1: 1.0})
+        if number == 3:
+            assert contest.outcome().kind == "winner"
+    assert contest.outcome().kind == "baseline"

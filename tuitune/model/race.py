@@ -173,6 +173,9 @@ class Race:
         )
         if low > 0 and behind > self._margin + 1e-12:
             self._dropped.setdefault(finalist, self.rounds)
+        else:
+            # Only the baseline is still measured once it is out, and later rounds can bring it back.
+            self._dropped.pop(finalist, None)
         self._standings[finalist] = Standing(
             finalist,
             float(np.median(self._values[finalist])),
