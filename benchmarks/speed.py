@@ -9,6 +9,7 @@ import os
 import shutil
 import statistics
 import tomllib
+from pathlib import Path
 
 from common import SHARED, TUITUNE, scratch, timed
 
@@ -60,7 +61,7 @@ def main():
             floors.append(floor_s or bare_compiles(folder))
             if options.kernel_tuner and pair < 2:
                 taken["Kernel Tuner"] = timed(
-                    [os.path.abspath(options.kernel_tuner), "-c", KERNEL_TUNER, STUDY], cwd=folder
+                    [Path(options.kernel_tuner).absolute(), "-c", KERNEL_TUNER, STUDY], cwd=folder
                 )
             for name, taken_s in taken.items():
                 ratios[name].append(taken_s / floors[-1])
