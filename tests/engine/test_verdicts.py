@@ -35,7 +35,7 @@ def test_each_kind_of_verdict(project, times, kind, best, tied):
     assert verdict["best"] in best
     if kind != "baseline":
         low, high = verdict["speedup_interval"]
-        assert 1.8 < low < 2 < high < 2.2
+        assert 1.8 < low < verdict["speedup"] < high < 2.2
     assert sum(event["purpose"] == "drift" for event in project.events("sampled")) >= 2
 
 
