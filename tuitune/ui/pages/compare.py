@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING
 from tuitune.model.candidate import Status
 from tuitune.model.errors import InputError
 from tuitune.ui.lines import Line, fitted, left_aligned, piece, wrapped
-from tuitune.ui.pages.page import DocumentPage
+from tuitune.ui.pages.page import PacedPage
 from tuitune.ui.widgets.evidence import cause_lines, sample_lines
 from tuitune.view.comparison import compare
 from tuitune.view.comparison_text import describe_comparison
 from tuitune.view.fields import fields_of
-from tuitune.view.paced import Paced
 from tuitune.view.selection import Selection
 from tuitune.view.source import Source
 from tuitune.view.wording import counts_in_words
@@ -22,9 +21,8 @@ LABEL_WIDTH = 18
 MAX_SIDE_WIDTH = 60
 
 
-class _SideBySide(DocumentPage):
+class _SideBySide(PacedPage):
     footer = "back down up"
-    _width = 0
 
     @property
     def side_width(self) -> int:
@@ -42,13 +40,11 @@ class CandidatesPage(_SideBySide):
     def __init__(self, dashboard: "Dashboard", selection: Selection, first: int, second: int) -> None:
         super().__init__(dashboard)
         self._source, self._table, self._rows = selection.source, selection.table, (first, second)
-        self._lines = Paced(self._build)
 
-    def document(self, width: int) -> list[Line]:
-        self._width = width
-        return self._lines.get(self._table.version, (width, self.palette))
+    def inputs(self) -> tuple[int, object]:
+        return self._table.version, None
 
-    def _build(self) -> list[Line]:
+    def build(self) -> list[Line]:
         table, (first, second) = self._table, self._rows
         lines = [
             self.pair("", f"#{first}", f"#{second}"),
@@ -89,13 +85,11 @@ class RunsComparedPage(_SideBySide):
     def __init__(self, dashboard: "Dashboard", old: Source, new: Source) -> None:
         super().__init__(dashboard)
         self._sources = old, new
-        self._lines = Paced(self._build)
 
-    def document(self, width: int) -> list[Line]:
-        self._width = width
-        return self._lines.get(sum(source.table.version for source in self._sources), (width, self.palette))
+    def inputs(self) -> tuple[int, object]:
+        return sum(source.table.version for source in self._sources), None
 
-    def _build(self) -> list[Line]:
+    def build(self) -> list[Line]:
         old, new = (source.table for source in self._sources)
         width = self._width
         lines = [

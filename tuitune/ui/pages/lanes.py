@@ -9,9 +9,8 @@ from tuitune.model.events import SlotInfo
 from tuitune.model.facts import Span
 from tuitune.model.text import count_of, format_duration
 from tuitune.ui.lines import Line, columns_of, left_aligned, piece, wrapped
-from tuitune.ui.pages.page import DocumentPage
+from tuitune.ui.pages.page import PacedPage
 from tuitune.view.lane_use import LaneUse, lane_use
-from tuitune.view.paced import Paced
 from tuitune.view.selection import Selection
 
 if TYPE_CHECKING:
@@ -21,21 +20,19 @@ FIGURES_WIDTH = 18
 MAX_NAME_WIDTH = 28
 
 
-class LanesPage(DocumentPage):
+class LanesPage(PacedPage):
     footer = "more_slots:more fewer_slots:fewer pause stop resume next_view"
 
     def __init__(self, dashboard: "Dashboard", selection: Selection) -> None:
         super().__init__(dashboard)
         self.selection = selection
-        self._width = 0
-        self._lines = Paced(self._build)
 
-    def document(self, width: int) -> list[Line]:
-        self._width, table = width, self.selection.table
+    def inputs(self) -> tuple[int, object]:
+        table = self.selection.table
         moment = int(time.time() * 2) if table.facts.jobs else 0
-        return self._lines.get(table.version + moment, (width, self.size.height, self.palette, self.selection.choices))
+        return table.version + moment, (self.size.height, self.selection.choices)
 
-    def _build(self) -> list[Line]:
+    def build(self) -> list[Line]:
         facts, palette, width = self.selection.table.facts, self.palette, self._width
         if facts.about.source != "tuitune":
             return [[], *wrapped(f"{facts.about.source} does not record where its time went.", width, palette.dim, 2)]

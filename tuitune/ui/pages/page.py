@@ -10,6 +10,7 @@ from textual.widget import Widget
 from tuitune.ui.lines import Line, apart, fitted, piece, scroll_marks
 from tuitune.ui.themes import Palette
 from tuitune.ui.widgets.panel import Panel
+from tuitune.view.paced import Paced
 
 if TYPE_CHECKING:
     from tuitune.ui.app import Dashboard
@@ -111,6 +112,27 @@ class DocumentPage(Page):
 
     def move(self, by: int) -> None:
         self.top += by
+
+
+class PacedPage(DocumentPage):
+    """A document that is costly to make, and so is made again only when its inputs have changed."""
+
+    def __init__(self, dashboard: "Dashboard") -> None:
+        super().__init__(dashboard)
+        self._width = 0
+        self._lines = Paced(self.build)
+
+    def build(self) -> list[Line]:
+        raise NotImplementedError
+
+    def inputs(self) -> tuple[int, object]:
+        """The version and the choices, as `Paced` takes them. The width and the theme count anyway."""
+        raise NotImplementedError
+
+    def document(self, width: int) -> list[Line]:
+        self._width = width
+        version, choices = self.inputs()
+        return self._lines.get(version, (width, self.palette, choices))
 
 
 class ListPage(Page):

@@ -10,8 +10,7 @@ from tuitune.model.events import RoundEnded
 from tuitune.model.text import format_metric, format_point, format_value
 from tuitune.model.verdict import Standing
 from tuitune.ui.lines import Line, left_aligned, piece, right_aligned, wrapped
-from tuitune.ui.pages.page import DocumentPage
-from tuitune.view.paced import Paced
+from tuitune.ui.pages.page import PacedPage
 from tuitune.view.selection import Selection
 from tuitune.view.wording import compromise_in_words, is_racing, verdict_in_full
 
@@ -23,24 +22,21 @@ MAX_WORKLOADS = 200
 SCALE_END = 0.5
 
 
-class VerdictPage(DocumentPage):
+class VerdictPage(PacedPage):
     footer = "next_view workload copy down up back"
 
     def __init__(self, dashboard: "Dashboard", selection: Selection) -> None:
         super().__init__(dashboard)
         self.selection = selection
-        self._width = 0
-        self._lines = Paced(self._build)
 
-    def document(self, width: int) -> list[Line]:
-        self._width = width
-        return self._lines.get(self.selection.table.version, (width, self.palette, self.selection.choices))
+    def inputs(self) -> tuple[int, object]:
+        return self.selection.table.version, self.selection.choices
 
     def _indices(self) -> range:
         first, count = self.selection.workload, len(self.selection.verdicts)
         return range(min(count, MAX_WORKLOADS)) if first is None else range(first, first + 1)
 
-    def _build(self) -> list[Line]:
+    def build(self) -> list[Line]:
         table, palette, width, indices = self.selection.table, self.palette, self._width, self._indices()
         lines = wrapped(f"✗ The run failed: {table.facts.error}", width, palette.failed) if table.facts.error else []
         for index in indices:
