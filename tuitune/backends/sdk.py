@@ -1,9 +1,10 @@
-"""Importing a toolchain in a worker, with one message if it is missing."""
+"""What the vendors' toolchains have in common: how they are installed, and how they are given a device."""
 
 from __future__ import annotations
 
 import importlib
 import importlib.util
+import os
 import shlex
 import sys
 from typing import Any
@@ -16,8 +17,15 @@ PACKAGES = {
     "iree": ("iree-base-compiler~=3.14.0", "iree-base-runtime~=3.14.0", "ml_dtypes", "onnx"),
     "tvm": ("apache-tvm==0.27.0.post1", "apache-tvm-ffi==0.1.14.post1", "ml_dtypes"),
     "cuda": ("cuda-bindings>=12.6", "ml_dtypes"),
-    "triton": ("triton~=3.9.0", "cuda-bindings>=12.6", "ml_dtypes"),
+    "triton": ("triton>=3.6,<3.10", "cuda-bindings>=12.6", "ml_dtypes"),
 }
+DEVICE_VARIABLES = {"cuda": "CUDA_VISIBLE_DEVICES", "hip": "HIP_VISIBLE_DEVICES", "rocm": "HIP_VISIBLE_DEVICES"}
+
+
+def first_visible(variable: str | None) -> tuple[str]:
+    """The default device. A user or a scheduler that has set the variable has ruled out the others."""
+    listed = os.environ.get(variable, "0") if variable else "0"
+    return (listed.partition(",")[0].strip() or "none",)
 
 
 def require(module: str, extra: str) -> Any:
