@@ -4,6 +4,7 @@ import itertools
 
 from tuitune.model import events
 from tuitune.model.candidate import Failure, Status
+from tuitune.model.fold import apply_event
 from tuitune.model.table import Table
 from tuitune.store.journal import JournalWriter
 from tuitune.store.run_directory import RunDirectory
@@ -26,7 +27,7 @@ def sweep_events(space, outcome, workload=None, **about):
 def table_of(made):
     table = Table()
     for event in made:
-        table.apply(event)
+        apply_event(table, event)
     return table
 
 

@@ -16,6 +16,7 @@ from tuitune.formats.load import read_table
 from tuitune.model.candidate import FAILED, Failure, Status
 from tuitune.model.conclusions import verdicts
 from tuitune.model.events import Described, Ended, Proposed
+from tuitune.model.fold import apply_event
 from tuitune.model.table import Table
 
 HOSTILE = '=HYPERLINK("http://x") | *b* _i_ `c` <img src=x> [l](u) &amp; \\ \x1b[2J'
@@ -24,13 +25,13 @@ HOSTILE = '=HYPERLINK("http://x") | *b* _i_ `c` <img src=x> [l](u) &amp; \\ \x1b
 @pytest.fixture
 def table():
     table = Table()
-    table.apply(Described(name="<b>run</b>", backend="c", workloads=[{"N": 8}, {"N": 16}]))
+    apply_event(table, Described(name="<b>run</b>", backend="c", workloads=[{"N": 8}, {"N": 16}]))
     for row, status in enumerate([*Status, Status.OK]):
         params = {"TILE_I": row - 3, "flag": "-O2", "status": "mine", "fast": True, "@x": HOSTILE}
-        table.apply(Proposed(row, row % 2, params))
+        apply_event(table, Proposed(row, row % 2, params))
         error = Failure("benchmark", HOSTILE, "trace") if status in FAILED else None
         metrics = {"gflops": 3.0, "time": 4.0, "wait_ms": 5.0}
-        table.apply(Ended(id=row, status=status, time_s=1.2345678912e-7 * (row + 1), error=error, metrics=metrics))
+        apply_event(table, Ended(id=row, status=status, time_s=1.2345678912e-7 * (row + 1), error=error, metrics=metrics))
     return table
 
 

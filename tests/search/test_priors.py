@@ -5,6 +5,7 @@ from tuitune.engine.guidance import nearest_prior, read_prior
 from tuitune.model import events
 from tuitune.model.candidate import Status
 from tuitune.model.errors import InputError
+from tuitune.model.fold import apply_event
 from tuitune.model.table import Table
 from tuitune.study.document import study_from_dict
 from tuitune.study.plan import Plan
@@ -17,11 +18,11 @@ def plan_of(space, **more):
 def table_of(results, workloads=({},)):
     """Each result is a workload's index, a point, and a time or None."""
     table = Table()
-    table.apply(events.Described(name="prior", workloads=list(workloads)))
+    apply_event(table, events.Described(name="prior", workloads=list(workloads)))
     for row, (workload, params, time_s) in enumerate(results):
-        table.apply(events.Proposed(row, workload, params))
+        apply_event(table, events.Proposed(row, workload, params))
         status = Status.OK if time_s else Status.RUN_ERROR
-        table.apply(events.Ended(id=row, status=status, time_s=time_s, metrics={"rate": time_s or 0.0}))
+        apply_event(table, events.Ended(id=row, status=status, time_s=time_s, metrics={"rate": time_s or 0.0}))
     return table
 
 

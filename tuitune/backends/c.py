@@ -14,10 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tuitune.backends import headers
-from tuitune.model.errors import StudyError, suggest
-from tuitune.study.shell import as_word
-from tuitune.workers.child.backend import (
+from tuitune.backends import (
     Arguments,
     Backend,
     Built,
@@ -25,7 +22,10 @@ from tuitune.workers.child.backend import (
     CandidateError,
     Kernel,
     UnavailableError,
+    headers,
 )
+from tuitune.model.errors import StudyError, suggest
+from tuitune.study.shell import as_word
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.tools import first_error, last_line, run_tool
 

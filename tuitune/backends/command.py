@@ -13,10 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tuitune.backends.inputs import matching_files
-from tuitune.model.errors import StudyError
-from tuitune.study.shell import PATH_PLACEHOLDERS, CommandTemplate
-from tuitune.workers.child.backend import (
+from tuitune.backends import (
     Arguments,
     Backend,
     Built,
@@ -28,6 +25,9 @@ from tuitune.workers.child.backend import (
     UnavailableError,
     WrongError,
 )
+from tuitune.backends.inputs import matching_files
+from tuitune.model.errors import StudyError
+from tuitune.study.shell import PATH_PLACEHOLDERS, CommandTemplate
 from tuitune.workers.child.cpu import cpu_identity
 from tuitune.workers.child.tools import Finished, last_line, run_tool
 

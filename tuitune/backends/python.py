@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from tuitune.backends import Arguments, Backend, Built, Candidate, Kernel, UnavailableError
 from tuitune.backends.inputs import matching_files
-from tuitune.workers.child.backend import Arguments, Backend, Built, Candidate, Kernel, UnavailableError
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.cpu import cpu_identity
 from tuitune.workers.child.user_code import import_file

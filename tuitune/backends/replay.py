@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from tuitune.workers.child.backend import Arguments, Backend, Candidate, CandidateError, Kernel, Report, Skip
+from tuitune.backends import Arguments, Backend, Candidate, CandidateError, Kernel, Report, Skip
 
 
 @dataclass

@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tuitune.backends import CandidateError
 from tuitune.model.errors import StudyError
 from tuitune.study.expressions import Expression
-from tuitune.workers.child.backend import CandidateError
 
 _FIELD = re.compile(r"""\$\{((?:"[^"\n]*"|'[^'\n]*'|[^}"'\n])*)\}""")
 

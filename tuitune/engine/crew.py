@@ -2,13 +2,13 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Coroutine
-from typing import Any
+from collections.abc import Callable
 
 from tuitune.engine.lanes import Lane
 from tuitune.engine.ledger import Ledger
 from tuitune.engine.likeness import HARMLESS_FACTS, owner_of, unlikeness
 from tuitune.engine.slots import Slot, SlotLostError
+from tuitune.engine.tasks import Tasks
 from tuitune.model.errors import RunError
 from tuitune.model.events import Environment, SlotsChanged
 from tuitune.workers.jobs import Recipe
@@ -20,14 +20,14 @@ class Crew:
     def __init__(
         self,
         ledger: Ledger,
-        spawn: Callable[[Coroutine[Any, Any, None]], object],
+        tasks: Tasks,
         fail: Callable[[BaseException], None],
         on_change: Callable[[], None],
     ) -> None:
-        self.lanes = Lane("compile", ledger, spawn), Lane("benchmark", ledger, spawn)
+        self.lanes = Lane("compile", ledger, tasks), Lane("benchmark", ledger, tasks)
         self.fail = fail
         self._ledger = ledger
-        self._spawn = spawn
+        self._tasks = tasks
         self._on_change = on_change
         self._slots: list[Slot] = []
         self._leaving: list[Slot] = []
@@ -42,7 +42,7 @@ class Crew:
         is_first = not any((each.info.lane, each.info.host) == (info.lane, info.host) for each in self._slots)
         self._slots.append(slot)
         if info.lane == "benchmark" or (is_first and self.recipe.builds):
-            self._spawn(self._prepare(slot))
+            self._tasks.spawn(self._prepare(slot))
         else:
             self._lane_of(slot).add(slot)
         self._announce()
@@ -65,7 +65,7 @@ class Crew:
         return self.lanes[slot.info.lane == "benchmark"]
 
     def _announce(self) -> None:
-        self._spawn(self._record_slots())
+        self._tasks.spawn(self._record_slots())
         self._on_change()
 
     async def _record_slots(self) -> None:

@@ -4,12 +4,12 @@ import asyncio
 import bisect
 import enum
 import itertools
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 from tuitune.engine.ledger import Ledger, now
 from tuitune.engine.slots import Slot, SlotLostError, SlotRefusedError
+from tuitune.engine.tasks import Tasks
 from tuitune.model.candidate import Lane as LaneName
 from tuitune.model.candidate import Status
 from tuitune.model.events import Queued, Sampled, Started
@@ -34,13 +34,13 @@ class _Waiter:
 
 
 class Lane:
-    def __init__(self, name: LaneName, ledger: Ledger, spawn: Callable[[Coroutine[Any, Any, None]], object]) -> None:
+    def __init__(self, name: LaneName, ledger: Ledger, tasks: Tasks) -> None:
         self.name = name
         self.slots: dict[str, Slot] = {}
         # Jobs that have not yet asked for a slot, for the record of the queue's depth.
         self.backlog: Callable[[], int] = lambda: 0
         self._ledger = ledger
-        self._spawn = spawn
+        self._tasks = tasks
         self._free: list[Slot] = []
         self._waiters: list[_Waiter] = []
         self._arrivals = itertools.count()
@@ -106,7 +106,7 @@ class Lane:
             self._free.append(slot)
             self._grant()
         else:
-            self._spawn(slot.close())
+            self._tasks.spawn(slot.close())
 
     def _grant(self) -> None:
         for waiter in self._waiters:

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -17,11 +16,11 @@ from tuitune.engine.local_pool import LocalPool, cores_for
 from tuitune.engine.proposer import choose_search
 from tuitune.engine.runner import Runner
 from tuitune.engine.slots import Pool
+from tuitune.engine.tasks import on_ending_signal
 from tuitune.model import commands
 from tuitune.model.errors import InputError, RunError
 from tuitune.model.table import Table
 from tuitune.store.cache import CompileCache
-from tuitune.store.journal import JournalReader
 from tuitune.store.run_directory import RunDirectory, RunSettings, require_utf8
 from tuitune.study.document import load_study
 from tuitune.study.plan import Plan
@@ -97,10 +96,10 @@ async def _serve(run: RunDirectory, plan: Plan, settings: RunSettings, progress:
     pool = pool_for(run, plan, settings)
     ledger = Ledger(run)
     runner = Runner(ledger, settings, plan, pool)
-    signals: list[int] = []
+    signalled = asyncio.Event()
 
-    def on_signal(number: int) -> None:
-        signals.append(number)
+    def on_signal() -> None:
+        signalled.set()
         runner.stop()
 
     async def report(progress: Progress) -> None:
@@ -108,10 +107,7 @@ async def _serve(run: RunDirectory, plan: Plan, settings: RunSettings, progress:
             await asyncio.sleep(PROGRESS_EVERY_S)
             progress(ledger.table)
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        # Under nohup, a hang-up is meant to change nothing.
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
+    on_ending_signal(on_signal)
     reporting = asyncio.create_task(report(progress)) if progress else None
     try:
         await runner.run()
@@ -119,7 +115,7 @@ async def _serve(run: RunDirectory, plan: Plan, settings: RunSettings, progress:
         if reporting:
             reporting.cancel()
         ledger.close()
-    return ledger.table, bool(signals)
+    return ledger.table, signalled.is_set()
 
 
 def start_detached(run: RunDirectory) -> None:
@@ -171,7 +167,6 @@ def prepare_to_resume(
     """Records what `resume` changes. Raises InputError, with nothing changed, if it cannot go on."""
     if run.lock.is_held():
         raise AlreadyRunningError(run)
-    next(JournalReader(run.journal).chunks())
     settings = run.read_settings()
     settings.compile_only, settings.cluster = False, cluster
     if budget is not None:

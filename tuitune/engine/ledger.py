@@ -3,6 +3,7 @@
 import time
 
 from tuitune.model.events import Ended, Event, Noticed
+from tuitune.model.fold import apply_event
 from tuitune.store import snapshot
 from tuitune.store.journal import JournalWriter, read_result
 from tuitune.store.run_directory import RunDirectory
@@ -22,7 +23,7 @@ class Ledger:
 
     def record(self, *events: Event) -> None:
         for event, offset in self._writer.append(list(events)):
-            self.table.apply(event, offset)
+            apply_event(self.table, event, offset)
 
     def notice(self, topic: str, text: str = "") -> None:
         if self.table.facts.notices.get(topic, "") != text:

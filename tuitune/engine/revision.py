@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -43,9 +44,10 @@ class Revision:
         how = (study.backend, recipe.sampling, recipe.rtol, recipe.atol, recipe.device_env, recipe.harness)
         lanes = [(lane.python, lane.env) for lane in (study.compile, study.benchmark)]
         limits = [(lane.timeout_s, lane.memory_mb) for lane in (study.compile, study.benchmark)]
+        chosen = _chosen_options(backend.options)
         self.fingerprint = events.Fingerprinted(
             files,
-            hash_of(how, lanes, recipe.options),
+            hash_of(how, lanes, chosen),
             hash_of(limits),
             [name for name in found if name in files],
         )
@@ -54,7 +56,7 @@ class Revision:
             *backend.measuring_files(),
             *(name for name in found if name.endswith(".py")),
         ]
-        options = {key: value for key, value in recipe.options.items() if key not in backend.build_options}
+        options = {key: value for key, value in chosen.items() if key not in backend.build_options}
         self._harness_hash = hash_of(
             how, lanes[1], options, [files.get(os.path.normpath(name or "")) for name in measuring]
         )
@@ -158,6 +160,16 @@ class Revision:
                 else:
                     inside[row] = params == baseline or params in space
         return inside
+
+
+def _chosen_options(options: Any) -> dict[str, Any]:
+    """Without the defaults, so that an option which a later release adds outdates no stored run."""
+    values = dataclasses.asdict(options)
+    for each in dataclasses.fields(options):
+        default = each.default if each.default_factory is dataclasses.MISSING else each.default_factory()
+        if values[each.name] == default:
+            del values[each.name]
+    return values
 
 
 def recipe_for(plan: Plan, files: dict[str, str]) -> Recipe:

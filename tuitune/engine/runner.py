@@ -4,8 +4,7 @@ import asyncio
 import contextlib
 import os
 import platform
-from collections.abc import Callable, Coroutine
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from tuitune.engine.ledger import Ledger, now
 from tuitune.engine.proposer import Proposer, SearchChoice, choose_search
 from tuitune.engine.revision import Revision, retired_rows
 from tuitune.engine.slots import Pool
+from tuitune.engine.tasks import Tasks
 from tuitune.model import commands, events
 from tuitune.model.candidate import ACTIVE, RunState
 from tuitune.model.errors import InputError, RunError, TuituneError
@@ -39,8 +39,8 @@ class Runner:
         self._settings = settings
         self._first_plan = plan
         self._pool = pool
-        self._tasks: set[asyncio.Task[Any]] = set()
-        self._crew = Crew(ledger, self._spawn, self._fail, self._slots_changed)
+        self._tasks = Tasks(self._fail)
+        self._crew = Crew(ledger, self._tasks, self._fail, self._slots_changed)
         self._dispatcher: Dispatcher | None = None
         self._work: asyncio.Task[None] | None = None
         self._concluding = False
@@ -60,8 +60,8 @@ class Runner:
             self._revise(self._first_plan)
             self._take_commands()
             await self._pool.open(self._crew)
-            self._spawn(self._watch_inbox())
-            self._spawn(self._sync_journal())
+            self._tasks.spawn(self._watch_inbox())
+            self._tasks.spawn(self._sync_journal())
             state = await self._ending
         except (TuituneError, OSError) as error:
             problem = str(error)
@@ -80,26 +80,19 @@ class Runner:
         if not self._ending.done():
             self._ending.set_result("interrupted")
 
+    @property
+    def _present(self) -> Dispatcher:
+        assert self._dispatcher is not None
+        return self._dispatcher
+
     def _fail(self, error: BaseException) -> None:
         if not self._ending.done():
             self._ending.set_exception(error)
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        def done(task: asyncio.Task[None]) -> None:
-            self._tasks.discard(task)
-            if not task.cancelled() and (error := task.exception()):
-                self._fail(error)
-
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(done)
-        return task
-
     async def _shut_down(self) -> None:
-        tasks = [*self._tasks, *(self._dispatcher.close() if self._dispatcher else ())]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        if self._dispatcher:
+            self._tasks.adopt(self._dispatcher.close())
+        await self._tasks.close()
         await self._crew.close()
         await self._pool.close()
 
@@ -119,7 +112,7 @@ class Runner:
         if (old := self._dispatcher) is not None:
             if old.revision.plan.study == plan.study and not revision.changed_files():
                 return False
-            self._tasks.update(old.close())
+            self._tasks.adopt(old.close())
             if in_hand := np.flatnonzero(table.having(ACTIVE)).tolist():
                 ledger.record(events.Queued(in_hand))
         derived_before = table.facts.about.derived
@@ -150,13 +143,12 @@ class Runner:
     def _start_work(self) -> None:
         if self._work:
             self._work.cancel()
-        assert self._dispatcher is not None
         self._concluding = False
-        self._work = self._spawn(self._sweep_and_conclude(self._dispatcher))
+        self._work = self._tasks.spawn(self._sweep_and_conclude(self._present))
 
     async def _sweep_and_conclude(self, dispatcher: Dispatcher) -> None:
         drift = DriftWatch(dispatcher)
-        watching = self._spawn(drift.watch())
+        watching = self._tasks.spawn(drift.watch())
         try:
             await dispatcher.sweep()
         finally:
@@ -212,7 +204,7 @@ class Runner:
             case commands.Resize(by):
                 self._pool.resize(min(max(self._crew.compile_slots + by, 1), MAX_COMPILE_JOBS))
             case commands.Cancel(ids):
-                self._with_dispatcher(lambda dispatcher: dispatcher.cancel(self._rows(ids)))
+                self._present.cancel(self._rows(ids))
             case commands.Rerun(ids, timeout_s):
                 self._add_work(lambda dispatcher: dispatcher.rerun(self._rows(ids), timeout_s))
             case commands.Try(workload, params):
@@ -224,14 +216,10 @@ class Runner:
         retired = retired_rows(self._table)
         return [row for row in dict.fromkeys(ids) if 0 <= row < self._table.size and not retired[row]]
 
-    def _with_dispatcher(self, act: Callable[[Dispatcher], None]) -> None:
-        assert self._dispatcher is not None
-        act(self._dispatcher)
-
     def _add_work(self, add: Callable[[Dispatcher], None]) -> None:
         self._restarts_left = MAX_RESTARTS
         if self._reload() is not None:
-            self._with_dispatcher(add)
+            add(self._present)
             if self._concluding:
                 self._start_work()
 

@@ -16,6 +16,7 @@ from tuitune.model.candidate import Workload
 from tuitune.model.columns import MISSING, Coded, grown
 from tuitune.model.errors import InputError
 from tuitune.model.events import Described, Noticed
+from tuitune.model.fold import apply_event
 from tuitune.model.imported import Imported, ImportedColumns, Progressed, ReaderUpdate, Restarted
 from tuitune.model.table import FIRST_CAPACITY, PLAIN_COLUMNS, Table
 
@@ -39,7 +40,7 @@ class _Reading:
         self._reader = reader
         self._keep_originals = keep_originals
         self._about = Described(name=text(reader.name), source=reader.source)
-        self.table.apply(self._about)
+        apply_event(self.table, self._about)
         self._capacity = FIRST_CAPACITY
         self._names: set[tuple[str, str]] = set()
         self._workloads: dict[str, tuple[int, Workload]] = {}

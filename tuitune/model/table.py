@@ -1,7 +1,7 @@
-"""A run as numpy columns, folded from its events. The runner and every viewer hold one."""
+"""A run as numpy columns. The runner and every viewer hold one."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -10,11 +10,8 @@ from numpy.typing import NDArray
 
 from tuitune.model import events
 from tuitune.model.candidate import (
-    ACTIVE,
-    FAILED,
     STATUS_CODE,
     STATUSES,
-    UNDER_WAY,
     Candidate,
     Failure,
     Params,
@@ -185,7 +182,7 @@ class Table:
 
     def set_result(self, event: events.Ended) -> None:
         row = event.id
-        self._clear_metrics(row)
+        self.clear_metrics(row)
         self.status[row] = STATUS_CODE[event.status]
         self.attempt[row] = event.attempt
         self.time_s[row] = event.time_s if event.status is Status.OK and event.time_s is not None else np.nan
@@ -197,132 +194,6 @@ class Table:
         for name, value in event.metrics.items():
             self.metric_column(name)[row] = value
 
-    def apply(self, event: events.Event, offset: int = MISSING) -> None:
-        """Folds in one event. `offset` is where the journal holds it."""
-        self.version += 1
-        if isinstance(event, events.Ended):
-            self._ended(event, offset)
-        elif fold := _FOLDS.get(type(event)):
-            fold(self, event)
-
-    def _ended(self, event: events.Ended, offset: int) -> None:
-        row = event.id
-        if self.offset[row] != MISSING:
-            self.earlier_offsets.setdefault(row, []).append(int(self.offset[row]))
-        self.offset[row], self.key[row] = offset, event.key
-        self.set_result(event)
-        self.facts.end_job_of(row, event.at, failed=event.status in FAILED)
-        self._reopen(row)
-
-    def _reopen(self, row: int) -> None:
-        if self.facts.outcomes:
-            self.facts.reopened.add(int(self.workload[row]))
-
-    def _clear_metrics(self, rows: int | list[int]) -> None:
+    def clear_metrics(self, rows: int | list[int]) -> None:
         for column in self.metrics.values():
             column[rows] = np.nan
-
-    def _described(self, event: events.Described) -> None:
-        before, self.facts.about = self.facts.about, event
-        for name in event.parameters:
-            self.param_column(name)
-        ranking = [(about.objective, about.direction, about.margin, about.baseline) for about in (before, event)]
-        if ranking[0] != ranking[1] or before.derived != event.derived:
-            self.facts.outcomes.clear()
-            self.facts.rounds.clear()
-        if before.baseline != event.baseline:
-            self.baseline[: self.size] = event.baseline is not None
-            for name, value in (event.baseline or {}).items():
-                column = self.param_column(name)
-                self.baseline[: self.size] &= column.codes[: self.size] == column.code(value)
-
-    def _proposed(self, event: events.Proposed) -> None:
-        if event.id != self.size or not 0 <= event.workload < len(self.workloads):
-            raise IndexError(f"candidate {event.id} is out of order")
-        row = self.add_rows(1)
-        self.workload[row] = event.workload
-        for name, value in event.params.items():
-            column = self.param_column(name)
-            column.codes[row] = column.code(value)
-        if event.params == self.facts.about.baseline:
-            self.baseline[row] = True
-        if event.manual:
-            self.manual[row] = True
-        self._reopen(row)
-
-    def _queued(self, event: events.Queued) -> None:
-        rows = event.ids
-        self.attempt[rows] += self.status[rows] >= STATUS_CODE[Status.OK]
-        self.status[rows] = STATUS_CODE[Status.QUEUED]
-        self.forced[rows] |= event.forced
-        self.time_s[rows] = self.spread[rows] = np.nan
-        self.cached[rows] = self.checked[rows] = False
-        self.errors.codes[rows] = self.devices.codes[rows] = self.duplicate_of[rows] = MISSING
-        self._clear_metrics(rows)
-        if event.timeout_s is not None:
-            self.facts.timeouts_s.update(dict.fromkeys(rows, event.timeout_s))
-        elif event.forced:
-            for row in self.facts.timeouts_s.keys() & rows:
-                del self.facts.timeouts_s[row]
-        withdrawn = set(rows)
-        self.facts.jobs = {slot: job for slot, job in self.facts.jobs.items() if job.id not in withdrawn}
-        self.facts.reopened.update(np.unique(self.workload[rows]).tolist() if self.facts.outcomes else ())
-
-    def _outdated(self, event: events.Outdated) -> None:
-        self.stale[: self.size] |= ~self.having(UNDER_WAY)
-        self.facts.reopened.update(self.facts.outcomes)
-        self.facts.drift.clear()
-
-    def _started(self, event: events.Started) -> None:
-        self.facts.end_job(event.slot, event.at)
-        self.facts.jobs[event.slot] = event
-        self.facts.last_at = event.at
-        if not event.purpose:
-            status = Status.COMPILING if event.lane == "compile" else Status.BENCHMARKING
-            self.status[event.id] = STATUS_CODE[status]
-
-    def _compiled(self, event: events.Compiled) -> None:
-        self.status[event.id] = STATUS_CODE[Status.COMPILED]
-        self.cached[event.id] = event.cached
-        for name, value in event.metrics.items():
-            self.metric_column(name)[event.id] = value
-        self.facts.end_job_of(event.id, event.at)
-
-    def _state_changed(self, event: events.StateChanged) -> None:
-        if self.facts.about.source == "tuitune" and event.runner_pid != self.facts.runner_pid:
-            # What the last runner had in hand was interrupted, and has not failed.
-            interrupted = ACTIVE if event.runner_pid else ACTIVE - {Status.COMPILED}
-            self.status[: self.size][self.having(interrupted)] = STATUS_CODE[Status.QUEUED]
-        self.facts.change_state(event)
-
-    def _decided(self, event: events.Decided) -> None:
-        self.facts.outcomes[event.workload] = event.outcome
-        self.facts.reopened.discard(event.workload)
-
-    def _finalized(self, event: events.Finalized) -> None:
-        self.facts.finalized.pop(event.id, None)
-        self.facts.finalized[event.id] = event
-
-    def _noticed(self, event: events.Noticed) -> None:
-        self.facts.notices.pop(event.topic, None)
-        if event.text:
-            self.facts.notices[event.topic] = event.text
-
-
-_FOLDS: dict[type, Callable[[Table, Any], object]] = {
-    events.Described: Table._described,
-    events.Proposed: Table._proposed,
-    events.Queued: Table._queued,
-    events.Outdated: Table._outdated,
-    events.Started: Table._started,
-    events.Compiled: Table._compiled,
-    events.StateChanged: Table._state_changed,
-    events.Decided: Table._decided,
-    events.Noticed: Table._noticed,
-    events.Fingerprinted: lambda table, event: setattr(table.facts, "fingerprint", event),
-    events.SlotsChanged: lambda table, event: setattr(table.facts, "slots", event.slots),
-    events.Environment: lambda table, event: table.facts.environment.update(event.facts),
-    events.Sampled: lambda table, event: table.facts.record_sample(event),
-    events.RoundEnded: lambda table, event: table.facts.rounds.update({event.workload: event}),
-    events.Finalized: Table._finalized,
-}

@@ -8,6 +8,7 @@ import msgspec
 
 from tuitune.model.errors import InputError, RunError
 from tuitune.model.events import FORMAT_VERSION, Created, Ended, Event, Noticed
+from tuitune.model.fold import apply_event
 from tuitune.model.table import Table
 
 # Small enough that folding one chunk does not hold up a key press.
@@ -34,8 +35,8 @@ class JournalReader:
         self.offset = offset
 
     def chunks(self) -> Iterator[list[Entry]]:
+        check_format(self.path)
         with self.path.open("rb") as file:
-            self._check_version(file.readline(CHUNK_BYTES))
             file.seek(self.offset)
             while data := file.read(CHUNK_BYTES):
                 if not data.endswith(b"\n"):
@@ -56,24 +57,26 @@ class JournalReader:
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return _damage(offset), offset
 
-    def _check_version(self, first_line: bytes) -> None:
+
+def check_format(path: Path) -> None:
+    with path.open("rb") as file:
         try:
-            version = msgspec.json.decode(first_line, type=_Header).tuitune_format
+            version = msgspec.json.decode(file.readline(CHUNK_BYTES), type=_Header).tuitune_format
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            raise InputError(f"{self.path}: not a tuitune journal: line 1 names no format") from None
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"{self.path}: this run is in format {version}, and this tuitune reads up to "
-                f"{FORMAT_VERSION}. Upgrade tuitune to open it."
-            )
+            raise InputError(f"{path}: not a tuitune journal: line 1 names no format") from None
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path}: this run is in format {version}, and this tuitune reads up to "
+            f"{FORMAT_VERSION}. Upgrade tuitune to open it."
+        )
 
 
 def fold(table: Table, entries: list[Entry]) -> None:
     for event, offset in entries:
         try:
-            table.apply(event, offset)
+            apply_event(table, event, offset)
         except (IndexError, OverflowError):
-            table.apply(_damage(offset))
+            apply_event(table, _damage(offset))
 
 
 def _damage(offset: int) -> Noticed:

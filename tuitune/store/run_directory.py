@@ -10,7 +10,7 @@ from tuitune.model.candidate import Params, Workload
 from tuitune.model.errors import InputError
 from tuitune.store.files import write_whole
 from tuitune.store.inbox import Inbox
-from tuitune.store.journal import first_line
+from tuitune.store.journal import check_format, first_line
 from tuitune.store.locks import RunnerLock
 
 JOURNAL_NAME = "events.jsonl"
@@ -77,6 +77,7 @@ class RunDirectory:
         if not is_run(path):
             problem = f"it has no {JOURNAL_NAME} of tuitune's" if path.exists() else "there is no such folder"
             raise InputError(f"{path} is not a tuitune run: {problem}")
+        check_format(path / JOURNAL_NAME)
         return cls(path)
 
     @classmethod

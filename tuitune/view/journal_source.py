@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tuitune.model.columns import MISSING
 from tuitune.model.events import StateChanged
+from tuitune.model.fold import apply_event
 from tuitune.model.table import Table
 from tuitune.store import snapshot
 from tuitune.store.journal import CHUNK_BYTES, Entry, JournalReader, fold, read_result
@@ -38,7 +39,7 @@ class JournalSource(Source):
                 yield from self.fetch()
         elif runner_is_gone:
             self._claims_runner = False
-            yield lambda: self.table.apply(StateChanged("interrupted", self.table.facts.last_at))
+            yield lambda: apply_event(self.table, StateChanged("interrupted", self.table.facts.last_at))
 
     def details(self, row: int) -> Details:
         table = self.table

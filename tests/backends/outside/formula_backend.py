@@ -3,7 +3,7 @@
 import ast
 from dataclasses import dataclass
 
-from tuitune.workers.child.backend import Backend, Built, CandidateError, Kernel
+from tuitune.backends import Backend, Built, CandidateError, Kernel
 
 
 @dataclass

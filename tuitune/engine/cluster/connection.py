@@ -31,9 +31,8 @@ class Route:
 
 def quieten_dask() -> None:
     """It logs a traceback for each lost connection. We say what was lost, once and in words."""
-    for name in ("distributed", "tornado"):
+    for name in ("distributed", "distributed.client", "tornado"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
-    logging.getLogger("distributed.client").setLevel(logging.CRITICAL + 1)
     warnings.simplefilter("ignore", VersionMismatchWarning)
 
 

@@ -6,9 +6,8 @@ import itertools
 import os
 import platform
 import uuid
-from collections.abc import Coroutine, Iterator
+from collections.abc import Iterator
 from importlib.metadata import version
-from typing import Any
 
 import msgspec
 from distributed import Client
@@ -22,6 +21,7 @@ from tuitune.engine.cluster.shelf import Shelf
 from tuitune.engine.cluster.study_files import StudyFiles
 from tuitune.engine.cores import cores_of
 from tuitune.engine.slots import PoolListener, SlotLostError
+from tuitune.engine.tasks import Tasks
 from tuitune.model.candidate import Lane
 from tuitune.model.errors import RunError
 from tuitune.store.run_directory import RunDirectory, RunSettings
@@ -53,13 +53,13 @@ class ClusterPool:
         # Why a worker's compile lane, or one of its devices, is not used, by its address and that name.
         self._unfit: dict[tuple[str, str], str] = {}
         self._study_files: StudyFiles | None = None
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = Tasks(self._fail)
         self._waits: set[str] = set()
         self._closed = False
 
     async def open(self, listener: PoolListener) -> None:
         self._listener = listener
-        self._spawn(self._attend())
+        self._tasks.spawn(self._attend())
 
     def resize(self, compile_jobs: int) -> None:
         # Asking for all that there is lifts the limit, so that hosts which join later are used too.
@@ -70,9 +70,7 @@ class ClusterPool:
 
     async def close(self) -> None:
         self._closed = True
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._tasks.close()
         await asyncio.gather(*(link.tell("leave") for link in self._links.values()))
         for topic in list(self._waits):
             self._say_waiting(topic, "")
@@ -177,7 +175,7 @@ class ClusterPool:
         except OSError as error:
             raise scheduler_lost() from error
         client.subscribe_topic(f"{OFFER_KEY}-{client.id}", self._pass_on_notice)
-        self._spawn(self._call_roll(client))
+        self._tasks.spawn(self._call_roll(client))
         # Dask would wait for a scheduler to come back, which would know nothing of the hosts.
         stream = client.scheduler_comm
         while not stream.closed():
@@ -218,7 +216,7 @@ class ClusterPool:
         isolation = self._study.benchmark.isolation
         terms = Terms(client.id, uuid.uuid4().hex, self._holder, str(self.shelf.folder), isolation)
         self._links[address] = Link(client, address, offer, label, terms)
-        self._spawn(self._join(self._links[address]))
+        self._tasks.spawn(self._join(self._links[address]))
 
     async def _join(self, link: Link) -> None:
         joining = asyncio.ensure_future(link.call("join", link.terms))
@@ -254,13 +252,7 @@ class ClusterPool:
         self._waits = self._waits | {topic} if text else self._waits - {topic}
         self._listener.notice(f"wait {topic}", text)
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        def done(task: asyncio.Task[None]) -> None:
-            self._tasks.discard(task)
-            if not task.cancelled() and (error := task.exception()):
-                for link in self._links.values():
-                    link.break_off(scheduler_lost())
-                self._listener.fail(error)
-
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(done)
+    def _fail(self, error: BaseException) -> None:
+        for link in self._links.values():
+            link.break_off(scheduler_lost())
+        self._listener.fail(error)

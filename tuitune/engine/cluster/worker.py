@@ -5,7 +5,6 @@ import contextlib
 import pickle
 import platform
 import re
-import signal
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -19,6 +18,7 @@ from tuitune.engine.cluster.connection import Route, await_scheduler, quieten_da
 from tuitune.engine.cluster.messages import OFFER_KEY, Gone, Offer, Refusal, Terms
 from tuitune.engine.cluster.station import Station
 from tuitune.engine.cores import CorePlan, cgroup_cpu_limit, move_own_threads, plan_cores, usable_cores
+from tuitune.engine.tasks import on_ending_signal
 from tuitune.model.errors import InputError, RunError, TuituneError
 from tuitune.model.text import count_of
 from tuitune.store.cache import CompileCache
@@ -134,10 +134,7 @@ def serve(address: str, offer: Offer, say: Say) -> None:
 async def _serve(address: str, offer: Offer, say: Say) -> None:
     task = asyncio.current_task()
     assert task is not None
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        # Under nohup, a hang-up is meant to change nothing.
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+    on_ending_signal(lambda: task.cancelling() or task.cancel())
     waits: set[str] = set()
 
     def on_wait(text: str) -> None:

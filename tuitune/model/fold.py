@@ -1,0 +1,176 @@
+"""What each event does to a table."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from tuitune.model import events
+from tuitune.model.candidate import ACTIVE, FAILED, STATUS_CODE, UNDER_WAY, Status
+from tuitune.model.columns import MISSING
+from tuitune.model.table import Table
+
+
+def apply_event(table: Table, event: events.Event, offset: int = MISSING) -> None:
+    """`offset` is where the journal holds it. Raises IndexError, with nothing changed, if it cannot follow."""
+    table.version += 1
+    if isinstance(event, events.Ended):
+        _ended(table, event, offset)
+    elif fold := _FOLDS.get(type(event)):
+        fold(table, event)
+
+
+def _require(indices: Iterable[int], count: int) -> None:
+    """The arrays are longer than the table, and would take a row that it does not have."""
+    for index in indices:
+        if not 0 <= index < count:
+            raise IndexError(index)
+
+
+def _ended(table: Table, event: events.Ended, offset: int) -> None:
+    row = event.id
+    _require((row, row if event.duplicate_of is None else event.duplicate_of), table.size)
+    if table.offset[row] != MISSING:
+        table.earlier_offsets.setdefault(row, []).append(int(table.offset[row]))
+    table.offset[row], table.key[row] = offset, event.key
+    table.set_result(event)
+    table.facts.end_job_of(row, event.at, failed=event.status in FAILED)
+    _reopen(table, row)
+
+
+def _reopen(table: Table, row: int) -> None:
+    if table.facts.outcomes:
+        table.facts.reopened.add(int(table.workload[row]))
+
+
+def _described(table: Table, event: events.Described) -> None:
+    if len(event.workloads) < len(table.workloads):
+        raise IndexError("a workload is missing")
+    before, table.facts.about = table.facts.about, event
+    for name in event.parameters:
+        table.param_column(name)
+    ranking = [(about.objective, about.direction, about.margin, about.baseline) for about in (before, event)]
+    if ranking[0] != ranking[1] or before.derived != event.derived:
+        table.facts.outcomes.clear()
+        table.facts.rounds.clear()
+    if before.baseline != event.baseline:
+        table.baseline[: table.size] = event.baseline is not None
+        for name, value in (event.baseline or {}).items():
+            column = table.param_column(name)
+            table.baseline[: table.size] &= column.codes[: table.size] == column.code(value)
+
+
+def _proposed(table: Table, event: events.Proposed) -> None:
+    if event.id != table.size or not 0 <= event.workload < len(table.workloads):
+        raise IndexError(f"candidate {event.id} is out of order")
+    row = table.add_rows(1)
+    table.workload[row] = event.workload
+    for name, value in event.params.items():
+        column = table.param_column(name)
+        column.codes[row] = column.code(value)
+    if event.params == table.facts.about.baseline:
+        table.baseline[row] = True
+    if event.manual:
+        table.manual[row] = True
+    _reopen(table, row)
+
+
+def _queued(table: Table, event: events.Queued) -> None:
+    _require(rows := event.ids, table.size)
+    table.attempt[rows] += table.status[rows] >= STATUS_CODE[Status.OK]
+    table.status[rows] = STATUS_CODE[Status.QUEUED]
+    table.forced[rows] |= event.forced
+    table.time_s[rows] = table.spread[rows] = np.nan
+    table.cached[rows] = table.checked[rows] = False
+    table.errors.codes[rows] = table.devices.codes[rows] = table.duplicate_of[rows] = MISSING
+    table.clear_metrics(rows)
+    if event.timeout_s is not None:
+        table.facts.timeouts_s.update(dict.fromkeys(rows, event.timeout_s))
+    elif event.forced:
+        for row in table.facts.timeouts_s.keys() & rows:
+            del table.facts.timeouts_s[row]
+    withdrawn = set(rows)
+    table.facts.jobs = {slot: job for slot, job in table.facts.jobs.items() if job.id not in withdrawn}
+    table.facts.reopened.update(np.unique(table.workload[rows]).tolist() if table.facts.outcomes else ())
+
+
+def _outdated(table: Table, event: events.Outdated) -> None:
+    table.stale[: table.size] |= ~table.having(UNDER_WAY)
+    table.facts.reopened.update(table.facts.outcomes)
+    table.facts.drift.clear()
+
+
+def _started(table: Table, event: events.Started) -> None:
+    _require((event.id,), table.size)
+    table.facts.end_job(event.slot, event.at)
+    table.facts.jobs[event.slot] = event
+    table.facts.last_at = event.at
+    if not event.purpose:
+        status = Status.COMPILING if event.lane == "compile" else Status.BENCHMARKING
+        table.status[event.id] = STATUS_CODE[status]
+
+
+def _compiled(table: Table, event: events.Compiled) -> None:
+    _require((event.id,), table.size)
+    table.status[event.id] = STATUS_CODE[Status.COMPILED]
+    table.cached[event.id] = event.cached
+    for name, value in event.metrics.items():
+        table.metric_column(name)[event.id] = value
+    table.facts.end_job_of(event.id, event.at)
+
+
+def _state_changed(table: Table, event: events.StateChanged) -> None:
+    if table.facts.about.source == "tuitune" and event.runner_pid != table.facts.runner_pid:
+        # What the last runner had in hand was interrupted, and has not failed.
+        interrupted = ACTIVE if event.runner_pid else ACTIVE - {Status.COMPILED}
+        table.status[: table.size][table.having(interrupted)] = STATUS_CODE[Status.QUEUED]
+    table.facts.change_state(event)
+
+
+def _sampled(table: Table, event: events.Sampled) -> None:
+    _require((event.id,), table.size)
+    table.facts.record_sample(event)
+
+
+def _round_ended(table: Table, event: events.RoundEnded) -> None:
+    _require((event.workload,), len(table.workloads))
+    _require((standing.id for standing in event.standings), table.size)
+    table.facts.rounds[event.workload] = event
+
+
+def _decided(table: Table, event: events.Decided) -> None:
+    _require((event.workload,), len(table.workloads))
+    _require((event.outcome.best, *event.outcome.tied, *event.outcome.attempts), table.size)
+    table.facts.outcomes[event.workload] = event.outcome
+    table.facts.reopened.discard(event.workload)
+
+
+def _finalized(table: Table, event: events.Finalized) -> None:
+    _require((event.id,), table.size)
+    table.facts.finalized.pop(event.id, None)
+    table.facts.finalized[event.id] = event
+
+
+def _noticed(table: Table, event: events.Noticed) -> None:
+    table.facts.notices.pop(event.topic, None)
+    if event.text:
+        table.facts.notices[event.topic] = event.text
+
+
+_FOLDS: dict[type, Callable[[Table, Any], object]] = {
+    events.Described: _described,
+    events.Proposed: _proposed,
+    events.Queued: _queued,
+    events.Outdated: _outdated,
+    events.Started: _started,
+    events.Compiled: _compiled,
+    events.StateChanged: _state_changed,
+    events.Decided: _decided,
+    events.Noticed: _noticed,
+    events.Fingerprinted: lambda table, event: setattr(table.facts, "fingerprint", event),
+    events.SlotsChanged: lambda table, event: setattr(table.facts, "slots", event.slots),
+    events.Environment: lambda table, event: table.facts.environment.update(event.facts),
+    events.Sampled: _sampled,
+    events.RoundEnded: _round_ended,
+    events.Finalized: _finalized,
+}
