@@ -68,7 +68,7 @@ class _Reading:
         elif isinstance(update, Progressed | Restarted):
             yield lambda: None
         else:
-            yield partial(self.table.apply, update)
+            yield partial(apply_event, self.table, update)
 
     def flush(self) -> Iterator[Step]:
         if self._waiting:
@@ -81,7 +81,7 @@ class _Reading:
 
     def _describe(self) -> Step:
         workloads = [workload for _, workload in self._workloads.values()]
-        return partial(self.table.apply, msgspec.structs.replace(self._about, workloads=workloads))
+        return partial(apply_event, self.table, msgspec.structs.replace(self._about, workloads=workloads))
 
     def _write(self, batch: Batch) -> Iterator[Step]:
         self._check_limits(batch.columns.params, batch.columns.metrics)
@@ -174,7 +174,7 @@ class Importer:
         elif waited and not self._said_torn:
             self._said_torn = True
             notice = Noticed("rewritten", "The file is half-written. These rows are from before it changed.")
-            yield partial(self._sent.table.apply, notice)
+            yield partial(apply_event, self._sent.table, notice)
 
     def _guarded(self, steps: Iterator[Step]) -> Iterator[Step]:
         try:
