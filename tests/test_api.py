@@ -64,3 +64,10 @@ def test_mistakes_raise_from_one_family(project):
     project.write("kernel.py", "import nothing_of_the_kind")
     with pytest.raises(tuitune.RunError, match="nothing_of_the_kind"):
         tuitune.run(study, project.out)
+
+
+@pytest.mark.parametrize("option", [{"budget": 0}, {"budget": True}, {"seed": 2**64}, {"compile_jobs": 10**6}])
+def test_a_bad_option_is_refused_before_a_run_is_made(project, option):
+    with pytest.raises(tuitune.InputError, match=next(iter(option))):
+        tuitune.start(built_in_python(project), project.out, **option)
+    assert not project.out.exists()

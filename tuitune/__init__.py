@@ -5,6 +5,8 @@ The Python API loads on first use, since workers import this package where only 
 
 from __future__ import annotations
 
+from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -16,24 +18,16 @@ class Skip(Exception):
 
 
 def __getattr__(name: str) -> Any:
-    if name != "api" and not name.startswith("_") and name not in _SUBPACKAGES:
-        from importlib import import_module
-
-        if name in (api := import_module("tuitune.api")).__all__:
+    # `from tuitune import model` asks here first, and must not load the API.
+    if name == "__all__" or (name.isidentifier() and name[0] != "_" and not find_spec(f"tuitune.{name}")):
+        api = import_module("tuitune.api")
+        if name == "__all__":
+            return ["Skip", *api.__all__]
+        if name in api.__all__:
             return getattr(api, name)
     raise AttributeError(f"module 'tuitune' has no attribute '{name}'")
 
 
-_SUBPACKAGES = (
-    "backends",
-    "cli",
-    "engine",
-    "formats",
-    "model",
-    "search",
-    "store",
-    "study",
-    "ui",
-    "view",
-    "workers",
-)
+def __dir__() -> list[str]:
+    names: list[str] = __getattr__("__all__")
+    return names

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,9 +19,9 @@ from tuitune.model.verdict import Verdict
 from tuitune.store.run_directory import RunDirectory, RunSettings
 from tuitune.study.document import as_document, load_study, study_from_dict
 from tuitune.study.plan import Plan
-from tuitune.study.schema import Benchmark, Check, Compile, Range, Roofline, Search, Select, Study
+from tuitune.study.schema import MAX_COMPILE_JOBS, Benchmark, Check, Compile, Range, Roofline, Search, Select, Study
 from tuitune.view import comparison, filters, leaders
-from tuitune.view.comparison import Comparison
+from tuitune.view.comparison import BestChange, Change, Comparison
 from tuitune.view.discovery import open_source
 from tuitune.view.fields import fields_of
 from tuitune.view.source import Source
@@ -30,7 +31,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Benchmark",
+    "BestChange",
     "Candidate",
+    "Change",
     "Check",
     "Comparison",
     "Compile",
@@ -64,7 +67,7 @@ class RunOptions(TypedDict, total=False):
     strategy: str | None
     budget: int | None
     seed: int | None
-    priors: Sequence[str | Path]
+    priors: Sequence[str | Path] | Path
     compile_jobs: int | None
     compile_only: bool
     cluster: str | None
@@ -160,14 +163,19 @@ class Run:
 
     def rerun(self, filter: str = "failed", timeout_s: float | None = None) -> "Run":
         """Returns at once. `wait` waits for the new attempts."""
+        if timeout_s is not None and not 0 < timeout_s < math.inf:
+            raise InputError(f"timeout_s must be a number of seconds above 0, not {timeout_s!r}")
         rows = filters.select(self.refresh()._source.table, filter).tolist()
         launch.steer(RunDirectory.open(self.path), commands.Rerun(rows, timeout_s))
         return self.refresh()
 
-    def resume(self, budget: int | None = None) -> "Run":
+    def resume(
+        self, budget: int | None = None, *, study: str | Path | None = None, cluster: str | None = None
+    ) -> "Run":
         """Returns at once, as `rerun` does."""
         directory = RunDirectory.open(self.path)
-        launch.prepare_to_resume(directory, budget=budget)
+        _require_integer("budget", budget, 1)
+        launch.prepare_to_resume(directory, budget=budget, study=Path(study) if study else None, cluster=cluster)
         launch.start_detached(directory)
         return self.refresh()
 
@@ -203,15 +211,17 @@ def start(
     strategy: str | None = None,
     budget: int | None = None,
     seed: int | None = None,
-    priors: Sequence[str | Path] = (),
+    priors: Sequence[str | Path] | Path = (),
     compile_jobs: int | None = None,
     compile_only: bool = False,
     cluster: str | None = None,
 ) -> Run:
     """Starts a run in a process of its own, and returns at once. The options are those of `tuitune run`."""
-    for name, value, least in (("budget", budget, 1), ("compile_jobs", compile_jobs, 1), ("seed", seed, 0)):
-        if value is not None and (not isinstance(value, int) or value < least):
-            raise InputError(f"{name} must be an integer of at least {least}, not {value!r}")
+    _require_integer("budget", budget, 1)
+    _require_integer("compile_jobs", compile_jobs, 1, MAX_COMPILE_JOBS)
+    _require_integer("seed", seed, 0)
+    if isinstance(priors, str | Path):
+        priors = [priors]
     settings = RunSettings(strategy=strategy, budget=budget, seed=seed, compile_jobs=compile_jobs, cluster=cluster)
     settings.priors, settings.compile_only = [str(Path(prior).absolute()) for prior in priors], compile_only
     directory = launch.create_run(Plan(_checked(study)), settings, None if out is None else Path(out))
@@ -242,6 +252,11 @@ async def run_async(study: Study | str | Path, out: str | Path | None = None, **
 def compare(old: Run | str | Path, new: Run | str | Path) -> Comparison:
     runs = [each if isinstance(each, Run) else open_run(each) for each in (old, new)]
     return comparison.compare(runs[0]._source.table, runs[1]._source.table)
+
+
+def _require_integer(name: str, value: object, least: int, most: int = 2**63 - 1) -> None:
+    if value is not None and (type(value) is not int or not least <= value <= most):
+        raise InputError(f"{name} must be an integer from {least} to {most:,}, not {value!r}")
 
 
 def _checked(study: Study | str | Path) -> Study:

@@ -1,8 +1,12 @@
+import random
+
 import msgspec
 import pytest
 
+from tests.store.damage import damaged, read_everything
 from tests.tables import sweep_events, write_run
 from tuitune.model import events
+from tuitune.model.candidate import Status
 from tuitune.store import snapshot
 from tuitune.store.journal import JournalWriter
 
@@ -46,3 +50,18 @@ def test_a_snapshot_that_does_not_fit_is_passed_over(run, spoiled):
     path = getattr(run, spoiled)
     path.write_bytes(path.read_bytes()[:-300])
     assert snapshot.load(run)[1] == 0
+
+
+def test_a_damaged_journal_still_opens_and_names_only_rows_that_it_has(tmp_path):
+    for seed in range(150):
+        (tmp_path / "events.jsonl").write_bytes(damaged(random.Random(seed).randrange))
+        run = read_everything(tmp_path)
+        named = [row for each in run.verdicts() for row in (each.best, *each.tied) if row is not None]
+        assert set(named) <= {each.id for each in run.candidates()}, seed
+
+
+def test_a_result_for_a_row_that_was_lost_is_not_given_to_the_next_one(tmp_path):
+    lost = events.Ended(id=8, status=Status.OK, time_s=1e-9)
+    table, _ = snapshot.read_table(write_run(tmp_path, [*EVENTS, lost, events.Proposed(8, 0, {"A": 9, "B": 9})]))
+    assert table.status_of(8) is Status.QUEUED
+    assert "damaged" in table.facts.notices["damage"]

@@ -1,0 +1,7 @@
+
+case $1 in
+4) echo "kernel.c:1: error: no such tile" >&2; exit 1 ;;
+10) echo 1 >"$2" ;;
+*) echo "$1" >"$2" ;;
+esac
+echo '{"registers": 32}'

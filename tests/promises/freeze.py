@@ -1,0 +1,105 @@
+"""Stores a run of the present format, with every kind of event, and what it exports: `python -m tests.promises.freeze`.
+
+Run it once for each new format. What it has made is never made again, or changed.
+"""
+
+import os
+import platform
+import shutil
+import tempfile
+from pathlib import Path
+
+from tests.support import Project, wait_until
+from tuitune.engine import launch
+from tuitune.model import commands
+from tuitune.model.events import FORMAT_VERSION
+from tuitune.store import snapshot
+from tuitune.store.run_directory import RunDirectory
+
+STUDY = """
+name = "frozen"
+backend = "command"
+workloads = [{ N = 1, SHAPE = [2, 3] }, { N = 2, SHAPE = [4, 6] }]
+constraints = ["X < 4 or N == 1"]
+baseline = { X = 3, ORDER = "ijk", FAST = true, SHARE = 0.5 }
+
+[space]
+X = { min = 1, max = 10 }
+ORDER = ["ijk"]
+FAST = [true]
+SHARE = [0.5]
+
+[command]
+compile = "sh {study_dir}/build.sh {X} {artifact}"
+benchmark = "sh {study_dir}/time.sh {artifact} {N}"
+inputs = ["build.sh", "time.sh"]
+
+[benchmark]
+devices = ["board"]
+timeout_s = 2
+
+[metrics]
+rate = "N / time_s"
+
+[select]
+rounds = 8
+finalize = "test -s {artifact}"
+"""
+BUILD = """
+case $1 in
+4) echo "kernel.c:1: error: no such tile" >&2; exit 1 ;;
+10) echo 1 >"$2" ;;
+*) echo "$1" >"$2" ;;
+esac
+echo '{"registers": 32}'
+"""
+TIME = """
+x=$(cat "$1")
+case $x in
+5) kill -SEGV $$ ;;
+6) echo '{"correct": false}'; exit ;;
+7) echo "too large"; exit 77 ;;
+8 | 9) exec sleep 60 ;;
+esac
+echo "{\\"times_s\\": [$x.0$(($$ % 10))e-3, $x.03e-3, $x.09e-3], \\"correct\\": true, \\"bytes\\": $2}"
+"""
+
+
+def make(project):
+    for name, text in (("study.toml", STUDY), ("build.sh", BUILD), ("time.sh", TIME)):
+        project.write(name, text)
+    run = RunDirectory(project.out)
+    project.run()
+    project.edit("time.sh", "too large", "does not fit")
+    project.tuitune("rerun", project.out, "--filter", "X=9", "--timeout", 50, "--detach")
+    wait_until(lambda: project.by("X")[9]["status"] == "benchmarking")
+    point = {"X": 2, "ORDER": "kji", "FAST": False, "SHARE": 0.25}
+    cancel = commands.Cancel([project.by("X")[9]["id"]])
+    for command in (commands.Pause(), commands.Resume(), cancel, commands.Try(0, point)):
+        launch.steer(run, command)
+    project.wait()
+    return run
+
+
+def tidy(run, root):
+    """Without this machine's names. A build's receipt is sealed with them, and can be done without."""
+    for path in [*run.path.rglob(".built.json"), run.lock.path, run.runner_log]:
+        path.unlink()
+    for path in filter(Path.is_file, run.path.rglob("*")):
+        path.write_text(path.read_text().replace(f"{root}/", "").replace(f'"{platform.node()}"', '"devbox"'))
+    settings = run.read_settings()
+    settings.study_dir, settings.study_file = "study", "study/study.toml"
+    run.write_settings(settings)
+    snapshot.save(run, *snapshot.read_table(run))
+
+
+if __name__ == "__main__":
+    target = Path(__file__).with_name(f"format_{FORMAT_VERSION}")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["XDG_CACHE_HOME"] = scratch
+        project = Project(Path(scratch))
+        tidy(make(project), scratch)
+        shutil.copytree(project.out, target / "run")
+    for format in ("json", "csv"):
+        project.root = target
+        project.tuitune("export", "run", "--format", format, "--output", f"export.{format}")
