@@ -38,7 +38,11 @@ def plan_of(project, text):
         ("timeout_s = 2", 'harness = "h.py"', "belongs at the top"),
         ('function = "f"', "", "'c.function' is missing"),
         ('"c"', '"cc"', "unknown back end 'cc'"),
-        ("timeout_s = 2", 'timeout_s = "2"', "'benchmark.timeout_s': expected a number, got text"),
+        (
+            "timeout_s = 2",
+            'timeout_s = "2"',
+            "'benchmark.timeout_s': expected a number, got '2'. Write it without quotes",
+        ),
         ("timeout_s = 2", "timeout_s = -1", "'benchmark.timeout_s'"),
         ("timeout_s = 2", "timeout_s = nan", "'benchmark.timeout_s'"),
         ("timeout_s = 2", "timeout_s = ", "line 11"),

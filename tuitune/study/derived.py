@@ -9,6 +9,8 @@ from tuitune.model.errors import StudyError
 from tuitune.study.expressions import Expression, TooLargeError
 from tuitune.study.schema import Roofline, Study
 
+_ANY_MEASURED_VALUE = 0.5
+
 
 class DerivedMetrics:
     def __init__(self, study: Study) -> None:
@@ -30,7 +32,8 @@ class DerivedMetrics:
         needed = {name}
         for derived, expression in reversed(self.expressions.items()):
             if derived in needed:
-                needed = needed - {derived} | expression.names
+                needed.remove(derived)
+                needed |= expression.names
         return needed
 
     def compute(self, known: Mapping[str, Any]) -> tuple[dict[str, float], dict[str, str]]:
@@ -46,13 +49,15 @@ class DerivedMetrics:
             else:
                 if math.isfinite(value):
                     names[name] = values[name] = value
+                else:
+                    problems[name] = f"The metric '{name}' has no value: it comes to {value}"
         return values, problems
 
     def try_out(self, known: Mapping[str, Any]) -> None:
         """Raises for a mistake that no measured value could mend."""
         for expression in self.expressions.values():
             try:
-                value = expression(dict.fromkeys(expression.names, 0.5) | dict(known))
+                value = expression({name: known.get(name, _ANY_MEASURED_VALUE) for name in expression.names})
             except StudyError as error:
                 if isinstance(error.__cause__, TooLargeError | TypeError):
                     raise
@@ -69,7 +74,7 @@ def _roofline_metrics(roofline: Roofline) -> dict[str, Expression]:
     ):
         label = f"'roofline.{unit}' ="
         if count is not None:
-            Expression(count, label)
+            Expression(count, label)  # So that a mistake is quoted as it was written.
             metrics[f"{unit}_per_s"] = Expression(f"({count}) / time_s", label)
         if peak is not None:
             if count is None:

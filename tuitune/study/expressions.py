@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 import math
 import operator
+import re
+import reprlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -23,33 +25,41 @@ class TooLargeError(ArithmeticError):
         super().__init__(f"the result is too large (over {MAX_INTEGER_BITS} bits)")
 
 
-def _multiply(left: Any, right: Any) -> Any:
-    product = +left * +right  # The unary plus refuses text and lists, which `*` would repeat.
-    if isinstance(product, int) and product.bit_length() > MAX_INTEGER_BITS:
+def _bounded(value: Any) -> Any:
+    if isinstance(value, int) and value.bit_length() > MAX_INTEGER_BITS:
         raise TooLargeError
-    return product
+    return value
 
 
 def _power(base: Any, exponent: Any) -> Any:
-    if abs(base) > 1 and +exponent * math.log2(abs(base)) > MAX_INTEGER_BITS:
+    if abs(base) > 1 and exponent * math.log2(abs(base)) > MAX_INTEGER_BITS:
         raise TooLargeError
     exact = isinstance(base, int) and isinstance(exponent, int) and exponent >= 0
+    # Where `**` would give a complex number, math.pow raises.
     return base**exponent if exact else math.pow(base, exponent)
 
 
+def _shift_left(number: Any, bits: Any) -> Any:
+    return number << (min(bits, MAX_INTEGER_BITS + 1) if isinstance(bits, int) else bits)
+
+
+def _round(number: Any, digits: Any = None) -> Any:
+    # Python computes 10**-digits for an integer.
+    return round(number, max(digits, -MAX_INTEGER_BITS) if isinstance(digits, int) else digits)
+
+
 _BINARY: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Add: lambda left, right: +left + +right,
+    ast.Add: operator.add,
     ast.Sub: operator.sub,
-    ast.Mult: _multiply,
+    ast.Mult: operator.mul,
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
-    ast.Mod: lambda left, right: +left % right,
+    ast.Mod: operator.mod,
     ast.Pow: _power,
-    ast.LShift: lambda left, right: _multiply(left, 1 << min(right, MAX_INTEGER_BITS + 1)),
+    ast.LShift: _shift_left,
     ast.RShift: operator.rshift,
     ast.BitAnd: operator.and_,
     ast.BitOr: operator.or_,
-    ast.BitXor: operator.xor,
 }
 _UNARY: dict[type, Callable[[Any], Any]] = {
     ast.USub: operator.neg,
@@ -66,13 +76,14 @@ _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.In: lambda item, items: item in items,
     ast.NotIn: lambda item, items: item not in items,
 }
+_LISTS = (ast.Tuple, ast.List, ast.Set)
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": abs,
     "min": min,
     "max": max,
-    "int": int,
+    "int": lambda value: _bounded(int(value)),
     "float": float,
-    "round": lambda number, digits=None: round(number, digits and max(digits, -MAX_INTEGER_BITS)),
+    "round": _round,
     "ceil": math.ceil,
     "floor": math.floor,
     "cdiv": lambda left, right: -(-left // right),
@@ -86,6 +97,17 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 # TOML's spelling, which a study's author has just been using.
 _CONSTANTS = {"true": True, "false": False}
+# For text that Python cannot parse: habits from other languages, and what to write.
+_SYNTAX_HINTS = (
+    (r"&&|\bAND\b", "Write 'and'."),
+    (r"\|\||\bOR\b", "Write 'or'."),
+    (r"!(?!=)|\bNOT\b", "Write 'not'."),
+    (r"\?", "Write 'a if condition else b'."),
+    (r"=<|=>|<>|[≤≥≠]", "Compare with <=, >= or !=."),
+    (r"(?<![=!<>])=(?!=)", "Compare with '=='."),
+    (r"\$", "Write a name bare, with no $."),
+    (r"[‘’“”]", "Use straight quotes."),
+)
 
 
 class Expression:
@@ -97,19 +119,16 @@ class Expression:
         self.names: set[str] = set()
         if len(text) > MAX_CHARS:
             raise StudyError(f"{label} '{text[:60]}…': too large, with over {MAX_CHARS} characters")
-        try:
-            tree = ast.parse(f"({text}\n)" if text.strip() else "", mode="eval")
-        except SyntaxError as error:
-            raise self.mistake(f"not an expression: {error.msg}") from None
-        except (RecursionError, MemoryError, ValueError):
-            raise self.mistake("not an expression, or nested too deeply") from None
-        self._evaluate = self._compile(tree.body, 0)
+        tree = self._parse()
+        # Commas make a list, which as a condition would always be true.
+        self.is_list = isinstance(tree, _LISTS)
+        self._evaluate = self._compile(tree, 0)
 
     def __call__(self, names: Names) -> Any:
         try:
             return self._evaluate(names)
         except (ArithmeticError, TypeError, ValueError, IndexError) as error:
-            values = ", ".join(f"{name}={names[name]!r}" for name in sorted(self.names) if name in names)
+            values = ", ".join(f"{name}={reprlib.repr(names[name])}" for name in sorted(self.names) if name in names)
             raise self.mistake(f"{error}, with {values}" if values else str(error)) from error
 
     def mistake(self, problem: str) -> StudyError:
@@ -120,9 +139,26 @@ class Expression:
         for name in sorted(self.names.difference(known)):
             raise self.mistake(f"unknown name '{name}'. {suggest(name, known)}")
 
+    def _parse(self) -> ast.expr:
+        try:
+            # In brackets it may span lines. Both kinds, so that `a) + (b` cannot close them.
+            tree = ast.parse(f"({self.text}\n)", mode="eval").body
+            bracketed = ast.parse(f"[{self.text}\n]", mode="eval").body
+        except SyntaxError as error:
+            hint = next((hint for pattern, hint in _SYNTAX_HINTS if re.search(pattern, self.text)), "")
+            raise self.mistake(f"not an expression. {hint}" if hint else f"not an expression: {error.msg}") from None
+        except (RecursionError, MemoryError, ValueError):
+            raise self.mistake("not an expression, or nested too deeply") from None
+        if isinstance(bracketed, ast.List) and not bracketed.elts:
+            raise self.mistake("it is empty")
+        return tree
+
     def _compile(self, node: ast.expr, depth: int) -> Evaluator:
         if depth > MAX_DEPTH:
             raise self.mistake(f"too large: nested more than {MAX_DEPTH} deep")
+
+        if trap := _trap_in(node):
+            raise self.mistake(trap)
 
         def part(child: ast.expr) -> Evaluator:
             return self._compile(child, depth + 1)
@@ -136,8 +172,7 @@ class Expression:
             self.names.add(node.id)
             return operator.itemgetter(node.id)
         if isinstance(node, ast.BinOp) and type(node.op) in _BINARY:
-            binary, left, right = _BINARY[type(node.op)], part(node.left), part(node.right)
-            return lambda names: binary(left(names), right(names))
+            return _arithmetic(_BINARY[type(node.op)], part(node.left), part(node.right))
         if isinstance(node, ast.UnaryOp) and type(node.op) in _UNARY:
             unary, operand = _UNARY[type(node.op)], part(node.operand)
             return lambda names: unary(operand(names))
@@ -149,7 +184,7 @@ class Expression:
         if isinstance(node, ast.IfExp):
             test, body, other = part(node.test), part(node.body), part(node.orelse)
             return lambda names: body(names) if test(names) else other(names)
-        if isinstance(node, (ast.Tuple, ast.List, ast.Set)):
+        if isinstance(node, _LISTS):
             items = [part(item) for item in node.elts]
             return lambda names: [item(names) for item in items]
         if isinstance(node, ast.Subscript):
@@ -161,6 +196,29 @@ class Expression:
             function, arguments = FUNCTIONS[node.func.id], [part(argument) for argument in node.args]
             return lambda names: function(*[argument(names) for argument in arguments])
         raise self.mistake(f"only arithmetic, comparisons and {', '.join(FUNCTIONS)} are allowed")
+
+
+def _trap_in(node: ast.expr) -> str:
+    """Valid Python that its author nearly always means otherwise."""
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitXor):
+        return "there is no '^'. Write '**' for a power, or '!=' for one condition or the other but not both."
+    if isinstance(node, ast.Compare) and any(
+        isinstance(middle, ast.BinOp) and isinstance(middle.op, (ast.BitAnd, ast.BitOr))
+        for middle in node.comparators[:-1]
+    ):
+        return "'&' and '|' work on bits, before any comparison. Join comparisons with 'and' or 'or'."
+    return ""
+
+
+def _arithmetic(operation: Callable[[Any, Any], Any], first: Evaluator, second: Evaluator) -> Evaluator:
+    def evaluate(names: Names) -> Any:
+        left, right = first(names), second(names)
+        # Python would join, repeat or format these, to any size.
+        if isinstance(left, (str, list)) or isinstance(right, (str, list)):
+            raise TypeError("arithmetic needs numbers, not text or lists")
+        return _bounded(operation(left, right))
+
+    return evaluate
 
 
 def _short_circuit(operands: list[Evaluator], stops_on: bool) -> Evaluator:

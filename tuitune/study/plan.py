@@ -1,5 +1,6 @@
 """A study that has been checked and is ready to run."""
 
+import collections
 import os
 import pkgutil
 import re
@@ -14,20 +15,20 @@ from tuitune.model.candidate import BUILT_IN_NAMES, Params, Workload
 from tuitune.model.errors import StudyError, suggest
 from tuitune.model.samples import STATISTIC_NAMES
 from tuitune.model.text import format_point
+from tuitune.study.conversion import convert
 from tuitune.study.derived import DerivedMetrics
-from tuitune.study.document import STUDY_FILE_NAME, convert, mistakes_in
+from tuitune.study.document import STUDY_FILE_NAME, mistakes_in
 from tuitune.study.expressions import Expression
 from tuitune.study.recording import Recording
 from tuitune.study.schema import Study
 from tuitune.study.shell import PATH_PLACEHOLDERS, CommandTemplate
 from tuitune.study.space import Space
-from tuitune.study.values import values_of
+from tuitune.study.values import parameters_of
 
 if TYPE_CHECKING:
     from tuitune.workers.child.backend import Backend
 
 TIME_NAMES = ("time_s", *STATISTIC_NAMES)
-MAX_PARAMETERS = 256
 _RESERVED = BUILT_IN_NAMES | {*TIME_NAMES, *PATH_PLACEHOLDERS, "true", "false"}
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
@@ -45,10 +46,11 @@ class Plan:
             self._check_harness()
             self.files()
             self.recording: Recording | None = None
-            self.parameters = {name: values_of(name, written) for name, written in study.space.items()}
             if self.backend.recording:
                 self.recording = recording = pkgutil.resolve_name(self.backend.recording)(self.backend)
                 study, self.parameters = recording.complete(study), recording.parameters
+            else:
+                self.parameters = parameters_of(study.space)
             select = replace(study.select, objective=study.select.objective or "time_s")
             self.study = study = replace(study, select=select)
             self.derived = DerivedMetrics(study)
@@ -58,6 +60,7 @@ class Plan:
             self._check_metrics()
             self._check_baseline()
             self._check_lanes()
+            self._check_finalize()
 
     @property
     def name(self) -> str:
@@ -92,8 +95,6 @@ class Plan:
 
     def _check_names(self) -> None:
         study = self.study
-        if not 0 < len(self.parameters) <= MAX_PARAMETERS:
-            raise StudyError(f"[space] needs from 1 to {MAX_PARAMETERS} parameters, such as TILE = [16, 32]")
         seen = set()
         for workload in study.workloads:
             if workload.keys() != study.workloads[0].keys() and not self.recording:
@@ -118,13 +119,16 @@ class Plan:
 
     def _make_spaces(self) -> list[Space]:
         constraints = [Expression(text, "constraint") for text in self.study.constraints]
+        workloads = self.study.workloads
+        in_every_workload = [key for key in workloads[0] if all(key in workload for workload in workloads)]
         for constraint in constraints:
-            for workload in self.study.workloads:
-                constraint.require_names([*self.parameters, *workload])
+            if constraint.is_list:
+                raise constraint.mistake("a list is no condition. Join conditions with 'and', or quote each one.")
+            constraint.require_names([*self.parameters, *in_every_workload])
         recording = self.recording
         spaces = [
             Space(self.parameters, constraints, workload, recording.rows_of(workload) if recording else None)
-            for workload in self.study.workloads
+            for workload in workloads
         ]
         for space in spaces:
             if space.size.points == 0:
@@ -172,10 +176,14 @@ class Plan:
             for name in lane.env:
                 if not _NAME.fullmatch(name):
                     raise StudyError(f"'{key}.env': '{name}' cannot name a variable")
-        devices = [str(device) for device in study.benchmark.devices]
-        for device in devices:
-            if devices.count(device) > 1 or not device:
+        for device, count in collections.Counter(map(str, study.benchmark.devices)).items():
+            if count > 1 or not device:
                 raise StudyError(f"'benchmark.devices' has '{device}' twice, or an empty name")
+        if study.benchmark.device_env and not _NAME.fullmatch(study.benchmark.device_env):
+            raise StudyError(f"'benchmark.device_env': '{study.benchmark.device_env}' cannot name a variable")
+
+    def _check_finalize(self) -> None:
+        study = self.study
         if study.select.finalize:
             names = [*self.parameters, *study.workloads[0], *PATH_PLACEHOLDERS]
             CommandTemplate(study.select.finalize, names, "'select.finalize' =")

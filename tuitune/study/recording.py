@@ -11,6 +11,7 @@ from tuitune.model.errors import StudyError
 from tuitune.model.text import format_point
 from tuitune.study.groups import Positions
 from tuitune.study.schema import Study
+from tuitune.study.values import MAX_PARAMETERS
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Recording:
         """The study, with the recording's workloads and objective where it names none."""
         if study.space:
             raise StudyError("the recorded rows are the space. Remove [space]; 'constraints' can narrow it.")
+        if not 0 < len(self.parameters) <= MAX_PARAMETERS:
+            raise StudyError(f"the results have {len(self.parameters)} parameters, and need from 1 to {MAX_PARAMETERS}")
         workloads = self.workloads if study.workloads == [{}] else study.workloads
         for workload in workloads:
             if workload not in self.workloads:

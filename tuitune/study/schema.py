@@ -1,4 +1,7 @@
-"""The study as typed data. Each class is one table of `study.toml`."""
+"""The study as typed data. Each class is one table of `study.toml`.
+
+A class's docstring and the comment above each key are what `tuitune schema` gives to editors.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -8,6 +11,8 @@ from msgspec import Meta, field
 from tuitune.model.candidate import Direction, Params, Value, Workload
 
 MAX_COMPILE_JOBS = 1024
+MAX_WORKLOADS = 10_000
+MAX_EXPRESSIONS = 1000
 
 Positive = Annotated[float, Meta(gt=0, le=1e30)]
 NotNegative = Annotated[float, Meta(ge=0, le=1e30)]
@@ -22,87 +27,146 @@ class Section(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_f
 class Range(Section, kw_only=True):
     """From `min` up to `max`, by adding `step` (default 1) or multiplying by `factor`."""
 
+    # The first value.
     min: int | float
+    # No value is above it.
     max: int | float
+    # Added to each value to give the next.
     step: int | float | None = None
+    # Multiplies each value to give the next.
     factor: int | float | None = None
 
 
 class LaneSettings(Section, kw_only=True):
-    timeout_s: Positive = 60.0
     # For a worker's imports, and for making a workload's inputs and reference.
     startup_timeout_s: Positive = 300.0
+    # The most resident memory for a job's processes.
     memory_mb: Positive | None = None
+    # The lane's interpreter: a path from the study, or a name on PATH.
     python: str | None = None
+    # Further environment variables.
     env: dict[str, Value] = {}
 
 
 class Compile(LaneSettings, kw_only=True):
+    """The lane that builds candidates."""
+
+    # For one candidate's compile.
     timeout_s: Positive = 300.0
+    # Compiles at a time. Default: the usable cores.
     jobs: Annotated[int, Meta(ge=1, le=MAX_COMPILE_JOBS)] | None = None
 
 
 class Benchmark(LaneSettings, kw_only=True):
+    """The lane that checks and times candidates."""
+
+    # For one candidate's load, check and samples.
+    timeout_s: Positive = 60.0
+    # One slot each. "cpu3" and "cpu4-7" are cores, and any other name goes into `device_env`.
     devices: list[str | int] = []
+    # The variable that carries a device's name. Default: the back end's.
     device_env: str | None = None
+    # Untimed calls after the checked one. Default: up to 50.
     warmup: Annotated[int, Meta(ge=0)] | None = None
+    # Timed calls. Default: as many as `sample_time_s` allows.
     iterations: Annotated[int, Meta(ge=1, le=100_000)] | None = None
+    # How long to sample, without `iterations`.
     sample_time_s: Positive = 0.05
+    # Restore the buffers, untimed, before each call.
     reset: bool = False
+    # How compilers are kept from disturbing a timing.
     isolation: Isolation = "auto"
 
 
 class Check(Section, kw_only=True):
+    """An output passes within `atol + rtol * abs(expected)`."""
+
+    # Default: by the output's type.
     rtol: NotNegative | None = None
+    # Default: `rtol` times the median size of the expected values.
     atol: NotNegative | None = None
 
 
 class Roofline(Section, kw_only=True):
     """One call's operations and bytes, as expressions, and the device's peaks."""
 
+    # An expression for one call's operations. Gives the metric `flops_per_s`.
     flops: str | None = None
+    # An expression for the bytes that one call moves. Gives the metric `bytes_per_s`.
     bytes: str | None = None
+    # Gives the metric `mfu`, from 0 to 1.
     peak_flops_per_s: Positive | None = None
+    # Gives the metric `mbu`, from 0 to 1.
     peak_bytes_per_s: Positive | None = None
 
 
 class Search(Section, kw_only=True):
+    """Which candidates are tried."""
+
+    # Default: "grid" if the whole space can be tried, and else "model".
     strategy: str | None = None
+    # Candidates for each workload.
     budget: Count | None = None
+    # For the whole run, with its finals.
     time_limit_s: Positive | None = None
+    # Repeats a search.
     seed: Annotated[int, Meta(ge=0)] = 0
 
 
 class Select(Section, kw_only=True):
-    # Left empty, a Plan fills it in: "time_s", or a recording's own.
+    """How the best candidate is chosen."""
+
+    # The metric to rank by. Default: "time_s", or that of replayed results.
     objective: str = ""
+    # Whether the objective's least or greatest value is best.
     direction: Direction = "min"
+    # A smaller relative difference does not count.
     margin: Annotated[float, Meta(ge=0, lt=1)] = 0.02
+    # The most candidates in the finals. 0 turns the finals off.
     finalists: Annotated[int, Meta(ge=0)] = 32
+    # The most rounds in the finals.
     rounds: Annotated[int, Meta(ge=2, le=10_000)] = 40
+    # For each workload's finals. Default: 15, or half the sweep's time.
     finals_time_s: Positive | None = None
+    # Any unresolved candidate blocks the choice.
     strict: bool = False
+    # A shell command that is run once for each best candidate, in its folder.
     finalize: str | None = None
 
 
 class Study(Section, kw_only=True):
-    """What to tune and how. `options` is the table named after the back end."""
+    """What to tune and how."""
 
+    # The toolchain. Its options are in the table of the same name.
     backend: str
+    # That table.
     options: dict[str, Any] = {}
-    space: dict[str, list[Value] | Range] = {}
+    # Each parameter's values: a list, or a range such as { min = 8, max = 64, factor = 2 }.
+    space: dict[str, Annotated[list[Value], Meta(min_length=1)] | Range] = {}
+    # Default: the file's name, or for a `study.toml` its folder's.
     name: str = ""
+    # The Python file that makes the inputs and checks the outputs.
     harness: str | None = None
-    workloads: Annotated[list[Workload], Meta(min_length=1, max_length=10_000)] = field(default_factory=lambda: [{}])
-    constraints: list[str] = []
+    # The problems, all with the same keys. Candidates are compared only within one.
+    workloads: Annotated[list[Workload], Meta(min_length=1, max_length=MAX_WORKLOADS)] = field(
+        default_factory=lambda: [{}]
+    )
+    # Python expressions over the parameters and the workload. A candidate satisfies all of them.
+    constraints: Annotated[list[str], Meta(max_length=MAX_EXPRESSIONS)] = []
+    # A value for each parameter: the candidate to beat.
     baseline: Params | None = None
     compile: Compile = field(default_factory=Compile)
     benchmark: Benchmark = field(default_factory=Benchmark)
     check: Check = field(default_factory=Check)
-    metrics: dict[str, str] = {}
+    # Expressions over the parameters, the workload, `time_s` and other metrics.
+    metrics: Annotated[dict[str, str], Meta(max_length=MAX_EXPRESSIONS)] = {}
     roofline: Roofline = field(default_factory=Roofline)
     search: Search = field(default_factory=Search)
     select: Select = field(default_factory=Select)
-    # What the study's paths are relative to, and the file that it came from, if any. Not keys.
+    # What the study's paths are relative to, and the file that it came from, if any.
     directory: str = "."
     file: str | None = None
+
+
+# The top level of `study.toml`, without the back end's table.
+KEYS = tuple(name for name in Study.__struct_fields__ if name not in ("options", "directory", "file"))

@@ -1,38 +1,55 @@
-"""The values of one parameter."""
+"""The values of the parameters."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
 from tuitune.model.candidate import Value
 from tuitune.model.errors import StudyError
 from tuitune.study.schema import Range
+from tuitune.study.shell import as_word
 
-# An integer range with a step is never listed, and has no such limit.
+MAX_PARAMETERS = 256
+# For all parameters together. An integer range with a step is never listed, and does not count.
 MAX_LISTED_VALUES = 100_000
 
 
-def values_of(name: str, written: list[Value] | Range) -> Sequence[Value]:
-    where = f"'space.{name}'"
-    values = _expand(written, where) if isinstance(written, Range) else written
-    if not values:
-        raise StudyError(f"{where} has no values")
-    if isinstance(values, list):
-        seen: set[Value] = set()
-        for value in values:
-            if value in seen:
-                raise StudyError(f"{where} has the value {value!r} twice")
-            seen.add(value)
-    return values
+def parameters_of(space: Mapping[str, list[Value] | Range]) -> dict[str, Sequence[Value]]:
+    if not 0 < len(space) <= MAX_PARAMETERS:
+        raise StudyError(f"[space] needs from 1 to {MAX_PARAMETERS} parameters, such as TILE = [16, 32]")
+    parameters: dict[str, Sequence[Value]] = {}
+    listed = 0
+    for name, written in space.items():
+        where = f"'space.{name}'"
+        parameters[name] = values = _expand(written, where) if isinstance(written, Range) else written
+        if isinstance(values, list):
+            if (listed := listed + len(values)) > MAX_LISTED_VALUES:
+                raise StudyError(
+                    f"with {where}, [space] has more than {MAX_LISTED_VALUES:,} values. "
+                    "Only a range of integers with a 'step' can have more."
+                )
+            _check_distinct(values, where)
+    return parameters
+
+
+def _check_distinct(values: list[Value], where: str) -> None:
+    """As a command gets them too, for which 8 and "8" are one."""
+    seen: dict[Value, Value] = {}
+    for value in values:
+        for form in {value, as_word(value)}:
+            if form in seen:
+                both = "twice" if repr(seen[form]) == repr(value) else f"and {seen[form]!r}, which are the same"
+                raise StudyError(f"{where} has the value {value!r} {both}. Keep one.")
+            seen[form] = value
 
 
 def _expand(written: Range, where: str) -> Sequence[Value]:
     low, high, step, factor = written.min, written.max, written.step, written.factor
-    if step is not None and factor is not None:
-        raise StudyError(f"{where} has both 'step' and 'factor'. Keep one.")
     if step is not None and step <= 0:
         raise StudyError(f"{where} needs a 'step' above 0")
     if factor is not None and (factor <= 1 or low <= 0):
         raise StudyError(f"{where} needs a 'factor' above 1 and a 'min' above 0")
+    if step is not None and factor is not None:
+        raise StudyError(f"{where} has both 'step' and 'factor'. Keep one.")
     if low > high:
         raise StudyError(f"{where} has no values: 'min' is above 'max'")
     if high - low >= 2**62:
@@ -44,9 +61,7 @@ def _expand(written: Range, where: str) -> Sequence[Value]:
     # Decimal, so that steps of 0.1 give 0.3 and reach their end.
     value, end, change = Decimal(str(low)), Decimal(str(high)), Decimal(str(factor or step))
     values: list[Value] = []
-    while value <= end:
-        if len(values) == MAX_LISTED_VALUES:
-            raise StudyError(f"{where} has more than {MAX_LISTED_VALUES:,} values")
+    while value <= end and len(values) <= MAX_LISTED_VALUES:
         values.append(int(value) if whole else float(value))
         value = value * change if factor else value + change
     return values

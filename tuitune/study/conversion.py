@@ -1,0 +1,143 @@
+"""Plain tables into their types, with messages in the terms of the file that was written."""
+
+import math
+import re
+import reprlib
+from typing import TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from tuitune.model.errors import StudyError, suggest
+from tuitune.study.schema import KEYS, Study
+
+T = TypeVar("T")
+MAX_NESTING = 16
+
+_Table = inspect.StructType | inspect.DataclassType
+# For each type: the values that it takes, and what to call it.
+_KINDS: dict[type[inspect.Type], tuple[tuple[type, ...], str]] = {
+    inspect.NoneType: ((type(None),), ""),
+    inspect.BoolType: ((bool,), "true or false"),
+    inspect.IntType: ((int,), "an integer"),
+    inspect.FloatType: ((int, float), "a number"),
+    inspect.StrType: ((str,), "text"),
+    inspect.ListType: ((list, tuple), "a list"),
+    inspect.DictType: ((dict,), "a table"),
+    inspect.StructType: ((dict,), "a table"),
+    inspect.DataclassType: ((dict,), "a table"),
+}
+# Written below a table of free names, such as [space], these could pass for one of its entries.
+_ALWAYS_AT_THE_TOP = ("constraints", "workloads", "baseline", "harness")
+
+
+def convert(table: object, schema: type[T], where: str) -> T:
+    """`where` is the table's own key."""
+    _check(table, inspect.type_info(schema), where)
+    try:
+        return msgspec.convert(table, schema)
+    except msgspec.ValidationError as error:
+        # What is left for msgspec to find is a bound, as in "Expected `int` >= 1 - at `$.search.budget`".
+        problem, _, path = str(error).partition(" - at `$")
+        problem = re.sub(r"^Expected `(int|float|array|object)` (of )?", "expected ", problem)
+        raise StudyError(f"'{(where + path.removesuffix('`')).strip('.')}': {problem}") from None
+
+
+def check_plain(value: object, where: str = "", depth: int = 0) -> None:
+    """Refuses what no command line, file name or journal could carry."""
+    if depth > MAX_NESTING:
+        raise StudyError(f"'{where}' is nested more than {MAX_NESTING} deep")
+    if isinstance(value, dict):
+        for key, item in value.items():
+            check_plain(key, where, depth)
+            check_plain(item, _joined(where, key), depth + 1)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            check_plain(item, where, depth + 1)
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise StudyError(f"'{where}' cannot hold {value}. Give a finite number, or leave it out.")
+    elif isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise StudyError(f"'{where}' cannot hold an integer over 64 bits")
+    elif isinstance(value, str) and "\0" in value:
+        raise StudyError(f"'{where or 'a key'}' cannot hold a NUL character")
+    elif hasattr(value, "isoformat"):
+        raise StudyError(f"'{where}' cannot hold the date or time {value}. Put it in quotes.")
+
+
+def unknown_key(key: str, valid: list[str], where: str = "") -> StudyError:
+    hint = suggest(key, valid)
+    if key.casefold() not in valid:
+        hint = _home_of(key) or hint
+    return StudyError(f"unknown key '{_joined(where, key)}'. {hint}")
+
+
+def _check(value: object, info: inspect.Type, where: str) -> None:
+    """Keys and types. msgspec's own messages leave out the names in a table such as [space]."""
+    members = [_bare(member) for member in (info.types if isinstance(info, inspect.UnionType) else [info])]
+    fitting = (each for each in members if type(each) not in _KINDS or type(value) in _KINDS[type(each)][0])
+    match next(fitting, None), value:
+        case None, _:
+            raise _wrong_type(value, members, where)
+        case inspect.StructType() | inspect.DataclassType() as table, dict(entries):
+            _check_table(entries, table, where)
+        case inspect.DictType(value_type=entry), dict(entries):
+            for key, item in entries.items():
+                if key in _ALWAYS_AT_THE_TOP and not isinstance(entry, inspect.AnyType):
+                    raise unknown_key(key, [], where)
+                _check(item, entry, _joined(where, key))
+        case inspect.ListType(item_type=entry, min_length=least), list(items) | tuple(items):
+            if least and not items:
+                raise StudyError(f"'{where}' has no values. Give it one, or remove it.")
+            for index, item in enumerate(items):
+                _check(item, entry, f"{where}[{index}]")
+        case inspect.LiteralType(values=choices), _ if value not in choices:
+            listed = ", ".join(map(str, choices))
+            raise StudyError(f"'{where}' cannot be {reprlib.repr(value)}. Choose from: {listed}.")
+
+
+def _check_table(entries: dict[str, object], table: _Table, where: str) -> None:
+    fields = {field.encode_name: field for field in table.fields}
+    for key, item in entries.items():
+        if key not in fields:
+            raise unknown_key(key, list(fields), where)
+        _check(item, fields[key].type, _joined(where, key))
+    for key, field in fields.items():
+        if field.required and key not in entries:
+            raise StudyError(f"the key '{_joined(where, key)}' is missing")
+
+
+def _wrong_type(value: object, members: list[inspect.Type], where: str) -> StudyError:
+    kinds = {type(member) for member in members}
+    if inspect.FloatType in kinds:
+        kinds.discard(inspect.IntType)
+    expected = " or ".join(word for kind, (_, word) in _KINDS.items() if kind in kinds and word)
+    written = "a table" if isinstance(value, dict) else reprlib.repr(value)
+    if inspect.ListType in kinds:
+        hint = "Write a list in [ ], with commas between its items."
+    elif isinstance(value, str) and kinds & {inspect.BoolType, inspect.IntType, inspect.FloatType}:
+        hint = "Write it without quotes or a unit."
+    elif isinstance(value, int | float) and inspect.StrType in kinds:
+        hint = "Put it in quotes."
+    else:
+        hint = ""
+    return StudyError(f"'{where}': expected {expected}, got {written}. {hint}".strip())
+
+
+def _home_of(key: str) -> str:
+    """Where a key belongs, if some table has it."""
+    study = inspect.type_info(Study)
+    assert isinstance(study, _Table)
+    tables = {field.name: field.type.fields for field in study.fields if isinstance(field.type, _Table)}
+    if homes := [f"[{name}]" for name, fields in tables.items() if any(each.name == key for each in fields)]:
+        return f"It belongs under {' or '.join(homes)}."
+    if key in tables:
+        return f"It is a table of its own: [{key}]."
+    return "It belongs at the top of the file, above the first table." if key in KEYS else ""
+
+
+def _bare(info: inspect.Type) -> inspect.Type:
+    return info.type if isinstance(info, inspect.Metadata) else info
+
+
+def _joined(where: str, key: str) -> str:
+    return f"{where}.{key}" if where else key
