@@ -2,15 +2,43 @@
 
 from __future__ import annotations
 
+import enum
 import re
 import shlex
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from tuitune.model.errors import StudyError
 
 PATH_PLACEHOLDERS = ("artifact", "study_dir", "device")
-_TOKEN = re.compile(r"\\.|\$\{\w+\}|\$\(|\{(?P<name>\w+)\}|(?<![^\s;&|(])#|['\"()\n]", re.DOTALL)
+# `sh -c` gets the command as one argument, and Linux allows one 128 kB.
+MAX_COMMAND_CHARS = 100_000
+
+_PLACEHOLDER = re.compile(r"(?<![$\\])\{(\w+)\}")
+_TOKEN = re.compile(r"\\[ ;&|(]#|\\.|\$\{\w+\}|\{(?P<name>\w+)\}|\$\(\(?|<<+|(?<![^\s;&|(])#|['\"`()\n]", re.DOTALL)
+# The rest of what each of these starts. Nothing nests in them.
+_REST = {"'": re.compile(r"[^']*'?"), "`": re.compile(r"(?:\\.|[^`\\])*`?", re.DOTALL), "#": re.compile(r".*")}
+_DELIMITER = re.compile(r"(-?)[ \t]*([^\s;&|<>()]+)")
+# Before a bare value in its word, these could take it into a variable's name, a home, braces or a glob's set.
+_GRASPING = re.compile(r"[$~{\[][^\s/]*$")
+# After a bare number, this makes it a file descriptor.
+_REDIRECTION = re.compile(r"\d*[<>]")
+_INTEGER = re.compile(r"-?[0-9][0-9a-fA-Fx]*")
+_SYNTAX = re.compile(r"\w+\+?=.*|case|do|done|elif|else|esac|fi|for|function|if|in|select|then|time|until|while")
+
+
+class _Place(enum.Enum):
+    COMMAND = enum.auto()
+    ARITHMETIC = enum.auto()
+    QUOTES = enum.auto()
+    HERE_DOCUMENT = enum.auto()
+
+
+class _Placeholder(NamedTuple):
+    start: int
+    end: int
+    name: str
+    place: _Place
 
 
 def as_word(value: Any) -> str:
@@ -22,48 +50,98 @@ def as_word(value: Any) -> str:
 
 class CommandTemplate:
     def __init__(self, text: str, names: Collection[str], label: str) -> None:
+        if len(text) > MAX_COMMAND_CHARS:
+            raise StudyError(f"{label} '{text[:60]}…': over {MAX_COMMAND_CHARS:,} characters. Move it into a script.")
         self.text = text
-        self.placeholders: list[re.Match[str]] = []
-        # What encloses the position: quotes, a comment, or "(" for a subshell or a substitution.
-        enclosing = ["("]
-        position = 0
-        while token := _TOKEN.search(text, position):
-            position, symbol, inside = token.end(), token[0], enclosing[-1]
-            if token["name"]:
-                if token["name"] not in names or inside == "#":
-                    continue
-                if inside != "(":
-                    raise StudyError(
-                        f"{label} '{text}': the placeholder {symbol} is inside quotes. "
-                        "It is always quoted for you, so close the quotes before it."
-                    )
-                self.placeholders.append(token)
-            elif inside in "'#":
-                # Nothing is special here but the end, not even a backslash before it.
-                if symbol[-1] == ("'" if inside == "'" else "\n"):
-                    enclosing.pop()
-            elif symbol == '"' == inside or (symbol == ")" and inside == "(" and len(enclosing) > 1):
-                enclosing.pop()
-            elif symbol == "$(" or (inside == "(" and symbol in ("'", '"', "#", "(")):
-                enclosing.append(symbol[-1])
+        self._names = names
+        self._label = label
+        self._placeholders: list[_Placeholder] = []
+        self._to_scan = [(0, len(text), _Place.COMMAND)]
+        while self._to_scan:
+            self._scan(*self._to_scan.pop())
+        self._placeholders.sort()
 
     def uses(self, name: str) -> bool:
-        return any(token["name"] == name for token in self.placeholders)
+        return any(placeholder.name == name for placeholder in self._placeholders)
 
     def expand(self, values: Mapping[str, Any]) -> str:
-        """Placeholders with no value stay as they are."""
+        """Placeholders with no value stay as they are. A plain value stays bare where it can, to be readable."""
         assignments: list[str] = []
-        pieces, position = [], 0
-        for token in self.placeholders:
-            if (name := token["name"]) not in values:
+        command, position = "", 0
+        for start, end, name, place in self._placeholders:
+            if name not in values:
                 continue
-            word = as_word(values[name])
-            if shlex.quote(word) != word:
-                # Through a variable, so that the shell never parses the value: quoting it in place
-                # would not hold in backticks or a here-document.
+            command += self.text[position:start]
+            word, position = as_word(values[name]), end
+            if place is _Place.ARITHMETIC:
+                # Anything else would be evaluated, and by bash with any command that it holds.
+                command += word if _INTEGER.fullmatch(word) else f"${{tuitune_error?{name} is no integer}}"
+            elif place is _Place.HERE_DOCUMENT or shlex.quote(word) != word:
+                # Through a variable, so that the shell never parses the value, however the command nests.
                 variable = f"tuitune_{len(assignments)}"
                 assignments.append(f"{variable}={shlex.quote(word)}; ")
-                word = f'"${variable}"'
-            pieces += [self.text[position : token.start()], word]
-            position = token.end()
-        return "".join([*assignments, *pieces, self.text[position:]])
+                command += f"${{{variable}}}" if place is _Place.HERE_DOCUMENT else f'"${variable}"'
+            elif _SYNTAX.fullmatch(word) or _GRASPING.search(command[-256:]) or _REDIRECTION.match(self.text, end):
+                command += f"'{word}'"
+            else:
+                command += word
+        return "".join([*assignments, command, self.text[position:]])
+
+    def _scan(self, position: int, end: int, outermost: _Place) -> None:
+        places = [outermost]
+        delimiters: list[re.Match[str]] = []
+        while token := _TOKEN.search(self.text, position, end):
+            position, symbol, place = token.end(), token[0], places[-1]
+            if token["name"]:
+                if place is _Place.QUOTES:
+                    self._refuse_any(token.start(), position, "quotes")
+                elif token["name"] in self._names:
+                    self._placeholders.append(_Placeholder(token.start(), position, token["name"], place))
+            elif symbol.startswith("$("):
+                places += [_Place.COMMAND] if symbol == "$(" else [_Place.ARITHMETIC] * 2
+            elif symbol == "`" or (symbol in _REST and place is _Place.COMMAND):
+                position = self._skip(symbol, position, end)
+            elif place is _Place.QUOTES and symbol == '"':
+                places.pop()
+            elif place in (_Place.QUOTES, _Place.HERE_DOCUMENT):
+                continue
+            elif symbol in ('"', "("):
+                places.append(_Place.QUOTES if symbol == '"' else place)
+            elif symbol == ")" and len(places) > 1:
+                places.pop()
+            elif place is _Place.COMMAND and symbol == "<<" and (found := _DELIMITER.match(self.text, position, end)):
+                delimiters.append(found)
+                position = found.end()
+            elif place is _Place.COMMAND and symbol == "\n":
+                while delimiters:
+                    position = self._skip_here_document(delimiters.pop(0), position, end)
+
+    def _skip(self, opening: str, start: int, end: int) -> int:
+        rest = _REST[opening].match(self.text, start, end)
+        assert rest
+        if opening != "#":
+            self._refuse_any(start, rest.end(), "quotes" if opening == "'" else "backticks")
+        return rest.end()
+
+    def _skip_here_document(self, delimiter: re.Match[str], start: int, end: int) -> int:
+        word = re.sub(r"['\"\\]", "", delimiter[2])
+        indent = r"\t*" if delimiter[1] else ""
+        last_line = re.compile(f"^{indent}{re.escape(word)}$\n?", re.MULTILINE).search(self.text, start, end)
+        body_end, after = last_line.span() if last_line else (end, end)
+        if word == delimiter[2]:
+            self._to_scan.append((start, body_end, _Place.HERE_DOCUMENT))
+        else:
+            self._refuse_any(start, body_end, "a quoted here-document")
+        return after
+
+    def _refuse_any(self, start: int, end: int, inside: str) -> None:
+        remedy = {
+            "quotes": "It is always quoted for you, so close the quotes before it.",
+            "backticks": "Write $(…) in their place.",
+            "a quoted here-document": "Take the quotes off its delimiter.",
+        }[inside]
+        for found in _PLACEHOLDER.finditer(self.text, start, end):
+            if found[1] in self._names:
+                raise StudyError(
+                    f"{self._label} '{self.text}': the placeholder {found[0]} is inside {inside}. {remedy}"
+                )
