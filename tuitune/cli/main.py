@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from tuitune.cli import inspecting, options, preparing, running, worker
+from tuitune.cli import inspecting, options, preparing, running, schema, worker
 from tuitune.cli.exits import Exit
 from tuitune.model.errors import InputError, TuituneError, suggest
 from tuitune.model.text import many_lines
@@ -55,7 +55,7 @@ def watch(paths: tuple[Path, ...], time_column: str | None) -> Exit:
     return open_dashboard(paths, time_column)
 
 
-for _module in (running, inspecting, preparing, worker):
+for _module in (running, inspecting, preparing, schema, worker):
     for _command in _module.COMMANDS:
         cli.add_command(_command)
 

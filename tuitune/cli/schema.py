@@ -1,0 +1,23 @@
+"""The command that describes `study.toml` to editors."""
+
+import json
+
+import click
+
+from tuitune.cli import options
+from tuitune.cli.exits import Exit
+
+
+@click.command(epilog=options.example("tuitune schema > study.schema.json"))
+def schema() -> Exit:
+    """Print a JSON schema of study.toml, for editors.
+
+    For Taplo or Even Better TOML, start the study with the line `#:schema ./study.schema.json`.
+    """
+    from tuitune.study.json_schema import study_schema
+
+    print(json.dumps(study_schema(), indent=2))
+    return Exit.OK
+
+
+COMMANDS = (schema,)
