@@ -15,7 +15,6 @@ import numpy as np
 from common import SHARED, TUITUNE, Pty, median_with_interval, scratch
 from msgspec.structs import replace
 
-from tuitune.engine.cores import move_own_threads
 from tuitune.engine.host import BenchmarkSlot, CompileSlot, Host
 from tuitune.engine.ledger import Ledger, now
 from tuitune.engine.local_pool import cores_for
@@ -51,7 +50,6 @@ async def measure(folder, rounds):
     ledger.record(events.Described(name="watched", workloads=[{}]), events.StateChanged("running", now(), os.getpid()))
     dashboard = Pty([*TUITUNE, run.path])
     dashboard.wait_for("running")
-    move_own_threads(cores.untimed)
     dashboard.drain_in_background()
     numbers, busy = itertools.count(1), False
 

@@ -125,3 +125,10 @@ def test_a_build_that_would_not_work_elsewhere_is_not_reused_there(project, buil
     command_study(project, f"{measure} && {reports('time_s', 1)}", "X = [1]", build, inputs=["source"])
     project.run()
     project.tuitune("run", project.folder.rename(project.root / "moved"), "--out", "again")
+
+
+def test_a_cache_that_cannot_be_written_is_a_warning(project):
+    c_study(project, [""])
+    project.env["XDG_CACHE_HOME"] = str(project.write("a file", ""))
+    assert "Builds are not cached" in project.run().stderr
+    assert project.statuses() == {"ok": 1}

@@ -1,6 +1,7 @@
 """A run survives anything, and nothing outlives its runner."""
 
 import collections
+import functools
 import random
 import resource
 import shutil
@@ -131,3 +132,20 @@ def test_a_damaged_line_is_reported_and_a_newer_format_is_left_alone(project):
     for command in ("show", "resume", "rerun"):
         assert "format 99" in project.tuitune(command, project.out, status=2).stderr
     assert journal.read_bytes() == newer
+
+
+def test_another_study_is_not_taken_for_the_one_that_moved(project):
+    command_study(project, reports("time_s", "{X}"))
+    project.run()
+    own = (project.out / "study/study.toml").read_text()
+    other = project.write("other/study.toml", own.replace("X", "Y"))
+    assert "not this run's study" in project.tuitune("resume", project.out, "--study", other, status=2).stderr
+    assert (project.out / "study/study.toml").read_text() == own
+
+
+def test_a_run_that_could_not_be_made_leaves_its_folder_free(project):
+    command_study(project, reports("time_s", "{X}"))
+    no_room = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (10, 10))
+    refused = project.tuitune("run", project.study, "--out", project.out, status=1, preexec_fn=no_room)
+    assert f"cannot write in {project.out}" in refused.stderr
+    project.run()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import ctypes
 import hashlib
 import os
 import re
@@ -24,20 +24,16 @@ from tuitune.backends import (
     UnavailableError,
     headers,
 )
+from tuitune.backends.c_call import RETURN_TYPES, Signature
+from tuitune.backends.inputs import matching_files
 from tuitune.model.errors import StudyError, suggest
 from tuitune.study.shell import as_word
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.tools import first_error, last_line, run_tool
 
-RETURN_TYPES = {
-    "void": None,
-    **{name: f"c_{name.replace(' ', '')}" for name in ("float", "double", "bool", "int", "long", "long long")},
-    **{f"unsigned {name}".strip(): f"c_u{name.replace(' ', '') or 'int'}" for name in ("", "int", "long", "long long")},
-    **{f"{sign}int{bits}_t": f"c_{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
-    "size_t": "c_size_t",
-}
 # A folder has two links, and one more for each folder in it.
 ONE_THREAD_LINKS = 3
+_CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".C")
 # gcc and clang read these besides their flags.
 _COMPILER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH")
 
@@ -50,6 +46,8 @@ class COptions:
     compiler: str = ""
     # The function's return type, where its definition does not spell it plainly.
     returns: str = ""
+    # Globs of further files, such as data that the harness reads. An edit to one outdates the results.
+    inputs: list[str] = field(default_factory=list)
 
 
 class CBackend(Backend):
@@ -61,6 +59,12 @@ class CBackend(Backend):
     _library: Any = None
 
     def files(self) -> list[str]:
+        return [*self._compiled_files(), *self._inputs()]
+
+    def _inputs(self) -> list[str]:
+        return matching_files(self.options.inputs, self.study_dir, "c.inputs")
+
+    def _compiled_files(self) -> list[str]:
         sources = [self.options.source, *headers.files_in_flags(self.options.flags, self.study_dir)]
         libraries = [
             name for name in headers.libraries_in_flags(self.options.flags) if (self.study_dir / name).is_file()
@@ -69,15 +73,16 @@ class CBackend(Backend):
 
     def measuring_files(self) -> list[str]:
         """A shared library is loaded with the kernel, and is no part of its binary."""
-        return [name for name in self.files() if re.search(r"\.(so[.\d]*|dylib)$", name)]
+        return [*(name for name in self._compiled_files() if re.search(r"\.(so[.\d]*|dylib)$", name)), *self._inputs()]
 
     def validate(self, names: Sequence[str]) -> None:
         if (returns := self.options.returns) and returns not in RETURN_TYPES:
             raise StudyError(f"'c.returns' cannot be '{returns}'. {suggest(returns, RETURN_TYPES)}")
 
     def toolchain(self) -> dict[str, str]:
-        written = self.options.compiler or os.environ.get("CC") or "cc"
-        self._compiler = [written] if shutil.which(written) else shlex.split(written)
+        variable, usual = ("CXX", "c++") if self.options.source.endswith(_CXX_SUFFIXES) else ("CC", "cc")
+        written = self.options.compiler or os.environ.get(variable) or usual
+        self._compiler = [written] if shutil.which(written) else shlex.split(written) or [written]
         if not (program := shutil.which(self._compiler[0])):
             raise UnavailableError(f"the C compiler '{written}' was not found. Install it, or set 'c.compiler'.")
         version = run_tool([*self._compiler, "--version"]).stdout.partition("\n")[0]
@@ -94,7 +99,8 @@ class CBackend(Backend):
         )
         # Linking it adds a tenth to a short compile, so only a source that speaks of it gets it.
         uses_libm = any(
-            re.search(rb"math|complex|__builtin_", (self.study_dir / name).read_bytes()) for name in self.files()
+            re.search(rb"math|complex|__builtin_", (self.study_dir / name).read_bytes())
+            for name in self._compiled_files()
         )
         self._libraries = ["-lm"] if uses_libm else []
         stat = Path(program).stat()
@@ -131,14 +137,10 @@ class CBackend(Backend):
 
     def open(self, device: str) -> dict[str, str]:
         text = (self.study_dir / self.options.source).read_text(errors="replace")
-        types = "|".join(sorted(RETURN_TYPES, key=len, reverse=True))
-        declared = re.search(rf"\b({types}) {re.escape(self.options.function)} ?\(", " ".join(text.split()))
-        self._returns = RETURN_TYPES[self.options.returns or (declared[1] if declared else "void")]
+        self._signature = Signature(text, self.options.function, self.options.returns)
         return {}
 
     def load(self, candidate: Candidate, arguments: Arguments) -> Kernel:
-        import ctypes
-
         name = self.options.function
         try:
             self._library = ctypes.CDLL(str(candidate.artifact))
@@ -149,14 +151,10 @@ class CBackend(Backend):
             raise CandidateError(
                 f"No function '{name}' in the library: is it static, or C++ without extern \"C\"?"
             ) from None
-        function.restype = getattr(ctypes, self._returns) if self._returns else None
         board.command(f"{name}({', '.join(arguments)}) in {candidate.artifact}")
-        call = functools.partial(function, *(_as_c_value(key, value) for key, value in arguments.items()))
-        return Kernel(_typed_float(call) if self._returns == "c_float" else call, timed=call)
+        return self._signature.bind(function, arguments)
 
     def has_unloaded(self) -> bool:
-        import ctypes
-
         # A thread that the kernel left may still be running its code.
         if (
             self._library is None
@@ -168,29 +166,3 @@ class CBackend(Backend):
         loader.dlclose(ctypes.c_void_p(library._handle))
         # C++ can pin a library, whose symbols would then stand in for the next candidate's.
         return not loader.dlopen(os.fsencode(library._name), os.RTLD_NOLOAD | os.RTLD_LAZY)
-
-
-def _typed_float(call: Any) -> Any:
-    """ctypes widens a float to a double, which would be checked as one."""
-    import numpy as np
-
-    return lambda: np.float32(call())
-
-
-def _as_c_value(name: str, value: Any) -> Any:
-    import ctypes
-
-    import numpy as np
-
-    if isinstance(value, np.ndarray):
-        return ctypes.c_void_p(value.ctypes.data)
-    if isinstance(value, np.generic) and value.dtype.kind in "biuf" and value.dtype != np.float16:
-        dtype: Any = value.dtype
-        return np.ctypeslib.as_ctypes_type(dtype)(value.item())
-    if isinstance(value, int):
-        return ctypes.c_longlong(value)
-    if isinstance(value, float):
-        return ctypes.c_double(value)
-    if value is None or isinstance(value, (str, bytes)):
-        return ctypes.c_char_p(value.encode() if isinstance(value, str) else value)
-    raise UnavailableError(f"the argument '{name}' is a {type(value).__name__}, which cannot be passed to C")

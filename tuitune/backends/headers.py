@@ -67,8 +67,9 @@ def parse_make_rules(rules: str) -> list[str]:
 
 def possible_shadows(headers: Sequence[str], folders: Sequence[str]) -> list[str]:
     """Where a new file would be found in place of one of these headers."""
-    names = {header.rpartition("/include/")[2] for header in headers} | {Path(header).name for header in headers}
+    last_parts = {header: header.rpartition("/")[2] for header in headers}
+    names = {header.rpartition("/include/")[2] for header in headers} | set(last_parts.values())
     # The C library's inner headers are many, and no one replaces them.
     names = {name for name in names if "bits/" not in name and not name.startswith("/")}
-    inner = {Path(header).name for header in headers if "/bits/" in header}
+    inner = {name for header, name in last_parts.items() if "/bits/" in header}
     return [f"{folder}/{name}" for folder in dict.fromkeys(folders) for name in sorted(names - inner)]

@@ -37,7 +37,7 @@ async def build(job: Job, directory: Path, session: Session, toolchain: dict[str
 def _key(job: Job, toolchain: dict[str, str]) -> str:
     recipe = job.recipe
     # As the files are now, which is what the compiler will read.
-    files = {name: hash_source(f"{Path(recipe.study_dir, name)}") for name in recipe.build_files}
+    files = {name: hash_source(str(Path(recipe.study_dir, name))) for name in recipe.build_files}
     lane = recipe.compile.python, recipe.compile.env
     return hash_of(CACHE_LAYOUT, recipe.backend, recipe.options, lane, toolchain, files, job.params, job.workload)
 
@@ -65,7 +65,8 @@ def _keep(job: Job, key: str | None, result: Result, directory: Path, cache: Com
     built = result.status is Status.OK
     bundle = bundle_in(directory) if built else {}
     result.binary, result.bundle = binary_hash(bundle, job.recipe.artifact_name), hash_of(bundle)
-    paths = {path.removeprefix(f"{study_dir}/"): str(Path(study_dir, path)) for path in result.dependencies}
+    # There are dozens for each build, and pathlib would take as long as all the rest.
+    paths = {path.removeprefix(f"{study_dir}/"): os.path.join(study_dir, path) for path in result.dependencies}  # noqa: PTH118
     if any(mentions(directory / name, study_dir) for name in bundle):
         # It may read the study's files as it runs, so it is no use once they are gone from there.
         paths |= {path: path for name in job.recipe.build_files if (path := str(Path(study_dir, name)))}

@@ -26,7 +26,7 @@ def warn_about_results(ledger: Ledger) -> None:
     warnings = dict.fromkeys(("same binary", "too short", "outliers", "objective", "stale"), "")
     for rows in rows_by_workload(table):
         keys = table.key[rows][table.key[rows] != 0]
-        if len(keys) > 1 and len(np.unique(keys)) == 1:
+        if len(keys) > 1 and keys.min() == keys.max():
             warnings["same binary"] = (
                 "Every candidate built the same binary: the parameters are not reaching the compiler. "
                 "Check their names against the source, and that it does not define them itself."

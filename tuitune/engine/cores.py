@@ -10,8 +10,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
 from tuitune.model.errors import InputError
 from tuitune.study.schema import Isolation
 
@@ -25,9 +23,10 @@ class CorePlan:
     # Each device's cores: none for an accelerator.
     devices: dict[str, list[int]]
     usable: list[int]
-    # Where the runner's own threads go, and the compilers unless they are paused instead.
+    # Where the runner's own threads are while a core is timing.
     untimed: list[int]
     pauses: bool
+    # Where the compilers are, and the runner at other times.
     compile_cores: list[int]
     compile_jobs: int
 
@@ -104,6 +103,6 @@ def cgroup_cpu_limit(root: Path = Path("/")) -> float | None:
 
 def move_own_threads(cores: list[int]) -> None:
     if sys.platform == "linux":
-        for thread in psutil.Process().threads():
+        for thread in os.listdir("/proc/self/task"):  # noqa: PTH208
             with contextlib.suppress(OSError):
-                os.sched_setaffinity(thread.id, cores)
+                os.sched_setaffinity(int(thread), cores)

@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from tuitune.engine import builds
-from tuitune.engine.cores import CorePlan
+from tuitune.engine.cores import CorePlan, move_own_threads
 from tuitune.model.candidate import FAILED, Status
 from tuitune.model.errors import RunError
 from tuitune.model.events import SlotInfo
@@ -80,6 +80,8 @@ class Host:
         self._timing = self._timing | {device} if timing else self._timing - {device}
         for session in self.compilers:
             session.set_paused(bool(self._timing))
+        # Between timings, the runner's work belongs on the core that a compiler has just left.
+        move_own_threads(self.cores.untimed if self._timing else self.cores.compile_cores)
 
     def clean(self) -> None:
         shutil.rmtree(self.inputs_dir, ignore_errors=True)
@@ -115,7 +117,9 @@ class CompileSlot:
             await self.prepare(job.recipe)
         assert host.toolchain is not None
         directory = host.work_dir / job.folder
-        return host.blame_disk(await builds.build(job, directory, self._session, host.toolchain[1], host.cache))
+        result = await builds.build(job, directory, self._session, host.toolchain[1], host.cache)
+        host.notice("cache", host.cache.problem)
+        return host.blame_disk(result)
 
     async def close(self) -> None:
         await self._session.close()

@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -22,6 +24,7 @@ from tuitune.model.errors import InputError, RunError
 from tuitune.model.table import Table
 from tuitune.store.cache import CompileCache
 from tuitune.store.run_directory import RunDirectory, RunSettings, require_utf8
+from tuitune.store.snapshot import read_table
 from tuitune.study.document import load_study
 from tuitune.study.plan import Plan
 
@@ -37,7 +40,8 @@ Progress = Callable[[Table], None]
 
 class AlreadyRunningError(InputError):
     def __init__(self, run: RunDirectory) -> None:
-        super().__init__(f"{run.path} already has a runner. Watch it with `tuitune {run.path}`, or stop it first.")
+        watch = f"tuitune {shlex.quote(str(run.path))}"
+        super().__init__(f"{run.path} already has a runner. Watch it with `{watch}`, or stop it first.")
 
 
 def check_ready(plan: Plan, settings: RunSettings) -> None:
@@ -61,10 +65,14 @@ def create_run(plan: Plan, settings: RunSettings, out: Path | None) -> RunDirect
 
 def begin(run: RunDirectory, plan: Plan, settings: RunSettings) -> None:
     try:
-        study_link.link(run, settings, plan)
-        run.begin_journal()
-    except OSError as error:
-        raise RunError(f"cannot write in {run.path}: {error.strerror}") from error
+        with run.writing():
+            study_link.link(run, settings, plan)
+            run.begin_journal()
+    except RunError:
+        # The folder was empty, and must be again for the next try.
+        for left in run.path.iterdir():
+            shutil.rmtree(left) if left.is_dir() else left.unlink()
+        raise
 
 
 def pool_for(run: RunDirectory, plan: Plan, settings: RunSettings) -> Pool:
@@ -77,8 +85,9 @@ def pool_for(run: RunDirectory, plan: Plan, settings: RunSettings) -> Pool:
 
 def run_here(run: RunDirectory, progress: Progress | None = None, plan: Plan | None = None) -> Table:
     """Is the run's runner, in this process, until the run ends. `plan` saves loading the study again."""
-    if not run.lock.acquire():
-        raise AlreadyRunningError(run)
+    with run.writing():
+        if not run.lock.acquire():
+            raise AlreadyRunningError(run)
     while True:
         try:
             run.inbox.discard(_FOR_A_LIVE_RUNNER)
@@ -121,7 +130,7 @@ async def _serve(run: RunDirectory, plan: Plan, settings: RunSettings, progress:
 def start_detached(run: RunDirectory) -> None:
     """Returns once a runner has begun, in a session of its own, so that it outlives the terminal."""
     size_bytes = run.journal.stat().st_size
-    with run.runner_log.open("wb") as log:
+    with run.writing(), run.runner_log.open("wb") as log:
         # The first process only forks, so that the runner is no one's zombie when it ends.
         starter = subprocess.Popen(
             [sys.executable, "-P", "-m", "tuitune.engine.detached", str(run.path.resolve())],
@@ -147,7 +156,8 @@ def steer(run: RunDirectory, command: commands.Command) -> None:
         return
     if isinstance(command, commands.Rerun | commands.Try):
         prepare_to_measure(run)
-    run.inbox.put(command)
+    with run.writing():
+        run.inbox.put(command)
     if isinstance(command, commands.Rerun | commands.Try) and not run.lock.is_held():
         start_detached(run)
 
@@ -174,9 +184,23 @@ def prepare_to_resume(
     plan = Plan(load_study(study)) if study else study_link.load_plan(run, settings)
     check_ready(plan, settings)
     if study:
-        study_link.link(run, settings, plan)
+        _require_same_study(run, plan)
+        with run.writing():
+            study_link.link(run, settings, plan)
     run.write_settings(settings)
     return plan
+
+
+def _require_same_study(run: RunDirectory, plan: Plan) -> None:
+    """A slip would outdate every row, and replace the run's copy of its study."""
+    about = read_table(run)[0].facts.about
+    if about.parameters and (
+        about.backend != plan.study.backend or plan.parameters.keys().isdisjoint(about.parameters)
+    ):
+        raise InputError(
+            f"{plan.label} is not this run's study, which tunes {', '.join(about.parameters)} with the back end "
+            f"'{about.backend}'. For a new run of it, use `tuitune run`."
+        )
 
 
 def is_at_work(run: RunDirectory) -> bool:
@@ -194,7 +218,8 @@ def stop(run: RunDirectory) -> bool:
     while run.lock.is_held():
         # Again if it is gone from the inbox: a runner that was only starting has discarded it.
         if not run.inbox.waiting():
-            run.inbox.put(commands.Stop())
+            with run.writing():
+                run.inbox.put(commands.Stop())
         time.sleep(5 * POLL_S)
     run.inbox.discard(_FOR_A_LIVE_RUNNER)
     return was_running

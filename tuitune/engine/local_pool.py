@@ -33,7 +33,7 @@ class LocalPool:
     async def open(self, listener: PoolListener) -> None:
         self._listener = listener
         self._host = Host(self._work_dir, self._cores, f"{self._path} (pid {os.getpid()})", listener.notice)
-        move_own_threads(self._cores.untimed)
+        move_own_threads(self._cores.compile_cores)
         for device in self._cores.devices:
             listener.slot_added(BenchmarkSlot(self._host, device))
         self.resize(self._jobs)

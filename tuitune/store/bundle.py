@@ -33,7 +33,11 @@ def binary_hash(bundle: Bundle, artifact_name: str) -> str | None:
 
 def is_plain(directory: Path) -> bool:
     """Whether copying its files would make the same folder: no links, and no empty folders."""
-    return not any(path.is_symlink() or (path.is_dir() and not any(path.iterdir())) for path in directory.rglob("*"))
+    with os.scandir(directory) as entries:
+        return not any(
+            each.is_symlink() or (each.is_dir() and not (any((inner := Path(each)).iterdir()) and is_plain(inner)))
+            for each in entries
+        )
 
 
 def mentions(path: Path, text: str) -> bool:

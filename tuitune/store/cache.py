@@ -5,6 +5,7 @@ and a hash of the dependencies that the build turned out to have, so each versio
 """
 
 import contextlib
+import errno
 import os
 import shutil
 import time
@@ -61,6 +62,7 @@ def unseal(data: bytes) -> Manifest:
 class CompileCache:
     def __init__(self) -> None:
         self.root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tuitune", "builds")
+        self.problem = ""
         written = os.environ.get(LIMIT_VARIABLE) or str(DEFAULT_LIMIT_MB)
         try:
             self.limit_bytes = int(float(written) * 2**20)
@@ -88,7 +90,7 @@ class CompileCache:
         return None
 
     def store(self, key: str, manifest: Manifest, directory: Path) -> None:
-        """A cache that cannot be written is only slow."""
+        """A cache that cannot be written is only slow, which `problem` then says."""
         staging = self.root / "new" / uuid.uuid4().hex
         entry = self._folder(key) / hash_of(manifest.dependencies)
         try:
@@ -99,8 +101,11 @@ class CompileCache:
             shutil.rmtree(entry, ignore_errors=True)
             staging.rename(entry)
             self._note_growth(size_bytes)
-        except OSError:
+        except OSError as error:
             shutil.rmtree(staging, ignore_errors=True)
+            # Any other error comes of two runs that store or trim at once.
+            if error.errno in (errno.EACCES, errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.ENOTDIR):
+                self.problem = f"Builds are not cached: {self.root}: {error.strerror}. XDG_CACHE_HOME moves the cache."
 
     def usage(self) -> Usage:
         entries = self._entries()

@@ -1,13 +1,17 @@
 """A run's folder. It names nothing by an absolute path that it needs, so it can be moved or copied."""
 
+import contextlib
+import errno
 import re
+import shlex
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 
 from tuitune.model.candidate import Params, Workload
-from tuitune.model.errors import InputError
+from tuitune.model.errors import InputError, RunError
 from tuitune.store.files import write_whole
 from tuitune.store.inbox import Inbox
 from tuitune.store.journal import check_format, first_line
@@ -15,6 +19,7 @@ from tuitune.store.locks import RunnerLock
 
 JOURNAL_NAME = "events.jsonl"
 DEFAULT_RUNS_FOLDER = Path("tuitune-runs")
+_FORBIDDEN = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 
 class ListedPoint(msgspec.Struct, omit_defaults=True):
@@ -50,7 +55,7 @@ def require_utf8(path: Path) -> None:
     try:
         str(path.resolve()).encode()
     except UnicodeEncodeError:
-        raise InputError(f"{path.resolve()}: this path is not UTF-8. Rename it.") from None
+        raise InputError(f"{path.resolve()}: this path is not UTF-8. Rename it, or set PYTHONUTF8=1.") from None
 
 
 def is_run(path: Path) -> bool:
@@ -91,11 +96,21 @@ class RunDirectory:
                 raise FileExistsError
             (path / "inbox").mkdir()
         except FileExistsError:
-            advice = f"Go on with it by `tuitune resume {path}`, or choose" if is_run(path) else "Choose"
+            advice = (
+                f"Go on with it by `tuitune resume {shlex.quote(str(path))}`, or choose" if is_run(path) else "Choose"
+            )
             raise InputError(f"{path} is not empty, and is never overwritten. {advice} another --out.") from None
         except OSError as error:
             raise InputError(f"cannot make the run's folder {path}: {error.strerror}") from None
         return cls(path)
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            advice = ". Copy the run to a place where you can." if error.errno in _FORBIDDEN else ""
+            raise RunError(f"cannot write in {self.path}: {error.strerror}{advice}") from error
 
     def begin_journal(self) -> None:
         """From here on the folder is a run."""
@@ -108,7 +123,8 @@ class RunDirectory:
             raise InputError(f"{self.settings} cannot be read: {error}") from None
 
     def write_settings(self, settings: RunSettings) -> None:
-        write_whole(self.settings, msgspec.json.format(msgspec.json.encode(settings)), durable=True)
+        with self.writing():
+            write_whole(self.settings, msgspec.json.format(msgspec.json.encode(settings)), durable=True)
 
 
 def attempt_folder(candidate_id: int, attempt: int) -> str:

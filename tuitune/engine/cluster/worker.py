@@ -126,7 +126,7 @@ async def answer(name: str, method: str, arguments: tuple[Any, ...], dask_worker
 def serve(address: str, offer: Offer, say: Say) -> None:
     """Returns after a signal to end. Raises RunError when the scheduler is lost."""
     quieten_dask()
-    move_own_threads(_cores(offer.devices, "auto").untimed)
+    move_own_threads(_cores(offer.devices, "auto").compile_cores)
     with dask.config.set(_DASK_SETTINGS), contextlib.suppress(asyncio.CancelledError):
         asyncio.run(_serve(address, offer, say))
 

@@ -68,7 +68,9 @@ def _beyond_tolerance(got: Any, wanted: Any, rtol: float, atol: float | None) ->
             # A sum that cancels to nearly nothing still carries its terms' rounding. The median,
             # so that a few huge values do not excuse the rest.
             sizes = size[finite & (size > 0)]
-            atol = rtol * float(np.median(sizes[:: max(sizes.size // 4096, 1)])) if sizes.size else 0.0
+            # Not np.median, which would import numpy.ma anew in each fork.
+            some = np.sort(sizes[:: max(sizes.size // 4096, 1)])
+            atol = rtol * float(some[(some.size - 1) // 2]) if some.size else 0.0
         close = finite & (np.abs(got - wanted) <= atol + rtol * size)
     if close.all():
         return ~close

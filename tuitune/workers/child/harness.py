@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import difflib
 import fcntl
 import pickle
 from collections.abc import Callable, Mapping
@@ -38,21 +39,32 @@ class Harness:
         self.profile: Callable[..., Any] | None = getattr(module, "profile", None)
         if module and not callable(self._arguments):
             raise UnavailableError(f"{self.name} must define arguments(workload, rng)")
+        if module and not self.checks:
+            self._refuse_misspelling([name for name, value in vars(module).items() if callable(value)])
 
     @property
     def checks(self) -> bool:
         return bool(self._reference or self._check)
 
+    def _refuse_misspelling(self, names: list[str]) -> None:
+        """The results would go unchecked."""
+        for name in names:
+            for meant in difflib.get_close_matches(name.lower(), ("reference", "check"), n=1, cutoff=0.85):
+                raise UnavailableError(f"{self.name} defines {name}(), which is never called. Did you mean {meant}()?")
+
     def store_inputs(self, workload: dict[str, Any], path: Path) -> None:
         """Leaves the inputs in a file, unless another worker of this run has."""
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not path.exists():
-                inputs = self.make_inputs(workload)
-                with path.with_suffix(".part").open("wb") as file:
-                    pickle.dump(inputs, file, protocol=5)
-                path.with_suffix(".part").replace(path)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.with_suffix(".lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                if not path.exists():
+                    inputs = self.make_inputs(workload)
+                    with path.with_suffix(".part").open("wb") as file:
+                        pickle.dump(inputs, file, protocol=5)
+                    path.with_suffix(".part").replace(path)
+        except OSError as error:
+            raise UnavailableError(f"cannot write the inputs in {path.parent}: {error.strerror}") from None
 
     @staticmethod
     def load_inputs(path: Path) -> Inputs:
