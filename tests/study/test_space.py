@@ -1,6 +1,7 @@
 import itertools
 import math
 from collections import Counter
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tuitune.model.errors import StudyError
+from tuitune.study import groups, parts
 from tuitune.study.expressions import Expression
 from tuitune.study.space import Size, Space
 
@@ -54,7 +56,7 @@ terms = st.recursive(
 )
 
 
-@settings(max_examples=150, deadline=None)
+@settings(max_examples=150, deadline=None, derandomize=True)
 @given(st.lists(terms, min_size=1, max_size=2))
 def test_pruning_agrees_with_interpreting_every_point(constraints):
     parameters = {
@@ -77,6 +79,59 @@ def test_pruning_agrees_with_interpreting_every_point(constraints):
     except StudyError:
         # One constraint always fails, and another, on other parameters, has a mistake.
         assert not expected
+
+
+SMALL = {"a": range(1, 19), "free": "pq", "b": [4, 1, 2], "x": range(3), "c": range(4, 0, -1), "y": [2, 0]}
+TIES = [
+    "a % b == 0",
+    "a * b * c == N",
+    "a + c <= N // 2",
+    "a & c == b",
+    "is_pow2(a * c)",
+    "b != c",
+    "x > y",
+    "x + y == 3",
+    "a % 4 == x",
+    "N > 12",
+]
+
+
+@pytest.mark.parametrize("listed", [True, False], ids=["listed", "too large to list"])
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.lists(st.sampled_from(TIES), min_size=1, max_size=3, unique=True), st.sampled_from([12, 24]))
+def test_every_way_into_a_space_agrees_with_brute_force(listed, constraints, size):
+    limits = {"MAX_SURVEY_ROWS": groups.MAX_SURVEY_ROWS} if listed else {"MAX_SURVEY_ROWS": 20, "CHUNK_ROWS": 16}
+    with mock.patch.multiple(groups, **limits), mock.patch.object(parts, "_surveys", {}):
+        space, rng = space_of(SMALL, *constraints, N=size), np.random.default_rng(0)
+        expected = by_brute_force(space)
+        assert (list(space), space.size) == (expected, Size(len(expected)))
+        allowed = {tuple(space.positions_of(point)) for point in expected}
+        every = np.indices(space.lengths).reshape(len(SMALL), -1).T
+        assert set(map(tuple, every[space.admits(every)].tolist())) == allowed
+        rows = space.sample(rng, 20 * len(allowed) + 1)
+        sampled = set(map(tuple, rows.tolist()))
+        assert sampled == allowed if listed or not allowed else sampled and sampled <= allowed
+        for row in rows[:2]:
+            one_change_away = allowed.intersection(map(tuple, every[(every != row).sum(axis=1) == 1].tolist()))
+            assert one_change_away <= set(map(tuple, space.neighbours(rng, row).tolist())) <= allowed - {tuple(row)}
+
+
+def test_a_count_is_shared_only_by_spaces_with_the_same_inputs():
+    first = space_of({"a": range(9), "b": [1]}, "a * b < N", N=4, M=1)
+    assert first.size == Size(4)
+    with mock.patch.object(groups.Group, "survey", side_effect=AssertionError("counted again")):
+        assert space_of({"a": range(9), "b": [1], "c": "xy"}, "a * b < N", N=4, M=2).size == Size(8)
+    assert space_of({"a": range(9), "b": [1]}, "a * b < N", N=5, M=1).size == Size(5)
+    assert space_of({"a": range(9), "b": [2]}, "a * b < N", N=4, M=1).size == Size(2)
+    assert space_of({"a": range(9), "b": [1]}, "a * b <= N", N=4, M=1).size == Size(5)
+
+
+def test_a_neighbourhood_stays_small_among_many_constraints():
+    names = [f"p{index}" for index in range(128)]
+    space = space_of(
+        dict.fromkeys(names, range(10)), *(f"{a} == {b}" for a, b in zip(names[::2], names[1::2], strict=True))
+    )
+    assert 16 <= len(space.neighbours(np.random.default_rng(0), np.zeros(128, np.int64))) <= 100
 
 
 def test_interleaved_groups_keep_the_study_order():

@@ -24,6 +24,8 @@ POOL_FROM_PRIOR = 200
 # The pool has the neighbours of this many of the best, and keeps this many of its own best for next time.
 LEADERS = 4
 POOL_KEPT = 100
+# Points times features. With very many parameters, a random share of the pool has to do.
+MAX_POOL_NUMBERS = 2_000_000
 MAX_UNDER_WAY = 96
 MAX_FIT_STEPS = 20
 # The weights are fitted again once the results have grown by this share.
@@ -128,7 +130,9 @@ class Model(Strategy):
         ]
         if len(self._kept):
             parts.append(self.space.neighbours(self._rng, self._kept[0]))
-        return self._untried(np.concatenate(parts), rows)
+        pool = self._untried(np.concatenate(parts), rows)
+        most = MAX_POOL_NUMBERS // max(len(self._features.weights), 1)
+        return pool if len(pool) <= most else self._rng.choice(pool, most, replace=False)
 
     def _untried(self, pool: Positions, rows: Positions) -> Positions:
         width = pool.shape[1]

@@ -27,9 +27,9 @@ SURVEY_POSITIONS = 1_000_000
 MAX_SURVEY_ROWS = 100_000
 # Work is counted in operands, never in seconds, so that a count and a seed repeat on any machine.
 WORK_PER_INTERPRETATION = 200
+WORK_PER_NARROWING = 2000
 WORK_PER_STEP = 5_000_000
 WORK_TO_COUNT = 30_000_000
-MAX_COUNTED_POINTS = 2_000_000
 
 _condition_for = functools.lru_cache(maxsize=1024)(Condition)
 
@@ -80,7 +80,13 @@ class Group:
             if not isinstance(values, range)
         }
         self._most_rows = min(MAX_SURVEY_ROWS, SURVEY_POSITIONS // max(len(parameters), 1))
-        self._work = 0
+        self.work = 0
+
+    def inputs(self) -> str:
+        """All that decides its combinations. As text, since 1, 1.0 and True are equal and yet not alike."""
+        constraints = [condition.constraint for condition in self._conditions]
+        used = {name: value for name, value in self.workload.items() if any(name in each.names for each in constraints)}
+        return repr((self.parameters, [each.text for each in constraints], used))
 
     def admits(self, rows: Positions) -> Mask:
         """An error in a constraint is raised only for a point that no other constraint excludes."""
@@ -110,8 +116,8 @@ class Group:
         rows, scale = np.zeros((1, len(self._names)), np.int64), Fraction(1)
         for step in self._steps:
             order = rng.permutation(len(rows))
-            parts, used, kept, work_before = [rows[:0]], 0, 0, self._work
-            while used < len(rows) and kept < self._most_rows and self._work - work_before < WORK_PER_STEP:
+            parts, used, kept, work_before = [rows[:0]], 0, 0, self.work
+            while used < len(rows) and kept < self._most_rows and self.work - work_before < WORK_PER_STEP:
                 parts.append(self._narrow(rows[order[used : used + CHUNK_ROWS]], step))
                 used, kept = min(used + CHUNK_ROWS, len(rows)), kept + len(parts[-1])
             scale *= Fraction(len(rows), used) if used else 1
@@ -123,13 +129,13 @@ class Group:
 
     def walk(self) -> Survey:
         """Counts in order. If that takes too long, the size is only as many as it found."""
-        total, most_work, exact = 0, self._work + WORK_TO_COUNT, True
+        total, most_work, exact = 0, self.work + WORK_TO_COUNT, True
         start, first = np.zeros((1, len(self._names)), np.int64), []
         for rows in self._descend(start, self._steps):
             if total <= self._most_rows:
                 first.append(rows[self.admits(rows)] if len(rows) else rows)
             total += len(rows)
-            if self._work > most_work:
+            if self.work > most_work:
                 exact = False
                 break
         return Survey(Size(total, exact), np.concatenate(first), exact and total <= self._most_rows)
@@ -165,7 +171,7 @@ class Group:
         for condition in conditions:
             possible &= ~condition.judge(boxes)[0]
         cost = 1 + sum(condition.cost for condition in conditions)
-        self._work += len(rows) * cost + boxes.interpreted * WORK_PER_INTERPRETATION
+        self.work += WORK_PER_NARROWING + len(rows) * cost + boxes.interpreted * WORK_PER_INTERPRETATION
         return rows.compress(possible, axis=0)
 
     def _boxes(self, rows: Positions, step: _Step, conditions: list[Condition]) -> Boxes:

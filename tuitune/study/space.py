@@ -4,105 +4,28 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tuitune.model.candidate import Params, Value, Workload
 from tuitune.model.columns import Mask
 from tuitune.model.errors import StudyError
 from tuitune.study.expressions import Expression
-from tuitune.study.groups import MAX_COUNTED_POINTS, Group, Positions, Size, Survey
+from tuitune.study.groups import Group, Positions, Size
+from tuitune.study.parts import Part, row_hashes
 
 __all__ = ["Positions", "Size", "Space", "row_hashes"]
 
-SAMPLE_ROWS = 20_000
-SURVEY_TRIES = 3
-MIXING_MOVES = 2
+# A walk says that it is stuck after this much work with no point: a second or two.
+WORK_TO_FIND = 50_000_000
 # How many values of one parameter, and how many changes of two at once, a neighbourhood tries.
 NEIGHBOUR_VALUES = 32
 NEIGHBOUR_PAIRS = 128
 MAX_SINGLE_CHANGES = 256
+# A part that those hardly change gives its nearest combinations instead.
 NEAREST_COMBINATIONS = 16
-
-
-def row_hashes(rows: Positions) -> NDArray[np.uint64]:
-    """64 bits for each row, to tell many of them apart at once."""
-    hashes = np.zeros(len(rows), np.uint64)
-    for column in rows.T.astype(np.uint64):
-        hashes = (hashes + column + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(29)
-    return hashes
-
-
-class _Part:
-    """Some of a space's parameters, whose values do not restrict the others'."""
-
-    def __init__(self, columns: list[int], group: Group, recorded: Positions | None = None) -> None:
-        self.columns = columns
-        self.group = group
-        self._recorded = recorded
-
-    @cached_property
-    def survey(self) -> Survey:
-        if self._recorded is not None:
-            rows = np.unique(self._recorded[self.group.admits(self._recorded)], axis=0)
-            return Survey(Size(len(rows)), rows, True)
-        for seed in range(SURVEY_TRIES):
-            survey = self.group.survey(np.random.default_rng(seed))
-            if survey.complete:
-                return survey
-            if len(survey.rows):
-                break
-        if survey.size.points < MAX_COUNTED_POINTS:
-            walked = self.group.walk()
-            if walked.complete:
-                return walked
-            if not len(survey.rows):
-                survey = walked
-            elif walked.size.exact or walked.size.points > survey.size.points:
-                survey = Survey(walked.size, survey.rows, False)
-        return Survey(survey.size, survey.rows[:SAMPLE_ROWS].copy(), False)
-
-    @cached_property
-    def _hashes(self) -> NDArray[np.uint64]:
-        return np.sort(row_hashes(self.survey.rows))
-
-    def admits(self, rows: Positions) -> Mask:
-        if not self.survey.complete:
-            return self.group.admits(rows)
-        if not self.survey.size.points:
-            return np.zeros(len(rows), np.bool_)
-        hashes = row_hashes(rows)
-        found: Mask = self._hashes[np.searchsorted(self._hashes, hashes) % len(self._hashes)] == hashes
-        return found
-
-    def extensions(self, prefix: list[int], columns: int) -> Iterator[list[int]]:
-        if not self.survey.complete:
-            for rows in self.group.extensions(prefix, columns):
-                yield from rows[:, len(prefix) :].tolist()
-            return
-        rows = self.survey.rows
-        for column, position in enumerate(prefix):
-            first, end = np.searchsorted(rows[:, column], [position, position + 1])
-            rows = rows[first:end]
-        rows = rows[:, len(prefix) : columns]
-        yield from rows[np.diff(rows, axis=0, prepend=-1).any(axis=1)].tolist()
-
-    def sample(self, rng: np.random.Generator, count: int, afresh: bool) -> Positions:
-        known = self.survey.rows
-        if afresh and not self.survey.complete:
-            known = np.concatenate([self.group.survey(rng).rows, known])
-        if not len(known):
-            return known
-        rows = known[rng.integers(len(known), size=count)]
-        # Random moves that the constraints accept keep a sample uniform, and lead out of the survey's.
-        for changes in () if self.survey.complete else range(1, MIXING_MOVES + 1):
-            moved = rows.copy()
-            for columns in rng.integers(len(self.columns), size=(changes, count)):
-                moved[np.arange(count), columns] = rng.integers(self.group.lengths[columns])
-            rows = np.where(self.group.admits(moved)[:, None], moved, rows)
-        return rows
+MAX_STIFF_PARTS = 4
 
 
 class Space:
@@ -151,11 +74,24 @@ class Space:
 
     def __iter__(self) -> Iterator[Params]:
         """In the study's order, the last parameter changing fastest."""
+        return (params for params in self.walk() if params is not None)
+
+    def walk(self) -> Iterator[Params | None]:
+        """The same, with a None for each long stretch without a point, so that a caller can give up."""
         if self.size == Size(0):
-            return iter(())
+            return
         part_of = {column: part for part in self._parts for column in part.columns}
         runs = [(part, len(list(run))) for part, run in itertools.groupby(range(len(self.lengths)), part_of.get)]
-        return map(self.params_at, self._continue([], runs))
+        stuck_at = None
+        for row in self._continue([], runs):
+            if row is not None:
+                stuck_at = None
+                yield self.params_at(row)
+            elif stuck_at is None:
+                stuck_at = self._work() + WORK_TO_FIND
+            elif self._work() > stuck_at:
+                stuck_at = None
+                yield None
 
     @cached_property
     def size(self) -> Size:
@@ -183,7 +119,7 @@ class Space:
         if params.keys() != self.parameters.keys():
             return None
         row = [self.position_of(name, params[name]) for name in self.parameters]
-        return None if None in row else [position or 0 for position in row]
+        return None if None in row else cast(list[int], row)
 
     def params_at(self, row: Sequence[int]) -> Params:
         return {name: values[at] for (name, values), at in zip(self.parameters.items(), row, strict=True)}
@@ -191,7 +127,7 @@ class Space:
     def admits(self, rows: Positions) -> Mask:
         admitted = np.ones(len(rows), np.bool_)
         for part in self._parts:
-            admitted[admitted] = part.admits(rows[admitted][:, part.columns])
+            admitted[admitted] = part.admits(rows[:, part.columns][admitted])
         return admitted
 
     def sample(self, rng: np.random.Generator, count: int, *, afresh: bool = False) -> Positions:
@@ -220,23 +156,19 @@ class Space:
         rows[np.arange(len(positions)), columns] = positions
         for picks in rng.integers(len(positions), size=(2, NEIGHBOUR_PAIRS)):
             rows[np.arange(len(positions), len(rows)), columns[picks]] = positions[picks]
-        found = [rows[self.admits(rows)]]
-        for part in self._parts:
-            # Under an equality, say, changes at random nearly always leave the space.
-            if (found[0][:, part.columns] != row[part.columns]).any(axis=1).sum() < NEAREST_COMBINATIONS // 4:
-                found.append(self._nearest(part, row))
-        rows = np.concatenate(found)
+        rows = rows[self.admits(rows)]
+        # Under an equality, say, changes at random nearly always leave the space.
+        changed = rows != row
+        stiff = [part for part in self._parts if changed[:, part.columns].any(axis=1).sum() < NEAREST_COMBINATIONS // 4]
+        if len(stiff) > MAX_STIFF_PARTS:
+            stiff = [stiff[index] for index in rng.choice(len(stiff), MAX_STIFF_PARTS, replace=False)]
+        for part in stiff:
+            nearest = part.nearest(row[part.columns], NEAREST_COMBINATIONS)
+            moved = np.tile(row, (len(nearest), 1))
+            moved[:, part.columns] = nearest
+            rows = np.concatenate([rows, moved[self.admits(moved)]])
         different: Positions = rows[(rows != row).any(axis=1)]
         return different
-
-    def _nearest(self, part: _Part, row: Positions) -> Positions:
-        gaps = abs(part.survey.rows - row[part.columns])
-        distances = gaps @ (1 / part.group.lengths) + np.count_nonzero(gaps, axis=1)
-        count = min(NEAREST_COMBINATIONS, len(distances))
-        nearest = part.survey.rows[np.argpartition(distances, count - 1)[:count]]
-        rows = np.tile(row, (len(nearest), 1))
-        rows[:, part.columns] = nearest
-        return rows[self.admits(rows)]
 
     @staticmethod
     def _nearby_positions(rng: np.random.Generator, length: int, at: int) -> Positions:
@@ -249,7 +181,10 @@ class Space:
         others: Positions = positions[positions != at]
         return others
 
-    def _continue(self, row: list[int], runs: list[tuple[_Part | None, int]]) -> Iterator[list[int]]:
+    def _work(self) -> int:
+        return sum(part.group.work for part in self._parts)
+
+    def _continue(self, row: list[int], runs: list[tuple[Part | None, int]]) -> Iterator[list[int] | None]:
         """`runs` are the stretches of parameters still to come, each within one part or free."""
         if not runs:
             yield row
@@ -262,7 +197,7 @@ class Space:
         else:
             prefix = [row[column] for column in part.columns if column < len(row)]
             for positions in part.extensions(prefix, len(prefix) + width):
-                yield from self._continue(row + positions, runs[1:])
+                yield from [None] if positions is None else self._continue(row + positions, runs[1:])
 
     @cached_property
     def _positions(self) -> dict[str, dict[Value, int]]:
@@ -278,11 +213,11 @@ class Space:
         return [column for column in range(len(self.lengths)) if column not in tied]
 
     @cached_property
-    def _parts(self) -> list[_Part]:
+    def _parts(self) -> list[Part]:
         names = list(self.parameters)
         if self.recorded is not None:
             group = Group(self.parameters, self.constraints, self.workload)
-            return [_Part(list(range(len(names))), group, self.recorded)]
+            return [Part(list(range(len(names))), group, self.recorded)]
         tied: list[set[str]] = []
         for constraint in self.constraints:
             own = constraint.names & self.parameters.keys()
@@ -300,5 +235,5 @@ class Space:
                 if each.names & members or not (members or each.names & self.parameters.keys())
             ]
             columns = [names.index(name) for name in own_parameters]
-            parts.append(_Part(columns, Group(own_parameters, constraints, self.workload)))
+            parts.append(Part(columns, Group(own_parameters, constraints, self.workload)))
         return parts
