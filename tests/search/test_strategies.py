@@ -7,8 +7,11 @@ import pytest
 
 from tuitune.model import plugins
 from tuitune.model.candidate import point_key
+from tuitune.search.grid import Grid
+from tuitune.search.listed import Listed
 from tuitune.search.model import Model
 from tuitune.search.prior import Prior
+from tuitune.store.run_directory import ListedPoint
 from tuitune.study.expressions import Expression
 from tuitune.study.space import Space
 
@@ -57,6 +60,28 @@ def test_every_point_is_proposed_once_and_then_none(name, outstanding):
     strategy.take({"a": 99, "b": 0, "c": "x"})
     proposed = search(strategy, lambda params: params["a"] - params["b"] / 2, 1000, outstanding)
     assert sorted(map(point_key, [baseline, *proposed])) == sorted(map(point_key, space))
+
+
+def test_a_grid_goes_on_at_random_where_its_next_point_is_out_of_reach(monkeypatch):
+    monkeypatch.setattr("tuitune.study.groups.CHUNK_ROWS", 16)
+    monkeypatch.setattr("tuitune.study.groups.WORK_PER_STEP", 100_000)
+    monkeypatch.setattr("tuitune.study.space.WORK_TO_FIND", 1_000_000)
+    # No rule prunes a shift, and half of 10¹² points lie between the first few and the rest.
+    space = space_of(dict.fromkeys("ab", range(2**20)), "(a + b) >> 1 == 0 or (a + 0 * b) >> 19 == 1")
+    proposed = [tuple(params.values()) for params in search(Grid(space, 0), lambda _: 1, 8)]
+    assert proposed[:2] == [(0, 0), (0, 1)]
+    assert len(set(proposed)) == 8
+    assert all(a + b < 2 or a >= 2**19 for a, b in proposed)
+
+
+def test_listed_points_match_however_another_tool_spells_them():
+    space = space_of({"tile": [16, 32], "depth": range(4), "order": ["ijk", "ikj"], "fused": [False, True]}, "tile > 8")
+    theirs = [
+        {"TILE": "16", "depth": 2.0, "order": "IKJ", "fused": "True"},
+        {"tile": "48", "depth": 9.0, "order": "kij", "fused": 0},
+    ]
+    points = Listed(space, [ListedPoint(params) for params in theirs]).points
+    assert [repr(list(each.values())) for each in points] == ["[16, 2, 'ikj', True]", "[48, 9, 'kij', False]"]
 
 
 @pytest.mark.parametrize("name", ["random", "model"])

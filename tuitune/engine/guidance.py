@@ -11,8 +11,7 @@ from tuitune.engine.revision import Revision
 from tuitune.model.errors import InputError
 from tuitune.model.table import Table
 from tuitune.model.text import one_line
-from tuitune.search.prior import Prior, losses_of, prior_from, workload_distance
-from tuitune.search.recorded import concluded, read_results
+from tuitune.search.prior import Prior, concluded, losses_of, prior_from, workload_distance
 from tuitune.study.plan import Plan
 from tuitune.study.space import Space
 
@@ -52,6 +51,9 @@ class Guidance:
 
 def read_prior(path: str, plan: Plan) -> Table:
     """Raises InputError unless the results can guide this study."""
+    # The readers would add to the start of every run, and few have a prior.
+    from tuitune.search.recorded import read_results
+
     try:
         table, _ = read_results(Path(path))
     except InputError as error:

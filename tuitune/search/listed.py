@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from tuitune.model.candidate import Params, Value, point_key
 from tuitune.model.errors import StudyError
+from tuitune.search.matching import by_our_names, place_of
 from tuitune.search.strategy import Strategy
 from tuitune.store.run_directory import ListedPoint
-from tuitune.study.shell import as_word
 from tuitune.study.space import Space
 
 MAX_POINTS = 200_000
@@ -22,10 +22,10 @@ class Listed(Strategy):
         own = [point for point in listed if point.workload == space.workload]
         points: dict[object, Params] = {}
         for point in own or listed:
-            if not point.params.keys() & space.parameters.keys():
+            if not (theirs := by_our_names(space, point.params)):
                 raise StudyError(f"none of its parameters is among those of --from: {', '.join(point.params)}")
             choices = [
-                [_as_spelled(point.params[name], values)] if name in point.params else values
+                [_as_spelled(space, name, theirs[name])] if name in theirs else values
                 for name, values in space.parameters.items()
             ]
             for tried, values in enumerate(itertools.product(*choices)):
@@ -42,9 +42,10 @@ class Listed(Strategy):
         return next((params for params in self._left if point_key(params) not in self.taken), None)
 
 
-def _as_spelled(value: Value, values: Sequence[Value]) -> Value:
-    """Other tools keep 16 as "16" or as 16.0."""
-    if isinstance(values, range):
-        whole = isinstance(value, float) and value.is_integer()
-        return int(value) if whole or (isinstance(value, str) and value.removeprefix("-").isdecimal()) else value
-    return next((each for each in values if each == value or as_word(each) == as_word(value)), value)
+def _as_spelled(space: Space, name: str, value: Value) -> Value:
+    """As the study lists it. A value that it does not list is kept, as a whole number if the study's are."""
+    values, (position, is_listed) = space.parameters[name], place_of(space, name, value)
+    if is_listed:
+        return values[position]
+    whole = value.removeprefix("-").isdecimal() if isinstance(value, str) else value % 1 == 0
+    return int(value) if whole and type(values[0]) is int else value

@@ -1,15 +1,14 @@
 """Results from elsewhere, laid over a space: another device, shape or tuner, or another workload."""
 
-import contextlib
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from tuitune.model.candidate import Direction, Status, Value, Workload
-from tuitune.model.columns import MISSING, Floats, Rows
+from tuitune.model.candidate import FAILED, Direction, Status, Workload
+from tuitune.model.columns import MISSING, Floats, Mask, Rows
 from tuitune.model.table import Table
-from tuitune.study.shell import as_word
+from tuitune.search.matching import by_our_names, place_of
 from tuitune.study.space import Positions, Space, row_hashes
 
 
@@ -20,6 +19,15 @@ class Prior:
     rows: Positions
     # Lower is better, and infinity is a failure. Only their order counts.
     losses: Floats
+
+
+def concluded(table: Table) -> Mask:
+    """The rows that say something of their point."""
+    # A point that left its study's space is skipped too, but was not judged.
+    unjudged = np.array([error.stage == "study" for error in table.errors.values] + [False])
+    ended = table.having({Status.OK, Status.SKIPPED} | FAILED)
+    mask: Mask = ended & ~table.column("stale") & ~unjudged[table.errors.codes[: table.size]]
+    return mask
 
 
 def losses_of(table: Table, objective: str, direction: Direction) -> Floats:
@@ -33,13 +41,13 @@ def losses_of(table: Table, objective: str, direction: Direction) -> Floats:
 def prior_from(table: Table, rows: Rows, losses: Floats, space: Space) -> Prior | None:
     """None if these rows tell no two points of the space apart."""
     rows = rows[~np.isnan(losses[rows])]
-    by_folded_name = {name.casefold(): column for name, column in table.params.items()}
+    theirs = by_our_names(space, table.params)
     columns, positions, inexact = [], [], np.zeros(len(rows), np.bool_)
     for index, name in enumerate(space.parameters):
-        if (column := table.params.get(name) or by_folded_name.get(name.casefold())) is None:
+        if (column := theirs.get(name)) is None:
             continue
         codes, used = np.unique(column.codes[rows], return_inverse=True)
-        placed = [_place(space, name, None if code == MISSING else column.values[code]) for code in codes]
+        placed = [place_of(space, name, None if code == MISSING else column.values[code]) for code in codes]
         if len({position for position, _ in placed} - {MISSING}) > 1:
             columns.append(index)
             positions.append(np.array([position for position, _ in placed], np.int64)[used])
@@ -68,25 +76,3 @@ def _gap(first: object, second: object) -> float:
     if isinstance(first, int | float) and isinstance(second, int | float) and first > 0 and second > 0:
         return abs(math.log(first) - math.log(second))
     return float(first != second)
-
-
-def _place(space: Space, name: str, value: Value | None) -> tuple[int, bool]:
-    """A value's position, and whether it is the value's own or only the nearest number's."""
-    values = space.parameters[name]
-    if value is None:
-        return MISSING, False
-    if (position := space.position_of(name, value)) is not None:
-        return position, True
-    # Other tools keep 16 as "16" or as 16.0, and true as "True".
-    word = as_word(value).casefold()
-    for position, each in enumerate(() if isinstance(values, range) else values):
-        if as_word(each).casefold() == word:
-            return position, True
-    with contextlib.suppress(ValueError, OverflowError):
-        number = float({"true": 1, "false": 0}.get(word, value))
-        if isinstance(values, range):
-            position = min(max(round((number - values.start) / values.step), 0), len(values) - 1)
-            return position, values[position] == number
-        gap, position = min((abs(each - number), at) for at, each in enumerate(values) if not isinstance(each, str))
-        return (position, gap == 0) if math.isfinite(gap) else (MISSING, False)
-    return MISSING, False

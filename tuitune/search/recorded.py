@@ -10,11 +10,12 @@ from tuitune.formats.files import describe_problem
 from tuitune.formats.load import require_one_run, table_of
 from tuitune.formats.reader import Reader, ReadOptions
 from tuitune.formats.scan import OwnRun, Problem, Scanner
-from tuitune.model.candidate import FAILED, Params, Status, Value, Workload
-from tuitune.model.columns import MISSING, Mask
+from tuitune.model.candidate import Params, Value, Workload
+from tuitune.model.columns import MISSING
 from tuitune.model.conclusions import rows_by_workload
 from tuitune.model.errors import InputError
 from tuitune.model.table import Table
+from tuitune.search.prior import concluded
 from tuitune.store import snapshot
 from tuitune.store.journal import read_result
 from tuitune.store.run_directory import RunDirectory, is_run
@@ -38,15 +39,6 @@ def read_results(path: Path, time_column: str | None = None) -> tuple[Table, Run
         return snapshot.read_table(run := RunDirectory(runs[0].path))[0], run
     except OSError as error:
         raise InputError(describe_problem(path, error)) from error
-
-
-def concluded(table: Table) -> Mask:
-    """The rows that say something of their point."""
-    # A point that left its study's space is skipped too, but was not judged.
-    unjudged = np.array([error.stage == "study" for error in table.errors.values] + [False])
-    ended = table.having({Status.OK, Status.SKIPPED} | FAILED)
-    mask: Mask = ended & ~table.column("stale") & ~unjudged[table.errors.codes[: table.size]]
-    return mask
 
 
 def read_recording(backend: Backend) -> Recording:

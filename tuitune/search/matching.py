@@ -1,0 +1,45 @@
+"""Finding a study's names and values in results from elsewhere, however those spell them."""
+
+import contextlib
+import math
+from collections.abc import Mapping
+from typing import TypeVar
+
+from tuitune.model.candidate import Value
+from tuitune.model.columns import MISSING
+from tuitune.study.shell import as_word
+from tuitune.study.space import Space
+
+T = TypeVar("T")
+
+
+def by_our_names(space: Space, theirs: Mapping[str, T]) -> dict[str, T]:
+    """What they have for each of the space's parameters, in any letter case."""
+    folded = {name.casefold(): each for name, each in theirs.items() if name not in space.parameters}
+    return {
+        name: theirs[name] if name in theirs else folded[name.casefold()]
+        for name in space.parameters
+        if name in theirs or name.casefold() in folded
+    }
+
+
+def place_of(space: Space, name: str, value: Value | None) -> tuple[int, bool]:
+    """A value's position, and whether it is the value's own or only the nearest number's."""
+    values = space.parameters[name]
+    if value is None:
+        return MISSING, False
+    if (position := space.position_of(name, value)) is not None:
+        return position, True
+    # Other tools keep 16 as "16" or as 16.0, and true as "True".
+    word = as_word(value).casefold()
+    for position, each in enumerate(() if isinstance(values, range) else values):
+        if as_word(each).casefold() == word:
+            return position, True
+    with contextlib.suppress(ValueError, OverflowError):
+        number = float({"true": 1, "false": 0}.get(word, value))
+        if isinstance(values, range):
+            position = min(max(round((number - values.start) / values.step), 0), len(values) - 1)
+            return position, values[position] == number
+        gap, position = min((abs(each - number), at) for at, each in enumerate(values) if not isinstance(each, str))
+        return (position, gap == 0) if math.isfinite(gap) else (MISSING, False)
+    return MISSING, False
