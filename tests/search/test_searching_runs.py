@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from tuitune.model.commands import Try
+from tuitune.store.run_directory import RunDirectory
+
 RECORDED = Path(__file__).parents[3] / "shared" / "spaces" / "convolution-A4000.json.gz"
 REPLAY = 'backend = "replay"\n{top}\n[replay]\nresults = "{results}"\n{tables}'
 # The shell's arithmetic makes each result exact. The optimum is A=13, B=7, C=3 on every workload.
@@ -75,6 +78,15 @@ def test_a_search_starts_with_the_baseline_repeats_and_resumes(folder):
     assert points[:12] == first
     assert len(set(points)) == len(points) == 30
     assert (13, 7) in points
+
+
+def test_points_that_the_user_tries_are_not_proposed_again(folder):
+    folder.run(replay(top='constraints = ["A < 6"]', tables=NO_FINALS), "--budget", 2)
+    every = {(a, b) for a in range(1, 6) for b in range(1, a)}
+    for a, b in sorted(every.difference(folder.points()))[:5]:
+        RunDirectory(folder.path / "run").inbox.put(Try(0, {"A": a, "B": b}))
+    folder.tuitune("resume", "run", "--budget", 9)
+    assert sorted(folder.points()) == sorted(every)
 
 
 def test_a_budget_that_covers_the_space_sweeps_the_recorded_rows_in_order(folder):

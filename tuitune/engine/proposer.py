@@ -2,7 +2,8 @@
 
 import asyncio
 import math
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 import numpy as np
@@ -11,7 +12,7 @@ from tuitune.engine.guidance import Guidance
 from tuitune.engine.ledger import Ledger, now
 from tuitune.engine.revision import Revision, retired_rows
 from tuitune.model import plugins
-from tuitune.model.candidate import FAILED, UNDER_WAY, Params, Status, point_key
+from tuitune.model.candidate import FAILED, UNDER_WAY, Params, Status
 from tuitune.model.errors import StudyError
 from tuitune.model.events import Proposed
 from tuitune.search.listed import Listed
@@ -21,8 +22,9 @@ from tuitune.study.document import mistakes_in
 from tuitune.study.plan import Plan
 
 MAX_SWEEP_POINTS = 2_000_000
-# Proposed between two turns of the event loop.
+# Proposed between two turns of the event loop. A stop waits for the chunk, so a slow one is cut short.
 CHUNK = 200
+CHUNK_S = 0.2
 # With a time limit, the search leaves this share of it to the finals.
 FINALS_SHARE = 0.15
 
@@ -77,6 +79,8 @@ class _Search:
     open: bool = True
     # How many it will have proposed when it is next given priors.
     guided_at: float = 0
+    # The user's own points, which wait here since the strategy may be thinking in its thread.
+    tried_by_user: list[Params] = field(default_factory=list)
 
 
 class Proposer:
@@ -111,7 +115,6 @@ class Proposer:
             self._searches[index] = _Search(strategy, baseline if is_due else None, counted, planned)
         self._listed = settings.points is not None
         self._guidance = Guidance(ledger, revision, settings.priors)
-        self._tried_by_user: set[object] = set()
         if not any(search.strategy.adaptive for search in self._searches.values()):
             unused = f"The {choice.strategy} strategy makes no use of --prior. The model strategy does."
             ledger.notice("prior", unused if settings.priors else "")
@@ -132,8 +135,7 @@ class Proposer:
 
     def taken(self, workload: int, params: Params) -> None:
         """The user proposed this one."""
-        self._searches[workload].strategy.take(params)
-        self._tried_by_user.add((workload, point_key(params)))
+        self._searches[workload].tried_by_user.append(params)
 
     async def propose(self) -> list[int] | None:
         """The new rows, or None when the search is over."""
@@ -151,11 +153,11 @@ class Proposer:
         else:
             count = int(min(CHUNK if self.is_eager else 1, budget - search.proposed))
             await self._guide(index, search)
+            while search.tried_by_user:
+                search.strategy.take(search.tried_by_user.pop(0))
             self._tell()
-            points = await asyncio.to_thread(_ask, search.strategy, count)
-            search.open = len(points) == count
-            # The user may have tried one of them while the strategy was thinking.
-            points = [each for each in points if (index, point_key(each)) not in self._tried_by_user]
+            points, search.open = await asyncio.to_thread(_ask, search.strategy, count)
+        points = [each for each in points if each not in search.tried_by_user]
         search.proposed += len(points)
         first = self._table.size
         self._ledger.record(*(Proposed(first + at, index, params, self._listed) for at, params in enumerate(points)))
@@ -181,8 +183,11 @@ class Proposer:
         self._untold.clear()
 
 
-def _ask(strategy: Strategy, count: int) -> list[Params]:
-    points: list[Params] = []
-    while len(points) < count and (params := strategy.ask()) is not None:
+def _ask(strategy: Strategy, count: int) -> tuple[list[Params], bool]:
+    """The points, and whether there may be more."""
+    points, enough_at = [], time.monotonic() + CHUNK_S
+    while (params := strategy.ask()) is not None:
         points.append(params)
-    return points
+        if len(points) == count or time.monotonic() > enough_at:
+            return points, True
+    return points, False

@@ -9,7 +9,7 @@ from tuitune.study.space import Space
 
 
 class Strategy(ABC):
-    """Proposes the points of one workload's space, each at most once."""
+    """Proposes the points of one workload's space, each at most once. No two of its methods run at once."""
 
     # Whether results change what it proposes. If not, it is asked for everything at once.
     adaptive: ClassVar[bool] = False
@@ -20,12 +20,12 @@ class Strategy(ABC):
         self.taken: set[tuple[tuple[str, Value], ...]] = set()
 
     def take(self, params: Params) -> None:
-        """Notes a point that it did not propose itself: the baseline, or one from before a resume."""
+        """Notes a point as proposed: the baseline, the user's, one from before a resume, or its own."""
         self.taken.add(point_key(params))
 
     @abstractmethod
     def ask(self) -> Params | None:
-        """A new point, or None when there is none left."""
+        """A point that is not in `taken` and that it has not given before, or None when there is none left."""
 
     def tell(self, params: Params, loss: float | None) -> None:  # noqa: B027
         """A point's result. Lower is better, and None is a failure."""
