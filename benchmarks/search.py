@@ -7,6 +7,7 @@ averaged over seeds and then over spaces. A strategy learns a result only when i
 import argparse
 import collections
 import dataclasses
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from tuitune.search.prior import Prior
 from tuitune.study.document import study_from_dict
 from tuitune.study.plan import Plan
 
+SPACES = Path(__file__).parents[2] / "shared" / "spaces"
 MARKS = (50, 100, 200)
 # A space, and the other device whose results are its prior.
 PAIRS = {
@@ -38,30 +40,32 @@ class Recorded:
     def as_prior_for(self, other: "Recorded") -> Prior:
         return nearest_prior(read_prior(str(self.path), other.plan), other.plan, other.space)
 
-    def scores(self, name: str, seed: int, outstanding: int, priors: list[Prior]) -> list[float]:
+    def scores(self, name: str, seed: int, outstanding=1, priors=(), marks=MARKS) -> list[float]:
         strategy = plugins.load("strategies", name)(self.space, seed)
-        strategy.learn(priors)
+        strategy.learn(list(priors))
         waiting, so_far = collections.deque(), [0.0]
         # Nothing that follows the optimum can change the score.
-        while len(so_far) <= MARKS[-1] and so_far[-1] < 1:
+        while len(so_far) <= marks[-1] and so_far[-1] < 1:
             params = strategy.ask()
             time_s = next(iter(self.plan.recorded(self.space.workload, params)["samples_s"]), None)
             so_far.append(max(so_far[-1], self.optimum_s / time_s if time_s else 0.0))
             waiting.append((params, time_s))
             if len(waiting) == outstanding:
                 strategy.tell(*waiting.popleft())
-        return [so_far[min(mark, len(so_far) - 1)] for mark in MARKS]
+        return [so_far[min(mark, len(so_far) - 1)] for mark in marks]
+
+
+def recorded_spaces(folder: Path) -> dict[str, Recorded]:
+    paths = sorted(folder.glob("*.json.gz")) or sys.exit(f"no *.json.gz in {folder}")
+    return {path.name.removesuffix(".json.gz"): Recorded(path) for path in paths}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--spaces", type=Path, default=Path(__file__).parents[2] / "shared" / "spaces")
+    parser.add_argument("--spaces", type=Path, default=SPACES)
     parser.add_argument("--seeds", type=int, default=10)
     arguments = parser.parse_args()
-    paths = sorted(arguments.spaces.glob("*.json.gz"))
-    if not paths:
-        parser.error(f"no *.json.gz in {arguments.spaces}")
-    spaces = {path.name.removesuffix(".json.gz"): Recorded(path) for path in paths}
+    spaces = recorded_spaces(arguments.spaces)
 
     def score(strategy, names, outstanding=1, priors=None):
         return {
