@@ -239,6 +239,16 @@ def test_workers_keep_to_the_affinity_mask(project):
     assert (project.out / "candidates/0-1/cores").read_text().split()[1] == str(core)
 
 
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs a core to move to")
+def test_every_thread_of_the_runner_is_off_the_core_while_it_is_timing(project):
+    runner = """$(grep -o '"runner_pid":[0-9]*' ../../events.jsonl | cut -d: -f2)"""
+    command_study(project, f"grep -h Cpus_allowed: /proc/{runner}/task/*/status > masks; {TIMED}", "X = [1, 2]")
+    project.run()
+    masks = (project.out / "candidates/1-1/masks").read_text().replace(",", "").split()[1::2]
+    assert len(masks) > 1
+    assert not any(int(mask, 16) >> max(os.sched_getaffinity(0)) & 1 for mask in masks)
+
+
 def test_a_core_is_reserved_where_there_are_many():
     many = list(range(1000, 1016))
     reserved = plan_cores(None, "auto", many)
