@@ -22,6 +22,8 @@ from typing import Any, ClassVar
 import pytest
 from msgspec import toml
 
+__all__ = ["SKIP_REASON", "BackendContract", "Case"]
+
 SKIP_REASON = "not for this shape"
 
 

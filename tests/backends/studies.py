@@ -10,6 +10,7 @@ import pytest
 from tuitune.examples import copy_example
 
 STANDINS = Path(__file__).parent / "standins"
+HAS_GPU = Path("/dev/nvidiactl").exists()
 
 IN_PLACE_HARNESS = """
 import numpy as np

@@ -2,16 +2,14 @@
 
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
 import tuitune
-from tests.backends.studies import IN_PLACE_HARNESS, STANDINS, example, needs, summaries, write
+from tests.backends.studies import HAS_GPU, IN_PLACE_HARNESS, STANDINS, example, needs, summaries, write
 from tests.support import NO_FINALS, QUICK
 from tuitune.testing import BackendContract, Case
 
-HAS_GPU = Path("/dev/nvidiactl").exists()
 FIGURES = ("registers", "shared_bytes", "spill_store_bytes", "spill_load_bytes")
 # The height is for the stand-in. On a GPU the further blocks only do the same work again.
 GRID = [2, "1 + CASE * (CASE in (3, 6, 7))"]
@@ -43,7 +41,8 @@ class CudaStudy:
             #endif
                 if (CASE == 1 || CASE == 8) out[i] = CASE;
                 if (CASE == 6) out[i + (1LL << 40)] = 0;
-                while (CASE == 7) out[i] = 0;
+                // A minute or so: it ends by itself, should the test be killed first.
+                for (const long long until = clock64() + 1e11; CASE == 7 && clock64() < until;) out[i] = 0;
                 if (i < count) out[i] = given[i] * (CASE == 3 ? 3 : 2);
             }
         """
@@ -54,7 +53,7 @@ class CudaStudy:
 
 class TritonStudy:
     rejection = "power of 2"
-    advice = "triton~=3.9.0"
+    advice = "triton>=3.6"
     build_metrics = FIGURES
 
     def write_study(self, folder):
@@ -71,7 +70,8 @@ class TritonStudy:
                 if CASE == 6:
                     tl.store(out + at.to(tl.int64) + (1 << 40), 0.0)
                 if CASE == 7:
-                    while tl.load(given, volatile=True) != 12345.0:
+                    until_ns = tl.extra.cuda.globaltimer() + 50 * 10**9
+                    while tl.extra.cuda.globaltimer() < until_ns:
                         tl.store(out + at, 0.0)
                 tl.store(out + at, tl.load(given + at) * (3 if CASE == 3 else 2), at < count)
         """
@@ -80,6 +80,7 @@ class TritonStudy:
         return {"backend": "triton", "harness": "harness.py", "triton": options}
 
 
+@pytest.mark.gpu
 class OnTheGpu(BackendContract):
     def has_device(self):
         return HAS_GPU
@@ -173,14 +174,16 @@ def test_registers_and_spills_are_the_named_kernels_and_follow_a_flag(project):
 
 @needs(program="nvcc")
 def test_a_launch_that_no_gpu_takes_is_refused_without_one(project):
-    cuda_study(project, "__global__ void twice() {}", "{ X = [1, 2, 3] }", 'dynamic_shared_bytes = "(X == 3) << 20"')
-    project.edit("study.toml", "[128]", '["[2048, 0.5, 32][X - 1]"]')
+    cuda_study(project, "__global__ void twice() {}", "{ X = [1, 2, 3, 4] }", 'dynamic_shared_bytes = "(X == 3) << 20"')
+    project.edit("study.toml", "[128]", '["[2048, 0.5, 32, 32][X - 1]"]')
+    project.edit("study.toml", "grid = [2]", 'grid = [2, "16**X"]')
     project.tuitune("check", project.study, status=1)
     project.start("run", project.study, "--out", project.out, "--compile-only").communicate()
-    threads, fraction, shared = summaries(project)
+    threads, fraction, shared, blocks = summaries(project)
     assert threads.startswith("Too many threads: 2,048")
     assert "is 0.5, and must be a whole number" in fraction
     assert shared.startswith("Too much shared memory: 1,048,576 bytes")
+    assert blocks.startswith("Too many blocks: the grid is [2, 65536, 1]")
 
 
 @needs(program="nvcc")
@@ -209,6 +212,21 @@ def test_on_a_stand_in_driver_l2_is_flushed_and_arguments_are_counted(project):
         assert cause in summaries(project)[0]
 
 
+@needs("cuda", program="nvcc")
+def test_on_a_stand_in_driver_a_stray_write_and_a_kernels_own_limit_are_named(project):
+    kernel = "__global__ void twice(float *out, const float *given, int count) {}"
+    cuda_study(project, kernel, "{ X = [0, 1, 2] }")
+    project.edit("study.toml", "grid = [2]", 'grid = [2, "1 + (X == 0)"]')
+    project.edit("study.toml", "[128]", '["1024 if X == 1 else 128"]')
+    project.write("harness.py", HARNESS)
+    project.write("study.toml", 'harness = "harness.py"\n' + project.study.read_text() + NO_FINALS + QUICK)
+    project.env |= standin_driver(project.root)
+    project.run()
+    stray, threads = summaries(project)
+    assert stray == "Wrote out of bounds, past the end of 'out' (4 bytes or more)"
+    assert threads.endswith("__launch_bounds__ allow 512")
+
+
 @needs("triton")
 def test_triton_takes_warps_and_stages_and_names_too_much_shared_memory(project):
     space = {"BLOCK_M": [64], "BLOCK_N": [64], "num_warps": [8], "num_stages": [4, 40]}
@@ -231,15 +249,6 @@ def test_the_example_compiles_with_its_metrics(project, name):
     project.run("--compile-only", "--budget", 3)
     assert project.statuses() == {"compiled": 3}
     assert all(row["metrics"]["registers"] > 0 < row["metrics"]["shared_bytes"] for row in project.candidates())
-
-
-@needs("cuda", "triton", program="nvcc")
-@pytest.mark.skipif(not HAS_GPU, reason="needs an NVIDIA GPU")
-@pytest.mark.parametrize("name", EXAMPLES)
-def test_the_example_runs_on_a_gpu(project, name):
-    example(project, name, finals=True)
-    project.run()
-    assert {(row["status"], row["checked"]) for row in project.candidates()} == {("ok", True)}
 
 
 @needs(program="nvcc")

@@ -40,6 +40,16 @@ assert not {SDKS} & set(sys.modules)
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+@pytest.mark.parametrize(("name", "variable"), [("triton", "CUDA_VISIBLE_DEVICES"), ("nki", "NEURON_RT_VISIBLE_CORES")])
+def test_the_default_device_is_one_that_the_environment_allows(project, monkeypatch, name, variable):
+    example(project, name)
+    monkeypatch.delenv(variable, raising=False)
+    assert Plan(load_study(project.study)).backend.default_devices == ("0",)
+    for listed, chosen in (("5,2", "5"), ("GPU-8f6e", "GPU-8f6e"), ("", "none")):
+        monkeypatch.setenv(variable, listed)
+        assert Plan(load_study(project.study)).backend.default_devices == (chosen,)
+
+
 def test_a_template_fills_only_its_own_braces():
     template = Template("""{a = [${TILES}], b = ${N * 2}, c = ${ON}${", {peel}" if ON else ''}} $x""", "t")
     assert template.fill({"TILES": [4, 8], "N": 3, "ON": True}) == "{a = [4, 8], b = 6, c = true, {peel}} $x"
@@ -61,6 +71,7 @@ def test_an_empty_flag_is_left_out_and_a_failed_expression_is_one_candidates_err
         ("cuda", "study.toml", '["THREADS", "THREADS"]', "[]", "cuda.block' needs from one to three"),
         ("cuda", "study.toml", "flush_l2 = true", 'arch = "hopper"', "Write it as sm_90"),
         ("triton", "study.toml", "M // BLOCK_M", "M // BLOCKM", "triton.grid.*Did you mean 'BLOCK_M'"),
+        ("triton", "study.toml", "K = 1024", "K = 1024, num_ctas = 2", "cannot launch clusters"),
         ("nki", "study.toml", '"trn2"', '"trn9"', "nki.target' cannot be 'trn9'"),
     ],
 )

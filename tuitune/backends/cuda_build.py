@@ -9,8 +9,10 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from tuitune.backends.sdk import DEVICE_VARIABLES, first_visible
 from tuitune.backends.template import evaluate
 from tuitune.model.errors import StudyError
 from tuitune.study.expressions import Expression
@@ -21,6 +23,7 @@ from tuitune.workers.child.tools import run_tool
 DEFAULT_ARCH = "sm_80"
 LAUNCH_NAME = "launch.json"
 MAX_BLOCK_THREADS = 1024
+MAX_GRID_Y_AND_Z = 65_535
 _FIGURES = {
     "registers": r"Used (\d+) registers",
     "shared_bytes": r"(\d+) bytes smem",
@@ -49,9 +52,12 @@ class CubinBackend(Backend):
     """Builds a cubin and a `Launch`. Its options have `arch` and `flush_l2`."""
 
     artifact_name = "kernel.cubin"
-    default_devices = ("0",)
-    device_env = "CUDA_VISIBLE_DEVICES"
+    device_env = DEVICE_VARIABLES["cuda"]
     extra = "cuda"
+
+    def __init__(self, options: Any, study_dir: Path) -> None:
+        super().__init__(options, study_dir)
+        self.default_devices = first_visible(self.device_env)
 
     def metric_names(self) -> Sequence[str]:
         return list(_FIGURES)
@@ -84,6 +90,11 @@ class CubinBackend(Backend):
             raise CandidateError(
                 f"Too many threads: {threads:,} in a block, which can have {MAX_BLOCK_THREADS:,}", repeatable=True
             )
+        if max(launch.grid[1:]) > MAX_GRID_Y_AND_Z:
+            raise CandidateError(
+                f"Too many blocks: the grid is {launch.grid}, and only x can be over {MAX_GRID_Y_AND_Z:,}",
+                repeatable=True,
+            )
         described = json.dumps(dataclasses.asdict(launch))
         (candidate.directory / LAUNCH_NAME).write_text(described)
         return Built(figures, described)
@@ -95,8 +106,10 @@ class CubinBackend(Backend):
         return self._gpu.facts
 
     def load(self, candidate: Candidate, arguments: Arguments) -> Kernel:
+        from tuitune.backends.cuda_kernel import CudaKernel
+
         launch = Launch(**json.loads((candidate.directory / LAUNCH_NAME).read_text()))
-        return self._gpu.load(candidate.artifact, launch, arguments)
+        return CudaKernel(self._gpu, candidate.artifact, launch, arguments)
 
 
 def capability_of(arch: str) -> int:

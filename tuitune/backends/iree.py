@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from tuitune.backends.inputs import matching_files
-from tuitune.backends.sdk import require
+from tuitune.backends.sdk import DEVICE_VARIABLES, first_visible, require
 from tuitune.backends.template import Template, check_flags, evaluate, fill_flags
 from tuitune.model.errors import StudyError
 from tuitune.study.expressions import Expression
@@ -33,7 +33,6 @@ SPEC_NAME = "spec.mlir"
 INPUT_NAME = "input.mlir"
 # A model's weights are in its input, which is not worth keeping for every candidate.
 MAX_KEPT_INPUT_BYTES = 1 << 22
-_DEVICE_VARIABLES = {"cuda": "CUDA_VISIBLE_DEVICES", "hip": "HIP_VISIBLE_DEVICES"}
 # The pass that applies a tuning spec.
 _SPEC_PASS = "iree-codegen-materialize-user-configs"
 _SKIP = re.compile(rb"^[ \t]*// *skip: *(.*)", re.MULTILINE)
@@ -65,8 +64,8 @@ class IreeBackend(Backend):
         super().__init__(options, study_dir)
         self.forks = options.driver.startswith("local-")
         if not self.forks:
-            self.default_devices = ("0",)
-            self.device_env = _DEVICE_VARIABLES.get(options.driver)
+            self.device_env = DEVICE_VARIABLES.get(options.driver)
+            self.default_devices = first_visible(self.device_env)
         self._suffix = Path(options.source).suffix.lower()
         self._model = b""
 

@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tuitune.backends.inputs import matching_files
+from tuitune.backends.sdk import first_visible
 from tuitune.backends.template import check_flags, evaluate, fill_flags
 from tuitune.study.expressions import Expression
 from tuitune.workers.child.backend import (
@@ -74,12 +75,12 @@ class NkiBackend(Backend):
     options: NkiOptions
     build_options = ("source", "function", "flags", "inputs")
     artifact_name = "kernel.neff"
-    default_devices = ("0",)
     device_env = "NEURON_RT_VISIBLE_CORES"
 
     def __init__(self, options: NkiOptions, study_dir: Path) -> None:
         super().__init__(options, study_dir)
         self.profiles = self.reports_any_metric = options.profile
+        self.default_devices = first_visible(self.device_env)
 
     def files(self) -> list[str]:
         return [self.options.source, *matching_files(self.options.inputs, self.study_dir, "nki.inputs")]

@@ -15,6 +15,7 @@ from typing import Any
 from tuitune.backends.cuda_build import CubinBackend, Launch, capability_of, check_sizes, sizes_of
 from tuitune.backends.inputs import matching_files
 from tuitune.backends.sdk import require
+from tuitune.model.errors import StudyError
 from tuitune.workers.child.backend import Built, Candidate, CandidateError, Skip, UnavailableError
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.tools import first_error, last_line
@@ -58,6 +59,8 @@ class TritonBackend(CubinBackend):
     def validate(self, names: Sequence[str]) -> None:
         self.check_arch()
         check_sizes(self.options.grid, names, "triton.grid")
+        if "num_ctas" in names:
+            raise StudyError("the 'triton' back end cannot launch clusters, so 'num_ctas' would do nothing. Remove it.")
 
     def toolchain(self) -> dict[str, str]:
         # The only source of the registers and the spills, without a GPU.
@@ -78,6 +81,8 @@ class TritonBackend(CubinBackend):
         values = {**candidate.workload, **candidate.params}
         source, arguments = self._specialise({**values, **self.blank_arguments(candidate.workload)})
         options = {name: values[name] for name in COMPILER_OPTIONS if name in values}
+        # Without it, `tl.device_assert` does nothing.
+        options["debug"] = bool(self._kernel.debug or self._triton.knobs.runtime.debug)
         board.command(f"triton.compile({self.options.function}, {candidate.params}) for {self._arch}")
         compiled, log = self._compile(source, options)
         candidate.artifact.write_bytes(compiled.asm["cubin"])

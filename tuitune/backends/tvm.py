@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from tuitune.backends.inputs import matching_files
-from tuitune.backends.sdk import require
+from tuitune.backends.sdk import DEVICE_VARIABLES, first_visible, require
 from tuitune.workers.child.backend import (
     Arguments,
     Backend,
@@ -27,8 +27,6 @@ from tuitune.workers.child.channel import board
 from tuitune.workers.child.cpu import cpu_identity
 from tuitune.workers.child.tools import last_line
 from tuitune.workers.child.user_code import import_file, locate, summarise, trace_of
-
-_DEVICE_VARIABLES = {"cuda": "CUDA_VISIBLE_DEVICES", "rocm": "HIP_VISIBLE_DEVICES"}
 
 
 @dataclass
@@ -54,8 +52,8 @@ class TvmBackend(Backend):
         self._kind = str(options.target.get("kind", "llvm"))
         self.forks = self._kind in ("llvm", "c")
         if not self.forks:
-            self.default_devices = ("0",)
-            self.device_env = _DEVICE_VARIABLES.get(self._kind)
+            self.device_env = DEVICE_VARIABLES.get(self._kind)
+            self.default_devices = first_visible(self.device_env)
 
     def files(self) -> list[str]:
         return [self.options.source, *matching_files(self.options.inputs, self.study_dir, "tvm.inputs")]

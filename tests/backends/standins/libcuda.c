@@ -10,13 +10,15 @@
 #include <unistd.h>
 
 enum { OK, INVALID_VALUE, OUT_OF_MEMORY, INVALID_IMAGE = 200, NOT_FOUND = 500, ILLEGAL_ADDRESS = 700 };
-enum { WRONG = 4, FAULTS = 7, HANGS = 8 };
+enum { OVERRUNS = 2, WRONG = 4, FAULTS = 7, HANGS = 8 };
 /* Two arrays and the buffer that flushes L2: any more is a leak. */
 enum { MAX_BUFFERS = 3 };
 
 /* As on a GPU, a fault stays for the life of the process. */
 static int fault, buffers;
 static struct { char *bytes; size_t size; } module;
+/* The module and the function that hold the stream, which are PTX. */
+static int hold;
 
 int cuInit(unsigned flags) { return OK; }
 int cuDriverGetVersion(int *version) { *version = 13000; return OK; }
@@ -30,6 +32,8 @@ int cuEventCreate(double **event, unsigned flags) { *event = calloc(1, sizeof(do
 int cuEventElapsedTime(float *ms, double *start, double *end) { *ms = *end - *start; return fault; }
 int cuMemcpyHtoD(void *to, void *from, size_t size) { memcpy(to, from, size); return fault; }
 int cuMemcpyDtoH(void *to, void *from, size_t size) { memcpy(to, from, size); return fault; }
+int cuMemsetD8(void *to, unsigned char value, size_t size) { memset(to, value, size); return fault; }
+int cuFuncGetAttribute(int *most_threads, int attribute, void *function) { *most_threads = 512; return fault; }
 int cuMemFree(void *pointer) { free(pointer); buffers--; return fault; }
 int cuModuleUnload(void *handle) { free(module.bytes); return fault; }
 
@@ -63,6 +67,8 @@ int cuMemsetD8Async(void *to, unsigned char value, size_t size, void *stream) {
 }
 
 int cuModuleLoadData(void **handle, const Elf64_Ehdr *image) {
+    *handle = &hold;
+    if (strstr((const char *)image, ".entry")) return fault;
     if (memcmp(image->e_ident, ELFMAG, SELFMAG) || image->e_machine != EM_CUDA) return INVALID_IMAGE;
     module.size = image->e_shoff;
     module.bytes = memcpy(malloc(module.size), image, module.size);
@@ -74,7 +80,7 @@ int cuModuleGetFunction(void **function, void *handle, const char *name) {
     char section[256];
     snprintf(section, sizeof section, ".text.%s", name);
     *function = handle;
-    return memmem(module.bytes, module.size, section, strlen(section) + 1) ? fault : NOT_FOUND;
+    return handle == &hold || memmem(module.bytes, module.size, section, strlen(section) + 1) ? fault : NOT_FOUND;
 }
 
 int cuFuncGetParamInfo(void *function, size_t index, size_t *offset, size_t *size) {
@@ -86,12 +92,14 @@ int cuFuncGetParamInfo(void *function, size_t index, size_t *offset, size_t *siz
 int cuLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                    unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream, void **parameters,
                    void **extra) {
+    if (function == &hold) return fault;
     float *out = *(float **)parameters[0], *given = *(float **)parameters[1];
     const int count = *(int *)parameters[2], earlier = fault;
     if (grid_x * block_x < count || grid_z != 1 || block_y != 1 || block_z != 1) return INVALID_VALUE;
     while (grid_y == HANGS) pause();
     if (grid_y == FAULTS) fault = ILLEGAL_ADDRESS;
     for (int i = 0; i < count; i++) out[i] = given[i] * (grid_y == WRONG ? 3 : 2);
+    if (grid_y == OVERRUNS) out[count] = 0;
     return earlier;
 }
 
