@@ -1,14 +1,12 @@
 """Opening the dashboard, with a controller that reaches the engine for it."""
 
 import gc
-import os
-import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from tuitune.cli.exits import Exit
-from tuitune.cli.output import say
+from tuitune.cli.output import command_for, say
 from tuitune.formats.reader import ReadOptions
 from tuitune.model.commands import Command
 from tuitune.store.run_directory import DEFAULT_RUNS_FOLDER, RunDirectory, RunSettings
@@ -65,10 +63,10 @@ def open_dashboard(paths: Sequence[Path], time_column: str | None, greeting: str
     ours = [source for source in feed.sources if isinstance(source, JournalSource)]
     for source in ours:
         if source.run.lock.is_held():
-            say(f"The run goes on. Come back with: tuitune {shlex.quote(os.fspath(source.path))}")
+            say(f"The run goes on. Come back with: {command_for(source.path)}")
             judge = False
     if judge and ours:
-        from tuitune.cli.headless import conclude
+        from tuitune.cli.conclusion import conclude
         from tuitune.store.snapshot import read_table
 
         return conclude(ours[0].run, read_table(ours[0].run)[0])

@@ -4,25 +4,31 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import click
 
-F = TypeVar("F", bound=Callable[..., Any])
 Mode = Literal["dashboard", "headless", "detach"]
-
-PATH = click.Path(path_type=Path, readable=False)
-COUNT = click.IntRange(1, 10**15)
-SECONDS = click.FloatRange(0, 1e9, min_open=True)
-
-filter_text = click.option("--filter", "filter_text", metavar="EXPR", help="Only the candidates that match.")
-time_column = click.option("--time-column", metavar="NAME", help="A table's time column, as NAME or NAME:UNIT.")
-budget = click.option("--budget", type=COUNT, metavar="N", help="Candidates for each workload.")
-cluster = click.option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+Decorator = Callable[[Any], Any]
 
 
-def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
-    def apply(command: F) -> F:
+def number(kind: type[int] | type[float], least: float, most: float) -> Callable[[str], float]:
+    """Click's own ranges let NaN pass, and print their limits in the help."""
+
+    def convert(written: str) -> float:
+        try:
+            if least <= (value := kind(written)) <= most:
+                return value
+        except ValueError:
+            pass
+        what = "a whole number" if kind is int else "a number"
+        raise click.BadParameter(f"{written!r} is not {what} from {least:,} to {most:,}.")
+
+    return convert
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def apply(command: Any) -> Any:
         for decorator in reversed(decorators):
             command = decorator(command)
         return command
@@ -30,33 +36,51 @@ def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return apply
 
 
-mode: Callable[[Any], Any] = together(
+def _strategies(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    from tuitune.model import plugins
+
+    return [name for name in plugins.registered("strategies") if name.startswith(start)]
+
+
+PATH = click.Path(path_type=Path, readable=False)
+COUNT = number(int, 1, 10**15)
+MAX_COMPILE_JOBS = 1024
+
+filter_text = click.option("--filter", "filter_text", metavar="EXPR", help="Only the candidates that match.")
+time_column = click.option("--time-column", metavar="NAME", help="A table's time column, as NAME or NAME:UNIT.")
+budget = click.option("--budget", type=COUNT, metavar="N", help="Candidates for each workload.")
+cluster = click.option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+mode = together(
     click.option("--headless", is_flag=True, help="Run in the foreground, without the dashboard."),
     click.option("--detach", is_flag=True, help="Run in the background, and print the run's folder."),
 )
-new_run: Callable[[Any], Any] = together(
+new_run = together(
     click.option("--out", type=PATH, metavar="DIR", help="The run's folder. [default: a new one in ./tuitune-runs]"),
     mode,
-    click.option("--compile-jobs", type=click.IntRange(1, 1024), metavar="N", help="Compiles at a time."),
-    click.option("--strategy", metavar="NAME", help="grid, random or model."),
+    click.option("--compile-jobs", type=number(int, 1, MAX_COMPILE_JOBS), metavar="N", help="Compiles at a time."),
+    click.option("--strategy", metavar="NAME", shell_complete=_strategies, help="grid, random or model."),
     budget,
-    click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="Repeats a search."),
+    click.option("--seed", type=number(int, 0, 2**63 - 1), metavar="N", help="Repeats a search."),
     click.option("--prior", "priors", type=PATH, multiple=True, help="Results that guide the search."),
     click.option("--from", "from_path", type=PATH, help="Take the candidates from these results."),
-    filter_text,
+    click.option("--filter", "filter_text", metavar="EXPR", help="With --from: only those that match."),
     click.option("--top", type=COUNT, metavar="N", help="With --from: only the best N of each workload."),
-    time_column,
+    click.option("--time-column", metavar="NAME", help="With --from: a table's time column, as NAME or NAME:UNIT."),
     click.option("--compile-only", is_flag=True, help="Fill the cache; `resume` measures later."),
     cluster,
 )
 
 
 def example(*lines: str) -> str:
-    return "Example:\n\n\b\n" + "\n".join(f"  {line}" for line in lines)
+    return f"Example{'s' * (len(lines) > 1)}:\n\n\b\n" + "\n".join(f"  {line}" for line in lines)
+
+
+def is_screen(stream: Any) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def has_terminal() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    return sys.stdin.isatty() and is_screen(sys.stdout)
 
 
 def mode_of(headless: bool, detach: bool) -> Mode:

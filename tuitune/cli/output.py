@@ -1,16 +1,46 @@
 """Lines for the terminal. Outside text passes through here, and so stays text."""
 
 import contextlib
+import os
+import shlex
 import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
 
+from tuitune.model.errors import RunError
 from tuitune.model.text import many_lines
 
 
-def say(text: str = "") -> None:
-    print(many_lines(text))
+@contextlib.contextmanager
+def standard_output() -> Iterator[TextIO]:
+    """A reader that has had enough, as `head` does, changes neither the command's work nor its exit status."""
+    try:
+        yield sys.stdout
+        sys.stdout.flush()
+    except OSError as error:
+        # Else Python would fail on the same bytes again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise RunError(f"cannot write to standard output: {error.strerror}") from None
+
+
+def say(*lines: str) -> None:
+    with standard_output() as out:
+        print(many_lines("\n".join(lines)), file=out)
 
 
 def remark(text: str) -> None:
-    """To stderr, whose loss must not end a run."""
+    tell_stderr(many_lines(text) + "\n")
+
+
+def tell_stderr(own_text: str) -> None:
+    """The loss of stderr must not end a run."""
     with contextlib.suppress(OSError):
-        print(many_lines(text), file=sys.stderr, flush=True)
+        print(own_text, end="", file=sys.stderr, flush=True)
+
+
+def command_for(path: Path, *words: str) -> str:
+    """A command to paste. Without its `./`, a folder named `demo` or `-x` would be read as a command or a flag."""
+    mistakable = str(path).startswith("-") or (not words and str(path).isalpha())
+    return shlex.join(["tuitune", *words, f"./{path}" if mistakable else str(path)])

@@ -6,6 +6,7 @@ import click
 
 from tuitune.cli import options
 from tuitune.cli.exits import Exit
+from tuitune.cli.output import standard_output
 
 
 @click.command(epilog=options.example("tuitune schema > study.schema.json"))
@@ -16,8 +17,6 @@ def schema() -> Exit:
     """
     from tuitune.study.json_schema import study_schema
 
-    print(json.dumps(study_schema(), indent=2))
+    with standard_output() as out:
+        print(json.dumps(study_schema(), indent=2), file=out)
     return Exit.OK
-
-
-COMMANDS = (schema,)

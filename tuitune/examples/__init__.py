@@ -1,5 +1,6 @@
 """Runnable studies, for `demo` and `init`: each folder with a `study.toml` is one."""
 
+import contextlib
 from pathlib import Path
 
 from tuitune.model.errors import InputError, suggest
@@ -9,9 +10,12 @@ _ROOT = Path(__file__).parent
 _NOTE = "NOTE.txt"
 
 
+def example_names() -> list[str]:
+    return sorted(path.parent.name for path in _ROOT.glob("*/study.toml"))
+
+
 def example_folder(name: str) -> Path:
-    names = sorted(path.parent.name for path in _ROOT.glob("*/study.toml"))
-    if name not in names:
+    if name not in (names := example_names()):
         raise InputError(f"there is no example '{name}'. {suggest(name, names)}")
     return _ROOT / name
 
@@ -22,7 +26,7 @@ def note_of(name: str) -> str:
 
 
 def copy_example(name: str, target: Path) -> list[str]:
-    """Returns the files' names. Writes nothing if any of them is already there."""
+    """Returns the files' names. Writes all of them or none, and none if any is already there."""
     source = example_folder(name)
     files = [path for path in sorted(source.rglob("*")) if path.is_file() and "__pycache__" not in path.parts]
     copies = {target / path.relative_to(source): path for path in files if path.name != _NOTE}
@@ -34,5 +38,8 @@ def copy_example(name: str, target: Path) -> list[str]:
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(path.read_bytes())
     except OSError as error:
+        for copy in copies:
+            with contextlib.suppress(OSError):
+                copy.unlink()
         raise InputError(f"cannot write in {target}: {error.strerror}") from None
     return [str(copy.relative_to(target)) for copy in copies]

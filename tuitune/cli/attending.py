@@ -1,0 +1,110 @@
+"""The three ways to attend a run: headless, detached, and in the dashboard."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Iterator
+
+from tuitune.cli.exits import Exit
+from tuitune.cli.options import Mode, is_screen
+from tuitune.cli.output import command_for, remark, say, tell_stderr
+from tuitune.engine import launch
+from tuitune.model.candidate import FAILED
+from tuitune.model.errors import RunError
+from tuitune.model.table import Table
+from tuitune.model.text import one_line
+from tuitune.store.run_directory import RunDirectory
+from tuitune.study.plan import Plan
+
+LOG_LINE_EVERY_S = 5.0
+SCREEN_LINE_EVERY_S = 0.5
+ERASE_LINE = "\r\x1b[K"
+
+
+def attend(run: RunDirectory, mode: Mode, plan: Plan | None = None, greeting: str = "") -> Exit:
+    """Starts the run's runner. `plan` saves loading the study again."""
+    if mode != "headless":
+        launch.start_detached(run)
+        return watch(run, mode, greeting)
+    try:
+        with _progress() as progress:
+            table = launch.run_here(run, progress, plan)
+    except RunError as error:
+        raise RunError(f"{error}\nNothing is lost. Once that is mended: {command_for(run.path, 'resume')}") from error
+    return _conclude(run, table, progress)
+
+
+def watch(run: RunDirectory, mode: Mode, greeting: str = "") -> Exit:
+    """For a run whose runner is another process."""
+    if mode == "headless":
+        return _follow(run)
+    if mode == "detach":
+        say(str(run.path))
+        remark(f"Running in the background. Watch it with: {command_for(run.path)}")
+        return Exit.OK
+    from tuitune.cli.dashboard import open_dashboard
+
+    return open_dashboard([run.path], None, greeting, judge=True)
+
+
+class _Progress:
+    """One line on stderr: a screen has it rewritten in place, and a log gets it now and then."""
+
+    def __init__(self) -> None:
+        self._on_screen = is_screen(sys.stderr)
+        self._due_at = 0.0
+        self._topics: set[str] = set()
+
+    def __call__(self, table: Table) -> None:
+        self.tell_notices(table)
+        if time.monotonic() < self._due_at:
+            return
+        from tuitune.view.wording import progress_of, state_in_words
+
+        self._due_at = time.monotonic() + (SCREEN_LINE_EVERY_S if self._on_screen else LOG_LINE_EVERY_S)
+        ended, total = progress_of(table)
+        share = f"{ended:,}" if total is None else f"{ended:,}/{total:,}"
+        line = f"{share} ended, {table.having(FAILED).sum():,} failed; {state_in_words(table, time.time())}"
+        tell_stderr(ERASE_LINE + line if self._on_screen else line + "\n")
+
+    def erase(self) -> None:
+        if self._on_screen:
+            tell_stderr(ERASE_LINE)
+
+    def tell_notices(self, table: Table) -> None:
+        for topic, text in table.facts.notices.items():
+            if topic not in self._topics:
+                self._topics.add(topic)
+                self.erase()
+                remark(f"warning: {one_line(text)}")
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[_Progress]:
+    progress = _Progress()
+    try:
+        yield progress
+    finally:
+        progress.erase()
+
+
+def _follow(run: RunDirectory) -> Exit:
+    from tuitune.view.journal_source import JournalSource
+
+    source = JournalSource(run.path)
+    with _progress() as progress:
+        while launch.is_at_work(run):
+            source.refresh()
+            progress(source.table)
+            time.sleep(launch.PROGRESS_EVERY_S)
+    source.refresh()
+    if error := source.table.facts.error:
+        raise RunError(error)
+    return _conclude(run, source.table, progress)
+
+
+def _conclude(run: RunDirectory, table: Table, progress: _Progress) -> Exit:
+    from tuitune.cli.conclusion import conclude
+
+    progress.tell_notices(table)
+    return conclude(run, table)

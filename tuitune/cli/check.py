@@ -1,0 +1,103 @@
+"""`check`: what a run of a study would meet, without making one."""
+
+import statistics
+import tempfile
+from pathlib import Path
+
+from tuitune.cli.exits import Exit
+from tuitune.cli.output import say
+from tuitune.engine import finals
+from tuitune.engine.proposer import choose_search
+from tuitune.engine.trial import Trial, try_candidate
+from tuitune.model.candidate import FAILED, Status
+from tuitune.model.errors import StudyError
+from tuitune.model.text import count_of, format_duration, format_point, format_time
+from tuitune.store.run_directory import RunSettings, require_utf8
+from tuitune.study.document import load_study
+from tuitune.study.plan import Plan
+from tuitune.study.space import Size, Space
+
+MAX_WORKLOADS_TRIED = 4
+
+
+def check_study(path: Path) -> Exit:
+    plan = Plan(load_study(path))
+    require_utf8(plan.directory)
+    counts = f"{count_of(len(plan.parameters), 'parameter')} and {count_of(len(plan.spaces), 'workload')}"
+    say(f"{plan.label}: a valid {plan.study.backend} study, with {counts}.")
+    # Spread over the list, which tends to go from small to large.
+    tried_count = min(len(plan.spaces), MAX_WORKLOADS_TRIED)
+    indices = [step * (len(plan.spaces) - 1) // max(tried_count - 1, 1) for step in range(tried_count)]
+    sound = {}
+    for index in indices:
+        _describe_space(plan.spaces[index])
+        trial = _try_workload(plan, index)
+        result = trial.measured or trial.built
+        if result.status in FAILED:
+            say("", *(f"$ {command}" for command in result.commands), result.trace.removeprefix(result.summary).strip())
+            return Exit.FAILED
+        if result.status is Status.OK:
+            sound[index] = trial
+    if others := len(plan.spaces) - tried_count:
+        say(f"\nNot tried: {count_of(others, 'more workload')}.")
+    if any(trial.measured and not trial.measured.checked for trial in sound.values()):
+        remedy = "reference() or check() in a harness" if plan.backend.takes_harness else '"correct" in the result'
+        say(f"\nNothing checks the outputs, so a wrong candidate could win. That takes {remedy}.")
+    if sound:
+        say("", _estimate(plan, sound))
+    return Exit.OK
+
+
+def _in_words(size: Size) -> str:
+    return f"{size.points:,}" if size.exact else f"about {size.points:.2g}"
+
+
+def _describe_space(space: Space) -> None:
+    whole = Space(space.parameters, [], space.workload, space.recorded).size
+    where = f"{format_point(space.workload)}: " if space.workload else ""
+    out_of = f" of {_in_words(whole)} points" if space.constraints else ""
+    say(f"\n{where}{_in_words(space.size)} candidate{'s' * (space.size.points != 1)}{out_of}")
+    for constraint in space.constraints:
+        if (left := space.size_under([constraint])) is None:
+            say(f"  {constraint.text}: cannot be counted by itself, since it needs the others to guard it")
+        else:
+            say(f"  {constraint.text}: by itself removes {_in_words(Size(whole.points - left.points, left.exact))}")
+
+
+def _try_workload(plan: Plan, index: int) -> Trial:
+    space, baseline = plan.spaces[index], plan.baseline_for(index)
+    params = baseline or next(iter(space))
+    say(f"  {'The baseline' if baseline else 'With no baseline, the first candidate'}: {format_point(params)}")
+    with tempfile.TemporaryDirectory(prefix="tuitune-check-") as folder:
+        trial = try_candidate(plan, 0, params, space.workload, Path(folder))
+    say(f"  {outcome_in_words(trial)}")
+    return trial
+
+
+def outcome_in_words(trial: Trial) -> str:
+    result = trial.measured or trial.built
+    if result.status is not Status.OK:
+        return f"{result.status}: {result.summary}"
+    parts = [format_time(statistics.median(result.samples_s))] if result.samples_s else []
+    parts += ["checked" if result.checked else "unchecked", format_point({**trial.built.metrics, **result.metrics})]
+    parts += [f"built in {format_time(trial.build_s)}"] if trial.build_s else []
+    return f"ok: {', '.join(filter(None, parts))}"
+
+
+def _estimate(plan: Plan, trials: dict[int, Trial]) -> str:
+    try:
+        choice = choose_search(plan, RunSettings())
+    except StudyError as error:
+        return f"As it stands, `run` refuses it: {error}"
+    pace_s = {index: each.build_s / each.compile_jobs + each.measure_s / each.devices for index, each in trials.items()}
+    usual_s = statistics.mean(pace_s.values())
+    counts = [min(space.size.points, choice.budget or space.size.points) for space in plan.spaces]
+    sweep_s = sum(count * pace_s.get(index, usual_s) for index, count in enumerate(counts))
+    if choice.time_limit_s and choice.time_limit_s < sweep_s:
+        return f"The {choice.strategy} search will use its time limit of {format_duration(choice.time_limit_s)}."
+    planned = f"{count_of(sum(counts), 'candidate')} ({choice.strategy})"
+    words = f"At that pace, a sweep of {planned} takes about {format_duration(max(sweep_s, 1))}."
+    if not (select := plan.study.select).finalists:
+        return words
+    each_s = select.finals_time_s or max(finals.MIN_BUDGET_S, finals.SHARE_OF_SWEEP * sweep_s / len(counts))
+    return f"{words} The finals may take {format_duration(max(each_s * len(counts), 1))} more."

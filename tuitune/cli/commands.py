@@ -1,0 +1,301 @@
+"""Every command and its options. Each imports what it needs when it runs, so that all start quickly."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tuitune.cli import options
+from tuitune.cli.exits import Exit
+from tuitune.cli.options import PATH, example, number
+from tuitune.cli.output import command_for, remark, say
+from tuitune.cli.schema import schema
+from tuitune.model.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+
+class _DashboardByDefault(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args[:1] == ["help"] and not ctx.resilient_parsing:
+            args = [*args[1:2], "--help"]
+        if not args:
+            # With nothing typed yet, it is a command that the shell is to complete.
+            args = [] if ctx.resilient_parsing else ["watch"]
+        elif args[0] not in self.commands and (args[0][:1] != "-" or args[0].startswith("--time-column")):
+            args = ["watch", *args]
+        return super().parse_args(ctx, args)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order that a user meets them."""
+        return list(self.commands)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        return super().shell_complete(ctx, incomplete) or PATH.shell_complete(ctx, watch.params[0], incomplete)
+
+
+@click.group(
+    cls=_DashboardByDefault,
+    subcommand_metavar="[PATH]... | COMMAND [ARGS]...",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=example("tuitune demo", "tuitune init c transpose && tuitune run transpose", "tuitune tuitune-runs"),
+)
+@click.version_option(package_name="tuitune")
+def cli() -> None:
+    """Tune kernels, and watch it happen.
+
+    With no command, opens the dashboard on runs, folders of runs or other tuners' results (by default
+    ./tuitune-runs).
+    """
+    try:
+        Path.cwd()
+    except FileNotFoundError:
+        raise InputError("the current folder has been deleted. Change to one that exists.") from None
+
+
+@cli.command(epilog=example("tuitune demo"))
+@options.new_run
+def demo(**chosen: Any) -> Exit:
+    """Tune a bundled kernel."""
+    from tuitune.cli.starting import NewRun
+
+    return NewRun(**chosen).of_demo()
+
+
+def _examples(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    from tuitune.examples import example_names
+
+    return [name for name in example_names() if name.startswith(start)]
+
+
+@cli.command(epilog=example("tuitune init c transpose"))
+@click.argument("backend", shell_complete=_examples)
+@click.argument("directory", metavar="[DIR]", type=PATH, default=".")
+def init(backend: str, directory: Path) -> Exit:
+    """Write a study that is ready to run.
+
+    BACKEND is c, command, python, replay, cuda, triton, iree, tvm or nki, or one of the further examples board,
+    demo, iree-onnx and tvm-add.
+    """
+    from tuitune.examples import copy_example, note_of
+
+    say(f"Wrote {', '.join(str(directory / name) for name in copy_example(backend, directory))}.")
+    if note := note_of(backend):
+        say(note)
+    say(f"Try it with:  {command_for(directory, 'check')}", f"Tune it with: {command_for(directory, 'run')}")
+    return Exit.OK
+
+
+@cli.command(epilog=example("tuitune check transpose"))
+@click.argument("study", type=PATH)
+def check(study: Path) -> Exit:
+    """Validate a study, count its space and try its baseline.
+
+    STUDY is a study's file, or the folder that holds its study.toml.
+    """
+    from tuitune.cli.check import check_study
+
+    return check_study(study)
+
+
+@cli.command(epilog=example("tuitune run transpose --budget 100"))
+@click.argument("study", type=PATH)
+@options.new_run
+def run(study: Path, **chosen: Any) -> Exit:
+    """Tune a study.
+
+    STUDY is a study's file, or the folder that holds its study.toml.
+    """
+    from tuitune.cli.starting import NewRun
+
+    return NewRun(**chosen).of_study(study)
+
+
+@cli.command(epilog=example("tuitune watch ~/sweeps results.csv"))
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=PATH)
+@options.time_column
+def watch(paths: tuple[Path, ...], time_column: str | None) -> Exit:
+    """Open the dashboard, as `tuitune PATH...` does."""
+    for path in paths:
+        if not path.exists():
+            hint = suggest(str(path), cli.commands) if str(path).isalpha() else ""
+            raise InputError(f"{path}: no such file, folder or command. {hint}")
+        if path.suffix == ".toml":
+            raise InputError(f"{path} is a study, not its results. Tune it with: {command_for(path, 'run')}")
+    if not options.has_terminal():
+        from tuitune.cli.results import show_runs
+
+        return show_runs(paths, None, time_column, None)
+    from tuitune.cli.dashboard import open_dashboard
+
+    return open_dashboard(paths, time_column)
+
+
+@cli.command(epilog=example("tuitune stop RUN"))
+@click.argument("path", metavar="RUN", type=PATH)
+def stop(path: Path) -> Exit:
+    """Stop a run. It can be resumed."""
+    from tuitune.cli.steering import stop_run
+
+    return stop_run(path)
+
+
+@cli.command(epilog=example("tuitune resume RUN --budget 200"))
+@click.argument("path", metavar="RUN", type=PATH)
+@options.mode
+@options.budget
+@click.option("--study", type=PATH, metavar="STUDY", help="Where the run's study now is.")
+@options.cluster
+def resume(
+    path: Path, headless: bool, detach: bool, budget: int | None, study: Path | None, cluster: str | None
+) -> Exit:
+    """Go on with a run that was interrupted, or extend one."""
+    from tuitune.cli.steering import resume_run
+
+    return resume_run(path, options.mode_of(headless, detach), budget, study, cluster)
+
+
+@cli.command(epilog=example("tuitune rerun RUN --filter status:timeout --timeout 120"))
+@click.argument("path", metavar="RUN", type=PATH)
+@click.option("--filter", "filter_text", metavar="EXPR", default="failed", show_default=True, help="Which ones.")
+@click.option(
+    "--timeout", "timeout_s", type=number(float, 0.001, 10**9), metavar="SECONDS", help="For these, in both lanes."
+)
+@options.mode
+def rerun(path: Path, filter_text: str, timeout_s: float | None, headless: bool, detach: bool) -> Exit:
+    """Give candidates a new attempt, with any edits to the study."""
+    from tuitune.cli.steering import rerun_rows
+
+    return rerun_rows(path, options.mode_of(headless, detach), filter_text, timeout_s)
+
+
+@cli.command(epilog=example("tuitune repro RUN 7"))
+@click.argument("path", metavar="RUN", type=PATH)
+@click.argument("candidate", metavar="ID")
+def repro(path: Path, candidate: str) -> Exit:
+    """Run one candidate, and print its commands for gdb or perf."""
+    from tuitune.cli.repro import reproduce
+
+    return reproduce(path, candidate)
+
+
+@cli.command(epilog=example("tuitune show RUN --filter 'failed TILE>=32'"))
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=PATH)
+@options.filter_text
+@options.time_column
+@click.option("--pareto", nargs=2, metavar="METRIC METRIC", help="List the front of two: NAME, min:NAME or max:NAME.")
+def show(
+    paths: tuple[Path, ...], filter_text: str | None, time_column: str | None, pareto: tuple[str, str] | None
+) -> Exit:
+    """Print a run's verdicts, failures and best rows.
+
+    Several runs are listed. Without a PATH, it looks in ./tuitune-runs.
+    """
+    from tuitune.cli.results import show_runs
+
+    return show_runs(paths, filter_text, time_column, pareto)
+
+
+@cli.command(
+    epilog=example("cc $(tuitune best RUN) -c kernel.c", "tuitune best RUN --workload N=512 --format header > tuned.h")
+)
+@click.argument("path", type=PATH)
+@click.option(
+    "--format",
+    "format_name",
+    type=click.Choice(["flags", "header", "json"], case_sensitive=False),
+    default="flags",
+    help="-D flags, #define lines, or an object. [default: flags]",
+)
+@click.option("--workload", multiple=True, metavar="KEY=VALUE", help="Which one, of several. Once for each key.")
+@click.option("--across-workloads", is_flag=True, help="The one configuration that loses least on all of them.")
+@options.time_column
+def best(
+    path: Path, format_name: str, workload: tuple[str, ...], across_workloads: bool, time_column: str | None
+) -> Exit:
+    """Print the chosen parameters, for a build."""
+    if workload and across_workloads:
+        raise click.UsageError("--workload and --across-workloads exclude each other")
+    from tuitune.cli.best import print_best
+
+    return print_best(path, format_name, workload, across_workloads, time_column)
+
+
+@cli.command(epilog=example("tuitune export RUN --filter '!failed' --output sound.csv"))
+@click.argument("path", type=PATH)
+@click.option(
+    "--format",
+    "format_name",
+    type=click.Choice(["json", "csv", "markdown", "t4", "hexagon"], case_sensitive=False),
+    help="[default: by the suffix of --output, or json]",
+)
+@options.filter_text
+@click.option("--output", type=PATH, metavar="FILE", default="-", help="[default: stdout]")
+@options.time_column
+def export(path: Path, format_name: str | None, filter_text: str | None, output: Path, time_column: str | None) -> Exit:
+    """Write a run as JSON, CSV, Markdown, T4 or a Hexagon table."""
+    from tuitune.cli.results import export_run
+
+    return export_run(path, format_name, filter_text, output, time_column)
+
+
+@cli.command(epilog=example("tuitune compare runs/gcc-12 runs/gcc-14 --fail-over 10"))
+@click.argument("old", type=PATH)
+@click.argument("new", type=PATH)
+@click.option(
+    "--fail-over",
+    "fail_over_percent",
+    type=number(float, 0, 10**9),
+    metavar="PERCENT",
+    help="Exit 1 on a new failure, or on a best that is worse by more than this and the noise.",
+)
+@options.time_column
+def compare(old: Path, new: Path, fail_over_percent: float | None, time_column: str | None) -> Exit:
+    """Say what changed between two runs."""
+    from tuitune.cli.results import compare_runs
+
+    return compare_runs(old, new, fail_over_percent, time_column)
+
+
+@cli.command(epilog=example("tuitune cache --clear"))
+@click.option("--clear", is_flag=True, help="Remove every entry.")
+def cache(clear: bool) -> Exit:
+    """Show or clear the compile cache."""
+    from tuitune.cli.cache import clear_cache, show_cache
+
+    return clear_cache() if clear else show_cache()
+
+
+@cli.command(epilog=example("tuitune worker tcp://head:8786 --compile-jobs 0 --device 0 --device 1"))
+@click.argument("address")
+@click.option(
+    "--compile-jobs",
+    type=number(int, 0, options.MAX_COMPILE_JOBS),
+    metavar="N",
+    help="Compiles at a time; 0 for none. [default: as for a local run]",
+)
+@click.option(
+    "--device",
+    "devices",
+    multiple=True,
+    metavar="NAME",
+    help="A device to time on: cpu3, cpu4-7 or an accelerator's name. Once for each.",
+)
+@click.option("--name", metavar="NAME", help="What runs call this host. [default: its host name]")
+def worker(address: str, compile_jobs: int | None, devices: tuple[str, ...], name: str | None) -> Exit:
+    """Compile and time for the runs on a Dask scheduler.
+
+    Whoever reaches the scheduler at ADDRESS can run code on this host, as you.
+    """
+    from tuitune.engine.cluster.address import check_usable
+
+    # First, since it says how to install Dask.
+    check_usable(address)
+    from tuitune.engine.cluster.worker import make_offer, serve
+
+    serve(address, make_offer(name, compile_jobs, devices), remark)
+    return Exit.INTERRUPTED
+
+
+cli.add_command(schema)

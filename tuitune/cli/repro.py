@@ -1,0 +1,42 @@
+"""`repro`: one candidate of a run, built and run outside it."""
+
+import tempfile
+from pathlib import Path
+
+from tuitune.cli.check import outcome_in_words
+from tuitune.cli.exits import Exit
+from tuitune.cli.output import say
+from tuitune.cli.steering import open_run
+from tuitune.engine import study_link
+from tuitune.engine.trial import try_candidate
+from tuitune.model.candidate import FAILED
+from tuitune.model.errors import InputError
+from tuitune.model.text import format_point
+from tuitune.store.snapshot import read_table
+
+TOOLS = ("", "gdb -ex run --args", "perf record -g --")
+
+
+def reproduce(path: Path, written_id: str) -> Exit:
+    run = open_run(path)
+    table, _ = read_table(run)
+    if not (digits := written_id.removeprefix("#")).isdecimal() or (row := int(digits[:20])) >= table.size:
+        known = f"Its ids go from 0 to {table.size - 1}." if table.size else "It has none yet."
+        raise InputError(f"{path} has no candidate '{written_id}'. {known}")
+    plan = study_link.load_plan(run, run.read_settings())
+    params, workload = table.params_of(row), table.workloads[table.workload[row]]
+    say(f"#{row}: {format_point({**workload, **params})}")
+    # Kept, since the commands below need it.
+    folder = Path(tempfile.mkdtemp(prefix="tuitune-repro-"))
+    trial = try_candidate(plan, row, params, workload, folder, table.facts.timeouts_s.get(row))
+    for result, log in ((trial.built, "compile.log"), (trial.measured, "finals.log")):
+        if result is not None:
+            output = trial.directory / log
+            said = result.trace or (output.read_text(errors="replace") if output.exists() else "")
+            if lines := [*(f"$ {command}" for command in result.commands), *said.strip().splitlines()]:
+                say("", *lines)
+    say("", outcome_in_words(trial), "", f"Its files are in {trial.directory}, and its study is in {plan.directory}.")
+    if trial.foreground_command:
+        say("To run it with no supervisor and no timeout:")
+        say(*("  " + " ".join(filter(None, [trial.environment, tool, trial.foreground_command])) for tool in TOOLS))
+    return Exit.FAILED if (trial.measured or trial.built).status in FAILED else Exit.OK

@@ -1,0 +1,89 @@
+"""`show`, `export` and `compare`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tuitune.cli import report
+from tuitune.cli.exits import Exit
+from tuitune.cli.output import command_for, remark, say, standard_output
+from tuitune.formats.exports import FORMATS, write_export
+from tuitune.formats.reader import ReadOptions
+from tuitune.model.errors import InputError
+from tuitune.model.table import Table
+from tuitune.store.run_directory import DEFAULT_RUNS_FOLDER
+from tuitune.view import filters, leaders
+from tuitune.view.discovery import open_source, open_sources
+from tuitune.view.saving import save_export
+
+DEFAULT_ROWS = 10
+NO_RUNS = "No runs here yet. Make one with `tuitune demo`, or with `tuitune init c DIR` and `tuitune run DIR`."
+
+
+def show_runs(
+    paths: Sequence[Path], filter_text: str | None, time_column: str | None, pareto: tuple[str, str] | None
+) -> Exit:
+    if not paths and not any(DEFAULT_RUNS_FOLDER.glob("*")):
+        say(NO_RUNS)
+        return Exit.OK
+    paths, reading = paths or [DEFAULT_RUNS_FOLDER], ReadOptions(time_column)
+    sources, notices = open_sources(paths, reading)
+    if not sources:
+        if paths[0].suffix == ".toml" or (paths[0] / "study.toml").exists():
+            raise InputError(f"{paths[0]} is a study, not its results. Tune it with: {command_for(paths[0], 'run')}")
+        # Opening it alone says why there is nothing.
+        sources = [open_source(paths[0], reading)]
+    for notice in notices:
+        remark(f"warning: {notice}")
+    if len(sources) == 1:
+        _show_table(sources[0].table, filter_text, pareto)
+    elif filter_text is not None or pareto:
+        listed = "\n".join(report.run_list_lines(sources))
+        raise InputError(f"--filter and --pareto are for one run. Name one of these:\n{listed}")
+    else:
+        say(*report.run_list_lines(sources))
+    return Exit.OK
+
+
+def _show_table(table: Table, filter_text: str | None, pareto: tuple[str, str] | None) -> None:
+    rows = filters.select(table, filter_text)
+    metrics = [leaders.metric_with_direction(table, name) for name in pareto or ()]
+    say(*report.summary_lines(table, rows), *(f"\nwarning: {text}" for text in table.facts.notices.values()))
+    if metrics:
+        heading = f"Pareto front of {' and '.join(f'{direction} {field.label}' for field, direction in metrics)}"
+        rows = leaders.front_of(table, rows, *metrics)
+    elif filter_text is not None:
+        heading, rows = f"{len(rows):,} of {table.size:,} match", report.best_first(table, rows)
+    else:
+        count = max(DEFAULT_ROWS // max(len(table.workloads), 1), 1)
+        heading, rows = "Best", rows[leaders.leaders(table, rows, count)]
+    if len(rows) or filter_text is not None:
+        say("", heading, *report.row_lines(table, rows, [field for field, _ in metrics]))
+
+
+def export_run(
+    path: Path, format_name: str | None, filter_text: str | None, output: Path, time_column: str | None
+) -> Exit:
+    fitting = [name for name, suffix in FORMATS.items() if output.name.lower().endswith(suffix)]
+    format_name = format_name or max(fitting, key=lambda name: len(FORMATS[name]), default="json")
+    source = open_source(path, ReadOptions(time_column))
+    rows = filters.select(source.table, filter_text)
+    if str(output) == "-":
+        with standard_output() as out:
+            write_export(source.table, rows, format_name, out, source.samples_of)
+    else:
+        save_export(source, rows, format_name, output)
+    return Exit.OK
+
+
+def compare_runs(old: Path, new: Path, fail_over_percent: float | None, time_column: str | None) -> Exit:
+    from tuitune.view import comparison
+    from tuitune.view.comparison_text import describe_comparison
+
+    tables = [open_source(path, ReadOptions(time_column)).table for path in (old, new)]
+    result = comparison.compare(*tables)
+    for heading, lines in describe_comparison(result, *tables):
+        say(heading, *(f"  {line}" for line in lines))
+    if fail_over_percent is not None and (reasons := result.regressions(fail_over_percent)):
+        say(f"\nRegression: {'; '.join(reasons)}.")
+        return Exit.FAILED
+    return Exit.OK
