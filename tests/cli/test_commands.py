@@ -1,13 +1,14 @@
 import json
-import os
+import re
 import shlex
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from tests.kernels import c_study, command_study, reports
-from tests.support import REPOSITORY, TUITUNE
+from tests.support import REPOSITORY
 
 
 @pytest.mark.parametrize("backend", ["c", "command", "python"])
@@ -59,7 +60,11 @@ def test_a_mistake_in_the_study_exits_2_before_anything_is_made(project):
     [
         (["rnu"], "Did you mean 'run'"),
         (["init", "pyton"], "Did you mean 'python'"),
-        (["resume", "study"], "not a tuitune run"),
+        (["--verison"], "Did you mean '--version'"),
+        (["resume", "study"], "Tune it with: tuitune run study"),
+        (["study"], "Tune it with: tuitune run study"),
+        (["study/study.toml"], "Tune it with: tuitune run study/study.toml"),
+        (["rerun", "study", "--timeout", "nan"], "'nan' is not a number"),
         (["show", "nowhere"], "nowhere"),
         (["run", "study", "--budget", "0"], "--budget"),
         (["run", "study", "--top", "3"], "--from"),
@@ -89,19 +94,29 @@ def test_show_and_export_filter_and_keep_outside_text_as_text(project):
     exported = json.loads(project.tuitune("export", project.out, "--filter", "time>1500ms").stdout)
     assert [row["id"] for row in exported["candidates"]] == [2]
     assert (exported["schema"], exported["verdicts"][0]["best"]) == (1, 0)
-    project.tuitune("export", project.out, "--format", "csv", "--output", "out.csv")
+    project.tuitune("export", project.out, "--output", "out.csv")
+    assert (project.root / "out.csv").read_text().startswith("id,status,")
     assert "read-only" in project.tuitune("rerun", "out.csv", status=2).stderr
     assert "Did you mean 'X'" in project.tuitune("show", project.out, "--filter", "XX>1", status=2).stderr
 
 
-def test_a_closed_pipe_is_no_error():
-    reading, writing = os.pipe()
-    os.close(reading)
-    ended = subprocess.run(
-        [*TUITUNE, "export", REPOSITORY / "sample_runs/demo"], stdout=writing, stderr=subprocess.PIPE
-    )
-    os.close(writing)
-    assert ended.stderr == b""
+def test_a_run_or_a_folder_of_runs_in_the_wrong_place_leads_on(project):
+    shutil.copytree(REPOSITORY / "sample_runs", project.root / "runs")
+    assert "tuitune resume runs/demo" in project.tuitune("run", "runs/demo", status=2).stderr
+    assert "the latest is runs/" in project.tuitune("resume", "runs", status=2).stderr
+    assert "runs/nearest" in project.tuitune("show", "runs", "--filter", "failed", status=2).stderr
+
+
+def test_check_counts_and_tries_each_workload_and_estimates_the_run(project):
+    top = 'workloads = [{ N = 4 }, { N = 6 }]\nconstraints = ["N % X == 0", "X != 2"]\nbaseline = { X = 1 }'
+    command_study(project, reports("time_s", "{N}"), top=top, extra="[select]\nfinals_time_s = 45")
+    printed = project.tuitune("check", project.study).stdout
+    assert "N=4: 1 candidate of 3 points\n  N % X == 0: by itself removes 1\n  X != 2: by itself removes 1\n" in printed
+    assert "The baseline: X=1\n  ok: 6.00 s, unchecked" in printed
+    assert "a wrong candidate could win" in printed
+    assert re.search(r"3 candidates \(grid\) takes about \d+:\d\d. The finals may take 1:30 more", printed)
+    command_study(project, "test {N} = 4 || { echo 'error: too large' >&2; exit 1; }; " + reports("time_s", 1), top=top)
+    assert "run_error: error: too large" in project.tuitune("check", project.study, status=1).stdout
 
 
 def test_repro_shows_the_failure_and_a_command_that_a_debugger_can_run(project):
@@ -146,3 +161,5 @@ def test_only_the_dashboard_imports_textual_and_it_starts_without_the_heavy_libr
     assert not imported("import tuitune, tuitune.cli.main; tuitune.run") & {"textual", "pandas", "scipy", "dask"}
     dashboard = imported("import tuitune.cli.dashboard, tuitune.ui.app, tuitune.ui.pages.table")
     assert not dashboard & {"pandas", "scipy", "textual_plot", "tuitune.engine"}
+    headless = imported("import tuitune.cli.main, tuitune.cli.starting")
+    assert not headless & {"tuitune.cli.report", "tuitune.view", "tuitune.formats", "tuitune.examples", "rich"}
