@@ -71,3 +71,36 @@ def nki_metrics(rows):
 
 def shark_log(*messages):
     return "".join(f"2025-11-03 10:00:00,123 - {message}\n" for message in messages)
+
+
+def failed_trial(task, trial, stage, message, tiles):
+    return (
+        f"2024-05-01 10:00:00 [INFO] [task_scheduler.cc:121] [Task #{task}: main] "
+        f"Trial #{trial}: Error in {stage}\n"
+        f"{message}\n# from tvm.script import ir as I\nclass Module: ...\n"
+        f"v2, v3 = sch.sample_perfect_tile(loop=l1, n=2, max_innermost_factor=64, decision={tiles})\n"
+        "v4 = sch.sample_categorical(candidates=[0, 16, 64], probs=[0.3, 0.3, 0.4], decision=1)\n"
+    )
+
+
+def t4_result(invalidity, value, unit="", runtimes=()):
+    return {
+        "configuration": {"x": 1},
+        "times": {"runtimes": list(runtimes)},
+        "invalidity": invalidity,
+        "correctness": 1,
+        "measurements": [{"name": "time", "value": value, "unit": unit}],
+        "objectives": ["time"],
+    }
+
+
+SHARK_ANALYSIS = """\
+gen_id,candidate_id,knob_M,knob_tile_m,to_compile,compile_status,to_benchmark,benchmark_device_id,\
+benchmark_status,benchmark_time_us,benchmark_speedup
+1,1,64,16,True,True,True,hip://0,True,12.5,0.5
+2,2,64,32,True,True,True,hip://0,False,,inf
+3,3,64,48,True,False,False,,False,,
+4,4,64,64,True,True,False,,False,,
+5,5,64,80,True,True,True,,False,,
+6,,64,96,False,False,False,,False,,
+"""

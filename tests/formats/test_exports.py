@@ -11,6 +11,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.formats.result_files import PUBLIC, candidates, needs_public_files, outcomes, read, write
+from tests.formats.samples import SAMPLES
 from tuitune.formats.exports import FORMATS, write_export
 from tuitune.formats.load import read_table
 from tuitune.model.candidate import FAILED, Failure, Status
@@ -31,7 +32,9 @@ def table():
         apply_event(table, Proposed(row, row % 2, params))
         error = Failure("benchmark", HOSTILE, "trace") if status in FAILED else None
         metrics = {"gflops": 3.0, "time": 4.0, "wait_ms": 5.0}
-        apply_event(table, Ended(id=row, status=status, time_s=1.2345678912e-7 * (row + 1), error=error, metrics=metrics))
+        apply_event(
+            table, Ended(id=row, status=status, time_s=1.2345678912e-7 * (row + 1), error=error, metrics=metrics)
+        )
     return table
 
 
@@ -42,7 +45,7 @@ def export(table, format, rows=None):
         np.arange(len(table)) if rows is None else np.array(rows, np.intp),
         format,
         out,
-        lambda _: [1e-7, 2e-6],
+        lambda row: [1e-7, 2e-6] if table.time_s[row] > 0 else [],
     )
     return out.getvalue()
 
@@ -96,6 +99,64 @@ def test_other_tools_results_read_back(name, tmp_path):
     for format in ("csv", "t4"):
         assert outcomes(read_back(table, format, tmp_path)) == outcomes(candidates(table))
     assert outcomes(read_back(table, "hexagon", tmp_path)) == as_hexagon_has_it(candidates(table))
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_each_readers_rows_read_back(name, tmp_path):
+    for file, text in SAMPLES[name].items():
+        write(tmp_path / "run" / file, text)
+    table = read_table(tmp_path / "run")
+    assert len(table)
+    for format in ("csv", "t4"):
+        before, after = candidates(table), read_back(table, format, tmp_path)
+        assert outcomes(after) == outcomes(before)
+        assert [row.workload for row in after] == [row.workload for row in before]
+
+
+def run_of(params, **result):
+    table = Table()
+    apply_event(table, Described(name="run", workloads=[{}]))
+    apply_event(table, Proposed(0, 0, params))
+    apply_event(table, Ended(id=0, status=Status.OK, time_s=0.5, **result))
+    return table
+
+
+@pytest.mark.parametrize("format", ["csv", "t4", "hexagon"])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"64": 1},
+        {"a": "{b}"},
+        {"a": "total"},
+        {"a": "# 1"},
+        {"a": "1;=2\t-3;'+4"},
+        {"build_status": "failed"},
+        {"timings_min_usecs": 3, "to_compile": 1, "compile_status": 1},
+    ],
+    ids=str,
+)
+def test_a_parameter_that_looks_like_something_else_reads_back(params, format, tmp_path):
+    (row,) = read_back(run_of(params), format, tmp_path)
+    assert (row.status, row.time_s, row.params) == ("ok", 0.5, params)
+
+
+def test_t4_keeps_digits_that_are_text(tmp_path):
+    assert read_back(run_of({"a": "32"}), "t4", tmp_path)[0].params == {"a": "32"}
+
+
+@pytest.mark.parametrize("format", ["json", "t4"])
+def test_json_is_strict_and_has_no_control_character(format):
+    table = run_of({"a": "\x1b[2J\x9b2J", "b": float("nan")}, metrics={"c": float("inf")})
+    text = export(table, format)
+    assert text.replace("\n", "").isprintable()
+    document = json.loads(text, parse_constant=pytest.fail)
+    params = document["candidates"][0]["params"] if format == "json" else document["results"][0]["configuration"]
+    assert params == {"a": "\x1b[2J\x9b2J", "b": None}
+
+
+def test_no_cell_is_a_formula_where_semicolons_separate():
+    cells = next(csv.reader(export(run_of({"a": "x;=1+1"}), "csv").splitlines()[1:], delimiter=";"))
+    assert cells[1].startswith("'=1+1")
 
 
 def test_json_has_the_chosen_rows_and_the_whole_runs_verdicts(table):

@@ -1,24 +1,24 @@
 import pytest
 
-from tests.formats.result_files import candidates, metaschedule_record, outcomes, read, shark_log, write
+from tests.formats.result_files import (
+    SHARK_ANALYSIS,
+    candidates,
+    failed_trial,
+    metaschedule_record,
+    outcomes,
+    read,
+    shark_log,
+    write,
+)
 from tuitune.formats.load import read_table
 from tuitune.model.conclusions import verdicts
+from tuitune.model.errors import InputError
 from tuitune.view.discovery import open_source
 
 
 def append(path, text):
     with path.open("a") as file:
         file.write(text)
-
-
-def failed_trial(task, trial, stage, message, tiles):
-    return (
-        f"2024-05-01 10:00:00 [INFO] [task_scheduler.cc:121] [Task #{task}: main] "
-        f"Trial #{trial}: Error in {stage}\n"
-        f"{message}\n# from tvm.script import ir as I\nclass Module: ...\n"
-        f"v2, v3 = sch.sample_perfect_tile(loop=l1, n=2, max_innermost_factor=64, decision={tiles})\n"
-        "v4 = sch.sample_categorical(candidates=[0, 16, 64], probs=[0.3, 0.3, 0.4], decision=1)\n"
-    )
 
 
 def test_metaschedule_takes_reasons_from_logs_that_come_later(tmp_path):
@@ -104,20 +104,8 @@ def test_shark_directory_through_both_phases(tmp_path):
     assert source.table.workloads == [{"phase": "dispatch"}, {"phase": "model"}]
 
 
-ANALYSIS = """\
-gen_id,candidate_id,knob_M,knob_tile_m,to_compile,compile_status,to_benchmark,benchmark_device_id,\
-benchmark_status,benchmark_time_us,benchmark_speedup
-1,1,64,16,True,True,True,hip://0,True,12.5,0.5
-2,2,64,32,True,True,True,hip://0,False,,inf
-3,3,64,48,True,False,False,,False,,
-4,4,64,64,True,True,False,,False,,
-5,5,64,80,True,True,True,,False,,
-6,,64,96,False,False,False,,False,,
-"""
-
-
 def test_shark_analysis_alone_and_beside_its_log(tmp_path):
-    rows = read(write(tmp_path / "mm_candidate_analysis.csv", ANALYSIS))
+    rows = read(write(tmp_path / "mm_candidate_analysis.csv", SHARK_ANALYSIS))
     statuses = ["ok", "run_error", "compile_error", "skipped", "cancelled", "skipped"]
     assert [row.status for row in rows] == statuses
     assert (rows[0].time_s, rows[0].params, rows[0].workload) == (12.5e-6, {"tile_m": 16}, {"M": 64})
@@ -125,6 +113,11 @@ def test_shark_analysis_alone_and_beside_its_log(tmp_path):
     rows = read(tmp_path)
     assert [row.status for row in rows] == statuses[:5]
     assert rows[1].params == {"candidate": 2, "tile_m": 32}
+
+
+def test_shark_analysis_refuses_a_row_that_is_no_candidate(tmp_path):
+    with pytest.raises(InputError, match=r"'' in column 'to_compile'.*units"):
+        read(write(tmp_path / "a.csv", SHARK_ANALYSIS.replace("\n", "\n,,M,m,,,,,,-,-\n", 1)))
 
 
 def test_shark_2024_gives_no_time_because_it_has_no_unit(tmp_path):

@@ -1,10 +1,12 @@
 import gzip
 import json
+from pathlib import Path
 
 import pytest
 
-from tests.formats.result_files import candidates, kernel_tuner, nki_metrics, nki_row, outcomes, read, write
-from tuitune.formats import files, importer
+from tests.formats.result_files import candidates, kernel_tuner, nki_metrics, nki_row, outcomes, read, t4_result, write
+from tests.formats.samples import DOCUMENTS
+from tuitune.formats import files, scan
 from tuitune.formats.load import read_table
 from tuitune.model.conclusions import verdicts
 from tuitune.model.errors import InputError
@@ -90,9 +92,8 @@ def test_odd_values_become_scalars(tmp_path):
     ("damage", "message"),
     [
         (lambda text: text.replace('"time": 2.0', '"time": two'), "not valid JSON at byte"),
-        (lambda text: text.replace('"time": 2.0', '"time": "2.0"'), "in quotes"),
         (lambda text: text.replace('"cache": {', '"cache": {"1": [],'), "not as kernel_tuner writes it"),
-        (lambda text: text.replace("2.0", "[" * 100_000), "not as kernel_tuner writes it"),
+        (lambda text: text.replace("2.0", "[" * 100_000), "nested deeper than the limit"),
         (lambda text: text + text, "not valid JSON"),
     ],
 )
@@ -101,37 +102,16 @@ def test_damage_is_a_message(tmp_path, damage, message):
         read(write(tmp_path / "c.json", damage(kernel_tuner(ENTRIES))))
 
 
-def test_limits(tmp_path, monkeypatch):
-    start = kernel_tuner(ENTRIES, closed=False).encode()
-    with pytest.raises(InputError, match="200 times its size"):
-        read(write(tmp_path / "bomb.json.gz", gzip.compress(start) + gzip.compress(b" " * (1 << 20)) * 5000))
-    with pytest.raises(InputError, match="longer than the limit of 16 MB"):
-        read(write(tmp_path / "long.json", start + b'"' + b"x" * (40 << 20)))
-    with write(tmp_path / "huge.json", start + b" " * 70_000).open("ab") as file:
-        file.truncate(3 << 30)
-    with pytest.raises(InputError, match="limit of 2 GB"):
-        read(tmp_path / "huge.json")
-    names = [f"n{n}" for n in range(3000)]
-    for wide in (
-        kernel_tuner([], tune_params_keys=names),
-        kernel_tuner([ENTRIES[0] | dict.fromkeys(names, 1)]),
-    ):
-        with pytest.raises(InputError, match="limit of 2,000 columns"):
-            read(write(tmp_path / "wide.json", wide))
-    monkeypatch.setattr(importer, "MAX_ROWS", 1)
-    with pytest.raises(InputError, match="limit of 1 rows"):
-        read(write(tmp_path / "c.json", start))
+@pytest.mark.parametrize("name", DOCUMENTS)
+def test_numbers_in_quotes_read_as_numbers(tmp_path, name):
+    quoted = json.loads(json.dumps(DOCUMENTS[name]), parse_int=str, parse_float=str)
+    assert read(write(tmp_path / "r.json", quoted)) == read(write(tmp_path / "r.json", DOCUMENTS[name]))
 
 
-def t4_result(invalidity, value, unit="", runtimes=()):
-    return {
-        "configuration": {"x": 1},
-        "times": {"runtimes": list(runtimes)},
-        "invalidity": invalidity,
-        "correctness": 1,
-        "measurements": [{"name": "time", "value": value, "unit": unit}],
-        "objectives": ["time"],
-    }
+def test_a_code_in_quotes_stays_text(tmp_path):
+    entries = [{"block": value, "time": 1.0} for value in ("032", "1.50", "true", "0.5")]
+    rows = read(write(tmp_path / "c.json", kernel_tuner(entries)))
+    assert [row.params["block"] for row in rows] == ["032", "1.50", "true", 0.5]
 
 
 def test_t4_takes_its_unit_from_the_end_and_its_failures_from_invalidity(tmp_path):
@@ -143,6 +123,14 @@ def test_t4_takes_its_unit_from_the_end_and_its_failures_from_invalidity(tmp_pat
     assert open_source(path).details(0).attempts[0].samples_s == []
     with pytest.raises(InputError, match="half-written or cut short"):
         read(write(path, path.read_bytes()[:-40]))
+
+
+def test_the_manuals_reader_works(tmp_path, monkeypatch):
+    manual, names = (Path(__file__).parents[2] / "docs/formats.md").read_text(), {}
+    exec(manual.partition("```python")[2].partition("```")[0], names)
+    monkeypatch.setattr(scan, "readers", lambda: ([names["MyReader"]], []))
+    rows = read(write(tmp_path / "r.json", {"trials": [{"config": {"tile": 16}, "ms": ms} for ms in (1.5, None)]}))
+    assert (outcomes(rows), rows[0].params) == ([("ok", 0.0015), ("run_error", None)], {"tile": 16})
 
 
 def test_triton(tmp_path):
@@ -174,6 +162,11 @@ def test_google_benchmark_folds_repetitions_and_leaves_out_other_aggregates(tmp_
     assert outcomes(rows) == [("ok", 2e-6), ("run_error", None), ("skipped", None), ("ok", 0.004)]
     assert rows[0].params == {"benchmark": "BM_a", "arg1": 8, "stride": 2}
     assert rows[1].error["summary"] == "no device"
+
+
+def test_google_benchmark_takes_the_repetitions_when_the_mean_has_no_time(tmp_path):
+    entries = [{"name": "BM", "real_time": 2, "cpu_time": 2}, {"name": "BM_mean", "cpu_time": 2}]
+    assert outcomes(read(write(tmp_path / "b.json", {"benchmarks": entries}))) == [("ok", 2e-9)]
 
 
 def test_hyperfine_json_and_csv(tmp_path):

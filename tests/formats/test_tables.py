@@ -21,6 +21,7 @@ SAVED = {
     "thousands points": SEMICOLONS.replace("1250,5", "1.250,5").replace("2048", "2.048"),
     "thousands spaces": SEMICOLONS.replace("1250,5", "1\u00a0250,5").replace("2048", "2\u00a0048"),
     "thousands commas": CLEAN.replace("1250.5", '"1,250.5"').replace("2048", '"2,048"'),
+    "row of other units": CLEAN.replace("error\n", "error\n[threads],,-,,GFLOP/s,,\n"),
     "tabs": CLEAN.replace(",", "\t"),
     "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
@@ -84,6 +85,7 @@ def test_units_in_names(tmp_path, header, time_s):
         ("a,time\n1,2\n", "'time' has no unit"),
         ("a,b\n1,2\n", "no time column is among 'a', 'b'"),
         ('a,time_ms\n1,"1,234"\n', "'1,234' in column 'time_ms' could be 1.234 or 1234"),
+        ('a,time_ms\n"4,096",2\n', "'4,096' in column 'a' could be 4.096 or 4096"),
         ("a,time_ms\n1,1,5\n", "has 3 cells"),
         ("a,time_ms\n1,1.2.3\n", "'1.2.3' in column 'time_ms'"),
         ("a,time_ms,status\n1,2,0\n", "could mean success or failure"),
@@ -137,6 +139,22 @@ def test_failure_is_decided_before_the_time_counts(tmp_path, columns, cells, sta
 def test_pairs_and_codes_stay_text(tmp_path):
     rows = read(write(tmp_path / "t.csv", 'block,code,time_ms\n"128,128",007,1.5\n"4,4",008,2.5\n'))
     assert rows[0].params == {"block": "128,128", "code": "007"}
+
+
+def test_a_column_of_only_grouped_thousands(tmp_path):
+    table = read_table(write(tmp_path / "t.csv", 'n,m,time_ms\n"4,096","8,192",1.5\n"8,192","8,192",2.5\n'))
+    assert [table.params_of(row) for row in range(2)] == [{"n": 4096, "m": "8,192"}, {"n": 8192, "m": "8,192"}]
+    assert ["'8,192' in column 'm' could be a pair" in notice for notice in table.facts.notices.values()] == [True]
+
+
+def test_a_candidate_called_total_is_no_total(tmp_path):
+    rows = read(write(tmp_path / "t.csv", "op,time_ms,status\ntotal,1,ok\nmax,2,ok\nTotal,3,\n"))
+    assert [row.params["op"] for row in rows] == ["total", "max"]
+
+
+def test_a_table_whose_rows_start_with_a_brace_is_found_in_its_folder(tmp_path):
+    write(tmp_path / "t.tsv", "config\ttime_ms\n{'a': 1}\t2\n")
+    assert outcomes(read(tmp_path)) == [("ok", 0.002)]
 
 
 def test_quoted_cells_may_span_lines_and_blocks(tmp_path, monkeypatch):

@@ -1,16 +1,15 @@
-"""Imported rows in the form that a table takes quickly, and what its columns leave out of them."""
+"""Imported rows in the form that a table takes quickly."""
 
-import zlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, TypeVar
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from tuitune.formats.files import MAX_COLUMNS
+from tuitune.formats.limits import MAX_COLUMNS, require_at_most
+from tuitune.formats.originals import Original, pack
 from tuitune.formats.values import text
 from tuitune.model.candidate import STATUS_CODE, Status
 from tuitune.model.columns import MISSING, Coded, Floats, Rows
@@ -18,43 +17,8 @@ from tuitune.model.imported import Imported, ImportedColumns
 from tuitune.model.samples import spread
 from tuitune.model.table import Table
 
-T = TypeVar("T", bound=Hashable)
-
-
-class Original(msgspec.Struct, array_like=True, gc=False):
-    """One row as its tool recorded it."""
-
-    record: str = ""
-    # As bytes, because a file's name need not be text.
-    files: list[bytes] = []
-
-
-class Originals:
-    """Every row's original, compressed a batch at a time: records are far larger than columns."""
-
-    def __init__(self) -> None:
-        # Not compressed, because an export asks for every row's, in any order.
-        self.samples_s: list[dict[int, Floats]] = []
-        self._packed: list[tuple[Rows, bytes]] = []
-        self._unpacked: tuple[bytes, str, list[Original | str]] = (b"", "", [])
-
-    @staticmethod
-    def pack(originals: Sequence[Original | str], heading: str = "") -> bytes:
-        return zlib.compress(msgspec.msgpack.encode((heading, originals)), level=1)
-
-    def add(self, batch: "Batch") -> int:
-        self._packed.append((batch.rows, batch.packed_originals))
-        self.samples_s.append(batch.samples_s)
-        return len(self._packed) - 1
-
-    def get(self, batch: int, row: int) -> Original:
-        rows, packed = self._packed[batch]
-        if self._unpacked[0] is not packed:
-            unpacked = msgspec.msgpack.decode(zlib.decompress(packed), type=tuple[str, list[Original | str]])
-            self._unpacked = (packed, *unpacked)
-        _, heading, originals = self._unpacked
-        original = originals[int(np.flatnonzero(rows == row)[-1])]
-        return Original(heading + original) if isinstance(original, str) else original
+T = TypeVar("T")
+H = TypeVar("H", bound=Hashable)
 
 
 @dataclass(slots=True)
@@ -67,30 +31,36 @@ class Batch:
     samples_s: dict[int, Floats] = field(default_factory=dict)
 
 
-def coded(values: Sequence[T | None]) -> tuple[list[T], NDArray[np.int32]]:
-    # True == 1 in Python, but they are different values of a parameter.
-    has_flags = bool in set(map(type, values))
-    keys: Sequence[Any] = [(value,) if isinstance(value, bool) else value for value in values] if has_flags else values
-    distinct: dict[Any, Any] = dict(zip(keys, values, strict=True))
-    distinct.pop(None, None)
-    index = {None: MISSING} | {key: code for code, key in enumerate(distinct)}
-    return list(distinct.values()), np.fromiter(map(index.__getitem__, keys), np.int32, len(keys))
+def coded(cells: Iterable[Hashable], read: Callable[[Any], T | None]) -> tuple[list[T], NDArray[np.int32]]:
+    """A coded column. Each distinct cell is read once."""
+    cells, distinct = list(cells), list[T]()
+    codes = dict.fromkeys(cells, MISSING)
+    for cell in codes:
+        if (value := read(cell)) is not None:
+            codes[cell] = len(distinct)
+            distinct.append(value)
+    return distinct, np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells))
+
+
+def _coded_values(values: Sequence[H | None]) -> tuple[list[H], NDArray[np.int32]]:
+    if bool in set(map(type, values)):  # True == 1 in Python, but they are different values of a parameter.
+        return coded([(value, isinstance(value, bool)) for value in values], lambda pair: pair[0])
+    return coded(values, lambda value: value)
 
 
 def batch_of(rows: Rows, candidates: Sequence[Imported], *, keep_originals: bool) -> Batch:
     params, metrics = [one.params for one in candidates], [one.metrics for one in candidates]
     param_names, metric_names = (dict.fromkeys(chain.from_iterable(some)) for some in (params, metrics))
-    if len(param_names) + len(metric_names) > MAX_COLUMNS:
-        raise ValueError(f"more than the limit of {MAX_COLUMNS:,} columns")
+    require_at_most(MAX_COLUMNS, len(param_names) + len(metric_names), "columns")
     workloads: dict[str, tuple[int, Any]] = {}
     workload_codes = [workloads.setdefault(repr(one.workload), (len(workloads), one.workload))[0] for one in candidates]
     columns = ImportedColumns(
         status_codes=np.array([STATUS_CODE[one.status] for one in candidates], np.int8),
         time_s=np.array([one.time_s for one in candidates], np.float64),
-        params={text(name): coded([values.get(name) for values in params]) for name in param_names},
+        params={text(name): _coded_values([values.get(name) for values in params]) for name in param_names},
         metrics={text(name): np.array([values.get(name) for values in metrics], np.float64) for name in metric_names},
-        errors=coded([one.error for one in candidates]),
-        devices=coded([one.device for one in candidates]),
+        errors=_coded_values([one.error for one in candidates]),
+        devices=_coded_values([one.device for one in candidates]),
         workloads=([workload for _, workload in workloads.values()], np.array(workload_codes)),
     )
     spreads = [spread(one.samples_s) if one.status is Status.OK else None for one in candidates]
@@ -105,7 +75,7 @@ def batch_of(rows: Rows, candidates: Sequence[Imported], *, keep_originals: bool
     samples_s = {
         row: np.array(one.samples_s) for row, one in zip(rows.tolist(), candidates, strict=True) if one.samples_s
     }
-    return Batch(rows, columns, plain, Originals.pack(originals), samples_s)
+    return Batch(rows, columns, plain, pack(originals), samples_s)
 
 
 def batch_of_columns(rows: Rows, columns: ImportedColumns, *, keep_originals: bool) -> Batch:
@@ -113,9 +83,9 @@ def batch_of_columns(rows: Rows, columns: ImportedColumns, *, keep_originals: bo
     if keep_originals and columns.files:
         both = zip(columns.records, columns.files, strict=True)
         originals = [Original(columns.heading + record, list(map(bytes, files))) for record, files in both]
-        batch.packed_originals = Originals.pack(originals)
+        batch.packed_originals = pack(originals)
     elif keep_originals and columns.records:
-        batch.packed_originals = Originals.pack(columns.records, columns.heading)
+        batch.packed_originals = pack(columns.records, columns.heading)
     columns.records, columns.files = [], []
     return batch
 
@@ -144,7 +114,7 @@ def write_batch(table: Table, batch: Batch) -> None:
     table.version += 1
 
 
-def _write_coded(column: Coded[T], rows: Rows, given: tuple[list[T], NDArray[np.integer]] | None) -> None:
+def _write_coded(column: Coded[H], rows: Rows, given: tuple[list[H], NDArray[np.integer]] | None) -> None:
     if given is not None:
         values, codes = given
         column.codes[rows] = np.array([*map(column.code, values), MISSING], np.int32)[codes]

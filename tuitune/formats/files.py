@@ -5,19 +5,16 @@ import os
 import stat
 import time
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from io import BufferedIOBase
 from pathlib import Path
 from typing import NamedTuple
 
+from tuitune.formats.limits import MAX_FILE_BYTES, MAX_GZIP_RATIO, MAX_RECORD_BYTES
 from tuitune.model.errors import InputError
 
-MAX_FILE_BYTES = 2 << 30
-MAX_RECORD_BYTES = 16 << 20
-MAX_COLUMNS = 2_000
-# Real results shrink by up to about 50 times, and a file made to exhaust memory by about 1,000.
-MAX_GZIP_RATIO = 200
+# Up to this size, a file may shrink by any ratio.
 GZIP_ALLOWANCE_BYTES = 1 << 20
 # Small enough that decoding one block does not hold up a key press.
 BLOCK_BYTES = 1 << 18
@@ -42,6 +39,15 @@ class Stamp(NamedTuple):
     @property
     def age_s(self) -> float:
         return time.time() - self.modified_ns / 1e9
+
+
+def stamps_of(paths: Iterable[Path]) -> dict[Path, Stamp]:
+    """Of those that are there."""
+    stamps = {}
+    for path in paths:
+        with suppress(OSError):
+            stamps[path] = Stamp.of(path)
+    return stamps
 
 
 @contextmanager

@@ -3,25 +3,26 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from tuitune.formats.batch import Batch, Original, Originals, batch_of, batch_of_columns, write_batch
-from tuitune.formats.files import MAX_COLUMNS, Stamp
-from tuitune.formats.reader import SHAPE_ERRORS, Reader
+from tuitune.formats.batch import Batch, batch_of, batch_of_columns, write_batch
+from tuitune.formats.files import Stamp, stamps_of
+from tuitune.formats.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, MAX_WORKLOADS, require_at_most
+from tuitune.formats.originals import Original, Originals
+from tuitune.formats.reader import READ_ERRORS, Reader
 from tuitune.formats.values import text
-from tuitune.model.candidate import Workload
+from tuitune.model.candidate import RunState, Workload
 from tuitune.model.columns import MISSING, Coded, grown
 from tuitune.model.errors import InputError
-from tuitune.model.events import Described, Noticed
+from tuitune.model.events import Described, Noticed, StateChanged
 from tuitune.model.fold import apply_event
 from tuitune.model.imported import Imported, ImportedColumns, Progressed, ReaderUpdate, Restarted
 from tuitune.model.table import FIRST_CAPACITY, PLAIN_COLUMNS, Table
 
-MAX_ROWS = 5_000_000
-MAX_CELLS = 100_000_000
 BATCH_ROWS = 500
 # A rewritten file with fewer rows than before may be half-written, so it waits this long to be shown.
 SHRUNK_WAIT_S = 0.7
@@ -41,6 +42,7 @@ class _Reading:
         self._keep_originals = keep_originals
         self._about = Described(name=text(reader.name), source=reader.source)
         apply_event(self.table, self._about)
+        self._state: RunState | None = None
         self._capacity = FIRST_CAPACITY
         self._names: set[tuple[str, str]] = set()
         self._workloads: dict[str, tuple[int, Workload]] = {}
@@ -53,24 +55,32 @@ class _Reading:
             self.size = max(self.size, row + 1)
             self._waiting[row] = update
             if len(self._waiting) >= BATCH_ROWS:
-                yield from self.flush()
+                yield from self._flush()
             return
-        yield from self.flush()
+        yield from self._flush()
         if isinstance(update, ImportedColumns):
             first = self.size - update.replaces_last
             self.size = first + len(update.status_codes)
             rows = np.arange(first, self.size)
             yield from self._write(batch_of_columns(rows, update, keep_originals=self._keep_originals))
         elif isinstance(update, Described):
-            self._check_limits(update.parameters, ())
-            self._about = msgspec.structs.replace(update, name=text(update.name), source=self._reader.source)
+            self._check_limits(param=update.parameters)
+            name, parameters = text(update.name), list(map(text, update.parameters))
+            self._about = msgspec.structs.replace(update, name=name, parameters=parameters, source=self._reader.source)
             yield self._describe()
         elif isinstance(update, Progressed | Restarted):
             yield lambda: None
         else:
             yield partial(apply_event, self.table, update)
 
-    def flush(self) -> Iterator[Step]:
+    def catch_up(self) -> Iterator[Step]:
+        """For when the reader has nothing more."""
+        yield from self._flush()
+        if (state := self._reader.state()) != self._state:
+            self._state = state
+            yield partial(apply_event, self.table, StateChanged(state, at=0.0))
+
+    def _flush(self) -> Iterator[Step]:
         if self._waiting:
             rows, candidates = np.array(list(self._waiting)), list(self._waiting.values())
             self._waiting = {}
@@ -84,10 +94,11 @@ class _Reading:
         return partial(apply_event, self.table, msgspec.structs.replace(self._about, workloads=workloads))
 
     def _write(self, batch: Batch) -> Iterator[Step]:
-        self._check_limits(batch.columns.params, batch.columns.metrics)
         known = len(self._workloads)
         workloads, codes = batch.columns.workloads or ([{}], np.zeros(len(batch.rows), np.intp))
         places = [self._workloads.setdefault(repr(one), (len(self._workloads), one))[0] for one in workloads]
+        keys = (key for workload in workloads for key in workload)
+        self._check_limits(param=batch.columns.params, metric=batch.columns.metrics, workload=keys)
         batch.plain["workload"] = np.array(places)[codes]
         if len(self._workloads) > known:
             yield self._describe()
@@ -101,17 +112,14 @@ class _Reading:
     def _write_now(self, batch: Batch) -> None:
         write_batch(self.table, batch)
         if batch.packed_originals:
-            self.table.offset[batch.rows] = self.originals.add(batch)
+            self.table.offset[batch.rows] = self.originals.add(batch.rows, batch.packed_originals, batch.samples_s)
 
-    def _check_limits(self, params: Iterable[str], metrics: Iterable[str]) -> None:
-        self._names.update(("param", name) for name in params)
-        self._names.update(("metric", name) for name in metrics)
-        sizes = (self.size, len(self._names), self.size * len(self._names))
-        for size, limit, noun in zip(
-            sizes, (MAX_ROWS, MAX_COLUMNS, MAX_CELLS), ("rows", "columns", "cells"), strict=True
-        ):
-            if size > limit:
-                raise InputError(f"{self._reader.path}: more than the limit of {limit:,} {noun}")
+    def _check_limits(self, **names_by_kind: Iterable[str]) -> None:
+        self._names.update((kind, name) for kind, names in names_by_kind.items() for name in names)
+        require_at_most(MAX_ROWS, self.size, "rows")
+        require_at_most(MAX_COLUMNS, len(self._names), "columns")
+        require_at_most(MAX_CELLS, self.size * len(self._names), "cells")
+        require_at_most(MAX_WORKLOADS, len(self._workloads), "workloads")
 
 
 def _grow(table: Table, capacity: int) -> Iterator[None]:
@@ -138,7 +146,7 @@ class Importer:
         # The reading in progress, the last one sent to be shown, and the one that the steps have reached.
         self._latest = self._sent = self._shown = _Reading(reader, keep_originals)
         self._said_torn = False
-        self._refusal: tuple[list[Stamp], str] | None = None
+        self._refusal: tuple[dict[Path, Stamp], str] | None = None
 
     @property
     def table(self) -> Table:
@@ -154,18 +162,19 @@ class Importer:
         return [] if samples_s is None else samples_s.tolist()
 
     def steps(self) -> Iterator[Step]:
-        # The reader does not know of a refusal here, and would read the same files again at every poll.
-        if self._refusal and self._refusal[0] == self._stamps():
+        # Files that were refused are not read again at every poll.
+        stamps = stamps_of(list(self.reader.files))
+        if self._refusal and self._refusal[0] == stamps:
             raise InputError(self._refusal[1])
+        self._refusal = None
         try:
-            for update in self.reader.read():
-                if isinstance(update, Restarted):
-                    self._latest = _Reading(self.reader, self._keep_originals)
-                else:
-                    yield from self._guarded(self._latest.take(update))
-        except SHAPE_ERRORS as error:
-            raise self.reader.misshapen(error) from error
-        yield from self._guarded(self._latest.flush())
+            for step in self._read():
+                yield step
+                if not self._sent.size and self._sent is not self._latest:
+                    yield self._send()
+        except READ_ERRORS as error:
+            self._refusal = stamps, self.reader.explain(error)
+            raise InputError(self._refusal[1]) from error
         if self._latest is self._sent:
             return
         waited = time.monotonic() - self._latest.started_at > SHRUNK_WAIT_S
@@ -176,19 +185,13 @@ class Importer:
             notice = Noticed("rewritten", "The file is half-written. These rows are from before it changed.")
             yield partial(apply_event, self._sent.table, notice)
 
-    def _guarded(self, steps: Iterator[Step]) -> Iterator[Step]:
-        try:
-            for step in steps:
-                yield step
-                if not self._sent.size and self._sent is not self._latest:
-                    yield self._send()
-        except (InputError, *SHAPE_ERRORS) as error:
-            message = str(error if isinstance(error, InputError) else self.reader.misshapen(error))
-            self._refusal = self._stamps(), message
-            raise InputError(message) from error
-
-    def _stamps(self) -> list[Stamp]:
-        return [Stamp.of(file) for file in self.reader.files]
+    def _read(self) -> Iterator[Step]:
+        for update in self.reader.read():
+            if isinstance(update, Restarted):
+                self._latest = _Reading(self.reader, self._keep_originals)
+            else:
+                yield from self._latest.take(update)
+        yield from self._latest.catch_up()
 
     def _send(self) -> Step:
         self._sent, self._said_torn = self._latest, False

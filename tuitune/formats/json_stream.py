@@ -2,15 +2,11 @@
 
 import json
 import re
-from abc import abstractmethod
-from collections.abc import Collection, Iterable, Iterator
-from typing import Any, ClassVar
+from collections.abc import Collection, Iterator
+from typing import Any
 
 from tuitune.formats.files import Tail
-from tuitune.formats.reader import LIVE_S, FileReader
-from tuitune.model.candidate import RunState
-from tuitune.model.errors import InputError
-from tuitune.model.imported import Progressed, ReaderUpdate
+from tuitune.formats.limits import MAX_COLUMNS, MAX_RECORD_BYTES, ContentError, require_at_most
 
 # Commas are skipped like spaces: a file that is still open has one after its last result.
 _GAP = re.compile(r"[\s,\ufeff]*")
@@ -32,6 +28,7 @@ class JsonStream:
         self.closed = False
         self._results_keys = results_keys
         self._open_brackets = ""
+        self._members_chars = 0
         # Unlike faster decoders, this one takes the bare Infinity and NaN that several tools write.
         self._decode = json.JSONDecoder().raw_decode
 
@@ -50,16 +47,16 @@ class JsonStream:
                 if len(text) - error.pos > _LONGEST_TOKEN and not error.msg.startswith("Unterminated"):
                     yield items
                     offset = self.tail.offset + len(text[: error.pos].encode(errors="surrogateescape"))
-                    raise InputError(f"{self.tail.path}: not valid JSON at byte {offset:,}: {error.msg}") from None
+                    raise ContentError(f"not valid JSON at byte {offset:,}: {error.msg}") from None
             self.tail.take(len(data) - len(text[position:].encode(errors="surrogateescape")))
             yield items
 
     def require_closed(self) -> None:
         if not self.closed:
             size = self.tail.offset + len(self.tail.rest)
-            raise InputError(f"{self.tail.path}: the JSON stops after {size:,} bytes: half-written or cut short")
+            raise ContentError(f"the JSON stops after {size:,} bytes: half-written or cut short")
         if not self.found_results:
-            raise InputError(f"{self.tail.path}: has no list of results, '{next(iter(self._results_keys))}'")
+            raise ContentError(f"has no list of results, '{next(iter(self._results_keys))}'")
 
     def _advance(self, text: str, position: int, items: list[Item]) -> int | None:
         """Reads one bracket, member or result. Returns where it ends, or None if the text ends first."""
@@ -93,56 +90,10 @@ class JsonStream:
             return None  # More digits may follow.
         if self._open_brackets == "{":
             self.members[key] = value
+            require_at_most(MAX_COLUMNS, len(self.members), "keys besides the results")
+            self._members_chars += end - position
+            if self._members_chars > MAX_RECORD_BYTES:
+                raise ContentError(f"more than the limit of {MAX_RECORD_BYTES >> 20} MB besides the results")
         else:
             items.append((value, text[start:end]))
         return end
-
-
-class JsonReader(FileReader):
-    """A format that is one such object. Unless it is `appended`, only a whole file is read."""
-
-    results_key: ClassVar[str]
-    other_results_keys: ClassVar[tuple[str, ...]] = ()
-    appended = False
-
-    @abstractmethod
-    def describe(self, members: dict[str, Any]) -> Iterable[ReaderUpdate]:
-        """What the members say of the run. Called before the first result, and again if more follow."""
-
-    @abstractmethod
-    def convert(self, result: Any, record: str) -> Iterable[ReaderUpdate]: ...
-
-    def can_convert(self, members: dict[str, Any]) -> bool:
-        """Whether results can be read with these members. If not, those after the results are fetched."""
-        return self.appended
-
-    def start(self) -> None:
-        self.stream = JsonStream(self.tail, [self.results_key, *self.other_results_keys])
-        self._described: int | None = None
-
-    def read_on(self) -> Iterator[ReaderUpdate]:
-        members = self.stream.members
-        for items in self.stream.batches():
-            if self.stream.found_results and self._described != len(members):
-                if not self.stream.closed and not self.can_convert(members):
-                    yield from self._look_ahead()
-                self._described = len(members)
-                yield from self.describe(members)
-            for result, record in items:
-                yield from self.convert(result, record)
-            yield Progressed()
-        self.torn = self.stream.torn
-        if not self.appended or not self.stream.found_results:
-            self.stream.require_closed()
-
-    def _look_ahead(self) -> Iterator[ReaderUpdate]:
-        ahead = JsonStream(Tail(self.tail.path), [self.results_key, *self.other_results_keys])
-        for _ in ahead.batches():
-            yield Progressed()
-        ahead.require_closed()
-        self.stream.members.update(ahead.members)
-
-    def state(self) -> RunState:
-        if self.stream.closed:
-            return "finished"
-        return "running" if self.stamp and self.stamp.age_s < LIVE_S else "interrupted"

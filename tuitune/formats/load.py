@@ -1,16 +1,26 @@
 """One run of another tool, read once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from tuitune.formats.files import describe_problem
 from tuitune.formats.importer import Importer
 from tuitune.formats.reader import Reader, ReadOptions
-from tuitune.formats.scan import Problem, Scanner
+from tuitune.formats.scan import OwnRun, Problem, Scanner
 from tuitune.model.errors import InputError
 from tuitune.model.table import Table
 
 MAX_LISTED = 20
+
+
+def find_runs(
+    paths: Iterable[Path], options: ReadOptions, is_own: Callable[[Path], bool] = lambda _: False
+) -> tuple[list[Reader | OwnRun], list[str]]:
+    """The runs under some paths, and a message for each file that could not be looked at."""
+    scanner = Scanner(options, is_own)
+    findings = [found for path in paths for found in scanner.walk(path) if isinstance(found, Reader | OwnRun | Problem)]
+    runs = [found for found in findings if not isinstance(found, Problem)]
+    return runs, [found.message for found in findings if isinstance(found, Problem)]
 
 
 def require_one_run(path: Path, runs: Sequence[Path], problems: Sequence[str]) -> None:
@@ -23,11 +33,10 @@ def require_one_run(path: Path, runs: Sequence[Path], problems: Sequence[str]) -
 
 def read_table(path: Path, options: ReadOptions | None = None) -> Table:
     """The results in a file or folder, which must be exactly one run. Raises InputError."""
-    findings = list(filter(None, Scanner(options or ReadOptions()).walk(path)))
-    readers = [found for found in findings if isinstance(found, Reader)]
-    problems = [found.message for found in findings if isinstance(found, Problem)]
-    require_one_run(path, [reader.path for reader in readers], problems)
-    return table_of(readers[0])
+    runs, problems = find_runs([path], options or ReadOptions())
+    require_one_run(path, [run.path for run in runs], problems)
+    assert isinstance(runs[0], Reader)
+    return table_of(runs[0])
 
 
 def table_of(reader: Reader) -> Table:

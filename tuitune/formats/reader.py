@@ -3,21 +3,25 @@
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from tuitune.formats.files import Stamp, Tail
+from tuitune.formats.limits import ContentError
+from tuitune.formats.tables.headers import Header, find_header
 from tuitune.model.candidate import RunState
 from tuitune.model.errors import InputError
-from tuitune.model.events import StateChanged
 from tuitune.model.imported import ReaderUpdate, Restarted
 
 # No other tool records its process, so a run counts as live while its files changed this recently.
 LIVE_S = 60.0
-# What a record of the wrong shape raises in the code that picks it apart.
-SHAPE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
+# Ours, and what a record of the wrong shape raises in the code that picks it apart.
+READ_ERRORS = (InputError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
+# Markup, or JSON with anything above it.
+_NO_TABLE = re.compile(r'\s*(<|\[\s*[\[{"\d])|(.*\n){0,2}\s*\{')
 
 
 @dataclass(frozen=True)
@@ -36,13 +40,24 @@ class Probe:
     # The user asked for this very file, as opposed to its folder.
     named: bool
     options: ReadOptions
-    # What one reader worked out, for the next.
-    notes: dict[str, Any] = field(default_factory=dict)
 
     def has_keys(self, *keys: str) -> bool:
         """Whether this is a JSON object in which all these keys appear, at any depth."""
         is_object = re.match(r"\s*\{", self.head) is not None
         return is_object and all(re.search(f'"{key}"\\s*:', self.head) for key in keys)
+
+    def has_columns(self, *names: str) -> bool:
+        """Whether this is another tool's table with all these columns, in lower case and with underscores."""
+        return self.header is not None and not self.header.is_own_export and {*names} <= {*self.header.folded}
+
+    @property
+    def has_table_suffix(self) -> bool:
+        return self.path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
+
+    @cached_property
+    def header(self) -> Header | None:
+        may_be_table = self.has_table_suffix or not _NO_TABLE.match(self.head)
+        return find_header(self.head, self.options.time_column) if may_be_table else None
 
 
 class Reader(ABC):
@@ -70,16 +85,32 @@ class Reader(ABC):
 
     @abstractmethod
     def read(self) -> Iterator[ReaderUpdate]:
-        """What is new since the last call. Cheap when nothing is. Raises InputError on a bad file."""
+        """What is new since the last call. Cheap when nothing is. Raises one of READ_ERRORS on a bad file."""
+
+    def state(self) -> RunState:
+        """Asked after each read."""
+        return "finished"
 
     @property
     def name(self) -> str:
         name = self.path.absolute().name.removesuffix(".gz")
         return name if self.path.is_dir() else Path(name).stem
 
-    def misshapen(self, error: Exception, file: Path | None = None) -> InputError:
+    def explain(self, error: Exception, file: Path | None = None) -> str:
+        """One of READ_ERRORS, as a message."""
+        if isinstance(error, InputError):
+            return str(error)
+        if isinstance(error, RecursionError):
+            return f"{file or self.path}: a record is nested deeper than the limit of about 900 levels"
+        if isinstance(error, ContentError):
+            return f"{file or self.path}: {error}"
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
-        return InputError(f"{file or self.path}: a record is not as {self.source} writes it: {cause}")
+        return f"{file or self.path}: a record is not as {self.source} writes it: {cause[:200]}"
+
+
+def state_without_end(stamps: Iterable[Stamp], live_s: float = LIVE_S) -> RunState:
+    """The state of a run whose files lack the end that the format has."""
+    return "running" if any(stamp.age_s < live_s for stamp in stamps) else "interrupted"
 
 
 class FileReader(Reader):
@@ -93,8 +124,7 @@ class FileReader(Reader):
         super().__init__(path, options)
         self.stamp: Stamp | None = None
         self._changed_at: float | None = None
-        self._state: RunState | None = None
-        self._error: str | None = None
+        # The last read was neither refused nor given up.
         self._whole = False
 
     @abstractmethod
@@ -115,31 +145,17 @@ class FileReader(Reader):
 
     def read(self) -> Iterator[ReaderUpdate]:
         before, self.stamp = self.stamp, Stamp.of(self.files[0])
-        if self.stamp == before and self._error is not None:
-            raise InputError(self._error)
+        was_whole, self._whole = self._whole, False
         if before is not None and self.stamp.size != before.size:
             self._changed_at = time.monotonic()
-        try:
-            if self.stamp != before or not self._whole:
-                yield from self._read_change(before, self.stamp)
-            yield from self.while_unchanged()
-        except (InputError, *SHAPE_ERRORS) as error:
-            self._error = str(error if isinstance(error, InputError) else self.misshapen(error))
-            self._whole = False
-            raise InputError(self._error) from error
-        if (state := self.state()) != self._state:
-            self._state = state
-            yield StateChanged(state, at=0.0)
-
-    def _read_change(self, before: Stamp | None, now: Stamp) -> Iterator[ReaderUpdate]:
-        grew = before is not None and before.inode == now.inode and before.size < now.size
-        resumes = grew and self.appended and self._whole and self.tail.is_intact()
-        self._whole, self._error = False, None
-        if not resumes:
-            self.tail, self._state = Tail(self.files[0]), None
-            self.start()
-            yield Restarted()
-        for update in self.read_on():
-            self.progress = self.tail.progress
-            yield update
+        if self.stamp != before or not was_whole:
+            grew = before is not None and before.inode == self.stamp.inode and before.size < self.stamp.size
+            if not (grew and self.appended and was_whole and self.tail.is_intact()):
+                self.tail = Tail(self.files[0])
+                self.start()
+                yield Restarted()
+            for update in self.read_on():
+                self.progress = self.tail.progress
+                yield update
+        yield from self.while_unchanged()
         self._whole = True

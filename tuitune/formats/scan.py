@@ -68,8 +68,8 @@ def identify(file: Path, options: ReadOptions, *, named: bool) -> tuple[type[Rea
             raise InputError(f"{file}: the file is empty")
         return None
     if "\0" in probe.head:
-        if named or file.suffix.lower() in (".csv", ".tsv"):
-            raise InputError(f"{file}: not UTF-8 text. If it is UTF-16, save it as UTF-8.")
+        if named or probe.has_table_suffix:
+            raise InputError(f"{file}: holds NUL bytes, so it is not UTF-8 text. If it is UTF-16, save it as UTF-8.")
         return None
     known, broken = readers()
     for reader in known:
@@ -86,7 +86,7 @@ def identify(file: Path, options: ReadOptions, *, named: bool) -> tuple[type[Rea
 class Scanner:
     """Walks roots again and again. It yields each run once, and opens only files that have changed."""
 
-    def __init__(self, options: ReadOptions, is_own: Callable[[Path], bool] = lambda _: False) -> None:
+    def __init__(self, options: ReadOptions, is_own: Callable[[Path], bool]) -> None:
         self.options = options
         self._is_own = is_own
         self._runs: dict[tuple[type[Reader], Path], Reader] = {}

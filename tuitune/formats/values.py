@@ -3,28 +3,38 @@
 import json
 import math
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any
 
-from tuitune.model.candidate import Failure, Params, Value
+from tuitune.formats.limits import MAX_COLUMNS, MAX_NAME_CHARS, ContentError, require_at_most
+from tuitune.model.candidate import Failure, Params, Status, Value, Workload
 
+MS_PER_S = 1e3
+US_PER_S = 1e6
 MAX_SUMMARY_CHARS = 500
 # Dividing by an exact power of ten rounds once; multiplying by 1e-3 would round twice.
 _UNITS_PER_SECOND = {
     1.0: "s sec secs second seconds",
-    1e3: "ms msec msecs millis millisecond milliseconds miliseconds",
-    1e6: "us μs usec usecs μsec μsecs micros microsecond microseconds",
+    MS_PER_S: "ms msec msecs millis millisecond milliseconds miliseconds",
+    US_PER_S: "us μs usec usecs μsec μsecs micros microsecond microseconds",
     1e9: "ns nsec nsecs nanos nanosecond nanoseconds",
 }
 _PER_SECOND = {name: count for count, names in _UNITS_PER_SECOND.items() for name in names.split()}
 _INTEGER = re.compile(r"[+-]?(?:0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"[+-]?(?:(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[0-9]+[eE][+-][0-9]+)")
+_STAGES = {Status.COMPILE_ERROR: "compile", Status.SKIPPED: "compile", Status.WRONG: "check"}
 _EXCEPTION_LINE = re.compile(r"[\w.]*(?:Error|Exception)\b")
 
 
 def per_second(unit: str) -> float | None:
     """How many of a unit of time make a second."""
     return _PER_SECOND.get(unit.strip().casefold())
+
+
+def known_unit(unit: str) -> float:
+    if (units := per_second(unit)) is None:
+        raise ContentError(f"'{unit[:40]}' is not a known unit of time")
+    return units
 
 
 def text(value: object) -> str:
@@ -34,7 +44,9 @@ def text(value: object) -> str:
 
 
 def number(value: object) -> float | None:
-    """A finite number, and None for anything else."""
+    """A finite number, in quotes or not, and None for anything else."""
+    if type(value) is str:
+        value = typed(value)
     if type(value) is float:
         return value if math.isfinite(value) else None
     return float(value) if type(value) is int and value.bit_length() < 1000 else None
@@ -60,6 +72,13 @@ def scalar(value: object) -> Value:
     return text(json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value)
 
 
+def parameter(value: object) -> Value:
+    """A number in quotes is that number, if it is spelled the same without them: "32", but not "032"."""
+    if type(value) is str and type(spelled := typed(value)) in (int, float) and str(spelled) == value:
+        return spelled
+    return scalar(value)
+
+
 def typed(cell: str) -> Value:
     """The value that a text spells."""
     if _INTEGER.fullmatch(cell):
@@ -69,23 +88,40 @@ def typed(cell: str) -> Value:
     return {"true": True, "false": False}.get(cell.lower(), text(cell))
 
 
-def flat(values: Mapping[str, Any], prefix: str = "") -> Params:
+def flat(values: Mapping[str, Any], read: Callable[[object], Value] = parameter, prefix: str = "") -> Params:
     """Nested objects become dotted names, lists become text, and nulls are left out."""
+    require_at_most(MAX_NAME_CHARS, len(prefix), "characters in the names of nested objects")
+    require_at_most(MAX_COLUMNS, len(values), "columns")
     params: Params = {}
     for name, value in values.items():
         if isinstance(value, dict):
-            params.update(flat(value, f"{prefix}{name}."))
+            params.update(flat(value, read, f"{prefix}{name}."))
+            require_at_most(MAX_COLUMNS, len(params), "columns")
         elif value is not None:
-            params[prefix + name] = scalar(value)
+            params[prefix + name] = read(value)
     return params
 
 
+def workload(values: Mapping[str, Any], read: Callable[[object], Value] = parameter) -> Workload:
+    return {
+        text(name): list(map(read, value)) if isinstance(value, list) else read(value)
+        for name, value in values.items()
+        if value is not None
+    }
+
+
 def numbers(record: Mapping[str, Any], but: Container[str] = ()) -> dict[str, float]:
+    require_at_most(MAX_COLUMNS, len(record), "columns")
     return {name: amount for name, value in record.items() if name not in but and (amount := number(value)) is not None}
 
 
 def facts(values: Mapping[str, Any]) -> dict[str, str]:
     return {text(name): str(value) for name, value in flat(values).items() if value != ""}
+
+
+def stage_of(status: Status) -> str:
+    """Where a candidate ended, for a tool that records only how."""
+    return _STAGES.get(status, "benchmark")
 
 
 def failure(stage: str, message: object) -> Failure:

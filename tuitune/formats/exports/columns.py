@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -37,7 +37,7 @@ def number_cells(column: Floats, spell: Callable[[float], Any], none: Any = "") 
 
 def named_cells(
     table: Table,
-    reserved: Container[str],
+    is_reserved: Callable[[str], bool],
     spell: Callable[[Any], str],
     spell_metric: Callable[[str], Callable[[float], str]],
 ) -> tuple[dict[str, Cells], dict[str, Cells]]:
@@ -46,7 +46,7 @@ def named_cells(
 
     def header(kind: str, name: str) -> str:
         folded = name.strip().casefold()
-        clashes = not folded or folded in reserved or uses[folded] > 1
+        clashes = not folded or is_reserved(folded) or uses[folded] > 1
         return f"{kind}.{name}" if clashes or folded.startswith(("workload.", "param.", "metric.")) else name
 
     inputs = {

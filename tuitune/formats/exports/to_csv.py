@@ -6,14 +6,14 @@ from typing import TextIO
 from tuitune.formats.exports import SamplesOf
 from tuitune.formats.exports.columns import Cells, cell_rows, coded_cells, lookup, named_cells, number_cells
 from tuitune.formats.spreadsheet import to_cell
-from tuitune.formats.tables.roles import RESERVED_HEADERS
+from tuitune.formats.tables.roles import is_reserved
 from tuitune.model.candidate import STATUSES
 from tuitune.model.columns import Rows
 from tuitune.model.table import Table
 
 
 def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
-    inputs, metrics = named_cells(table, RESERVED_HEADERS, to_cell, lambda _: repr)
+    inputs, metrics = named_cells(table, is_reserved, to_cell, lambda _: repr)
     columns: dict[str, Cells] = {
         "id": lambda chunk: chunk.tolist(),
         "status": lookup(STATUSES, table.status, str),

@@ -1,12 +1,15 @@
 """The tab-separated benchmark table of TVM's Hexagon tests."""
 
 import csv
+import math
 from typing import TextIO
 
 from tuitune.formats.exports import SamplesOf
 from tuitune.formats.exports.columns import cell_rows, coded_cells, lookup, named_cells
 from tuitune.formats.spreadsheet import to_cell
-from tuitune.formats.tables.roles import RESERVED_HEADERS
+from tuitune.formats.tables.headers import fold
+from tuitune.formats.tables.roles import is_reserved
+from tuitune.formats.values import US_PER_S
 from tuitune.model.candidate import FAILED, STATUSES, Status
 from tuitune.model.columns import Rows
 from tuitune.model.samples import summary
@@ -23,7 +26,7 @@ STATISTICS = {
 
 def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
     timings = [f"timings_{name}_usecs" for name in STATISTICS]
-    inputs, _ = named_cells(table, {*RESERVED_HEADERS, *timings}, to_cell, lambda _: repr)
+    inputs, _ = named_cells(table, lambda name: is_reserved(name) or fold(name) in timings, to_cell, lambda _: repr)
     statuses = lookup(STATUSES, table.status, _row_status)
     reasons = coded_cells(table.errors, lambda error: to_cell(error.summary))
     writer = csv.writer(out, dialect="excel-tab")
@@ -45,7 +48,7 @@ def _row_status(status: Status) -> str:
 
 def _microseconds(time_s: float | None) -> str:
     """Three decimals, as TVM writes, and more where those would change the time."""
-    if time_s is None or time_s != time_s:
+    if time_s is None or not math.isfinite(time_s * US_PER_S):
         return ""
-    exact = float(f"{time_s * 1e6:.15g}")
+    exact = float(f"{time_s * US_PER_S:.15g}")
     return f"{exact:.3f}" if round(exact, 3) == exact else repr(exact)

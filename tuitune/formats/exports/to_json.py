@@ -2,9 +2,8 @@
 
 from typing import TextIO
 
-import msgspec
-
 from tuitune.formats.exports import SamplesOf
+from tuitune.formats.exports.json_text import json_text
 from tuitune.model.columns import Rows
 from tuitune.model.conclusions import current_verdicts
 from tuitune.model.table import Table
@@ -25,12 +24,8 @@ def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
         "environment": facts.environment,
         "notices": list(facts.notices.values()),
     }
-    out.write(f'{{"schema": {SCHEMA},\n "run": {_spaced(run)},\n "verdicts": {_spaced(current_verdicts(table))},\n')
+    out.write(f'{{"schema": {SCHEMA},\n "run": {json_text(run)},\n "verdicts": {json_text(current_verdicts(table))},\n')
     out.write(' "candidates": [')
     for place, row in enumerate(rows.tolist()):
-        out.write(f"{',' if place else ''}\n  {_spaced(table.candidate(row))}")
+        out.write(f"{',' if place else ''}\n  {json_text(table.candidate(row))}")
     out.write("\n ]}\n")
-
-
-def _spaced(value: object) -> str:
-    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()

@@ -24,7 +24,7 @@ def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
     out.writelines(f"- {_conclusion(table, verdict)}\n" for verdict in current_verdicts(table))
     out.writelines(f"- Note: {_literal(notice)}\n" for notice in table.facts.notices.values())
     reserved = {"id", "status", "time", "error"}
-    inputs, metrics = named_cells(table, reserved, _literal, lambda name: partial(format_metric, name))
+    inputs, metrics = named_cells(table, reserved.__contains__, _literal, lambda name: partial(format_metric, name))
     statuses = lookup(STATUSES, table.status, str)
     columns: dict[str, Cells] = {
         "id": lambda chunk: list(map(str, chunk.tolist())),

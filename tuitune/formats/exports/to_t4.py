@@ -2,14 +2,13 @@
 
 from typing import Any, TextIO
 
-import msgspec
-
 from tuitune.formats.exports import SamplesOf
+from tuitune.formats.exports.json_text import json_text
+from tuitune.formats.values import MS_PER_S
 from tuitune.model.candidate import Status
 from tuitune.model.columns import Rows
 from tuitune.model.table import Table
 
-MS_PER_S = 1e3
 # T4 has no word for a candidate that was never measured but this one.
 NOT_MEASURED = "constraints"
 INVALIDITY = {
@@ -23,9 +22,9 @@ INVALIDITY = {
 
 def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
     metadata = {"timeunit": "milliseconds", "direction": table.facts.about.direction}
-    out.write(f'{{"schema_version": "1.0.0", "metadata": {msgspec.json.encode(metadata).decode()}, "results": [')
+    out.write(f'{{"schema_version": "1.0.0", "metadata": {json_text(metadata)}, "results": [')
     for place, row in enumerate(rows.tolist()):
-        out.write(f"{',' if place else ''}\n{msgspec.json.encode(_result(table, row, samples_of)).decode()}")
+        out.write(f"{',' if place else ''}\n{json_text(_result(table, row, samples_of))}")
     out.write("\n]}\n")
 
 

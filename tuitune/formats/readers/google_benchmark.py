@@ -2,28 +2,27 @@
 
 import re
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from tuitune.formats import values
-from tuitune.formats.json_stream import JsonReader
+from tuitune.formats.json_reader import JsonReader
 from tuitune.formats.reader import Probe
 from tuitune.model.candidate import Params, Status
-from tuitune.model.errors import InputError
-from tuitune.model.events import Described, Environment
-from tuitune.model.imported import Imported, ReaderUpdate
+from tuitune.model.events import Environment
+from tuitune.model.imported import Imported, Progressed, ReaderUpdate
 
 _OLD_AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)", re.DOTALL)
 _SETTINGS = re.compile(r"(real|process|manual)_time|(min_time|min_warmup_time|iterations|repeats):.*")
 _NOT_METRICS = frozenset(
     {"family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads"}
-    | {"iterations", "real_time", "cpu_time"}
+    | {"iterations", "real_time", "cpu_time", "name", "run_name", "label"}
 )
 
 
-@dataclass
+@dataclass(eq=False)
 class _Benchmark:
     name: str
     repetitions: list[dict[str, Any]] = field(default_factory=list)
@@ -33,7 +32,7 @@ class _Benchmark:
 
 class GoogleBenchmarkReader(JsonReader):
     source = "google_benchmark"
-    results_key = "benchmarks"
+    results_keys = ("benchmarks",)
     appended = True
 
     @classmethod
@@ -44,71 +43,68 @@ class GoogleBenchmarkReader(JsonReader):
     def start(self) -> None:
         super().start()
         self._benchmarks: dict[str, _Benchmark] = {}
+        # Those with entries that their rows do not have yet, and the one that is still being written.
+        self._changed: dict[_Benchmark, None] = {}
         self._last: _Benchmark | None = None
 
     def describe(self, members: dict[str, Any]) -> Iterator[ReaderUpdate]:
-        yield Described(name=self.name)
         context = members.get("context") or {}
         yield Environment(values.facts({name: value for name, value in context.items() if name != "caches"}))
 
-    def convert(self, result: Any, record: str) -> Iterator[ReaderUpdate]:
+    def convert(self, result: Any, record: str) -> Iterable[ReaderUpdate]:
         name, aggregate = result.get("run_name") or result["name"], result.get("aggregate_name")
         if "run_type" not in result and (old := _OLD_AGGREGATE.fullmatch(name)):
             name, aggregate = old.groups()
         if aggregate in ("BigO", "RMS"):
-            return
+            return ()
         # Two benchmarks may share a name.
         key = f"{name} {result.get('family_index')} {result.get('per_family_instance_index')}"
         benchmark = self._benchmarks.setdefault(key, _Benchmark(name))
-        if self._last is not None and self._last is not benchmark:
-            yield from self._row(self._last)
         benchmark.records.append(record)
         if aggregate:
             benchmark.aggregates[aggregate] = result
         else:
             benchmark.repetitions.append(result)
-        self._last = benchmark
+        self._changed[benchmark], self._last = None, benchmark
+        return ()
 
     def read_on(self) -> Iterator[ReaderUpdate]:
-        yield from super().read_on()
-        if self._last is not None and (self.stream.closed or _is_complete(self._last)):
-            yield from self._row(self._last)
+        for update in super().read_on():
+            if isinstance(update, Progressed):
+                ready = [
+                    one for one in self._changed if one is not self._last or self.stream.closed or _is_complete(one)
+                ]
+                for benchmark in ready:
+                    del self._changed[benchmark]
+                    yield _row(benchmark)
+            yield update
 
-    def _row(self, benchmark: _Benchmark) -> Iterator[Imported]:
-        entries = [*benchmark.repetitions, *benchmark.aggregates.values()]
-        row = Imported(
-            _params_of(benchmark.name),
-            Status.OK,
-            key=str(id(benchmark)),
-            record=",\n".join(benchmark.records),
-        )
-        if failed := next((entry for entry in entries if entry.get("error_occurred")), None):
-            row.status, row.error = (
-                Status.RUN_ERROR,
-                values.failure("benchmark", failed.get("error_message", "")),
-            )
-        elif skipped := next((entry for entry in entries if entry.get("skipped")), None):
-            row.status, row.error = (
-                Status.SKIPPED,
-                values.failure("benchmark", skipped.get("skip_message", "")),
-            )
-        else:
-            row.samples_s = [time_s for entry in benchmark.repetitions if (time_s := self._seconds(entry, "real_time"))]
-            summary = benchmark.aggregates.get("mean") or benchmark.aggregates.get("median")
-            figures = [self._figures(entry) for entry in ([summary] if summary else benchmark.repetitions)]
-            for name in figures[0] if figures else ():
-                row.metrics[name] = statistics.fmean(one[name] for one in figures if name in one)
-            row.time_s = row.metrics.pop("time_s", None)
-        yield row
 
-    def _figures(self, entry: dict[str, Any]) -> dict[str, float]:
-        times = {"time_s": self._seconds(entry, "real_time"), "cpu_time_s": self._seconds(entry, "cpu_time")}
-        return values.numbers(entry, but=_NOT_METRICS) | values.numbers(times)
+def _row(benchmark: _Benchmark) -> Imported:
+    entries = [*benchmark.repetitions, *benchmark.aggregates.values()]
+    row = Imported(_params_of(benchmark.name), Status.OK, key=str(id(benchmark)))
+    row.record = ",\n".join(benchmark.records)
+    if failed := next((entry for entry in entries if entry.get("error_occurred")), None):
+        row.status, row.error = Status.RUN_ERROR, values.failure("benchmark", failed.get("error_message", ""))
+    elif skipped := next((entry for entry in entries if entry.get("skipped")), None):
+        row.status, row.error = Status.SKIPPED, values.failure("benchmark", skipped.get("skip_message", ""))
+    else:
+        row.samples_s = [time_s for entry in benchmark.repetitions if (time_s := _seconds(entry, "real_time"))]
+        summary = benchmark.aggregates.get("mean") or benchmark.aggregates.get("median")
+        figures = [_figures(entry) for entry in ([summary] if summary else benchmark.repetitions)]
+        for name in figures[0] if figures else ():
+            row.metrics[name] = statistics.fmean(one[name] for one in figures if name in one)
+        row.time_s = row.metrics.pop("time_s", None) or (statistics.fmean(row.samples_s) if row.samples_s else None)
+    return row
 
-    def _seconds(self, entry: dict[str, Any], name: str) -> float | None:
-        if (units := values.per_second(unit := entry.get("time_unit", "ns"))) is None:
-            raise InputError(f"{self.path}: '{unit}' is not a known unit of time")
-        return values.seconds(entry.get(name), units)
+
+def _figures(entry: dict[str, Any]) -> dict[str, float]:
+    times = {"time_s": _seconds(entry, "real_time"), "cpu_time_s": _seconds(entry, "cpu_time")}
+    return values.numbers(entry, but=_NOT_METRICS) | values.numbers(times)
+
+
+def _seconds(entry: dict[str, Any], name: str) -> float | None:
+    return values.seconds(entry.get(name), values.known_unit(entry.get("time_unit", "ns")))
 
 
 def _is_complete(benchmark: _Benchmark) -> bool:

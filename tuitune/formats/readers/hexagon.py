@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from tuitune.formats.reader import Probe
-from tuitune.formats.readers.table import TableReader, header_of
 from tuitune.formats.tables.convert import Converter
+from tuitune.formats.tables.csv_reader import CsvReader
 from tuitune.formats.tables.headers import Header
-from tuitune.formats.tables.roles import choose_roles, choose_time
+from tuitune.formats.tables.roles import Roles, choose_roles, choose_time
 from tuitune.formats.tables.rows import Chunk
+from tuitune.formats.values import US_PER_S
 from tuitune.model.imported import ImportedColumns
 
-US_PER_S = 1e6
 # A test chooses its columns. The first of these that it has is the time.
 TIMINGS = {
     "timings_median_usecs": "time_median_s",
@@ -22,16 +22,14 @@ TIMINGS = {
 FILES_COLUMN = "host_files_dir"
 
 
-class HexagonReader(TableReader):
+class HexagonReader(CsvReader):
     source = "hexagon"
-    last_resort = False
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
-        header = header_of(probe) if "usecs" in probe.head.casefold() else None
-        return probe.path if header and not TIMINGS.keys().isdisjoint(header.folded) else None
+        return probe.path if any(map(probe.has_columns, TIMINGS)) else None
 
-    def converter_for(self, header: Header, sample: list[list[str]]) -> Converter:
+    def roles_of(self, header: Header, sample: list[list[str]]) -> Roles:
         timings = {TIMINGS[name]: header.folded.index(name) for name in TIMINGS if name in header.folded}
         asked = self.options.time_column or next((header.names[place] for place in timings.values()), None)
         roles = choose_roles(header, sample, *choose_time(header, sample, asked))
@@ -43,7 +41,7 @@ class HexagonReader(TableReader):
             for name, metric in roles.metrics.items()
             if header.folded[metric[0]] not in (*TIMINGS, FILES_COLUMN)
         }
-        return Converter(header, roles, sample)
+        return roles
 
     def columns_of(self, converter: Converter, chunk: Chunk) -> ImportedColumns:
         columns = converter.convert(chunk)

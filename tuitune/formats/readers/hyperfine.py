@@ -5,14 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from tuitune.formats import values
-from tuitune.formats.json_stream import JsonReader
+from tuitune.formats.json_reader import JsonReader
 from tuitune.formats.reader import FileReader, Probe
-from tuitune.formats.readers.table import TableReader, header_of
-from tuitune.formats.tables.convert import Converter
+from tuitune.formats.tables.csv_reader import CsvReader
 from tuitune.formats.tables.headers import Header
 from tuitune.formats.tables.roles import Roles
 from tuitune.model.candidate import Params, RunState, Status
-from tuitune.model.events import Described, Noticed
 from tuitune.model.imported import Imported, ReaderUpdate
 
 METRICS = {
@@ -27,14 +25,11 @@ METRICS = {
 
 class HyperfineReader(JsonReader):
     source = "hyperfine"
-    results_key = "results"
+    results_keys = ("results",)
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
         return probe.path if probe.has_keys("results", "command", "mean") else None
-
-    def describe(self, members: dict[str, Any]) -> Iterator[ReaderUpdate]:
-        yield Described(name=self.name)
 
     def convert(self, result: Any, record: str) -> Iterator[ReaderUpdate]:
         given = result.get("parameters") or {"parameter": result.get("parameter")}
@@ -44,14 +39,16 @@ class HyperfineReader(JsonReader):
         codes, row.time_s = result.get("exit_codes") or [], values.number(result["mean"])
         if row.time_s is None:
             raise ValueError(f"the mean {result['mean']!r:.40} is not a number")
-        if bad := [code for code in codes if code != 0]:
+        if bad := [code for code in codes if values.number(code) != 0]:
             ending = "was killed by a signal" if bad[0] is None else f"exited with status {bad[0]}"
             row.status = Status.RUN_ERROR
             row.error = values.failure("benchmark", f"{ending} in {len(bad)} of {len(codes)} runs")
         else:
             row.samples_s = values.samples(result.get("times"))
             row.metrics = values.numbers({ours: result.get(name) for name, ours in METRICS.items()})
-            row.metrics |= values.numbers({"memory_bytes": max(result.get("memory_usage_byte") or [None])})
+            row.metrics |= values.numbers(
+                {"memory_bytes": max(values.samples(result.get("memory_usage_byte")), default=None)}
+            )
         yield row
 
     def state(self) -> RunState:
@@ -59,16 +56,15 @@ class HyperfineReader(JsonReader):
         return FileReader.state(self)
 
 
-class HyperfineTableReader(TableReader):
+class HyperfineTableReader(CsvReader):
     source = "hyperfine"
-    last_resort = False
+    notice = "hyperfine's CSV has no exit codes: a failed command looks like a fast one."
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
-        header = header_of(probe) if "stddev" in probe.head[:4096].casefold() else None
-        return probe.path if header and {"command", "mean", "user", "system"} <= {*header.folded} else None
+        return probe.path if probe.has_columns("command", "mean", "stddev", "user", "system") else None
 
-    def converter_for(self, header: Header, sample: list[list[str]]) -> Converter:
+    def roles_of(self, header: Header, sample: list[list[str]]) -> Roles:
         places = {name: place for place, name in enumerate(header.folded)}
         roles = Roles(places["mean"], 1.0)
         for name, place in places.items():
@@ -76,7 +72,4 @@ class HyperfineTableReader(TableReader):
                 roles.params[header.names[place][len("parameter_") :]] = place
         roles.params["command"] = places["command"]
         roles.metrics = {ours: (places[name], 1.0) for name, ours in METRICS.items() if name in places}
-        return Converter(header, roles, sample)
-
-    def notices(self) -> list[Noticed]:
-        return [Noticed("exit codes", "hyperfine's CSV has no exit codes: a failed command looks like a fast one.")]
+        return roles

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from tuitune.formats import values
-from tuitune.formats.json_stream import JsonReader
+from tuitune.formats.json_reader import JsonReader
 from tuitune.formats.reader import Probe
-from tuitune.model.candidate import Direction, Failure, Status, Workload
+from tuitune.formats.values import MS_PER_S
+from tuitune.model.candidate import Direction, Failure, Status
 from tuitune.model.events import Described, Environment, Noticed
 from tuitune.model.imported import Imported, ReaderUpdate
 
-MS_PER_S = 1e3
 # What versions up to 0.4.1 store for any failure.
 FAILED_TIME_MS = 1e20
 FAILURES = {
@@ -39,7 +39,7 @@ def direction_notice(objective: str) -> Noticed:
 
 class KernelTunerReader(JsonReader):
     source = "kernel_tuner"
-    results_key = "cache"
+    results_keys = ("cache",)
     appended = True
 
     @classmethod
@@ -51,21 +51,17 @@ class KernelTunerReader(JsonReader):
         return "tune_params_keys" in members
 
     def describe(self, members: dict[str, Any]) -> Iterator[ReaderUpdate]:
-        self._names: list[str] = list(members["tune_params_keys"])
+        self._names: list[str] = list(map(str, members["tune_params_keys"]))
         self._not_metrics = {*self._names, *_OVERHEADS_MS, "time"}
         objective = members.get("objective") or "time"
         self._objective = values.text(objective[0] if isinstance(objective, list) else objective)
         self._device = values.text(members.get("device_name") or "") or None
         size = members.get("problem_size")
-        self._workload: Workload = {}
-        if size and size != "callable":
-            self._workload["problem_size"] = (
-                list(map(values.scalar, size)) if isinstance(size, list) else values.scalar(size)
-            )
+        self._workload = values.workload({"problem_size": size}) if size and size != "callable" else {}
         ranked_by = "time_s" if self._objective == "time" else self._objective
         yield Described(
             name=members.get("kernel_name") or self.name,
-            parameters=list(map(values.text, self._names)),
+            parameters=self._names,
             objective=ranked_by,
             direction=direction_of(ranked_by),
         )
@@ -73,7 +69,7 @@ class KernelTunerReader(JsonReader):
         yield Environment(values.facts({"device": self._device, "kernel": members.get("kernel_name")}))
 
     def convert(self, result: Any, record: str) -> Iterator[ReaderUpdate]:
-        params = {name: values.scalar(value) for name in self._names if (value := result.get(name)) is not None}
+        params = {name: values.parameter(value) for name in self._names if (value := result.get(name)) is not None}
         row = Imported(params, Status.OK, self._workload, device=self._device, record=record)
         # A configuration can be in the file twice, and Kernel Tuner takes the later entry.
         row.key = repr([result.get(name) for name in self._names])
@@ -83,16 +79,16 @@ class KernelTunerReader(JsonReader):
             row.time_s = values.seconds(result.get("time"), MS_PER_S)
             row.samples_s = values.samples(result.get("times"), MS_PER_S)
             row.metrics = values.numbers(result, but=self._not_metrics)
-            row.checked = bool(result.get("verification_time"))
+            row.checked = bool(values.number(result.get("verification_time")))
         if compile_s := values.seconds(result.get("compile_time"), MS_PER_S):
             row.metrics["compile_time_s"] = compile_s
         yield row
 
     def _failure_of(self, result: dict[str, Any]) -> tuple[Status, Failure] | None:
         for mark in (result.get("__error__"), result.get(self._objective), result.get("time")):
+            if (amount := values.number(mark)) is not None:
+                mark = amount
             if isinstance(mark, str) and mark:
-                if not isinstance(values.typed(mark), str):
-                    raise ValueError(f"the number {mark} is in quotes")
                 return FAILURES.get(mark) or (Status.RUN_ERROR, values.failure("benchmark", mark))
             if isinstance(mark, float | int) and not -math.inf < mark < FAILED_TIME_MS:
                 return Status.RUN_ERROR, Failure("benchmark", f"failed: the cache holds {mark} and no reason")

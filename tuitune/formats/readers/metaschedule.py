@@ -14,7 +14,7 @@ from tuitune.formats import values
 from tuitune.formats.reader import LIVE_S, FileReader, Probe
 from tuitune.formats.readers.metaschedule_logs import TaskLogs
 from tuitune.model.candidate import Failure, Params, Status, Workload
-from tuitune.model.events import Described, Environment, Noticed
+from tuitune.model.events import Environment, Noticed
 from tuitune.model.imported import Imported, Progressed, ReaderUpdate
 from tuitune.model.text import count_of
 
@@ -27,7 +27,7 @@ _NAMES = {"SamplePerfectTile": "tile", "SampleCategorical": "choice", "SampleCom
 # [workload, [[instructions, decisions], run_secs, target, arguments]]. Most instructions are never decoded.
 Trace = tuple[list[msgspec.Raw], list[tuple[int, Any]]]
 Record = tuple[int, tuple[Trace, list[float] | None, Any, Any]]
-_decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
+_decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record, strict=False)
 
 
 class MetaScheduleReader(FileReader):
@@ -49,8 +49,6 @@ class MetaScheduleReader(FileReader):
         self._logs_are_due = False
 
     def read_on(self) -> Iterator[ReaderUpdate]:
-        if not self.tail.offset:
-            yield Described(name=self.name)
         damaged_before, self._logs_are_due = self._damaged, True
         for line in filter(str.strip, self.tail.lines()):
             try:

@@ -13,7 +13,9 @@ from tuitune.model.errors import InputError
 from tuitune.model.imported import Progressed
 
 MAX_MESSAGE_LINES = 80
-_TRIAL = re.compile(r"\[(?:Task )?#(\d+): [^\]]*\] Trial #\d+: (?:Error in (\w+):?(.*))?")
+# The patterns take time in more than proportion to a line's length.
+MAX_LINE_CHARS = 2000
+_TRIAL = re.compile(r"\[(?:Task )?#(\d{1,9}): [^\]]*\] Trial #\d+: (?:Error in (\w+):?(.*))?")
 _ENTRY = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d")
 _DECISION = re.compile(r"sch\.sample_\w+\(.*decision=(.*)\)")
 _SCHEDULE_STARTS = ("# from tvm.script", "@tvm.script", "@I.ir_module")
@@ -74,7 +76,7 @@ class TaskLogs:
                 if self._sizes.get(log) != (size := log.stat().st_size):
                     self._sizes[log], self.version = size, self.version + 1
                     for count, line in enumerate(self._tails.setdefault(log, Tail(log)).lines(), 1):
-                        self._take(log, line)
+                        self._take(log, line[:MAX_LINE_CHARS])
                         if not count % 2000:
                             yield Progressed()
             except (OSError, InputError):  # The database stands without its reasons.

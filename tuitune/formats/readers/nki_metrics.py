@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from tuitune.formats import values
-from tuitune.formats.files import Stamp, Tail, describe_problem, end_of
+from tuitune.formats.files import Stamp, Tail, describe_problem, end_of, stamps_of
 from tuitune.formats.json_stream import JsonStream
-from tuitune.formats.reader import LIVE_S, SHAPE_ERRORS, Probe, Reader, ReadOptions
+from tuitune.formats.reader import READ_ERRORS, Probe, Reader, ReadOptions, state_without_end
+from tuitune.formats.values import MS_PER_S
 from tuitune.model.candidate import UNDER_WAY, Failure, Params, RunState, Status
 from tuitune.model.errors import InputError
-from tuitune.model.events import Described, Noticed, StateChanged
+from tuitune.model.events import Noticed
 from tuitune.model.imported import Imported, Progressed, ReaderUpdate, Restarted
 
-MS_PER_S = 1e3
 COMPILER_LOG = "log-neuron-cc.txt"
 LOG_EXCERPT_BYTES = 4096
 TIMES = {
@@ -61,18 +61,11 @@ class NkiMetricsReader(Reader):
         self._stamps: dict[Path, Stamp] = {}
         self._rows: dict[Path, list[Imported]] = {}
         self._problems: dict[Path, str] = {}
-        self._state: RunState | None = None
         self._unfinished = False
 
     def read(self) -> Iterator[ReaderUpdate]:
-        stamps = {}
-        for file in list(self.files):
-            try:
-                stamps[file] = Stamp.of(file)
-            except FileNotFoundError as error:
-                gone = error
-        if not stamps:
-            raise gone
+        # With all of them gone, this raises the reason.
+        stamps = stamps_of(list(self.files)) or {self.files[0]: Stamp.of(self.files[0])}
         if stamps != self._stamps:
             self._rows = {file: rows for file, rows in self._rows.items() if file in stamps}
             self._problems = {file: text for file, text in self._problems.items() if file in stamps}
@@ -80,16 +73,14 @@ class NkiMetricsReader(Reader):
                 self.progress = count / len(stamps)
                 if stamps[file] != self._stamps.get(file):
                     yield from self._read_file(file)
-            self._stamps, self._state = stamps, None
+            self._stamps = stamps
             if self._rows:
                 yield from self._all_rows()
         if not self._rows:
             raise InputError("\n".join(self._problems.values()))
-        is_live = min(stamp.age_s for stamp in stamps.values()) < LIVE_S
-        state: RunState = "finished" if not self._unfinished else "running" if is_live else "interrupted"
-        if state != self._state:
-            self._state = state
-            yield StateChanged(state, at=0.0)
+
+    def state(self) -> RunState:
+        return state_without_end(self._stamps.values()) if self._unfinished else "finished"
 
     def _read_file(self, file: Path) -> Iterator[ReaderUpdate]:
         """A file that cannot be read keeps the rows that it had."""
@@ -99,10 +90,10 @@ class NkiMetricsReader(Reader):
                 rows += [_row(file, result, record) for result, record in items]
                 yield Progressed()
             stream.require_closed()
-        except (InputError, OSError) as error:
+        except OSError as error:
             self._problems[file] = describe_problem(file, error)
-        except SHAPE_ERRORS as error:
-            self._problems[file] = str(self.misshapen(error, file))
+        except READ_ERRORS as error:
+            self._problems[file] = self.explain(error, file)
         else:
             # The file is in order of time, which changes when it is written again.
             self._rows[file] = sorted(rows, key=lambda row: row.metrics.get("index", 0))
@@ -110,7 +101,6 @@ class NkiMetricsReader(Reader):
 
     def _all_rows(self) -> Iterator[ReaderUpdate]:
         yield Restarted()
-        yield Described(name=self.name)
         yield from (Noticed(values.text(file), values.text(text)) for file, text in self._problems.items())
         rows = [row for file in self._stamps for row in self._rows.get(file, ())]
         self._unfinished = any(row.status in UNDER_WAY for row in rows)
@@ -135,15 +125,8 @@ def _row(file: Path, result: dict[str, Any], record: str) -> Imported:
     row.metrics = values.numbers({"index": result.get("index")})
     if "error" in result or False in checks:
         # Each stage adds its fields to the record, so the first that are missing tell which one failed.
-        stage = (
-            "profile"
-            if any(checks)
-            else "check"
-            if "min_ms" in result
-            else "benchmark"
-            if result.get("neff")
-            else "compile"
-        )
+        reached = {"profile": any(checks), "check": "min_ms" in result, "benchmark": result.get("neff")}
+        stage = next((stage for stage, was_reached in reached.items() if was_reached), "compile")
         logs = [row.files[0] / COMPILER_LOG] if stage == "compile" else []
         row.status, row.error = ending_of(stage, result.get("error", "the output is not correct"), logs)
     elif row.time_s is None:

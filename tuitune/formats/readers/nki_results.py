@@ -7,12 +7,12 @@ from typing import Any
 
 from tuitune.formats import values
 from tuitune.formats.files import head_of
-from tuitune.formats.json_stream import JsonReader
-from tuitune.formats.reader import Probe
-from tuitune.formats.readers.nki_metrics import COMPILER_LOG, MS_PER_S, ending_of, metrics_of
+from tuitune.formats.json_reader import JsonReader
+from tuitune.formats.reader import READ_ERRORS, Probe
+from tuitune.formats.readers.nki_metrics import COMPILER_LOG, ending_of, metrics_of
+from tuitune.formats.values import MS_PER_S
 from tuitune.model.candidate import Status
-from tuitune.model.errors import InputError
-from tuitune.model.events import Described, Environment
+from tuitune.model.events import Environment
 from tuitune.model.imported import Imported, ReaderUpdate
 
 MAX_PROFILE_BYTES = 1 << 20
@@ -21,8 +21,7 @@ _COMPILER_WORDS = ("out of memory in", "compil", "neuronx-cc", "neuron-cc", "ncc
 
 class NkiResultsReader(JsonReader):
     source = "nki-autotune"
-    results_key = "kernels"
-    other_results_keys = ("variants",)
+    results_keys = ("kernels", "variants")
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
@@ -35,7 +34,6 @@ class NkiResultsReader(JsonReader):
         return self.path.absolute().parent.name if super().name == "results" else super().name
 
     def describe(self, members: dict[str, Any]) -> Iterator[ReaderUpdate]:
-        yield Described(name=self.name)
         yield Environment(values.facts(members.get("metadata") or {}))
 
     def convert(self, result: Any, record: str) -> Iterator[ReaderUpdate]:
@@ -63,7 +61,7 @@ def _profile(path: Path, but: dict[str, Any]) -> dict[str, float]:
     """The profiler's other figures. A negative one means that it is not available."""
     try:
         figures = values.numbers(json.loads(head_of(path, MAX_PROFILE_BYTES)), but={*but, "total_time"})
-    except (OSError, InputError, ValueError, AttributeError):
+    except (OSError, *READ_ERRORS):
         return {}
     # These are fractions, and results.json gives its own as percentages.
     return {name: value * 100 if name.endswith("_percent") else value for name, value in figures.items() if value >= 0}

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from tuitune.formats import values
-from tuitune.formats.json_stream import JsonReader
+from tuitune.formats.json_reader import JsonReader
 from tuitune.formats.reader import Probe
 from tuitune.model.candidate import Failure, Status
-from tuitune.model.events import Described, Environment, Noticed
+from tuitune.model.events import Environment, Noticed
 from tuitune.model.imported import Imported, ReaderUpdate
 
 # The first flag that is false says why a candidate is out.
@@ -26,7 +26,7 @@ LIMITS = (
 
 class RaptorReader(JsonReader):
     source = "raptor"
-    results_key = "candidates"
+    results_keys = ("candidates",)
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
@@ -35,7 +35,6 @@ class RaptorReader(JsonReader):
 
     def describe(self, members: dict[str, Any]) -> Iterator[ReaderUpdate]:
         self._selection, self._count = members.get("selection"), 0
-        yield Described(name=self.name)
         yield Environment(values.facts(members))
         yield Noticed("estimates", LIMITS)
         if members.get("status") == "incomplete-costs":

@@ -1,6 +1,5 @@
 """The IREE (SHARK) tuner's directory, from its logs, specs and binaries, while it runs and after."""
 
-import contextlib
 import re
 import statistics
 from collections.abc import Iterator
@@ -8,14 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from tuitune.formats import values
-from tuitune.formats.files import Stamp, Tail, head_of
+from tuitune.formats.files import Stamp, Tail, head_of, stamps_of
 from tuitune.formats.load import table_of
-from tuitune.formats.reader import Probe, Reader, ReadOptions
+from tuitune.formats.reader import Probe, Reader, ReadOptions, state_without_end
 from tuitune.formats.readers import shark_table
 from tuitune.formats.readers.shark_logs import LOG_LINE, Phase, Story
+from tuitune.formats.values import US_PER_S
 from tuitune.model.candidate import Candidate, Failure, Params, RunState, Status
 from tuitune.model.errors import InputError
-from tuitune.model.events import Described, Noticed, StateChanged
+from tuitune.model.events import Described, Noticed
 from tuitune.model.imported import Imported, Progressed, ReaderUpdate, Restarted
 
 # A model can take minutes to compile, and nothing is logged meanwhile.
@@ -56,7 +56,6 @@ class SharkReader(Reader):
     def __init__(self, path: Path, options: ReadOptions) -> None:
         super().__init__(path, options)
         self._stamps: dict[Path, Stamp] = {}
-        self._state: RunState | None = None
         self._tables: list[Path] = []
         self._files: dict[int, list[Path]] = {}
         self._start()
@@ -71,19 +70,15 @@ class SharkReader(Reader):
 
     def read(self) -> Iterator[ReaderUpdate]:
         self._folder = folder = self.files[0].parent
-        stamps = {self.files[0]: Stamp.of(self.files[0])}
-        for path in (*self._tails, *self._tables, folder, *(folder / name for name in _FOLDERS)):
-            with contextlib.suppress(OSError):
-                stamps[path] = Stamp.of(path)
+        watched = (*self._tails, *self._tables, folder, *(folder / name for name in _FOLDERS))
+        stamps = {self.files[0]: Stamp.of(self.files[0])} | stamps_of(watched)
         if stamps != self._stamps:
             yield from self._read_change()
             self._stamps = stamps
-        story = self._story
-        state: RunState = "running" if min(one.age_s for one in stamps.values()) < LIVE_S else "interrupted"
-        state = "finished" if (story.model if story.model.started else story.dispatch).benchmarks_ended else state
-        if state != self._state:
-            self._state = state
-            yield StateChanged(state, at=0.0)
+
+    def state(self) -> RunState:
+        phase = self._story.model if self._story.model.started else self._story.dispatch
+        return "finished" if phase.benchmarks_ended else state_without_end(self._stamps.values(), LIVE_S)
 
     def _read_change(self) -> Iterator[ReaderUpdate]:
         # The summary only repeats a part of the full log.
@@ -102,7 +97,7 @@ class SharkReader(Reader):
             self._knobs.clear()  # A spec that was read before now may have been half-written.
         self._tables = sorted(self._folder.glob("*candidate_analysis.csv*"))[:1]
         if (layout := (self._story.is_2024, list(map(Stamp.of, self._tables)))) != self._layout:
-            self._layout, self._sent, self._state = layout, {}, None
+            self._layout, self._sent = layout, {}
             yield Restarted()
             yield Described(name=self.name, objective=UNITLESS if self._story.is_2024 else "time_s")
             yield Noticed("unit", NO_UNIT if self._story.is_2024 else "")
@@ -141,14 +136,7 @@ class SharkReader(Reader):
         built, rejected = self._ids_in("compiled", r"\.vmfb"), self._ids_in("failed", r"\.mlir")
         built |= self._ids_in("compiled/benchmark_failed", r"\.vmfb")
         planned = self._ids_in("specs", r"_spec\.mlir") | self._ids_in("", r"(?:_config)?\.mlir")
-        dispatches = {
-            *planned,
-            *built,
-            *rejected,
-            *story.dispatch.lines,
-            *story.dispatch.duplicates,
-            *self._analysis,
-        }
+        dispatches = {*planned, *built, *rejected, *story.dispatch.lines, *story.dispatch.duplicates, *self._analysis}
         for candidate in sorted(dispatches):
             is_built = False if candidate in rejected else candidate in built or None
             yield self._row("dispatch", story.dispatch, candidate, is_built)
@@ -168,7 +156,7 @@ class SharkReader(Reader):
         if times and self._story.is_2024:
             row.metrics = values.numbers({UNITLESS: statistics.fmean(times)})
         elif times:
-            row.time_s = statistics.fmean(times) / shark_table.US_PER_S
+            row.time_s = statistics.fmean(times) / US_PER_S
         elif analysed and original not in phase.timeouts:
             row.status, row.time_s = analysed.status, analysed.time_s
             row.error = Failure(**analysed.error) if analysed.error else None

@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
+from tuitune.formats.limits import ContentError
 from tuitune.formats.reader import Probe
-from tuitune.formats.readers.table import TableReader, header_of
 from tuitune.formats.tables.convert import Converter, Ending
+from tuitune.formats.tables.csv_reader import CsvReader
 from tuitune.formats.tables.headers import Header
 from tuitune.formats.tables.roles import Roles
-from tuitune.formats.tables.rows import TableError
 from tuitune.formats.tables.statuses import is_true
+from tuitune.formats.values import US_PER_S
 from tuitune.model.candidate import Failure, Status
 
-US_PER_S = 1e6
 STAGE_COLUMNS = ("to_compile", "compile_status", "to_benchmark", "benchmark_device_id", "benchmark_status")
 TIME_COLUMN = "benchmark_time_us"
 METRICS = {
@@ -28,8 +28,7 @@ BENCHMARK_FAILURE = Failure("benchmark", "failed or timed out in the benchmark; 
 
 
 def is_analysis(probe: Probe) -> bool:
-    header = header_of(probe) if "compile" in probe.head[:4096].casefold() else None
-    return header is not None and {"to_compile", "compile_status"} <= {*header.folded}
+    return probe.has_columns("to_compile", "compile_status")
 
 
 def run_logs(folder: Path) -> list[Path]:
@@ -39,6 +38,11 @@ def run_logs(folder: Path) -> list[Path]:
 class _StageConverter(Converter):
     def ending(self, instead_of_time: str | None, *cells: str) -> Ending:
         to_compile, compiled, to_benchmark, device, benchmarked, *_ = cells
+        if to_compile.strip().casefold() not in ("true", "false", "1", "0"):
+            raise ContentError(
+                f"a row has '{to_compile[:40]}' in column 'to_compile', where the tuner writes True or False. "
+                "Remove any row that is not a candidate, such as one of units."
+            )
         if not is_true(to_compile):
             return Status.SKIPPED, UNTRIED
         if not is_true(compiled):
@@ -52,19 +56,19 @@ class _StageConverter(Converter):
         return Status.OK, None
 
 
-class SharkTableReader(TableReader):
+class SharkTableReader(CsvReader):
     source = "shark"
-    last_resort = False
+    converter_type = _StageConverter
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
         # Beside its log, the table is a part of that run.
         return probe.path if is_analysis(probe) and (probe.named or not run_logs(probe.path.parent)) else None
 
-    def converter_for(self, header: Header, sample: list[list[str]]) -> Converter:
+    def roles_of(self, header: Header, sample: list[list[str]]) -> Roles:
         places = {name: place for place, name in enumerate(header.folded)}
         if missing := [name for name in (*STAGE_COLUMNS, TIME_COLUMN) if name not in places]:
-            raise TableError(f"the analysis has no column '{missing[0]}'")
+            raise ContentError(f"the analysis has no column '{missing[0]}'")
         roles = Roles(places[TIME_COLUMN], US_PER_S, device=places["benchmark_device_id"])
         roles.statuses = [places[name] for name in STAGE_COLUMNS]
         roles.metrics = {ours: (places[name], by) for name, (ours, by) in METRICS.items() if name in places}
@@ -73,4 +77,4 @@ class SharkTableReader(TableReader):
                 roles.workload[name[-1].upper()] = place
             elif name.startswith("knob_"):
                 roles.params[name.removeprefix("knob_")] = place
-        return _StageConverter(header, roles, sample)
+        return roles

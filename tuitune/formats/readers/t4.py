@@ -5,26 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from tuitune.formats import values
-from tuitune.formats.json_stream import JsonReader
+from tuitune.formats.exports.to_t4 import INVALIDITY, NOT_MEASURED
+from tuitune.formats.json_reader import JsonReader
 from tuitune.formats.reader import Probe
 from tuitune.formats.readers.kernel_tuner import FAILED_TIME_MS, FAILURES, direction_notice, direction_of
 from tuitune.model.candidate import UNDER_WAY, Status
-from tuitune.model.errors import InputError
 from tuitune.model.events import Described
 from tuitune.model.imported import Imported, ReaderUpdate
 
-INVALIDITIES = {
-    "compile": (Status.COMPILE_ERROR, "compile"),
-    "runtime": (Status.RUN_ERROR, "benchmark"),
-    "timeout": (Status.TIMEOUT, "benchmark"),
-    "correctness": (Status.WRONG, "check"),
-    "constraints": (Status.SKIPPED, "compile"),
-}
+STATUS_OF = {word: status for status, word in INVALIDITY.items()} | {NOT_MEASURED: Status.SKIPPED}
 
 
 class T4Reader(JsonReader):
     source = "t4"
-    results_key = "results"
+    results_keys = ("results",)
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
@@ -38,7 +32,9 @@ class T4Reader(JsonReader):
 
     def describe(self, members: dict[str, Any]) -> Iterator[ReaderUpdate]:
         self._metadata = members.get("metadata") or {}
-        self._per_second = self._units(self._metadata.get("timeunit") or "ms")
+        self._per_second = values.known_unit(self._metadata.get("timeunit") or "ms")
+        # Only our own export has a direction, and there a number in quotes is text.
+        self._read_value = values.scalar if "direction" in self._metadata else values.parameter
         yield Described(name=self.name.removesuffix(".t4"))
 
     def convert(self, result: Any, record: str) -> Iterator[ReaderUpdate]:
@@ -47,19 +43,17 @@ class T4Reader(JsonReader):
             yield from self._rank_by(self._objective)
         measurements = {entry["name"]: entry for entry in result.get("measurements") or []}
         measured = {name: entry.get("value") for name, entry in measurements.items()}
-        row = Imported(values.flat(result["configuration"]), Status.OK, record=record)
-        for name, value in (result.get("workload") or {}).items():
-            row.workload[values.text(name)] = (
-                list(map(values.scalar, value)) if isinstance(value, list) else values.scalar(value)
-            )
+        row = Imported(values.flat(result["configuration"], self._read_value), Status.OK, record=record)
+        row.workload = values.workload(result.get("workload") or {}, self._read_value)
         invalidity, mark = result["invalidity"], measured.get(self._objective)
-        if invalidity != "correct":
-            row.status, stage = INVALIDITIES.get(invalidity, (Status.RUN_ERROR, "benchmark"))
-            named = mark if isinstance(mark, str) else ""
-            row.error = values.failure(stage, result.get("error") or named or f"invalidity: {invalidity}")
+        is_named = isinstance(mark, str) and values.number(mark) is None
+        row.status = STATUS_OF.get(invalidity, Status.RUN_ERROR)
+        if row.status is not Status.OK:
+            reason = result.get("error") or (is_named and mark) or f"invalidity: {invalidity}"
+            row.error = values.failure(values.stage_of(row.status), reason)
             if row.status is Status.SKIPPED and result.get("status") in UNDER_WAY | {Status.CANCELLED}:
                 row.status, row.error = Status(result["status"]), None
-        elif isinstance(mark, str) or (values.number(mark) or 0) >= FAILED_TIME_MS:
+        elif is_named or (values.number(mark) or 0) >= FAILED_TIME_MS:
             failure = (Status.RUN_ERROR, values.failure("benchmark", f"{self._objective}: {mark}"))
             row.status, row.error = FAILURES.get(str(mark), failure)
         else:
@@ -78,15 +72,10 @@ class T4Reader(JsonReader):
         row.samples_s = values.samples(runtimes, self._per_second)
         if time is not None:
             row.time_s = values.seconds(
-                time.get("value"), self._units(time["unit"]) if time.get("unit") else self._per_second
+                time.get("value"), values.known_unit(time["unit"]) if time.get("unit") else self._per_second
             )
         elif row.samples_s and self._objective == "time":
             row.time_s = sum(row.samples_s) / len(row.samples_s)
         # Some public files have samples on another scale than their time.
         if row.time_s and row.samples_s and not min(row.samples_s) / 2 <= row.time_s <= max(row.samples_s) * 2:
             row.samples_s = []
-
-    def _units(self, unit: str) -> float:
-        if (units := values.per_second(unit)) is None:
-            raise InputError(f"{self.path}: '{unit}' is not a known unit of time")
-        return units

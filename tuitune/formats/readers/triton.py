@@ -5,19 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from tuitune.formats import values
-from tuitune.formats.json_stream import JsonReader
+from tuitune.formats.json_reader import JsonReader
 from tuitune.formats.reader import Probe
+from tuitune.formats.values import MS_PER_S
 from tuitune.model.candidate import Failure, Status, Workload
 from tuitune.model.events import Described
 from tuitune.model.imported import Imported, ReaderUpdate
 
-MS_PER_S = 1e3
 FAILURE = Failure("benchmark", "did not compile or ran out of resources; Triton keeps no reason")
 
 
 class TritonReader(JsonReader):
     source = "triton"
-    results_key = "configs_timings"
+    results_keys = ("configs_timings",)
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:

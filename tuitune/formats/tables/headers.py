@@ -7,31 +7,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, zip_longest
 
+from tuitune.formats.limits import MAX_HEADER_CHARS
 from tuitune.formats.values import per_second
 
 DELIMITERS = "\t,;|"
 # A title and notes above the header may take this many lines.
 MAX_PREAMBLE_LINES = 40
-MAX_HEADER_CHARS = 1 << 16
+_NUMERIC = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
+_OTHER_UNIT = re.compile(r"\[.+\]|\(.+\)|\w+/s|%")
 _WORD = re.compile(r"[A-Z]?[a-zµμ\ufffd]+|[A-ZΜ]+(?![a-z])|[^\W_]+")
 _TIME_WORDS = frozenset({"time", "times", "timing", "timings", "runtime", "walltime", "latency", "duration", "elapsed"})
 STATISTIC_WORDS = frozenset({"mean", "median", "min", "max", "avg", "average", "best", "p50", "p90", "p95", "p99"})
 # Times, but not the kernel's.
 _ASIDE_WORDS = frozenset(
     {"compile", "compilation", "build", "timeout", "limit", "warmup", "setup", "baseline", "start", "end"}
-    | {
-        "std",
-        "stddev",
-        "stdev",
-        "sd",
-        "dev",
-        "deviation",
-        "err",
-        "error",
-        "verification",
-        "stamp",
-        "timestamp",
-    }
+    | {"std", "stddev", "stdev", "sd", "dev", "deviation", "err", "error", "verification", "stamp", "timestamp"}
 )
 
 
@@ -82,6 +72,14 @@ class Header:
     def folded(self) -> list[str]:
         return [fold(name) for name in self.names]
 
+    @property
+    def is_own_export(self) -> bool:
+        return self.names[:2] == ["id", "status"] and {"time_s", "device", "error"} <= {*self.names}
+
+
+def could_be_name(cell: str) -> bool:
+    return not _NUMERIC.fullmatch(cell)
+
 
 def fold(name: str) -> str:
     return "_".join(name.casefold().replace("-", " ").split())
@@ -113,7 +111,7 @@ def _headers(lines: list[str], delimiter: str) -> list[Header]:
     headers = []
     for place, (cells, start, end) in enumerate(rows[:MAX_PREAMBLE_LINES]):
         named = [cell for cell in cells if cell]
-        if len(named) < 2 or any(re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", cell, re.IGNORECASE) for cell in named):
+        if len(named) < 2 or not all(map(could_be_name, named)):
             continue
         below, _, below_end = rows[place + 1] if place + 1 < len(rows) else rows[place]
         fits = len(below) > 1 and 2 * len(named) > sum(map(bool, below))
@@ -127,8 +125,9 @@ def _headers(lines: list[str], delimiter: str) -> list[Header]:
 
 def _are_units(cells: list[str]) -> bool:
     """Whether a row is the units of the names above it, or a rule under them."""
-    units = [unit for cell in cells if (unit := cell.strip("()[]-–=: "))]
-    return not units or (any(map(per_second, units)) and not re.search(r"\d", "".join(units)))
+    units = [cell for cell in cells if cell.strip("()[]-–=: ")]
+    has_time_unit = any(per_second(unit.strip("()[]-–=: ")) for unit in units)
+    return (has_time_unit or all(map(_OTHER_UNIT.fullmatch, units))) and not re.search(r"\d", "".join(units))
 
 
 def _with_unit(name: str, cell: str) -> str:

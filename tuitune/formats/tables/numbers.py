@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tuitune.formats.tables.rows import TableError
+from tuitune.formats.limits import ContentError
 from tuitune.formats.values import per_second
 from tuitune.model.columns import Floats
 
@@ -58,7 +58,7 @@ class Notation:
         if by_point is None or by_comma is None or by_point == by_comma:
             return next((value for value in (by_point, by_comma) if value is not None), math.nan)
         if self.mark is None and "," in cell and self._delimiter != ";":
-            raise TableError(
+            raise ContentError(
                 f"'{cell.strip()}' in column '{column}' could be {by_comma:g} or {by_point:.0f}. "
                 "Write it with a decimal point and no thousands mark."
             )

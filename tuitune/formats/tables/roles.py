@@ -3,15 +3,14 @@
 import re
 from dataclasses import dataclass, field
 
+from tuitune.formats.limits import ContentError
 from tuitune.formats.spreadsheet import from_cell
-from tuitune.formats.tables.headers import STATISTIC_WORDS, Header, Name, fold
+from tuitune.formats.tables.headers import STATISTIC_WORDS, Header, Name, could_be_name, fold
 from tuitune.formats.tables.numbers import is_number, split_unit
-from tuitune.formats.tables.rows import TableError
-from tuitune.formats.tables.statuses import is_blank, status_named
+from tuitune.formats.tables.statuses import STATUS_HEADERS, is_blank, status_named
 from tuitune.formats.values import per_second
 from tuitune.model.errors import suggest
 
-_STATUS_HEADERS = frozenset({"status", "row_status", "invalidity"})
 # These are a status only if they hold a status's words.
 _LOOSE_STATUS_HEADERS = frozenset({"state", "result", "outcome"})
 CHECK_HEADERS = frozenset({"correct", "verified", "is_correct"})
@@ -22,8 +21,8 @@ _ERROR_HEADERS = frozenset({"error", "errors", "err", "error_message", "error_ms
 _REMARK_HEADERS = frozenset({"comment", "comments", "message", "note", "notes", "remark", "remarks", "stderr"})
 _ID_HEADERS = frozenset({"id", "#", "index", "idx", "candidate_id", "trial"})
 _DATE_HEADERS = frozenset({"date", "timestamp", "datetime"})
-RESERVED_HEADERS = frozenset({"time", "time_s", "device", "stale"}).union(
-    *(_STATUS_HEADERS, _LOOSE_STATUS_HEADERS, SUCCESS_HEADERS, FAILURE_HEADERS),
+_RESERVED_HEADERS = frozenset({"time", "time_s", "device", "stale"}).union(
+    *(STATUS_HEADERS, _LOOSE_STATUS_HEADERS, SUCCESS_HEADERS, FAILURE_HEADERS),
     *(_ERROR_HEADERS, _REMARK_HEADERS, _ID_HEADERS, _DATE_HEADERS),
 )
 _MEASURED = re.compile(
@@ -60,20 +59,20 @@ def choose_time(header: Header, sample: list[list[str]], asked: str | None) -> t
         found = [place for place, name in enumerate(header.names) if name == asked]
         found = found or [place for place, name in enumerate(header.folded) if name == fold(asked)]
         if not found:
-            raise TableError(f"there is no column '{asked}'. {suggest(asked, filter(None, header.names))}")
-    elif _is_own_export(header):
+            raise ContentError(f"there is no column '{asked}'. {suggest(asked, filter(None, header.names))}")
+    elif header.is_own_export:
         found = [header.names.index("time_s")]
     else:
         found = _time_columns(names)
     if len(found) != 1:
         listed = ", ".join(f"'{name}'" for name in [header.names[place] for place in found] or header.names[:24])
         problem = f"the time could be any of {listed}" if found else f"no time column is among {listed}"
-        raise TableError(f"{problem}. Name one with --time-column NAME.")
+        raise ContentError(f"{problem}. Name one with --time-column NAME.")
     place = found[0]
     units = units or names[place].per_second
     if units is None and not any(split_unit(cell)[1] for cell in sample[place]):
         name = header.names[place]
-        raise TableError(
+        raise ContentError(
             f"the time column '{name}' has no unit. Put s, ms, us or ns in its name, as in 'time_ms', "
             f"or give --time-column '{name}:ms'."
         )
@@ -90,7 +89,7 @@ def _time_columns(names: list[Name]) -> list[int]:
 
 def choose_roles(header: Header, sample: list[list[str]], time: int | None, time_per_second: float | None) -> Roles:
     roles, ids, others = Roles(time, time_per_second), [], []
-    is_own = _is_own_export(header) and time == header.names.index("time_s")
+    is_own = header.is_own_export and time == header.names.index("time_s")
     for place, (name, folded) in enumerate(zip(map(from_cell, header.names), header.folded, strict=True)):
         cells = [cell for cell in sample[place] if not is_blank(cell)]
         kind, _, bare = name.partition(".")
@@ -100,7 +99,7 @@ def choose_roles(header: Header, sample: list[list[str]], time: int | None, time
             (roles.workload if kind == "workload" else roles.params)[bare] = place
         elif bare and kind == "metric":
             roles.metrics[bare] = (place, 1.0)
-        elif is_own and time is not None and folded not in RESERVED_HEADERS:
+        elif is_own and time is not None and folded not in _RESERVED_HEADERS:
             if place < time:
                 roles.params[name] = place
             else:
@@ -133,12 +132,14 @@ def choose_roles(header: Header, sample: list[list[str]], time: int | None, time
     return roles
 
 
-def _is_own_export(header: Header) -> bool:
-    return header.names[:2] == ["id", "status"] and {"time_s", "device", "error"} <= {*header.names}
+def is_reserved(name: str) -> bool:
+    """Whether a parameter or a metric of this name would be read back as something else."""
+    folded = fold(name)
+    return folded in _RESERVED_HEADERS or folded.endswith("_status") or not could_be_name(folded)
 
 
 def _is_status(folded: str, cells: list[str]) -> bool:
-    if folded in _STATUS_HEADERS or (folded in FAILURE_HEADERS and folded != "failed"):
+    if folded in STATUS_HEADERS or (folded in FAILURE_HEADERS and folded != "failed"):
         return True
     if folded in _LOOSE_STATUS_HEADERS or folded.endswith("_status"):
         return any(map(status_named, cells))

@@ -5,17 +5,17 @@ import io
 from dataclasses import dataclass
 from itertools import repeat
 
-from tuitune.formats.files import MAX_RECORD_BYTES
+from tuitune.formats.limits import MAX_RECORD_BYTES, ContentError
 from tuitune.formats.tables.headers import Header
+from tuitune.formats.tables.statuses import STATUS_HEADERS, status_named
 
 # A cell may hold a compiler's whole output.
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
 _END_MARK = "\0"
+# Short rows are filled up with empty cells, up to this many at a time.
+_MAX_FILLED_CELLS = 2_000_000
+_FREE_TEXT_HEADERS = ("error", "comments", "message")
 _SUMMARY_LABELS = frozenset({"total", "totals", "grand total", "subtotal"})
-
-
-class TableError(ValueError):
-    """A table cannot be read as it is. The message leaves out the file's name."""
 
 
 @dataclass(slots=True)
@@ -30,8 +30,7 @@ class Chunk:
     passed: int = 0
 
 
-def split_rows(text: str, header: Header, *, free_text_last: bool = False) -> Chunk:
-    """With `free_text_last`, delimiters in the last column need no quotes."""
+def split_rows(text: str, header: Header) -> Chunk:
     width, delimiter = len(header.names), header.delimiter
     if '"' not in text:
         lines = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
@@ -40,7 +39,7 @@ def split_rows(text: str, header: Header, *, free_text_last: bool = False) -> Ch
             cells = delimiter.join(lines).split(delimiter)
             if not any(_may_be_no_row(cell, header) for cell in set(cells[::width])):
                 return Chunk([cells[place::width] for place in range(width)], lines)
-    return _split_carefully(text, header, free_text_last)
+    return _split_carefully(text, header)
 
 
 def _may_be_no_row(first_cell: str, header: Header) -> bool:
@@ -48,10 +47,10 @@ def _may_be_no_row(first_cell: str, header: Header) -> bool:
     return cell[:1] in ("", "#") or cell == header.names[0] or cell.casefold().rstrip(":") in _SUMMARY_LABELS
 
 
-def _split_carefully(text: str, header: Header, free_text_last: bool) -> Chunk:
+def _split_carefully(text: str, header: Header) -> Chunk:
     lines, width = list(io.StringIO(text, newline="")), len(header.names)
     reader = csv.reader([*lines, _END_MARK], delimiter=header.delimiter, skipinitialspace=True)
-    rows, chunk, start = [], Chunk([], []), 0
+    rows, chunk, start, lacking = [], Chunk([], []), 0, 0
     for cells in reader:
         if reader.line_num > len(lines):
             chunk.used_lines = None if start == len(lines) else start
@@ -64,23 +63,32 @@ def _split_carefully(text: str, header: Header, free_text_last: bool) -> Chunk:
             filled = [cell.strip().lstrip("\ufeff") for cell in cells if cell.strip()]
             if not filled or filled == list(filter(None, header.names)) or record.lstrip().startswith("# "):
                 continue
-            if len(cells) == 1 or filled[0].casefold().rstrip(":") in _SUMMARY_LABELS:
+            if len(cells) == 1 or _is_total(filled[0], cells, header):
                 chunk.passed += 1
                 continue
-            cells = _fitted(cells, header, free_text_last, record)
+            if (lacking := lacking + width - len(cells)) > _MAX_FILLED_CELLS:
+                raise ContentError(f"rows such as '{record[:80]}' have far fewer cells than the header's {width:,}")
+            cells = _fitted(cells, header, record)
         rows.append(cells)
         chunk.records.append(record)
     chunk.columns = [list(column) for column in zip(*rows, strict=True)] or [[] for _ in range(width)]
     return chunk
 
 
-def _fitted(cells: list[str], header: Header, free_text_last: bool, record: str) -> list[str]:
+def _is_total(label: str, cells: list[str], header: Header) -> bool:
+    """A row that has a status is a candidate, whatever its first parameter is called."""
+    statuses = (cell for name, cell in zip(header.folded, cells, strict=False) if name in STATUS_HEADERS)
+    return label.casefold().rstrip(":") in _SUMMARY_LABELS and not any(map(status_named, statuses))
+
+
+def _fitted(cells: list[str], header: Header, record: str) -> list[str]:
     width = len(header.names)
     if not any(cell.strip() for cell in cells[width:]):
         return (cells + [""] * width)[:width]
-    if free_text_last and not cells[width - 1].strip().isdigit() and cells[width - 1].strip():
+    # A message in the last column needs no quotes round its delimiters.
+    if header.folded[-1] in _FREE_TEXT_HEADERS and not cells[width - 1].strip().isdigit() and cells[width - 1].strip():
         return [*cells[: width - 1], header.delimiter.join(cells[width - 1 :])]
-    raise TableError(
+    raise ContentError(
         f"the row '{record[:80]}' has {len(cells)} cells, and the header has {width}. "
         f"Put quotes round any cell that holds {header.delimiter!r}."
     )

@@ -26,7 +26,7 @@ _FRAGMENTS = (
 )
 # What stands in a cell for nothing.
 BLANKS = frozenset({"", "-", "–", "—", "--", "na", "n/a", "#n/a", "nan", "none", "null"})
-STAGES = {Status.COMPILE_ERROR: "compile", Status.WRONG: "check", Status.SKIPPED: "compile"}
+STATUS_HEADERS = frozenset({"status", "row_status", "invalidity"})
 
 
 def status_named(cell: str) -> Status | None:

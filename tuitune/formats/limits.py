@@ -1,0 +1,21 @@
+"""How much of another tool's results is read, and the refusal of what cannot be."""
+
+MAX_FILE_BYTES = 2 << 30
+# Real results shrink by up to about 50 times, and a file made to exhaust memory by about 1,000.
+MAX_GZIP_RATIO = 200
+MAX_RECORD_BYTES = 16 << 20
+MAX_HEADER_CHARS = 1 << 18
+MAX_NAME_CHARS = 1_000
+MAX_COLUMNS = 2_000
+MAX_WORKLOADS = 100_000
+MAX_ROWS = 5_000_000
+MAX_CELLS = 100_000_000
+
+
+class ContentError(ValueError):
+    """A file cannot be read as it is. Whoever knows the file puts its name in front of the message."""
+
+
+def require_at_most(limit: int, count: int, noun: str) -> None:
+    if count > limit:
+        raise ContentError(f"more than the limit of {limit:,} {noun}")
