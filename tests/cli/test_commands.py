@@ -30,10 +30,11 @@ def test_without_a_compiler_the_demo_says_so_and_tunes_numpy(project):
 
 
 def test_the_demo_has_failures_that_its_comment_says_how_to_mend(project):
-    project.tuitune("demo", "--out", project.out, "--compile-only")
+    project.tuitune("demo", "--out", project.out, "--compile-only", "--budget", 1, "--strategy", "grid")
     project.folder = project.out / "study"
+    project.edit("study.toml", "[space]", 'constraints = ["ROWS in [1, 8] and COLUMNS >= 8 and UNROLL == 1"]\n[space]')
     project.edit("study.toml", "[c]", "[benchmark]\niterations = 1\n[select]\nfinalists = 0\n[c]")
-    project.tuitune("resume", project.out)
+    project.tuitune("resume", project.out, "--budget", 6)
     assert project.statuses().keys() == {"ok", "compile_error", "wrong"}
     project.edit("kernel.c", "SCRATCH_FLOATS 256", "SCRATCH_FLOATS 1024")
     project.edit("kernel.c", "COVER_EDGE 0", "COVER_EDGE 1")
@@ -60,6 +61,7 @@ def test_a_mistake_in_the_study_exits_2_before_anything_is_made(project):
     [
         (["rnu"], "Did you mean 'run'"),
         (["init", "pyton"], "Did you mean 'python'"),
+        (["run", "study", "--out", ""], "the path is empty"),
         (["--verison"], "Did you mean '--version'"),
         (["resume", "study"], "Tune it with: tuitune run study"),
         (["study"], "Tune it with: tuitune run study"),

@@ -12,7 +12,6 @@ import pytest
 from tests.kernels import command_study, reports
 from tests.support import REPOSITORY, TUITUNE
 from tuitune.cli.output import command_for
-from tuitune.examples import copy_example
 
 SAMPLE = REPOSITORY / "sample_runs/demo"
 
@@ -41,13 +40,14 @@ def test_a_full_stdout_is_named(project):
     assert ended.stderr == "tuitune: cannot write to standard output: No space left on device\n"
 
 
-def test_an_init_that_could_not_finish_can_be_given_again(project):
+@pytest.mark.parametrize("words", [("init", "demo"), ("demo", "--out")])
+def test_a_copy_of_an_example_that_could_not_finish_leaves_nothing_in_the_way(project, words):
     def with_small_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
     project.env["PYTHONDONTWRITEBYTECODE"] = "1"
-    assert "cannot write in" in project.tuitune("init", "demo", "study", status=2, preexec_fn=with_small_files).stderr
-    assert "kernel.c" in copy_example("demo", project.folder)
+    assert "cannot write in" in project.tuitune(*words, "study", status=2, preexec_fn=with_small_files).stderr
+    assert not list(project.folder.iterdir())
 
 
 def test_a_deleted_working_folder_is_named(project):

@@ -23,7 +23,9 @@ class _DashboardByDefault(click.Group):
         if not args:
             # With nothing typed yet, it is a command that the shell is to complete.
             args = [] if ctx.resilient_parsing else ["watch"]
-        elif args[0] not in self.commands and (args[0][:1] != "-" or args[0].startswith("--time-column")):
+        elif args[0].partition("=")[0] in ("--", "--time-column") or (
+            args[0] not in self.commands and args[0][:1] != "-"
+        ):
             args = ["watch", *args]
         return super().parse_args(ctx, args)
 

@@ -1,5 +1,6 @@
 """The `tuitune` process: its streams, and one message and an exit status for whatever ends it."""
 
+import contextlib
 import gc
 import os
 import sys
@@ -21,7 +22,8 @@ def main() -> None:
     try:
         status = cli.main(prog_name="tuitune", standalone_mode=False)
     except click.ClickException as error:
-        error.show()
+        with contextlib.suppress(OSError):
+            error.show()
         status = Exit.BAD_INPUT
     except (click.Abort, KeyboardInterrupt):
         status = Exit.INTERRUPTED

@@ -42,7 +42,15 @@ def _strategies(ctx: click.Context, param: click.Parameter, start: str) -> list[
     return [name for name in plugins.registered("strategies") if name.startswith(start)]
 
 
-PATH = click.Path(path_type=Path, readable=False)
+class _NamedPath(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        # What an unset shell variable leaves, and pathlib would take for the current folder.
+        if value == "":
+            self.fail("the path is empty.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+PATH = _NamedPath(path_type=Path, readable=False)
 COUNT = number(int, 1, 10**15)
 MAX_COMPILE_JOBS = 1024
 
