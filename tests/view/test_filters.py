@@ -39,8 +39,14 @@ TABLE = table_of(sweep_events({"TILE": [8, 15, 64], "ORDER": ["ijk", "i kj"]}, o
         ("kernel.c:9", [4, 5]),
         ("N=192 #3", [3]),
         ("stale", []),
+        ("time < 1.5 ms", [0, 1]),
+        ("TILE>8 AND TILE<64", [2, 3]),
+        ("“shared memory”", [4, 5]),
+        ("#1,#2,5", [1, 2, 5]),
+        ("id=" + ",".join(map(str, range(4, 900))), [4, 5]),
         ("stage:benchmark", [4, 5]),
     ],
+    ids=lambda value: str(value)[:30],
 )
 def test_filters(text, rows):
     assert filters.select(TABLE, text).tolist() == rows
@@ -57,8 +63,22 @@ def test_filters(text, rows):
         ('"shared', "not closed"),
         ("ORDER=ijk", "param.ORDER or metric.ORDER"),
         ("status>ok", "needs a name with numbers"),
-        ("x" * 5000, "at most"),
+        ("x" * 5000, "at most 4,000 characters"),
+        ("x " * 33, "at most 32 terms"),
+        ("error:" + "x," * 17, "at most 16 values"),
+        ("TILE=8 or TILE=64", "List values"),
+        ("TILE=>8", "no such comparison"),
+        ("TILE=big", "'big' is not a number"),
+        ("time<nan", "not a number"),
+        ("param.ORDER>3", "needs a name with numbers"),
+        ("TILE>1,024", "without commas"),
+        ("8<TILE<64", "one name and then its value"),
+        ("TILE*N>4096", "one name and then its value"),
+        (">5", "a name must come before"),
+        ("stage:compil", "Did you mean 'compile'"),
+        ("y" * 3000 + "=1", r"^y{39}…: unknown name 'y{39}…'. Choose from"),
     ],
+    ids=lambda text: text[:30],
 )
 def test_mistakes(text, words):
     with pytest.raises(FilterError, match=words):

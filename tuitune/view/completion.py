@@ -5,14 +5,14 @@ import re
 from tuitune.model.candidate import Status
 from tuitune.model.table import Table
 from tuitune.view.fields import field_names, find_field
-from tuitune.view.filters import FLAGS, quoted
+from tuitune.view.filters import FLAGS, STAGES, quoted
 
 MAX_VALUES = 200
 _LAST_WORD = re.compile(r"(?:(?P<name>[\w./]+)(?:[<>!=]=|[<>=:])(?:[^\s,]*,)*)?(?P<start>[\w./+-]*)$")
 _KEYWORD_VALUES: dict[str, list[str]] = {
     "status": list(Status),
     "is": list(FLAGS),
-    "stage": ["compile", "benchmark", "finals"],
+    "stage": list(STAGES),
 }
 
 
