@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from tests.tables import sweep_events, write_run
@@ -117,6 +118,55 @@ async def test_bad_settings_leave_the_rest_usable_and_the_theme_is_remembered(ru
     async with dashboard(run.path) as viewer:
         assert viewer.app.palette.colors["ok"].hex == "#123456"
         assert not viewer.app.current_theme.dark
+
+
+async def test_a_workload_that_left_the_study_is_not_counted(tmp_path):
+    about, *rest = sweep_events(SPACE, lambda TILE, **_: 1 / TILE)
+    two = msgspec.structs.replace(about, workloads=[{"N": 1}, {"N": 2}], space_sizes=[12, 12])
+    run = write_run(tmp_path / "run", [two, *rest])
+    async with dashboard(run.path) as viewer:
+        await viewer.sees("2 workloads")
+        await viewer.press("w", "w")
+        await viewer.sees("N=2 · 0 of 12")
+        JournalWriter(run.journal, run.journal.stat().st_size).append(
+            [msgspec.structs.replace(two, space_sizes=[12, 0])]
+        )
+        await viewer.sees("unconfirmed: #9", "✓ ok")
+        await viewer.press("3")
+        await viewer.sees("N=1: unconfirmed")
+        assert "N=2" not in viewer.text
+
+
+async def test_a_run_that_is_damaged_and_then_moved_while_a_filter_is_typed(run, tmp_path):
+    async with dashboard(run.path) as viewer:
+        await viewer.press("/")
+        run.journal.write_text("something else\n")
+        await viewer.sees("Not up to date")
+        run.path.rename(tmp_path / "elsewhere")
+        await viewer.sees("moved", "deleted", "0 runs", "? help")
+
+
+async def test_long_names_take_two_lines_so_that_more_parameters_fit(tmp_path):
+    space = {f"block_size_{axis}": [1, 2] for axis in "uvwxyz"}
+    async with dashboard(
+        write_run(tmp_path / "run", sweep_events(space, lambda **_: 1.0)).path, size=(80, 24)
+    ) as viewer:
+        await viewer.sees("block  block", "size_u size_v", "size_z")
+        await viewer.pilot.click(offset=(30, 7))
+        await viewer.sees("#2 ·")
+
+
+async def test_the_list_of_runs_is_in_order_and_its_cursor_stays_on_a_run(tmp_path):
+    made = sweep_events({"A": [1]}, lambda A: 1.0)
+    for name in "cb":
+        write_run(tmp_path / "runs" / name, made)
+    async with dashboard(tmp_path / "runs") as viewer:
+        await viewer.press("j")
+        write_run(tmp_path / "runs/a", made)
+        await viewer.sees("3 runs")
+        assert [line.split()[0] for line in viewer.text.splitlines()[2:5]] == ["a", "b", "c"]
+        await viewer.press("enter")
+        assert viewer.app.selection.source.path.name == "c"
 
 
 @pytest.mark.parametrize(("env", "absent"), [({"NO_COLOR": "1"}, b"[38;5;114"), ({}, b"38;2;")])

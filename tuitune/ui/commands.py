@@ -20,7 +20,7 @@ class ActionProvider(Provider):
     def _entries(self) -> list[tuple[str, Callable[[], object]]]:
         dashboard = cast("Dashboard", self.app)
         entries: list[tuple[str, Callable[[], object]]] = [
-            (f"{action.help}  ({dashboard.keymap.label(name)})", functools.partial(dashboard.perform, name))
+            (f"{action.help}  ({dashboard.settings.keymap.label(name)})", functools.partial(dashboard.perform, name))
             for name, action in ACTIONS.items()
             if name not in _NOT_LISTED and dashboard.handler_of(name)
         ]

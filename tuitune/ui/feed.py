@@ -10,10 +10,15 @@ from tuitune.formats.reader import ReadOptions
 from tuitune.view.source import Source
 from tuitune.view.watcher import Watcher
 
-SLICE_S = 0.008
+SLICE_S = 0.006
 # After a key, loading waits this long, so that the answer is painted first.
 KEY_RESPITE_S = 0.04
+# A key that is held down must not freeze the screen's figures.
+MAX_PUT_OFF_S = 0.2
 REPAINT_EVERY_S = 0.1
+# Once a large file has filled the screen, a repaint shows little but its progress, and delays the rest.
+REPAINT_LOADING_EVERY_S = 0.4
+SMALL_ROWS = 1000
 # With nothing new, for the clocks of a live run and for what was put off.
 TICK_S = 0.5
 TICKS_AFTER_CHANGE = 12
@@ -23,7 +28,7 @@ class Feed:
     def __init__(self, paths: Sequence[Path], options: ReadOptions) -> None:
         """Starts reading at once, while the app is still starting."""
         self.paths = list(paths)
-        self.key_pressed_at = 0.0
+        self._resume_at = 0.0
         self._options = options
         self._wake: Callable[[], object] = lambda: None
         self._watchers: list[Watcher] = []
@@ -36,8 +41,8 @@ class Feed:
         )
 
     @property
-    def notices(self) -> list[str]:
-        return [text for watcher in self._watchers for text in watcher.notices.values()]
+    def notices(self) -> dict[Path, str]:
+        return {path: text for watcher in self._watchers for path, text in watcher.notices.items()}
 
     @property
     def scanned(self) -> bool:
@@ -53,6 +58,12 @@ class Feed:
         for watcher in self._watchers:
             watcher.stop()
 
+    def make_way(self) -> None:
+        """For the answer to a key, which would otherwise share the interpreter with the threads that read."""
+        self._resume_at = time.monotonic() + KEY_RESPITE_S
+        for watcher in self._watchers:
+            watcher.rests_until = self._resume_at
+
     def drain(self) -> bool:
         return any([watcher.drain(SLICE_S) for watcher in self._watchers])  # noqa: C419
 
@@ -66,11 +77,15 @@ class Feed:
         self._wake, ticks_left = wake, TICKS_AFTER_CHANGE
         while True:
             woken.clear()
+            put_off_until = time.monotonic() + MAX_PUT_OFF_S
+            while (rest_s := min(self._resume_at, put_off_until) - time.monotonic()) > 0:
+                await asyncio.sleep(rest_s)
             more = self.drain()
             await changed()
-            repaint_at = time.monotonic() + REPAINT_EVERY_S
+            is_loading = any(source.progress < 1 and source.table.size > SMALL_ROWS for source in self.sources)
+            repaint_at = time.monotonic() + (REPAINT_LOADING_EVERY_S if is_loading else REPAINT_EVERY_S)
             while (now := time.monotonic()) < repaint_at:
-                if more and now > self.key_pressed_at + KEY_RESPITE_S:
+                if more and now > self._resume_at:
                     more = self.drain()
                     await asyncio.sleep(0.001)
                 elif more:

@@ -1,12 +1,14 @@
 """The one table of actions. The keys, the footer, the help and the command palette all come from it."""
 
-import tomllib
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from textual.keys import Keys
 
 from tuitune.model.errors import InputError, suggest
+from tuitune.ui.config_files import read_toml
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,9 @@ GROUPS: dict[str, list[Action]] = {
         Action("left", "h left", "left", "Earlier columns, chart or attempt"),
         Action("right", "l right", "more", "Further columns, chart or attempt"),
         Action("open", "enter", "details", "Open what the cursor is on"),
-        Action("back", "escape", "back", "Back: leave a view, clear the marks, clear the filter, list the runs"),
+        Action("back", "escape", "back", "Back, or clear the marks, then the filter"),
+    ],
+    "Views": [
         Action("next_view", "tab", "views", "Next view"),
         Action("previous_view", "shift+tab", "views", "Previous view"),
         Action("view_table", "1", "table", "The table"),
@@ -80,6 +84,7 @@ GROUPS: dict[str, list[Action]] = {
 }
 ACTIONS = {action.name: action for group in GROUPS.values() for action in group}
 _NAMED_KEYS = {key.value for key in Keys}
+_MODIFIERS = re.compile(r"^(?:(?:alt|ctrl|shift|super)\+)+")
 
 
 class Keymap:
@@ -109,17 +114,29 @@ def _as_event_key(key: str) -> str:
 def load_keymap(path: Path) -> tuple[Keymap, list[str]]:
     """A file with a mistake leaves the usual keys, and a message."""
     try:
-        remapped = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        for name, keys in remapped.items():
-            if name not in ACTIONS:
-                raise InputError(f"unknown action '{name}'. {suggest(name, ACTIONS)}")
-            if not isinstance(keys, str):
-                raise InputError(f"'{name}' must be text, such as \"{ACTIONS[name].keys}\"")
-            for key in map(_as_event_key, keys.split()):
-                if key not in _NAMED_KEYS and len(key.rpartition("+")[2]) > 1:
-                    raise InputError(f"'{name}' has an unknown key, '{key}'")
-    except FileNotFoundError:
-        return Keymap(), []
-    except (InputError, OSError, ValueError, RecursionError) as error:
+        return _checked(read_toml(path, 'failed = "F f5"')) if os.path.lexists(path) else Keymap(), []
+    except InputError as error:
         return Keymap(), [f"{path} is not used: {error}"]
-    return Keymap(remapped), []
+
+
+def _checked(document: dict[str, object]) -> Keymap:
+    remapped, owners = {}, dict[str, str]()
+    for name, keys in document.items():
+        if isinstance(keys, dict):
+            raise InputError(f"[{name}] is a table, and the file has none. Remove that line.")
+        if name not in ACTIONS:
+            raise InputError(f"unknown action '{name}'. {suggest(name, ACTIONS)}")
+        if not isinstance(keys, str):
+            raise InputError(f"'{name}' must be text, with spaces between keys, such as \"{ACTIONS[name].keys}\".")
+        for key in map(_as_event_key, keys.split()):
+            if key.startswith("shift+") and len(key) == len("shift+a"):
+                raise InputError(f"'{name}' has '{key}', which terminals do not send. Write the character it types.")
+            if len(base := _MODIFIERS.sub("", key)) != 1 and base not in _NAMED_KEYS:
+                advice = "Write a character, or a name such as f5, enter or ctrl+x."
+                raise InputError(f"'{name}' has an unknown key, '{key}'. {advice}")
+            if owners.setdefault(key, name) != name:
+                raise InputError(f"'{owners[key]}' and '{name}' both have '{key}'. Give it to one of them.")
+        remapped[name] = keys
+    if not (keymap := Keymap(remapped)).keys["quit"]:
+        raise InputError("it leaves 'quit' without a key. Give it one.")
+    return keymap

@@ -32,7 +32,11 @@ class Narrowing:
         selection.go_to_top_unless_shown()
 
     def do_filter(self) -> None:
-        selection, preferences, before = self._selection, self._dashboard.preferences, self._selection.filter_text
+        selection, preferences, before = (
+            self._selection,
+            self._dashboard.settings.preferences,
+            self._selection.filter_text,
+        )
 
         def submit(text: str) -> None:
             self._apply(text)
@@ -56,7 +60,7 @@ class Narrowing:
     async def do_set_filter(self, text: str) -> None:
         """From a count or a group of failures. The same one again clears it."""
         self._selection.set_failed_only(False)
-        self._apply("" if text == self._selection.filter_text and self._dashboard.view == "table" else text)
+        self._apply("" if text == self._selection.filter_text and self._dashboard.navigator.view == "table" else text)
         await self._dashboard.perform("view_table")
 
     def do_failed(self) -> None:
@@ -64,12 +68,12 @@ class Narrowing:
         self._selection.go_to_top_unless_shown()
 
     def do_workload(self) -> None:
-        selection, count = self._selection, len(self._selection.table.workloads)
-        if count < 2:
+        selection = self._selection
+        if len(selection.verdicts) < 2:
             self._dashboard.say("This run has one workload.")
             return
-        following = 0 if selection.workload is None else selection.workload + 1
-        selection.workload = following if following < count else None
+        cycle = [None, *selection.verdicts, None]
+        selection.workload = cycle[cycle.index(selection.workload) + 1]
         self._apply(selection.filter_text)
 
     def widen(self) -> bool:

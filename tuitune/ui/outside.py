@@ -30,11 +30,8 @@ class Outside:
         self._controller = controller
         self._selection = selection
 
-    def _row(self) -> int | None:
-        return next(iter(self._dashboard.chosen_rows()), self._selection.cursor)
-
     async def do_edit(self) -> None:
-        selection, row = self._selection, self._row()
+        selection, row = self._selection, self._dashboard.page.row_in_hand()
         if not isinstance(selection.source, JournalSource):
             await self.do_files()
             return
@@ -47,7 +44,7 @@ class Outside:
             await self._choose_file("Edit", files, lambda path: self._open(editor, path, 1))
 
     async def do_files(self) -> None:
-        row = self._row()
+        row = self._dashboard.page.row_in_hand()
         files = [] if row is None else self._selection.source.details(row).files
         error = None if row is None else self._selection.table.errors[row]
 
@@ -65,7 +62,9 @@ class Outside:
     async def _choose_file(self, title: str, files: list[Path], use: Callable[[Path], None]) -> None:
         by_name = {os.path.relpath(path): path for path in files}
         choices = [Choice(name) for name in by_name]
-        await self._dashboard.push(ChooserPage(self._dashboard, title, choices, lambda name: use(by_name[name])))
+        await self._dashboard.navigator.push(
+            ChooserPage(self._dashboard, title, choices, lambda name: use(by_name[name]))
+        )
 
     def _open(self, program: str, path: Path, line: int) -> None:
         try:
@@ -112,6 +111,6 @@ class Outside:
             )
 
         choices = [Choice(name, suffix) for name, suffix in FORMATS.items()]
-        await dashboard.push(
+        await dashboard.navigator.push(
             ChooserPage(dashboard, f"Export {count_of(len(rows), 'candidate')} as", choices, ask_where)
         )

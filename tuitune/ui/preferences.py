@@ -1,4 +1,4 @@
-"""What the dashboard remembers between starts, and where the user's own settings are."""
+"""What the dashboard remembers between starts."""
 
 import contextlib
 import os
@@ -6,13 +6,10 @@ from pathlib import Path
 
 import msgspec
 
+from tuitune.model.errors import InputError
 from tuitune.store.files import write_whole
 
 MAX_HISTORY = 100
-
-
-def config_folder() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "tuitune")
 
 
 def _state_file() -> Path:
@@ -24,18 +21,35 @@ class Preferences(msgspec.Struct):
     filters: list[str] = []
 
     @classmethod
-    def load(cls) -> "Preferences":
+    def load(cls) -> tuple["Preferences", list[str]]:
+        """A file that cannot be used leaves the defaults, and a message."""
         try:
-            return msgspec.json.decode(_state_file().read_bytes(), type=cls)
-        except (OSError, ValueError):
-            return cls()
+            return msgspec.json.decode(_state_file().read_bytes(), type=cls), []
+        except (FileNotFoundError, NotADirectoryError):
+            return cls(), []
+        except (OSError, ValueError, RecursionError) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            return cls(), [f"The saved theme and filters in {_state_file()} are not used: {cause}. Delete the file."]
+
+    def remember_theme(self, name: str) -> None:
+        self.theme = name
+        try:
+            _update(theme=name)
+        except (OSError, UnicodeEncodeError) as error:
+            raise InputError(
+                f"The theme is not remembered: cannot write {_state_file()}: {getattr(error, 'strerror', error)}. "
+                "Set XDG_STATE_HOME to a folder of yours."
+            ) from None
 
     def remember_filter(self, text: str) -> None:
         if text:
             self.filters = [*(each for each in self.filters if each != text), text][-MAX_HISTORY:]
-            self.save()
+            # The history lasts until the dashboard is left, and is not worth a message after every filter.
+            with contextlib.suppress(OSError, UnicodeEncodeError):
+                _update(filters=self.filters)
 
-    def save(self) -> None:
-        with contextlib.suppress(OSError, UnicodeEncodeError):
-            _state_file().parent.mkdir(parents=True, exist_ok=True)
-            write_whole(_state_file(), msgspec.json.encode(self))
+
+def _update(**changes: object) -> None:
+    """Keeps the rest as it is on disk, where another dashboard may have changed it."""
+    _state_file().parent.mkdir(parents=True, exist_ok=True)
+    write_whole(_state_file(), msgspec.json.encode(msgspec.structs.replace(Preferences.load()[0], **changes)))

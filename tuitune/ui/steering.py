@@ -74,7 +74,7 @@ class Steering:
 
     def do_rerun(self) -> None:
         if self._is_ours():
-            self._rerun(self._dashboard.chosen_rows())
+            self._rerun(self._dashboard.page.chosen_rows())
 
     def do_rerun_all(self) -> None:
         if self._is_ours():
@@ -91,7 +91,7 @@ class Steering:
             self._rerun(rows, timeout_s)
 
         if self._is_ours():
-            rows = self._dashboard.chosen_rows()
+            rows = self._dashboard.page.chosen_rows()
             self._dashboard.ask(Question("timeout in seconds", submit, hint=f"For {ids_in_words(rows) or 'no row'}."))
 
     def do_try_point(self) -> None:
@@ -108,15 +108,19 @@ class Steering:
 
     def do_cancel(self) -> None:
         if self._is_live():
-            rows = [row for row in self._dashboard.chosen_rows() if self._selection.table.status_of(row) in UNDER_WAY]
+            rows = [
+                row for row in self._dashboard.page.chosen_rows() if self._selection.table.status_of(row) in UNDER_WAY
+            ]
             self._for_rows(
                 rows, "Cancel", lambda: self._send(commands.Cancel(rows), f"Cancelled {ids_in_words(rows)}.")
             )
 
     def do_pause(self) -> None:
-        if self._is_live() and self._selection.table.facts.state == "paused":
+        if not self._is_live():
+            return
+        if self._selection.table.facts.state == "paused":
             self._send(commands.Resume(), "Going on.")
-        elif self._selection.table.facts.is_live and isinstance(self._selection.source, JournalSource):
+        else:
             self._send(commands.Pause(), "Paused: the jobs in hand end, and no others start.")
 
     def do_more_slots(self) -> None:
@@ -190,8 +194,10 @@ async def choose_study(dashboard: "Dashboard", controller: Controller) -> None:
         return
 
     def start(study: str) -> None:
-        dashboard.in_background(lambda: controller.start(Path(study)), f"Starting {study}.", dashboard.await_run)
+        dashboard.in_background(
+            lambda: controller.start(Path(study)), f"Starting {study}.", dashboard.navigator.await_run
+        )
 
-    await dashboard.push(
+    await dashboard.navigator.push(
         ChooserPage(dashboard, "Start a run from", [Choice(study) for study in sorted(studies)], start)
     )

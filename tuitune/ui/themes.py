@@ -1,6 +1,5 @@
 """Themes: small files of colours named by meaning."""
 
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +9,10 @@ from textual.theme import Theme
 
 from tuitune.model.candidate import ACTIVE, FAILED, Status
 from tuitune.model.errors import InputError, suggest
+from tuitune.ui.config_files import read_toml
 
 COLOR_NAMES = ("background", "surface", "cursor", "text", "dim", "accent", "ok", "failed", "warning", "active")
 DEFAULT_THEME = "dark"
-MAX_THEME_BYTES = 1 << 16
 _PACKAGE = Path(__file__).parents[1]
 # Inside the package when installed from a wheel, and beside it in a checkout.
 BUNDLED_FOLDER = _PACKAGE / "themes" if (_PACKAGE / "themes").is_dir() else _PACKAGE.parent / "themes"
@@ -80,29 +79,30 @@ def load_themes(user_folder: Path) -> tuple[dict[str, ThemeFile], list[str]]:
     problems = []
     for path in [*sorted(BUNDLED_FOLDER.glob("*.toml")), *sorted(user_folder.glob("*.toml"))]:
         try:
-            themes[path.stem] = _read(path, themes)
-        except (InputError, OSError, ValueError, RecursionError) as error:
+            themes[path.stem] = read_theme(path, themes)
+        except InputError as error:
             problems.append(f"The theme {path} is left out: {error}")
     return themes, problems
 
 
-def _read(path: Path, earlier: dict[str, ThemeFile]) -> ThemeFile:
+def read_theme(path: Path, earlier: dict[str, ThemeFile]) -> ThemeFile:
     """A colour that a theme leaves out is that of the bundled dark or light one."""
-    if path.stat().st_size > MAX_THEME_BYTES:
-        raise InputError(f"it has over {MAX_THEME_BYTES >> 10} kB")
-    document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    document = read_toml(path, 'failed = "#ff00ff"')
     dark, written = document.pop("dark", True), document.pop("colors", {})
     for key in document:
-        raise InputError(f"unknown key '{key}'. A theme has 'dark' and the table [colors].")
-    if not isinstance(dark, bool) or not isinstance(written, dict):
-        raise InputError("'dark' must be true or false, and [colors] a table")
+        advice = "Put a line [colors] above it." if key in COLOR_NAMES else suggest(key, ("dark", "colors"))
+        raise InputError(f"unknown key '{key}'. {advice}")
+    if not isinstance(dark, bool):
+        raise InputError("'dark' must be true or false, without quotes.")
+    if not isinstance(written, dict):
+        raise InputError("'colors' must be a table. Write [colors], and a colour on each line below it.")
     base = earlier.get("dark" if dark else "light")
     colors = dict(base.colors) if base else {}
     for name, text in written.items():
         if name not in COLOR_NAMES:
             raise InputError(f"unknown colour '{name}'. {suggest(name, COLOR_NAMES)}")
         try:
-            colors[name] = Color(*Color.parse(str(text)).clamped.rgb)
+            colors[name] = Color(*Color.parse(str(text).strip().lower()).clamped.rgb)
         except ColorParseError:
             raise InputError(f"'colors.{name}' is no colour: {text!r}. Write one as \"#rrggbb\".") from None
     return ThemeFile(path.stem, dark, colors)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tuitune.model.candidate import FAILED
-from tuitune.model.columns import Rows
+from tuitune.model.columns import Mask, Rows
 from tuitune.model.conclusions import verdicts
 from tuitune.model.errors import FilterError
 from tuitune.model.table import Table
@@ -29,10 +29,10 @@ class Selection:
         self.source = source
         self.filter_text = ""
         self.failed_only = False
-        self.workload: int | None = None
         self.marks: set[int] = set()
         # Columns that the user has switched on or off.
         self.column_choices: dict[str, bool] = {}
+        self._workload: int | None = None
         self._sort: Sort | None = None
         # None until the user moves it: until then it stays on the top row, whichever that is.
         self._cursor: int | None = None
@@ -41,7 +41,7 @@ class Selection:
         self._kept: frozenset[int] = frozenset()
         self._table = source.table
         self._rows = Paced(self._compute_rows)
-        self._verdicts = Paced(lambda: verdicts(self.table))
+        self._verdicts = Paced(self._compute_verdicts)
         self._default_columns = Paced(self._compute_default_columns)
 
     @property
@@ -49,8 +49,16 @@ class Selection:
         if (table := self.source.table) is not self._table:
             self._table, self._kept = table, frozenset()
             self.marks = {row for row in self.marks if row < table.size}
-            self.workload = self.workload if (self.workload or 0) < len(table.workloads) else None
         return table
+
+    @property
+    def workload(self) -> int | None:
+        """The one that the rows are narrowed to, for as long as the run has it."""
+        return self._workload if self._workload is not None and self._workload in self.verdicts else None
+
+    @workload.setter
+    def workload(self, index: int | None) -> None:
+        self._workload = index
 
     @property
     def is_narrowed(self) -> bool:
@@ -82,12 +90,15 @@ class Selection:
         return self._rows.get(self.table.version, self.choices)
 
     @property
-    def verdicts(self) -> list[Verdict]:
-        return self._verdicts.get(self.table.version, (self._stage, len(self.table.workloads)))
+    def verdicts(self) -> dict[int, Verdict]:
+        """By workload, without those that have been taken out of the study."""
+        return self._verdicts.get(self.table.version, (self._stage, self.table.facts.about))
 
     @property
     def columns(self) -> list[str]:
         shown = self._default_columns.get(self.table.version, self._stage)
+        if self.workload is not None:
+            shown = shown - {name for name, field in fields_of(self.table).items() if field.kind == "workload"}
         return [name for name in fields_of(self.table) if self.column_choices.get(name, name in shown)]
 
     def set_filter(self, text: str) -> None:
@@ -129,7 +140,7 @@ class Selection:
     def go_to_top_unless_shown(self) -> None:
         """After the user has changed the filter."""
         if self._cursor is not None and not (self.rows == self._cursor).any():
-            self._cursor, self._position = None, 0
+            self.release_cursor()
 
     def release_cursor(self) -> None:
         self._cursor, self._position = None, 0
@@ -139,7 +150,7 @@ class Selection:
         self.move_to(self.position)
         return sorted(self.marks) or ([] if self.cursor is None else [self.cursor])
 
-    def _mask(self) -> np.typing.NDArray[np.bool_]:
+    def _mask(self) -> Mask:
         table = self.table
         mask = np.zeros(table.size, np.bool_)
         # A file that was rewritten may have lost a name that the filter uses.
@@ -159,6 +170,9 @@ class Selection:
         decided = [table.facts.outcomes[index] for index in table.facts.outcomes.keys() - table.facts.reopened]
         first = [] if self._sort else [row for outcome in decided for row in (outcome.best, *outcome.tied)]
         return ordered(table, np.flatnonzero(mask), fields_of(table)[sort.name], sort.descending, by_workload, first)
+
+    def _compute_verdicts(self) -> dict[int, Verdict]:
+        return {index: verdict for index, verdict in enumerate(verdicts(self.table)) if verdict.space_size != 0}
 
     def _compute_default_columns(self) -> set[str]:
         return {name for name, field in fields_of(self.table).items() if shown_by_default(self.table, field)}

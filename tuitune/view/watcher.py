@@ -27,7 +27,7 @@ DORMANT_S = 60.0
 SLICE_S = 0.02
 # A file that is being replaced is briefly absent or half-written, which is no news.
 GRACE_S = 1.0
-MAX_QUEUED_STEPS = 64
+MAX_QUEUED_STEPS = 16
 
 
 @dataclasses.dataclass(eq=False)
@@ -50,6 +50,8 @@ class Watcher:
         self.sources: list[Source] = []
         self.notices: dict[Path, str] = {}
         self.scanned = False
+        # The viewer may set this moment, on the monotonic clock, to have the interpreter to itself.
+        self.rests_until = 0.0
         self._roots = list(paths)
         self._wake = wake
         self._queue: queue.Queue[Step] = queue.Queue(MAX_QUEUED_STEPS)
@@ -153,6 +155,8 @@ class Watcher:
             followed.steps = followed.steps or followed.source.fetch()
             for step in followed.steps:
                 self._put(step if followed.listed else partial(self._run_first, step, followed))
+                if (rest_s := self.rests_until - time.monotonic()) > 0:
+                    time.sleep(rest_s)
                 followed.changed_at = time.monotonic()
                 if followed.changed_at > until or self._stopping:
                     return

@@ -25,9 +25,9 @@ MAX_NAMED = 8
 MAX_EXPLAINED = 20_000
 
 
-def ids_in_words(rows: list[int] | Rows) -> str:
-    more = f" and {len(rows) - MAX_NAMED:,} more" if len(rows) > MAX_NAMED else ""
-    return ", ".join(f"#{row}" for row in rows[:MAX_NAMED]) + more
+def ids_in_words(rows: list[int] | Rows, most: int = MAX_NAMED) -> str:
+    more = f" and {len(rows) - most:,} more" if len(rows) > most else ""
+    return ", ".join(f"#{row}" for row in rows[:most]) + more
 
 
 def gist(summary: str) -> str:

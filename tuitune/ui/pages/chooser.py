@@ -49,7 +49,7 @@ class ChooserPage(ListPage):
 
     async def do_open(self) -> None:
         if self._is_on is None:
-            await self.dashboard.pop()
+            await self.dashboard.navigator.pop()
         if self._choices:
             self._choose(self._choices[min(self.index, len(self._choices) - 1)].name)
 

@@ -105,6 +105,7 @@ class RunsComparedPage(_SideBySide):
             sections = describe_comparison(compare(old, new), old, new)
         except InputError as error:
             return [*lines, [], *wrapped(f"They cannot be compared: {error}.", width, self.palette.warning)]
-        for heading, texts in sections:
+        for heading, texts in filter(lambda section: section[1], sections):
             lines += [self.divider(heading, width), *(line for text in texts for line in wrapped(text, width))]
-        return lines
+        empty = " · ".join(heading for heading, texts in sections if not texts)
+        return [*lines, [], *wrapped(empty, width, self.palette.dim)]

@@ -2,6 +2,7 @@
 
 import os
 import re
+import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,14 +12,13 @@ from tuitune.model.candidate import UNDER_WAY, Status
 from tuitune.model.events import Ended
 from tuitune.model.text import format_metric, format_point, format_time, many_lines
 from tuitune.ui.lines import Line, left_aligned, piece, right_aligned, wrapped
-from tuitune.ui.pages.page import FAR, DocumentPage
+from tuitune.ui.pages.page import FAR, PacedPage
 from tuitune.ui.pages.table import facts_in_words
 from tuitune.ui.widgets.evidence import sample_lines, trace_lines
 from tuitune.ui.widgets.prompt import Question
 from tuitune.view.journal_source import JournalSource
-from tuitune.view.paced import Paced
 from tuitune.view.selection import Selection
-from tuitune.view.wording import SYMBOLS
+from tuitune.view.wording import SYMBOLS, gist
 
 if TYPE_CHECKING:
     from tuitune.ui.app import Dashboard
@@ -40,6 +40,12 @@ def _read_log(path: Path) -> str:
         return f"It cannot be read: {error.strerror}"
 
 
+def _outdented(record: str) -> str:
+    """A record cut from a larger file has lost only its first line's indentation."""
+    first, _, rest = record.partition("\n")
+    return f"{first}\n{textwrap.dedent(rest)}" if first in ("{", "[") else record
+
+
 def _size_of(path: Path) -> int:
     try:
         return path.stat().st_size
@@ -47,8 +53,8 @@ def _size_of(path: Path) -> int:
         return 0
 
 
-class DetailsPage(DocumentPage):
-    footer = "back filter:search rerun edit files copy left:earlier next_match right:later rerun_longer"
+class DetailsPage(PacedPage):
+    footer = "back filter:search rerun edit files copy next_match left:earlier right:later rerun_longer"
 
     def __init__(self, dashboard: "Dashboard", selection: Selection, row: int) -> None:
         super().__init__(dashboard)
@@ -59,9 +65,7 @@ class DetailsPage(DocumentPage):
         self._attempt: int | None = None
         self._search = ""
         self._match = -1
-        self._width = 0
         self._length = 0
-        self._lines = Paced(self._build)
 
     @property
     def attempt(self) -> int:
@@ -75,22 +79,24 @@ class DetailsPage(DocumentPage):
             return self._source.files_of(self.row, self.attempt)
         return self._source.details(self.row).files
 
-    def document(self, width: int) -> list[Line]:
+    def inputs(self) -> tuple[int, object]:
         table, row = self._table, self.row
-        if self._source.table is not table:
+        logged_bytes = sum(map(_size_of, self.files())) if table.status_of(row) in UNDER_WAY else 0
+        state = int(table.status[row]), int(table.offset[row]), bool(table.stale[row])
+        return logged_bytes, (self._attempt, self._search, state)
+
+    def document(self, width: int) -> list[Line]:
+        """At the end of a log that is being written, it follows."""
+        if self._source.table is not self._table:
             return wrapped("The run's file was rewritten, so this row is gone. Go back to the table.", width)
-        self._width = width
-        under_way = table.status_of(row) in UNDER_WAY
-        growth = sum(map(_size_of, self.files())) if under_way else 0
-        choices = width, self._attempt, self._search, self.palette, int(table.status[row]), int(table.offset[row])
-        at_end = self.top >= self._length - self.panel.size.height and self._length > 0
-        lines = self._lines.get(growth, (choices, bool(table.stale[row])))
-        if under_way and at_end and len(lines) > self._length:
+        was_at_end = self._length > 0 and self.top >= self._length - self.panel.size.height
+        lines = super().document(width)
+        if was_at_end and len(lines) > self._length and self._table.status_of(self.row) in UNDER_WAY:
             self.top = FAR
         self._length = len(lines)
         return lines
 
-    def _build(self) -> list[Line]:
+    def build(self) -> list[Line]:
         table, row, width, palette = self._table, self.row, self._width, self.palette
         details = self._source.details(row)
         result = next((each for each in details.attempts if each.attempt == self.attempt), None)
@@ -110,7 +116,7 @@ class DetailsPage(DocumentPage):
             commands = [trace_lines(f"$ {command}", "", palette, width) for command in result.commands]
             lines += self._section("commands", [line for command in commands for line in command])
         lines += self._section(
-            "original record", trace_lines(details.record, "", palette, width) if details.record else []
+            "original record", trace_lines(_outdented(details.record), "", palette, width) if details.record else []
         )
         files = self.files()
         lines += self._section(
@@ -142,7 +148,7 @@ class DetailsPage(DocumentPage):
                     palette.bold if attempt == self.attempt else palette.dim,
                 ),
                 piece(left_aligned(f"{SYMBOLS[status]} {status}", 16), palette.of_status(status)),
-                piece(words[:400]),
+                piece(gist(words)),
             ]
             for attempt, status, words in shown
         ]

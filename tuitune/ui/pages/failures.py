@@ -99,13 +99,14 @@ class FailuresPage(ListPage):
 
     def _about(self, group: FailureGroup, width: int) -> list[Line]:
         palette, size = self.palette, len(group.rows)
-        lines = [self.divider(f"{count_of(size, 'candidate')}: {ids_in_words(group.rows)}", width)]
+        lines = [self.divider(f"{count_of(size, 'candidate')}: {ids_in_words(group.rows, width // 16)}", width)]
         if (rule := self._rule_of(group)) is None:
             words = "Too few to find a rule." if size < 3 else "No short rule tells these from the sound candidates."
             return [*lines, [piece(f" {words}", palette.dim)]]
         lines += wrapped(f"Rule: {rule.text}", width, palette.heading)
-        words = f"It covers {rule.covered:,} of these {size:,}, and would exclude {rule.excluded:,} sound."
-        return lines + wrapped(f"{words} As a constraint: {rule.constraint}", width)
+        sound = count_of(rule.excluded, "sound candidate") if rule.excluded else "no sound candidate"
+        lines += wrapped(f"It covers {rule.covered:,} of these {size:,}, and {sound}.", width)
+        return lines + wrapped(f"As a constraint: {rule.constraint}", width)
 
     async def do_open(self) -> None:
         if group := self.group:

@@ -1,10 +1,15 @@
 """The keys, from the table that binds them, and the filter language."""
 
+import itertools
+
+from rich.segment import Segment
+
 from tuitune.ui.keys import GROUPS
 from tuitune.ui.lines import Line, fitted, piece
 from tuitune.ui.pages.page import DocumentPage
 
 TWO_COLUMNS = 130
+KEYS_WIDTH = 12
 _FILTERS = [
     ("failed  stale", "Terms are joined by AND"),
     ("status:timeout,wrong", "Any of these statuses"),
@@ -14,7 +19,7 @@ _FILTERS = [
     ('!"shared memory"', "Text in errors and parameters; ! negates"),
     ("tab  up  down", "Complete; earlier filters"),
 ]
-_SYMBOLS = [("★  =  ◆", "The best; tied with it; marked")]
+_SYMBOLS = [("★  =  ◆", "The best; tied with it; marked"), ("‹  ›", "More columns that way")]
 
 
 class HelpPage(DocumentPage):
@@ -22,12 +27,12 @@ class HelpPage(DocumentPage):
     of_run = False
 
     def document(self, width: int) -> list[Line]:
-        keys = self.dashboard.keymap.keys
+        keys = self.dashboard.settings.keymap.keys
         groups = {
             title: [("  ".join(keys[action.name]), action.help) for action in group] for title, group in GROUPS.items()
         }
         groups |= {"Filters": _FILTERS, "Symbols": _SYMBOLS}
-        first, second = ["Choose", "Steer", "Filters", "Symbols"], ["Take away", "Move", "Dashboard"]
+        first, second = ["Choose", "Steer", "Filters", "Symbols"], ["Views", "Take away", "Move", "Dashboard"]
         if width < TWO_COLUMNS:
             return [line for title in first + second for line in self._group(title, groups[title], width)]
         half = width // 2
@@ -35,13 +40,14 @@ class HelpPage(DocumentPage):
             [line for title in titles for line in self._group(title, groups[title], half - 1)]
             for titles in (first, second)
         )
-        right += [[]] * (len(left) - len(right))
-        return [[*fitted(one, half), *other] for one, other in zip(left, right, strict=False)]
+        return [
+            [*fitted(one, half), *other] for one, other in itertools.zip_longest(left, right, fillvalue=list[Segment]())
+        ]
 
     def _group(self, title: str, entries: list[tuple[str, str]], width: int) -> list[Line]:
-        key_width = max(len(keys) for keys, _ in entries) + 2
+        key_width = max(KEYS_WIDTH, *(len(keys) + 2 for keys, _ in entries))
         rows = [[piece(f"  {keys:<{key_width}}", self.palette.accent), piece(words)] for keys, words in entries]
         return [self.divider(title, width), *rows]
 
     async def do_help(self) -> None:
-        await self.dashboard.pop()
+        await self.dashboard.navigator.pop()

@@ -8,11 +8,11 @@ from textual.containers import Horizontal, Vertical
 
 from tuitune.model.columns import Rows
 from tuitune.model.text import format_point
-from tuitune.ui.lines import Line, apart, clickable, piece, wrapped
+from tuitune.ui.lines import Line, apart, clickable, clipped, piece, width_of, wrapped
 from tuitune.ui.pages.page import Page
 from tuitune.ui.widgets.panel import Panel
 from tuitune.ui.widgets.plots import Plot
-from tuitune.ui.widgets.space_charts import CELL_WIDTH, LABEL_WIDTH, effect_lines, heat_lines
+from tuitune.ui.widgets.space_charts import CELL_WIDTH, LABEL_WIDTH, effect_lines, heat_lines, risky
 from tuitune.view import insight
 from tuitune.view.fields import Field, fields_of, objective_name
 from tuitune.view.leaders import direction_of
@@ -97,7 +97,7 @@ class InsightPage(Page):
             for index, name in enumerate(CHARTS)
         ]
         where = f"{format_point(table.workloads[self._workload()])} " if len(table.workloads) > 1 else ""
-        return [apart(tabs, [piece(where, palette.warning)], width)]
+        return [apart(tabs, [piece(clipped(where, max(width - width_of(tabs) - 1, 0)), palette.warning)], width)]
 
     def redraw(self) -> None:
         super().redraw()
@@ -137,8 +137,11 @@ class InsightPage(Page):
         lower = self.selection.table.facts.about.direction == "min"
         lines = effect_lines(effects, objective.format, lower, self.palette, size[0] - 1)
         self._scroll = max(min(self._scroll, len(lines) - size[1] + 1), 0)
-        more = "more below" if len(lines) - self._scroll >= size[1] else "✗ some failed"
-        title = self.divider(f"variation explained, and typical {objective.label} by value", size[0] - 1, more)
+        notes = ["✗ fails more"] * any(risky(effect).any() for effect in effects)
+        notes += ["↓ more"] * (len(lines) - self._scroll >= size[1])
+        title = self.divider(
+            f"variation explained, and typical {objective.label} by value", size[0] - 1, "  ".join(notes)
+        )
         chart.show([title, *(lines[self._scroll :] or wrapped("No parameter varies here.", size[0], self.palette.dim))])
 
     def _heat_map(
@@ -152,7 +155,11 @@ class InsightPage(Page):
         heat = insight.heat_map(
             table, rows, down, across, (max(size[1] - 2, 1), max((size[0] - LABEL_WIDTH - 1) // CELL_WIDTH, 1))
         )
-        title = self.divider(f"best {objective.label} by {down.label} ↓ and {across.label} →", size[0] - 1, "✗ failed")
+        title = self.divider(
+            f"best {objective.label} by {down.label} ↓ and {across.label} →",
+            size[0] - 1,
+            "✗ some failed" * bool(heat.failed.any()),
+        )
         lower = table.facts.about.direction == "min"
         chart.show([title, *heat_lines(heat, objective.format, lower, self.palette, (size[0], size[1] - 1))])
 
@@ -180,8 +187,8 @@ class InsightPage(Page):
                 self._explain(chart, name, "It needs two figures of the same candidates.", size)
                 return
             title, note = (
-                f"{direction_of(table, up)} {up.label} ↑ {direction_of(table, across)} {across.label} →",
-                "● Pareto front",
+                f"{up.label} ({direction_of(table, up)}) by {across.label} ({direction_of(table, across)})",
+                "● Pareto front" if size[0] >= 70 else "● front",
             )
             plot.show_pairs(table, sound, (across, up), palette, size)
         chart.show([self.divider(title, size[0] - 1, note)], plotted=True)

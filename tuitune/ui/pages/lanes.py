@@ -43,7 +43,8 @@ class LanesPage(PacedPage):
         name_width = min(max(map(len, [*slots, "queue"])) + 3, MAX_NAME_WIDTH)
         cells = max(width - name_width - FIGURES_WIDTH, 4)
         queue_height = min(max((self.size.height - len(slots) - 10) // 3, 1), 8)
-        lines = wrapped(use.advice, width, palette.bold)
+        finding, stop, remedy = use.advice.partition(". ")
+        lines = wrapped(finding + stop, width, palette.bold) + (wrapped(remedy, width) if remedy else [])
         for lane, share in use.busy_by_lane.items():
             own = sorted(
                 (slot for slot in slots.values() if slot.lane == lane),
@@ -103,7 +104,7 @@ class LanesPage(PacedPage):
                 min(int(span.ended_at / use.length_s * cells) + 1, cells),
             ):
                 depths[cell] = max(depths[cell], span.waiting)
-        rows = columns_of([depth / (max(depths) or 1) for depth in depths], height if any(depths) else 1)
+        rows = columns_of([depth / (max(depths) or 1) for depth in depths], min(height, max(depths) // 4 + 1))
         return [
             [
                 piece(

@@ -55,6 +55,10 @@ class Page(Widget):
         """What an action on candidates applies to here."""
         return []
 
+    def row_in_hand(self) -> int | None:
+        """The one candidate that the page shows most of, whatever is marked."""
+        return next(iter(self.chosen_rows()), self.dashboard.selection.cursor if self.dashboard.selection else None)
+
     def divider(self, title: str, width: int, right: str = "") -> Line:
         rule = Segment("─", self.palette.rule)
         return apart(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tuitune.model.candidate import FAILED
 from tuitune.model.text import count_of, format_point
-from tuitune.ui.lines import Line, left_aligned, piece, right_aligned, wrapped
+from tuitune.ui.lines import Line, left_aligned, piece, right_aligned, scroll_marks, wrapped
 from tuitune.ui.pages.page import ListPage
 from tuitune.view.source import Source
 from tuitune.view.wording import counts_in_words, progress_of, state_in_words, verdict_in_brief
@@ -30,14 +30,31 @@ class RunsPage(ListPage):
     def __init__(self, dashboard: "Dashboard") -> None:
         super().__init__(dashboard)
         self._marks: list[Source] = []
+        # The run that the cursor is on, which it stays with while others come and go.
+        self._on: Source | None = None
 
     @property
     def sources(self) -> list[Source]:
-        return self.dashboard.feed.sources
+        return sorted(self.dashboard.feed.sources, key=lambda source: str(source.path))
 
     @property
     def source(self) -> Source | None:
-        return self.sources[min(self.index, len(self.sources) - 1)] if self.sources else None
+        sources = self.sources
+        self.index = sources.index(self._on) if self._on in sources else max(min(self.index, len(sources) - 1), 0)
+        return sources[self.index] if sources else None
+
+    def move(self, by: int) -> None:
+        super().move(by)
+        self._hold_cursor()
+
+    def click_line(self, y: int) -> bool:
+        inside = super().click_line(y)
+        self._hold_cursor()
+        return inside
+
+    def _hold_cursor(self) -> None:
+        self._on = None
+        self._on = self.source
 
     def draw(self, width: int, height: int) -> list[Line]:
         palette, feed = self.palette, self.dashboard.feed
@@ -45,21 +62,26 @@ class RunsPage(ListPage):
         lines = [
             self.divider(f"{count_of(len(self.sources), 'run')} in {where}", width, "" if feed.scanned else "looking…")
         ]
-        notices = [[piece(f" ! {text}", palette.warning)] for text in list(feed.notices)[:MAX_NOTICES]]
+        notices = [[piece(f" ! {text}", palette.warning)] for text in list(feed.notices.values())[:MAX_NOTICES]]
         if len(feed.notices) > MAX_NOTICES:
             notices.append(
                 [piece(f"   and {len(feed.notices) - MAX_NOTICES:,} more that cannot be read", palette.warning)]
             )
         if (source := self.source) is None:
             return lines + self._when_empty(width)
-        names = self._names()
+        sources, names = self.sources, self._names()
         name_width = min(max(map(len, names)) + 2, max(width - 56, (width - 40) // 2, 18))
         lines.append(
             [piece(f"  {'run':<{name_width}}{'source':<13}{'state':<11}{'ended':>9}{'failed':>7}  best", palette.dim)]
         )
-        pane_height = min(height // 3, 12) if height > 12 else 0
-        for index in self.window(len(self.sources), height - 2 - len(notices) - pane_height, 2):
-            lines.append(self.item(index, self._line(self.sources[index], names[index], name_width, width), width))
+        pane_height = min(height // 4, 12) if height > 12 else 0
+        window = self.window(len(sources), height - 2 - len(notices) - pane_height, 2)
+        for index, mark in zip(
+            window, scroll_marks(window.start, len(window), len(sources), palette.rule), strict=True
+        ):
+            lines.append(
+                [*self.item(index, self._line(sources[index], names[index], name_width, width), width - 1), mark]
+            )
         lines += [[]] * (height - len(lines) - len(notices) - pane_height) + notices
         return lines + (self._pane(source, width, pane_height) if pane_height else [])
 
@@ -72,7 +94,7 @@ class RunsPage(ListPage):
         table, palette = source.table, self.palette
         ended, total = progress_of(table)
         failed, state = int(table.having(FAILED).sum()), table.facts.state
-        verdicts = self.dashboard.selection_of(source).verdicts
+        verdicts = list(self.dashboard.navigator.selection_of(source).verdicts.values())
         best = (
             verdict_in_brief(table, verdicts[0], int(width > 110))
             if len(verdicts) == 1
@@ -97,10 +119,11 @@ class RunsPage(ListPage):
             self.divider(f"{table.facts.about.name} · {state_in_words(table, time.time())}", width),
             [piece(f" {counts_in_words(table)}", palette.dim)],
         ]
-        for verdict in self.dashboard.selection_of(source).verdicts[:height]:
+        verdicts = list(self.dashboard.navigator.selection_of(source).verdicts.values())
+        for verdict in verdicts[:height]:
             where = f"{format_point(verdict.workload)}: " if verdict.workload else ""
             lines.append([piece(f" {where}", palette.dim), piece(verdict_in_brief(table, verdict))])
-            if verdict.best is not None and len(table.workloads) * 2 <= height - 2:
+            if verdict.best is not None and len(verdicts) * 2 <= height - 2:
                 lines.append([piece(f"   {format_point(table.params_of(verdict.best))}", palette.dim)])
         return lines
 
@@ -115,12 +138,12 @@ class RunsPage(ListPage):
         return [
             *lines,
             [],
-            *(line for text in feed.notices for line in wrapped(f"! {text}", width, palette.warning, 2)),
+            *(line for text in feed.notices.values() for line in wrapped(f"! {text}", width, palette.warning, 2)),
         ]
 
     async def do_open(self) -> None:
         if source := self.source:
-            await self.dashboard.open_run(source)
+            await self.dashboard.navigator.open_run(source)
 
     def do_mark(self) -> None:
         if source := self.source:
@@ -136,8 +159,8 @@ class RunsPage(ListPage):
 
         pair = [*self._marks, self.source][:2]
         if len(pair) == 2 and pair[0] and pair[1] and pair[0] is not pair[1]:
-            await self.dashboard.push(RunsComparedPage(self.dashboard, pair[0], pair[1]))
+            await self.dashboard.navigator.push(RunsComparedPage(self.dashboard, pair[0], pair[1]))
         else:
             self.dashboard.say(
-                f"Mark the old run and then the new one with {self.dashboard.keymap.label('mark')} first."
+                f"Mark the old run and then the new one with {self.dashboard.settings.keymap.label('mark')} first."
             )

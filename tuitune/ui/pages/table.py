@@ -5,6 +5,7 @@ import statistics
 from typing import TYPE_CHECKING
 
 from tuitune.model.candidate import FAILED, Status
+from tuitune.model.table import Table
 from tuitune.model.text import format_point, format_time
 from tuitune.ui.lines import Line, piece, wrapped
 from tuitune.ui.pages.page import Page
@@ -14,11 +15,21 @@ from tuitune.view.fields import fields_of
 from tuitune.view.journal_source import JournalSource
 from tuitune.view.paced import Paced
 from tuitune.view.selection import Selection, Sort
+from tuitune.view.wording import objective_in_words
 
 if TYPE_CHECKING:
     from tuitune.ui.app import Dashboard
 
 MIN_HEIGHT_FOR_PANE = 10
+_KIND_NOTES = {"param": "parameter", "workload": "of the workload"}
+_COLUMN_NOTES = {
+    "time": "the time of one call",
+    "spread": "±: how much the samples vary",
+    "speedup": "vs base: how many times better than the baseline",
+    "attempt": "how often it has been run",
+    "workload": "the workload's number",
+    "device": "where it was measured",
+}
 
 
 def facts_in_words(selection: Selection, row: int) -> str:
@@ -36,6 +47,13 @@ def facts_in_words(selection: Selection, row: int) -> str:
         ("checked" if table.checked[row] else "unchecked") if table.status_of(row) is Status.OK else "",
     ]
     return " · ".join(filter(None, parts))
+
+
+def _finals_in_words(table: Table, row: int) -> str:
+    """The table has the sweep's figure and the header the finals', which would otherwise seem to disagree."""
+    race = table.facts.rounds.get(int(table.workload[row]))
+    values = [each.value for each in race.standings if each.id == row] if race and table.ranked()[row] else []
+    return f"{objective_in_words(table, values[0])} in the finals" if values else ""
 
 
 class TablePage(Page):
@@ -59,7 +77,7 @@ class TablePage(Page):
         return lines + (self._pane(row, width, pane_height - 1) if pane_height else [])
 
     def _why_empty(self) -> str:
-        selection, key = self.selection, self.dashboard.keymap.label("back")
+        selection, key = self.selection, self.dashboard.settings.keymap.label("back")
         if selection.source.progress < 1:
             return "Loading…"
         if selection.table.size:
@@ -70,7 +88,7 @@ class TablePage(Page):
     def _pane(self, row: int, width: int, height: int) -> list[Line]:
         selection, table, palette = self.selection, self.selection.table, self.palette
         error, status = table.errors[row], table.status_of(row)
-        lines = [self.divider(facts_in_words(selection, row), width)]
+        lines = [self.divider(facts_in_words(selection, row), width, _finals_in_words(table, row))]
         point = [
             piece(f" {format_point({**table.workloads[table.workload[row]], **table.params_of(row)})}", palette.dim)
         ]
@@ -92,12 +110,17 @@ class TablePage(Page):
         self.selection.move_to(self.selection.position + by)
 
     def click_line(self, y: int) -> bool:
-        if inside := 0 < y < self._grid_height and self._grid.position_at(y) < len(self.selection.rows):
-            self.selection.move_to(self._grid.position_at(y))
-        return inside
+        position = self._grid.position_at(y)
+        if position is None or y >= self._grid_height or position >= len(self.selection.rows):
+            return False
+        self.selection.move_to(position)
+        return True
 
     def chosen_rows(self) -> list[int]:
         return self.selection.chosen()
+
+    def row_in_hand(self) -> int | None:
+        return self.selection.cursor
 
     def do_left(self) -> None:
         self._grid.first_column -= 1
@@ -115,7 +138,7 @@ class TablePage(Page):
 
         if (row := self.selection.cursor) is not None:
             self.move(0)
-            await self.dashboard.push(DetailsPage(self.dashboard, self.selection, row))
+            await self.dashboard.navigator.push(DetailsPage(self.dashboard, self.selection, row))
 
     async def do_compare(self) -> None:
         from tuitune.ui.pages.compare import CandidatesPage
@@ -123,9 +146,9 @@ class TablePage(Page):
         selection = self.selection
         rows = sorted(selection.marks) + ([selection.cursor] if len(selection.marks) == 1 else [])
         if len(rows) == 2 and rows[0] is not None and rows[1] is not None and rows[0] != rows[1]:
-            await self.dashboard.push(CandidatesPage(self.dashboard, selection, rows[0], rows[1]))
+            await self.dashboard.navigator.push(CandidatesPage(self.dashboard, selection, rows[0], rows[1]))
         else:
-            self.dashboard.say(f"Mark two candidates with {self.dashboard.keymap.label('mark')} first.")
+            self.dashboard.say(f"Mark two candidates with {self.dashboard.settings.keymap.label('mark')} first.")
 
     def do_sort(self) -> None:
         names, current = self.selection.columns or ["id"], self.selection.sort.name
@@ -154,7 +177,9 @@ class TablePage(Page):
             selection.column_choices[name] = name not in selection.columns
 
         fields = [field for name, field in fields_of(selection.table).items() if name not in ("id", "status")]
-        choices = [Choice(field.name, field.kind) for field in fields]
-        await self.dashboard.push(
+        choices = [
+            Choice(field.name, _COLUMN_NOTES.get(field.name, _KIND_NOTES.get(field.kind, "metric"))) for field in fields
+        ]
+        await self.dashboard.navigator.push(
             ChooserPage(self.dashboard, "Columns", choices, toggle, lambda name: name in selection.columns)
         )

@@ -32,9 +32,9 @@ class VerdictPage(PacedPage):
     def inputs(self) -> tuple[int, object]:
         return self.selection.table.version, self.selection.choices
 
-    def _indices(self) -> range:
-        first, count = self.selection.workload, len(self.selection.verdicts)
-        return range(min(count, MAX_WORKLOADS)) if first is None else range(first, first + 1)
+    def _indices(self) -> list[int]:
+        chosen = self.selection.workload
+        return list(self.selection.verdicts)[:MAX_WORKLOADS] if chosen is None else [chosen]
 
     def build(self) -> list[Line]:
         table, palette, width, indices = self.selection.table, self.palette, self._width, self._indices()
@@ -56,7 +56,8 @@ class VerdictPage(PacedPage):
                 lines += self._race(race, width)
         if table.facts.environment:
             lines.append(self.divider("environment", width))
-            lines += [[piece(f" {key}: ", palette.dim), piece(value)] for key, value in table.facts.environment.items()]
+            facts = table.facts.environment.items()
+            lines += [line for key, value in facts for line in wrapped(f"{key}: {value}", width, palette.dim)]
         return lines or [[], [piece("  No verdict yet.", palette.dim)]]
 
     def _race(self, race: RoundEnded, width: int) -> list[Line]:
@@ -73,7 +74,7 @@ class VerdictPage(PacedPage):
 
         lines = [
             self.divider(f"finals{where} · round {race.round} on {race.device}", width, state),
-            [piece(f"{'#':>6}{'value':>10}{'behind':>8} {scale} {'':<10}{point(names)}", palette.dim)],
+            [piece(f"{'#':>6}{'value':>10}{'behind':>9} {scale} {'':<10}{point(names)}", palette.dim)],
         ]
         for place, standing in enumerate(race.standings):
             out = standing.dropped_in_round
@@ -83,7 +84,7 @@ class VerdictPage(PacedPage):
             lines.append(
                 [
                     piece(
-                        f"{standing.id:>6}{value}{right_aligned(f'{standing.behind:+.1%}' * bool(place), 8)} ", style
+                        f"{standing.id:>6}{value}{right_aligned(f'{standing.behind:+.1%}' * bool(place), 9)} ", style
                     ),
                     Segment(_interval(standing, plot_width), style if out or not place else palette.accent),
                     piece(f" {fate:<10}{point(table.params_of(standing.id).values())}", style),

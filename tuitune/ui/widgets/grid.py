@@ -22,8 +22,11 @@ from tuitune.view.wording import SYMBOLS, gist
 
 MAX_COLUMN_WIDTH = 24
 STATUS_WIDTH = 15
+# For a workload's key or a parameter's value, where not all the columns fit.
+CROWDED_WIDTH = 12
 # What is kept for a failure's summary, however many parameters there are.
 MIN_RESULTS_WIDTH = 24
+MIN_HEIGHT_TO_STACK = 8
 MIN_BAR_WIDTH = 4
 MAX_BAR_WIDTH = 30
 _HEADINGS = {"spread": "±", "speedup": "vs base", "id": "#"}
@@ -36,10 +39,26 @@ class _Column:
     width: int
     # The values of the rows in view.
     values: NDArray[Any]
+    # The two lines of its heading. The upper is mostly empty.
+    heading: tuple[str, str]
 
-    @property
-    def is_result(self) -> bool:
-        return self.field.kind not in ("param", "workload")
+
+def _is_result(field: Field) -> bool:
+    return field.kind not in ("param", "workload")
+
+
+def _cell_width(field: Field) -> int:
+    if field.coded is None:
+        return _WIDTHS[field.kind]
+    count = len(field.coded.values)
+    codes = [*range(min(count, 24)), *range(max(count - 8, 24), count)]
+    return max((cell_len(field.format(code)) for code in codes), default=0)
+
+
+def _stacked(label: str) -> tuple[str, str]:
+    """Broken between the words nearest to its middle."""
+    halves = [(label[:place], label[place + 1 :]) for place, letter in enumerate(label[:-1]) if letter in "_ .-"]
+    return min((each for each in halves if each[0]), key=lambda each: max(map(len, each)), default=("", label))
 
 
 class Grid:
@@ -48,16 +67,27 @@ class Grid:
         self.first_column = 0
         self.hidden_columns = 0
         self._top = 0
+        self._heading_height = 1
         self._last_place: tuple[int | None, int] = (None, 0)
         self._bests = Paced(lambda: best_values(selection.table))
         self._speedups = Paced(lambda: fields_of(selection.table)["speedup"].values())
 
     def draw(self, palette: Palette, width: int, height: int) -> list[Line]:
         selection = self.selection
-        rows = self._rows_in_view(max(height - 1, 1))
         id_width = max(len(str(selection.table.size - 1)), 2)
-        columns, spare = self._layout(rows, width - id_width - STATUS_WIDTH - 5)
-        lines = [self._heading(columns, id_width, palette, width)]
+        room = width - id_width - STATUS_WIDTH - 5
+        headings, widths = self._sizes(room, may_stack=height >= MIN_HEIGHT_TO_STACK)
+        self._heading_height = 2 if any(upper for upper, _ in headings.values()) else 1
+        rows = self._rows_in_view(max(height - self._heading_height, 1))
+        errors = selection.table.errors.codes[rows] >= 0
+        names, spare = self._fitting(widths, room, bool(errors.any()))
+        gap = 1 if not self.hidden_columns and spare > 3 * len(names) else 0
+        fields, spare = fields_of(selection.table), spare - gap * len(names)
+        columns = [
+            _Column(fields[name], widths[name] + gap, self._values(fields[name], rows), headings[name])
+            for name in names
+        ]
+        lines = self._heading(columns, id_width, bool(len(rows) and errors.all()), palette, width)
         cells = [
             [right_aligned(each.field.format(value), each.width - 1) for value in each.values.tolist()]
             for each in columns
@@ -69,15 +99,14 @@ class Grid:
             scroll_marks(self._top, len(rows), len(selection.rows), palette.rule),
         )
         for index, row in enumerate(rows.tolist()):
-            workload = int(selection.table.workload[row])
-            verdict = verdicts[workload] if workload < len(verdicts) else None
+            verdict = verdicts.get(int(selection.table.workload[row]))
             texts = [(column, own[index]) for column, own in zip(columns, cells, strict=True)]
             line = fitted(self._row(row, verdict, texts, id_width, bars[index], palette), width - 1)
             lines.append([*(Segment.apply_style(line, palette.cursor) if row == cursor else line), marks[index]])
         return lines
 
-    def position_at(self, y: int) -> int:
-        return self._top + y - 1
+    def position_at(self, y: int) -> int | None:
+        return self._top + y - self._heading_height if y >= self._heading_height else None
 
     def _rows_in_view(self, count: int) -> Rows:
         selection = self.selection
@@ -89,31 +118,42 @@ class Grid:
         self._top = max(min(self._top, position, len(rows) - count), position - count + 1, 0)
         return rows[self._top : self._top + count]
 
-    def _layout(self, rows: Rows, room: int) -> tuple[list[_Column], int]:
-        """The objective always shows. Of the others, as many as fit from `first_column` on."""
-        selection, table = self.selection, self.selection.table
-        fields, objective = fields_of(table), objective_name(table)
-        names = [name for name in selection.columns if name not in ("id", "status")]
-        names.sort(key=lambda name: (fields[name].kind not in ("param", "workload"), name != objective))
-        others = [name for name in names if name != objective]
+    def _sizes(self, room: int, may_stack: bool) -> tuple[dict[str, tuple[str, str]], dict[str, int]]:
+        """Each column's heading and width, in order. If the parameters do not all fit, long names take two lines."""
+        fields, objective = fields_of(self.selection.table), objective_name(self.selection.table)
+        names = [name for name in self.selection.columns if name not in ("id", "status")]
+        names.sort(key=lambda name: (_is_result(fields[name]), name != objective))
+        cells = {name: _cell_width(fields[name]) for name in names}
+        headings = {name: ("", self._label(fields[name])) for name in names}
+
+        def widths(most: int) -> dict[str, int]:
+            return {name: min(max(cells[name], *map(cell_len, headings[name])), most) + 1 for name in names}
+
+        roomy = widths(MAX_COLUMN_WIDTH)
+        if sum(roomy[name] for name in names if name == objective or not _is_result(fields[name])) <= room:
+            return headings, roomy
+        for name in names:
+            if may_stack and roomy[name] > cells[name] + 3:
+                upper, lower = _stacked(one_line(fields[name].label))
+                headings[name] = (upper, lower + self._arrow(fields[name])) if upper else headings[name]
+        cells |= {name: min(cells[name], CROWDED_WIDTH) for name in names if fields[name].kind == "workload"}
+        return headings, widths(MAX_COLUMN_WIDTH)
+
+    def _fitting(self, widths: dict[str, int], room: int, has_errors: bool) -> tuple[list[str], int]:
+        """The objective always shows. Of the others, as many as fit from `first_column` on; and the room left."""
+        fields, objective = fields_of(self.selection.table), objective_name(self.selection.table)
+        others = [name for name in widths if name != objective]
         self.first_column = max(min(self.first_column, len(others) - 1), 0)
-        widths = {name: self._width(fields[name]) + 1 for name in names}
-        shown = {objective} & set(names)
+        shown = {objective} & set(widths)
         left = room - widths.get(objective, 0)
+        reserved = MIN_RESULTS_WIDTH - widths.get(objective, 0) if has_errors else 0
         for name in others[self.first_column :]:
-            reserved = MIN_RESULTS_WIDTH - widths.get(objective, 0) if fields[name].kind in ("param", "workload") else 0
-            if widths[name] > left - (reserved if len(shown) > 1 else 0):
+            if widths[name] > left - (reserved if len(shown) > 1 and not _is_result(fields[name]) else 0):
                 break
             shown.add(name)
             left -= widths[name]
-        self.hidden_columns = len(names) - len(shown) - self.first_column
-        gap = 1 if not self.hidden_columns and left > 3 * len(shown) else 0
-        columns = [
-            _Column(fields[name], widths[name] + gap, self._values(fields[name], rows))
-            for name in names
-            if name in shown
-        ]
-        return columns, left - gap * len(shown)
+        self.hidden_columns = len(widths) - len(shown) - self.first_column
+        return [name for name in widths if name in shown], left
 
     def _values(self, field: Field, rows: Rows) -> NDArray[Any]:
         table = self.selection.table
@@ -126,37 +166,36 @@ class Grid:
         )
         return taken
 
-    def _width(self, field: Field) -> int:
-        label = cell_len(self._label(field))
-        if field.coded is None:
-            return min(max(label, _WIDTHS[field.kind]), MAX_COLUMN_WIDTH)
-        count = len(field.coded.values)
-        codes = [*range(min(count, 24)), *range(max(count - 8, 24), count)]
-        return min(max([label, *(cell_len(field.format(code)) for code in codes)]), MAX_COLUMN_WIDTH)
+    def _arrow(self, field: Field) -> str:
+        sort = self.selection.sort
+        return "▲▼"[sort.descending] if field.name == sort.name else ""
 
     def _label(self, field: Field) -> str:
-        sort = self.selection.sort
-        arrow = " ▲▼"[1 + sort.descending] if field.name == sort.name else ""
-        return one_line(_HEADINGS.get(field.name, field.label)) + arrow
+        return one_line(_HEADINGS.get(field.name, field.label)) + self._arrow(field)
 
-    def _heading(self, columns: list[_Column], id_width: int, palette: Palette, width: int) -> Line:
+    def _heading(
+        self, columns: list[_Column], id_width: int, only_errors: bool, palette: Palette, width: int
+    ) -> list[Line]:
         fields, sort = fields_of(self.selection.table), self.selection.sort
 
         def cell(field: Field, text: str) -> Segment:
-            return Segment(
-                text, clickable(palette.heading if field.name == sort.name else palette.dim, "sort_by", field.name)
-            )
+            style = palette.heading if field.name == sort.name else palette.dim
+            return Segment(text, clickable(style, "sort_by", field.name))
 
+        named = [each for each in columns if not (only_errors and _is_result(each.field))]
+        upper, lower = (
+            [cell(each.field, " " + right_aligned(each.heading[y], each.width - 1)) for each in named] for y in (0, 1)
+        )
         line = [
             cell(fields["id"], right_aligned(self._label(fields["id"]), id_width + 2)),
             cell(fields["status"], left_aligned(f"    {self._label(fields['status'])}", STATUS_WIDTH + 1)),
-            Segment("‹" if self.first_column else " ", clickable(palette.accent, "left")),
-            *(cell(each.field, " " + right_aligned(self._label(each.field), each.width - 1)) for each in columns),
+            Segment("‹" if self.first_column else " ", clickable(palette.heading, "left")),
+            *lower,
+            Segment("  cause" * only_errors, palette.dim),
         ]
-        return [
-            *fitted(line, width - 1),
-            Segment("›" if self.hidden_columns else " ", clickable(palette.accent, "right")),
-        ]
+        more = Segment("›" if self.hidden_columns else " ", clickable(palette.heading, "right"))
+        above = [Segment(" " * (id_width + STATUS_WIDTH + 4)), *upper]
+        return [above, [*fitted(line, width - 1), more]][-self._heading_height :]
 
     def _row(
         self,
@@ -179,7 +218,7 @@ class Grid:
         faded = stale or status in (Status.QUEUED, Status.SKIPPED, Status.CANCELLED)
         error = table.errors[row] if status is not Status.OK else None
         # One segment for all the cells: painting costs by the segment.
-        text = "".join([f" {cell}" for column, cell in cells if not (error and column.is_result)])
+        text = "".join([f" {cell}" for column, cell in cells if not (error and _is_result(column.field))])
         line.append(Segment(text, palette.bold if is_best else palette.dim if faded else palette.text))
         if error:
             line.append(piece(f"  {gist(error.summary)}", palette.failed if status in FAILED else palette.dim))

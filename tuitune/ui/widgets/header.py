@@ -2,17 +2,19 @@
 
 import time
 
+from rich.cells import cell_len
 from rich.segment import Segment
 
 from tuitune.model.candidate import ACTIVE, FAILED, Lane, Status
 from tuitune.model.table import Table
-from tuitune.model.text import count_of, format_duration, format_point
-from tuitune.ui.lines import Line, apart, clickable, fitted, piece, width_of
+from tuitune.model.text import count_of, format_duration, format_point, one_line
+from tuitune.ui.lines import Line, apart, clickable, clipped, fitted, piece, width_of
 from tuitune.ui.themes import Palette
 from tuitune.view.selection import Selection
 from tuitune.view.wording import progress_of, state_in_words, verdict_in_brief
 
 VIEWS = ("table", "failures", "verdict", "insight", "lanes")
+_TABS_WIDTH = sum(len(f" 1 {name} ") for name in VIEWS)
 _COUNTS = (
     ("✓", "ok", {Status.OK}),
     ("✗", "failed", FAILED),
@@ -24,12 +26,15 @@ _COUNTS = (
 _PRESSING = ("study", "finalize", "wait", "alike", "stale", "same binary")
 
 
-def header_lines(selection: Selection, view: str, palette: Palette, width: int) -> list[Line]:
+def header_lines(selection: Selection, view: str, problem: str, palette: Palette, width: int) -> list[Line]:
+    """`problem` is why the run's files cannot be read at present."""
     facts = selection.table.facts
     lines = [_title(selection, palette, width), _progress(selection, palette, width)]
     if facts.is_live and facts.slots:
         lines.append(_lanes(selection.table, palette, width))
-    if facts.error:
+    if problem:
+        lines.append([piece(f" ✗ Not up to date: {problem}", palette.failed)])
+    elif facts.error:
         lines.append([piece(f" ✗ The run failed: {facts.error}", palette.failed)])
     elif facts.notices:
         topic = next((each for start in _PRESSING for each in facts.notices if each.startswith(start)), None)
@@ -40,7 +45,8 @@ def header_lines(selection: Selection, view: str, palette: Palette, width: int) 
 
 
 def _title(selection: Selection, palette: Palette, width: int) -> Line:
-    table, verdicts = selection.table, selection.verdicts
+    table, workload = selection.table, selection.workload
+    verdicts = [verdict for index, verdict in selection.verdicts.items() if workload in (None, index)]
     about, state = table.facts.about, table.facts.state
     state_style = {"running": palette.active, "finished": palette.dim}.get(state, palette.warning)
     left = [
@@ -48,15 +54,11 @@ def _title(selection: Selection, palette: Palette, width: int) -> Line:
         piece(f" · {about.backend or about.source} · ", palette.dim),
         piece(state_in_words(table, time.time()), state_style),
     ]
-    if len(verdicts) > 1 and selection.workload is None:
+    if len(verdicts) > 1:
         unresolved = sum(len(verdict.unresolved) for verdict in verdicts)
         words = [count_of(len(verdicts), "workload") + (f" · {unresolved:,} unresolved" if unresolved else "")]
-    elif (
-        verdicts
-        and (verdict := verdicts[selection.workload or 0])
-        and (verdict.kind != "none" or not table.facts.is_live)
-    ):
-        words = [verdict_in_brief(table, verdict, detail) for detail in (2, 1, 0)]
+    elif verdicts and (verdicts[0].kind != "none" or not table.facts.is_live):
+        words = [verdict_in_brief(table, verdicts[0], detail) for detail in (2, 1, 0)]
     else:
         words = [""]
     text = next((each for each in words if width_of(left) + len(each) + 3 <= width), words[-1])
@@ -123,25 +125,20 @@ def _lane(table: Table, lane: Lane, queued: int, palette: Palette, width: int) -
 
 
 def _tabs(selection: Selection, view: str, palette: Palette, width: int) -> Line:
-    left = [Segment("─", palette.rule)]
     parts = [selection.filter_text, "failed" * selection.failed_only]
     if selection.workload is not None:
         parts.append(format_point(selection.table.workloads[selection.workload]))
-    right = []
-    if selection.is_narrowed:
-        count = f" {len(selection.rows):,} of {selection.table.size:,} "
-        right = [piece(f" {' '.join(filter(None, parts))} ·", palette.warning), piece(count, palette.text)]
+    words, rule = one_line(" ".join(filter(None, parts))), Segment("─", palette.rule)
+    right = [piece(f" {len(selection.rows):,} of {selection.table.size:,} ", palette.text)] if words else []
     if selection.marks:
         right.append(piece(f" {len(selection.marks):,} marked ", palette.accent))
-    roomy = width >= 62 + width_of(right)
+    # The other tabs lose their names, then the filter its end. The counts stay.
+    room = width - width_of(right) - 3
+    is_roomy = room >= _TABS_WIDTH + (cell_len(words) + 3 if words else 0)
+    left = [rule]
     for number, name in enumerate(VIEWS, start=1):
         style = clickable(palette.heading + palette.cursor if name == view else palette.dim, f"view_{name}")
-        text = (
-            f" {number} {name} "
-            if roomy
-            else f" {name} "
-            if name == view or width >= 46 + width_of(right)
-            else f" {number} "
-        )
-        left.append(Segment(text, style))
-    return apart(left, [*right, Segment("─", palette.rule)], width, Segment("─", palette.rule))
+        left.append(Segment(f" {number} {name} " if is_roomy or name == view else f" {number} ", style))
+    if words:
+        right.insert(0, piece(f" {clipped(words, max(room - width_of(left) - 2, 1))} ·", palette.warning))
+    return apart(left, [*right, rule], width, rule)

@@ -9,9 +9,9 @@ from textual.containers import Horizontal
 from textual.widgets import Input, Label
 
 from tuitune.model.errors import InputError
-from tuitune.model.text import one_line
 
-MAX_CHARS = 4000
+# Above the limit of a filter, so that one too long is refused and not cut short.
+MAX_CHARS = 5000
 # After a key, so that a burst of keys is applied once.
 SETTLE_S = 0.04
 
@@ -67,18 +67,18 @@ class Prompt(Horizontal):
         self.screen.set_focus(self._input)
 
     def paste(self, text: str) -> None:
-        self._input.insert_text_at_cursor(one_line(" ".join(text.splitlines())))
+        self._input.insert_text_at_cursor(_printable(text)[: MAX_CHARS - len(self._input.value)])
 
     def take(self, event: events.Key) -> bool:
         """Whether the key was dealt with. Done here and at once, so that no key overtakes another."""
         assert self.question is not None
         if event.key == "enter":
             if self._attempt(self.question.submit):
-                self._close()
+                self.close()
         elif event.key in ("escape", "ctrl+c"):
             if self.question.cancel:
                 self.question.cancel()
-            self._close()
+            self.close()
         elif event.key == "tab":
             if suggestions := self.suggestions:
                 place = suggestions.index(self._input.value) + 1 if self._input.value in suggestions else 0
@@ -117,13 +117,17 @@ class Prompt(Horizontal):
         return True
 
     def _set(self, text: str) -> None:
-        self._input.value = one_line(text)
+        self._input.value = _printable(text)
         self._input.cursor_position = len(self._input.value)
 
-    def _close(self) -> None:
+    def close(self) -> None:
         self.question = None
         self.screen.set_focus(None)
         self.display = self._input.can_focus = False
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text[:MAX_CHARS])
 
 
 _EDITS: dict[str, Callable[[Input], None]] = {

@@ -5,12 +5,14 @@ from collections.abc import Callable
 import numpy as np
 from rich.segment import Segment
 
-from tuitune.model.columns import Floats
+from tuitune.model.columns import Floats, Mask
 from tuitune.ui.lines import Line, bar, clipped, left_aligned, piece, right_aligned, width_of
 from tuitune.ui.themes import Palette
 from tuitune.view.insight import Effect, HeatMap
 
-CELL_WIDTH = 9
+CELL_WIDTH = 10
+# A value is marked if its candidates fail this many times as often as those of the safest value.
+RISKY = 2.0
 LABEL_WIDTH = 10
 
 Format = Callable[[float], str]
@@ -26,6 +28,12 @@ def _goodness(values: Floats, lower_is_better: bool) -> Floats:
         low, high = np.nanmin(scores), np.nanmax(scores)
         share: Floats = (scores - low) / (high - low) if high > low else scores * 0 + (not lower_is_better)
     return 1 - share if lower_is_better else share
+
+
+def risky(effect: Effect) -> Mask:
+    """Where one parameter causes failures, every value of all the others has some, which says nothing."""
+    marked: Mask = effect.failed > RISKY * effect.failed.min()
+    return marked
 
 
 def effect_lines(
@@ -46,12 +54,12 @@ def effect_lines(
         goodness = _goodness(effect.typical, lower_is_better)
         labels: Line = [Segment("  ")]
         figures: Line = [Segment("  ")]
-        for label, value, failed, good in zip(effect.labels, effect.typical, effect.failed, goodness, strict=True):
-            cell_width = max(min(len(label), 16) + 2, CELL_WIDTH)
+        for label, value, failed, good in zip(effect.labels, effect.typical, risky(effect), goodness, strict=True):
+            cell_width = max(min(len(label), 24) + 3, CELL_WIDTH)
             if width_of(labels) + cell_width > width:
                 lines, labels, figures = [*lines, labels, figures], [Segment("  ")], [Segment("  ")]
             labels += [
-                piece(right_aligned(label, cell_width - 1), palette.dim),
+                piece(" " + right_aligned(label, cell_width - 2), palette.dim),
                 Segment("✗" if failed else " ", palette.failed),
             ]
             figures.append(
@@ -81,7 +89,7 @@ def heat_lines(
                 value, failed = float(heat.best[row, column]), int(heat.failed[row, column])
                 if np.isfinite(value):
                     text, style = (
-                        shown(value) + "✗" * bool(failed),
+                        shown(value) + " ✗" * bool(failed),
                         palette.heat(float(np.nan_to_num(goodness[row, column]))),
                     )
                 else:

@@ -1,0 +1,30 @@
+"""Where the user's themes and keys are, and reading one such file."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from tuitune.model.errors import InputError
+
+MAX_BYTES = 1 << 16
+
+
+def config_folder() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "tuitune")
+
+
+def read_toml(path: Path, example: str) -> dict[str, Any]:
+    """`example` is a line as it should be. The caller names the file."""
+    try:
+        if not path.is_file():
+            raise InputError("it is not a file. Remove it, or put a file there.")
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"it is over the limit of {MAX_BYTES >> 10} kB. Shorten it.")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"it cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        raise InputError(f"byte {error.start + 1} is not UTF-8. Save it in that encoding.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"it is not TOML: {error}. A line looks like: {example}") from None
