@@ -3,8 +3,9 @@
 import pytest
 
 from tuitune.model.errors import StudyError
-from tuitune.study.document import load_study
+from tuitune.study.document import as_document, load_study
 from tuitune.study.plan import Plan
+from tuitune.study.schema import Study
 
 GOOD = """\
 backend = "c"
@@ -76,7 +77,40 @@ def plan_of(project, text):
         ("[metrics]", '[select]\nobjective = "rat"\n[metrics]', "Did you mean 'rate'"),
         ("[metrics]", '[select]\ndirection = "up"\n[metrics]', "Choose from: max, min"),
         ("[metrics]", "[select]\nfinalize = \"cp '{artifact}' .\"\n[metrics]", "{artifact} is inside quotes"),
-        ("[8, 16]", "[" * 3000 + "]" * 3000, "nested"),
+        pytest.param("[8, 16]", "[" * 3000 + "]" * 3000, "nested", id="deep list"),
+        pytest.param("TILE = [", "a." * 30_000 + "TILE = [", "line 6 is nested", id="deep key"),
+        pytest.param("TILE = [", "T" * 999 + " = [", "over 200 characters", id="long key"),
+        pytest.param("kernel.c", "k" * 999, "too long", id="long path"),
+        pytest.param('"N % TILE == 0"', '"TILE > 0",' * 257, "at most 256", id="many constraints"),
+        pytest.param(
+            "[c]", "".join(f"P{i} = {{ min = 0.0, max = 1e4 }}\n" for i in range(256)) + "[c]", "1 to 256", id="many"
+        ),
+        ("timeout_s = 2", 'python = "~nobody-at-all/python"', "no such program"),
+        ("timeout_s = 2", "budget = 2", "'benchmark.budget'. It belongs under [search]"),
+        ("timeout_s = 2", "flags = []", "a back end's option, for [c]"),
+        ("timeout_s = 2", "reset = True", "line 11, column 9: Invalid value. Write true and false in lower case"),
+        ("timeout_s = 2", "timeout_s = 2s", "with no unit"),
+        ("timeout_s = 2", "devices = 0", "'benchmark.devices': expected a list"),
+        ("timeout_s = 2", "env = { A = [1] }", "'benchmark.env.A': expected"),
+        ('"kernel.c"', "“kernel.c”", "Use straight quotes.\n    source = “kernel.c”"),
+        ('backend = "c"', "backend: c", "not JSON or YAML"),
+        ('backend = "c"', "", "above its first table"),
+        ("[c]", "[cuda]", "another back end"),
+        ("[c]", 'constraints = ["TILE > 8"]\n[c]', "'space.constraints'. It belongs at the top"),
+        ("[c]", "budget = 3\n[c]", "under [search]"),
+        ("[c]", "TILE = [4]\n[c]", "given twice"),
+        ("rate =", 'objective = "rate"\nrate =', "Put it under [select]"),
+        ("[8, 16]", '[8, "8"]', "which are the same"),
+        ("[8, 16]", "[2024-01-01]", "Put it in quotes"),
+        ("N % TILE == 0", "TILE > 1 && N > 1", "Write 'and'"),
+        ("N % TILE == 0", "TILE = 8", "Compare with '=='"),
+        ("N % TILE == 0", "TILE^2 <= N", "Write '**'"),
+        ("N % TILE == 0", "TILE > 1 & N > 1", "work on bits"),
+        ("N % TILE == 0", "TILE > 1, N > 99", "a list is no condition"),
+        ("N % TILE == 0", "{TILE} != 16", "Write the name bare"),
+        ("N % TILE == 0", "TILE > 1) or (N", "brackets do not match"),
+        ("N % TILE == 0", "rate > 1", "'rate' is a metric"),
+        ("N % TILE == 0", "# none", "it is empty"),
     ],
 )
 def test_mistakes(project, good, bad, words):
@@ -87,8 +121,14 @@ def test_mistakes(project, good, bad, words):
     assert words in str(raised.value)
 
 
-def test_a_file_as_windows_saves_it(project):
-    assert plan_of(project, GOOD.replace("\n", "\r\n").encode("utf-8-sig")).parameters == {"TILE": [8, 16]}
+def test_a_huge_range_from_python_is_not_listed():
+    study = Study(backend="c", space={"A": range(0, 10**15, 2), "B": range(2)})
+    assert as_document(study)["space"] == {"A": {"min": 0, "max": 10**15 - 2, "step": 2}, "B": [0, 1]}
+
+
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_a_file_as_other_systems_save_it(project, ending):
+    assert plan_of(project, GOOD.replace("\n", ending).encode("utf-8-sig")).parameters == {"TILE": [8, 16]}
     with pytest.raises(StudyError, match="UTF-8"):
         plan_of(project, GOOD.encode("utf-16"))
 

@@ -1,24 +1,29 @@
 """Plain tables into their types, with messages in the terms of the file that was written."""
 
+import contextlib
+import dataclasses
 import math
 import re
 import reprlib
+from collections.abc import Sized
 from typing import TypeVar
 
 import msgspec
 from msgspec import inspect
 
-from tuitune.model.errors import StudyError, suggest
+from tuitune.model import plugins
+from tuitune.model.errors import InputError, StudyError, suggest
 from tuitune.study.schema import KEYS, Study
 
 T = TypeVar("T")
 MAX_NESTING = 16
+MAX_KEY_CHARS = 200
 
 _Table = inspect.StructType | inspect.DataclassType
 # For each type: the values that it takes, and what to call it.
 _KINDS: dict[type[inspect.Type], tuple[tuple[type, ...], str]] = {
     inspect.NoneType: ((type(None),), ""),
-    inspect.BoolType: ((bool,), "true or false"),
+    inspect.BoolType: ((bool,), "true/false"),
     inspect.IntType: ((int,), "an integer"),
     inspect.FloatType: ((int, float), "a number"),
     inspect.StrType: ((str,), "text"),
@@ -39,7 +44,7 @@ def convert(table: object, schema: type[T], where: str) -> T:
     except msgspec.ValidationError as error:
         # What is left for msgspec to find is a bound, as in "Expected `int` >= 1 - at `$.search.budget`".
         problem, _, path = str(error).partition(" - at `$")
-        problem = re.sub(r"^Expected `(int|float|array|object)` (of )?", "expected ", problem)
+        problem = re.sub(r"^Expected `(int|float)`", "must be", problem)
         raise StudyError(f"'{(where + path.removesuffix('`')).strip('.')}': {problem}") from None
 
 
@@ -49,6 +54,8 @@ def check_plain(value: object, where: str = "", depth: int = 0) -> None:
         raise StudyError(f"'{where}' is nested more than {MAX_NESTING} deep")
     if isinstance(value, dict):
         for key, item in value.items():
+            if len(str(key)) > MAX_KEY_CHARS:
+                raise StudyError(f"the key '{_joined(where, key[:40])}…' has over {MAX_KEY_CHARS} characters")
             check_plain(key, where, depth)
             check_plain(item, _joined(where, key), depth + 1)
     elif isinstance(value, list | tuple):
@@ -80,6 +87,10 @@ def _check(value: object, info: inspect.Type, where: str) -> None:
             raise _wrong_type(value, members, where)
         case inspect.StructType() | inspect.DataclassType() as table, dict(entries):
             _check_table(entries, table, where)
+        case inspect.DictType(max_length=int(most)) | inspect.ListType(max_length=int(most)), Sized() as sized if (
+            len(sized) > most
+        ):
+            raise StudyError(f"'{where}' has {len(sized):,} entries, and can have at most {most:,}")
         case inspect.DictType(value_type=entry), dict(entries):
             for key, item in entries.items():
                 if key in _ALWAYS_AT_THE_TOP and not isinstance(entry, inspect.AnyType):
@@ -120,6 +131,8 @@ def _wrong_type(value: object, members: list[inspect.Type], where: str) -> Study
         hint = "Put it in quotes."
     else:
         hint = ""
+    if home := where.startswith("space.") and _home_of(where.removeprefix("space.")):
+        hint += f" Or is it no parameter? {home}"
     return StudyError(f"'{where}': expected {expected}, got {written}. {hint}".strip())
 
 
@@ -132,7 +145,13 @@ def _home_of(key: str) -> str:
         return f"It belongs under {' or '.join(homes)}."
     if key in tables:
         return f"It is a table of its own: [{key}]."
-    return "It belongs at the top of the file, above the first table." if key in KEYS else ""
+    if key in KEYS:
+        return "It belongs at the top of the file, above the first table."
+    for name in plugins.registered("backends"):
+        with contextlib.suppress(InputError):
+            if any(field.name == key for field in dataclasses.fields(plugins.load("backends", name).Options)):
+                homes.append(f"[{name}]")
+    return f"It is a back end's option, for {' or '.join(homes)}." if homes else ""
 
 
 def _bare(info: inspect.Type) -> inspect.Type:

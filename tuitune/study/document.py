@@ -1,6 +1,7 @@
 """Between `study.toml` and a Study."""
 
 import contextlib
+import io
 import re
 import tomllib
 from collections.abc import Iterator
@@ -12,11 +13,14 @@ import msgspec
 from tuitune.model import plugins
 from tuitune.model.errors import InputError, StudyError
 from tuitune.study.conversion import MAX_NESTING, check_plain, convert, unknown_key
-from tuitune.study.schema import KEYS, Study
+from tuitune.study.schema import KEYS, MAX_LISTED_VALUES, Study
 
 STUDY_FILE_NAME = "study.toml"
 MAX_STUDY_BYTES = 1 << 22
 _QUOTED_CHARS = 100
+# tomllib's time and memory grow with the square of a dotted key's length.
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_DEEP_KEY = rf"(?m)(?:^|[\[{{,])(?:{_KEY_PART}\.){{{MAX_NESTING}}}"
 # For a line that TOML refuses: what it may hold, and what to do about that. The first to match is given.
 _TOML_HINTS = (
     (r"[‘’“”„]", "Use straight quotes."),
@@ -30,6 +34,7 @@ _TOML_HINTS = (
     (r"=\s*(range)?\(|\d\s*\.\.", "Write a list as [8, 16], or a range as { min = 8, max = 64, step = 8 }."),
     (r'"[^"]*\\', "In \"…\" a backslash starts an escape. In '…' it stays as it is."),
     (r"=[\s\[]*[A-Za-z_-]", "Text needs quotes."),
+    (r"=\s*[\d.]", "Write a number as 2 or 0.5, with no unit, and several as [8, 16]."),
 )
 
 
@@ -80,7 +85,9 @@ def as_document(study: Study) -> dict[str, Any]:
 
 def _as_plain(value: Any) -> Any:
     if isinstance(value, range):
-        return list(value)
+        if value[MAX_LISTED_VALUES:] and value.step > 0:
+            return {"min": value.start, "max": value[-1], "step": value.step}
+        return list(value[: MAX_LISTED_VALUES + 1])
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, Path):
@@ -94,7 +101,7 @@ def _read_text(path: Path) -> str:
             data = file.read(MAX_STUDY_BYTES + 1)
         if len(data) > MAX_STUDY_BYTES:
             raise StudyError(f"a study file can have at most {MAX_STUDY_BYTES >> 20} MB")
-        return data.decode("utf-8-sig")
+        return io.StringIO(data.decode("utf-8-sig"), newline=None).read()
     except FileNotFoundError:
         raise StudyError("no such file. `tuitune init BACKEND DIR` writes a study.") from None
     except OSError as error:
@@ -105,6 +112,9 @@ def _read_text(path: Path) -> str:
 
 
 def _parse_toml(text: str) -> dict[str, Any]:
+    if deep := re.search(_DEEP_KEY, text):
+        line = text.count("\n", 0, deep.end()) + 1
+        raise StudyError(f"the key in line {line} is nested more than {MAX_NESTING} deep")
     try:
         return tomllib.loads(text)
     except RecursionError:
@@ -122,6 +132,8 @@ def _explain_toml(message: str, text: str) -> str:
     line, problem = lines[number - 1][start : start + 2 * _QUOTED_CHARS].strip(), message[: place.start()]
     if problem.startswith(("Cannot overwrite", "Cannot declare", "Duplicate")):
         hint = "It is given twice: keep one."
+    elif problem == "Unclosed array":
+        hint = "Look for a missing comma or ], here or above."
     else:
         hint = next((hint for pattern, hint in _TOML_HINTS if re.search(pattern, line)), "")
     column = f"column {place[2]}" if place[2] else "at the end of the file"

@@ -48,6 +48,14 @@ def _round(number: Any, digits: Any = None) -> Any:
     return round(number, max(digits, -MAX_INTEGER_BITS) if isinstance(digits, int) else digits)
 
 
+def cdiv(dividend: Any, divisor: Any) -> Any:
+    return -(-dividend // divisor)
+
+
+def is_pow2(number: Any) -> Any:
+    return number > 0 and number & (number - 1) == 0
+
+
 _BINARY: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -86,14 +94,14 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "round": _round,
     "ceil": math.ceil,
     "floor": math.floor,
-    "cdiv": lambda left, right: -(-left // right),
+    "cdiv": cdiv,
     "gcd": math.gcd,
     "sqrt": math.sqrt,
     "exp": math.exp,
     "log": math.log,
     "log2": math.log2,
     "log10": math.log10,
-    "is_pow2": lambda number: number > 0 and number & (number - 1) == 0,
+    "is_pow2": is_pow2,
 }
 # TOML's spelling, which a study's author has just been using.
 _CONSTANTS = {"true": True, "false": False}
@@ -146,7 +154,9 @@ class Expression:
             bracketed = ast.parse(f"[{self.text}\n]", mode="eval").body
         except SyntaxError as error:
             hint = next((hint for pattern, hint in _SYNTAX_HINTS if re.search(pattern, self.text)), "")
-            raise self.mistake(f"not an expression. {hint}" if hint else f"not an expression: {error.msg}") from None
+            # Python's words would be about the brackets that were added here.
+            problem = "its brackets do not match" if "match" in error.msg else error.msg
+            raise self.mistake(f"not an expression. {hint}" if hint else f"not an expression: {problem}") from None
         except (RecursionError, MemoryError, ValueError):
             raise self.mistake("not an expression, or nested too deeply") from None
         if isinstance(bracketed, ast.List) and not bracketed.elts:
@@ -207,6 +217,8 @@ def _trap_in(node: ast.expr) -> str:
         for middle in node.comparators[:-1]
     ):
         return "'&' and '|' work on bits, before any comparison. Join comparisons with 'and' or 'or'."
+    if isinstance(node, ast.Set) and len(node.elts) == 1 and isinstance(node.elts[0], ast.Name):
+        return "braces are for commands. Write the name bare."
     return ""
 
 

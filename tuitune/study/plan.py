@@ -1,10 +1,12 @@
 """A study that has been checked and is ready to run."""
 
 import collections
+import contextlib
 import os
 import pkgutil
 import re
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +35,14 @@ _RESERVED = BUILT_IN_NAMES | {*TIME_NAMES, *PATH_PLACEHOLDERS, "true", "false"}
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
+@contextlib.contextmanager
+def _unusable_paths() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StudyError(f"cannot read '{error.filename!s:.200}': {error.strerror}") from None
+
+
 class Plan:
     """Making one raises StudyError for any mistake that shows without running the user's code."""
 
@@ -40,7 +50,7 @@ class Plan:
         self.study = study
         self.directory = Path(study.directory).absolute()
         self.label = study.file or "the study"
-        with mistakes_in(self.label):
+        with mistakes_in(self.label), _unusable_paths():
             backend_type: type[Backend] = plugins.load("backends", study.backend)
             self.backend = backend_type(convert(study.options, backend_type.Options, study.backend), self.directory)
             self._check_harness()
@@ -124,6 +134,8 @@ class Plan:
         for constraint in constraints:
             if constraint.is_list:
                 raise constraint.mistake("a list is no condition. Join conditions with 'and', or quote each one.")
+            if measured := constraint.names & {*TIME_NAMES, *self.derived.expressions}:
+                raise constraint.mistake(f"'{min(measured)}' is a metric, and constraints apply before any is known")
             constraint.require_names([*self.parameters, *in_every_workload])
         recording = self.recording
         spaces = [
@@ -141,6 +153,8 @@ class Plan:
 
     def _check_metrics(self) -> None:
         study = self.study
+        if "objective" in study.metrics and study.select.objective != "objective":
+            raise StudyError("'metrics.objective' chooses nothing. Put it under [select], or rename the metric.")
         metrics = [*TIME_NAMES, *self.derived.expressions, *self.backend.metric_names()]
         metrics += self.recording.metric_names if self.recording else []
         harness_text = (self.directory / study.harness).read_bytes() if study.harness else b""
@@ -150,7 +164,7 @@ class Plan:
                 expression.require_names([*self.parameters, *study.workloads[0], *metrics])
             if (objective := study.select.objective) not in metrics:
                 raise StudyError(f"'select.objective' names no metric: '{objective}'. {suggest(objective, metrics)}")
-        for workload in study.workloads:
+        for workload in (study.workloads[0], study.workloads[-1]):
             for end in (0, -1):
                 self.derived.try_out({**workload, **{name: each[end] for name, each in self.parameters.items()}})
 
@@ -190,4 +204,5 @@ class Plan:
 
     def interpreter(self, written: str) -> str | None:
         """A path is relative to the study; a bare name is looked up on PATH."""
-        return shutil.which(str(self.directory / Path(written).expanduser()) if "/" in written else written)
+        expanded = os.path.expanduser(written)  # noqa: PTH111  Path's raises for an unknown user.
+        return shutil.which(str(self.directory / expanded) if "/" in written else written)

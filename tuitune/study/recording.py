@@ -10,8 +10,7 @@ from tuitune.model.candidate import Direction, Params, Value, Workload
 from tuitune.model.errors import StudyError
 from tuitune.model.text import format_point
 from tuitune.study.groups import Positions
-from tuitune.study.schema import Study
-from tuitune.study.values import MAX_PARAMETERS
+from tuitune.study.schema import MAX_PARAMETERS, Study
 
 
 @dataclass(frozen=True)

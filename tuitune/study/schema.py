@@ -12,7 +12,10 @@ from tuitune.model.candidate import Direction, Params, Value, Workload
 
 MAX_COMPILE_JOBS = 1024
 MAX_WORKLOADS = 10_000
-MAX_EXPRESSIONS = 1000
+MAX_EXPRESSIONS = 256
+MAX_PARAMETERS = 256
+# For all parameters together. A range of integers with a step is never listed, and does not count.
+MAX_LISTED_VALUES = 100_000
 
 Positive = Annotated[float, Meta(gt=0, le=1e30)]
 NotNegative = Annotated[float, Meta(ge=0, le=1e30)]
@@ -142,7 +145,7 @@ class Study(Section, kw_only=True):
     # That table.
     options: dict[str, Any] = {}
     # Each parameter's values: a list, or a range such as { min = 8, max = 64, factor = 2 }.
-    space: dict[str, Annotated[list[Value], Meta(min_length=1)] | Range] = {}
+    space: dict[str, Annotated[list[Value], Meta(min_length=1, max_length=MAX_LISTED_VALUES)] | Range] = {}
     # Default: the file's name, or for a `study.toml` its folder's.
     name: str = ""
     # The Python file that makes the inputs and checks the outputs.

@@ -5,12 +5,8 @@ from decimal import Decimal
 
 from tuitune.model.candidate import Value
 from tuitune.model.errors import StudyError
-from tuitune.study.schema import Range
+from tuitune.study.schema import MAX_LISTED_VALUES, MAX_PARAMETERS, Range
 from tuitune.study.shell import as_word
-
-MAX_PARAMETERS = 256
-# For all parameters together. An integer range with a step is never listed, and does not count.
-MAX_LISTED_VALUES = 100_000
 
 
 def parameters_of(space: Mapping[str, list[Value] | Range]) -> dict[str, Sequence[Value]]:
