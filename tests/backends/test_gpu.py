@@ -231,7 +231,9 @@ def test_a_gpu_that_is_absent_or_of_another_architecture_is_one_message(project)
     assert "the NVIDIA GPU '63' cannot be used (CUDA_ERROR_NO_DEVICE" in project.run(status=1).stderr
 
     del project.env["CUDA_VISIBLE_DEVICES"]
-    other = "sm_90" if tuitune.open_run(project.out).environment.get("arch", "").startswith("sm_8") else "sm_80"
+    project.out = project.root / "built"
+    project.run("--compile-only")
+    other = "sm_90" if tuitune.open_run(project.out).environment["arch"].startswith("sm_8") else "sm_80"
     project.edit("study.toml", "[cuda]", f'[cuda]\narch = "{other}"')
     project.out = project.root / "other"
     assert f"built for {other}, which this GPU cannot run. Set 'cuda.arch' to" in project.run(status=1).stderr

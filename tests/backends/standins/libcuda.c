@@ -108,3 +108,6 @@ int cuGetProcAddress_v2(const char *name, void **address, int version, unsigned 
     if (found) *found = !*address;
     return OK;
 }
+
+/* The bindings for CUDA 12 look it up through itself, under this name. */
+int cuGetProcAddress(const char *, void **, int, unsigned long, int *) __attribute__((alias("cuGetProcAddress_v2")));
