@@ -147,6 +147,14 @@ def test_a_column_of_only_grouped_thousands(tmp_path):
     assert ["'8,192' in column 'm' could be a pair" in notice for notice in table.facts.notices.values()] == [True]
 
 
+@pytest.mark.parametrize(("delimiter", "other"), [("\t", ","), (";", ","), (",", ";"), (",", "|")])
+def test_a_message_full_of_another_delimiter_is_no_header(tmp_path, delimiter, other):
+    message = other.join(["stopped", " out of time", " see a", " b", " c"])
+    rows = [["a", "time_ms", "error"], ["1", "", message], ["2", "", message], ["3", "2", ""]]
+    path = write(tmp_path / "t.csv", "".join(delimiter.join(row) + "\n" for row in rows))
+    assert outcomes(read(path)) == [("run_error", None), ("run_error", None), ("ok", 0.002)]
+
+
 def test_a_candidate_called_total_is_no_total(tmp_path):
     rows = read(write(tmp_path / "t.csv", "op,time_ms,status\ntotal,1,ok\nmax,2,ok\nTotal,3,\n"))
     assert [row.params["op"] for row in rows] == ["total", "max"]

@@ -67,6 +67,8 @@ class Header:
     end: int
     # The row below it is as wide as a row of this table would be.
     fits_rows: bool
+    # A name holds several of another delimiter, as when a row is split at the commas of its message.
+    is_mixed: bool
 
     @cached_property
     def folded(self) -> list[str]:
@@ -91,11 +93,11 @@ def find_header(text: str, time_column: str | None = None) -> Header | None:
     found = [header for delimiter in DELIMITERS if delimiter in text for header in _headers(lines, delimiter)]
     wanted = {fold(time_column), fold(time_column.rpartition(":")[0])} - {""} if time_column else set()
 
-    def rank(header: Header) -> tuple[bool, bool, int, int]:
+    def rank(header: Header) -> tuple[bool, bool, bool, int, int]:
         names = [Name.of(name) for name in header.names]
         has_time = not wanted.isdisjoint(header.folded) or any(name.is_time for name in names)
         has_time = has_time or any(name.says_time for name in names)
-        return not header.fits_rows, not has_time, -sum(map(bool, header.names)), header.end
+        return not header.fits_rows, not has_time, header.is_mixed, -sum(map(bool, header.names)), header.end
 
     return min(found, key=rank, default=None)
 
@@ -105,7 +107,7 @@ def _headers(lines: list[str], delimiter: str) -> list[Header]:
     rows, start = [], 0
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     for cells in reader:
-        if any(cells := [" ".join(cell.split()) for cell in cells]):
+        if any(cells := [cell.strip() for cell in cells]):
             rows.append((cells, start, reader.line_num))
         start = reader.line_num
     headers = []
@@ -115,11 +117,12 @@ def _headers(lines: list[str], delimiter: str) -> list[Header]:
             continue
         below, _, below_end = rows[place + 1] if place + 1 < len(rows) else rows[place]
         fits = len(below) > 1 and 2 * len(named) > sum(map(bool, below))
-        names = [cells[0].lstrip("# ") or cells[0], *cells[1:]]
+        is_mixed = any(cell.count(other) > 1 for cell in named for other in DELIMITERS if other != delimiter)
+        names = [" ".join(cell.split()) for cell in (cells[0].lstrip("# ") or cells[0], *cells[1:])]
         if below is not cells and _are_units(below):
             names, end = [_with_unit(*pair) for pair in zip_longest(names, below, fillvalue="")], below_end
         line = "".join(lines[start:end]).rstrip("\r\n")
-        headers.append(Header(names, delimiter, line, sum(map(len, lines[:end])), fits))
+        headers.append(Header(names, delimiter, line, sum(map(len, lines[:end])), fits, is_mixed))
     return headers
 
 
