@@ -85,6 +85,7 @@ def plan_of(project, text):
         pytest.param(
             "[c]", "".join(f"P{i} = {{ min = 0.0, max = 1e4 }}\n" for i in range(256)) + "[c]", "1 to 256", id="many"
         ),
+        pytest.param('"N % TILE == 0"', f'"{"TILE and " * 400}1",' * 20, "characters in all", id="long constraints"),
         ("timeout_s = 2", 'python = "~nobody-at-all/python"', "no such program"),
         ("timeout_s = 2", "budget = 2", "'benchmark.budget'. It belongs under [search]"),
         ("timeout_s = 2", "flags = []", "a back end's option, for [c]"),

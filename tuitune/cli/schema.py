@@ -13,7 +13,9 @@ from tuitune.cli.output import standard_output
 def schema() -> Exit:
     """Print a JSON schema of study.toml, for editors.
 
-    For Taplo or Even Better TOML, start the study with the line `#:schema ./study.schema.json`.
+    \b
+    For Taplo or Even Better TOML, start the study with this line:
+      #:schema ./study.schema.json
     """
     from tuitune.study.json_schema import study_schema
 

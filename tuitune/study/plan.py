@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from tuitune.workers.child.backend import Backend
 
 TIME_NAMES = ("time_s", *STATISTIC_NAMES)
+MAX_CONSTRAINT_CHARS = 50_000
 _RESERVED = BUILT_IN_NAMES | {*TIME_NAMES, *PATH_PLACEHOLDERS, "true", "false"}
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
@@ -128,6 +129,8 @@ class Plan:
                 owners[name] = kind
 
     def _make_spaces(self) -> list[Space]:
+        if sum(map(len, self.study.constraints)) > MAX_CONSTRAINT_CHARS:
+            raise StudyError(f"'constraints' can have at most {MAX_CONSTRAINT_CHARS:,} characters in all")
         constraints = [Expression(text, "constraint") for text in self.study.constraints]
         workloads = self.study.workloads
         in_every_workload = [key for key in workloads[0] if all(key in workload for workload in workloads)]
