@@ -1,7 +1,5 @@
 """The command that describes `study.toml` to editors."""
 
-import json
-
 import click
 
 from tuitune.cli import options
@@ -17,6 +15,8 @@ def schema() -> Exit:
     For Taplo or Even Better TOML, start the study with this line:
       #:schema ./study.schema.json
     """
+    import json
+
     from tuitune.study.json_schema import study_schema
 
     with standard_output() as out:
