@@ -9,12 +9,13 @@ import pytest
 
 from tests.kernels import c_study, command_study, reports
 from tests.support import REPOSITORY
+from tuitune.examples import copy_example
 
 
 @pytest.mark.parametrize("backend", ["c", "command", "python"])
 def test_init_check_and_run(project, backend):
     project.tuitune("init", backend, project.folder)
-    assert "checked" in project.tuitune("check", project.study).stdout
+    assert ", checked" in project.tuitune("check", project.study).stdout
     project.write("study.toml", project.study.read_text() + "\n[select]\nrounds = 2\n")
     project.run("--budget", 3, "--strategy", "grid")
     assert [(row["status"], row["checked"]) for row in project.candidates()] == [("ok", True)] * 3
@@ -119,6 +120,13 @@ def test_check_counts_and_tries_each_workload_and_estimates_the_run(project):
     assert re.search(r"3 candidates \(grid\) takes about \d+:\d\d. The finals may take 1:30 more", printed)
     command_study(project, "test {N} = 4 || { echo 'error: too large' >&2; exit 1; }; " + reports("time_s", 1), top=top)
     assert "run_error: error: too large" in project.tuitune("check", project.study, status=1).stdout
+
+
+def test_check_asks_for_no_check_of_recorded_results(project):
+    copy_example("replay", project.folder)
+    printed = project.tuitune("check", project.study).stdout
+    assert "a sweep of 30 candidates" in printed
+    assert "could win" not in printed
 
 
 def test_repro_shows_the_failure_and_a_command_that_a_debugger_can_run(project):

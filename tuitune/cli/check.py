@@ -40,7 +40,7 @@ def check_study(path: Path) -> Exit:
             sound[index] = trial
     if others := len(plan.spaces) - tried_count:
         say(f"\nNot tried: {count_of(others, 'more workload')}.")
-    if any(trial.measured and not trial.measured.checked for trial in sound.values()):
+    if not plan.recording and any(trial.measured and not trial.measured.checked for trial in sound.values()):
         remedy = "reference() or check() in a harness" if plan.backend.takes_harness else '"correct" in the result'
         say(f"\nNothing checks the outputs, so a wrong candidate could win. That takes {remedy}.")
     if sound:
