@@ -146,6 +146,15 @@ async def test_a_run_that_is_damaged_and_then_moved_while_a_filter_is_typed(run,
         await viewer.sees("moved", "deleted", "0 runs", "? help")
 
 
+def test_an_export_that_cannot_be_written_says_so_however_fast_it_is_typed(run):
+    with Terminal(run.path) as terminal:
+        terminal.sees("✓ ok")
+        terminal.send(f"E\r\x15{run.journal}/a.json\r")
+        terminal.sees("✗ cannot write")
+        terminal.send(f"\x15{'x' * 256}\r")
+        terminal.sees("name too long")
+
+
 async def test_long_names_take_two_lines_so_that_more_parameters_fit(tmp_path):
     space = {f"block_size_{axis}": [1, 2] for axis in "uvwxyz"}
     async with dashboard(

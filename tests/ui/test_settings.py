@@ -19,6 +19,7 @@ from tuitune.ui.themes import load_themes
         (b'[colours]\nok = "#123456"', "Did you mean 'colors'"),
         (b'[colors]\nfaild = "red"', "Did you mean 'failed'"),
         (b'[colors]\nok = "#12345"', "'colors.ok' is no colour"),
+        (b'[colors]\nok = "rgb(%b,0,0)"' % (b"9" * 400), "'colors.ok' is no colour"),
         (b'dark = "yes"', "true or false"),
         (b"colors = 3", "must be a table"),
         ("dark = true".encode("utf-16"), "byte 1 is not UTF-8"),

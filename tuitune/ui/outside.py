@@ -100,7 +100,10 @@ class Outside:
 
         def ask_where(format_name: str) -> None:
             def submit(text: str) -> None:
-                if (path := Path(os.path.expanduser(text.strip()))).is_file():  # noqa: PTH111
+                if not text.strip():
+                    raise InputError("Type a file's name.")
+                # Unlike pathlib's, these do not raise for an unknown user or a name that is too long.
+                if os.path.isfile(path := Path(os.path.expanduser(text.strip()))):  # noqa: PTH111, PTH113
                     dashboard.confirm(f"Replace {path}?", lambda: save(format_name, path))
                 else:
                     save(format_name, path)

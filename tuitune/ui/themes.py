@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from rich.segment import Segment
 from rich.style import Style
 from textual.color import Color, ColorParseError
 from textual.theme import Theme
@@ -62,6 +63,10 @@ class Palette:
         self.rule = Style(color=colors["background"].blend(colors["dim"], 0.5).rich_color)
         self.faint_ok = Style(color=colors["background"].blend(colors["ok"], 0.55).rich_color)
 
+    def under_cursor(self, line: list[Segment]) -> list[Segment]:
+        # Reversed, each piece's own shade would become a patch of the bar.
+        return list(Segment.apply_style(line, self.cursor, self.text if self.cursor.reverse else None))
+
     def of_status(self, status: Status) -> Style:
         if status in FAILED:
             return self.failed
@@ -103,6 +108,6 @@ def read_theme(path: Path, earlier: dict[str, ThemeFile]) -> ThemeFile:
             raise InputError(f"unknown colour '{name}'. {suggest(name, COLOR_NAMES)}")
         try:
             colors[name] = Color(*Color.parse(str(text).strip().lower()).clamped.rgb)
-        except ColorParseError:
-            raise InputError(f"'colors.{name}' is no colour: {text!r}. Write one as \"#rrggbb\".") from None
+        except (ColorParseError, OverflowError, ValueError):
+            raise InputError(f"'colors.{name}' is no colour: {text!r:.40}. Write one as \"#rrggbb\".") from None
     return ThemeFile(path.stem, dark, colors)

@@ -99,7 +99,7 @@ class FailuresPage(ListPage):
 
     def _about(self, group: FailureGroup, width: int) -> list[Line]:
         palette, size = self.palette, len(group.rows)
-        lines = [self.divider(f"{count_of(size, 'candidate')}: {ids_in_words(group.rows, width // 16)}", width)]
+        lines = [self.divider(f"{count_of(size, 'candidate')}: {ids_in_words(group.rows, max(width // 13, 1))}", width)]
         if (rule := self._rule_of(group)) is None:
             words = "Too few to find a rule." if size < 3 else "No short rule tells these from the sound candidates."
             return [*lines, [piece(f" {words}", palette.dim)]]

@@ -159,7 +159,7 @@ class ListPage(Page):
         return range(self._top, self._top + self._shown)
 
     def item(self, index: int, line: Line, width: int) -> Line:
-        return list(Segment.apply_style(fitted(line, width), self.palette.cursor if index == self.index else None))
+        return self.palette.under_cursor(fitted(line, width)) if index == self.index else fitted(line, width)
 
     def click_line(self, y: int) -> bool:
         if inside := 0 <= y - self._first_y < self._shown:

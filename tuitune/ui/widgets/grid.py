@@ -102,7 +102,7 @@ class Grid:
             verdict = verdicts.get(int(selection.table.workload[row]))
             texts = [(column, own[index]) for column, own in zip(columns, cells, strict=True)]
             line = fitted(self._row(row, verdict, texts, id_width, bars[index], palette), width - 1)
-            lines.append([*(Segment.apply_style(line, palette.cursor) if row == cursor else line), marks[index]])
+            lines.append([*(palette.under_cursor(line) if row == cursor else line), marks[index]])
         return lines
 
     def position_at(self, y: int) -> int | None:

@@ -103,11 +103,11 @@ class Prompt(Horizontal):
 
     def _apply(self, text: str) -> None:
         if self.question and text == self._input.value != self._applied:
-            self._applied = text
             self._attempt(self.question.change or (lambda _: None))
             self._changed()
 
     def _attempt(self, use: Callable[[str], None]) -> bool:
+        self._applied = self._input.value
         try:
             use(self._input.value)
         except InputError as error:
