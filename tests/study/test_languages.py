@@ -20,6 +20,7 @@ EXPRESSIONS = st.recursive(
         st.tuples(inner, OPERATORS, inner).map(lambda parts: "({} {} {})".format(*parts)),
         st.tuples(inner, inner, inner).map(lambda parts: "({} if {} < 4 <= 9 else min({}, 1))".format(*parts)),
         inner.map("(not -{})".format),
+        inner.map("(({} > 1) ^ (B > 1))".format),
         inner.map("abs(round({}, 1) ** 2)".format),
         inner.map("(int({}) << 3 >> 1 & 127 | 1)".format),
     ),

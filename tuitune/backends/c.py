@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import hashlib
 import os
@@ -40,9 +41,13 @@ _COMPILER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY
 
 @dataclass
 class COptions:
+    # The C or C++ file. The parameters and the workload reach it as -D definitions.
     source: str
+    # Called with the harness's arguments, in order.
     function: str
+    # Flags, further sources and libraries.
     flags: list[str] = field(default_factory=lambda: ["-O2"])
+    # By default $CC or cc, and for C++ $CXX or c++.
     compiler: str = ""
     # The function's return type, where its definition does not spell it plainly.
     returns: str = ""
@@ -82,9 +87,13 @@ class CBackend(Backend):
     def toolchain(self) -> dict[str, str]:
         variable, usual = ("CXX", "c++") if self.options.source.endswith(_CXX_SUFFIXES) else ("CC", "cc")
         written = self.options.compiler or os.environ.get(variable) or usual
-        self._compiler = [written] if shutil.which(written) else shlex.split(written) or [written]
+        self._compiler = [written]
+        with contextlib.suppress(ValueError):
+            self._compiler = [written] if shutil.which(written) else shlex.split(written) or [written]
         if not (program := shutil.which(self._compiler[0])):
-            raise UnavailableError(f"the C compiler '{written}' was not found. Install it, or set 'c.compiler'.")
+            raise UnavailableError(
+                f"the C compiler '{written}' was not found. Install it, or set 'c.compiler' or ${variable}."
+            )
         version = run_tool([*self._compiler, "--version"]).stdout.partition("\n")[0]
         # The predefined macros say what `-march=native` means here, and the search list whose a header is.
         target_flags = [flag for flag in self.options.flags if flag.startswith(("-m", "--target=", "--sysroot="))]

@@ -39,12 +39,17 @@ MAX_REPORTED_SAMPLES = 100_000
 
 @dataclass
 class CommandOptions:
+    # The shell command that measures. {NAME} is a parameter, a workload's value, artifact, study_dir or device.
     benchmark: str
+    # The shell command that builds {artifact}.
     compile: str = ""
+    # Globs of the files that the commands read. Without them nothing is cached.
     inputs: list[str] = field(default_factory=list)
+    # A regular expression for each metric, or for time_s, time_ms, time_us or time_ns.
     patterns: dict[str, str] = field(default_factory=dict)
-    # Programs without which each lane cannot work at all.
+    # Programs without which nothing can be built.
     compile_needs: list[str] = field(default_factory=list)
+    # Programs without which nothing can be measured.
     benchmark_needs: list[str] = field(default_factory=list)
 
 

@@ -20,7 +20,9 @@ from tuitune.workers.child.user_code import import_file
 
 @dataclass
 class PythonOptions:
+    # The Python file.
     source: str
+    # Called with the harness's arguments and the parameters, as keywords. Without it, the file defines `load`.
     function: str = ""
     # Globs. Without them, what `compile` reads is unknown, and nothing is cached.
     inputs: list[str] = field(default_factory=list)

@@ -10,7 +10,9 @@ from tuitune.backends import Arguments, Backend, Candidate, CandidateError, Kern
 
 @dataclass
 class ReplayOptions:
+    # Any run that tuitune reads. Its rows are the space.
     results: str
+    # For a table: its time column, as NAME or NAME:UNIT.
     time_column: str | None = None
 
 

@@ -99,5 +99,5 @@ def _estimate(plan: Plan, trials: dict[int, Trial]) -> str:
     words = f"At that pace, a sweep of {planned} takes about {format_duration(max(sweep_s, 1))}."
     if not (select := plan.study.select).finalists:
         return words
-    each_s = select.finals_time_s or max(finals.MIN_BUDGET_S, finals.SHARE_OF_SWEEP * sweep_s / len(counts))
+    each_s = finals.budget_s(select, sweep_s / len(counts))
     return f"{words} The finals may take {format_duration(max(each_s * len(counts), 1))} more."

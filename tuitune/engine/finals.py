@@ -17,6 +17,7 @@ from tuitune.model.conclusions import unresolved_mask
 from tuitune.model.events import Decided, RoundEnded
 from tuitune.model.verdict import Outcome
 from tuitune.study.plan import TIME_NAMES
+from tuitune.study.schema import Select
 from tuitune.workers.jobs import Result
 
 # Unless the study sets `finals_time_s`, a workload's finals may take the longer of these.
@@ -27,6 +28,11 @@ AFFORDABLE_ROUNDS = 8
 SLOT_WAIT_S = 0.1
 
 
+def budget_s(select: Select, sweep_s: float) -> float:
+    """For the finals of a workload whose sweep took so long."""
+    return select.finals_time_s or max(MIN_BUDGET_S, SHARE_OF_SWEEP * sweep_s)
+
+
 class Finals:
     def __init__(self, dispatcher: Dispatcher, seed: int) -> None:
         self._dispatcher = dispatcher
@@ -35,7 +41,7 @@ class Finals:
         self._select = dispatcher.revision.plan.study.select
         self._seed = seed
         workloads, elapsed_s = len(dispatcher.revision.indices), table.facts.elapsed_s(now())
-        self._budget_s = self._select.finals_time_s or max(MIN_BUDGET_S, SHARE_OF_SWEEP * elapsed_s / workloads)
+        self._budget_s = budget_s(self._select, elapsed_s / workloads)
         if limit_s := table.facts.about.time_limit_s:
             self._budget_s = min(self._budget_s, max(limit_s - elapsed_s, 0.0) / workloads)
 

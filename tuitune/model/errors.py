@@ -27,6 +27,6 @@ class RunError(TuituneError):
 def suggest(name: str, valid: Iterable[str]) -> str:
     """A sentence that offers the valid name nearest to a mistyped one."""
     by_folded = {choice.casefold(): choice for choice in valid}
-    if nearest := difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5):
+    if nearest := difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.6):
         return f"Did you mean '{by_folded[nearest[0]]}'?"
     return f"Choose from: {', '.join(list(by_folded.values())[:24])}." if by_folded else ""

@@ -68,6 +68,7 @@ _BINARY: dict[type, Callable[[Any, Any], Any]] = {
     ast.RShift: operator.rshift,
     ast.BitAnd: operator.and_,
     ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
 }
 _UNARY: dict[type, Callable[[Any], Any]] = {
     ast.USub: operator.neg,
@@ -208,12 +209,20 @@ class Expression:
         raise self.mistake(f"only arithmetic, comparisons and {', '.join(FUNCTIONS)} are allowed")
 
 
+def _is_meant_as_power(node: ast.BinOp) -> bool:
+    """`N^2 * 4` is N ^ (2 * 4), so arithmetic beside the sign gives it away as a number does."""
+    return isinstance(node.op, ast.BitXor) and any(
+        isinstance(side, ast.Constant) or (isinstance(side, ast.BinOp) and not isinstance(side.op, ast.BitXor))
+        for side in (node.left, node.right)
+    )
+
+
 def _trap_in(node: ast.expr) -> str:
     """Valid Python that its author nearly always means otherwise."""
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitXor):
-        return "there is no '^'. Write '**' for a power, or '!=' for one condition or the other but not both."
+    if isinstance(node, ast.BinOp) and _is_meant_as_power(node):
+        return "'^' is exclusive or, for conditions and names alone. Write '**' for a power."
     if isinstance(node, ast.Compare) and any(
-        isinstance(middle, ast.BinOp) and isinstance(middle.op, (ast.BitAnd, ast.BitOr))
+        isinstance(middle, ast.BinOp) and isinstance(middle.op, (ast.BitAnd, ast.BitOr, ast.BitXor))
         for middle in node.comparators[:-1]
     ):
         return "'&' and '|' work on bits, before any comparison. Join comparisons with 'and' or 'or'."
