@@ -64,6 +64,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--spaces", type=Path, default=SPACES)
     parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
     spaces = recorded_spaces(arguments.spaces)
 
@@ -71,7 +72,7 @@ def main() -> None:
         return {
             name: [
                 spaces[name].scores(strategy, seed, outstanding, [priors[name]] if priors else [])
-                for seed in range(arguments.seeds)
+                for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds)
             ]
             for name in names
         }
