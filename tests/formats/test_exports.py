@@ -125,7 +125,9 @@ def run_of(params, **result):
 @pytest.mark.parametrize(
     "params",
     [
-        {"64": 1},
+        {"64": 1, "1e-3": 2},
+        {"command": "a", "mean": 1},
+        {"convergence_proved": True},
         {"a": "{b}"},
         {"a": "total"},
         {"a": "# 1"},

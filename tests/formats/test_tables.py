@@ -155,6 +155,12 @@ def test_a_message_full_of_another_delimiter_is_no_header(tmp_path, delimiter, o
     assert outcomes(read(path)) == [("run_error", None), ("run_error", None), ("ok", 0.002)]
 
 
+@pytest.mark.parametrize("start", ["Sweep\ntile (m,n,k)", "tile 1,2,3"])
+def test_a_name_may_hold_commas(tmp_path, start):
+    rows = read(write(tmp_path / "t.csv", f"{start};time_ms;error\nauto;;out of time\n4x4x4;2;\n"))
+    assert outcomes(rows) == [("run_error", None), ("ok", 0.002)]
+
+
 def test_a_candidate_called_total_is_no_total(tmp_path):
     rows = read(write(tmp_path / "t.csv", "op,time_ms,status\ntotal,1,ok\nmax,2,ok\nTotal,3,\n"))
     assert [row.params["op"] for row in rows] == ["total", "max"]

@@ -29,7 +29,8 @@ class HyperfineReader(JsonReader):
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
-        return probe.path if probe.has_keys("results", "command", "mean") else None
+        # T4 has results too, and its parameters may have any name.
+        return probe.path if probe.has_keys("results", "command", "mean") and not probe.has_keys("invalidity") else None
 
     def convert(self, result: Any, record: str) -> Iterator[ReaderUpdate]:
         given = result.get("parameters") or {"parameter": result.get("parameter")}

@@ -31,7 +31,9 @@ class RaptorReader(JsonReader):
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
         marks = ("generated_candidates", "lowering_supported", "convergence_proved", "spatial_cost")
-        return probe.path if any(map(probe.has_keys, marks)) else None
+        # An export of such a run has its keys as parameters.
+        is_export = probe.has_keys("invalidity") or probe.has_keys("verdicts")
+        return probe.path if any(map(probe.has_keys, marks)) and not is_export else None
 
     def describe(self, members: dict[str, Any]) -> Iterator[ReaderUpdate]:
         self._selection, self._count = members.get("selection"), 0

@@ -67,7 +67,7 @@ class Header:
     end: int
     # The row below it is as wide as a row of this table would be.
     fits_rows: bool
-    # A name holds several of another delimiter, as when a row is split at the commas of its message.
+    # A name is itself cells with another delimiter, as when a row is split at the commas of its message.
     is_mixed: bool
 
     @cached_property
@@ -117,13 +117,19 @@ def _headers(lines: list[str], delimiter: str) -> list[Header]:
             continue
         below, _, below_end = rows[place + 1] if place + 1 < len(rows) else rows[place]
         fits = len(below) > 1 and 2 * len(named) > sum(map(bool, below))
-        is_mixed = any(cell.count(other) > 1 for cell in named for other in DELIMITERS if other != delimiter)
+        others = DELIMITERS.replace(delimiter, "") if place else ""  # The first line is no row of a table.
+        is_mixed = any(_are_cells(cell.split(other)) for cell in named for other in others)
         names = [" ".join(cell.split()) for cell in (cells[0].lstrip("# ") or cells[0], *cells[1:])]
         if below is not cells and _are_units(below):
             names, end = [_with_unit(*pair) for pair in zip_longest(names, below, fillvalue="")], below_end
         line = "".join(lines[start:end]).rstrip("\r\n")
         headers.append(Header(names, delimiter, line, sum(map(len, lines[:end])), fits, is_mixed))
     return headers
+
+
+def _are_cells(parts: list[str]) -> bool:
+    """As opposed to the parts of a name such as "tile (m,n,k)"."""
+    return len(parts) > 2 and not all(part and could_be_name(part) for part in parts)
 
 
 def _are_units(cells: list[str]) -> bool:

@@ -135,7 +135,7 @@ def choose_roles(header: Header, sample: list[list[str]], time: int | None, time
 def is_reserved(name: str) -> bool:
     """Whether a parameter or a metric of this name would be read back as something else."""
     folded = fold(name)
-    return folded in _RESERVED_HEADERS or folded.endswith("_status") or not could_be_name(folded)
+    return folded in _RESERVED_HEADERS or folded.endswith("_status") or not could_be_name(name)
 
 
 def _is_status(folded: str, cells: list[str]) -> bool:
