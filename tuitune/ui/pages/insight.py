@@ -96,7 +96,8 @@ class InsightPage(Page):
             piece(f" {name} ", clickable(palette.heading if index == self._current else palette.dim, "chart", index))
             for index, name in enumerate(CHARTS)
         ]
-        where = f"{format_point(table.workloads[self._workload()])} " if len(table.workloads) > 1 else ""
+        is_implied = len(table.workloads) > 1 and self.selection.workload is None
+        where = f"{format_point(table.workloads[self._workload()])} " if is_implied else ""
         return [apart(tabs, [piece(clipped(where, max(width - width_of(tabs) - 1, 0)), palette.warning)], width)]
 
     def redraw(self) -> None:

@@ -53,7 +53,9 @@ class LanesPage(PacedPage):
             if not own:
                 continue
             present = count_of(sum(slot.lane == lane for slot in facts.slots), "slot")
-            lines += [[], self.divider(f"{lane} · {present}", width, f"{share:.0%} busy in the sweep")]
+            # Or the share would seem to contradict the slots', which count the time that a compile is held.
+            held = ", apart from pauses" * (lane == "compile" and facts.environment.get("isolation") == "pause")
+            lines += [[], self.divider(f"{lane} · {present}", width, f"{share:.0%} busy in the sweep{held}")]
             for index, slot in enumerate(own):
                 if slot.host and (index == 0 or own[index - 1].host != slot.host):
                     lines.append([piece(f" host {slot.host}", palette.accent)])
@@ -104,11 +106,12 @@ class LanesPage(PacedPage):
                 min(int(span.ended_at / use.length_s * cells) + 1, cells),
             ):
                 depths[cell] = max(depths[cell], span.waiting)
+        deepest = f" up to {max(depths):,}" if any(depths) else " empty"
         rows = columns_of([depth / (max(depths) or 1) for depth in depths], min(height, max(depths) // 4 + 1))
         return [
             [
                 piece(
-                    left_aligned("  queue" * (y == 0), name_width) + row + f" up to {max(depths):,}" * (y == 0),
+                    left_aligned("  queue" * (y == 0), name_width) + row + deepest * (y == 0),
                     self.palette.dim,
                 )
             ]

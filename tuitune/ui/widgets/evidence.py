@@ -56,9 +56,8 @@ def sample_lines(samples_s: list[float], palette: Palette, width: int, height: i
         samples = np.array([part.max() for part in np.array_split(samples, room)])
     # A call that was preempted would flatten all the others, so it is drawn at the top of the scale.
     low, high = float(samples.min()), float(min(samples.max(), SCALE_END * np.median(samples_s)))
-    shares = (0.08 + 0.92 * (samples - low) / (max(high - low, MIN_SPAN * low) or 1.0)).repeat(
-        min(max(room // len(samples), 1), 3)
-    )
+    high = max(high, (1 + MIN_SPAN) * low)
+    shares = (0.08 + 0.92 * (samples - low) / ((high - low) or 1.0)).repeat(min(max(room // len(samples), 1), 3))
     labels = {
         height - 1: format_time(low),
         0: "≥" * bool(high < samples.max()) + format_time(high) if height > 1 else "samples",

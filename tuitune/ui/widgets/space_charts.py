@@ -11,7 +11,7 @@ from tuitune.ui.themes import Palette
 from tuitune.view.insight import Effect, HeatMap
 
 CELL_WIDTH = 10
-# A value is marked if its candidates fail this many times as often as those of the safest value.
+# A value is marked if its candidates fail more than the average value's, and this many times the safest's.
 RISKY = 2.0
 LABEL_WIDTH = 10
 
@@ -32,7 +32,7 @@ def _goodness(values: Floats, lower_is_better: bool) -> Floats:
 
 def risky(effect: Effect) -> Mask:
     """Where one parameter causes failures, every value of all the others has some, which says nothing."""
-    marked: Mask = effect.failed > RISKY * effect.failed.min()
+    marked: Mask = effect.failed > max(RISKY * effect.failed.min(), effect.failed.mean())
     return marked
 
 
@@ -52,10 +52,10 @@ def effect_lines(
             ]
         )
         goodness = _goodness(effect.typical, lower_is_better)
+        cell_width = max(min(max(map(len, effect.labels)), 22) + 3, CELL_WIDTH)
         labels: Line = [Segment("  ")]
         figures: Line = [Segment("  ")]
         for label, value, failed, good in zip(effect.labels, effect.typical, risky(effect), goodness, strict=True):
-            cell_width = max(min(len(label), 24) + 3, CELL_WIDTH)
             if width_of(labels) + cell_width > width:
                 lines, labels, figures = [*lines, labels, figures], [Segment("  ")], [Segment("  ")]
             labels += [
