@@ -26,9 +26,11 @@ def test_build_run_read_and_rerun(project):
     assert frame.loc[0, "time_s"] == run.candidate(0).time_s
     assert "three" in frame.loc[2, "error"]
     assert len(run.samples(0)) > 1
+    before = tuitune.open_run(project.out)
     project.edit("kernel.py", "X != 3", "X != 4")
     assert not run.rerun().wait().candidates("failed")
-    assert tuitune.compare(run, project.out).matched == 3
+    changes = tuitune.compare(before, project.out)
+    assert (changes.matched, len(changes.mended), list(changes.environment)) == (3, 1, ["the file kernel.py"])
 
 
 async def test_from_async_code_where_a_loop_is_running(project):

@@ -95,7 +95,7 @@ def test_a_finalize_that_fails_fails_the_run_and_is_tried_again(project):
 def test_two_stages_workloads_and_the_pareto_front(project):
     measure = 'printf \'{"time_s": %s, "watts": %s}\\n\' $(( ({X} - {N}) * ({X} - {N}) + 10 )) {X}'
     command_study(project, measure, "X = [1, 2, 3, 4, 5]", top="workloads = [{ N = 2 }, { N = 4 }]")
-    assert "Across workloads: X=3\n  Against each one's best it loses 10.0% on N=2" in project.run().stdout
+    assert "Across workloads: X=3\n  By the sweep's one pass, it loses 10.0% on N=2" in project.run().stdout
     front = project.tuitune("show", project.out, "--filter", "N=2", "--pareto", "time", "watts").stdout
     assert [line.split()[0] for line in front.partition("Pareto front")[2].splitlines()[2:]] == ["1", "0"]
     command_study(project, reports("time_s", "{X}"), "X = [1]\nY = [7, 8]")

@@ -12,6 +12,7 @@ from tuitune.engine.trial import Trial, try_candidate
 from tuitune.model.candidate import FAILED, Status
 from tuitune.model.errors import StudyError
 from tuitune.model.text import count_of, format_duration, format_point, format_time
+from tuitune.search.grid import Grid
 from tuitune.store.run_directory import RunSettings, require_utf8
 from tuitune.study.document import load_study
 from tuitune.study.plan import Plan
@@ -66,7 +67,8 @@ def _describe_space(space: Space) -> None:
 
 def _try_workload(plan: Plan, index: int) -> Trial:
     space, baseline = plan.spaces[index], plan.baseline_for(index)
-    params = baseline or next(iter(space))
+    params = baseline or Grid(space, 0).ask()
+    assert params is not None, "a plan's spaces are not empty"
     say(f"  {'The baseline' if baseline else 'With no baseline, the first candidate'}: {format_point(params)}")
     with tempfile.TemporaryDirectory(prefix="tuitune-check-") as folder:
         trial = try_candidate(plan, 0, params, space.workload, Path(folder))

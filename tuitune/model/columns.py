@@ -33,6 +33,8 @@ class Coded(Generic[T]):
         self._numbers: Floats = np.full(1, np.nan)
 
     def code(self, value: T) -> int:
+        if (known := self._index.get((value,) if type(value) is bool else value)) is not None:
+            return known
         # Built on demand: a viewer that only reads a snapshot never needs it.
         while self._indexed < len(self.values):
             self._index[_identity(self.values[self._indexed])] = self._indexed

@@ -65,8 +65,9 @@ def _proposed(table: Table, event: events.Proposed) -> None:
         raise IndexError(f"candidate {event.id} is out of order")
     row = table.add_rows(1)
     table.workload[row] = event.workload
+    columns = table.params
     for name, value in event.params.items():
-        column = table.param_column(name)
+        column = columns.get(name) or table.param_column(name)
         column.codes[row] = column.code(value)
     if event.params == table.facts.about.baseline:
         table.baseline[row] = True

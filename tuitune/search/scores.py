@@ -9,7 +9,7 @@ from tuitune.model.columns import Floats, Rows
 # The cost of a fit is cubic in this.
 MAX_FITTED = 224
 
-# Tables of the normal distribution, which spare the runner scipy's import.
+# Tables of the normal distribution, which spare us scipy.
 _NORMAL = NormalDist()
 _LEVELS = np.linspace(-5, 5, 501)
 _SHARES = np.array([_NORMAL.cdf(level) for level in _LEVELS])

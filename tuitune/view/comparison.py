@@ -8,6 +8,7 @@ import numpy as np
 from tuitune.model.candidate import FAILED, Params, Status, Workload, point_key
 from tuitune.model.conclusions import verdicts
 from tuitune.model.errors import InputError
+from tuitune.model.events import Fingerprinted
 from tuitune.model.race import DEVIATIONS_PER_MAD
 from tuitune.model.table import Table
 from tuitune.model.text import format_point
@@ -19,6 +20,7 @@ BEST_LIMIT = 2.0
 MIN_PAIRS_FOR_NOISE = 5
 # A change smaller than this is rounding.
 MIN_NOISE = 1e-3
+SHOWN_HASH_CHARS = 8
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,9 @@ def compare(old: Table, new: Table) -> Comparison:
     goals = [(table.facts.about.objective, table.facts.about.direction) for table in (old, new)]
     if goals[0] != goals[1]:
         raise InputError(f"the runs have different objectives: {' and '.join(' '.join(each[::-1]) for each in goals)}")
-    before, after = old.facts.environment, new.facts.environment
+    before, after = dict(old.facts.environment), dict(new.facts.environment)
+    if old.facts.fingerprint and new.facts.fingerprint:
+        before, after = before | _study_facts(old.facts.fingerprint), after | _study_facts(new.facts.fingerprint)
     differing = [key for key in before | after if before.get(key) != after.get(key)]
     result = Comparison(environment={key: (before.get(key, ""), after.get(key, "")) for key in differing})
     old_points, new_points = _points(old), _points(new)
@@ -101,6 +105,14 @@ def _counterpart(old: Table, new: Table, new_index: int) -> int | None:
         return old.workloads.index(workload)
     # Most other tools do not record their one workload.
     return 0 if len(old.workloads) == len(new.workloads) == 1 and not (workload and old.workloads[0]) else None
+
+
+def _study_facts(study: Fingerprinted) -> dict[str, str]:
+    """Without these, the machine would be blamed for what an edit did."""
+    hashes = {f"the file {name}": digest for name, digest in study.files.items()} | {
+        "the study's settings": study.settings
+    }
+    return {name: digest[:SHOWN_HASH_CHARS] for name, digest in hashes.items()}
 
 
 def _points(table: Table) -> dict[int, dict[object, int]]:

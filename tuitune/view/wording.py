@@ -61,7 +61,7 @@ def verdict_in_brief(table: Table, verdict: Verdict, detail: int = 2) -> str:
 def compromise_in_words(table: Table, shared: Compromise) -> tuple[str, str]:
     workloads = (format_point(table.workloads[table.workload[row]]) for row in shared.ids)
     losses = ", ".join(f"{loss:.1%} on {workload}" for loss, workload in zip(shared.losses, workloads, strict=True))
-    return f"Across workloads: {format_point(shared.params)}", f"Against each one's best it loses {losses}."
+    return f"Across workloads: {format_point(shared.params)}", f"By the sweep's one pass, it loses {losses}."
 
 
 def verdict_in_full(table: Table, verdict: Verdict) -> list[str]:
@@ -83,10 +83,16 @@ def verdict_in_full(table: Table, verdict: Verdict) -> list[str]:
     return lines
 
 
+def _is_alone(table: Table, verdict: Verdict) -> bool:
+    return any(outcome.attempts.keys() == {verdict.best} for outcome in table.facts.outcomes.values())
+
+
 def _meaning(table: Table, verdict: Verdict) -> str:
     about = table.facts.about
     margin, rounds = f"{about.margin * 100:g}%", count_of(verdict.rounds, "round")
     match verdict.kind:
+        case "winner" if _is_alone(table, verdict):
+            return f"The only sound binary. It held over {rounds}."
         case "winner":
             return f"Better than every other finalist, over {rounds}."
         case "tie":
