@@ -88,7 +88,7 @@ def test_each_failure_of_a_cuda_kernel_is_named_and_spoils_nothing(project):
         ("run_error", "Wrote out of bounds, past the end of 'out'"),
         ("run_error", "Wrote out of bounds, before the start of 'out'"),
         ("timeout", "during the first call"),
-        ("run_error", "CUDA_ERROR_"),
+        ("run_error", "a trap"),
         ("run_error", "assert"),
         ("run_error", "misaligned address"),
         ("run_error", "__launch_bounds__ allow 256"),

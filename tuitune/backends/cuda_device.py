@@ -13,6 +13,11 @@ from tuitune.workers.child.backend import CandidateError, UnavailableError
 STREAM = 0
 # These leave the context as it was. After any other, only a new process can use the GPU.
 _REFUSALS = ("INVALID_VALUE", "OUT_OF_MEMORY", "LAUNCH_OUT_OF_RESOURCES", "NOT_FOUND", "NO_BINARY_FOR_GPU")
+# Where the driver's own words leave a user guessing.
+_HINTS = {
+    "CUDA_ERROR_ASSERT": ". The log says which",
+    "CUDA_ERROR_LAUNCH_FAILED": ", such as a trap or a bad access to shared memory",
+}
 # About 10 µs, which is more than the host needs to queue a launch or an event.
 _HOLD_CYCLES_A_COMMAND = 20_000
 # As PTX, which the driver builds for any GPU.
@@ -76,7 +81,7 @@ class Gpu:
         status, *results = getattr(self.cuda, function)(*arguments)
         if status:
             meaning = self.cuda.cuGetErrorString(status)[1] or b"unknown error"
-            summary = f"{status.name} in {function}: {meaning.decode()}"
+            summary = f"{status.name} in {function}: {meaning.decode()}{_HINTS.get(status.name, '')}"
             raise CandidateError(summary) if status.name.endswith(_REFUSALS) else CudaError(summary)
         return results[0] if results else None
 
