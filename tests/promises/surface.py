@@ -8,9 +8,13 @@ import msgspec
 import tuitune
 from tuitune import backends, testing
 from tuitune.cli.main import cli
+from tuitune.formats import values
 from tuitune.formats.exports import FORMATS
-from tuitune.formats.reader import Reader
+from tuitune.formats.json_reader import JsonReader
+from tuitune.formats.reader import FileReader, Probe, Reader
+from tuitune.formats.tables.csv_reader import CsvReader
 from tuitune.model import plugins
+from tuitune.model.imported import Imported
 from tuitune.search.strategy import Strategy
 
 
@@ -33,10 +37,10 @@ def lines_of(name, thing):
 
 
 def surface():
-    for module in (tuitune, backends):
+    for module in (tuitune, backends, testing):
         for name in module.__all__:
             yield from lines_of(f"{module.__name__}.{name}", getattr(module, name))
-    for kind in (Strategy, Reader, testing.Case):
+    for kind in (Strategy, Reader, FileReader, JsonReader, CsvReader, Probe, Imported, values.seconds, values.flat):
         yield from lines_of(f"{kind.__module__}.{kind.__name__}", kind)
     for name, command in cli.commands.items():
         yield f"command {name}"

@@ -9,11 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tuitune.backends import headers
+from tuitune.backends import Built, Candidate, CandidateError, UnavailableError, headers
 from tuitune.backends.cuda_build import CubinBackend, Launch, check_sizes, size_of, sizes_of
 from tuitune.backends.template import check_flags, fill_flags
 from tuitune.study.shell import as_word
-from tuitune.workers.child.backend import Built, Candidate, CandidateError, UnavailableError
 from tuitune.workers.child.tools import first_error, last_line, run_tool
 
 PRELUDE_NAME = "parameters.h"
@@ -23,16 +22,23 @@ _COMPILER_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", 
 
 @dataclass
 class CudaOptions:
+    # The .cu file. The parameters and the workload reach it as -D definitions.
     source: str
+    # Its __global__ function.
     function: str
     # Numbers or expressions, for x, y and z.
     grid: list[int | str]
+    # The threads of a block, in the same form.
     block: list[int | str]
+    # A number or an expression.
     dynamic_shared_bytes: int | str = 0
+    # For nvcc. ${...} holds an expression.
     flags: list[str] = field(default_factory=list)
     # Empty means this machine's first GPU.
     arch: str = ""
+    # By default nvcc.
     compiler: str = ""
+    # Overwrite the L2 cache before each timed launch, outside the timing.
     flush_l2: bool = False
 
 

@@ -12,12 +12,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tuitune.backends import Arguments, Backend, Built, Candidate, CandidateError, Kernel, run_tool
 from tuitune.backends.sdk import DEVICE_VARIABLES, first_visible
 from tuitune.backends.template import evaluate
 from tuitune.model.errors import StudyError
 from tuitune.study.expressions import Expression
-from tuitune.workers.child.backend import Arguments, Backend, Built, Candidate, CandidateError, Kernel
-from tuitune.workers.child.tools import run_tool
 
 # For a build with no `arch` on a machine with no GPU.
 DEFAULT_ARCH = "sm_80"

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from tuitune.backends import CandidateError, UnavailableError
 from tuitune.backends.sdk import require
-from tuitune.workers.child.backend import CandidateError, UnavailableError
 
 STREAM = 0
 # These leave the context as it was. After any other, only a new process can use the GPU.

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from tuitune.backends import Arguments, CandidateError, Kernel, UnavailableError
 from tuitune.backends.cuda_build import Launch
 from tuitune.backends.cuda_device import STREAM, Gpu
-from tuitune.workers.child.backend import Arguments, CandidateError, Kernel, UnavailableError
 from tuitune.workers.child.channel import board
 
 # On each side of an array. The GPU maps memory in pages of 2 MB, so a nearer stray write does not fault.

@@ -11,12 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tuitune.backends.inputs import matching_files
-from tuitune.backends.sdk import DEVICE_VARIABLES, first_visible, require
-from tuitune.backends.template import Template, check_flags, evaluate, fill_flags
-from tuitune.model.errors import StudyError
-from tuitune.study.expressions import Expression
-from tuitune.workers.child.backend import (
+from tuitune.backends import (
     Arguments,
     Backend,
     Built,
@@ -26,6 +21,11 @@ from tuitune.workers.child.backend import (
     Skip,
     UnavailableError,
 )
+from tuitune.backends.inputs import matching_files
+from tuitune.backends.sdk import DEVICE_VARIABLES, first_visible, require
+from tuitune.backends.template import Template, check_flags, evaluate, fill_flags
+from tuitune.model.errors import StudyError
+from tuitune.study.expressions import Expression
 from tuitune.workers.child.cpu import cpu_identity
 from tuitune.workers.child.tools import first_error, last_line, run_tool
 
@@ -40,17 +40,23 @@ _SKIP = re.compile(rb"^[ \t]*// *skip: *(.*)", re.MULTILINE)
 
 @dataclass
 class IreeOptions:
+    # An MLIR template, or an .onnx or .mlirbc file.
     source: str
     # Needed only if the module exports several.
     function: str = ""
+    # For iree-compile. Each is a template, and one that comes out empty is left out.
     flags: list[str] = field(default_factory=list)
+    # A template of a tuning spec.
     spec: str = ""
     # An expression. Where it is false the spec is left out, which gives the compiler's own choice.
     spec_if: str = ""
+    # Your own build of iree-compile.
     compiler: str = ""
     # Globs of further files that a build reads, such as a model's external weights.
     inputs: list[str] = field(default_factory=list)
+    # The runtime's driver or device URI.
     driver: str = "local-sync"
+    # For the runtime.
     runtime_flags: list[str] = field(default_factory=list)
 
 

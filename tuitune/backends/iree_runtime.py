@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from tuitune.backends import Arguments, CandidateError, Kernel, UnavailableError
 from tuitune.backends.sdk import require
-from tuitune.workers.child.backend import Arguments, CandidateError, Kernel, UnavailableError
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.user_code import summarise
 

@@ -19,11 +19,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from tuitune.backends.inputs import matching_files
-from tuitune.backends.sdk import first_visible
-from tuitune.backends.template import check_flags, evaluate, fill_flags
-from tuitune.study.expressions import Expression
-from tuitune.workers.child.backend import (
+from tuitune.backends import (
     Arguments,
     Backend,
     Built,
@@ -33,6 +29,10 @@ from tuitune.workers.child.backend import (
     Skip,
     UnavailableError,
 )
+from tuitune.backends.inputs import matching_files
+from tuitune.backends.sdk import first_visible
+from tuitune.backends.template import check_flags, evaluate, fill_flags
+from tuitune.study.expressions import Expression
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.tools import first_error
 from tuitune.workers.child.user_code import import_file, locate, summarise, trace_of
@@ -56,8 +56,11 @@ _TEE_WAIT_S = 1.0
 
 @dataclass
 class NkiOptions:
+    # The Python file.
     source: str
+    # Its @nki.jit kernel.
     function: str
+    # The instance family.
     target: Literal["trn1", "inf2", "trn2", "trn3"] = "trn2"
     # The physical cores in a logical one.
     lnc: Literal[1, 2] = 1
@@ -65,6 +68,7 @@ class NkiOptions:
     flags: list[str] = field(default_factory=list)
     # An expression for one call's operations, for the MFU. Without it, the compiler's own count.
     flops: str = ""
+    # Profile each candidate after its timing.
     profile: bool = True
     # Globs of further files that the kernel reads. The modules that it imports from beside it are known.
     inputs: list[str] = field(default_factory=list)

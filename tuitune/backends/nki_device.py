@@ -11,10 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from tuitune.backends import Arguments, CandidateError, Kernel, UnavailableError, run_tool
 from tuitune.backends.nki import SDK_ADVICE, NkiOptions
-from tuitune.workers.child.backend import Arguments, CandidateError, Kernel, UnavailableError
 from tuitune.workers.child.channel import board
-from tuitune.workers.child.tools import run_tool
 from tuitune.workers.child.user_code import summarise
 
 TRACE_NAME = "profile.ntff"

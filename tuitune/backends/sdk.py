@@ -9,7 +9,7 @@ import shlex
 import sys
 from typing import Any
 
-from tuitune.workers.child.backend import UnavailableError
+from tuitune.backends import UnavailableError
 from tuitune.workers.child.user_code import summarise
 
 # The extras of pyproject.toml. A lane's own interpreter needs these packages, and not tuitune.

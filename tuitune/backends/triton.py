@@ -12,11 +12,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from tuitune.backends import Built, Candidate, CandidateError, Skip, UnavailableError
 from tuitune.backends.cuda_build import CubinBackend, Launch, capability_of, check_sizes, sizes_of
 from tuitune.backends.inputs import matching_files
 from tuitune.backends.sdk import require
 from tuitune.model.errors import StudyError
-from tuitune.workers.child.backend import Built, Candidate, CandidateError, Skip, UnavailableError
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.tools import first_error, last_line
 from tuitune.workers.child.user_code import import_file, trace_of
@@ -37,11 +37,15 @@ _DIVISIBLE = [["tt.divisibility", 16]]
 
 @dataclass
 class TritonOptions:
+    # The Python file.
     source: str
+    # Its kernel.
     function: str
+    # Numbers or expressions, for x, y and z.
     grid: list[int | str]
     # Empty means this machine's first GPU.
     arch: str = ""
+    # Overwrite the L2 cache before each timed launch, outside the timing.
     flush_l2: bool = False
     # Globs of further files that the kernel reads. The modules that it imports from beside it are known.
     inputs: list[str] = field(default_factory=list)

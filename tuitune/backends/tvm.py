@@ -11,9 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tuitune.backends.inputs import matching_files
-from tuitune.backends.sdk import DEVICE_VARIABLES, first_visible, require
-from tuitune.workers.child.backend import (
+from tuitune.backends import (
     Arguments,
     Backend,
     Built,
@@ -23,6 +21,8 @@ from tuitune.workers.child.backend import (
     Skip,
     UnavailableError,
 )
+from tuitune.backends.inputs import matching_files
+from tuitune.backends.sdk import DEVICE_VARIABLES, first_visible, require
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.cpu import cpu_identity
 from tuitune.workers.child.tools import last_line
@@ -31,7 +31,9 @@ from tuitune.workers.child.user_code import import_file, locate, summarise, trac
 
 @dataclass
 class TvmOptions:
+    # The Python file.
     source: str
+    # Called with the parameters and the workload, to make the module.
     function: str
     # As `tvm.target.Target` takes it. Empty means this machine's CPU.
     target: dict[str, Any] = field(default_factory=dict)

@@ -11,7 +11,7 @@ from tuitune.engine.proposer import choose_search
 from tuitune.engine.trial import Trial, try_candidate
 from tuitune.model.candidate import FAILED, Status
 from tuitune.model.errors import StudyError
-from tuitune.model.text import count_of, format_duration, format_point, format_time
+from tuitune.model.text import count_of, format_duration, format_metric, format_point, format_time
 from tuitune.search.grid import Grid
 from tuitune.store.run_directory import RunSettings, require_utf8
 from tuitune.study.document import load_study
@@ -81,7 +81,8 @@ def outcome_in_words(trial: Trial) -> str:
     if result.status is not Status.OK:
         return f"{result.status}: {result.summary}"
     parts = [format_time(statistics.median(result.samples_s))] if result.samples_s else []
-    parts += ["checked" if result.checked else "unchecked", format_point({**trial.built.metrics, **result.metrics})]
+    metrics = {name: format_metric(name, value) for name, value in (trial.built.metrics | result.metrics).items()}
+    parts += ["checked" if result.checked else "unchecked", format_point(metrics)]
     parts += [f"built in {format_time(trial.build_s)}"] if trial.build_s else []
     return f"ok: {', '.join(filter(None, parts))}"
 

@@ -13,6 +13,8 @@ from tuitune.model.errors import RunError
 from tuitune.model.events import Environment, SlotsChanged
 from tuitune.workers.jobs import Recipe
 
+MAX_CHANGES_SAID = 5
+
 
 class Crew:
     recipe: Recipe
@@ -31,6 +33,7 @@ class Crew:
         self._on_change = on_change
         self._slots: list[Slot] = []
         self._leaving: list[Slot] = []
+        self._changes: list[str] = []
 
     @property
     def compile_slots(self) -> int:
@@ -86,11 +89,9 @@ class Crew:
         weighty = [owner + key for key in facts if key not in HARMLESS_FACTS]
         facts = {owner + key: value for key, value in facts.items()}
         if changed := [key for key in weighty if known.get(key, facts[key]) != facts[key]]:
-            key = changed[0]
-            self._ledger.notice(
-                "environment",
-                f"The {key} is now {facts[key]}, and was {known[key]}. Earlier times may not compare with new ones.",
-            )
+            self._changes += [f"The {key} is now {facts[key]}, and was {known[key]}." for key in changed]
+            said = " ".join(self._changes[:MAX_CHANGES_SAID])
+            self._ledger.notice("environment", f"{said} Earlier times may not compare with new ones.")
         if new := {key: value for key, value in facts.items() if known.get(key) != value}:
             self._ledger.record(Environment(new))
         if slot in self._slots:

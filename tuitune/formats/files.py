@@ -17,7 +17,7 @@ from tuitune.model.errors import InputError
 # Up to this size, a file may shrink by any ratio.
 GZIP_ALLOWANCE_BYTES = 1 << 20
 # Small enough that decoding one block does not hold up a key press.
-BLOCK_BYTES = 1 << 18
+BLOCK_BYTES = 1 << 16
 # To tell growth from a rewrite, this much of the start and of the end of what was read is compared.
 CHECKED_START_BYTES = 1 << 20
 CHECKED_END_BYTES = 1 << 12

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -16,7 +15,7 @@ from tuitune.formats.originals import Original, Originals
 from tuitune.formats.reader import READ_ERRORS, Reader
 from tuitune.formats.values import text
 from tuitune.model.candidate import RunState, Workload
-from tuitune.model.columns import MISSING, Coded, grown
+from tuitune.model.columns import MISSING
 from tuitune.model.errors import InputError
 from tuitune.model.events import Described, Noticed, StateChanged
 from tuitune.model.fold import apply_event
@@ -104,7 +103,7 @@ class _Reading:
             yield self._describe()
         if self.size > self._capacity:
             self._capacity = self.size * 3 // 2
-            growth = _grow(self.table, self._capacity)
+            growth = self.table.grow(self._capacity)
             yield from [partial(next, growth, None)] * (len(PLAIN_COLUMNS) + len(self._names))
             yield partial(list, growth)
         yield partial(self._write_now, batch)
@@ -120,21 +119,6 @@ class _Reading:
         require_at_most(MAX_COLUMNS, len(self._names), "columns")
         require_at_most(MAX_CELLS, self.size * len(self._names), "cells")
         require_at_most(MAX_WORKLOADS, len(self._workloads), "workloads")
-
-
-def _grow(table: Table, capacity: int) -> Iterator[None]:
-    """Lengthens a column at a time: with a million rows, all at once would hold up a key press."""
-    for name, (_, fill) in PLAIN_COLUMNS.items():
-        setattr(table, name, grown(getattr(table, name), capacity, fill))
-        yield
-    for name, numbers in table.metrics.items():
-        table.metrics[name] = grown(numbers, capacity, np.nan)
-        yield
-    all_coded: list[Coded[Any]] = [*table.params.values(), table.errors, table.devices]
-    for column in all_coded:
-        column.codes = grown(column.codes, capacity, MISSING)
-        yield
-    table.capacity = capacity
 
 
 class Importer:

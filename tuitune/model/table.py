@@ -1,7 +1,7 @@
 """A run as numpy columns. The runner and every viewer hold one."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -160,15 +160,25 @@ class Table:
         """Appends queued rows, and returns the first."""
         first, self.size = self.size, self.size + count
         if self.size > self.capacity:
-            self.capacity = max(self.size, self.capacity * 3 // 2)
-            for name, (_, fill) in PLAIN_COLUMNS.items():
-                setattr(self, name, grown(getattr(self, name), self.capacity, fill))
-            for name, column in self.metrics.items():
-                self.metrics[name] = grown(column, self.capacity, np.nan)
-            all_coded: list[Coded[Any]] = [*self.params.values(), self.errors, self.devices]
-            for coded in all_coded:
-                coded.codes = grown(coded.codes, self.capacity, MISSING)
+            for _ in self.grow(max(self.size, self.capacity * 3 // 2)):
+                pass
         return first
+
+    def grow(self, capacity: int) -> Iterator[None]:
+        """Yields after each column: with a million rows, all at once would hold up a key press."""
+        for name, (_, fill) in PLAIN_COLUMNS.items():
+            setattr(self, name, grown(getattr(self, name), capacity, fill))
+            yield
+        for name, numbers in self.metrics.items():
+            self.metrics[name] = grown(numbers, capacity, np.nan)
+            yield
+        for column in self.coded_columns():
+            column.codes = grown(column.codes, capacity, MISSING)
+            yield
+        self.capacity = capacity
+
+    def coded_columns(self) -> list[Coded[Any]]:
+        return [*self.params.values(), self.errors, self.devices]
 
     def param_column(self, name: str) -> Coded[Value]:
         if name not in self.params:

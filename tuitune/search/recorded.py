@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from tuitune.backends import Backend
 from tuitune.formats.files import describe_problem
-from tuitune.formats.load import require_one_run, table_of
+from tuitune.formats.load import find_runs, require_one_run, table_of
 from tuitune.formats.reader import Reader, ReadOptions
-from tuitune.formats.scan import OwnRun, Problem, Scanner
 from tuitune.model.candidate import Params, Value, Workload
 from tuitune.model.columns import MISSING
 from tuitune.model.conclusions import rows_by_workload
@@ -21,7 +21,6 @@ from tuitune.store.journal import read_result
 from tuitune.store.run_directory import RunDirectory, is_run
 from tuitune.study.recording import Recording
 from tuitune.study.space import Space
-from tuitune.workers.child.backend import Backend
 
 # The value of a parameter in a row that has none, as in a conditional space.
 UNSET = ""
@@ -29,9 +28,7 @@ UNSET = ""
 
 def read_results(path: Path, time_column: str | None = None) -> tuple[Table, RunDirectory | None]:
     """The one run at a path, and its folder if it is tuitune's. Raises InputError."""
-    findings = list(Scanner(ReadOptions(time_column), is_run).walk(path))
-    runs = [found for found in findings if isinstance(found, Reader | OwnRun)]
-    problems = [found.message for found in findings if isinstance(found, Problem)]
+    runs, problems = find_runs([path], ReadOptions(time_column), is_run)
     require_one_run(path, [run.path for run in runs], problems)
     if isinstance(runs[0], Reader):
         return table_of(runs[0]), None

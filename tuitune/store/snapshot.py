@@ -87,9 +87,8 @@ def read_table(run: RunDirectory) -> tuple[Table, int]:
 
 
 def _columns(table: Table) -> list[Any]:
-    coded: list[Coded[Any]] = [*table.params.values(), table.errors, table.devices]
     plain = [getattr(table, name) for name in PLAIN_COLUMNS]
-    return [*plain, *table.metrics.values(), *(column.codes for column in coded)]
+    return [*plain, *table.metrics.values(), *(column.codes for column in table.coded_columns())]
 
 
 def _seal(journal: Path, offset: int) -> str:

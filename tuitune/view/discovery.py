@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tuitune.formats.files import describe_problem
-from tuitune.formats.load import require_one_run
+from tuitune.formats.load import find_runs, require_one_run
 from tuitune.formats.reader import Reader, ReadOptions
-from tuitune.formats.scan import OwnRun, Problem, Scanner
+from tuitune.formats.scan import OwnRun
 from tuitune.model.errors import InputError
 from tuitune.store.run_directory import is_run
 from tuitune.view.imported_source import ImportedSource
@@ -22,7 +22,7 @@ def source_of(run: Reader | OwnRun) -> Source:
 
 def open_sources(paths: Sequence[Path], options: ReadOptions = _DEFAULTS) -> tuple[list[Source], list[str]]:
     """Every run, fully read, and a notice for each file that could not be."""
-    runs, notices = _find(paths, options)
+    runs, notices = find_runs(paths, options, is_run)
     sources = []
     for run in runs:
         try:
@@ -34,20 +34,9 @@ def open_sources(paths: Sequence[Path], options: ReadOptions = _DEFAULTS) -> tup
 
 def open_source(path: Path, options: ReadOptions = _DEFAULTS) -> Source:
     """The one run at a path, fully read. Raises InputError if there is none, or more than one."""
-    runs, notices = _find([path], options)
+    runs, notices = find_runs([path], options, is_run)
     require_one_run(path, [run.path for run in runs], notices)
     return _read(runs[0])
-
-
-def _find(paths: Sequence[Path], options: ReadOptions) -> tuple[list[Reader | OwnRun], list[str]]:
-    scanner, runs, notices = Scanner(options, is_run), [], []
-    for path in paths:
-        for found in scanner.walk(path):
-            if isinstance(found, Reader | OwnRun):
-                runs.append(found)
-            elif isinstance(found, Problem):
-                notices.append(found.message)
-    return runs, notices
 
 
 def _read(run: Reader | OwnRun) -> Source:
