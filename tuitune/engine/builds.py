@@ -12,7 +12,7 @@ import msgspec
 from tuitune.model.candidate import Status
 from tuitune.store.bundle import RECEIPT_NAME, binary_hash, bundle_in, holds, is_plain, mentions
 from tuitune.store.cache import CompileCache, Manifest, is_current, seal, unseal
-from tuitune.store.hashing import hash_of, hash_source
+from tuitune.store.hashing import hash_and_date, hash_of, hash_source
 from tuitune.workers.jobs import Job, Result
 from tuitune.workers.session import Session
 
@@ -24,7 +24,10 @@ _CLOCK_LAG_NS = 20 * 10**6
 
 async def build(job: Job, directory: Path, session: Session, toolchain: dict[str, str], cache: CompileCache) -> Result:
     key = _key(job, toolchain)
-    if found := await asyncio.to_thread(_find, job, key, directory, cache):
+    if not (directory.exists() or cache.has(key)):
+        # Nothing is to be copied, and a slot should not wait for a thread to say so.
+        directory.mkdir(parents=True)
+    elif found := await asyncio.to_thread(_find, job, key, directory, cache):
         return msgspec.convert({**found.result, "cached": True}, Result)
     await session.start(job.recipe)
     started_ns = time.time_ns()
@@ -70,22 +73,16 @@ def _keep(job: Job, key: str | None, result: Result, directory: Path, cache: Com
     if any(mentions(directory / name, study_dir) for name in bundle):
         # It may read the study's files as it runs, so it is no use once they are gone from there.
         paths |= {path: path for name in job.recipe.build_files if (path := str(Path(study_dir, name)))}
-    dependencies = {name: hash_source(path) for name, path in paths.items()}
+    found = {name: hash_and_date(path) for name, path in paths.items()}
     result.dependencies = []
     if key is None or not (built or result.repeatable):
         return
     # A file that was saved during the build may have been read in either state.
-    if any(digest and _changed_since(paths[name], started_ns) for name, digest in dependencies.items()):
+    if any(changed_ns > started_ns - _CLOCK_LAG_NS for _, changed_ns in found.values()):
         return
+    dependencies = {name: digest for name, (digest, _) in found.items()}
     manifest = Manifest(dependencies, bundle, {**msgspec.to_builtins(result), "key": key})
     if built:
         (directory / RECEIPT_NAME).write_bytes(seal(manifest))
     if job.recipe.cacheable and is_plain(directory):
         cache.store(key, manifest, directory)
-
-
-def _changed_since(path: str, moment_ns: int) -> bool:
-    try:
-        return os.stat(path).st_ctime_ns > moment_ns - _CLOCK_LAG_NS  # noqa: PTH116
-    except OSError:
-        return True

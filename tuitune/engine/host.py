@@ -75,7 +75,7 @@ class Host:
                 raise problem
 
     def set_timing(self, device: str, timing: bool) -> None:
-        if not (self.cores.pauses and self.cores.devices[device]):
+        if not (self.cores.pauses and self.cores.devices[device]) or timing == (device in self._timing):
             return
         self._timing = self._timing | {device} if timing else self._timing - {device}
         for session in self.compilers:

@@ -69,6 +69,10 @@ class CompileCache:
         except (ValueError, OverflowError):
             raise InputError(f"{LIMIT_VARIABLE} must be a number of megabytes, not '{written}'") from None
 
+    def has(self, key: str) -> bool:
+        """Whether `fetch` could find anything."""
+        return os.path.isdir(self._folder(key))  # noqa: PTH112
+
     def fetch(self, key: str, study_dir: str, directory: Path) -> Manifest | None:
         """Copies a matching build into `directory`, which must be empty. A damaged entry is removed."""
         for entry in self._versions(key):

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import psutil
 
 from tuitune.workers.child import main
 from tuitune.workers.child.channel import BOARD_BYTES, Message, encode
@@ -189,6 +188,9 @@ class Worker:
 
     def _memory_mb(self) -> float:
         """The largest of the worker and the sum of its descendants, since a fork shares the worker's pages."""
+        # Here, since it takes a twentieth of a run's start.
+        import psutil
+
         sizes = []
         with contextlib.suppress(psutil.Error):
             worker = psutil.Process(self.pid or self._keeper.pid)
