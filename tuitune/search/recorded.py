@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from tuitune.backends import Backend
 from tuitune.formats.files import describe_problem
 from tuitune.formats.load import find_runs, require_one_run, table_of
 from tuitune.formats.reader import Reader, ReadOptions
@@ -21,6 +20,7 @@ from tuitune.store.journal import read_result
 from tuitune.store.run_directory import RunDirectory, is_run
 from tuitune.study.recording import Recording
 from tuitune.study.space import Space
+from tuitune.workers.child.backend import Backend
 
 # The value of a parameter in a row that has none, as in a conditional space.
 UNSET = ""
