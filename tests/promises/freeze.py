@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from tests.support import Project, wait_until
+from tests.support import REPOSITORY, Project, wait_until
 from tuitune.engine import launch
 from tuitune.model import commands
 from tuitune.model.events import FORMAT_VERSION
@@ -90,6 +90,7 @@ def tidy(run, root):
     settings = run.read_settings()
     settings.study_dir, settings.study_file = "study", "study/study.toml"
     run.write_settings(settings)
+    assert str(REPOSITORY) not in run.journal.read_text()
     snapshot.save(run, *snapshot.read_table(run))
 
 

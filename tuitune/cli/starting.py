@@ -56,13 +56,8 @@ class NewRun:
         launch.check_ready(plan, settings)
         check_priors(settings.priors, plan)
         run = RunDirectory.claim(self.out, "demo")
-        try:
+        with run.emptied_on_error():
             copy_example(example, run.path / COPY_FOLDER)
-        except InputError:
-            # The folder was empty, and must be again for the next try.
-            for left in run.path.iterdir():
-                shutil.rmtree(left)
-            raise
         plan = Plan(load_study(run.path / COPY_FOLDER))
         launch.begin(run, plan, settings)
         words = f"The demo's files are in {run.path / COPY_FOLDER}, to be edited."

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shlex
-import shutil
 import subprocess
 import sys
 import time
@@ -64,15 +63,9 @@ def create_run(plan: Plan, settings: RunSettings, out: Path | None) -> RunDirect
 
 
 def begin(run: RunDirectory, plan: Plan, settings: RunSettings) -> None:
-    try:
-        with run.writing():
-            study_link.link(run, settings, plan)
-            run.begin_journal()
-    except RunError:
-        # The folder was empty, and must be again for the next try.
-        for left in run.path.iterdir():
-            shutil.rmtree(left) if left.is_dir() else left.unlink()
-        raise
+    with run.emptied_on_error(), run.writing():
+        study_link.link(run, settings, plan)
+        run.begin_journal()
 
 
 def pool_for(run: RunDirectory, plan: Plan, settings: RunSettings) -> Pool:

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import re
 import shlex
+import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from tuitune.model.candidate import Params, Workload
-from tuitune.model.errors import InputError, RunError
+from tuitune.model.errors import InputError, RunError, TuituneError
 from tuitune.store.files import write_whole
 from tuitune.store.inbox import Inbox
 from tuitune.store.journal import check_format, first_line
@@ -111,6 +112,16 @@ class RunDirectory:
         except OSError as error:
             advice = ". Copy the run to a place where you can." if error.errno in _FORBIDDEN else ""
             raise RunError(f"cannot write in {self.path}: {error.strerror}{advice}") from error
+
+    @contextlib.contextmanager
+    def emptied_on_error(self) -> Iterator[None]:
+        """While the run is being made: the folder was empty, and must be again for the next try."""
+        try:
+            yield
+        except TuituneError:
+            for left in self.path.iterdir():
+                shutil.rmtree(left) if left.is_dir() else left.unlink()
+            raise
 
     def begin_journal(self) -> None:
         """From here on the folder is a run."""

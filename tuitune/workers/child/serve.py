@@ -66,13 +66,13 @@ class _Server:
 
             self.bench = Bench(self.backend, self.setup, self.channel)
             facts = self.backend.open(self.setup["device"])
-        if not self.backend.forks:
-            # Where Python code crashed or hangs. A fork runs native code, for which this says nothing.
+        # Where Python code crashed or hangs. Of native code or another program, that says nothing.
+        if dumps_stack := not (self.backend.forks or self.backend.external):
             log_fd = private_copy(2)
             faulthandler.enable(log_fd)
             faulthandler.register(signal.SIGUSR1, log_fd)
         self.hygiene.settle()
-        return {"facts": facts, "dumps_stack": not self.backend.forks}
+        return {"facts": facts, "dumps_stack": dumps_stack}
 
     def run(self, job: Message) -> Message:
         board.clear()
