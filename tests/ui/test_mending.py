@@ -53,6 +53,7 @@ def test_the_same_in_a_real_terminal_with_an_editor(project):
         terminal.send("e")
         terminal.until(lambda: "#error" not in (project.folder / "kernel.c").read_text())
         terminal.until(lambda: terminal.raw.count(b"\x1b[?1049h") == 2)
+        terminal.sees("kernel.c changed: r re-runs")
         terminal.send("r")
         terminal.sees("✓ 2", "finished", "#1 · attempt 2 · ok")
         project.wait()

@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 from tests.tables import sweep_events, table_of
+from tuitune.model import events
+from tuitune.model.candidate import Failure, Status
 from tuitune.model.conclusions import pareto_front
+from tuitune.model.fold import apply_event
 from tuitune.study.expressions import Expression
 from tuitune.view import insight
 from tuitune.view.failures import failure_groups
@@ -34,6 +37,15 @@ def test_a_planted_rule_is_found_and_its_negation_is_a_constraint(rule):
     assert (group.rule.covered, group.rule.excluded) == (len(group.rows), 0)
     allows = Expression(group.rule.constraint, "constraint")
     assert [row for row in range(len(table)) if not allows({"N": 192, **table.params_of(row)})] == group.rows.tolist()
+
+
+def test_a_workload_is_named_by_a_value_and_not_by_a_remainder_of_its_own_sizes():
+    table = table_of([events.Described(name="made", workloads=[{"ROWS": 1000, "PER_ROW": each} for each in (8, 64)])])
+    for row in range(40):
+        error = Failure("benchmark", "no") if row % 2 else None
+        apply_event(table, events.Proposed(row, row % 2, {"A": row // 2}))
+        apply_event(table, events.Ended(id=row, status=Status.WRONG if error else Status.OK, error=error))
+    assert "%" not in failure_groups(table, with_rules=1)[0].rule.text
 
 
 @pytest.mark.parametrize("share", [0.02, 0.1, 0.5, 0.95])

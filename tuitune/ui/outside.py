@@ -13,6 +13,7 @@ from textual.app import SuspendNotSupported
 
 from tuitune.model.errors import InputError
 from tuitune.model.text import count_of
+from tuitune.store.hashing import hash_source
 from tuitune.ui.controller import Controller
 from tuitune.ui.pages.chooser import Choice, ChooserPage
 from tuitune.ui.widgets.prompt import Question
@@ -37,11 +38,17 @@ class Outside:
             return
         files = self._controller.study_files(selection.source.path)
         error = None if row is None else selection.table.errors[row]
-        editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
         if error and (place := failing_place(error, list(dict.fromkeys(path.parent for path in files[::-1])))):
-            self._open(editor, *place)
+            self._edit(*place)
         else:
-            await self._choose_file("Edit", files, lambda path: self._open(editor, path, 1))
+            await self._choose_file("Edit", files, lambda path: self._edit(path, 1))
+
+    def _edit(self, path: Path, line: int) -> None:
+        before = hash_source(str(path))
+        self._open(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi", path, line)
+        if hash_source(str(path)) != before:
+            one, shown = map(self._dashboard.settings.keymap.label, ("rerun", "rerun_all"))
+            self._dashboard.say(f"{path.name} changed: {one} re-runs this row, {shown} all that are shown.")
 
     async def do_files(self) -> None:
         row = self._dashboard.page.row_in_hand()

@@ -228,7 +228,8 @@ class _Search:
 
     def _length(self, condition: Condition) -> float:
         """Of rules that fit alike the shortest is kept, but a tile that does not divide the problem says why."""
-        divides_workload = condition.modulo and self.rows.fields[condition.names[0]].kind == "workload"
+        dividend, *divisors = (self.rows.fields[name].kind for name in condition.names)
+        divides_workload = condition.modulo and dividend == "workload" and "param" in divisors
         # "A < 16" also speaks of values that were not tried, and "A == 8" does not.
         coded = self.rows.fields[condition.names[0]].coded
         names_one_of_many = condition.operator in ("==", "!=") and coded is not None and len(coded.values) > 2
