@@ -92,7 +92,7 @@ def _queued(table: Table, event: events.Queued) -> None:
             del table.facts.timeouts_s[row]
     withdrawn = set(rows)
     table.facts.jobs = {slot: job for slot, job in table.facts.jobs.items() if job.id not in withdrawn}
-    table.facts.reopened.update(np.unique(table.workload[rows]).tolist() if table.facts.outcomes else ())
+    table.facts.reopened.update(table.workload[rows].tolist() if table.facts.outcomes else ())
 
 
 def _outdated(table: Table, event: events.Outdated) -> None:

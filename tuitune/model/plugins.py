@@ -1,17 +1,22 @@
 """Back ends, strategies and readers, found through entry points. Only the one asked for is imported."""
 
 import functools
-from importlib.metadata import EntryPoint, entry_points
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from tuitune.model.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
 Group = Literal["backends", "strategies", "readers"]
 _NOUNS = {"backends": "back end", "strategies": "strategy", "readers": "reader"}
 
 
 @functools.cache
-def registered(group: Group) -> dict[str, EntryPoint]:
+def registered(group: Group) -> "dict[str, EntryPoint]":
+    # Here, since a dashboard on one of our own runs needs no plug-in, and should not wait for this.
+    from importlib.metadata import entry_points
+
     return {entry.name: entry for entry in sorted(entry_points(group=f"tuitune.{group}"), key=lambda e: e.name)}
 
 

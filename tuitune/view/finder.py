@@ -14,6 +14,8 @@ from tuitune.store.run_directory import is_run
 if TYPE_CHECKING:
     from tuitune.view.hints import Hints
 
+# Importing watchdog any sooner would delay the first rows.
+HINTS_AFTER_S = 1.0
 RESCAN_S = 1.0
 LOOK_S = 0.1
 # After a walk, the next of its kind waits this many times the processor time that it took.
@@ -63,6 +65,7 @@ class Finder:
         self._root_states: dict[Path, tuple[int, int] | None] = {}
         self._roots_due_at = 0.0
         self._hints: Hints | None = None
+        self._hints_due_at = time.monotonic() + HINTS_AFTER_S
 
     @property
     def scanned(self) -> bool:
@@ -88,8 +91,8 @@ class Finder:
         self._changed.add(str(path if path in self._roots else path.parent))
 
     def start_hints(self) -> None:
-        if self._hints is None:
-            from tuitune.view.hints import Hints  # Importing watchdog would delay the first rows.
+        if self._hints is None and time.monotonic() > self._hints_due_at:
+            from tuitune.view.hints import Hints
 
             self._hints = Hints(self._on_hint)
             self._watch()

@@ -1,5 +1,7 @@
 """One candidate's trace and samples, as lines."""
 
+import statistics
+
 import numpy as np
 from rich.segment import Segment
 from rich.style import Style
@@ -55,7 +57,7 @@ def sample_lines(samples_s: list[float], palette: Palette, width: int, height: i
     if len(samples) > room:
         samples = np.array([part.max() for part in np.array_split(samples, room)])
     # A call that was preempted would flatten all the others, so it is drawn at the top of the scale.
-    low, high = float(samples.min()), float(min(samples.max(), SCALE_END * np.median(samples_s)))
+    low, high = float(samples.min()), float(min(samples.max(), SCALE_END * statistics.median(samples_s)))
     high = max(high, (1 + MIN_SPAN) * low)
     shares = (0.08 + 0.92 * (samples - low) / ((high - low) or 1.0)).repeat(min(max(room // len(samples), 1), 3))
     labels = {
