@@ -14,8 +14,6 @@ from tuitune.store.run_directory import is_run
 if TYPE_CHECKING:
     from tuitune.view.hints import Hints
 
-# Importing watchdog any sooner would delay the first rows.
-HINTS_AFTER_S = 1.0
 RESCAN_S = 1.0
 LOOK_S = 0.1
 # After a walk, the next of its kind waits this many times the processor time that it took.
@@ -65,7 +63,6 @@ class Finder:
         self._root_states: dict[Path, tuple[int, int] | None] = {}
         self._roots_due_at = 0.0
         self._hints: Hints | None = None
-        self._hints_due_at = time.monotonic() + HINTS_AFTER_S
 
     @property
     def scanned(self) -> bool:
@@ -91,7 +88,8 @@ class Finder:
         self._changed.add(str(path if path in self._roots else path.parent))
 
     def start_hints(self) -> None:
-        if self._hints is None and time.monotonic() > self._hints_due_at:
+        # Nothing is to be found inside our own runs, and importing watchdog would delay their first rows.
+        if self._hints is None and not all(map(is_run, self._roots)):
             from tuitune.view.hints import Hints
 
             self._hints = Hints(self._on_hint)
