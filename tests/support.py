@@ -42,6 +42,16 @@ def wait_until(condition, timeout_s=90):
     return value
 
 
+def having(processes, **wanted):
+    """Those with such a `name` or `status`. Any of them may end while it is asked."""
+    found = []
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.as_dict(list(wanted)) == wanted:
+                found.append(process)
+    return found
+
+
 class Project:
     def __init__(self, root):
         self.root = root

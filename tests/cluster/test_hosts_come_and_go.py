@@ -4,7 +4,7 @@ import signal
 from pathlib import Path
 
 from tests.cluster.hosts import CORE, SLEEPER, facts_of, finish, has_mount_namespaces, notice, run_folders
-from tests.support import shared, wait_until
+from tests.support import having, shared, wait_until
 
 FAULTS = {"ok": 41, "compile_error": 4, "run_error": 1, "timeout": 1, "wrong": 1}
 
@@ -125,7 +125,7 @@ def test_a_worker_that_is_told_to_end_cleans_up_and_the_run_waits_for_another(cl
     cluster.scheduler()
     slow = cluster.worker("--device", "x", env={"NAP": "600"})
     runner = project.start("run", project.study, "--out", project.out, "--cluster", cluster.address)
-    wait_until(lambda: any(each.name() == "sleep" for each in cluster.job_processes()))
+    wait_until(lambda: having(cluster.job_processes(), name="sleep"))
     # As a job scheduler does it: to every process at once.
     for process in [*cluster.job_processes(), slow]:
         process.send_signal(signal.SIGTERM)

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from tests.cluster.hosts import CORE, SLEEPER, Cluster, facts_of, finish, notice, run_folders
-from tests.support import NO_FINALS, QUICK, wait_until
+from tests.support import NO_FINALS, QUICK, having, wait_until
 from tuitune.engine import launch
 from tuitune.engine.cluster.messages import CHUNK_BYTES
 from tuitune.model import commands
@@ -31,7 +31,7 @@ def cluster(tmp_path_factory):
 
 
 def sleeps(cluster):
-    return [each for each in cluster.job_processes() if each.name() == "sleep"]
+    return having(cluster.job_processes(), name="sleep")
 
 
 def received_bytes(worker):

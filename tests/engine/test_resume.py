@@ -10,7 +10,7 @@ import signal
 import pytest
 
 from tests.kernels import command_study, gate, reports
-from tests.support import NO_FINALS, wait_until
+from tests.support import NO_FINALS, having, wait_until
 
 TIMED = reports("time_s", "{X}")
 
@@ -65,7 +65,7 @@ def test_paused_compiles_do_not_outlive_a_killed_runner(project):
     command_study(project, "touch {study_dir}/timing; sleep 1000", "X = [1, 2]", build, extra)
     runner = project.start("run", project.study, "--out", project.out)
     wait_until((project.folder / "timing").exists)
-    assert "stopped" in [process.status() for process in project.processes()]
+    assert having(project.processes(), status="stopped")
     runner.kill()
     wait_until(lambda: not project.processes())
 

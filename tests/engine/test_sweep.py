@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from tests.kernels import DOUBLING_HARNESS, c_study, command_study, gate, reports
-from tests.support import NO_FINALS, QUICK, shared, wait_until
+from tests.support import NO_FINALS, QUICK, having, shared, wait_until
 from tuitune.engine import launch
 from tuitune.engine.cores import cgroup_cpu_limit, plan_cores
 from tuitune.model import commands
@@ -76,7 +76,7 @@ def test_compilers_are_paused_while_a_core_times_and_the_pause_is_not_their_time
     wait_until((project.folder / "built").exists)
     compiler = psutil.Process(int((project.folder / "pid").read_text()))
     # A shell that has just forked waits for its stopped child.
-    wait_until(lambda: psutil.STATUS_STOPPED in [each.status() for each in (compiler, *compiler.children())])
+    wait_until(lambda: having([compiler, *compiler.children()], status=psutil.STATUS_STOPPED))
     project.wait()
     assert project.statuses() == {"ok": 2}
 
