@@ -12,8 +12,9 @@ import shutil
 import numpy as np
 from common import scratch
 
+from tuitune.analysis.comparison import compare
 from tuitune.engine import launch
-from tuitune.engine.ledger import Ledger
+from tuitune.engine.recorder import Recorder
 from tuitune.engine.runner import Runner
 from tuitune.model.candidate import Status
 from tuitune.model.conclusions import verdicts
@@ -21,7 +22,6 @@ from tuitune.model.events import SlotInfo
 from tuitune.store.run_directory import RunSettings
 from tuitune.study.document import study_from_dict
 from tuitune.study.plan import Plan
-from tuitune.view.comparison import compare
 from tuitune.workers.jobs import Result
 
 NOISE = 0.03
@@ -57,11 +57,11 @@ class Device:
 async def tune(device, folder):
     document = {"backend": "command", "space": {"X": list(range(len(device.true_times)))}, "command": {"benchmark": ""}}
     plan, settings = Plan(study_from_dict(document, folder)), RunSettings()
-    ledger = Ledger(launch.create_run(plan, settings, folder / "run"))
-    await Runner(ledger, settings, plan, device).run()
-    ledger.close()
+    recorder = Recorder(launch.create_run(plan, settings, folder / "run"))
+    await Runner(recorder, settings, plan, device).run()
+    recorder.close()
     shutil.rmtree(folder / "run")
-    return ledger.table
+    return recorder.table
 
 
 def spread_out(random):

@@ -15,9 +15,11 @@ import numpy as np
 from common import SHARED, TUITUNE, Pty, median_with_interval, scratch
 from msgspec.structs import replace
 
-from tuitune.engine.host import BenchmarkSlot, CompileSlot, Host
-from tuitune.engine.ledger import Ledger, now
-from tuitune.engine.local_pool import cores_for
+from tuitune.engine.local.benchmark_slot import BenchmarkSlot
+from tuitune.engine.local.compile_slot import CompileSlot
+from tuitune.engine.local.host import Host
+from tuitune.engine.local.pool import cores_for
+from tuitune.engine.recorder import Recorder, now
 from tuitune.engine.revision import recipe_for
 from tuitune.model import events
 from tuitune.model.candidate import Status
@@ -46,8 +48,10 @@ async def measure(folder, rounds):
     run = RunDirectory.claim(folder / "watched", "")
     run.begin_journal()
     run.lock.acquire()
-    ledger = Ledger(run)
-    ledger.record(events.Described(name="watched", workloads=[{}]), events.StateChanged("running", now(), os.getpid()))
+    recorder = Recorder(run)
+    recorder.record(
+        events.Described(name="watched", workloads=[{}]), events.StateChanged("running", now(), os.getpid())
+    )
     dashboard = Pty([*TUITUNE, run.path])
     dashboard.wait_for("running")
     dashboard.drain_in_background()
@@ -64,8 +68,8 @@ async def measure(folder, rounds):
             dashboard.child.kill(signal.SIGCONT if "dashboard" in condition else signal.SIGSTOP)
             busy = "compiling" in condition
             tasks = [asyncio.create_task(compile_while_busy(slot)) for slot in compilers]
-            row = len(ledger.table)
-            ledger.record(
+            row = len(recorder.table)
+            recorder.record(
                 events.Proposed(row, 0, params), events.Ended(id=row, status=Status.OK, time_s=random.random())
             )
             await asyncio.sleep(LEAD_S * random.uniform(0.5, 1.5))

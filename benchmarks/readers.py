@@ -21,7 +21,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tuitune.formats.reader import ReadOptions
-from tuitune.view.watcher import Watcher
+from tuitune.sources.watcher import Watcher
 
 SHARED = Path(__file__).parents[2] / "shared"
 HEADER = "tile,time_ms\n"

@@ -4,8 +4,8 @@ import time
 
 from common import SHARED
 
-from tuitune.view.discovery import open_source
-from tuitune.view.failures import failure_groups
+from tuitune.analysis.failures import failure_groups
+from tuitune.sources.opening import open_source
 
 for path in sorted((SHARED / "spaces").glob("*.json.gz")):
     table, started = open_source(path).table, time.perf_counter()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tuitune.engine.guidance import nearest_prior, read_prior
+from tuitune.engine.sweep.priors import nearest_prior, read_prior
 from tuitune.model import plugins
 from tuitune.search.prior import Prior
 from tuitune.study.document import study_from_dict

@@ -20,7 +20,7 @@ from scipy import stats
 
 from tuitune.study.document import load_study
 from tuitune.study.plan import Plan
-from tuitune.workers.child.buffers import Buffers
+from tuitune.workers.child.measuring.buffers import Buffers
 
 KERNELS = Path(__file__).parent / "search_kernels"
 STRATEGIES = ("model", "random")

@@ -17,9 +17,9 @@ import pytest
 
 from tuitune.engine import launch
 from tuitune.formats.exports import write_export
+from tuitune.query import filters
+from tuitune.sources.opening import open_source
 from tuitune.store.run_directory import RunDirectory, is_run
-from tuitune.view import filters
-from tuitune.view.discovery import open_source
 
 REPOSITORY = Path(__file__).parents[1]
 SHARED = REPOSITORY.parent / "shared"

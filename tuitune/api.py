@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
+from tuitune.analysis import comparison, leaders
+from tuitune.analysis.comparison import BestChange, Change, Comparison
 from tuitune.engine import launch
 from tuitune.formats.exports import write_export
 from tuitune.formats.reader import ReadOptions
@@ -16,15 +18,14 @@ from tuitune.model.candidate import Candidate, RunState, Status
 from tuitune.model.conclusions import Compromise
 from tuitune.model.errors import FilterError, InputError, RunError, StudyError, TuituneError
 from tuitune.model.verdict import Verdict
+from tuitune.query import filters
+from tuitune.query.fields import fields_of
+from tuitune.sources.opening import open_source
+from tuitune.sources.source import Source
 from tuitune.store.run_directory import RunDirectory, RunSettings
 from tuitune.study.document import as_document, load_study, study_from_dict
 from tuitune.study.plan import Plan
 from tuitune.study.schema import MAX_COMPILE_JOBS, Benchmark, Check, Compile, Range, Roofline, Search, Select, Study
-from tuitune.view import comparison, filters, leaders
-from tuitune.view.comparison import BestChange, Change, Comparison
-from tuitune.view.discovery import open_source
-from tuitune.view.fields import fields_of
-from tuitune.view.source import Source
 
 if TYPE_CHECKING:
     import pandas as pd

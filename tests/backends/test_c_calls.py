@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import NO_FINALS, QUICK
 from tuitune.backends import UnavailableError
-from tuitune.backends.c_call import Signature
+from tuitune.backends.c.call import Signature
 
 X = np.zeros(4, np.float32)
 SCALE = "void scale(float *__restrict x, /* gain, */ const float alpha,\n unsigned n) {}"

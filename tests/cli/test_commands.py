@@ -172,4 +172,4 @@ def test_only_the_dashboard_imports_textual_and_it_starts_without_the_heavy_libr
     dashboard = imported("import tuitune.cli.dashboard, tuitune.ui.app, tuitune.ui.pages.table")
     assert not dashboard & {"pandas", "scipy", "textual_plot", "tuitune.engine"}
     headless = imported("import tuitune.cli.main, tuitune.cli.starting")
-    assert not headless & {"tuitune.cli.report", "tuitune.view", "tuitune.formats", "tuitune.examples", "rich"}
+    assert not headless & {"tuitune.report.summary", "tuitune.query", "tuitune.formats", "tuitune.examples", "rich"}

@@ -5,7 +5,7 @@ import pytest
 
 from tests.cluster.hosts import CORE, facts_of, finish, has_mount_namespaces, notice
 from tests.support import NO_FINALS, QUICK, wait_until
-from tuitune.engine.cluster.casting import Cast, choose_cast
+from tuitune.engine.cluster.compatibility import MachineKind, choose_kind
 from tuitune.engine.cluster.messages import Offer
 from tuitune.engine.cluster.study_files import StudyFiles
 from tuitune.engine.revision import recipe_for
@@ -120,5 +120,5 @@ def test_whether_a_host_with_another_cpu_may_time(project, table, device, platfo
     plan = Plan(load_study(project.study))
     recipe = recipe_for(plan, dict.fromkeys(plan.files(), ""))
     builder, timer = offer("one", compile_jobs=8), offer("another", devices=[device], platform=platform)
-    cast = choose_cast([timer, builder], recipe, StudyFiles(recipe).names_native, Cast())
-    assert cast.admits(builder) and cast.admits(timer) == is_used
+    machines = choose_kind([timer, builder], recipe, StudyFiles(recipe).names_native, MachineKind())
+    assert machines.admits(builder) and machines.admits(timer) == is_used

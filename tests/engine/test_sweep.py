@@ -8,7 +8,7 @@ import pytest
 from tests.kernels import DOUBLING_HARNESS, c_study, command_study, gate, reports
 from tests.support import NO_FINALS, QUICK, having, shared, wait_until
 from tuitune.engine import launch
-from tuitune.engine.cores import cgroup_cpu_limit, plan_cores
+from tuitune.engine.local.cores import cgroup_cpu_limit, plan_cores
 from tuitune.model import commands
 from tuitune.model.errors import InputError
 from tuitune.store.run_directory import RunDirectory

@@ -13,7 +13,7 @@ from tests.formats.result_files import (
 from tuitune.formats.load import read_table
 from tuitune.model.conclusions import verdicts
 from tuitune.model.errors import InputError
-from tuitune.view.discovery import open_source
+from tuitune.sources.opening import open_source
 
 
 def append(path, text):

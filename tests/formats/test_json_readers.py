@@ -10,7 +10,7 @@ from tuitune.formats import files, scan
 from tuitune.formats.load import read_table
 from tuitune.model.conclusions import verdicts
 from tuitune.model.errors import InputError
-from tuitune.view.discovery import open_source
+from tuitune.sources.opening import open_source
 
 ENTRIES = [{"block": 32, "time": 2.0, "times": [1.9, 2.1], "note": "größe ✓"}, {"block": 64, "time": 1.5e-1}]
 

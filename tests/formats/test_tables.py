@@ -7,7 +7,7 @@ from tests.formats.result_files import outcomes, read, write
 from tuitune.formats import files
 from tuitune.formats.load import read_table
 from tuitune.model.errors import InputError
-from tuitune.view.discovery import open_source
+from tuitune.sources.opening import open_source
 
 CLEAN = """\
 tile,op,alpha,time_ms,gflops,status,error

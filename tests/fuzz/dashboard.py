@@ -9,13 +9,14 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["tuitune.view", "tuitune.ui", "tomllib", "textual.color"]):
+with atheris.instrument_imports(include=["tuitune.query", "tuitune.ui", "tomllib", "textual.color"]):
     from tests.view.test_filters import TABLE
+
     from tuitune.model.errors import FilterError, InputError
+    from tuitune.query import filters
+    from tuitune.query.completion import completions
     from tuitune.ui.keys import load_keymap
     from tuitune.ui.themes import Palette, load_themes, read_theme
-    from tuitune.view import filters
-    from tuitune.view.completion import completions
 
 
 def try_filter(data):

@@ -26,7 +26,7 @@ with atheris.instrument_imports(include=["tuitune.formats"]):
     from tuitune.formats.load import read_table
     from tuitune.formats.scan import readers
     from tuitune.model.errors import InputError
-    from tuitune.view.discovery import open_source
+    from tuitune.sources.opening import open_source
 
     readers()
 

@@ -11,8 +11,8 @@ import pytest
 
 import tuitune
 from tuitune.model import events
+from tuitune.sources.opening import open_source
 from tuitune.store.journal import JournalReader
-from tuitune.view.discovery import open_source
 
 HERE = Path(__file__).parent
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tuitune.engine.guidance import nearest_prior, read_prior
+from tuitune.engine.sweep.priors import nearest_prior, read_prior
 from tuitune.model import events
 from tuitune.model.candidate import Status
 from tuitune.model.errors import InputError

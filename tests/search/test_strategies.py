@@ -13,7 +13,7 @@ from tuitune.search.model import Model
 from tuitune.search.prior import Prior
 from tuitune.store.run_directory import ListedPoint
 from tuitune.study.expressions import Expression
-from tuitune.study.space import Space
+from tuitune.study.space.points import Space
 
 MIXED = {
     "tile": [128, 1, 2, 4, 8, 16, 32, 64],
@@ -63,9 +63,9 @@ def test_every_point_is_proposed_once_and_then_none(name, outstanding):
 
 
 def test_a_grid_goes_on_at_random_where_its_next_point_is_out_of_reach(monkeypatch):
-    monkeypatch.setattr("tuitune.study.groups.CHUNK_ROWS", 16)
-    monkeypatch.setattr("tuitune.study.groups.WORK_PER_STEP", 100_000)
-    monkeypatch.setattr("tuitune.study.space.WORK_TO_FIND", 1_000_000)
+    monkeypatch.setattr("tuitune.study.space.groups.CHUNK_ROWS", 16)
+    monkeypatch.setattr("tuitune.study.space.groups.WORK_PER_STEP", 100_000)
+    monkeypatch.setattr("tuitune.study.space.points.WORK_TO_FIND", 1_000_000)
     # No rule prunes a shift, and half of 10¹² points lie between the first few and the rest.
     space = space_of(dict.fromkeys("ab", range(2**20)), "(a + b) >> 1 == 0 or (a + 0 * b) >> 19 == 1")
     proposed = [tuple(params.values()) for params in search(Grid(space, 0), lambda _: 1, 8)]

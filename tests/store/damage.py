@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 import tuitune
-from tuitune.cli.report import summary_lines
-from tuitune.view.discovery import open_source
+from tuitune.report.summary import summary_lines
+from tuitune.sources.opening import open_source
 
 LINES = (Path(__file__).parents[1] / "promises/format_1/run/events.jsonl").read_bytes().splitlines(keepends=True)
 VALUE = re.compile(rb'(?<=[:\[,])(?:-?[\d.e-]+|true|false|"[^"]*"(?!:)|\[[^][]*\]|\{[^{}]*\})')

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tuitune.model.errors import StudyError
-from tuitune.study import groups, parts
 from tuitune.study.expressions import Expression
-from tuitune.study.space import Size, Space
+from tuitune.study.space import groups, parts
+from tuitune.study.space.points import Size, Space
 
 OPERATORS = "+ - * / // % < <= > >= == != and or &"
 DIGITS = {f"p{index}": range(10) for index in range(12)}

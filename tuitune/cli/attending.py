@@ -59,7 +59,7 @@ class _Progress:
         self.tell_notices(table)
         if time.monotonic() < self._due_at:
             return
-        from tuitune.view.wording import progress_of, state_in_words
+        from tuitune.report.wording import progress_of, state_in_words
 
         self._due_at = time.monotonic() + (SCREEN_LINE_EVERY_S if self._on_screen else LOG_LINE_EVERY_S)
         ended, total = progress_of(table)
@@ -89,7 +89,7 @@ def _progress() -> Iterator[_Progress]:
 
 
 def _follow(run: RunDirectory) -> Exit:
-    from tuitune.view.journal_source import JournalSource
+    from tuitune.sources.journal_source import JournalSource
 
     source = JournalSource(run.path)
     with _progress() as progress:

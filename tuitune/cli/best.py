@@ -16,9 +16,9 @@ from tuitune.model.errors import InputError
 from tuitune.model.table import Table
 from tuitune.model.text import format_point, format_value, one_line
 from tuitune.model.verdict import Verdict
+from tuitune.report.wording import compromise_in_words, verdict_in_brief
+from tuitune.sources.opening import open_source
 from tuitune.study.shell import as_word
-from tuitune.view.discovery import open_source
-from tuitune.view.wording import compromise_in_words, verdict_in_brief
 
 MAX_WORKLOADS_LISTED = 20
 

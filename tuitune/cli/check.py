@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tuitune.cli.exits import Exit
 from tuitune.cli.output import say
-from tuitune.engine import finals
-from tuitune.engine.proposer import choose_search
+from tuitune.engine.finals.rounds import budget_s
+from tuitune.engine.sweep.proposer import choose_search
 from tuitune.engine.trial import Trial, try_candidate
 from tuitune.model.candidate import FAILED, Status
 from tuitune.model.errors import StudyError
@@ -16,7 +16,7 @@ from tuitune.search.grid import Grid
 from tuitune.store.run_directory import RunSettings, require_utf8
 from tuitune.study.document import load_study
 from tuitune.study.plan import Plan
-from tuitune.study.space import Size, Space
+from tuitune.study.space.points import Size, Space
 
 MAX_WORKLOADS_TRIED = 4
 
@@ -102,5 +102,5 @@ def _estimate(plan: Plan, trials: dict[int, Trial]) -> str:
     words = f"At that pace, a sweep of {planned} takes about {format_duration(max(sweep_s, 1))}."
     if not (select := plan.study.select).finalists:
         return words
-    each_s = finals.budget_s(select, sweep_s / len(counts))
+    each_s = budget_s(select, sweep_s / len(counts))
     return f"{words} The finals may take {format_duration(max(each_s * len(counts), 1))} more."

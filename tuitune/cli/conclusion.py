@@ -2,10 +2,10 @@
 
 from tuitune.cli.exits import Exit
 from tuitune.cli.output import command_for, say
-from tuitune.cli.report import summary_lines
 from tuitune.model.candidate import Status
 from tuitune.model.conclusions import rows_by_workload, verdicts
 from tuitune.model.table import Table
+from tuitune.report.summary import summary_lines
 from tuitune.store.run_directory import RunDirectory
 
 

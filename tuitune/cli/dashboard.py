@@ -9,9 +9,9 @@ from tuitune.cli.exits import Exit
 from tuitune.cli.output import command_for, say
 from tuitune.formats.reader import ReadOptions
 from tuitune.model.commands import Command
+from tuitune.sources.journal_source import JournalSource
 from tuitune.store.run_directory import DEFAULT_RUNS_FOLDER, RunDirectory, RunSettings
 from tuitune.ui.feed import Feed
-from tuitune.view.journal_source import JournalSource
 
 # How soon the screen's thread gets the interpreter back from the one that reads files.
 SWITCH_INTERVAL_S = 0.001

@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tuitune.cli import report
+from tuitune.analysis import leaders
 from tuitune.cli.exits import Exit
 from tuitune.cli.output import command_for, remark, say, standard_output
 from tuitune.formats.exports import FORMATS, write_export
 from tuitune.formats.reader import ReadOptions
 from tuitune.model.errors import InputError
 from tuitune.model.table import Table
+from tuitune.query import filters
+from tuitune.report import summary
+from tuitune.report.saving import save_export
+from tuitune.sources.opening import open_source, open_sources
 from tuitune.store.run_directory import DEFAULT_RUNS_FOLDER
-from tuitune.view import filters, leaders
-from tuitune.view.discovery import open_source, open_sources
-from tuitune.view.saving import save_export
 
 DEFAULT_ROWS = 10
 NO_RUNS = "No runs here yet. Make one with `tuitune demo`, or with `tuitune init c DIR` and `tuitune run DIR`."
@@ -37,27 +38,27 @@ def show_runs(
     if len(sources) == 1:
         _show_table(sources[0].table, filter_text, pareto)
     elif filter_text is not None or pareto:
-        listed = "\n".join(report.run_list_lines(sources))
+        listed = "\n".join(summary.run_list_lines(sources))
         raise InputError(f"--filter and --pareto are for one run. Name one of these:\n{listed}")
     else:
-        say(*report.run_list_lines(sources))
+        say(*summary.run_list_lines(sources))
     return Exit.OK
 
 
 def _show_table(table: Table, filter_text: str | None, pareto: tuple[str, str] | None) -> None:
     rows = filters.select(table, filter_text)
     metrics = [leaders.metric_with_direction(table, name) for name in pareto or ()]
-    say(*report.summary_lines(table, rows), *(f"\nwarning: {text}" for text in table.facts.notices.values()))
+    say(*summary.summary_lines(table, rows), *(f"\nwarning: {text}" for text in table.facts.notices.values()))
     if metrics:
         heading = f"Pareto front of {' and '.join(f'{direction} {field.label}' for field, direction in metrics)}"
         rows = leaders.front_of(table, rows, *metrics)
     elif filter_text is not None:
-        heading, rows = f"{len(rows):,} of {table.size:,} match", report.best_first(table, rows)
+        heading, rows = f"{len(rows):,} of {table.size:,} match", summary.best_first(table, rows)
     else:
         count = max(DEFAULT_ROWS // max(len(table.workloads), 1), 1)
         heading, rows = "Best", rows[leaders.leaders(table, rows, count)]
     if len(rows) or filter_text is not None:
-        say("", heading, *report.row_lines(table, rows, [field for field, _ in metrics]))
+        say("", heading, *summary.row_lines(table, rows, [field for field, _ in metrics]))
 
 
 def export_run(
@@ -76,8 +77,8 @@ def export_run(
 
 
 def compare_runs(old: Path, new: Path, fail_over_percent: float | None, time_column: str | None) -> Exit:
-    from tuitune.view import comparison
-    from tuitune.view.comparison_text import describe_comparison
+    from tuitune.analysis import comparison
+    from tuitune.report.comparison_text import describe_comparison
 
     tables = [open_source(path, ReadOptions(time_column)).table for path in (old, new)]
     result = comparison.compare(*tables)

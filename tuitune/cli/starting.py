@@ -12,8 +12,8 @@ from tuitune.cli.attending import attend
 from tuitune.cli.exits import Exit
 from tuitune.cli.output import command_for, remark
 from tuitune.engine import launch
-from tuitune.engine.guidance import check_priors
 from tuitune.engine.study_link import COPY_FOLDER
+from tuitune.engine.sweep.priors import check_priors
 from tuitune.model.errors import InputError
 from tuitune.store.run_directory import ListedPoint, RunDirectory, RunSettings, is_run
 from tuitune.study.document import load_study
@@ -83,10 +83,10 @@ class NewRun:
         )
 
     def _points(self, path: Path) -> list[ListedPoint]:
+        from tuitune.analysis.leaders import leaders
         from tuitune.formats.reader import ReadOptions
-        from tuitune.view import filters
-        from tuitune.view.discovery import open_source
-        from tuitune.view.leaders import leaders
+        from tuitune.query import filters
+        from tuitune.sources.opening import open_source
 
         table = open_source(path, ReadOptions(self.time_column)).table
         matches = filters.select(table, self.filter_text)

@@ -37,7 +37,7 @@ def resume_run(path: Path, mode: Mode, budget: int | None, study: Path | None, c
 
 
 def rerun_rows(path: Path, mode: Mode, filter_text: str, timeout_s: float | None) -> Exit:
-    from tuitune.view import filters
+    from tuitune.query import filters
 
     run = open_run(path)
     table, _ = read_table(run)

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from tuitune.engine import study_link
 from tuitune.engine.cluster.address import check_usable
-from tuitune.engine.guidance import check_priors
-from tuitune.engine.ledger import Ledger
-from tuitune.engine.local_pool import LocalPool, cores_for
-from tuitune.engine.proposer import choose_search
+from tuitune.engine.local.pool import LocalPool, cores_for
+from tuitune.engine.recorder import Recorder
 from tuitune.engine.runner import Runner
-from tuitune.engine.slots import Pool
+from tuitune.engine.slots.slot import Pool
+from tuitune.engine.sweep.priors import check_priors
+from tuitune.engine.sweep.proposer import choose_search
 from tuitune.engine.tasks import on_ending_signal
 from tuitune.model import commands
 from tuitune.model.errors import InputError, RunError
@@ -96,8 +96,8 @@ def run_here(run: RunDirectory, progress: Progress | None = None, plan: Plan | N
 
 async def _serve(run: RunDirectory, plan: Plan, settings: RunSettings, progress: Progress | None) -> tuple[Table, bool]:
     pool = pool_for(run, plan, settings)
-    ledger = Ledger(run)
-    runner = Runner(ledger, settings, plan, pool)
+    recorder = Recorder(run)
+    runner = Runner(recorder, settings, plan, pool)
     signalled = asyncio.Event()
 
     def on_signal() -> None:
@@ -107,7 +107,7 @@ async def _serve(run: RunDirectory, plan: Plan, settings: RunSettings, progress:
     async def report(progress: Progress) -> None:
         while True:
             await asyncio.sleep(PROGRESS_EVERY_S)
-            progress(ledger.table)
+            progress(recorder.table)
 
     on_ending_signal(on_signal)
     reporting = asyncio.create_task(report(progress)) if progress else None
@@ -116,8 +116,8 @@ async def _serve(run: RunDirectory, plan: Plan, settings: RunSettings, progress:
     finally:
         if reporting:
             reporting.cancel()
-        ledger.close()
-    return ledger.table, signalled.is_set()
+        recorder.close()
+    return recorder.table, signalled.is_set()
 
 
 def start_detached(run: RunDirectory) -> None:

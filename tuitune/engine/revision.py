@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tuitune.engine import study_link
-from tuitune.engine.ledger import Ledger, now
+from tuitune.engine.recorder import Recorder, now
 from tuitune.model import events
 from tuitune.model.candidate import UNDER_WAY, Failure, Status
 from tuitune.model.columns import Mask
@@ -32,11 +32,11 @@ def retired_rows(table: Table) -> Mask:
 
 
 class Revision:
-    def __init__(self, ledger: Ledger, settings: RunSettings, plan: Plan) -> None:
+    def __init__(self, recorder: Recorder, settings: RunSettings, plan: Plan) -> None:
         self.plan = plan
-        self._ledger = ledger
+        self._recorder = recorder
         self._settings = settings
-        study, backend, earlier = plan.study, plan.backend, ledger.table.facts.fingerprint
+        study, backend, earlier = plan.study, plan.backend, recorder.table.facts.fingerprint
         named = plan.files()
         found = [name for name in (earlier.found if earlier else ()) if name not in named]
         files = {name: digest for name in [*named, *found] if (digest := self._hash(name))}
@@ -60,14 +60,14 @@ class Revision:
         self._harness_hash = hash_of(
             how, lanes[1], options, [files.get(os.path.normpath(name or "")) for name in measuring]
         )
-        known = list(ledger.table.workloads)
+        known = list(recorder.table.workloads)
         self.workloads = known + [workload for workload in study.workloads if workload not in known]
         # The journal's index of each of the study's workloads.
         self.indices = [self.workloads.index(workload) for workload in study.workloads]
 
     def changed_files(self) -> list[str]:
         """Those that differ from when the journal's results were made."""
-        if (earlier := self._ledger.table.facts.fingerprint) is None:
+        if (earlier := self._recorder.table.facts.fingerprint) is None:
             return []
         before, after = earlier.files, self.fingerprint.files
         changed = sorted(name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
@@ -81,33 +81,33 @@ class Revision:
 
     def adopt(self) -> None:
         """Records this revision, and queues the rows that it outdates."""
-        ledger, table = self._ledger, self._ledger.table
+        recorder, table = self._recorder, self._recorder.table
         earlier, changed = table.facts.fingerprint, self.changed_files()
-        study_link.update_copy(ledger.run, self._settings, self.plan, self.fingerprint.files)
+        study_link.update_copy(recorder.run, self._settings, self.plan, self.fingerprint.files)
         if changed:
-            ledger.record(events.Outdated(changed))
-            ledger.notice("stale", f"{', '.join(changed[:5])} changed: earlier rows are stale, and are queued again.")
+            recorder.record(events.Outdated(changed))
+            recorder.notice("stale", f"{', '.join(changed[:5])} changed: earlier rows are stale, and are queued again.")
         inside, ended = self._rows_in_space(), ~table.having(UNDER_WAY)
         retired = retired_rows(table)
         for row in np.flatnonzero(~inside & (~retired | table.column("stale"))).tolist():
             attempt = int(table.attempt[row]) + bool(ended[row] and not retired[row])
-            ledger.record(events.Ended(id=row, attempt=attempt, status=Status.SKIPPED, at=now(), error=RETIRED))
+            recorder.record(events.Ended(id=row, attempt=attempt, status=Status.SKIPPED, at=now(), error=RETIRED))
         again = np.flatnonzero(inside & ended & (table.column("stale") | retired)).tolist()
         if earlier and earlier.limits != self.fingerprint.limits:
             by_memory = np.array(["(memory_mb)" in error.summary for error in table.errors.values] + [False])
             stopped = table.having([Status.TIMEOUT]) | by_memory[table.errors.codes[: table.size]]
             if limited := np.flatnonzero(stopped).tolist():
-                ledger.record(events.Queued(limited, forced=True))
+                recorder.record(events.Queued(limited, forced=True))
             again = sorted({*again, *limited})
         # A command that reported what the last objective needed was not timed.
         untimed = np.flatnonzero(table.having([Status.OK]) & np.isnan(table.column("time_s"))).tolist()
         if untimed and self.plan.needs_time and table.facts.about.objective != self.plan.study.select.objective:
-            ledger.record(events.Queued(untimed, forced=True))
+            recorder.record(events.Queued(untimed, forced=True))
         if again:
-            ledger.record(events.Queued(again))
+            recorder.record(events.Queued(again))
         # Last, so that a runner killed before this point sees the change again.
         if earlier != self.fingerprint:
-            ledger.record(self.fingerprint)
+            recorder.record(self.fingerprint)
 
     def note_files(self, result: Result) -> None:
         """Adds the files that a job read, and that reading the source did not show."""
@@ -115,11 +115,11 @@ class Revision:
         if new := [name for name in result.user_files if name not in known.files and self._hash(name)]:
             files = known.files | {name: self._hash(name) for name in new}
             self.fingerprint = events.Fingerprinted(files, known.settings, known.limits, [*known.found, *new])
-            study_link.update_copy(self._ledger.run, self._settings, self.plan, files)
-            self._ledger.record(self.fingerprint)
+            study_link.update_copy(self._recorder.run, self._settings, self.plan, files)
+            self._recorder.record(self.fingerprint)
 
     def job(self, task: Task, row: int, built: Result | None = None, purpose: str = "") -> Job:
-        table, study = self._ledger.table, self.plan.study
+        table, study = self._recorder.table, self.plan.study
         lane = study.compile if task == "build" else study.benchmark
         params, workload = table.params_of(row), table.workloads[table.workload[row]]
         return Job(
@@ -140,14 +140,14 @@ class Revision:
         """Equal for candidates that would measure the same; 0 with no binary."""
         if built.binary is None:
             return 0
-        workload = int(self._ledger.table.workload[row])
+        workload = int(self._recorder.table.workload[row])
         return int(hash_of(built.binary, built.launch, workload, self._harness_hash)[:_KEY_HEX_DIGITS], 16) or 1
 
     def _hash(self, name: str) -> str:
         return hash_source(str(self.plan.directory / name))
 
     def _rows_in_space(self) -> Mask:
-        table, plan = self._ledger.table, self.plan
+        table, plan = self._recorder.table, self.plan
         inside = np.zeros(table.size, np.bool_)
         for position, (index, space) in enumerate(zip(self.indices, plan.spaces, strict=True)):
             baseline = plan.baseline_for(position)

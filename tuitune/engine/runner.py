@@ -9,15 +9,16 @@ from collections.abc import Callable
 import numpy as np
 
 from tuitune.engine import study_link
-from tuitune.engine.closing import finalize, warn_about_results
-from tuitune.engine.crew import Crew
-from tuitune.engine.dispatcher import Dispatcher
-from tuitune.engine.drift import DriftWatch
-from tuitune.engine.finals import Finals
-from tuitune.engine.ledger import Ledger, now
-from tuitune.engine.proposer import Proposer, SearchChoice, choose_search
+from tuitune.engine.finals.finalize import finalize
+from tuitune.engine.finals.rounds import Finals
+from tuitune.engine.finals.warnings import warn_about_results
+from tuitune.engine.recorder import Recorder, now
 from tuitune.engine.revision import Revision, retired_rows
-from tuitune.engine.slots import Pool
+from tuitune.engine.slots.registry import SlotRegistry
+from tuitune.engine.slots.slot import Pool
+from tuitune.engine.sweep.dispatcher import Dispatcher
+from tuitune.engine.sweep.drift import DriftWatch
+from tuitune.engine.sweep.proposer import Proposer, SearchChoice, choose_search
 from tuitune.engine.tasks import Tasks
 from tuitune.model import commands, events
 from tuitune.model.candidate import ACTIVE, RunState
@@ -33,14 +34,14 @@ MAX_RESTARTS = 2
 
 
 class Runner:
-    def __init__(self, ledger: Ledger, settings: RunSettings, plan: Plan, pool: Pool) -> None:
-        self.ledger = ledger
-        self._table = ledger.table
+    def __init__(self, recorder: Recorder, settings: RunSettings, plan: Plan, pool: Pool) -> None:
+        self.recorder = recorder
+        self._table = recorder.table
         self._settings = settings
         self._first_plan = plan
         self._pool = pool
         self._tasks = Tasks(self._fail)
-        self._crew = Crew(ledger, self._tasks, self._fail, self._slots_changed)
+        self._slots = SlotRegistry(recorder, self._tasks, self._fail, self._slots_changed)
         self._dispatcher: Dispatcher | None = None
         self._work: asyncio.Task[None] | None = None
         self._concluding = False
@@ -56,10 +57,10 @@ class Runner:
             self._change_state("running")
             # A runner that was killed could not take back what it said it was waiting for.
             for topic in [topic for topic in self._table.facts.notices if topic.startswith("wait ")]:
-                self.ledger.notice(topic)
+                self.recorder.notice(topic)
             self._revise(self._first_plan)
             self._take_commands()
-            await self._pool.open(self._crew)
+            await self._pool.open(self._slots)
             self._tasks.spawn(self._watch_inbox())
             self._tasks.spawn(self._sync_journal())
             state = await self._ending
@@ -72,8 +73,8 @@ class Runner:
         finally:
             await self._shut_down()
             with contextlib.suppress(*([RunError, OSError] if problem else [])):
-                self.ledger.record(events.StateChanged(state, now(), error=problem))
-                self.ledger.sync()
+                self.recorder.record(events.StateChanged(state, now(), error=problem))
+                self.recorder.sync()
         return state
 
     def stop(self) -> None:
@@ -93,12 +94,12 @@ class Runner:
         if self._dispatcher:
             self._tasks.adopt(self._dispatcher.close())
         await self._tasks.close()
-        await self._crew.close()
+        await self._slots.close()
         await self._pool.close()
 
     def _change_state(self, state: RunState) -> None:
-        self.ledger.record(events.StateChanged(state, now(), os.getpid(), platform.node()))
-        for lane in self._crew.lanes:
+        self.recorder.record(events.StateChanged(state, now(), os.getpid(), platform.node()))
+        for lane in self._slots.lanes:
             lane.set_paused(state == "paused")
 
     def _slots_changed(self) -> None:
@@ -107,37 +108,39 @@ class Runner:
 
     def _revise(self, plan: Plan) -> bool:
         """Goes on with the study as it now stands. Returns whether it had changed."""
-        ledger, table, settings = self.ledger, self._table, self._settings
-        choice, revision = choose_search(plan, settings), Revision(ledger, settings, plan)
+        recorder, table, settings = self.recorder, self._table, self._settings
+        choice, revision = choose_search(plan, settings), Revision(recorder, settings, plan)
         if (old := self._dispatcher) is not None:
             if old.revision.plan.study == plan.study and not revision.changed_files():
                 return False
             self._tasks.adopt(old.close())
             if in_hand := np.flatnonzero(table.having(ACTIVE)).tolist():
-                ledger.record(events.Queued(in_hand))
+                recorder.record(events.Queued(in_hand))
         derived_before = table.facts.about.derived
         revision.adopt()
-        ledger.notice("edited")
-        proposer = Proposer(ledger, revision, settings, choice)
-        ledger.record(_describe(revision, choice, proposer))
-        self._crew.recipe = revision.recipe
-        self._dispatcher = Dispatcher(ledger, revision, proposer, self._crew.lanes, self._fail, settings.compile_only)
+        recorder.notice("edited")
+        proposer = Proposer(recorder, revision, settings, choice)
+        recorder.record(_describe(revision, choice, proposer))
+        self._slots.recipe = revision.recipe
+        self._dispatcher = Dispatcher(
+            recorder, revision, proposer, self._slots.lanes, self._fail, settings.compile_only
+        )
         if table.facts.about.derived != derived_before:
             self._dispatcher.results.derive_again(set(derived_before))
-        moved = study_link.uses_copy(ledger.run, plan) and settings.study_dir != settings.copy_dir
+        moved = study_link.uses_copy(recorder.run, plan) and settings.study_dir != settings.copy_dir
         advice = "The study is not where it was, so the run uses its own copy. `resume --study` finds it again."
-        ledger.notice("moved", advice if moved else "")
+        recorder.notice("moved", advice if moved else "")
         self._start_work()
         return True
 
     def _reload(self) -> bool | None:
         """None if the study now has a mistake. The run then goes on with the last good one."""
         try:
-            changed = self._revise(study_link.load_plan(self.ledger.run, self._settings))
+            changed = self._revise(study_link.load_plan(self.recorder.run, self._settings))
         except InputError as error:
-            self.ledger.notice("study", f"Nothing was re-run: {error}")
+            self.recorder.notice("study", f"Nothing was re-run: {error}")
             return None
-        self.ledger.notice("study")
+        self.recorder.notice("study")
         return changed
 
     def _start_work(self) -> None:
@@ -163,14 +166,14 @@ class Runner:
             self._restarts_left -= 1
             if self._restarts_left >= 0 and self._reload():
                 return
-            self.ledger.record(events.Outdated(edited))
-            self.ledger.notice(
+            self.recorder.record(events.Outdated(edited))
+            self.recorder.notice(
                 "edited", f"{edited[0]} changed during the sweep, so the rows are stale. Resume the run."
             )
         if not self._settings.compile_only:
             await drift.finish()
             await Finals(dispatcher, dispatcher.proposer.seed).hold()
-            warn_about_results(self.ledger)
+            warn_about_results(self.recorder)
             await finalize(dispatcher)
         this_work = self._work
         self._take_commands()
@@ -185,12 +188,12 @@ class Runner:
     async def _sync_journal(self) -> None:
         while True:
             await asyncio.sleep(SYNC_EVERY_S)
-            await asyncio.to_thread(self.ledger.sync)
+            await asyncio.to_thread(self.recorder.sync)
 
     def _take_commands(self) -> None:
         if self._ending.done():
             return
-        for command in self.ledger.run.inbox.take():
+        for command in self.recorder.run.inbox.take():
             self._obey(command)
 
     def _obey(self, command: commands.Command | None) -> None:
@@ -202,7 +205,7 @@ class Runner:
             case commands.Resume():
                 self._change_state("running")
             case commands.Resize(by):
-                self._pool.resize(min(max(self._crew.compile_slots + by, 1), MAX_COMPILE_JOBS))
+                self._pool.resize(min(max(self._slots.compile_slots + by, 1), MAX_COMPILE_JOBS))
             case commands.Cancel(ids):
                 self._present.cancel(self._rows(ids))
             case commands.Rerun(ids, timeout_s):
@@ -210,7 +213,7 @@ class Runner:
             case commands.Try(workload, params):
                 self._add_work(lambda dispatcher: dispatcher.try_point(workload, params))
             case None:
-                self.ledger.notice("inbox", "A command in the inbox could not be read, and was dropped.")
+                self.recorder.notice("inbox", "A command in the inbox could not be read, and was dropped.")
 
     def _rows(self, ids: list[int]) -> list[int]:
         retired = retired_rows(self._table)

@@ -10,8 +10,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tuitune.engine.host import BenchmarkSlot, CompileSlot, Host
-from tuitune.engine.local_pool import cores_for
+from tuitune.engine.local.benchmark_slot import BenchmarkSlot
+from tuitune.engine.local.compile_slot import CompileSlot
+from tuitune.engine.local.host import Host
+from tuitune.engine.local.pool import cores_for
 from tuitune.engine.revision import recipe_for
 from tuitune.model.candidate import Params, Status, Workload
 from tuitune.store.run_directory import RunSettings

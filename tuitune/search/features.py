@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from tuitune.model.candidate import Value
 from tuitune.model.columns import Floats, Mask
-from tuitune.study.groups import numbers_of
-from tuitune.study.space import Positions, Space
+from tuitune.study.space.groups import numbers_of
+from tuitune.study.space.points import Positions, Space
 
 Vectors: TypeAlias = NDArray[np.float32]
 

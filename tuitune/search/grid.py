@@ -5,7 +5,7 @@ import numpy as np
 from tuitune.model.candidate import Params, point_key
 from tuitune.search.random import random_points
 from tuitune.search.strategy import Strategy
-from tuitune.study.space import Space
+from tuitune.study.space.points import Space
 
 
 class Grid(Strategy):

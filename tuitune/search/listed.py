@@ -8,7 +8,7 @@ from tuitune.model.errors import StudyError
 from tuitune.search.matching import by_our_names, place_of
 from tuitune.search.strategy import Strategy
 from tuitune.store.run_directory import ListedPoint
-from tuitune.study.space import Space
+from tuitune.study.space.points import Space
 
 MAX_POINTS = 200_000
 

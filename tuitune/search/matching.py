@@ -8,7 +8,7 @@ from typing import TypeVar
 from tuitune.model.candidate import Value
 from tuitune.model.columns import MISSING
 from tuitune.study.shell import as_word
-from tuitune.study.space import Space
+from tuitune.study.space.points import Space
 
 T = TypeVar("T")
 

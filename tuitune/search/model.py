@@ -9,13 +9,13 @@ from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 from tuitune.model.candidate import Params
 from tuitune.model.columns import Floats
 from tuitune.search.features import Features, Vectors
-from tuitune.search.hints import Hint
 from tuitune.search.prior import Prior
+from tuitune.search.prior_model import PriorModel
 from tuitune.search.process import Process
 from tuitune.search.random import random_points
 from tuitune.search.scores import log_expected_gain, normal_scores, worth_fitting
 from tuitune.search.strategy import Strategy
-from tuitune.study.space import Positions, Space, row_hashes
+from tuitune.study.space.points import Positions, Space, row_hashes
 
 # Results before the model has a say.
 OPENING = 5
@@ -43,7 +43,7 @@ class Model(Strategy):
         self._random = random_points(space, self._rng, self.taken)
         self._features = Features(space)
         self._process = Process(self._features)
-        self._hints: list[Hint] = []
+        self._prior_models: list[PriorModel] = []
         self._losses: dict[tuple[int, ...], float] = {}
         self._under_way: dict[tuple[int, ...], None] = {}
         self._fitted_results = 0
@@ -63,10 +63,12 @@ class Model(Strategy):
             self._losses[tuple(row)] = loss if loss is not None and math.isfinite(loss) else math.inf
 
     def learn(self, priors: list[Prior]) -> None:
-        if len(priors) != len(self._hints):
+        if len(priors) != len(self._prior_models):
             self._process, self._fitted_results = Process(self._features, len(priors)), 0
-        self._hints = [Hint(prior, self.space, self._rng) for prior in priors]
-        self._from_priors = np.concatenate([self._kept[:0], *(hint.best(POOL_FROM_PRIOR) for hint in self._hints)])
+        self._prior_models = [PriorModel(prior, self.space, self._rng) for prior in priors]
+        self._from_priors = np.concatenate(
+            [self._kept[:0], *(model.best(POOL_FROM_PRIOR) for model in self._prior_models)]
+        )
 
     def ask(self) -> Params | None:
         # The matrices are small, and the other cores are compiling or timing.
@@ -104,12 +106,12 @@ class Model(Strategy):
 
     def _open(self) -> Positions | None:
         """Every other point is among a prior's best, and the rest show how far to trust it."""
-        if not self._hints or len(self.taken) % 2:
+        if not self._prior_models or len(self.taken) % 2:
             return None
         pool = self._untried(self._from_priors, np.array(list(self._losses), np.int64))
         if not len(pool):
             return None
-        chosen: Positions = pool[np.argmax(sum(hint.scores(pool) for hint in self._hints))]
+        chosen: Positions = pool[np.argmax(sum(model.scores(pool) for model in self._prior_models))]
         return chosen
 
     def _pool(self, rows: Positions, losses: Floats) -> Positions:
@@ -141,5 +143,5 @@ class Model(Strategy):
         return pool[first[first >= len(tried)] - len(tried)]
 
     def _vectors(self, rows: Positions) -> Vectors:
-        hints = [hint.scores(rows)[:, None] for hint in self._hints]
-        return np.hstack([self._features(rows), *hints], dtype=np.float32) if hints else self._features(rows)
+        scores = [model.scores(rows)[:, None] for model in self._prior_models]
+        return np.hstack([self._features(rows), *scores], dtype=np.float32) if scores else self._features(rows)

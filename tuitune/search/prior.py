@@ -9,7 +9,7 @@ from tuitune.model.candidate import FAILED, Direction, Status, Workload
 from tuitune.model.columns import MISSING, Floats, Mask, Rows
 from tuitune.model.table import Table
 from tuitune.search.matching import by_our_names, place_of
-from tuitune.study.space import Positions, Space, row_hashes
+from tuitune.study.space.points import Positions, Space, row_hashes
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tuitune.model.candidate import Params, point_key
 from tuitune.search.strategy import Strategy
-from tuitune.study.space import Space
+from tuitune.study.space.points import Space
 
 BATCH = 256
 # The last few points of a space come from its list, shuffled this many at a time.

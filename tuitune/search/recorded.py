@@ -19,7 +19,7 @@ from tuitune.store import snapshot
 from tuitune.store.journal import read_result
 from tuitune.store.run_directory import RunDirectory, is_run
 from tuitune.study.recording import Recording
-from tuitune.study.space import Space
+from tuitune.study.space.points import Space
 from tuitune.workers.child.backend import Backend
 
 # The value of a parameter in a row that has none, as in a conditional space.

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from tuitune.model.candidate import Params, Value, point_key
 from tuitune.search.prior import Prior
-from tuitune.study.space import Space
+from tuitune.study.space.points import Space
 
 
 class Strategy(ABC):

@@ -24,8 +24,8 @@ from tuitune.study.expressions import Expression
 from tuitune.study.recording import Recording
 from tuitune.study.schema import Study
 from tuitune.study.shell import PATH_PLACEHOLDERS, CommandTemplate
-from tuitune.study.space import Space
-from tuitune.study.values import parameters_of
+from tuitune.study.space.points import Space
+from tuitune.study.space.values import parameters_of
 
 if TYPE_CHECKING:
     from tuitune.workers.child.backend import Backend

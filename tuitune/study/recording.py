@@ -9,8 +9,8 @@ import msgspec
 from tuitune.model.candidate import Direction, Params, Value, Workload
 from tuitune.model.errors import StudyError
 from tuitune.model.text import format_point
-from tuitune.study.groups import Positions
 from tuitune.study.schema import MAX_PARAMETERS, Study
+from tuitune.study.space.groups import Positions
 
 
 @dataclass(frozen=True)

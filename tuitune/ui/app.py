@@ -11,6 +11,8 @@ from textual.app import App, ComposeResult
 
 from tuitune.model.errors import TuituneError
 from tuitune.model.text import one_line
+from tuitune.query.paced import Paced
+from tuitune.query.selection import Selection
 from tuitune.ui.commands import ActionProvider
 from tuitune.ui.controller import Controller
 from tuitune.ui.feed import Feed
@@ -26,8 +28,6 @@ from tuitune.ui.widgets.footer import key_line, message_lines, prompt_lines, use
 from tuitune.ui.widgets.header import VIEWS, header_lines
 from tuitune.ui.widgets.panel import Clicked, Panel
 from tuitune.ui.widgets.prompt import Prompt, Question
-from tuitune.view.paced import Paced
-from tuitune.view.selection import Selection
 
 T = TypeVar("T")
 

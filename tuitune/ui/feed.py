@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 from tuitune.formats.reader import ReadOptions
-from tuitune.view.source import Source
-from tuitune.view.watcher import Watcher
+from tuitune.sources.source import Source
+from tuitune.sources.watcher import Watcher
 
 SLICE_S = 0.006
 # After a key, loading waits this long, so that the answer is painted first.

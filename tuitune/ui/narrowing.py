@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from tuitune.query.completion import completions, names_in
+from tuitune.query.selection import Selection
 from tuitune.ui.widgets.prompt import Question
-from tuitune.view.completion import completions, names_in
-from tuitune.view.selection import Selection
 
 if TYPE_CHECKING:
     from tuitune.ui.app import Dashboard

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from textual.containers import Container
 
+from tuitune.query.selection import Selection
+from tuitune.sources.source import Source
 from tuitune.ui.narrowing import Narrowing
 from tuitune.ui.pages.help import HelpPage
 from tuitune.ui.pages.page import Page
 from tuitune.ui.pages.runs import RunsPage
 from tuitune.ui.widgets.header import VIEWS
-from tuitune.view.selection import Selection
-from tuitune.view.source import Source
 
 if TYPE_CHECKING:
     from tuitune.ui.app import Dashboard

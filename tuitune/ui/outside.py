@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 
 from textual.app import SuspendNotSupported
 
+from tuitune.analysis.places import failing_place
 from tuitune.model.errors import InputError
 from tuitune.model.text import count_of
+from tuitune.query.selection import Selection
+from tuitune.sources.journal_source import JournalSource
 from tuitune.store.hashing import hash_source
 from tuitune.ui.controller import Controller
 from tuitune.ui.pages.chooser import Choice, ChooserPage
 from tuitune.ui.widgets.prompt import Question
-from tuitune.view.journal_source import JournalSource
-from tuitune.view.places import failing_place
-from tuitune.view.selection import Selection
 
 if TYPE_CHECKING:
     from tuitune.ui.app import Dashboard
@@ -97,7 +97,7 @@ class Outside:
 
     async def do_export(self) -> None:
         from tuitune.formats.exports import FORMATS
-        from tuitune.view.saving import save_export
+        from tuitune.report.saving import save_export
 
         dashboard, source, rows = self._dashboard, self._selection.source, self._selection.matching_now()
 

@@ -12,12 +12,12 @@ from tuitune.model.candidate import UNDER_WAY, Params, Value
 from tuitune.model.errors import InputError, suggest
 from tuitune.model.table import Table
 from tuitune.model.text import count_of, format_value
+from tuitune.query.selection import Selection
+from tuitune.report.wording import ids_in_words
+from tuitune.sources.journal_source import JournalSource
 from tuitune.ui.controller import Controller
 from tuitune.ui.pages.chooser import Choice, ChooserPage
 from tuitune.ui.widgets.prompt import Question
-from tuitune.view.journal_source import JournalSource
-from tuitune.view.selection import Selection
-from tuitune.view.wording import ids_in_words
 
 if TYPE_CHECKING:
     from tuitune.ui.app import Dashboard

@@ -16,7 +16,7 @@ from distributed import Client
 
 from tuitune.engine.cluster.messages import CHUNK_BYTES, Gone, Offer, Refusal, Terms
 from tuitune.engine.cluster.worker import answer
-from tuitune.engine.slots import SlotLostError, SlotRefusedError
+from tuitune.engine.slots.slot import SlotLostError, SlotRefusedError
 from tuitune.model.errors import RunError
 from tuitune.store.files import replacing
 from tuitune.store.hashing import HASH_CHARS
@@ -60,7 +60,7 @@ class Link:
             self._broken.set_result(error or SlotLostError(self.label))
 
     async def call(self, method: str, *arguments: object) -> Any:
-        """Of the host's station. Raises SlotLostError, HostError, or RunError for a lost scheduler."""
+        """Calls a method of the `HostedRun`. Raises SlotLostError, HostError, or RunError for a lost scheduler."""
         if not self.is_broken:
             calling = asyncio.ensure_future(self._call(method, arguments))
             try:
@@ -140,7 +140,7 @@ class Link:
     async def _call(self, method: str, arguments: tuple[object, ...]) -> object:
         try:
             replies = await self._client.run(
-                answer, self.terms.station, method, arguments, workers=[self.address], on_error="return"
+                answer, self.terms.visit, method, arguments, workers=[self.address], on_error="return"
             )
         except OSError:
             self.break_off(scheduler_lost())

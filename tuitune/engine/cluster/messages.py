@@ -33,7 +33,7 @@ class Terms:
     # The runner's name at the scheduler, and the topic of the host's notices.
     client: str
     # New for each time that the runner joins the host.
-    station: str
+    visit: str
     holder: str
     work_dir: str
     isolation: Isolation
@@ -41,7 +41,7 @@ class Terms:
 
 @dataclass(frozen=True)
 class Seat:
-    """One of a station's slots."""
+    """One of a hosted run's slots."""
 
     number: int
     lane: Lane
@@ -88,4 +88,4 @@ class Refusal:
 
 @dataclass(frozen=True)
 class Gone:
-    """The station is closed or closing."""
+    """The hosted run is closed or closing."""

@@ -12,15 +12,15 @@ from importlib.metadata import version
 import msgspec
 from distributed import Client
 
-from tuitune.engine.cluster.casting import Cast, choose_cast
+from tuitune.engine.cluster.compatibility import MachineKind, choose_kind
 from tuitune.engine.cluster.connection import await_scheduler, quieten_dask
 from tuitune.engine.cluster.link import FAREWELL_S, HostError, Link, scheduler_lost
 from tuitune.engine.cluster.messages import OFFER_KEY, Offer, Terms
+from tuitune.engine.cluster.received_builds import ReceivedBuilds
 from tuitune.engine.cluster.remote_slot import RemoteSlot
-from tuitune.engine.cluster.shelf import Shelf
 from tuitune.engine.cluster.study_files import StudyFiles
-from tuitune.engine.cores import cores_of
-from tuitune.engine.slots import PoolListener, SlotLostError
+from tuitune.engine.local.cores import cores_of
+from tuitune.engine.slots.slot import PoolListener, SlotLostError
 from tuitune.engine.tasks import Tasks
 from tuitune.model.candidate import Lane
 from tuitune.model.errors import RunError
@@ -35,8 +35,8 @@ SLOW_JOIN_S = 5.0
 class ClusterPool:
     def __init__(self, run: RunDirectory, plan: Plan, settings: RunSettings) -> None:
         assert settings.cluster is not None
-        self.shelf = Shelf(run.candidates.resolve())
-        self.cast = Cast()
+        self.received = ReceivedBuilds(run.candidates.resolve())
+        self.machines = MachineKind()
         self.slots: dict[str, RemoteSlot] = {}
         self.losses: dict[tuple[str, Lane], int] = {}
         self.rebuilding = asyncio.Lock()
@@ -102,10 +102,10 @@ class ClusterPool:
             link: self._fit_part_of(link) for link in self._links.values() if link.is_joined and not link.is_broken
         }
         names_native = self.study_files(recipe).names_native
-        self.cast = cast = choose_cast(list(offers.values()), recipe, names_native, self.cast)
+        self.machines = machines = choose_kind(list(offers.values()), recipe, names_native, self.machines)
         wanted = {
             f"{link.label}/{name}": (link, lane, name)
-            for link, lane, name in self._seats({link: each for link, each in offers.items() if cast.admits(each)})
+            for link, lane, name in self._seats({link: each for link, each in offers.items() if machines.admits(each)})
         }
         for name, slot in list(self.slots.items()):
             if name not in wanted or wanted[name][0] is not slot.link:
@@ -114,10 +114,12 @@ class ClusterPool:
             if name not in self.slots:
                 self.slots[name] = RemoteSlot(self, *seat)
                 self._listener.slot_added(self.slots[name])
-        unlike = [f"{link.label} ({cast.kind_of(each)})" for link, each in offers.items() if not cast.admits(each)]
+        unlike = [
+            f"{link.label} ({machines.kind_of(each)})" for link, each in offers.items() if not machines.admits(each)
+        ]
         self._say_waiting(
             "unlike hosts",
-            f"Not used: {', '.join(unlike)}. The binaries are built on {cast.kind}, "
+            f"Not used: {', '.join(unlike)}. The binaries are built on {machines.kind}, "
             "and run on no other kind. To time on another kind, give one of its workers --compile-jobs too."
             if unlike
             else "",
@@ -214,7 +216,7 @@ class ClusterPool:
         labels = itertools.chain([offer.name], (f"{offer.name}-{number}" for number in itertools.count(2)))
         label = next(label for label in labels if not taken & names_of(label, offer))
         isolation = self._study.benchmark.isolation
-        terms = Terms(client.id, uuid.uuid4().hex, self._holder, str(self.shelf.folder), isolation)
+        terms = Terms(client.id, uuid.uuid4().hex, self._holder, str(self.received.folder), isolation)
         self._links[address] = Link(client, address, offer, label, terms)
         self._tasks.spawn(self._join(self._links[address]))
 
@@ -242,9 +244,9 @@ class ClusterPool:
             self._listener.notice("lost host", f"{link.label} left during the run. Its jobs were queued again.")
 
     def _pass_on_notice(self, event: tuple[float, list[str]]) -> None:
-        station, topic, text = event[1]
+        visit, topic, text = event[1]
         for link in self._links.values():
-            if link.terms.station == station and not self._closed:
+            if link.terms.visit == visit and not self._closed:
                 self._say_waiting(f"{link.label}/{topic}", text and f"On {link.label}: {text}")
 
     def _say_waiting(self, topic: str, text: str) -> None:

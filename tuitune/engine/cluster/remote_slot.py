@@ -8,13 +8,13 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from tuitune.engine.cluster.casting import Cast
+from tuitune.engine.cluster.compatibility import MachineKind
 from tuitune.engine.cluster.link import FileChangedError, HostError, Link
 from tuitune.engine.cluster.messages import Delivery, Files, Order, Seat
-from tuitune.engine.cluster.shelf import Build, Shelf
+from tuitune.engine.cluster.received_builds import Build, ReceivedBuilds
 from tuitune.engine.cluster.study_files import StudyFiles
-from tuitune.engine.lanes import MAX_LOST_HOSTS
-from tuitune.engine.slots import SlotLostError, SlotRefusedError
+from tuitune.engine.slots.lanes import MAX_LOST_HOSTS
+from tuitune.engine.slots.slot import SlotLostError, SlotRefusedError
 from tuitune.model.candidate import Lane, Status
 from tuitune.model.events import SlotInfo
 from tuitune.store.hashing import hash_source
@@ -27,8 +27,8 @@ _numbers = itertools.count()
 class Cluster(Protocol):
     """What a slot needs of its pool."""
 
-    shelf: Shelf
-    cast: Cast
+    received: ReceivedBuilds
+    machines: MachineKind
     slots: dict[str, "RemoteSlot"]
     # How many hosts were lost under each job, by its folder and lane.
     losses: dict[tuple[str, Lane], int]
@@ -57,17 +57,17 @@ class RemoteSlot:
         cluster = self._cluster
         if job.task == "build":
             # The finals time the very binary that the sweep did.
-            kept = cluster.shelf.builds.get(job.folder)
+            kept = cluster.received.builds.get(job.folder)
             if kept and job.purpose and kept.recipe == job.recipe and self._is_usable(job, kept):
                 return kept.result
             return await self._run(job, {})
         if not job.recipe.builds:
             return await self._run(job, {})
-        if not self._is_usable(job, cluster.shelf.builds[job.folder]):
+        if not self._is_usable(job, cluster.received.builds[job.folder]):
             built = await self._rebuild(job)
             if built.status is not Status.OK:
                 return built
-        return await self._run(job, cluster.shelf.builds[job.folder].files)
+        return await self._run(job, cluster.received.builds[job.folder].files)
 
     async def close(self) -> None:
         if self._is_taken:
@@ -75,8 +75,8 @@ class RemoteSlot:
             await self.link.tell("vacate", self._seat)
 
     def _is_usable(self, job: Job, build: Build) -> bool:
-        cast, directory = self._cluster.cast, self._cluster.shelf.folder / job.folder
-        return cast.kind_of(build.built_on) == cast.kind_of(self.link.offer) and all(
+        machines, directory = self._cluster.machines, self._cluster.received.folder / job.folder
+        return machines.kind_of(build.built_on) == machines.kind_of(self.link.offer) and all(
             hash_source(str(directory / name)) == file.digest for name, file in build.files.items()
         )
 
@@ -84,7 +84,7 @@ class RemoteSlot:
         """The run has moved to another kind of machine since the build, or the build's files are gone."""
         cluster = self._cluster
         async with cluster.rebuilding:
-            while not self._is_usable(job, build := cluster.shelf.builds[job.folder]):
+            while not self._is_usable(job, build := cluster.received.builds[job.folder]):
                 if cluster.slots.get(self.info.name) is not self:
                     raise SlotRefusedError(self.info.name)
                 compiler = next((each for each in cluster.slots.values() if each.info.lane == "compile"), None)
@@ -116,7 +116,7 @@ class RemoteSlot:
         try:
             delivery = await self._order(await self._supply(recipe, job, build_files))
             if job is not None:
-                await self._cluster.shelf.keep(job, delivery, self.link)
+                await self._cluster.received.keep(job, delivery, self.link)
         except HostError as error:
             self._cluster.give_up(self, str(error))
             raise SlotRefusedError(self.info.name) from error
@@ -124,7 +124,7 @@ class RemoteSlot:
 
     async def _supply(self, recipe: Recipe, job: Job | None, build_files: Files) -> Order:
         """Sends what the host lacks. A host that is lost meanwhile never saw the job."""
-        directory = self._cluster.shelf.folder / (job.folder if job else "")
+        directory = self._cluster.received.folder / (job.folder if job else "")
         study = self._cluster.study_files(recipe)
         try:
             await self.link.send({file.digest: directory / name for name, file in build_files.items()})

@@ -1,4 +1,4 @@
-"""`tuitune worker`: a Dask worker that keeps a station for each run that joins it."""
+"""`tuitune worker`: a Dask worker that keeps a `HostedRun` for each run that joins it."""
 
 import asyncio
 import contextlib
@@ -15,9 +15,9 @@ import msgspec
 from distributed import Worker
 
 from tuitune.engine.cluster.connection import Route, await_scheduler, quieten_dask
+from tuitune.engine.cluster.hosted_run import HostedRun
 from tuitune.engine.cluster.messages import OFFER_KEY, Gone, Offer, Refusal, Terms
-from tuitune.engine.cluster.station import Station
-from tuitune.engine.cores import CorePlan, cgroup_cpu_limit, move_own_threads, plan_cores, usable_cores
+from tuitune.engine.local.cores import CorePlan, cgroup_cpu_limit, move_own_threads, plan_cores, usable_cores
 from tuitune.engine.tasks import on_ending_signal
 from tuitune.model.errors import InputError, RunError, TuituneError
 from tuitune.model.text import count_of
@@ -67,7 +67,7 @@ class HostWorker(Worker):
             dashboard=False,
             startup_information={OFFER_KEY: lambda worker: msgspec.to_builtins(offer)},
         )
-        self.stations: dict[str, Station] = {}
+        self.hosted_runs: dict[str, HostedRun] = {}
         self.is_leaving = False
         self._offer = offer
         self._say = say
@@ -76,33 +76,33 @@ class HostWorker(Worker):
         """Dask would serve its health and metrics pages, without TLS, even with no dashboard."""
 
     async def join(self, terms: Terms) -> None:
-        for station in list(self.stations.values()):
-            if station.terms.client == terms.client:
-                await self.leave(station.terms.station)
+        for hosted in list(self.hosted_runs.values()):
+            if hosted.terms.client == terms.client:
+                await self.leave(hosted.terms.visit)
         said: dict[str, str] = {}
 
         def notice(topic: str, text: str) -> None:
             if said.get(topic, "") != text:
                 said[topic] = text
-                self.log_event(f"{OFFER_KEY}-{terms.client}", [terms.station, topic, text])
+                self.log_event(f"{OFFER_KEY}-{terms.client}", [terms.visit, topic, text])
 
         cores = _cores(self._offer.devices, terms.isolation)
-        self.stations[terms.station] = Station(terms, Path(self.local_directory), cores, notice)
+        self.hosted_runs[terms.visit] = HostedRun(terms, Path(self.local_directory), cores, notice)
         self._say(f"Working for {terms.holder}.")
 
     async def leave(self, name: str) -> None:
-        if station := self.stations.get(name):
-            await station.close()
-            if self.stations.pop(name, None):
-                self._say(f"Done with {station.terms.holder}.")
+        if hosted := self.hosted_runs.get(name):
+            await hosted.close()
+            if self.hosted_runs.pop(name, None):
+                self._say(f"Done with {hosted.terms.holder}.")
 
     async def watch_runners(self) -> None:
         """A runner that is killed says nothing, but the scheduler logs the end of its connection."""
         while True:
             await asyncio.sleep(RUNNER_POLL_S)
-            for name, station in list(self.stations.items()):
+            for name, hosted in list(self.hosted_runs.items()):
                 with contextlib.suppress(OSError):
-                    events = await self.scheduler.events(topic=station.terms.client)
+                    events = await self.scheduler.events(topic=hosted.terms.client)
                     if any(event.get("action") == "remove-client" for _, event in events):
                         await self.leave(name)
 
@@ -116,8 +116,8 @@ async def answer(name: str, method: str, arguments: tuple[Any, ...], dask_worker
             reply = None
         elif method == "leave":
             await dask_worker.leave(name)
-        elif station := dask_worker.stations.get(name):
-            reply = await getattr(station, method)(*arguments)
+        elif hosted := dask_worker.hosted_runs.get(name):
+            reply = await getattr(hosted, method)(*arguments)
     except (TuituneError, OSError) as error:
         reply = Refusal(str(error))
     return pickle.dumps(Gone() if dask_worker.is_leaving else reply)
@@ -154,5 +154,5 @@ async def _serve(address: str, offer: Offer, say: Say) -> None:
     finally:
         worker.is_leaving = True
         watching.cancel()
-        await asyncio.gather(*map(worker.leave, list(worker.stations)))
+        await asyncio.gather(*map(worker.leave, list(worker.hosted_runs)))
         await worker.close(executor_wait=False)

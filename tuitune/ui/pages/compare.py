@@ -2,17 +2,17 @@
 
 from typing import TYPE_CHECKING
 
+from tuitune.analysis.comparison import compare
 from tuitune.model.candidate import Status
 from tuitune.model.errors import InputError
+from tuitune.query.fields import fields_of
+from tuitune.query.selection import Selection
+from tuitune.report.comparison_text import describe_comparison
+from tuitune.report.wording import counts_in_words
+from tuitune.sources.source import Source
 from tuitune.ui.lines import Line, fitted, left_aligned, piece, wrapped
 from tuitune.ui.pages.page import PacedPage
 from tuitune.ui.widgets.evidence import cause_lines, sample_lines
-from tuitune.view.comparison import compare
-from tuitune.view.comparison_text import describe_comparison
-from tuitune.view.fields import fields_of
-from tuitune.view.selection import Selection
-from tuitune.view.source import Source
-from tuitune.view.wording import counts_in_words
 
 if TYPE_CHECKING:
     from tuitune.ui.app import Dashboard

@@ -11,14 +11,14 @@ from rich.segment import Segment
 from tuitune.model.candidate import UNDER_WAY, Status
 from tuitune.model.events import Ended
 from tuitune.model.text import format_metric, format_point, format_time, many_lines
+from tuitune.query.selection import Selection
+from tuitune.report.wording import SYMBOLS, gist
+from tuitune.sources.journal_source import JournalSource
 from tuitune.ui.lines import Line, left_aligned, piece, right_aligned, wrapped
 from tuitune.ui.pages.page import FAR, PacedPage
 from tuitune.ui.pages.table import facts_in_words
 from tuitune.ui.widgets.evidence import sample_lines, trace_lines
 from tuitune.ui.widgets.prompt import Question
-from tuitune.view.journal_source import JournalSource
-from tuitune.view.selection import Selection
-from tuitune.view.wording import SYMBOLS, gist
 
 if TYPE_CHECKING:
     from tuitune.ui.app import Dashboard

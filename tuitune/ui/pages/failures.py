@@ -4,15 +4,15 @@ import json
 import time
 from typing import TYPE_CHECKING
 
+from tuitune.analysis.failures import FailureGroup, failure_groups
+from tuitune.analysis.rules import Rule, find_rule
 from tuitune.model.text import count_of
+from tuitune.query.paced import Paced
+from tuitune.query.selection import Selection
+from tuitune.report.wording import gist, ids_in_words
 from tuitune.ui.lines import Line, left_aligned, piece, wrapped
 from tuitune.ui.pages.page import ListPage
 from tuitune.ui.widgets.evidence import cause_lines
-from tuitune.view.failures import FailureGroup, failure_groups
-from tuitune.view.paced import Paced
-from tuitune.view.rules import Rule, find_rule
-from tuitune.view.selection import Selection
-from tuitune.view.wording import gist, ids_in_words
 
 if TYPE_CHECKING:
     from tuitune.ui.app import Dashboard

@@ -6,18 +6,18 @@ import numpy as np
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
+from tuitune.analysis import insight
+from tuitune.analysis.leaders import direction_of
 from tuitune.model.columns import Rows
 from tuitune.model.text import format_point
+from tuitune.query.fields import Field, fields_of, objective_name
+from tuitune.query.paced import Paced
+from tuitune.query.selection import Selection
 from tuitune.ui.lines import Line, apart, clickable, clipped, piece, width_of, wrapped
 from tuitune.ui.pages.page import Page
 from tuitune.ui.widgets.panel import Panel
 from tuitune.ui.widgets.plots import Plot
 from tuitune.ui.widgets.space_charts import CELL_WIDTH, LABEL_WIDTH, effect_lines, heat_lines, risky
-from tuitune.view import insight
-from tuitune.view.fields import Field, fields_of, objective_name
-from tuitune.view.leaders import direction_of
-from tuitune.view.paced import Paced
-from tuitune.view.selection import Selection
 
 if TYPE_CHECKING:
     from tuitune.ui.app import Dashboard

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 from rich.segment import Segment
 
+from tuitune.analysis.lane_use import LaneUse, lane_use
 from tuitune.model.events import SlotInfo
 from tuitune.model.facts import Span
 from tuitune.model.text import count_of, format_duration
+from tuitune.query.selection import Selection
 from tuitune.ui.lines import Line, columns_of, left_aligned, piece, wrapped
 from tuitune.ui.pages.page import PacedPage
-from tuitune.view.lane_use import LaneUse, lane_use
-from tuitune.view.selection import Selection
 
 if TYPE_CHECKING:
     from tuitune.ui.app import Dashboard

@@ -7,10 +7,10 @@ from textual import events
 from textual.app import ComposeResult
 from textual.widget import Widget
 
+from tuitune.query.paced import Paced
 from tuitune.ui.lines import Line, apart, fitted, piece, scroll_marks
 from tuitune.ui.themes import Palette
 from tuitune.ui.widgets.panel import Panel
-from tuitune.view.paced import Paced
 
 if TYPE_CHECKING:
     from tuitune.ui.app import Dashboard

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 from tuitune.model.candidate import FAILED, Status
 from tuitune.model.table import Table
 from tuitune.model.text import format_point, format_time
+from tuitune.query.fields import fields_of
+from tuitune.query.paced import Paced
+from tuitune.query.selection import Selection, Sort
+from tuitune.report.wording import objective_in_words
+from tuitune.sources.journal_source import JournalSource
 from tuitune.ui.lines import Line, piece, wrapped
 from tuitune.ui.pages.page import Page
 from tuitune.ui.widgets.evidence import cause_lines, sample_lines
 from tuitune.ui.widgets.grid import Grid
-from tuitune.view.fields import fields_of
-from tuitune.view.journal_source import JournalSource
-from tuitune.view.paced import Paced
-from tuitune.view.selection import Selection, Sort
-from tuitune.view.wording import objective_in_words
 
 if TYPE_CHECKING:
     from tuitune.ui.app import Dashboard

@@ -2,12 +2,12 @@
 
 from rich.style import Style
 
+from tuitune.query.selection import Selection
+from tuitune.sources.journal_source import JournalSource
 from tuitune.ui.keys import ACTIONS, Keymap
 from tuitune.ui.lines import Line, apart, clickable, fitted, piece, width_of, wrapped
 from tuitune.ui.themes import Palette
 from tuitune.ui.widgets.prompt import Prompt
-from tuitune.view.journal_source import JournalSource
-from tuitune.view.selection import Selection
 
 _FOR_LIVE_RUNS = {"cancel", "pause", "more_slots", "fewer_slots", "stop"}
 _FOR_OUR_RUNS = {"rerun", "rerun_all", "rerun_longer", "edit", "resume", *_FOR_LIVE_RUNS}

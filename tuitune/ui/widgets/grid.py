@@ -13,12 +13,12 @@ from tuitune.model.columns import Rows
 from tuitune.model.conclusions import best_values
 from tuitune.model.text import one_line
 from tuitune.model.verdict import Verdict
+from tuitune.query.fields import Field, fields_of, objective_name
+from tuitune.query.paced import Paced
+from tuitune.query.selection import Selection
+from tuitune.report.wording import SYMBOLS, gist
 from tuitune.ui.lines import Line, bar, clickable, fitted, left_aligned, piece, right_aligned, scroll_marks
 from tuitune.ui.themes import Palette
-from tuitune.view.fields import Field, fields_of, objective_name
-from tuitune.view.paced import Paced
-from tuitune.view.selection import Selection
-from tuitune.view.wording import SYMBOLS, gist
 
 MAX_COLUMN_WIDTH = 24
 STATUS_WIDTH = 15

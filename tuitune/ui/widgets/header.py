@@ -8,10 +8,10 @@ from rich.segment import Segment
 from tuitune.model.candidate import ACTIVE, FAILED, Lane, Status
 from tuitune.model.table import Table
 from tuitune.model.text import count_of, format_duration, format_point, one_line
+from tuitune.query.selection import Selection
+from tuitune.report.wording import progress_of, state_in_words, verdict_in_brief
 from tuitune.ui.lines import Line, apart, clickable, clipped, fitted, piece, width_of
 from tuitune.ui.themes import Palette
-from tuitune.view.selection import Selection
-from tuitune.view.wording import progress_of, state_in_words, verdict_in_brief
 
 VIEWS = ("table", "failures", "verdict", "insight", "lanes")
 _TABS_WIDTH = sum(len(f" 1 {name} ") for name in VIEWS)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from textual_plot import HiResMode, NumericAxisFormatter, PlotWidget
 
+from tuitune.analysis import insight
+from tuitune.analysis.leaders import direction_of, front_of
 from tuitune.model.columns import Floats, Rows
 from tuitune.model.table import Table
 from tuitune.model.text import format_number, format_time
+from tuitune.query.fields import Field
 from tuitune.ui.themes import Palette
-from tuitune.view import insight
-from tuitune.view.fields import Field
-from tuitune.view.leaders import direction_of, front_of
 
 MAX_POINTS = 2000
 # Values that span more than this factor are drawn on a logarithmic axis.

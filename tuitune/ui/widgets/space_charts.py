@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from rich.segment import Segment
 
+from tuitune.analysis.insight import Effect, HeatMap
 from tuitune.model.columns import Floats, Mask
 from tuitune.ui.lines import Line, bar, clipped, left_aligned, piece, right_aligned, width_of
 from tuitune.ui.themes import Palette
-from tuitune.view.insight import Effect, HeatMap
 
 CELL_WIDTH = 10
 # A value is marked if its candidates fail more than the average value's, and this many times the safest's.

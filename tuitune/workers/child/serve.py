@@ -33,7 +33,7 @@ def make_backend(setup: Message) -> Backend:
 
 
 def _blank_arguments(setup: Message, known: dict[str, Arguments], workload: Message) -> Arguments:
-    from tuitune.workers.child.bench import make_harness
+    from tuitune.workers.child.measuring.bench import make_harness
 
     if repr(workload) not in known:
         known[repr(workload)] = make_harness(setup).blank_arguments(workload)
@@ -62,7 +62,7 @@ class _Server:
             facts = self.backend.toolchain()
         else:
             # Here, since a compile worker starts sooner without numpy.
-            from tuitune.workers.child.bench import Bench
+            from tuitune.workers.child.measuring.bench import Bench
 
             self.bench = Bench(self.backend, self.setup, self.channel)
             facts = self.backend.open(self.setup["device"])

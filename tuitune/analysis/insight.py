@@ -1,0 +1,113 @@
+"""What a run's results say about its space."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tuitune.model.candidate import FAILED
+from tuitune.model.columns import Floats, Rows
+from tuitune.model.table import Table
+from tuitune.query.fields import Field, fields_of
+
+# Averages are taken over a sample this large. Bests are taken over all rows.
+MAX_SAMPLED = 50_000
+MAX_LEVELS = 16
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A parameter's values in order. Neighbours share a level where there are too many."""
+
+    labels: list[str]
+    # The level of each of the rows that it was made for, or -1.
+    of_row: Rows
+
+
+@dataclass(frozen=True)
+class Effect:
+    name: str
+    # The share of the objective's variation that this parameter explains by itself.
+    importance: float
+    labels: list[str]
+    # The objective's typical value at each level, and the share of failures there.
+    typical: Floats
+    failed: Floats
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    down: Levels
+    across: Levels
+    best: Floats
+    failed: Rows
+    total: Rows
+
+
+def thinned(rows: Rows, most: int) -> Rows:
+    """At random, since a stride would fall in step with a grid."""
+    return rows if len(rows) <= most else rows[np.sort(np.random.default_rng(0).integers(0, len(rows), most))]
+
+
+def varying_parameters(table: Table) -> list[Field]:
+    fields = fields_of(table).values()
+    return [field for field in fields if field.kind == "param" and field.coded and len(field.coded.values) > 1]
+
+
+def levels_of(field: Field, rows: Rows, most: int = MAX_LEVELS) -> Levels:
+    assert field.coded is not None
+    codes = field.values()[rows]
+    present = np.flatnonzero(np.bincount(codes[codes >= 0], minlength=1))
+    present = present[np.argsort(field.coded.ranks()[present])]
+    groups = np.array_split(present, min(most, len(present))) if len(present) else []
+    level_of_code = np.full(len(field.coded.values) + 1, -1)
+    for level, group in enumerate(groups):
+        level_of_code[group] = level
+    labels = [field.format(group[0]) + (f"–{field.format(group[-1])}" if len(group) > 1 else "") for group in groups]
+    return Levels(labels, level_of_code[codes])
+
+
+def best_so_far(table: Table, rows: Rows) -> tuple[Rows, Floats]:
+    """The evaluations, counted from 1 in the order proposed, at which the best improved, and to what."""
+    rows = np.sort(rows)
+    best = np.fmin.accumulate(table.loss()[rows]) if len(rows) else np.empty(0)
+    steps = np.flatnonzero(best < np.concatenate([[np.inf], np.nan_to_num(best[:-1], nan=np.inf)])[: len(best)])
+    return steps + 1, table.objective()[rows[steps]]
+
+
+def effects(table: Table, rows: Rows) -> list[Effect]:
+    """The most important first."""
+    rows = thinned(rows, MAX_SAMPLED)
+    values, sound, failed = table.objective()[rows], table.ranked()[rows], table.having(FAILED)[rows]
+    # Times differ by factors, so that on a linear scale the slowest few would decide.
+    by_ratio = bool((values[sound] > 0).all())
+    scores = np.log(values, where=sound, out=np.zeros(len(rows))) if by_ratio else np.where(sound, values, 0.0)
+    found = []
+    for field in varying_parameters(table):
+        levels = levels_of(field, rows)
+        known, count = levels.of_row >= 0, len(levels.labels)
+        if count < 2:
+            continue
+        level, score = levels.of_row[known & sound], scores[known & sound]
+        sizes = np.bincount(level, minlength=count)
+        with np.errstate(all="ignore"):
+            means = np.bincount(level, score, count) / sizes
+            failures = np.bincount(levels.of_row[known], failed[known], count) / np.bincount(levels.of_row[known])
+            # Adjusted for the number of levels, or a parameter with many would seem to explain noise.
+            freedom = len(score) - np.count_nonzero(sizes)
+            explained = 1 - ((score - means[level]) ** 2).sum() / freedom / score.var(ddof=1) if freedom > 0 else 0.0
+        importance = max(float(explained), 0.0) if np.isfinite(explained) else 0.0
+        found.append(Effect(field.name, importance, levels.labels, np.exp(means) if by_ratio else means, failures))
+    return sorted(found, key=lambda effect: -effect.importance)
+
+
+def heat_map(table: Table, rows: Rows, down: Field, across: Field, most: tuple[int, int]) -> HeatMap:
+    first, second = levels_of(down, rows, most[0]), levels_of(across, rows, most[1])
+    shape = len(first.labels), len(second.labels)
+    known = (first.of_row >= 0) & (second.of_row >= 0)
+    cells, rows, size = (first.of_row * shape[1] + second.of_row)[known], rows[known], shape[0] * shape[1]
+    best = np.full(size, np.nan)
+    np.fmin.at(best, cells, table.loss()[rows])
+    failed = np.bincount(cells[table.having(FAILED)[rows]], minlength=size)
+    sign = 1 if table.facts.about.direction == "min" else -1
+    total = np.bincount(cells, minlength=size)
+    return HeatMap(first, second, sign * best.reshape(shape), failed.reshape(shape), total.reshape(shape))

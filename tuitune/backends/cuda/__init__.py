@@ -1,0 +1,1 @@
+"""CUDA C++, and the cubins that Triton builds too."""

@@ -1,0 +1,133 @@
+"""CUDA C++, built into a cubin by nvcc."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tuitune.backends import Built, Candidate, CandidateError, UnavailableError, headers
+from tuitune.backends.cuda.cubin import CubinBackend, Launch, check_sizes, size_of, sizes_of
+from tuitune.backends.template import check_flags, fill_flags
+from tuitune.study.shell import as_word
+from tuitune.workers.child.tools import first_error, last_line, run_tool
+
+PRELUDE_NAME = "parameters.h"
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
+_COMPILER_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH")
+
+
+@dataclass
+class CudaOptions:
+    # The .cu file. The parameters and the workload reach it as -D definitions.
+    source: str
+    # Its __global__ function.
+    function: str
+    # Numbers or expressions, for x, y and z.
+    grid: list[int | str]
+    # The threads of a block, in the same form.
+    block: list[int | str]
+    # A number or an expression.
+    dynamic_shared_bytes: int | str = 0
+    # For nvcc. ${...} holds an expression.
+    flags: list[str] = field(default_factory=list)
+    # Empty means this machine's first GPU.
+    arch: str = ""
+    # By default nvcc.
+    compiler: str = ""
+    # Overwrite the L2 cache before each timed launch, outside the timing.
+    flush_l2: bool = False
+
+
+class CudaBackend(CubinBackend):
+    Options = CudaOptions
+    options: CudaOptions
+    build_options = ("source", "flags", "compiler", "arch")
+
+    def files(self) -> list[str]:
+        sources = [self.options.source, *headers.files_in_flags(self.options.flags, self.study_dir)]
+        return headers.reached_files(sources, self.options.flags, self.study_dir)
+
+    def validate(self, names: Sequence[str]) -> None:
+        self.check_arch()
+        check_flags(self.options.flags, names, "cuda.flags")
+        check_sizes(self.options.grid, names, "cuda.grid")
+        check_sizes(self.options.block, names, "cuda.block")
+        check_sizes([self.options.dynamic_shared_bytes], names, "cuda.dynamic_shared_bytes")
+
+    def toolchain(self) -> dict[str, str]:
+        written = self.options.compiler or "nvcc"
+        if not (compiler := shutil.which(written)):
+            raise UnavailableError(
+                f"the CUDA compiler '{written}' was not found. Put the CUDA toolkit's bin folder on PATH, "
+                "set 'cuda.compiler', or install it with: conda install -c conda-forge cuda-nvcc"
+            )
+        self._compiler, self._arch = compiler, self.find_arch()
+        probe = run_tool([compiler, f"-arch={self._arch}", "-E", "-x", "cu", os.devnull], log_stdout=False)
+        if probe.status:
+            raise UnavailableError(f"'{written}' does not work: {first_error(probe.stderr) or last_line(probe.stderr)}")
+        variables = {f"${name}": os.environ[name] for name in _COMPILER_VARIABLES if name in os.environ}
+        return {"nvcc": last_line(run_tool([compiler, "--version"]).stdout), "arch": self._arch, **variables}
+
+    def build(self, candidate: Candidate) -> Built:
+        options, values = self.options, {**candidate.workload, **candidate.params}
+        prelude, rules = candidate.directory / PRELUDE_NAME, candidate.directory / "kernel.d"
+        files = self.files()
+        for path in (self.study_dir / options.source, prelude):
+            if special := re.search(r'[$`"\\]', str(path)):
+                raise UnavailableError(f"nvcc passes paths through a shell, so {path} must have no {special[0]}")
+        definitions = [f"#define {name} {as_word(value)}\n" for name, value in values.items()]
+        prelude.write_text("".join([*self._library_includes(files), *definitions]), encoding="utf-8")
+        flags = fill_flags(options.flags, values)
+        command = [self._compiler, "-cubin", f"-arch={self._arch}", "-Xptxas", "-v", *flags]
+        # nvcc splits a list of files at commas, unless they are in quotes.
+        command += ["-include", f'"{prelude}"' if "," in str(prelude) else str(prelude)]
+        command += ["-x", "cu", os.path.join(".", options.source), "-o", str(candidate.artifact)]  # noqa: PTH118
+        finished = run_tool([*command, "-MD", "-MF", str(rules)])
+        # The rule's target is a path whose spaces nvcc does not escape.
+        rule = rules.read_text(errors="replace").partition(" : ")[2] if rules.exists() else ""
+        read = [path for path in headers.parse_make_rules(rule) if Path(path).name != PRELUDE_NAME]
+        rules.unlink(missing_ok=True)
+        candidate.dependencies = [*files, *read]
+        candidate.user_files = [path for path in read if not Path(path).is_absolute()]
+        try:
+            finished.raise_for_status()
+        except CandidateError as error:
+            # A missing header may turn up anywhere, and is in no list of dependencies.
+            error.repeatable &= bool(read)
+            raise
+        function, log = self._entry(finished.stderr)
+        launch = Launch(
+            function,
+            self._arch,
+            sizes_of(options.grid, values, "cuda.grid"),
+            sizes_of(options.block, values, "cuda.block"),
+            size_of(options.dynamic_shared_bytes, values, "cuda.dynamic_shared_bytes", least=0),
+        )
+        return self.finish(candidate, launch, log)
+
+    def _library_includes(self, files: list[str]) -> list[str]:
+        """Read ahead of the definitions, so that a parameter named T or N cannot rewrite them."""
+        texts = [(self.study_dir / name).read_text(errors="replace") for name in files]
+        own = {Path(name).name for name in files}
+        names = dict.fromkeys(["cuda_runtime.h", *(name for text in texts for name in _INCLUDE.findall(text))])
+        return [
+            f"#if __has_include(<{name}>)\n#include <{name}>\n#endif\n" for name in names if Path(name).name not in own
+        ]
+
+    def _entry(self, ptxas_log: str) -> tuple[str, str]:
+        """The kernel's symbol, which C++ may have mangled, and its part of the log."""
+        parts = re.split(r"Compiling entry function '([^']+)'", ptxas_log)
+        logs, name = dict(zip(parts[1::2], parts[2::2])), self.options.function
+        mangled = [symbol for symbol in logs if symbol.startswith("_Z") and f"{len(name)}{name}" in symbol]
+        if name not in logs and len(mangled) != 1:
+            raise CandidateError(
+                f"'cuda.function' = '{name}' must name one __global__ function. "
+                f"The source has: {', '.join(logs) or 'none'}",
+                repeatable=True,
+            )
+        symbol = name if name in logs else mangled[0]
+        return symbol, logs[symbol]

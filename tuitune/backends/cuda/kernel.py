@@ -1,0 +1,129 @@
+"""A cubin on the GPU, bound to fenced copies of the harness's arguments."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tuitune.backends import Arguments, CandidateError, Kernel, UnavailableError
+from tuitune.backends.cuda.cubin import Launch
+from tuitune.backends.cuda.device import STREAM, Gpu
+from tuitune.workers.child.channel import board
+
+# On each side of an array. The GPU maps memory in pages of 2 MB, so a nearer stray write does not fault.
+FENCE_BYTES = 1 << 16
+_CANARY = 0xA5
+
+
+class CudaKernel(Kernel):
+    def __init__(self, gpu: Gpu, cubin: Path, launch: Launch, arguments: Arguments) -> None:
+        super().__init__(self._run)
+        board.command(f"{launch.function}<<<{launch.grid}, {launch.block}>>>({', '.join(arguments)}) in {cubin}")
+        self._gpu = gpu
+        with contextlib.ExitStack() as self._held:
+            self._bind(self._load(cubin, launch), launch, arguments)
+            self.upload()
+            self._held = self._held.pop_all()
+
+    def upload(self) -> None:
+        for _, array, pointer in self._buffers.values():
+            self._gpu.call("cuMemcpyHtoD", pointer, array.ctypes.data, array.nbytes)
+
+    def download(self) -> None:
+        for name, array, pointer in self._buffers.values():
+            self._check_fence(pointer - FENCE_BYTES, f"before the start of '{name}'")
+            self._check_fence(pointer + array.nbytes, f"past the end of '{name}'")
+            self._gpu.call("cuMemcpyDtoH", array.ctypes.data, pointer, array.nbytes)
+
+    def time(self, calls: int) -> float:
+        return self._gpu.time(self._launch, calls)
+
+    def close(self) -> None:
+        self._held.close()
+
+    def _run(self) -> None:
+        self._launch()
+        self._gpu.call("cuStreamSynchronize", STREAM)
+
+    def _load(self, cubin: Path, launch: Launch) -> Any:
+        gpu, keys = self._gpu, self._gpu.cuda.CUfunction_attribute
+        try:
+            module = gpu.call("cuModuleLoadData", cubin.read_bytes())
+        except CandidateError as error:
+            if "NO_BINARY_FOR_GPU" not in str(error):
+                raise
+            raise UnavailableError(
+                f"the kernel was built for {launch.arch}, which this GPU cannot run. "
+                f"Set '{gpu.extra}.arch' to \"{gpu.arch}\"."
+            ) from None
+        self._held.callback(gpu.call, "cuModuleUnload", module)
+        function = gpu.call("cuModuleGetFunction", module, launch.function.encode())
+        most_threads = gpu.call("cuFuncGetAttribute", keys.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function)
+        if (threads := math.prod(launch.block)) > most_threads:
+            raise CandidateError(
+                f"Too many threads: {threads:,} in a block, "
+                f"and the kernel's registers or its __launch_bounds__ allow {most_threads:,}"
+            )
+        # A kernel must ask for more than 48 KB, its static part included.
+        if size_bytes := launch.dynamic_shared_bytes:
+            gpu.call("cuFuncSetAttribute", function, keys.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, size_bytes)
+        return function
+
+    def _bind(self, function: Any, launch: Launch, arguments: Arguments) -> None:
+        # By identity: one array under two names is one buffer.
+        arrays = {id(value): (name, value) for name, value in arguments.items() if isinstance(value, np.ndarray)}
+        self._buffers = {key: (name, array, self._allocate(array.nbytes)) for key, (name, array) in arrays.items()}
+        if launch.arguments is None:
+            self._values = self._in_order(function, arguments)
+        else:
+            self._values = [self._described(each, arguments) for each in launch.arguments]
+        self._addresses = np.array([value.ctypes.data for value in self._values], np.uint64)
+        shape = (*launch.grid, *launch.block, launch.dynamic_shared_bytes)
+        self._launch = functools.partial(
+            self._gpu.call, "cuLaunchKernel", function, *shape, STREAM, self._addresses.ctypes.data, 0
+        )
+
+    def _allocate(self, size_bytes: int) -> int:
+        pointer = int(self._gpu.call("cuMemAlloc", size_bytes + 2 * FENCE_BYTES))
+        self._held.callback(self._gpu.call, "cuMemFree", pointer)
+        self._gpu.call("cuMemsetD8", pointer, _CANARY, size_bytes + 2 * FENCE_BYTES)
+        return pointer + FENCE_BYTES
+
+    def _check_fence(self, pointer: int, place: str) -> None:
+        fence = np.empty(FENCE_BYTES, np.uint8)
+        self._gpu.call("cuMemcpyDtoH", fence.ctypes.data, pointer, FENCE_BYTES)
+        if touched := int(np.count_nonzero(fence != _CANARY)):
+            raise CandidateError(f"Wrote out of bounds, {place} ({touched:,} bytes or more)")
+
+    def _described(self, described: dict[str, Any], arguments: Arguments) -> Any:
+        if "array" in described:
+            return np.array(self._buffers[id(arguments[described["array"]])][2], np.uint64)
+        if "bytes" in described:
+            # Padded, since the driver reads as many bytes as the kernel declares.
+            return np.frombuffer(bytes.fromhex(described["bytes"]).ljust(8, b"\0"), np.uint8)
+        return np.array(self._allocate(size) if (size := described["scratch_bytes"]) else 0, np.uint64)
+
+    def _in_order(self, function: Any, arguments: Arguments) -> list[Any]:
+        """The driver copies as many bytes as the kernel declares, whatever it is given."""
+        answers = (self._gpu.cuda.cuFuncGetParamInfo(function, index) for index in itertools.count())
+        sizes = [answer[2] for answer in itertools.takewhile(lambda answer: not answer[0], answers)]
+        if len(sizes) != len(arguments):
+            raise CandidateError(f"The kernel takes {len(sizes)} arguments, and the harness gives {len(arguments)}")
+        values = []
+        for (name, given), size in zip(arguments.items(), sizes):
+            if isinstance(given, np.ndarray):
+                value = self._described({"array": name}, arguments)
+            elif type(given) in (int, bool, float) and size in (2, 4, 8):
+                value = np.array(given, f"{'f' if isinstance(given, float) else 'i'}{size}")
+            else:
+                value = np.array(given if given is not None else 0)
+            if value.nbytes != size:
+                raise CandidateError(f"The argument '{name}' has {value.nbytes} bytes, and the kernel takes {size}")
+            values.append(value)
+        return values

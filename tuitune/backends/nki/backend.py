@@ -1,0 +1,229 @@
+"""AWS NKI: a kernel compiled to a NEFF on the CPU, and run on a Neuron core.
+
+NKI has no public way to compile without running, so this uses its internal one, as AWS's own tools do.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import inspect
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from tuitune.backends import (
+    Arguments,
+    Backend,
+    Built,
+    Candidate,
+    CandidateError,
+    Kernel,
+    Skip,
+    UnavailableError,
+)
+from tuitune.backends.inputs import matching_files
+from tuitune.backends.sdk import first_visible
+from tuitune.backends.template import check_flags, evaluate, fill_flags
+from tuitune.study.expressions import Expression
+from tuitune.workers.child.channel import board
+from tuitune.workers.child.tools import first_error
+from tuitune.workers.child.user_code import import_file, locate, summarise, trace_of
+
+DESCRIPTION_NAME = "kernel.json"
+SDK_ADVICE = (
+    "It needs Neuron SDK 2.29 (NKI 0.3.0) or later, installed as AWS's Neuron setup guide says: "
+    "the packages of those names on PyPI are empty. Name the SDK's interpreter in"
+)
+# Each name, and the modules in which the SDK's releases have had it.
+_INTERFACE = {
+    "Kernel": ("nki.framework.kernel",),
+    "TracerFrontend": ("nki.compiler.frontend",),
+    "CompileOptions": ("nki.compiler.ncc_driver", "nki.compiler.driver"),
+    "compile_to_bir": ("nki.compiler.driver",),
+    "compile_bir_to_neff": ("nki.compiler.ncc_driver", "nki.compiler.driver"),
+}
+_OVERFLOW = re.compile(r"^(?=.*\b(?:sbuf|psum)\b).*(?:out of memory|exceed|overflow).*", re.I | re.M)
+_TEE_WAIT_S = 1.0
+
+
+@dataclass
+class NkiOptions:
+    # The Python file.
+    source: str
+    # Its @nki.jit kernel.
+    function: str
+    # The instance family.
+    target: Literal["trn1", "inf2", "trn2", "trn3"] = "trn2"
+    # The physical cores in a logical one.
+    lnc: Literal[1, 2] = 1
+    # For neuronx-cc.
+    flags: list[str] = field(default_factory=list)
+    # An expression for one call's operations, for the MFU. Without it, the compiler's own count.
+    flops: str = ""
+    # Profile each candidate after its timing.
+    profile: bool = True
+    # Globs of further files that the kernel reads. The modules that it imports from beside it are known.
+    inputs: list[str] = field(default_factory=list)
+
+
+class NkiBackend(Backend):
+    Options = NkiOptions
+    options: NkiOptions
+    build_options = ("source", "function", "flags", "inputs")
+    artifact_name = "kernel.neff"
+    device_env = "NEURON_RT_VISIBLE_CORES"
+
+    def __init__(self, options: NkiOptions, study_dir: Path) -> None:
+        super().__init__(options, study_dir)
+        self.profiles = self.reports_any_metric = options.profile
+        self.default_devices = first_visible(self.device_env)
+
+    def files(self) -> list[str]:
+        return [self.options.source, *matching_files(self.options.inputs, self.study_dir, "nki.inputs")]
+
+    def validate(self, names: Sequence[str]) -> None:
+        check_flags(self.options.flags, names, "nki.flags")
+        if self.options.flops:
+            Expression(self.options.flops, "'nki.flops' =").require_names(names)
+
+    def toolchain(self) -> dict[str, str]:
+        os.environ.pop(self.device_env, None)
+        os.environ["NEURON_PLATFORM_TARGET_OVERRIDE"] = self.options.target
+        _put_sdk_on_path()
+        try:
+            nki = importlib.import_module("nki")
+        except Exception as error:
+            raise UnavailableError(
+                f"the 'nki' back end cannot import NKI ({summarise(error)}). {SDK_ADVICE} 'compile.python'."
+            ) from error
+        version = getattr(nki, "__version__", "of unknown version")
+        self._sdk = {name: _find(name, modules) for name, modules in _INTERFACE.items()}
+        missing = [f"{_INTERFACE[name][0]}.{name}" for name, found in self._sdk.items() if found is None]
+        if not (compiler := shutil.which("neuronx-cc")) or missing:
+            lacks = ", ".join([*missing, *([] if compiler else ["the program neuronx-cc"])])
+            raise UnavailableError(f"NKI {version} cannot be driven: it lacks {lacks}. {SDK_ADVICE} 'compile.python'.")
+        kernel = getattr(import_file(self.study_dir / self.options.source), self.options.function, None)
+        if kernel is None:
+            raise UnavailableError(f"{self.options.source} has no function '{self.options.function}'")
+        self._kernel = kernel if isinstance(kernel, self._sdk["Kernel"]) else self._sdk["Kernel"](kernel)
+        stat = Path(compiler).stat()
+        return {
+            "nki": version,
+            "neuronx-cc": f"{stat.st_size} bytes, modified at {stat.st_mtime:.3f}",
+            "neuron target": f"{self.options.target}, lnc {self.options.lnc}",
+        }
+
+    def build(self, candidate: Candidate) -> Built:
+        values = {**candidate.workload, **candidate.params}
+        given = {**values, **self.blank_arguments(candidate.workload)}
+        names = inspect.signature(self._kernel.func).parameters
+        if absent := [name for name, each in names.items() if name not in given and each.default is each.empty]:
+            raise UnavailableError(
+                f"{self.options.function}() takes '{absent[0]}', "
+                "which is not among the harness's arguments, the parameters or the workload's keys"
+            )
+        inputs = {name: given.get(name, each.default) for name, each in names.items()}
+        board.command(f"compile {self.options.function}({candidate.params}) for {self.options.target}")
+        work, said = candidate.directory / "artifacts", candidate.directory / "stderr.txt"
+        work.mkdir()
+        try:
+            with _copying_stderr(said):
+                description = self._compile(inputs, fill_flags(self.options.flags, values), work, candidate)
+        except (Skip, MemoryError):
+            raise
+        except Exception as error:
+            raise _failure(error, said.read_text(errors="replace")) from None
+        finally:
+            said.unlink(missing_ok=True)
+        # The compiler's intermediate files are large, and of use only after a failure.
+        shutil.rmtree(work, ignore_errors=True)
+        if self.options.flops:
+            description["flops"] = evaluate(Expression(self.options.flops, "'nki.flops' ="), values)
+        (candidate.directory / DESCRIPTION_NAME).write_text(json.dumps(description))
+        return Built()
+
+    def open(self, device: str) -> dict[str, str]:
+        from tuitune.backends.nki.device import Core
+
+        os.environ["NEURON_LOGICAL_NC_CONFIG"] = str(self.options.lnc)
+        _put_sdk_on_path()
+        self._core = Core(device, self.options)
+        return self._core.facts
+
+    def load(self, candidate: Candidate, arguments: Arguments) -> Kernel:
+        description = json.loads((candidate.directory / DESCRIPTION_NAME).read_text())
+        return self._core.load(candidate.artifact, description, arguments)
+
+    def _compile(self, inputs: Arguments, flags: list[str], work: Path, candidate: Candidate) -> dict[str, Any]:
+        sdk, options = self._sdk, self.options
+        settings = sdk["CompileOptions"](
+            target=options.target,
+            lnc=options.lnc,
+            output_path=str(candidate.artifact),
+            artifacts_dir=str(work),
+            **({"neuronx_cc_args": tuple(flags)} if flags else {}),
+        )
+        traced = sdk["compile_to_bir"](
+            self._kernel, frontend=sdk["TracerFrontend"](), inputs=inputs, compile_opts=settings
+        )
+        # Early releases return the BIR and what describes it; later ones, a BIR that describes itself.
+        bir, described = traced if isinstance(traced, tuple) else (traced, traced.descriptor)
+        taken = getattr(described, "argument_names", None) or [spec.name for spec in described.input_specs]
+        made = getattr(described, "output_names", None) or [spec.name for spec in described.output_specs]
+        arrays = [inputs[name.partition(".")[0]] for name in taken]
+        aliases = {}
+        if "input_output_aliases" in inspect.signature(sdk["compile_bir_to_neff"]).parameters:
+            aliases["input_output_aliases"] = described.input_output_aliases
+        compiled = sdk["compile_bir_to_neff"](settings, bir, arrays, taken, made, **aliases)
+        # Early releases return neuronx-cc's failure, and do not raise it.
+        if (problem := getattr(compiled, "neuronx_cc_error", None)) or not candidate.artifact.exists():
+            raise RuntimeError(problem or "neuronx-cc wrote no NEFF")
+        types = [str(spec.dtype) for spec in described.output_specs]
+        return {"outputs": dict(zip(made, types)), "flops": 2 * int(getattr(bir, "mac_count", 0) or 0)}
+
+
+def _find(name: str, modules: Sequence[str]) -> Any:
+    for module in modules:
+        with contextlib.suppress(ImportError, AttributeError):
+            return getattr(importlib.import_module(module), name)
+    return None
+
+
+def _put_sdk_on_path() -> None:
+    """The SDK starts its programs by name, and its environment has not been activated."""
+    folders = [str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath), "/opt/aws/neuron/bin"]
+    os.environ["PATH"] = os.pathsep.join(folders)
+
+
+def _failure(error: Exception, stderr: str) -> Exception:
+    if skip := re.search(r"(?:^|: )skip: *(.*)", str(error), re.MULTILINE):
+        return Skip(skip[1])
+    overflow = _OVERFLOW.search(f"{stderr}\n{error}")
+    cause = overflow[0].strip() if overflow else first_error(stderr) or locate(error)
+    return CandidateError(cause, trace=trace_of(error))
+
+
+@contextlib.contextmanager
+def _copying_stderr(path: Path) -> Iterator[None]:
+    """The native compiler names the cause on descriptor 2 alone. With tee, the log has it after a crash too."""
+    log_fd = os.dup(2)
+    tee = subprocess.Popen([shutil.which("tee", path=os.defpath) or "tee", path], stdin=subprocess.PIPE, stdout=log_fd)
+    assert tee.stdin is not None
+    os.dup2(tee.stdin.fileno(), 2)
+    tee.stdin.close()
+    try:
+        yield
+    finally:
+        os.dup2(log_fd, 2)
+        os.close(log_fd)
+        # A process that the compiler left behind may still hold the pipe.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            tee.wait(_TEE_WAIT_S)

@@ -1,0 +1,124 @@
+"""One run's share of a host: its files, and the slots that a local run would have."""
+
+import asyncio
+import collections
+import contextlib
+import re
+import shutil
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from tuitune.engine.cluster.messages import Delivery, Gone, Order, Refusal, Seat, Terms
+from tuitune.engine.cluster.mirror import Mirror
+from tuitune.engine.local.benchmark_slot import BenchmarkSlot
+from tuitune.engine.local.compile_slot import CompileSlot
+from tuitune.engine.local.cores import CorePlan
+from tuitune.engine.local.host import Host
+from tuitune.engine.slots.slot import Slot
+from tuitune.model.errors import TuituneError
+
+# A job scheduler signals every process at once, and a kernel's death can reach us before our own signal.
+OWN_SIGNAL_S = 0.2
+_ENDED_FROM_OUTSIDE = re.compile("SIG(?:TERM|KILL|INT|HUP)|Killed its worker")
+
+T = TypeVar("T")
+
+
+class _OneOfMany(Host):
+    async def await_starts(self) -> None:
+        """A device that is missing here refuses no run, and this host's builds may be for another's."""
+
+
+class HostedRun:
+    def __init__(self, terms: Terms, parent: Path, cores: CorePlan, notice: Callable[[str, str], None]) -> None:
+        self.terms = terms
+        self.mirror = Mirror(parent)
+        self._host = _OneOfMany(self.mirror.path_of(terms.work_dir), cores, terms.holder, notice)
+        self._slots: dict[Seat, Slot] = {}
+        self._seat_locks: dict[Seat, asyncio.Lock] = collections.defaultdict(asyncio.Lock)
+        self._work: dict[int, asyncio.Task[Delivery]] = {}
+        # An order and its cancellation travel apart, so either may come first.
+        self._cancelled: set[int] = set()
+        self._placing = asyncio.Lock()
+        self._folder_users: collections.Counter[Path] = collections.Counter()
+        self._closed = False
+
+    async def serve(self, order: Order) -> Delivery | Refusal | Gone:
+        if self._closed or order.ticket in self._cancelled:
+            return Gone()
+        self._work[order.ticket] = work = asyncio.create_task(self._do(order))
+        await asyncio.wait([work])
+        del self._work[order.ticket]
+        try:
+            return Gone() if work.cancelled() else work.result()
+        except (TuituneError, OSError) as error:
+            return Refusal(self.mirror.text_on_runner(str(error)))
+
+    async def cancel(self, ticket: int) -> None:
+        """Returns when its processes have ended."""
+        if (work := self._work.get(ticket)) is None:
+            self._cancelled.add(ticket)
+        else:
+            work.cancel()
+            await asyncio.wait([work])
+
+    async def put(self, digest: str, offset: int, data: bytes, is_last: bool) -> None:
+        await asyncio.to_thread(self.mirror.put, digest, offset, data, is_last)
+
+    async def get(self, digest: str, offset: int) -> bytes:
+        return await asyncio.to_thread(self.mirror.get, digest, offset)
+
+    async def vacate(self, seat: Seat) -> None:
+        async with self._seat_locks[seat]:
+            if slot := self._slots.pop(seat, None):
+                await slot.close()
+
+    async def close(self) -> None:
+        self._closed = True
+        await asyncio.gather(*map(self.cancel, list(self._work)))
+        await asyncio.gather(*map(self.vacate, list(self._slots)))
+        await asyncio.to_thread(self.mirror.remove)
+
+    async def _do(self, order: Order) -> Delivery:
+        seat, job, mirror = order.seat, order.job, self.mirror
+        async with self._seat_locks[seat]:
+            if seat not in self._slots:
+                slot_type = CompileSlot if seat.lane == "compile" else BenchmarkSlot
+                self._slots[seat] = slot_type(self._host, seat.device)
+            slot = self._slots[seat]
+            recipe = await self._change_files(lambda: mirror.place_study(order.recipe, order.study_files))
+            if job is None:
+                return Delivery(facts=await slot.prepare(recipe))
+            async with self._folder(job.folder) as directory:
+                if order.build_files:
+                    await self._change_files(lambda: mirror.place_build(directory, order.build_files))
+                result = await slot.run(replace(job, recipe=recipe))
+                if _ENDED_FROM_OUTSIDE.search(result.summary):
+                    await asyncio.sleep(OWN_SIGNAL_S)
+                # What a timed kernel writes can be large, and would come back in each round of the finals.
+                given = None if job.task == "measure" else order.build_files
+                return await asyncio.to_thread(mirror.collect, result, directory, given)
+
+    async def _change_files(self, change: Callable[[], T]) -> T:
+        async def alone() -> T:
+            async with self._placing:
+                return await asyncio.to_thread(change)
+
+        # A thread cannot be cancelled, so the lock stays held until it ends.
+        return await asyncio.shield(alone())
+
+    @contextlib.asynccontextmanager
+    async def _folder(self, name: str) -> AsyncIterator[Path]:
+        """It lasts while a job is in it. The runner has the lasting one."""
+        directory = self._host.work_dir / name
+        self._folder_users[directory] += 1
+        try:
+            yield directory
+        finally:
+            self._folder_users[directory] -= 1
+            if not self._folder_users[directory]:
+                del self._folder_users[directory]
+                shutil.rmtree(directory, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""What follows the sweep: the leaders' race, warnings about the result, and `finalize`."""

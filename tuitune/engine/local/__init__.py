@@ -1,0 +1,1 @@
+"""This machine's slots: its cores, its builds and its pool."""

@@ -1,0 +1,55 @@
+"""The slots of a run on one machine."""
+
+import os
+from pathlib import Path
+
+from tuitune.engine.local.benchmark_slot import BenchmarkSlot
+from tuitune.engine.local.compile_slot import CompileSlot
+from tuitune.engine.local.cores import CorePlan, cgroup_cpu_limit, move_own_threads, plan_cores, usable_cores
+from tuitune.engine.local.host import Host
+from tuitune.engine.slots.slot import PoolListener
+from tuitune.store.run_directory import RunDirectory, RunSettings
+from tuitune.study.document import mistakes_in
+from tuitune.study.plan import Plan
+
+
+def cores_for(plan: Plan, settings: RunSettings) -> CorePlan:
+    benchmark = plan.study.benchmark
+    devices = [str(device) for device in benchmark.devices] or list(plan.backend.default_devices) or None
+    with mistakes_in(plan.label):
+        return plan_cores(
+            [] if settings.compile_only else devices, benchmark.isolation, usable_cores(), cgroup_cpu_limit()
+        )
+
+
+class LocalPool:
+    def __init__(self, run: RunDirectory, plan: Plan, settings: RunSettings) -> None:
+        self._path: Path = run.path.resolve()
+        self._work_dir = run.candidates.resolve()
+        self._cores = cores_for(plan, settings)
+        self._jobs = settings.compile_jobs or plan.study.compile.jobs or self._cores.compile_jobs
+        self._compile_slots: list[CompileSlot] = []
+        self._made = 0
+        self._host: Host | None = None
+
+    async def open(self, listener: PoolListener) -> None:
+        self._listener = listener
+        self._host = Host(self._work_dir, self._cores, f"{self._path} (pid {os.getpid()})", listener.notice)
+        move_own_threads(self._cores.compile_cores)
+        for device in self._cores.devices:
+            listener.slot_added(BenchmarkSlot(self._host, device))
+        self.resize(self._jobs)
+
+    def resize(self, compile_jobs: int) -> None:
+        self._jobs = compile_jobs
+        while self._host and len(self._compile_slots) < compile_jobs:
+            self._made += 1
+            self._compile_slots.append(CompileSlot(self._host, f"c{self._made}"))
+            self._listener.slot_added(self._compile_slots[-1])
+        while len(self._compile_slots) > compile_jobs:
+            self._listener.slot_removed(self._compile_slots.pop())
+
+    async def close(self) -> None:
+        if self._host:
+            self._host.clean()
+        move_own_threads(self._cores.usable)

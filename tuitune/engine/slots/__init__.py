@@ -1,0 +1,1 @@
+"""The seam between the engine and wherever its jobs run."""

@@ -1,0 +1,37 @@
+"""The facts of a cluster's hosts, kept apart in one record, and whether they describe like things."""
+
+from tuitune.engine.local.cores import cores_of
+from tuitune.model.events import SlotInfo
+
+# These differ between runners without changing what a time means.
+HARMLESS_FACTS = ("cores", "isolation", "system", "tuitune")
+_COMPILERS = "/compile"
+
+
+def owner_of(info: SlotInfo) -> str:
+    """What precedes a slot's facts in the record. A host's compile slots share one toolchain."""
+    if not info.host:
+        return ""
+    return f"{info.host}{_COMPILERS}: " if info.lane == "compile" else f"{info.name}: "
+
+
+def unlikeness(info: SlotInfo, facts: dict[str, str], known: dict[str, str]) -> str:
+    """A warning if the run has used a device or a toolchain, on any host, that is not like this slot's."""
+    compiles = info.lane == "compile"
+    # A CPU that only compiles, or only drives an accelerator, is not what is timed.
+    times_on_cpu = not compiles and (not info.host or bool(cores_of(info.name.rpartition("/")[2])))
+    ignored = ("host", "built on", *HARMLESS_FACTS, *([] if times_on_cpu else ["cpu"]))
+    own = owner_of(info).removesuffix(": ")
+    for recorded, theirs in known.items():
+        other, _, key = recorded.rpartition(": ")
+        same_lane = not other or other.endswith(_COMPILERS) == compiles
+        if other != own and same_lane and key not in ignored and facts.get(key, theirs) != theirs:
+            here, there = (each.removesuffix(_COMPILERS) or "the runner's machine" for each in (own, other))
+            advice = (
+                "A candidate's time may depend on which host built it."
+                if compiles
+                else "Compare rows within a device; the finals run on one."
+            )
+            things = "toolchains" if compiles else "devices"
+            return f"Unlike {things}: the {key} is {facts[key]} on {here}, and {theirs} on {there}. {advice}"
+    return ""

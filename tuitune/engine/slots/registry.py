@@ -1,0 +1,99 @@
+"""The slots that a pool has given: started, put in their lanes, and recorded."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+from tuitune.engine.recorder import Recorder
+from tuitune.engine.slots.host_facts import HARMLESS_FACTS, owner_of, unlikeness
+from tuitune.engine.slots.lanes import Lane
+from tuitune.engine.slots.slot import Slot, SlotLostError
+from tuitune.engine.tasks import Tasks
+from tuitune.model.errors import RunError
+from tuitune.model.events import Environment, SlotsChanged
+from tuitune.workers.jobs import Recipe
+
+MAX_CHANGES_SAID = 5
+
+
+class SlotRegistry:
+    recipe: Recipe
+
+    def __init__(
+        self,
+        recorder: Recorder,
+        tasks: Tasks,
+        fail: Callable[[BaseException], None],
+        on_change: Callable[[], None],
+    ) -> None:
+        self.lanes = Lane("compile", recorder, tasks), Lane("benchmark", recorder, tasks)
+        self.fail = fail
+        self._recorder = recorder
+        self._tasks = tasks
+        self._on_change = on_change
+        self._slots: list[Slot] = []
+        self._leaving: list[Slot] = []
+        self._changes: list[str] = []
+
+    @property
+    def compile_slots(self) -> int:
+        return sum(slot.info.lane == "compile" for slot in self._slots)
+
+    def slot_added(self, slot: Slot) -> None:
+        info = slot.info
+        # One compile worker a host shows whether the toolchain works. The others start when needed.
+        is_first = not any((each.info.lane, each.info.host) == (info.lane, info.host) for each in self._slots)
+        self._slots.append(slot)
+        if info.lane == "benchmark" or (is_first and self.recipe.builds):
+            self._tasks.spawn(self._prepare(slot))
+        else:
+            self._lane_of(slot).add(slot)
+        self._announce()
+
+    def slot_removed(self, slot: Slot) -> None:
+        self._slots.remove(slot)
+        self._leaving.append(slot)
+        self._lane_of(slot).remove(slot)
+        self._announce()
+
+    def notice(self, topic: str, text: str = "") -> None:
+        # A journal that cannot be written ends the run through the next result.
+        with contextlib.suppress(RunError):
+            self._recorder.notice(topic, text)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(slot.close() for slot in [*self._slots, *self._leaving]))
+
+    def _lane_of(self, slot: Slot) -> Lane:
+        return self.lanes[slot.info.lane == "benchmark"]
+
+    def _announce(self) -> None:
+        self._tasks.spawn(self._record_slots())
+        self._on_change()
+
+    async def _record_slots(self) -> None:
+        """As a task, so that many slots added at once make one event."""
+        used = [slot.info for slot in self._slots if slot.info.lane == "benchmark" or self.recipe.builds]
+        if used != self._recorder.table.facts.slots:
+            self._recorder.record(SlotsChanged(used))
+
+    async def _prepare(self, slot: Slot) -> None:
+        try:
+            facts = await slot.prepare(self.recipe)
+        except SlotLostError:
+            return
+        known = self._recorder.table.facts.environment
+        if warning := unlikeness(slot.info, facts, known):
+            self._recorder.notice(f"unlike {slot.info.lane}", warning)
+        owner = owner_of(slot.info)
+        weighty = [owner + key for key in facts if key not in HARMLESS_FACTS]
+        facts = {owner + key: value for key, value in facts.items()}
+        if changed := [key for key in weighty if known.get(key, facts[key]) != facts[key]]:
+            self._changes += [f"The {key} is now {facts[key]}, and was {known[key]}." for key in changed]
+            said = " ".join(self._changes[:MAX_CHANGES_SAID])
+            self._recorder.notice("environment", f"{said} Earlier times may not compare with new ones.")
+        if new := {key: value for key, value in facts.items() if known.get(key) != value}:
+            self._recorder.record(Environment(new))
+        if slot in self._slots:
+            self._lane_of(slot).add(slot)
+            self._on_change()

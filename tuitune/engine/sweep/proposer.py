@@ -1,0 +1,193 @@
+"""Asks each workload's strategy for candidates, within the budget and the time limit."""
+
+import asyncio
+import math
+import time
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+import numpy as np
+
+from tuitune.engine.recorder import Recorder, now
+from tuitune.engine.revision import Revision, retired_rows
+from tuitune.engine.sweep.priors import Priors
+from tuitune.model import plugins
+from tuitune.model.candidate import FAILED, UNDER_WAY, Params, Status
+from tuitune.model.errors import StudyError
+from tuitune.model.events import Proposed
+from tuitune.search.listed import Listed
+from tuitune.search.strategy import Strategy
+from tuitune.store.run_directory import RunSettings
+from tuitune.study.document import mistakes_in
+from tuitune.study.plan import Plan
+
+MAX_SWEEP_POINTS = 2_000_000
+# Proposed between two turns of the event loop. A stop waits for the chunk, so a slow one is cut short.
+CHUNK = 200
+CHUNK_S = 0.2
+# With a time limit, the search leaves this share of it to the finals.
+FINALS_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class SearchChoice:
+    """What the study and the command line say together."""
+
+    strategy: str
+    budget: int | None
+    time_limit_s: float | None
+    seed: int
+
+
+def choose_search(plan: Plan, settings: RunSettings) -> SearchChoice:
+    """Raises InputError for a search that cannot be made."""
+    search = plan.study.search
+    budget = settings.budget or search.budget
+    time_limit_s = None if settings.ignores_time_limit else search.time_limit_s
+    largest = max(space.size.points for space in plan.spaces)
+    covers = time_limit_s is None and (budget is None or budget >= largest)
+    strategy = settings.strategy or search.strategy or ("grid" if covers else "model")
+    with mistakes_in(plan.label):
+        if settings.points is not None:
+            strategy = "listed"
+            for space in plan.spaces:
+                Listed(space, settings.points)
+        else:
+            plugins.load("strategies", strategy)
+            if time_limit_s is None:
+                _refuse_endless(plan, budget)
+    return SearchChoice(strategy, budget, time_limit_s, search.seed if settings.seed is None else settings.seed)
+
+
+def _refuse_endless(plan: Plan, budget: int | None) -> None:
+    sizes = [space.size for space in plan.spaces]
+    total = sum(min(size.points, budget or size.points) for size in sizes)
+    if total > MAX_SWEEP_POINTS:
+        count = f"{total:,}" if all(size.exact for size in sizes) else f"about {Decimal(total):.2g}"
+        raise StudyError(
+            f"a sweep of {count} candidates would not finish (the limit is {MAX_SWEEP_POINTS:,}). "
+            f"Give a {'smaller ' if budget else ''}budget, with --budget or 'search.budget'."
+        )
+
+
+@dataclass
+class _Search:
+    strategy: Strategy
+    baseline: Params | None
+    proposed: int
+    planned: int | None
+    open: bool = True
+    # How many it will have proposed when it is next given priors.
+    guided_at: float = 0
+    # The user's own points, which wait here since the strategy may be thinking in its thread.
+    tried_by_user: list[Params] = field(default_factory=list)
+
+
+class Proposer:
+    def __init__(self, recorder: Recorder, revision: Revision, settings: RunSettings, choice: SearchChoice) -> None:
+        self._recorder = recorder
+        self._table = table = recorder.table
+        self._choice = choice
+        self.seed = choice.seed
+        self._untold: list[int] = []
+        self._searches: dict[int, _Search] = {}
+        plan = revision.plan
+        self._search_time_s = (choice.time_limit_s or math.inf) * (1 - FINALS_SHARE * bool(plan.study.select.finalists))
+        current = ~retired_rows(table)
+        for position, (index, space) in enumerate(zip(revision.indices, plan.spaces, strict=True)):
+            if settings.points is None:
+                strategy, size = (
+                    plugins.load("strategies", choice.strategy)(space, choice.seed),
+                    space.size.points,
+                )
+            else:
+                strategy = Listed(space, settings.points)
+                size = len(strategy.points)
+            rows = np.flatnonzero(current & (table.column("workload") == index)).tolist()
+            for row in rows:
+                strategy.take(table.params_of(row))
+            self._untold += [row for row in rows if table.status_of(row) not in UNDER_WAY and strategy.adaptive]
+            baseline = plan.baseline_for(position)
+            size += baseline is not None and baseline not in (strategy.points if settings.points else space)
+            planned = None if choice.time_limit_s and not choice.budget else min(size, choice.budget or size)
+            counted = sum(settings.points is not None or not table.manual[row] for row in rows)
+            is_due = baseline is not None and not any(table.params_of(row) == baseline for row in rows)
+            self._searches[index] = _Search(strategy, baseline if is_due else None, counted, planned)
+        self._listed = settings.points is not None
+        self._priors = Priors(recorder, revision, settings.priors)
+        if not any(search.strategy.adaptive for search in self._searches.values()):
+            unused = f"The {choice.strategy} strategy makes no use of --prior. The model strategy does."
+            recorder.notice("prior", unused if settings.priors else "")
+
+    @property
+    def is_eager(self) -> bool:
+        """Whether all can be proposed at once, so that the table shows what is to come."""
+        adaptive = any(search.strategy.adaptive for search in self._searches.values())
+        return not adaptive and self._choice.time_limit_s is None
+
+    def planned(self, workload: int) -> int | None:
+        return self._searches[workload].planned if workload in self._searches else 0
+
+    def ended(self, row: int) -> None:
+        search = self._searches.get(int(self._table.workload[row]))
+        if search and search.strategy.adaptive:
+            self._untold.append(row)
+
+    def taken(self, workload: int, params: Params) -> None:
+        """The user proposed this one."""
+        self._searches[workload].tried_by_user.append(params)
+
+    async def propose(self) -> list[int] | None:
+        """The new rows, or None when the search is over."""
+        budget = self._choice.budget or math.inf
+        searches = {index: each for index, each in self._searches.items() if each.open and each.proposed < budget}
+        searches |= {index: each for index, each in self._searches.items() if each.baseline is not None}
+        if not searches or self._table.facts.elapsed_s(now()) >= self._search_time_s:
+            return None
+        # Under a time limit the workloads take turns, so that each gets its share.
+        index = min(searches, key=lambda each: searches[each].proposed if self._choice.time_limit_s else each)
+        search = searches[index]
+        if search.baseline is not None:
+            points, search.baseline = [search.baseline], None
+            search.strategy.take(points[0])
+        else:
+            count = int(min(CHUNK if self.is_eager else 1, budget - search.proposed))
+            await self._guide(index, search)
+            while search.tried_by_user:
+                search.strategy.take(search.tried_by_user.pop(0))
+            self._tell()
+            points, search.open = await asyncio.to_thread(_ask, search.strategy, count)
+        points = [each for each in points if each not in search.tried_by_user]
+        search.proposed += len(points)
+        first = self._table.size
+        self._recorder.record(*(Proposed(first + at, index, params, self._listed) for at, params in enumerate(points)))
+        return list(range(first, self._table.size))
+
+    async def _guide(self, workload: int, search: _Search) -> None:
+        if search.strategy.adaptive and search.proposed >= search.guided_at:
+            # Workloads that take turns go on learning from each other. Otherwise the others stand still.
+            take_turns = self._choice.time_limit_s is not None and len(self._searches) > 1
+            search.guided_at = search.proposed * 3 // 2 + 4 if take_turns else math.inf
+            priors = await self._priors.priors_for(workload, search.strategy.space)
+            await asyncio.to_thread(search.strategy.learn, priors)
+
+    def _tell(self) -> None:
+        table = self._table
+        sign = 1 if table.facts.about.direction == "min" else -1
+        for row in self._untold:
+            strategy, status = self._searches[int(table.workload[row])].strategy, table.status_of(row)
+            if status is Status.OK and math.isfinite(value := float(table.objective()[row])):
+                strategy.tell(table.params_of(row), sign * value)
+            elif status in FAILED or status is Status.SKIPPED:
+                strategy.tell(table.params_of(row), None)
+        self._untold.clear()
+
+
+def _ask(strategy: Strategy, count: int) -> tuple[list[Params], bool]:
+    """The points, and whether there may be more."""
+    points, enough_at = [], time.monotonic() + CHUNK_S
+    while (params := strategy.ask()) is not None:
+        points.append(params)
+        if len(points) == count or time.monotonic() > enough_at:
+            return points, True
+    return points, False

@@ -1,0 +1,1 @@
+"""Choosing and ordering a run's rows: fields, filters, completion and selection."""

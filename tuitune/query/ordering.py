@@ -1,0 +1,39 @@
+"""Putting a million rows in order within a frame or two."""
+
+import numpy as np
+
+from tuitune.model.candidate import ACTIVE, FAILED, STATUSES, Status
+from tuitune.model.columns import Rows
+from tuitune.model.table import Table
+from tuitune.query.fields import Field
+
+# Rows with no value follow the others: what needs attention first, and what has not begun last.
+_STATUS_ORDER = [Status.OK, *sorted(FAILED), *sorted(ACTIVE), Status.CANCELLED, Status.SKIPPED, Status.QUEUED]
+_STATUS_RANKS = np.array([_STATUS_ORDER.index(status) for status in STATUSES], np.float64)
+
+
+def ordered(table: Table, rows: Rows, field: Field, descending: bool, by_workload: bool, first: list[int]) -> Rows:
+    """`rows` are in the order of their ids, which equal values keep. Those in `first` lead, in its order."""
+    everything = len(rows) == table.size
+    status = table.column("status") if everything else table.status[rows]
+    keys = _STATUS_RANKS[status] if field.kind == "status" else field.sort_keys()
+    keys = (keys if everything or field.kind == "status" else keys[rows]).astype(np.float64)
+    if descending:
+        np.negative(keys, out=keys)
+    missing = np.isnan(keys) | (table.stale[rows] if by_workload else False)
+    keys[missing] = 1e300 * (1 + _STATUS_RANKS[status[missing]])
+    for rank, (row, place) in enumerate(zip(first, np.searchsorted(rows, first), strict=True)):
+        if place < len(rows) and rows[place] == row:
+            keys[place] = -1e300 * (len(first) - rank)
+    # One plain sort of integers is several times as quick as a stable argsort. A float's bits order
+    # as the float does once a negative one's are flipped, and its last bits make room for the row.
+    bits = keys.view(np.int64)
+    bits ^= (bits >> 63) & np.iinfo(np.int64).max
+    row_mask = (1 << max(table.size, 1).bit_length()) - 1
+    bits &= ~row_mask
+    bits |= rows
+    bits.sort()
+    bits &= row_mask
+    if by_workload and len(table.workloads) > 1:
+        return bits[np.argsort(table.workload[bits].astype(np.uint16), kind="stable")]
+    return bits

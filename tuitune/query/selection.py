@@ -1,0 +1,178 @@
+"""What one viewer has chosen to see of one run: the filter, the order, the cursor and the marks."""
+
+import contextlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from tuitune.model.candidate import FAILED
+from tuitune.model.columns import Mask, Rows
+from tuitune.model.conclusions import verdicts
+from tuitune.model.errors import FilterError
+from tuitune.model.table import Table
+from tuitune.model.verdict import Verdict
+from tuitune.query import filters
+from tuitune.query.fields import fields_of, objective_name, shown_by_default
+from tuitune.query.ordering import ordered
+from tuitune.query.paced import Paced
+from tuitune.sources.source import Source
+
+
+@dataclass(frozen=True)
+class Sort:
+    name: str
+    descending: bool = False
+
+
+class Selection:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.filter_text = ""
+        self.failed_only = False
+        self.marks: set[int] = set()
+        # Columns that the user has switched on or off.
+        self.column_choices: dict[str, bool] = {}
+        self._workload: int | None = None
+        self._sort: Sort | None = None
+        # None until the user moves it: until then it stays on the top row, whichever that is.
+        self._cursor: int | None = None
+        self._position = 0
+        # Rows that were re-run stay in view, to be seen turning green, until the filter changes.
+        self._kept: frozenset[int] = frozenset()
+        self._table = source.table
+        self._rows = Paced(self._compute_rows)
+        self._verdicts = Paced(self._compute_verdicts)
+        self._default_columns = Paced(self._compute_default_columns)
+
+    @property
+    def table(self) -> Table:
+        if (table := self.source.table) is not self._table:
+            self._table, self._kept = table, frozenset()
+            self.marks = {row for row in self.marks if row < table.size}
+        return table
+
+    @property
+    def workload(self) -> int | None:
+        """The one that the rows are narrowed to, for as long as the run has it."""
+        return self._workload if self._workload is not None and self._workload in self.verdicts else None
+
+    @workload.setter
+    def workload(self, index: int | None) -> None:
+        self._workload = index
+
+    @property
+    def is_narrowed(self) -> bool:
+        return bool(self.filter_text or self.failed_only or self.workload is not None)
+
+    @property
+    def sort(self) -> Sort:
+        if self._sort and self._sort.name in fields_of(self.table):
+            return self._sort
+        name = objective_name(self.table)
+        return Sort(name, self.table.facts.about.direction == "max") if name in fields_of(self.table) else Sort("id")
+
+    @sort.setter
+    def sort(self, sort: Sort) -> None:
+        self._sort = sort
+
+    @property
+    def choices(self) -> object:
+        """Changes when what is shown must change at once."""
+        return self._stage, self.filter_text, self.failed_only, self.workload, self._sort, self._kept
+
+    @property
+    def _stage(self) -> object:
+        return self.table, self.table.size > 0, self.source.progress >= 1, self.table.facts.state
+
+    @property
+    def rows(self) -> Rows:
+        """The rows that the filter shows, in order."""
+        return self._rows.get(self.table.version, self.choices)
+
+    @property
+    def verdicts(self) -> dict[int, Verdict]:
+        """By workload, without those that have been taken out of the study."""
+        return self._verdicts.get(self.table.version, (self._stage, self.table.facts.about))
+
+    @property
+    def columns(self) -> list[str]:
+        shown = self._default_columns.get(self.table.version, self._stage)
+        if self.workload is not None:
+            shown = shown - {name for name, field in fields_of(self.table).items() if field.kind == "workload"}
+        return [name for name in fields_of(self.table) if self.column_choices.get(name, name in shown)]
+
+    def set_filter(self, text: str) -> None:
+        """Raises FilterError, and then the last good filter stays."""
+        filters.check(self.table, text)
+        self.filter_text, self._kept = text.strip(), frozenset()
+
+    def set_failed_only(self, failed_only: bool) -> None:
+        self.failed_only, self._kept = failed_only, frozenset()
+
+    def keep_in_view(self, rows: list[int]) -> None:
+        self._kept |= frozenset(rows)
+
+    def matching_now(self) -> Rows:
+        """What the filter matches at this moment, without the rows that are only kept in view."""
+        return np.flatnonzero(self._mask())
+
+    @property
+    def position(self) -> int:
+        """The cursor's place among `rows`. If its candidate has left them, the cursor takes the next."""
+        rows = self.rows
+        if self._cursor is None or not len(rows):
+            return 0
+        if not (self._position < len(rows) and rows[self._position] == self._cursor):
+            found = np.flatnonzero(rows == self._cursor)
+            self._position = int(found[0]) if len(found) else min(self._position, len(rows) - 1)
+            self._cursor = int(rows[self._position])
+        return self._position
+
+    @property
+    def cursor(self) -> int | None:
+        return int(self.rows[self.position]) if len(self.rows) else None
+
+    def move_to(self, position: int) -> None:
+        if len(rows := self.rows):
+            self._position = min(max(position, 0), len(rows) - 1)
+            self._cursor = int(rows[self._position])
+
+    def go_to_top_unless_shown(self) -> None:
+        """After the user has changed the filter."""
+        if self._cursor is not None and not (self.rows == self._cursor).any():
+            self.release_cursor()
+
+    def release_cursor(self) -> None:
+        self._cursor, self._position = None, 0
+
+    def chosen(self) -> list[int]:
+        """The marks, or else the cursor's row."""
+        self.move_to(self.position)
+        return sorted(self.marks) or ([] if self.cursor is None else [self.cursor])
+
+    def _mask(self) -> Mask:
+        table = self.table
+        mask = np.zeros(table.size, np.bool_)
+        # A file that was rewritten may have lost a name that the filter uses.
+        with contextlib.suppress(FilterError):
+            mask = filters.matching(table, self.filter_text)
+        if self.failed_only:
+            mask &= table.having(FAILED)
+        if self.workload is not None:
+            mask &= table.column("workload") == self.workload
+        return mask
+
+    def _compute_rows(self) -> Rows:
+        table, mask, sort = self.table, self._mask(), self.sort
+        mask[list(self._kept)] = True
+        by_workload = sort.name == objective_name(table)
+        # The finals outrank the sweep's one measurement, unless the user has asked for an order.
+        decided = [table.facts.outcomes[index] for index in table.facts.outcomes.keys() - table.facts.reopened]
+        first = [] if self._sort else [row for outcome in decided for row in (outcome.best, *outcome.tied)]
+        return ordered(table, np.flatnonzero(mask), fields_of(table)[sort.name], sort.descending, by_workload, first)
+
+    def _compute_verdicts(self) -> dict[int, Verdict]:
+        return {index: verdict for index, verdict in enumerate(verdicts(self.table)) if verdict.space_size != 0}
+
+    def _compute_default_columns(self) -> set[str]:
+        return {name for name, field in fields_of(self.table).items() if shown_by_default(self.table, field)}

@@ -1,0 +1,1 @@
+"""Results in words and as files, the same on the screen and on stdout."""

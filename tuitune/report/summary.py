@@ -1,0 +1,105 @@
+"""A run as plain text, for `show` and the end of a headless run."""
+
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from tuitune.analysis.failures import failure_groups
+from tuitune.model.candidate import Status
+from tuitune.model.columns import Rows
+from tuitune.model.conclusions import compromise, current_verdicts
+from tuitune.model.table import Table
+from tuitune.model.text import one_line
+from tuitune.query.fields import Field, fields_of, shown_by_default
+from tuitune.report.wording import (
+    compromise_in_words,
+    counts_in_words,
+    progress_of,
+    state_in_words,
+    verdict_in_brief,
+    verdict_in_full,
+)
+from tuitune.sources.source import Source
+
+MAX_GROUPS = 10
+MAX_CELL_CHARS = 40
+MAX_METRICS = 6
+
+
+def summary_lines(table: Table, rows: Rows | None = None) -> list[str]:
+    about = table.facts.about
+    title = " · ".join(filter(None, [about.name, about.backend or about.source, state_in_words(table, time.time())]))
+    lines = [one_line(title), counts_in_words(table)]
+    if table.facts.error:
+        lines.append(f"The run failed: {one_line(table.facts.error)}")
+    for verdict in current_verdicts(table):
+        first, *rest = verdict_in_full(table, verdict)
+        lines += ["", first, *(f"  {line}" for line in rest)]
+    if shared := compromise(table):
+        first, second = compromise_in_words(table, shared)
+        lines += ["", first, f"  {second}"]
+    groups = failure_groups(table, rows, with_rules=MAX_GROUPS)
+    lines += ["", "Failures"] if groups else []
+    for group in groups[:MAX_GROUPS]:
+        lines.append(f"  {len(group.rows):,} × {group.status}: {one_line(group.summary)}  (such as #{group.example})")
+        lines += [f"      {group.rule.in_words(len(group.rows))}"] if group.rule else []
+    return lines + ([f"  and {len(groups) - MAX_GROUPS:,} more causes"] if len(groups) > MAX_GROUPS else [])
+
+
+def best_first(table: Table, rows: Rows) -> Rows:
+    return rows[np.lexsort((table.status[rows], table.loss()[rows], table.workload[rows]))]
+
+
+def row_lines(table: Table, rows: Rows, also: Sequence[Field] = ()) -> list[str]:
+    shown = [field for field in fields_of(table).values() if field.name not in ("id", "status")]
+    shown = [field for field in shown if shown_by_default(table, field)]
+    extra = [field for field in shown if field.kind == "metric"][MAX_METRICS:]
+    names = dict.fromkeys(field.name for field in [*shown, *also] if field not in extra)
+    fields = [fields_of(table)[name] for name in names]
+    columns = [[str(row) for row in rows], [_status(table, row) for row in rows]]
+    columns += [[field.format(value)[:MAX_CELL_CHARS] for value in field.values()[rows]] for field in fields]
+    columns.append([_remark(table, row) for row in rows])
+    return aligned(
+        ["#", "status", *(one_line(field.label) for field in fields), ""], columns, left={1, len(columns) - 1}
+    )
+
+
+def _status(table: Table, row: int) -> str:
+    return f"{table.status_of(row)}{' (stale)' if table.stale[row] else ''}"
+
+
+def _remark(table: Table, row: int) -> str:
+    if (error := table.errors[row]) and table.status_of(row) is not Status.OK:
+        return one_line(error.summary)
+    if table.baseline[row]:
+        return "baseline"
+    return f"same as #{table.duplicate_of[row]}" if table.duplicate_of[row] >= 0 else ""
+
+
+def run_list_lines(sources: Sequence[Source]) -> list[str]:
+    rows = []
+    for source in sources:
+        table = source.table
+        ended, total = progress_of(table)
+        found = current_verdicts(table)
+        best = verdict_in_brief(table, found[0]) if len(found) == 1 else f"{len(found)} workloads"
+        facts = table.facts
+        rows.append(
+            [
+                one_line(str(source.path)),
+                facts.about.source,
+                facts.state,
+                f"{ended:,}/{total or ended:,}",
+                best,
+            ]
+        )
+    return aligned(["run", "source", "state", "ended", "verdict"], list(zip(*rows, strict=True)), left={0, 1, 2, 4})
+
+
+def aligned(headings: list[str], columns: Sequence[Sequence[str]], left: set[int]) -> list[str]:
+    padded = []
+    for index, (heading, cells) in enumerate(zip(headings, columns, strict=True)):
+        width = max(map(len, [heading, *cells]))
+        padded.append([cell.ljust(width) if index in left else cell.rjust(width) for cell in [heading, *cells]])
+    return ["  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]

@@ -1,0 +1,1 @@
+"""Finding, opening, watching and following runs, ours and other tools'."""

@@ -1,0 +1,68 @@
+"""Another tool's run, as a viewer follows it."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from tuitune.formats.importer import Importer
+from tuitune.formats.reader import Reader
+from tuitune.model.events import Ended
+from tuitune.sources.source import Details, Source, Step
+
+ALMOST_READ = 0.99
+
+
+class ImportedSource(Source):
+    def __init__(self, reader: Reader) -> None:
+        super().__init__(reader.path)
+        self.reader = reader
+        self._importer = Importer(reader)
+        self.table = self._importer.table
+        self._was_read = False
+
+    def fetch(self) -> Iterator[Step]:
+        try:
+            for step in self._importer.steps():
+                yield partial(self._run, step, 1.0 if self._was_read else min(self.reader.progress, ALMOST_READ))
+        except Exception:
+            yield from self._end_first_read()
+            raise
+        yield from self._end_first_read()
+
+    def _end_first_read(self) -> Iterator[Step]:
+        if not self._was_read:
+            self._was_read = True
+            yield partial(self._run, lambda: None, 1.0)
+
+    def _run(self, step: Callable[[], object], progress: float) -> None:
+        step()
+        self.table, self.progress = self._importer.table, progress
+
+    def samples_of(self, row: int) -> list[float]:
+        return self._importer.samples_of(row)
+
+    def details(self, row: int) -> Details:
+        original, candidate = self._importer.original(row), self.table.candidate(row)
+        attempt = Ended(
+            id=row,
+            status=candidate.status,
+            time_s=candidate.time_s,
+            spread=spread if (spread := float(self.table.spread[row])) >= 0 else None,
+            samples_s=self.samples_of(row),
+            metrics=candidate.metrics,
+            error=self.table.errors[row],
+            device=candidate.device,
+            checked=candidate.checked,
+            duplicate_of=candidate.duplicate_of,
+        )
+        files = [file for name in original.files for file in _present(Path(os.fsdecode(name)))]
+        return Details([attempt], files, original.record)
+
+
+def _present(path: Path) -> list[Path]:
+    """A reader names where a candidate's files would be. A folder stands for the files in it."""
+    try:
+        return [file for file in (sorted(path.iterdir()) if path.is_dir() else [path]) if file.is_file()]
+    except (OSError, ValueError):
+        return []

@@ -1,0 +1,94 @@
+"""One of our own runs, followed through its journal."""
+
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+
+from tuitune.model.columns import MISSING
+from tuitune.model.events import StateChanged
+from tuitune.model.fold import apply_event
+from tuitune.model.table import Table
+from tuitune.sources.source import Details, Source, Step
+from tuitune.store import snapshot
+from tuitune.store.journal import CHUNK_BYTES, Entry, JournalReader, fold, read_result
+from tuitune.store.run_directory import RunDirectory, attempt_folder
+
+MAX_LISTED_FILES = 200
+# Folded in one step, which a key press may have to wait for.
+STEP_EVENTS = 400
+
+
+class JournalSource(Source):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.run = RunDirectory(path)
+        self._reader: JournalReader | None = None
+        self._first_line = b""
+        self._seen: tuple[int, int, int] | None = None
+        # Whether the journal, as far as it has been read, says that a runner is at work.
+        self._claims_runner = False
+
+    def fetch(self) -> Iterator[Step]:
+        # Asked before reading: a runner that was gone by then has written all that it will.
+        runner_is_gone = self._claims_runner and not self.run.lock.is_held()
+        status = self.run.journal.stat()
+        if (seen := (status.st_ino, status.st_size, status.st_mtime_ns)) != self._seen:
+            yield from self._read(status.st_size)
+            self._seen = seen
+            if self._claims_runner and not self.run.lock.is_held():
+                yield from self.fetch()
+        elif runner_is_gone:
+            self._claims_runner = False
+            yield lambda: apply_event(self.table, StateChanged("interrupted", self.table.facts.last_at))
+
+    def details(self, row: int) -> Details:
+        table = self.table
+        offsets = [*table.earlier_offsets.get(row, ()), int(table.offset[row])]
+        try:
+            results = [read_result(self.run.journal, offset) for offset in offsets if offset != MISSING]
+        except (OSError, ValueError):
+            # The run was removed or replaced, which the next fetch will show.
+            results = []
+        latest = {result.attempt: result for result in results}
+        return Details(list(latest.values()), self.files_of(row, int(table.attempt[row])))
+
+    def files_of(self, row: int, attempt: int) -> list[Path]:
+        folder = self.run.candidates / attempt_folder(row, attempt)
+        return [path for path in sorted(folder.glob("[!.]*"))[:MAX_LISTED_FILES] if path.is_file()]
+
+    def _read(self, size_bytes: int) -> Iterator[Step]:
+        with self.run.journal.open("rb") as file:
+            first_line = file.readline(CHUNK_BYTES)
+        opening = self._reader is None or first_line != self._first_line or size_bytes < self._reader.offset
+        if opening or self._reader is None:
+            table, offset = snapshot.load(self.run)
+            self._reader, self._first_line = JournalReader(self.run.journal, offset), first_line
+            self._claims_runner = table.facts.is_live
+            if not table.facts.about.name:
+                # Its first runner is about to start.
+                table.facts.state, table.facts.about.name = "interrupted", self.path.resolve().name
+            yield functools.partial(self._replace, table)
+        reader, start = self._reader, self._reader.offset
+        for entries in reader.chunks():
+            for event, _ in entries:
+                if type(event) is StateChanged:
+                    self._claims_runner = event.runner_pid is not None
+            progress = min(reader.offset / max(size_bytes, 1), 0.999) if opening else 1.0
+            for first in range(0, len(entries), STEP_EVENTS):
+                yield functools.partial(self._fold, entries[first : first + STEP_EVENTS], progress)
+        if opening:
+            yield functools.partial(self._opened, reader.offset, reader.offset - start)
+
+    def _replace(self, table: Table) -> None:
+        table.version = self.table.version + 1
+        self.table = table
+
+    def _fold(self, entries: list[Entry], progress: float) -> None:
+        fold(self.table, entries)
+        self.progress = progress
+
+    def _opened(self, offset: int, replayed_bytes: int) -> None:
+        self.progress = 1.0
+        self.table.version += 1
+        if replayed_bytes > snapshot.WORTHWHILE_BYTES:
+            snapshot.save(self.run, self.table, offset)

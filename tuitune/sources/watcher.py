@@ -1,0 +1,225 @@
+"""Follows every run under some paths. One thread finds and reads; the viewer's thread changes the tables."""
+
+import contextlib
+import dataclasses
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from tuitune.formats.files import Stamp, describe_problem
+from tuitune.formats.reader import Reader, ReadOptions
+from tuitune.formats.scan import OwnRun, Problem, identify
+from tuitune.model.errors import InputError
+from tuitune.sources.finder import Finder
+from tuitune.sources.opening import source_of
+from tuitune.sources.source import Source, Step
+
+LIVE_POLL_S = 0.1
+QUIET_POLL_S = 0.5
+# A source that changed this recently is polled at the live rate.
+LIVELY_S = 5.0
+# With more sources than this, those that have been quiet for a minute are polled less often.
+MANY_SOURCES = 50
+DORMANT_S = 60.0
+SLICE_S = 0.02
+# A file that is being replaced is briefly absent or half-written, which is no news.
+GRACE_S = 1.0
+MAX_QUEUED_STEPS = 16
+
+
+@dataclasses.dataclass(eq=False)
+class _Followed:
+    run: Reader | OwnRun
+    source: Source
+    steps: Iterator[Step] | None = None
+    due_at: float = 0.0
+    changed_at: float = dataclasses.field(default_factory=time.monotonic)
+    listed: bool = False
+    was_read: bool = False
+    failing_since: float | None = None
+    failed_stamp: Stamp | None = None
+
+
+class Watcher:
+    """`sources`, `notices` and `scanned` change only inside `drain`. `wake` is called on another thread."""
+
+    def __init__(self, paths: Sequence[Path], options: ReadOptions, wake: Callable[[], None]) -> None:
+        self.sources: list[Source] = []
+        self.notices: dict[Path, str] = {}
+        self.scanned = False
+        # The viewer may set this moment, on the monotonic clock, to have the interpreter to itself.
+        self.rests_until = 0.0
+        self._roots = list(paths)
+        self._wake = wake
+        self._queue: queue.Queue[Step] = queue.Queue(MAX_QUEUED_STEPS)
+        self._woken = False
+        self._stopping = False
+        self._roused = threading.Event()
+        self._finder = Finder(paths, dataclasses.replace(options, follow=True), self._roused.set)
+        self._followed: list[_Followed] = []
+        self._told: dict[Path, str] = {}
+        # What the scans could not read, and its state then. The notice stands until that changes.
+        self._problems: dict[Path, Stamp | None] = {}
+        self._thread = threading.Thread(target=self._run, name="tuitune watcher", daemon=True)
+
+    # The viewer's thread
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._roused.set()
+        if self._thread.is_alive():
+            # A read that hangs on a network file system must not hold up the exit.
+            self._thread.join(timeout=0.5)
+
+    def drain(self, budget_s: float) -> bool:
+        """Runs steps for about this long. If it returns True more are waiting, and no wake will say so."""
+        until = time.monotonic() + budget_s
+        self._woken = False
+        with contextlib.suppress(queue.Empty):
+            while True:
+                self._queue.get_nowait()()
+                if time.monotonic() >= until:
+                    break
+        return not self._queue.empty()
+
+    def _run_first(self, step: Step, followed: _Followed) -> None:
+        """A source is listed with its first row, or once it has been read: a bad file is only a notice."""
+        step()
+        if len(followed.source.table):
+            self._list(followed)
+
+    def _list(self, followed: _Followed) -> None:
+        if not followed.listed:
+            followed.listed = True
+            self.sources.append(followed.source)
+
+    def _unlist(self, followed: _Followed) -> None:
+        if followed.listed:
+            self.sources.remove(followed.source)
+
+    # The watcher's thread
+
+    def _run(self) -> None:
+        told_scanned = False
+        with contextlib.closing(self._finder):
+            while not self._stopping:
+                self._roused.clear()
+                for found in self._finder.advance(SLICE_S):
+                    self._take(found)
+                now = time.monotonic()
+                for followed in [one for one in self._followed if one.due_at <= now]:
+                    self._advance(followed)
+                if self._finder.scanned and not told_scanned:
+                    told_scanned = True
+                    self._put(partial(setattr, self, "scanned", True))
+                if self._idle_s() > 0:
+                    self._finder.start_change_events()
+                    self._withdraw_outdated_notices()
+                    self._roused.wait(self._idle_s())
+
+    def _idle_s(self) -> float:
+        return min([self._finder.due_at, *(one.due_at for one in self._followed)]) - time.monotonic()
+
+    def _put(self, step: Step) -> None:
+        while not self._stopping:
+            with contextlib.suppress(queue.Full):
+                self._queue.put(step, timeout=0.1)
+                if not self._woken:
+                    self._woken = True
+                    self._wake()
+                return
+
+    def _take(self, found: Reader | OwnRun | Problem) -> None:
+        if isinstance(found, Problem):
+            stamp = self._problems[found.path] = _stamp_of(found.path)
+            is_absent = stamp is None and found.path in self._roots
+            self._tell(found.path, f"{found.message}. Waiting for it." if is_absent else found.message)
+            return
+        self._withdraw_outdated_notices()
+        try:
+            self._followed.append(_Followed(found, source_of(found)))
+        except (InputError, OSError) as error:
+            self._finder.scanner.forget(found)
+            self._take(Problem(found.path, describe_problem(found.path, error)))
+
+    def _advance(self, followed: _Followed) -> None:
+        """Reads one source for a slice of time, so that a huge one cannot starve the others."""
+        until = time.monotonic() + SLICE_S
+        try:
+            followed.steps = followed.steps or followed.source.fetch()
+            for step in followed.steps:
+                self._put(step if followed.listed else partial(self._run_first, step, followed))
+                if (rest_s := self.rests_until - time.monotonic()) > 0:
+                    time.sleep(rest_s)
+                followed.changed_at = time.monotonic()
+                if followed.changed_at > until or self._stopping:
+                    return
+        except Exception as error:  # A plug-in's reader can raise anything, and the other runs must go on.
+            self._failed(followed, error)
+        else:
+            if not followed.was_read:
+                self._put(partial(self._list, followed))
+            followed.was_read, followed.failing_since = True, None
+            self._tell(followed.source.path, None)
+        followed.steps = None
+        followed.due_at = self._next_poll(followed)
+
+    def _next_poll(self, followed: _Followed) -> float:
+        now = time.monotonic()
+        quiet_s = now - followed.changed_at
+        interval_s = LIVE_POLL_S if quiet_s < LIVELY_S else QUIET_POLL_S
+        if quiet_s > DORMANT_S and not followed.source.table.facts.is_live:
+            interval_s *= max(1, len(self._followed) // MANY_SOURCES)
+        # On a common beat, so that the thread wakes once for all of them.
+        return (now // interval_s + 1) * interval_s + 1e-6
+
+    def _failed(self, followed: _Followed, error: Exception) -> None:
+        now, source = time.monotonic(), followed.source
+        followed.failing_since = followed.failing_since or now
+        if followed.was_read and now - followed.failing_since < GRACE_S:
+            return
+        if isinstance(error, FileNotFoundError | NotADirectoryError) or self._changed_format(followed):
+            self._followed.remove(followed)
+            self._finder.scanner.forget(followed.run)
+            self._finder.look_again(source.path)
+            self._put(partial(self._unlist, followed))
+            self._tell(source.path, None)
+            return
+        self._tell(source.path, describe_problem(source.path, error))
+
+    def _changed_format(self, followed: _Followed) -> bool:
+        if isinstance(reader := followed.run, Reader):
+            with contextlib.suppress(InputError, OSError):
+                before, followed.failed_stamp = followed.failed_stamp, Stamp.of(reader.files[0])
+                if before != followed.failed_stamp:
+                    identity = identify(reader.files[0], reader.options, named=False)
+                    return identity is not None and identity[0] is not type(reader)
+        return False
+
+    def _tell(self, path: Path, notice: str | None) -> None:
+        if self._told.get(path) == notice:
+            return
+        if notice is None:
+            del self._told[path]
+        else:
+            self._told[path] = notice
+        self._put(partial(setattr, self, "notices", dict(self._told)))
+
+    def _withdraw_outdated_notices(self) -> None:
+        for path, stamp in list(self._problems.items()):
+            if _stamp_of(path) != stamp:
+                del self._problems[path]
+                self._tell(path, None)
+
+
+def _stamp_of(path: Path) -> Stamp | None:
+    try:
+        return Stamp.of(path)
+    except OSError:
+        return None

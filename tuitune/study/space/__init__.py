@@ -1,0 +1,1 @@
+"""A study's parameters, and the points that its constraints allow."""

@@ -1,1 +1,0 @@
-"""What all viewers share: discovery, watching, filters and failure groups."""

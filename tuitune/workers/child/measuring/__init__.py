@@ -1,0 +1,1 @@
+"""A benchmark worker: the harness, the arguments, the check and the timing."""
