@@ -22,7 +22,7 @@ from tuitune.model.events import SlotInfo
 from tuitune.store.run_directory import RunSettings
 from tuitune.study.document import study_from_dict
 from tuitune.study.plan import Plan
-from tuitune.workers.jobs import Result
+from tuitune.workers.jobs import Prepared, Result
 
 NOISE = 0.03
 DRIFT_PEAK_TO_PEAK = 0.15
@@ -42,7 +42,7 @@ class Device:
         listener.slot_added(self)
 
     async def prepare(self, recipe):
-        return {}
+        return Prepared({})
 
     async def run(self, job):
         self.measurements += 1

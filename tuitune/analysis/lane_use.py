@@ -3,7 +3,7 @@
 import collections
 from dataclasses import dataclass
 
-from tuitune.model.candidate import Lane
+from tuitune.model.candidate import Lane, Purpose
 from tuitune.model.facts import Facts, Span
 
 BUSY_SHARE = 0.75
@@ -32,7 +32,7 @@ def lane_use(facts: Facts, now: float) -> LaneUse:
     by_slot: dict[str, float] = collections.defaultdict(float)
     for span in spans:
         by_slot[span.slot] += (span.ended_at - span.started_at) / length_s
-    sweep = _without_breaks([span for span in spans if span.purpose not in ("finals", "finalize")], 0.25)
+    sweep = _without_breaks([span for span in spans if span.purpose not in (Purpose.FINALS, Purpose.FINALIZE)], 0.25)
     sweep_s = max((span.ended_at for span in sweep), default=0.0) or 1.0
     by_lane: dict[Lane, float] = {}
     for lane in ("compile", "benchmark"):
@@ -42,7 +42,7 @@ def lane_use(facts: Facts, now: float) -> LaneUse:
     if facts.environment.get("isolation") == "pause":
         # A compile that is paused holds its slot, and does no work.
         by_lane["compile"] *= 1 - by_lane["benchmark"]
-    finals_s = sum(span.ended_at - span.started_at for span in spans if span.purpose == "finals")
+    finals_s = sum(span.ended_at - span.started_at for span in spans if span.purpose == Purpose.FINALS)
     return LaneUse(spans, length_s, by_slot, by_lane, _advice(facts, sweep, by_lane, finals_s / length_s))
 
 

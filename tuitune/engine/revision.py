@@ -10,7 +10,7 @@ import numpy as np
 from tuitune.engine import study_link
 from tuitune.engine.recorder import Recorder, now
 from tuitune.model import events
-from tuitune.model.candidate import UNDER_WAY, Failure, Status
+from tuitune.model.candidate import UNDER_WAY, Failure, Purpose, Status
 from tuitune.model.columns import Mask
 from tuitune.model.table import Table
 from tuitune.store.hashing import hash_of, hash_source
@@ -118,7 +118,7 @@ class Revision:
             study_link.update_copy(self._recorder.run, self._settings, self.plan, files)
             self._recorder.record(self.fingerprint)
 
-    def job(self, task: Task, row: int, built: Result | None = None, purpose: str = "") -> Job:
+    def job(self, task: Task, row: int, built: Result | None = None, purpose: Purpose = Purpose.ATTEMPT) -> Job:
         table, study = self._recorder.table, self.plan.study
         lane = study.compile if task == "build" else study.benchmark
         params, workload = table.params_of(row), table.workloads[table.workload[row]]
@@ -186,6 +186,7 @@ def recipe_for(plan: Plan, files: dict[str, str]) -> Recipe:
         study_dir=str(plan.directory),
         files=files,
         build_files=sorted(set(backend.files())),
+        measure_files=sorted({*backend.measuring_files(), *filter(None, [study.harness])}),
         harness=study.harness,
         rtol=study.check.rtol,
         atol=study.check.atol,

@@ -15,7 +15,7 @@ from tuitune.engine.local.compile_slot import CompileSlot
 from tuitune.engine.local.host import Host
 from tuitune.engine.local.pool import cores_for
 from tuitune.engine.revision import recipe_for
-from tuitune.model.candidate import Params, Status, Workload
+from tuitune.model.candidate import Params, Purpose, Status, Workload
 from tuitune.store.run_directory import RunSettings
 from tuitune.study.plan import Plan
 from tuitune.workers.jobs import Job, Result
@@ -46,7 +46,7 @@ def try_candidate(
     job = Job(task="build", recipe=recipe, id=row, params=params, workload=workload, folder=str(row), timeout_s=0)
     job = replace(job, recorded=plan.recorded(workload, params))
     build = replace(job, timeout_s=timeout_s or study.compile.timeout_s)
-    measure = replace(job, task="measure", timeout_s=timeout_s or study.benchmark.timeout_s, purpose="finals")
+    measure = replace(job, task="measure", timeout_s=timeout_s or study.benchmark.timeout_s, purpose=Purpose.FINALS)
     return asyncio.run(_try(plan, build, measure, work_dir))
 
 

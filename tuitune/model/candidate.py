@@ -27,6 +27,16 @@ class Status(enum.StrEnum):
     WRONG = "wrong"
 
 
+class Purpose(enum.StrEnum):
+    """What a job is for. Only the candidate's own attempt changes its row."""
+
+    ATTEMPT = ""
+    FINALS = "finals"
+    DRIFT = "drift"
+    PROFILE = "profile"
+    FINALIZE = "finalize"
+
+
 STATUSES = tuple(Status)
 STATUS_CODE = {status: code for code, status in enumerate(STATUSES)}
 ACTIVE = frozenset({Status.COMPILING, Status.COMPILED, Status.BENCHMARKING})

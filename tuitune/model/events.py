@@ -8,7 +8,7 @@ from typing import Annotated, TypeAlias
 
 import msgspec
 
-from tuitune.model.candidate import Direction, Failure, Lane, Params, RunState, Status, Workload
+from tuitune.model.candidate import Direction, Failure, Lane, Params, Purpose, RunState, Status, Workload
 from tuitune.model.verdict import Outcome, Standing
 
 FORMAT_VERSION = 1
@@ -117,8 +117,7 @@ class Started(BaseEvent):
     at: float
     # Jobs left in the lane's queue.
     waiting: int = 0
-    # "finals", "drift" or "profile" for a job that is not the candidate's own attempt.
-    purpose: str = ""
+    purpose: Purpose = Purpose.ATTEMPT
 
 
 class Compiled(BaseEvent):
@@ -159,7 +158,7 @@ class Sampled(BaseEvent):
     id: int
     slot: str
     at: float
-    purpose: str
+    purpose: Purpose
     samples_s: list[float] = []
 
 

@@ -5,7 +5,7 @@ import statistics
 import msgspec
 
 from tuitune.model import events
-from tuitune.model.candidate import Lane, RunState
+from tuitune.model.candidate import Lane, Purpose, RunState
 from tuitune.model.verdict import Outcome
 
 # The lanes view draws recent work only, so older spans and drift samples are let go.
@@ -22,7 +22,7 @@ class Span(msgspec.Struct, frozen=True, array_like=True, gc=False):
     ended_at: float
     failed: bool
     waiting: int
-    purpose: str
+    purpose: Purpose
 
 
 class Probe(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -90,12 +90,12 @@ class Facts(msgspec.Struct):
 
     def end_job_of(self, candidate_id: int, at: float, *, failed: bool = False) -> None:
         for slot, job in self.jobs.items():
-            if job.id == candidate_id and not job.purpose:
+            if job.id == candidate_id and job.purpose is Purpose.ATTEMPT:
                 self.end_job(slot, at, failed=failed)
                 return
 
     def record_sample(self, event: events.Sampled) -> None:
         self.end_job(event.slot, event.at)
-        if event.purpose == "drift" and event.samples_s:
+        if event.purpose is Purpose.DRIFT and event.samples_s:
             self.drift.append(Probe(event.id, event.slot, event.at, statistics.median(event.samples_s)))
             del self.drift[:-MAX_SPANS]

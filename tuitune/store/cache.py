@@ -17,7 +17,7 @@ from typing import Any
 import msgspec
 
 from tuitune.model.errors import InputError
-from tuitune.store.bundle import Bundle, holds
+from tuitune.store.bundle import RECEIPT_NAME, Bundle, holds
 from tuitune.store.hashing import hash_of, hash_source
 
 LIMIT_VARIABLE = "TUITUNE_CACHE_MB"
@@ -57,6 +57,15 @@ def unseal(data: bytes) -> Manifest:
     if hash_of(manifest).encode() != checksum:
         raise ValueError("the checksum does not match")
     return manifest
+
+
+def is_intact(directory: Path, bundle_hash: str) -> bool:
+    """Whether an attempt's folder still holds every file of the build that has this hash."""
+    try:
+        bundle = unseal((directory / RECEIPT_NAME).read_bytes()).bundle
+    except (OSError, ValueError):
+        return False
+    return hash_of(bundle) == bundle_hash and holds(directory, bundle)
 
 
 class CompileCache:

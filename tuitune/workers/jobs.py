@@ -1,12 +1,20 @@
 """What a slot is given and what it gives back: plain data, which can travel to another host."""
 
+import enum
 from typing import Any, Literal
 
 import msgspec
 
-from tuitune.model.candidate import Lane, Params, Status, Workload
+from tuitune.model.candidate import Lane, Params, Purpose, Status, Workload
 
 Task = Literal["build", "measure", "profile", "shell"]
+
+
+class Limit(enum.StrEnum):
+    """What ended a job that did not end by itself."""
+
+    TIME = "time"
+    MEMORY = "memory"
 
 
 class LaneRecipe(msgspec.Struct, frozen=True):
@@ -26,6 +34,10 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     files: dict[str, str]
     # Those that a build may read.
     build_files: list[str]
+    # Those that can change a measurement though the binary stays the same.
+    measure_files: list[str]
+    # Rises when the study is reloaded, so that no worker holds on to what it imported before.
+    revision: int = 0
     harness: str | None
     rtol: float | None
     atol: float | None
@@ -55,8 +67,9 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     timeout_s: float
     # For a build: do not take a failure from the cache.
     fresh: bool = False
-    # Set for a job that is not the candidate's own attempt: "finals", "drift", "profile" or "finalize".
-    purpose: str = ""
+    purpose: Purpose = Purpose.ATTEMPT
+    # For a measurement: find out which files it writes. That slows it down, so its times are not used.
+    traced: bool = False
     # What the back end's recording holds of this point, if it has one.
     recorded: dict[str, Any] = {}
     # For "shell".
@@ -65,12 +78,26 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     bundle: str | None = None
 
 
+class Prepared(msgspec.Struct, frozen=True):
+    """What a slot knows once its worker has started."""
+
+    # About the host, the toolchain and the device, for people to read.
+    facts: dict[str, str]
+    # Of a compile slot: a digest of the toolchain and of the variables that may change a build.
+    toolchain: str = ""
+
+
 class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
     status: Status
     summary: str = ""
     trace: str = ""
     commands: list[str] = []
     metrics: dict[str, float] = {}
+    limit: Limit | None = None
+    # The digest of each file that the job depended on, as it was for the whole job: see `model/inputs.py`.
+    read: dict[str, str] = {}
+    # The files outside its own folder that the job wrote and left behind, where that is known.
+    wrote: list[str] = []
     # The user's files that the job turned out to read, as paths from the study's folder.
     user_files: list[str] = []
 
@@ -78,9 +105,12 @@ class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
     binary: str | None = None
     bundle: str | None = None
     launch: str = ""
+    # As `Prepared.toolchain`, for the host that built it.
+    toolchain: str = ""
     cached: bool = False
     repeatable: bool = False
     dependencies: list[str] = []
+    knows_dependencies: bool = True
 
     # Of a measurement.
     samples_s: list[float] = []

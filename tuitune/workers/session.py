@@ -9,10 +9,11 @@ import msgspec
 from tuitune.model import plugins
 from tuitune.model.candidate import Lane, Status
 from tuitune.model.errors import RunError
+from tuitune.model.inputs import name_of
 from tuitune.workers.child.capped import capped_text
 from tuitune.workers.child.channel import Message
 from tuitune.workers.child.tools import MAX_SUMMARY_CHARS, describe_exit, last_line
-from tuitune.workers.jobs import Job, Recipe, Result
+from tuitune.workers.jobs import Job, Limit, Recipe, Result
 from tuitune.workers.process import Reply, TimingHook, Worker
 
 # Of each end, in the journal. The candidate's log keeps more.
@@ -114,6 +115,7 @@ class Session:
         result = _result_of(reply, self.lane)
         inside = f"{job.recipe.study_dir}/"
         result.user_files = sorted({os.path.normpath(path).removeprefix(inside) for path in result.user_files})
+        result.wrote = [name_of(path, job.recipe.study_dir) for path in result.wrote]
         return result
 
     def set_paused(self, paused: bool) -> None:
@@ -144,7 +146,7 @@ def log_name(job: Job) -> str:
 def job_message(job: Job, directory: Path, inputs: Path | None) -> Message:
     fields = {
         name: getattr(job, name)
-        for name in ("task", "id", "params", "workload", "timeout_s", "purpose", "command", "recorded")
+        for name in ("task", "id", "params", "workload", "timeout_s", "purpose", "traced", "command", "recorded")
     }
     return fields | {"directory": str(directory), "inputs": str(inputs)}
 
@@ -179,4 +181,5 @@ def _result_of_death(reply: Reply, lane: Lane) -> Result:
     said = last_line(reply.output.partition("Fatal Python error")[0])
     if exit_status is not None and any(word in said.lower() for word in _TELLING_WORDS):
         summary = f"{summary}: {said}"[:MAX_SUMMARY_CHARS]
-    return Result(status=status, summary=summary, trace=summary, unforeseen=exit_status is not None)
+    limit = Limit.TIME if "timed_out" in message else Limit.MEMORY if "over_memory" in message else None
+    return Result(status=status, summary=summary, trace=summary, limit=limit, unforeseen=exit_status is not None)

@@ -91,7 +91,7 @@ class HostedRun:
             slot = self._slots[seat]
             recipe = await self._change_files(lambda: mirror.place_study(order.recipe, order.study_files))
             if job is None:
-                return Delivery(facts=await slot.prepare(recipe))
+                return Delivery(prepared=await slot.prepare(recipe))
             async with self._folder(job.folder) as directory:
                 if order.build_files:
                     await self._change_files(lambda: mirror.place_build(directory, order.build_files))

@@ -7,7 +7,7 @@ import msgspec
 
 from tuitune.model.candidate import Lane
 from tuitune.study.schema import Isolation
-from tuitune.workers.jobs import Job, Recipe, Result
+from tuitune.workers.jobs import Job, Prepared, Recipe, Result
 
 # The key of a worker's offer in what the scheduler knows of it.
 OFFER_KEY = "tuitune"
@@ -71,7 +71,7 @@ class Order:
 
 @dataclass
 class Delivery:
-    facts: dict[str, str] = field(default_factory=dict)
+    prepared: Prepared | None = None
     result: Result | None = None
     logs: dict[str, bytes] = field(default_factory=dict)
     made: Files = field(default_factory=dict)

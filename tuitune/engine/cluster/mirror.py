@@ -119,7 +119,7 @@ class Mirror:
                 return f"{match[1] or ''}{self.path_of(match[2])}"
             return re.sub(rf"(?<![\w./}}-])(?:{within_text})", lambda name: f"{self._root}{name[0]}", text)
 
-        named = {name: getattr(recipe, name) for name in ("options", "build_files", "harness")}
+        named = {name: getattr(recipe, name) for name in ("options", "build_files", "measure_files", "harness")}
         moved = _with_texts(named, move) if absent else {}
         return replace(recipe, study_dir=str(self.path_of(recipe.study_dir)), **moved)
 

@@ -15,10 +15,10 @@ from tuitune.engine.cluster.received_builds import Build, ReceivedBuilds
 from tuitune.engine.cluster.study_files import StudyFiles
 from tuitune.engine.slots.lanes import MAX_LOST_HOSTS
 from tuitune.engine.slots.slot import SlotLostError, SlotRefusedError
-from tuitune.model.candidate import Lane, Status
+from tuitune.model.candidate import Lane, Purpose, Status
 from tuitune.model.events import SlotInfo
 from tuitune.store.hashing import hash_source
-from tuitune.workers.jobs import Job, Recipe, Result
+from tuitune.workers.jobs import Job, Prepared, Recipe, Result
 
 COMPILER_WAIT_S = 0.1
 _numbers = itertools.count()
@@ -49,9 +49,10 @@ class RemoteSlot:
         self._seat = Seat(next(_numbers), lane, device)
         self._is_taken = False
 
-    async def prepare(self, recipe: Recipe) -> dict[str, str]:
+    async def prepare(self, recipe: Recipe) -> Prepared:
         delivery = await self._guarded(recipe, None, {})
-        return delivery.facts
+        assert delivery.prepared is not None
+        return delivery.prepared
 
     async def run(self, job: Job) -> Result:
         cluster = self._cluster
@@ -92,7 +93,7 @@ class RemoteSlot:
                     await asyncio.sleep(COMPILER_WAIT_S)
                     continue
                 try:
-                    again = replace(job, task="build", timeout_s=build.timeout_s, purpose="", bundle=None)
+                    again = replace(job, task="build", timeout_s=build.timeout_s, purpose=Purpose.ATTEMPT, bundle=None)
                     if (built := await compiler.run(again)).status is not Status.OK:
                         return built
                 except SlotLostError:

@@ -3,7 +3,7 @@
 from tuitune.engine.local.cores import usable_cores
 from tuitune.engine.slots.lanes import Urgency
 from tuitune.engine.sweep.dispatcher import Dispatcher
-from tuitune.model.candidate import Failure, Status
+from tuitune.model.candidate import Failure, Purpose, Status
 from tuitune.model.conclusions import verdicts
 from tuitune.model.events import Finalized
 from tuitune.store.hashing import hash_of
@@ -25,8 +25,8 @@ async def finalize(dispatcher: Dispatcher) -> None:
             if last != row:
                 superseded = f"#{row} is the best again, and is not finalized twice. The last to be was #{last}."
             continue
-        job = revision.job("shell", row, purpose="finalize")
-        if (result := await dispatcher.build(row, Urgency.ASKED, "finalize")).status is Status.OK:
+        job = revision.job("shell", row, purpose=Purpose.FINALIZE)
+        if (result := await dispatcher.build(row, Urgency.ASKED, Purpose.FINALIZE)).status is Status.OK:
             directory = recorder.run.candidates.resolve() / job.folder
             paths = directory / job.recipe.artifact_name, job.recipe.study_dir, table.devices[row] or ""
             values = {**job.workload, **job.params, **dict(zip(PATH_PLACEHOLDERS, paths, strict=True))}

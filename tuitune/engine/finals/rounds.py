@@ -12,7 +12,7 @@ from tuitune.engine.slots.slot import SlotLostError
 from tuitune.engine.sweep.dispatcher import Dispatcher
 from tuitune.engine.sweep.drift import device_levels, drift_of
 from tuitune.model import race
-from tuitune.model.candidate import Status
+from tuitune.model.candidate import Purpose, Status
 from tuitune.model.conclusions import unresolved_mask
 from tuitune.model.events import Decided, RoundEnded
 from tuitune.model.verdict import Outcome
@@ -129,7 +129,7 @@ class Finals:
     async def _race(self, workload: int, finalists: list[int], device: str) -> Outcome | None:
         table, select, dispatcher = self._table, self._select, self._dispatcher
         admitted, baseline = self._affordable(), self._baseline(workload)
-        builds = await asyncio.gather(*(dispatcher.build(row, Urgency.SWEEP, "finals") for row in finalists))
+        builds = await asyncio.gather(*(dispatcher.build(row, Urgency.SWEEP, Purpose.FINALS) for row in finalists))
         built = dict(zip(finalists, builds, strict=True))
         sweep = {row: float(table.objective()[row]) for row in finalists}
         contest = race.Race(sweep, baseline, select.direction, select.margin, self._seed)
@@ -158,10 +158,10 @@ class Finals:
         """None if the finalist failed, which its row then shows."""
         dispatcher, result = self._dispatcher, built
         if built.status is Status.OK:
-            job = dispatcher.revision.job("measure", row, built, purpose="finals")
+            job = dispatcher.revision.job("measure", row, built, purpose=Purpose.FINALS)
             result, _ = await dispatcher.benchmark.run(job, Urgency.SWEEP, device)
         if result.status is Status.OK and result.can_profile and self._needs_profile(row, built, result):
-            job = dispatcher.revision.job("profile", row, built, purpose="finals")
+            job = dispatcher.revision.job("profile", row, built, purpose=Purpose.FINALS)
             profiled, _ = await dispatcher.benchmark.run(job, Urgency.SWEEP, device)
             result.metrics |= profiled.metrics
             result = result if profiled.status is Status.OK else profiled

@@ -5,10 +5,11 @@ import time
 from tuitune.engine.local.host import Host
 from tuitune.model.candidate import Status
 from tuitune.model.events import SlotInfo
+from tuitune.model.inputs import name_of
 from tuitune.model.text import cause_of
 from tuitune.store.hashing import hash_of
 from tuitune.store.locks import DeviceLock
-from tuitune.workers.jobs import Job, Recipe, Result
+from tuitune.workers.jobs import Job, Prepared, Recipe, Result
 from tuitune.workers.session import Session
 
 # Two runs that take turns wait often and briefly, so the notice stays until the waits have stopped.
@@ -27,13 +28,13 @@ class BenchmarkSlot:
         # Causes of failure that a new worker has shown too, and so are the candidates' own.
         self._confirmed_causes: set[str] = set()
 
-    async def prepare(self, recipe: Recipe) -> dict[str, str]:
+    async def prepare(self, recipe: Recipe) -> Prepared:
         if self._cores and not recipe.shares_process:
             # A core is always there and no SDK is loaded, so the compilers need not wait for this.
             await self._session.start(recipe)
         else:
             await self._host.start(self._session, recipe)
-        return self._host.facts() | self._session.facts
+        return Prepared(self._host.facts() | self._session.facts)
 
     async def run(self, job: Job) -> Result:
         result, in_used_worker = await self._run_once(job)
@@ -67,9 +68,16 @@ class BenchmarkSlot:
             if self._waited_at and time.monotonic() - self._waited_at > WAIT_NOTICE_S:
                 host.notice(f"wait {self._device}", "")
             try:
-                return await self._session.run(job, directory, inputs, self._set_timing), used
+                started_ns = time.time_ns()
+                result = await self._session.run(job, directory, inputs, self._set_timing)
             finally:
                 self._set_timing(False)
+        names = [
+            name_of(path, recipe.study_dir)
+            for path in [*recipe.measure_files, *result.user_files, *result.dependencies]
+        ]
+        result.read = host.proof.digests(names, recipe.study_dir, started_ns)
+        return result, used
 
     def _set_timing(self, timing: bool) -> None:
         self._host.set_timing(self._device, timing)

@@ -2,42 +2,44 @@
 
 import asyncio
 import contextlib
-import os
 import shutil
 import time
 from pathlib import Path
 
 import msgspec
 
+from tuitune.engine.local.proof import FileProof
 from tuitune.model.candidate import Status
+from tuitune.model.inputs import CHANGED, name_of
 from tuitune.store.bundle import RECEIPT_NAME, binary_hash, bundle_in, holds, is_plain, mentions
 from tuitune.store.cache import CompileCache, Manifest, is_current, seal, unseal
-from tuitune.store.hashing import hash_and_date, hash_of, hash_source
+from tuitune.store.hashing import hash_of, hash_source
 from tuitune.workers.jobs import Job, Result
 from tuitune.workers.session import Session
 
 # Raise it when a built-in back end starts to build differently.
 CACHE_LAYOUT = 1
-# A file's date comes from a clock that can lag by a scheduler tick.
-_CLOCK_LAG_NS = 20 * 10**6
 
 
-async def build(job: Job, directory: Path, session: Session, toolchain: dict[str, str], cache: CompileCache) -> Result:
+async def build(
+    job: Job, directory: Path, session: Session, toolchain: str, cache: CompileCache, proof: FileProof
+) -> Result:
     key = _key(job, toolchain)
     if not (directory.exists() or cache.has(key)):
         # Nothing is to be copied, and a slot should not wait for a thread to say so.
         directory.mkdir(parents=True)
     elif found := await asyncio.to_thread(_find, job, key, directory, cache):
-        return msgspec.convert({**found.result, "cached": True}, Result)
+        return msgspec.convert({**found.result, "cached": True, "read": found.dependencies}, Result)
     await session.start(job.recipe)
     started_ns = time.time_ns()
     result = await session.run(job, directory)
+    result.toolchain = toolchain
     unchanged = key == _key(job, toolchain)
-    await asyncio.to_thread(_keep, job, key if unchanged else None, result, directory, cache, started_ns)
+    await asyncio.to_thread(_keep, job, key if unchanged else None, result, directory, cache, proof, started_ns)
     return result
 
 
-def _key(job: Job, toolchain: dict[str, str]) -> str:
+def _key(job: Job, toolchain: str) -> str:
     recipe = job.recipe
     # As the files are now, which is what the compiler will read.
     files = {name: hash_source(str(Path(recipe.study_dir, name))) for name in recipe.build_files}
@@ -58,31 +60,29 @@ def _find(job: Job, key: str, directory: Path, cache: CompileCache) -> Manifest 
         shutil.rmtree(directory, ignore_errors=True)
     directory.mkdir(parents=True, exist_ok=True)
     found = cache.fetch(key, job.recipe.study_dir, directory) if job.recipe.cacheable else None
-    if found and job.fresh and found.result["status"] != Status.OK:
+    if found and found.result["status"] == Status.OK:
+        (directory / RECEIPT_NAME).write_bytes(seal(found))
+    elif job.fresh:
         return None
     return found
 
 
-def _keep(job: Job, key: str | None, result: Result, directory: Path, cache: CompileCache, started_ns: int) -> None:
+def _keep(
+    job: Job, key: str | None, result: Result, directory: Path, cache: CompileCache, proof: FileProof, started_ns: int
+) -> None:
     study_dir = job.recipe.study_dir
     built = result.status is Status.OK
     bundle = bundle_in(directory) if built else {}
-    result.binary, result.bundle = binary_hash(bundle, job.recipe.artifact_name), hash_of(bundle)
-    # There are dozens for each build, and pathlib would take as long as all the rest.
-    paths = {path.removeprefix(f"{study_dir}/"): os.path.join(study_dir, path) for path in result.dependencies}  # noqa: PTH118
+    result.binary, result.bundle = binary_hash(bundle, job.recipe.artifact_name), hash_of(bundle) if bundle else None
+    names = [name_of(path, study_dir) for path in [*job.recipe.build_files, *result.dependencies]]
     if any(mentions(directory / name, study_dir) for name in bundle):
         # It may read the study's files as it runs, so it is no use once they are gone from there.
-        paths |= {path: path for name in job.recipe.build_files if (path := str(Path(study_dir, name)))}
-    found = {name: hash_and_date(path) for name, path in paths.items()}
-    result.dependencies = []
-    if key is None or not (built or result.repeatable):
-        return
-    # A file that was saved during the build may have been read in either state.
-    if any(changed_ns > started_ns - _CLOCK_LAG_NS for _, changed_ns in found.values()):
-        return
-    dependencies = {name: digest for name, (digest, _) in found.items()}
-    manifest = Manifest(dependencies, bundle, {**msgspec.to_builtins(result), "key": key})
+        names += [str(Path(study_dir, name)) for name in job.recipe.build_files]
+    read, result.dependencies = proof.digests(names, study_dir, started_ns), []
+    manifest = Manifest(read, bundle, {**msgspec.to_builtins(result), "key": key})
+    result.read = read
     if built:
         (directory / RECEIPT_NAME).write_bytes(seal(manifest))
-    if job.recipe.cacheable and is_plain(directory):
+    is_known = key is not None and result.knows_dependencies and CHANGED not in read.values()
+    if key and is_known and (built or result.repeatable) and job.recipe.cacheable and is_plain(directory):
         cache.store(key, manifest, directory)

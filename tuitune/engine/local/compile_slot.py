@@ -3,7 +3,8 @@
 from tuitune.engine.local import builds
 from tuitune.engine.local.host import Host
 from tuitune.model.events import SlotInfo
-from tuitune.workers.jobs import Job, Recipe, Result
+from tuitune.store.hashing import hash_of
+from tuitune.workers.jobs import Job, Prepared, Recipe, Result
 from tuitune.workers.session import Session
 
 
@@ -14,10 +15,10 @@ class CompileSlot:
         self._session = Session("compile", host.cores.compile_cores)
         host.compilers.append(self._session)
 
-    async def prepare(self, recipe: Recipe) -> dict[str, str]:
+    async def prepare(self, recipe: Recipe) -> Prepared:
         await self._host.start(self._session, recipe)
-        self._host.toolchain = recipe, self._session.facts
-        return self._host.facts() | self._session.facts
+        self._host.toolchain = recipe, hash_of(self._session.facts)
+        return Prepared(self._host.facts() | self._session.facts, self._host.toolchain[1])
 
     async def run(self, job: Job) -> Result:
         host = self._host
@@ -27,7 +28,7 @@ class CompileSlot:
             await self.prepare(job.recipe)
         assert host.toolchain is not None
         directory = host.work_dir / job.folder
-        result = await builds.build(job, directory, self._session, host.toolchain[1], host.cache)
+        result = await builds.build(job, directory, self._session, host.toolchain[1], host.cache, host.proof)
         host.notice("cache", host.cache.problem)
         return host.blame_disk(result)
 

@@ -11,6 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from tuitune.engine.local.cores import CorePlan, move_own_threads
+from tuitune.engine.local.proof import FileProof
 from tuitune.model.candidate import FAILED
 from tuitune.model.errors import RunError
 from tuitune.store.cache import CompileCache
@@ -32,7 +33,8 @@ class Host:
         self.cache = CompileCache()
         self.inputs_dir = work_dir / ".inputs"
         self.compilers: list[Session] = []
-        self.toolchain: tuple[Recipe, dict[str, str]] | None = None
+        self.toolchain: tuple[Recipe, str] | None = None
+        self.proof = FileProof()
         self._timing: set[str] = set()
         self._starting: list[asyncio.Future[RunError | None]] = []
         self.clean()

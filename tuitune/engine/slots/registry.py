@@ -79,7 +79,7 @@ class SlotRegistry:
 
     async def _prepare(self, slot: Slot) -> None:
         try:
-            facts = await slot.prepare(self.recipe)
+            facts = (await slot.prepare(self.recipe)).facts
         except SlotLostError:
             return
         known = self._recorder.table.facts.environment

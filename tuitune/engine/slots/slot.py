@@ -4,7 +4,7 @@ from typing import Protocol
 
 from tuitune.model.errors import TuituneError
 from tuitune.model.events import SlotInfo
-from tuitune.workers.jobs import Job, Recipe, Result
+from tuitune.workers.jobs import Job, Prepared, Recipe, Result
 
 
 class SlotLostError(TuituneError):
@@ -20,8 +20,8 @@ class Slot(Protocol):
 
     info: SlotInfo
 
-    async def prepare(self, recipe: Recipe) -> dict[str, str]:
-        """Starts the worker, and returns facts about its host, toolchain and device."""
+    async def prepare(self, recipe: Recipe) -> Prepared:
+        """Starts the worker."""
 
     async def run(self, job: Job) -> Result: ...
 

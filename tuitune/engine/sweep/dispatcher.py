@@ -12,7 +12,7 @@ from tuitune.engine.slots.lanes import Lane, Urgency
 from tuitune.engine.slots.slot import SlotLostError
 from tuitune.engine.sweep.proposer import Proposer
 from tuitune.engine.sweep.results import Results
-from tuitune.model.candidate import UNDER_WAY, Params, Status
+from tuitune.model.candidate import UNDER_WAY, Params, Purpose, Status
 from tuitune.model.events import Compiled, Proposed, Queued
 from tuitune.workers.jobs import Result
 
@@ -105,7 +105,7 @@ class Dispatcher:
             task.cancel()
         return list(self._tasks.values())
 
-    async def build(self, row: int, urgency: Urgency, purpose: str = "") -> Result:
+    async def build(self, row: int, urgency: Urgency, purpose: Purpose = Purpose.ATTEMPT) -> Result:
         if not self.revision.recipe.builds:
             return Result(status=Status.OK)
         built, _ = await self.compile.run(self.revision.job("build", row, purpose=purpose), urgency)
@@ -157,7 +157,7 @@ class Dispatcher:
 
     async def _profile(self, row: int, built: Result, measured: Result, device: str) -> None:
         """A job of its own, so that not even a crash in it costs the timing."""
-        job = self.revision.job("profile", row, built, "profile")
+        job = self.revision.job("profile", row, built, Purpose.PROFILE)
         try:
             profiled, _ = await self.benchmark.run(job, Urgency.BASELINE, device)
         except SlotLostError:

@@ -8,7 +8,7 @@ import time
 from tuitune.engine.slots.lanes import Urgency
 from tuitune.engine.slots.slot import SlotLostError
 from tuitune.engine.sweep.dispatcher import Dispatcher
-from tuitune.model.candidate import Status
+from tuitune.model.candidate import Purpose, Status
 from tuitune.model.table import Table
 from tuitune.model.text import format_time
 from tuitune.workers.jobs import Result
@@ -73,7 +73,7 @@ class DriftWatch:
                 baseline = self._table.original_of(baseline)
                 attempt = baseline, int(self._table.attempt[baseline])
                 if attempt not in self._built:
-                    self._built[attempt] = await dispatcher.build(baseline, Urgency.BASELINE, "drift")
+                    self._built[attempt] = await dispatcher.build(baseline, Urgency.BASELINE, Purpose.DRIFT)
                 if (built := self._built[attempt]).status is Status.OK:
                     await asyncio.gather(*(self._probe(workload, baseline, built, name) for name in devices))
                     self._warn(workload)
@@ -81,7 +81,7 @@ class DriftWatch:
     async def _probe(self, workload: int, baseline: int, built: Result, device: str) -> None:
         dispatcher, started = self._dispatcher, time.monotonic()
         with contextlib.suppress(SlotLostError):
-            job = dispatcher.revision.job("measure", baseline, built, purpose="drift")
+            job = dispatcher.revision.job("measure", baseline, built, purpose=Purpose.DRIFT)
             await dispatcher.benchmark.run(job, Urgency.BASELINE, device)
         ended = time.monotonic()
         self._due_at[workload, device] = ended + max(MIN_INTERVAL_S, (ended - started) / MAX_SHARE)

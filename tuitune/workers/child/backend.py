@@ -59,6 +59,12 @@ class Candidate:
     dependencies: list[str] = field(default_factory=list)
     # Those of them that are the user's own, and so join the study's files.
     user_files: list[str] = field(default_factory=list)
+    # The files outside `directory` that the job wrote and left behind.
+    written: list[str] = field(default_factory=list)
+    # Whether `dependencies` is known to be complete. If not, the build is not cached.
+    knows_dependencies: bool = True
+    # For a measurement: whether to find out what it writes, at the cost of its timing.
+    traced: bool = False
 
 
 @dataclass

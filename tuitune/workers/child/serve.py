@@ -43,7 +43,9 @@ def _blank_arguments(setup: Message, known: dict[str, Arguments], workload: Mess
 def make_candidate(job: Message, backend: Backend, device: str) -> Candidate:
     directory = Path(job["directory"])
     artifact = directory / backend.artifact_name
-    return Candidate(job["id"], job["params"], job["workload"], directory, artifact, device, job["recorded"])
+    return Candidate(
+        job["id"], job["params"], job["workload"], directory, artifact, device, job["recorded"], traced=job["traced"]
+    )
 
 
 class _Server:
@@ -93,6 +95,8 @@ class _Server:
             **result,
             "spent": spoiled,
             "dependencies": [*candidate.dependencies, *(imported_files() if job["task"] == "build" else ())],
+            "wrote": candidate.written,
+            "knows_dependencies": candidate.knows_dependencies,
             "user_files": [*candidate.user_files, *imported_files()],
         }
 

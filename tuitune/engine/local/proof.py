@@ -1,0 +1,40 @@
+"""Proving, after a job, that the files which it read did not change under it."""
+
+import os
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tuitune.model.inputs import CHANGED
+from tuitune.store.hashing import FileState, state_of
+
+# A file's date comes from a clock that can lag by a scheduler tick.
+CLOCK_LAG_NS = 20 * 10**6
+
+
+class _Sighting(NamedTuple):
+    state: FileState
+    at_ns: int
+
+
+class FileProof:
+    """It remembers each file as it first saw it, and so also works where the files' dates come from another clock."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, _Sighting] = {}
+
+    def digests(self, names: Iterable[str], study_dir: str, since_ns: int) -> dict[str, str]:
+        """Each file's digest, or CHANGED unless it has been as it is now since `since_ns`, a `time.time_ns()`."""
+        # There are dozens for each build, and pathlib would take as long as all the rest.
+        return {name: self._digest(os.path.join(study_dir, name), since_ns) for name in names}  # noqa: PTH118
+
+    def _digest(self, path: str, since_ns: int) -> str:
+        state, earlier = state_of(path), self._seen.get(path)
+        if earlier is None or earlier.state != state:
+            self._seen[path] = _Sighting(state, time.time_ns())
+            # A file that was deleted, or whose folder was swapped for another, has no date for that.
+            if earlier is not None and state.changed_ns < earlier.at_ns - CLOCK_LAG_NS:
+                return CHANGED
+        elif earlier.at_ns <= since_ns:
+            return state.digest
+        return state.digest if state.changed_ns < since_ns - CLOCK_LAG_NS else CHANGED

@@ -1,0 +1,39 @@
+"""Digests of values that may be secret, such as those of environment variables."""
+
+import contextlib
+import functools
+import hashlib
+import hmac
+import os
+import tempfile
+from pathlib import Path
+
+import msgspec
+
+from tuitune.store.hashing import HASH_CHARS
+
+_KEY_BYTES = 32
+
+
+def secret_digest(*values: object) -> str:
+    """Keyed with the user's own key, so that no one who reads a run or the cache can try guesses against it."""
+    folder = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "tuitune")
+    data = msgspec.json.encode(values, order="sorted")
+    return hmac.new(_key_in(folder), data, hashlib.sha256).hexdigest()[:HASH_CHARS]
+
+
+@functools.cache
+def _key_in(folder: Path) -> bytes:
+    path, fresh = folder / "digest.key", os.urandom(_KEY_BYTES)
+    with contextlib.suppress(OSError):
+        if not path.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            # Private from the start, and whole before it has its name. Of two first runs, one's key stays.
+            with tempfile.NamedTemporaryFile(dir=folder) as file, contextlib.suppress(FileExistsError):
+                file.write(fresh)
+                file.flush()
+                os.link(file.name, path)
+        if len(key := path.read_bytes()) == _KEY_BYTES:
+            return key
+    # With a key for this process alone, the next one only builds again.
+    return fresh
