@@ -1,10 +1,13 @@
 import numpy as np
 
+from tuitune.model.objective import Objective
 from tuitune.model.race import Race, admit, radius
+
+TIME = Objective("time_s", "min")
 
 
 def race(true_values, random, noise=0.03):
-    contest = Race(dict(enumerate(true_values * random.normal(1, noise, len(true_values)))), None, "min", 0.02, 0)
+    contest = Race(dict(enumerate(true_values * random.normal(1, noise, len(true_values)))), None, TIME, 0.02, 0)
     while not contest.is_settled and contest.rounds < 40:
         drift = random.uniform(0.7, 1.3)
         contest.record({row: true_values[row] * drift * random.normal(1, noise) for row in contest.next_round()})
@@ -32,7 +35,7 @@ def test_admission_is_generous_but_bounded():
 
 
 def test_a_baseline_that_recovers_is_not_beaten():
-    contest = Race({0: 1.0, 1: 1.0}, 0, "min", 0.02, 0)
+    contest = Race({0: 1.0, 1: 1.0}, 0, TIME, 0.02, 0)
     for number in range(30):
         contest.record({0: (1.1 if number < 4 else 0.99) + number % 3 / 1000, 1: 1.0})
         if number == 3:

@@ -75,9 +75,8 @@ class Comparison:
 
 
 def compare(old: Table, new: Table) -> Comparison:
-    goals = [(table.facts.about.objective, table.facts.about.direction) for table in (old, new)]
-    if goals[0] != goals[1]:
-        raise InputError(f"the runs have different objectives: {' and '.join(' '.join(each[::-1]) for each in goals)}")
+    if old.ranked_by != new.ranked_by:
+        raise InputError(f"the runs have different objectives: {old.ranked_by} and {new.ranked_by}")
     before, after = dict(old.facts.environment), dict(new.facts.environment)
     if old.facts.fingerprint and new.facts.fingerprint:
         before, after = before | _study_facts(old.facts.fingerprint), after | _study_facts(new.facts.fingerprint)
@@ -122,13 +121,6 @@ def _points(table: Table) -> dict[int, dict[object, int]]:
     return points
 
 
-def _worse_by(table: Table, old_value: float, new_value: float) -> float:
-    sign = 1 if table.facts.about.direction == "min" else -1
-    if old_value > 0 and new_value > 0:
-        return float((new_value / old_value) ** sign - 1)
-    return sign * (new_value - old_value) / (abs(old_value) or 1.0)
-
-
 def _compare_workload(
     result: Comparison,
     old: Table,
@@ -152,7 +144,7 @@ def _compare_workload(
         elif was in FAILED and now is Status.OK:
             result.mended.append(Change(*same, cause=_cause(old, old_row)))
         elif old_ranked[old_row] and new_ranked[new_row]:
-            measured.append(Change(*same, worse_by=_worse_by(new, old_values[old_row], new_values[new_row])))
+            measured.append(Change(*same, worse_by=new.ranked_by.change(old_values[old_row], new_values[new_row])))
     result.matched += len(pairs)
     deviation = _deviation(old, new, indices, measured)
 
@@ -173,7 +165,7 @@ def _compare_workload(
     old_top = [old.params_of(row) for row in (was_best.best, *was_best.tied)]
     new_top = [new.params_of(row) for row in (now_best.best, *now_best.tied)]
     changed = old_top[0] not in new_top and new_top[0] not in old_top
-    worse_by = _worse_by(new, was_best.value, now_best.value)
+    worse_by = new.ranked_by.change(was_best.value, now_best.value)
     result.bests.append(BestChange(*both, worse_by, noise(was_best.best, now_best.best, BEST_LIMIT), changed))
 
 

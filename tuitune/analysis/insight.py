@@ -108,6 +108,7 @@ def heat_map(table: Table, rows: Rows, down: Field, across: Field, most: tuple[i
     best = np.full(size, np.nan)
     np.fmin.at(best, cells, table.loss()[rows])
     failed = np.bincount(cells[table.having(FAILED)[rows]], minlength=size)
-    sign = 1 if table.facts.about.direction == "min" else -1
     total = np.bincount(cells, minlength=size)
-    return HeatMap(first, second, sign * best.reshape(shape), failed.reshape(shape), total.reshape(shape))
+    return HeatMap(
+        first, second, table.ranked_by.value_of(best).reshape(shape), failed.reshape(shape), total.reshape(shape)
+    )

@@ -6,6 +6,7 @@ from tuitune.model.candidate import Direction
 from tuitune.model.columns import Rows
 from tuitune.model.conclusions import pareto_front, rows_by_workload, verdicts
 from tuitune.model.errors import InputError, suggest
+from tuitune.model.objective import Objective
 from tuitune.model.table import Table
 from tuitune.query.fields import Field, field_names, find_field, objective_name
 
@@ -41,7 +42,7 @@ def leaders(table: Table, rows: Rows, count: int) -> list[int]:
 def direction_of(table: Table, field: Field) -> Direction:
     """The objective's is known. Any other's is guessed from its name, and every display says which."""
     if field.name == objective_name(table):
-        return table.facts.about.direction
+        return table.ranked_by.direction
     return "max" if any(word in field.name.lower() for word in _HIGHER_IS_BETTER) else "min"
 
 
@@ -56,7 +57,7 @@ def metric_with_direction(table: Table, written: str) -> tuple[Field, Direction]
 
 def front_of(table: Table, rows: Rows, first: tuple[Field, Direction], second: tuple[Field, Direction]) -> Rows:
     """The Pareto front among the sound `rows`, of each workload in turn."""
-    losses = [field.numbers() * (1.0 if direction == "min" else -1.0) for field, direction in (first, second)]
+    losses = [Objective(field.name, direction).loss(field.numbers()) for field, direction in (first, second)]
     chosen = np.zeros(table.size, np.bool_)
     chosen[rows] = table.ranked()[rows]
     groups = [own[chosen[own]] for own in rows_by_workload(table)]

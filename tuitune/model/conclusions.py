@@ -31,21 +31,14 @@ def why_unresolved(table: Table, row: int) -> str:
     return f"no value for {table.facts.about.objective}" if status is Status.OK else str(status)
 
 
-def speedup(table: Table, value: float, baseline_value: float) -> float | None:
-    """How many times better than the baseline. There is no ratio unless both are positive."""
-    if not (value > 0 and baseline_value > 0):
-        return None
-    return baseline_value / value if table.facts.about.direction == "min" else value / baseline_value
-
-
 def speedups(table: Table) -> Floats:
     """Each row's speed-up over its own workload's baseline, from the sweep."""
     values = np.where(table.ranked() & (table.objective() > 0), table.objective(), np.nan)
     baselines = np.full(max(len(table.workloads), 1), np.nan)
     rows = np.flatnonzero(table.column("baseline"))
     baselines[table.workload[rows]] = values[rows]
-    ratios: Floats = baselines[table.column("workload")] / values
-    return ratios if table.facts.about.direction == "min" else 1 / ratios
+    references: Floats = baselines[table.column("workload")]
+    return table.ranked_by.speedup(values, references)
 
 
 def rows_by_workload(table: Table) -> list[Rows]:
@@ -58,9 +51,9 @@ def rows_by_workload(table: Table) -> list[Rows]:
 
 def best_values(table: Table) -> dict[int, float]:
     """The objective's best value in the sweep, by workload. NaN where there is none."""
-    sign, loss = 1 if table.facts.about.direction == "min" else -1, table.loss()
+    objective, loss = table.ranked_by, table.loss()
     groups = enumerate(rows_by_workload(table))
-    return {index: sign * float(np.fmin.reduce(loss[rows], initial=np.nan)) for index, rows in groups}
+    return {index: objective.value_of(float(np.fmin.reduce(loss[rows], initial=np.nan))) for index, rows in groups}
 
 
 def verdicts(table: Table, *, most_unresolved: int | None = None) -> list[Verdict]:
@@ -99,8 +92,9 @@ def _choose(table: Table, workload: int, verdict: Verdict, sweep_best: int) -> N
     values, original = table.objective(), table.original_of(sweep_best)
     best = original if values[original] == values[sweep_best] and not table.stale[original] else sweep_best
     verdict.kind, verdict.best, verdict.value = "unconfirmed", best, float(values[best])
-    if (baseline := table.baseline_of(workload)) is not None and table.ranked()[baseline]:
-        verdict.speedup = speedup(table, verdict.value, float(values[baseline]))
+    baseline = table.baseline_of(workload)
+    if baseline is not None and table.ranked()[baseline] and verdict.value > 0 and values[baseline] > 0:
+        verdict.speedup = table.ranked_by.speedup(verdict.value, float(values[baseline]))
 
 
 def pareto_front(first_loss: Floats, second_loss: Floats) -> Rows:

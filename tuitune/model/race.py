@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tuitune.model.candidate import Direction
 from tuitune.model.columns import Floats, Rows
+from tuitune.model.objective import Objective
 from tuitune.model.samples import spread
 from tuitune.model.verdict import Outcome, Standing
 
@@ -72,14 +72,14 @@ def _without_outliers(scores: Floats) -> Floats:
 
 class Race:
     def __init__(
-        self, sweep: Mapping[int, float], baseline: int | None, direction: Direction, margin: float, seed: int
+        self, sweep: Mapping[int, float], baseline: int | None, objective: Objective, margin: float, seed: int
     ) -> None:
         """`sweep` has each finalist's value from the sweep. The baseline is measured to the end."""
         self.rounds = 0
         self.measurements = 0
         self._sweep = sweep
         self._baseline = baseline
-        self._sign = 1 if direction == "min" else -1
+        self._objective = objective
         self._margin = margin
         self._random = random.Random(seed)
         self._values: dict[int, list[float]] = {finalist: [] for finalist in sorted(sweep)}
@@ -160,7 +160,7 @@ class Race:
         values = np.array([self._values[finalist] for finalist in entrants]).T
         if self._ratios:
             values = np.log(values)
-        scores: Floats = self._sign * values
+        scores: Floats = self._objective.loss(values)
         if self._ratios:
             return scores
         return scores / (abs(float(scores.mean(axis=0).min())) or float(np.abs(scores).mean()) or 1.0)

@@ -21,6 +21,7 @@ from tuitune.model.candidate import (
 )
 from tuitune.model.columns import MISSING, Coded, Floats, Mask, grown
 from tuitune.model.facts import Facts
+from tuitune.model.objective import Objective
 
 # Each plain column's type, and its value in a new row.
 PLAIN_COLUMNS: dict[str, tuple[type, float]] = {
@@ -85,6 +86,10 @@ class Table:
     def workloads(self) -> list[Workload]:
         return self.facts.about.workloads
 
+    @property
+    def ranked_by(self) -> Objective:
+        return Objective(self.facts.about.objective, self.facts.about.direction)
+
     def column(self, name: str) -> NDArray[Any]:
         column: NDArray[Any] = getattr(self, name)
         return column[: self.size]
@@ -109,6 +114,7 @@ class Table:
         return self.metrics[name][: self.size] if name in self.metrics else np.full(self.size, np.nan)
 
     def objective(self) -> Floats:
+        """Every row's value of the objective."""
         return self.numbers(self.facts.about.objective)
 
     def ranked(self) -> Mask:
@@ -117,8 +123,7 @@ class Table:
 
     def loss(self) -> Floats:
         """The objective, turned so that lower is better. NaN for a row that does not rank."""
-        sign = 1 if self.facts.about.direction == "min" else -1
-        return np.where(self.ranked(), sign * self.objective(), np.nan)
+        return np.where(self.ranked(), self.ranked_by.loss(self.objective()), np.nan)
 
     def params_of(self, row: int) -> Params:
         return {name: value for name, column in self.params.items() if (value := column[row]) is not None}

@@ -69,7 +69,7 @@ class Selection:
         if self._sort and self._sort.name in fields_of(self.table):
             return self._sort
         name = objective_name(self.table)
-        return Sort(name, self.table.facts.about.direction == "max") if name in fields_of(self.table) else Sort("id")
+        return Sort(name, not self.table.ranked_by.lower_is_better) if name in fields_of(self.table) else Sort("id")
 
     @sort.setter
     def sort(self, sort: Sort) -> None:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tuitune.model.candidate import FAILED, Direction, Status, Workload
+from tuitune.model.candidate import FAILED, Status, Workload
 from tuitune.model.columns import MISSING, Floats, Mask, Rows
+from tuitune.model.objective import Objective
 from tuitune.model.table import Table
 from tuitune.search.matching import by_our_names, place_of
 from tuitune.study.space.points import Positions, Space, row_hashes
@@ -30,12 +31,11 @@ def concluded(table: Table) -> Mask:
     return mask
 
 
-def losses_of(table: Table, objective: str, direction: Direction) -> Floats:
+def losses_of(table: Table, objective: Objective) -> Floats:
     """By our objective if the table has it, and else by its own. NaN where it is unknown."""
-    if not np.isfinite(table.numbers(objective)).any():
-        objective, direction = table.facts.about.objective, table.facts.about.direction
-    signed = table.numbers(objective) * (1 if direction == "min" else -1)
-    return np.where(table.having([Status.OK]), signed, np.inf)
+    if not np.isfinite(table.numbers(objective.name)).any():
+        objective = table.ranked_by
+    return np.where(table.having([Status.OK]), objective.loss(table.numbers(objective.name)), np.inf)
 
 
 def prior_from(table: Table, rows: Rows, losses: Floats, space: Space) -> Prior | None:

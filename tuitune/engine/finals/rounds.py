@@ -132,7 +132,7 @@ class Finals:
         builds = await asyncio.gather(*(dispatcher.build(row, Urgency.SWEEP, Purpose.FINALS) for row in finalists))
         built = dict(zip(finalists, builds, strict=True))
         sweep = {row: float(table.objective()[row]) for row in finalists}
-        contest = race.Race(sweep, baseline, select.direction, select.margin, self._seed)
+        contest = race.Race(sweep, baseline, table.ranked_by, select.margin, self._seed)
         deadline = time.monotonic() + self._budget_s
         while not contest.is_settled and contest.rounds < select.rounds:
             if contest.rounds >= race.MIN_ROUNDS and time.monotonic() > deadline:

@@ -13,6 +13,7 @@ from tuitune.formats.values import MS_PER_S
 from tuitune.model.candidate import Direction, Failure, Status
 from tuitune.model.events import Described, Environment, Noticed
 from tuitune.model.imported import Imported, ReaderUpdate
+from tuitune.model.objective import Objective
 
 # What versions up to 0.4.1 store for any failure.
 FAILED_TIME_MS = 1e20
@@ -32,7 +33,7 @@ def direction_of(objective: str) -> Direction:
 
 
 def direction_notice(objective: str) -> Noticed:
-    better = "higher" if direction_of(objective) == "max" else "lower"
+    better = "lower" if Objective(objective, direction_of(objective)).lower_is_better else "higher"
     notice = f"The file does not say which way '{objective}' is better. By its name, {better} ranks first."
     return Noticed("direction", "" if objective == "time_s" else notice)
 

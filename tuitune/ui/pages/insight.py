@@ -135,8 +135,7 @@ class InsightPage(Page):
     def _effects(
         self, chart: _Chart, rows: Rows, effects: list[insight.Effect], objective: Field, size: tuple[int, int]
     ) -> None:
-        lower = self.selection.table.facts.about.direction == "min"
-        lines = effect_lines(effects, objective.format, lower, self.palette, size[0] - 1)
+        lines = effect_lines(effects, objective.format, self.selection.table.ranked_by, self.palette, size[0] - 1)
         self._scroll = max(min(self._scroll, len(lines) - size[1] + 1), 0)
         notes = ["✗ fails more"] * any(risky(effect).any() for effect in effects)
         notes += ["↓ more"] * (len(lines) - self._scroll >= size[1])
@@ -161,8 +160,7 @@ class InsightPage(Page):
             size[0] - 1,
             "✗ some failed" * bool(heat.failed.any()),
         )
-        lower = table.facts.about.direction == "min"
-        chart.show([title, *heat_lines(heat, objective.format, lower, self.palette, (size[0], size[1] - 1))])
+        chart.show([title, *heat_lines(heat, objective.format, table.ranked_by, self.palette, (size[0], size[1] - 1))])
 
     def _plot(
         self, name: str, chart: _Chart, plot: Plot, rows: Rows, sound: Rows, objective: Field, size: tuple[int, int]

@@ -231,16 +231,13 @@ class Grid:
         table = self.selection.table
         if width < MIN_BAR_WIDTH:
             return [""] * len(rows)
-        bests, power = (
-            self._bests.get(table.version, self.selection.choices),
-            -1 if table.facts.about.direction == "min" else 1,
-        )
+        bests, objective = self._bests.get(table.version, self.selection.choices), table.ranked_by
         pairs = zip(
             table.objective()[rows].tolist(),
             (bests.get(each, 0) for each in table.workload[rows].tolist()),
             strict=True,
         )
         return [
-            bar(min(value / best, 1e9) ** power, width) if best > 0 and value > 1e-9 * best else ""
+            bar(objective.speedup(min(value, 1e9 * best), best), width) if best > 0 and value > 1e-9 * best else ""
             for value, best in pairs
         ]

@@ -7,6 +7,7 @@ from rich.segment import Segment
 
 from tuitune.analysis.insight import Effect, HeatMap
 from tuitune.model.columns import Floats, Mask
+from tuitune.model.objective import Objective
 from tuitune.ui.lines import Line, bar, clipped, left_aligned, piece, right_aligned, width_of
 from tuitune.ui.themes import Palette
 
@@ -18,16 +19,16 @@ LABEL_WIDTH = 10
 Format = Callable[[float], str]
 
 
-def _goodness(values: Floats, lower_is_better: bool) -> Floats:
+def _goodness(values: Floats, objective: Objective) -> Floats:
     """From 0 for the worst to 1 for the best; by ratio where there is one."""
     known = values[np.isfinite(values)]
     if not len(known):
         return values
     with np.errstate(all="ignore"):
-        scores = np.log(values) if known.min() > 0 else values
-        low, high = np.nanmin(scores), np.nanmax(scores)
-        share: Floats = (scores - low) / (high - low) if high > low else scores * 0 + (not lower_is_better)
-    return 1 - share if lower_is_better else share
+        losses = objective.loss(np.log(values) if known.min() > 0 else values)
+        best, worst = np.nanmin(losses), np.nanmax(losses)
+        goodness: Floats = 1 - (losses - best) / ((worst - best) or 1.0)
+    return goodness
 
 
 def risky(effect: Effect) -> Mask:
@@ -37,7 +38,7 @@ def risky(effect: Effect) -> Mask:
 
 
 def effect_lines(
-    effects: list[Effect], shown: Format, lower_is_better: bool, palette: Palette, width: int
+    effects: list[Effect], shown: Format, objective: Objective, palette: Palette, width: int
 ) -> list[Line]:
     """For each parameter its importance, and under it the typical result at each value."""
     name_width = min(max((len(effect.name) for effect in effects), default=0) + 1, 24)
@@ -51,7 +52,7 @@ def effect_lines(
                 Segment(bar(effect.importance, max(width - name_width - 8, 1)), palette.accent),
             ]
         )
-        goodness = _goodness(effect.typical, lower_is_better)
+        goodness = _goodness(effect.typical, objective)
         cell_width = max(min(max(map(len, effect.labels)), 22) + 3, CELL_WIDTH)
         labels: Line = [Segment("  ")]
         figures: Line = [Segment("  ")]
@@ -72,13 +73,13 @@ def effect_lines(
 
 
 def heat_lines(
-    heat: HeatMap, shown: Format, lower_is_better: bool, palette: Palette, size: tuple[int, int]
+    heat: HeatMap, shown: Format, objective: Objective, palette: Palette, size: tuple[int, int]
 ) -> list[Line]:
     """Each cell has its best result, and a cross if anything in it failed."""
     rows, columns = heat.best.shape
     cell_width = min(max((size[0] - LABEL_WIDTH - 1) // max(columns, 1), CELL_WIDTH), 14)
     cell_height = 3 if 3 * rows < size[1] else 1
-    goodness = _goodness(heat.best, lower_is_better)
+    goodness = _goodness(heat.best, objective)
     heading = "".join(clipped(label, cell_width - 1).center(cell_width) for label in heat.across.labels)
     lines = [[piece(" " * LABEL_WIDTH + heading, palette.dim)]]
     for row, label in enumerate(heat.down.labels):
