@@ -9,12 +9,10 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from tuitune.model.errors import Skip as Skip
+
 if TYPE_CHECKING:
     from tuitune.api import *  # noqa: F403
-
-
-class Skip(Exception):
-    """Raised by a kernel's code or a harness: this candidate does not apply, for the reason given."""
 
 
 def __getattr__(name: str) -> Any:

@@ -13,7 +13,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tuitune.backends import Built, Candidate, CandidateError, Skip, UnavailableError
-from tuitune.backends.cuda.cubin import CubinBackend, Launch, capability_of, check_sizes, sizes_of
+from tuitune.backends.cuda.cubin import CubinBackend, capability_of, check_sizes, sizes_of
+from tuitune.backends.cuda.launch import Launch
 from tuitune.backends.inputs import matching_files
 from tuitune.backends.sdk import require
 from tuitune.model.errors import StudyError

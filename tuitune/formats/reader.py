@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from tuitune.formats.files import Stamp, Tail
+from tuitune.formats.headers import Header, find_header
 from tuitune.formats.limits import ContentError
-from tuitune.formats.tables.headers import Header, find_header
 from tuitune.model.candidate import RunState
 from tuitune.model.errors import InputError
 from tuitune.model.imported import ReaderUpdate, Restarted

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tuitune.backends import Built, Candidate, CandidateError, UnavailableError, headers
-from tuitune.backends.cuda.cubin import CubinBackend, Launch, check_sizes, size_of, sizes_of
+from tuitune.backends.cuda.cubin import CubinBackend, check_sizes, size_of, sizes_of
+from tuitune.backends.cuda.launch import Launch
 from tuitune.backends.template import check_flags, fill_flags
 from tuitune.study.shell import as_word
 from tuitune.workers.child.tools import first_error, last_line, run_tool

@@ -8,11 +8,11 @@ import math
 import re
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tuitune.backends import Arguments, Backend, Built, Candidate, CandidateError, Kernel, run_tool
+from tuitune.backends.cuda.launch import Launch
 from tuitune.backends.sdk import DEVICE_VARIABLES, first_visible
 from tuitune.backends.template import evaluate
 from tuitune.model.errors import StudyError
@@ -32,19 +32,6 @@ _FIGURES = {
 }
 # The most that one block can have, from the CUDA programming guide's table of compute capabilities.
 _MAX_SHARED_KB = {70: 96, 75: 64, 80: 163, 86: 99, 87: 163, 89: 99, 90: 227, 100: 227, 103: 227, 120: 99}
-
-
-@dataclass
-class Launch:
-    """All that the benchmark lane needs beside the cubin."""
-
-    function: str
-    arch: str
-    grid: list[int]
-    block: list[int]
-    dynamic_shared_bytes: int
-    # Each is {"array": name}, {"bytes": hex} or {"scratch_bytes": size}. None means the harness's, in order.
-    arguments: list[dict[str, Any]] | None = None
 
 
 class CubinBackend(Backend):

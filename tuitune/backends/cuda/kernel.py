@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from tuitune.backends import Arguments, CandidateError, Kernel, UnavailableError
-from tuitune.backends.cuda.cubin import Launch
 from tuitune.backends.cuda.device import STREAM, Gpu
+from tuitune.backends.cuda.launch import Launch
 from tuitune.workers.child.channel import board
 
 # On each side of an array. The GPU maps memory in pages of 2 MB, so a nearer stray write does not fault.

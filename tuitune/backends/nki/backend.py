@@ -15,9 +15,8 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from tuitune.backends import (
     Arguments,
@@ -30,6 +29,7 @@ from tuitune.backends import (
     UnavailableError,
 )
 from tuitune.backends.inputs import matching_files
+from tuitune.backends.nki.options import SDK_ADVICE, NkiOptions
 from tuitune.backends.sdk import first_visible
 from tuitune.backends.template import check_flags, evaluate, fill_flags
 from tuitune.study.expressions import Expression
@@ -38,10 +38,6 @@ from tuitune.workers.child.tools import first_error
 from tuitune.workers.child.user_code import import_file, locate, summarise, trace_of
 
 DESCRIPTION_NAME = "kernel.json"
-SDK_ADVICE = (
-    "It needs Neuron SDK 2.29 (NKI 0.3.0) or later, installed as AWS's Neuron setup guide says: "
-    "the packages of those names on PyPI are empty. Name the SDK's interpreter in"
-)
 # Each name, and the modules in which the SDK's releases have had it.
 _INTERFACE = {
     "Kernel": ("nki.framework.kernel",),
@@ -52,26 +48,6 @@ _INTERFACE = {
 }
 _OVERFLOW = re.compile(r"^(?=.*\b(?:sbuf|psum)\b).*(?:out of memory|exceed|overflow).*", re.I | re.M)
 _TEE_WAIT_S = 1.0
-
-
-@dataclass
-class NkiOptions:
-    # The Python file.
-    source: str
-    # Its @nki.jit kernel.
-    function: str
-    # The instance family.
-    target: Literal["trn1", "inf2", "trn2", "trn3"] = "trn2"
-    # The physical cores in a logical one.
-    lnc: Literal[1, 2] = 1
-    # For neuronx-cc.
-    flags: list[str] = field(default_factory=list)
-    # An expression for one call's operations, for the MFU. Without it, the compiler's own count.
-    flops: str = ""
-    # Profile each candidate after its timing.
-    profile: bool = True
-    # Globs of further files that the kernel reads. The modules that it imports from beside it are known.
-    inputs: list[str] = field(default_factory=list)
 
 
 class NkiBackend(Backend):

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tuitune.backends import Arguments, CandidateError, Kernel, UnavailableError, run_tool
-from tuitune.backends.nki.backend import SDK_ADVICE, NkiOptions
+from tuitune.backends.nki.options import SDK_ADVICE, NkiOptions
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.user_code import summarise
 

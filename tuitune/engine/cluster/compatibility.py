@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tuitune.engine.cluster.messages import Offer
-from tuitune.engine.local.cores import cores_of
+from tuitune.engine.slots.devices import cores_of
 from tuitune.workers.jobs import Recipe
 
 # Their options spell out the target. What another's build asks of the CPU cannot be seen from here.

@@ -19,7 +19,7 @@ from tuitune.engine.cluster.messages import OFFER_KEY, Offer, Terms
 from tuitune.engine.cluster.received_builds import ReceivedBuilds
 from tuitune.engine.cluster.remote_slot import RemoteSlot
 from tuitune.engine.cluster.study_files import StudyFiles
-from tuitune.engine.local.cores import cores_of
+from tuitune.engine.slots.devices import cores_of
 from tuitune.engine.slots.slot import PoolListener, SlotLostError
 from tuitune.engine.tasks import Tasks
 from tuitune.model.candidate import Lane

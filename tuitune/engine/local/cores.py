@@ -4,18 +4,17 @@ import contextlib
 import functools
 import math
 import os
-import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tuitune.engine.slots.devices import cores_of
 from tuitune.model.errors import InputError
 from tuitune.study.schema import Isolation
 
 # With fewer than this left for compilers, a reserved core costs more than pausing them does.
 MIN_COMPILE_CORES_TO_RESERVE = 4
-_CPU_DEVICE = re.compile(r"cpu(\d{1,6})(?:-(\d{1,6}))?")
 
 
 @dataclass(frozen=True)
@@ -39,13 +38,6 @@ class CorePlan:
 def usable_cores() -> list[int]:
     """As the process was started, before it moved itself off the timing cores."""
     return sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else list(range(os.cpu_count() or 1))
-
-
-def cores_of(device: str) -> range:
-    match = _CPU_DEVICE.fullmatch(device)
-    if match and int(match[2] or match[1]) < int(match[1]):
-        raise InputError(f"the device '{device}' has its cores in the wrong order")
-    return range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
 
 
 def plan_cores(

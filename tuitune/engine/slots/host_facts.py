@@ -1,6 +1,6 @@
 """The facts of a cluster's hosts, kept apart in one record, and whether they describe like things."""
 
-from tuitune.engine.local.cores import cores_of
+from tuitune.engine.slots.devices import cores_of
 from tuitune.model.events import SlotInfo
 
 # These differ between runners without changing what a time means.

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from tuitune.formats.headers import Header
 from tuitune.formats.reader import Probe
 from tuitune.formats.tables.convert import Converter
 from tuitune.formats.tables.csv_reader import CsvReader
-from tuitune.formats.tables.headers import Header
 from tuitune.formats.tables.roles import Roles, choose_roles, choose_time
 from tuitune.formats.tables.rows import Chunk
 from tuitune.formats.values import US_PER_S

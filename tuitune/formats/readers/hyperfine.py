@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from tuitune.formats import values
+from tuitune.formats.headers import Header
 from tuitune.formats.json_reader import JsonReader
 from tuitune.formats.reader import FileReader, Probe
 from tuitune.formats.tables.csv_reader import CsvReader
-from tuitune.formats.tables.headers import Header
 from tuitune.formats.tables.roles import Roles
 from tuitune.model.candidate import Params, RunState, Status
 from tuitune.model.imported import Imported, ReaderUpdate

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
+from tuitune.formats.headers import Header, Name, fold
 from tuitune.formats.reader import Probe
 from tuitune.formats.tables.csv_reader import CsvReader
-from tuitune.formats.tables.headers import Header, Name, fold
 from tuitune.formats.tables.numbers import is_number
 from tuitune.formats.tables.roles import Roles, choose_roles, choose_time
 

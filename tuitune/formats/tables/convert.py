@@ -11,9 +11,9 @@ import numpy as np
 
 from tuitune.formats import values
 from tuitune.formats.batch import coded
+from tuitune.formats.headers import Header
 from tuitune.formats.limits import ContentError
 from tuitune.formats.spreadsheet import from_cell
-from tuitune.formats.tables.headers import Header
 from tuitune.formats.tables.numbers import Notation, is_number, split_unit
 from tuitune.formats.tables.roles import CHECK_HEADERS, FAILURE_HEADERS, SUCCESS_HEADERS, Roles
 from tuitune.formats.tables.rows import Chunk

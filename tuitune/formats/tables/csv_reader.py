@@ -8,10 +8,10 @@ from itertools import islice
 from typing import ClassVar
 
 from tuitune.formats.files import Stamp
+from tuitune.formats.headers import Header, find_header
 from tuitune.formats.limits import MAX_COLUMNS, MAX_HEADER_CHARS, ContentError, require_at_most
 from tuitune.formats.reader import FileReader
 from tuitune.formats.tables.convert import Converter
-from tuitune.formats.tables.headers import Header, find_header
 from tuitune.formats.tables.roles import Roles
 from tuitune.formats.tables.rows import Chunk, split_rows
 from tuitune.model.events import Described, Noticed

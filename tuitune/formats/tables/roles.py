@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
+from tuitune.formats.headers import STATISTIC_WORDS, Header, Name, could_be_name, fold
 from tuitune.formats.limits import ContentError
 from tuitune.formats.spreadsheet import from_cell
-from tuitune.formats.tables.headers import STATISTIC_WORDS, Header, Name, could_be_name, fold
 from tuitune.formats.tables.numbers import is_number, split_unit
 from tuitune.formats.tables.statuses import STATUS_HEADERS, is_blank, status_named
 from tuitune.formats.values import per_second

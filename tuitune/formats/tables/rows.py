@@ -5,8 +5,8 @@ import io
 from dataclasses import dataclass
 from itertools import repeat
 
+from tuitune.formats.headers import Header
 from tuitune.formats.limits import MAX_RECORD_BYTES, ContentError
-from tuitune.formats.tables.headers import Header
 from tuitune.formats.tables.statuses import STATUS_HEADERS, status_named
 
 # A cell may hold a compiler's whole output.

@@ -14,7 +14,7 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any, ClassVar
 
-from tuitune import Skip as Skip
+from tuitune.model.errors import Skip as Skip
 
 Arguments = dict[str, Any]
 

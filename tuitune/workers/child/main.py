@@ -23,7 +23,7 @@ def main() -> None:
     expose("tuitune", tuitune_init)
     if len(rest) == 1:
         expose(backend_package, backend_package_path)
-        from tuitune.workers.child.measuring.foreground import run_in_foreground
+        from tuitune.workers.child.foreground import run_in_foreground
 
         sys.exit(run_in_foreground(rest[0]))
     from tuitune.workers.child.keeper import fork_worker

@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 
 from tuitune.workers.child.backend import Arguments, Backend, Candidate
+from tuitune.workers.child.candidate import make_candidate
 from tuitune.workers.child.channel import Channel, Message, board, private_copy
 from tuitune.workers.child.hygiene import Hygiene
 from tuitune.workers.child.outcome import finite_numbers, outcome_of
@@ -38,14 +39,6 @@ def _blank_arguments(setup: Message, known: dict[str, Arguments], workload: Mess
     if repr(workload) not in known:
         known[repr(workload)] = make_harness(setup).blank_arguments(workload)
     return dict(known[repr(workload)])
-
-
-def make_candidate(job: Message, backend: Backend, device: str) -> Candidate:
-    directory = Path(job["directory"])
-    artifact = directory / backend.artifact_name
-    return Candidate(
-        job["id"], job["params"], job["workload"], directory, artifact, device, job["recorded"], traced=job["traced"]
-    )
 
 
 class _Server:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 
 from tuitune.workers.child.backend import Backend
+from tuitune.workers.child.candidate import make_candidate
 from tuitune.workers.child.channel import Channel, Message, board
 from tuitune.workers.child.measuring.forked import Forks
 from tuitune.workers.child.measuring.harness import Harness, Inputs
 from tuitune.workers.child.measuring.measure import Measurement, Quiet
 from tuitune.workers.child.measuring.timing import Sampling
 from tuitune.workers.child.outcome import outcome_of
-from tuitune.workers.child.serve import make_candidate
 
 # Past this, the inputs of other workloads are let go, and read from their file again when needed.
 KEPT_INPUT_BYTES = 1 << 28

@@ -9,11 +9,12 @@ import statistics
 import sys
 from pathlib import Path
 
+from tuitune.workers.child.candidate import make_candidate
 from tuitune.workers.child.measuring.bench import make_harness
 from tuitune.workers.child.measuring.measure import Measurement
 from tuitune.workers.child.measuring.timing import Sampling
 from tuitune.workers.child.outcome import outcome_of
-from tuitune.workers.child.serve import make_backend, make_candidate
+from tuitune.workers.child.serve import make_backend
 
 
 def run_in_foreground(job_file: str) -> int:
