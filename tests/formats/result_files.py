@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tuitune.formats.load import read_table
 from tuitune.formats.reader import ReadOptions
+from tuitune.sources.opening import read_table
 
 PUBLIC = Path(__file__).parents[3] / "shared" / "results"
 needs_public_files = pytest.mark.skipif(not PUBLIC.is_dir(), reason="needs the public result files")

@@ -10,10 +10,9 @@ from tests.formats.result_files import (
     shark_log,
     write,
 )
-from tuitune.formats.load import read_table
 from tuitune.model.conclusions import verdicts
 from tuitune.model.errors import InputError
-from tuitune.sources.opening import open_source
+from tuitune.sources.opening import open_source, read_table
 
 
 def append(path, text):

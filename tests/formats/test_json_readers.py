@@ -7,10 +7,9 @@ import pytest
 from tests.formats.result_files import candidates, kernel_tuner, nki_metrics, nki_row, outcomes, read, t4_result, write
 from tests.formats.samples import DOCUMENTS
 from tuitune.formats import files, scan
-from tuitune.formats.load import read_table
 from tuitune.model.conclusions import verdicts
 from tuitune.model.errors import InputError
-from tuitune.sources.opening import open_source
+from tuitune.sources.opening import open_source, read_table
 
 ENTRIES = [{"block": 32, "time": 2.0, "times": [1.9, 2.1], "note": "größe ✓"}, {"block": 64, "time": 1.5e-1}]
 

@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 
 from tests.formats.result_files import PUBLIC, candidates, needs_public_files, write
-from tuitune.formats.load import read_table
 from tuitune.model.candidate import FAILED, Status
 from tuitune.model.conclusions import verdicts
 from tuitune.model.errors import InputError
-from tuitune.sources.opening import open_source
+from tuitune.sources.opening import open_source, read_table
 
 pytestmark = needs_public_files
 EXPECTED = json.loads((PUBLIC / "expected.json").read_text()) if PUBLIC.is_dir() else {}

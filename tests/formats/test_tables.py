@@ -5,9 +5,8 @@ import pytest
 
 from tests.formats.result_files import outcomes, read, write
 from tuitune.formats import files
-from tuitune.formats.load import read_table
 from tuitune.model.errors import InputError
-from tuitune.sources.opening import open_source
+from tuitune.sources.opening import open_source, read_table
 
 CLEAN = """\
 tile,op,alpha,time_ms,gflops,status,error

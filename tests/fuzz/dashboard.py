@@ -10,8 +10,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["tuitune.query", "tuitune.ui", "tomllib", "textual.color"]):
-    from tests.view.test_filters import TABLE
-
+    from tests.query.test_filters import TABLE
     from tuitune.model.errors import FilterError, InputError
     from tuitune.query import filters
     from tuitune.query.completion import completions

@@ -23,10 +23,9 @@ with atheris.instrument_imports(include=["tuitune.formats"]):
     from tests.formats.result_files import write
     from tests.formats.samples import SAMPLES
     from tuitune.formats.exports import FORMATS, write_export
-    from tuitune.formats.load import read_table
     from tuitune.formats.scan import readers
     from tuitune.model.errors import InputError
-    from tuitune.sources.opening import open_source
+    from tuitune.sources.opening import open_source, read_table
 
     readers()
 

@@ -17,7 +17,7 @@ from tuitune.model.table import Table
 from tuitune.model.text import format_point, format_value, one_line
 from tuitune.model.verdict import Verdict
 from tuitune.report.wording import compromise_in_words, verdict_in_brief
-from tuitune.sources.opening import open_source
+from tuitune.sources.opening import read_table
 from tuitune.study.shell import as_word
 
 MAX_WORKLOADS_LISTED = 20
@@ -27,7 +27,7 @@ def print_best(
     path: Path, format_name: str, workload: Sequence[str], across_workloads: bool, time_column: str | None
 ) -> Exit:
     """Stdout gets the parameters or nothing, and stderr what they rest on."""
-    table = open_source(path, ReadOptions(time_column)).table
+    table = read_table(path, ReadOptions(time_column))
     verdicts = current_verdicts(table)
     if not across_workloads and verdicts:
         verdicts = [_verdict_for(path, verdicts, workload)]

@@ -67,7 +67,7 @@ def open_dashboard(paths: Sequence[Path], time_column: str | None, greeting: str
             judge = False
     if judge and ours:
         from tuitune.cli.conclusion import conclude
-        from tuitune.store.snapshot import read_table
+        from tuitune.sources.opening import read_table
 
-        return conclude(ours[0].run, read_table(ours[0].run)[0])
+        return conclude(ours[0].run, read_table(ours[0].path))
     return Exit.OK

@@ -12,14 +12,14 @@ from tuitune.engine.trial import try_candidate
 from tuitune.model.candidate import FAILED
 from tuitune.model.errors import InputError
 from tuitune.model.text import format_point
-from tuitune.store.snapshot import read_table
+from tuitune.sources.opening import read_table
 
 TOOLS = ("", "gdb -ex run --args", "perf record -g --")
 
 
 def reproduce(path: Path, written_id: str) -> Exit:
     run = open_run(path)
-    table, _ = read_table(run)
+    table = read_table(run.path)
     if not (digits := written_id.removeprefix("#")).isdecimal() or (row := int(digits[:20])) >= table.size:
         known = f"Its ids go from 0 to {table.size - 1}." if table.size else "It has none yet."
         raise InputError(f"{path} has no candidate '{written_id}'. {known}")

@@ -13,7 +13,7 @@ from tuitune.model.table import Table
 from tuitune.query import filters
 from tuitune.report import summary
 from tuitune.report.saving import save_export
-from tuitune.sources.opening import open_source, open_sources
+from tuitune.sources.opening import open_source, open_sources, read_table
 from tuitune.store.run_directory import DEFAULT_RUNS_FOLDER
 
 DEFAULT_ROWS = 10
@@ -80,7 +80,7 @@ def compare_runs(old: Path, new: Path, fail_over_percent: float | None, time_col
     from tuitune.analysis import comparison
     from tuitune.report.comparison_text import describe_comparison
 
-    tables = [open_source(path, ReadOptions(time_column)).table for path in (old, new)]
+    tables = [read_table(path, ReadOptions(time_column)) for path in (old, new)]
     result = comparison.compare(*tables)
     for heading, lines in describe_comparison(result, *tables):
         say(heading, *(f"  {line}" for line in lines))

@@ -86,9 +86,9 @@ class NewRun:
         from tuitune.analysis.leaders import leaders
         from tuitune.formats.reader import ReadOptions
         from tuitune.query import filters
-        from tuitune.sources.opening import open_source
+        from tuitune.sources.opening import read_table
 
-        table = open_source(path, ReadOptions(self.time_column)).table
+        table = read_table(path, ReadOptions(self.time_column))
         matches = filters.select(table, self.filter_text)
         if not (rows := leaders(table, matches, self.top) if self.top else matches.tolist()):
             raise InputError(f"{path} has no {'sound ' if self.top else ''}candidate that --from could take")

@@ -13,7 +13,6 @@ from tuitune.model import commands
 from tuitune.model.errors import InputError
 from tuitune.model.text import count_of
 from tuitune.store.run_directory import RunDirectory, is_run
-from tuitune.store.snapshot import read_table
 
 
 def open_run(path: Path) -> RunDirectory:
@@ -38,9 +37,10 @@ def resume_run(path: Path, mode: Mode, budget: int | None, study: Path | None, c
 
 def rerun_rows(path: Path, mode: Mode, filter_text: str, timeout_s: float | None) -> Exit:
     from tuitune.query import filters
+    from tuitune.sources.opening import read_table
 
     run = open_run(path)
-    table, _ = read_table(run)
+    table = read_table(run.path)
     matches = filters.select(table, filter_text)
     rows = matches[~retired_rows(table)[matches]].tolist()
     if mode == "headless":

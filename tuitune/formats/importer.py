@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from tuitune.formats.batch import Batch, batch_of, batch_of_columns, write_batch
-from tuitune.formats.files import Stamp, stamps_of
+from tuitune.formats.files import Stamp, describe_problem, stamps_of
 from tuitune.formats.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, MAX_WORKLOADS, require_at_most
 from tuitune.formats.originals import Original, Originals
 from tuitune.formats.reader import READ_ERRORS, Reader
@@ -184,3 +184,14 @@ class Importer:
     def _show(self, reading: _Reading) -> None:
         reading.table.version += self.table.version + 1
         self._shown = reading
+
+
+def table_of(reader: Reader) -> Table:
+    """For a reader whose run holds a file in another format."""
+    importer = Importer(reader, keep_originals=False)
+    try:
+        for step in importer.steps():
+            step()
+    except OSError as error:
+        raise InputError(describe_problem(reader.path, error)) from error
+    return importer.table

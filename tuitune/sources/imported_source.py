@@ -14,10 +14,10 @@ ALMOST_READ = 0.99
 
 
 class ImportedSource(Source):
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Reader, *, keep_originals: bool = True) -> None:
         super().__init__(reader.path)
         self.reader = reader
-        self._importer = Importer(reader)
+        self._importer = Importer(reader, keep_originals=keep_originals)
         self.table = self._importer.table
         self._was_read = False
 

@@ -1,28 +1,31 @@
-"""Runs in files and folders, ours and other tools', read once."""
+"""The one way to open a path: the runs in files and folders, ours and other tools', read once."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from tuitune.formats.files import describe_problem
-from tuitune.formats.load import find_runs, require_one_run
 from tuitune.formats.reader import Reader, ReadOptions
-from tuitune.formats.scan import OwnRun
+from tuitune.formats.scan import OwnRun, Problem, Scanner
 from tuitune.model.errors import InputError
+from tuitune.model.table import Table
 from tuitune.sources.imported_source import ImportedSource
 from tuitune.sources.journal_source import JournalSource
 from tuitune.sources.source import Source
 from tuitune.store.run_directory import is_run
 
+MAX_LISTED = 20
 _DEFAULTS = ReadOptions()
 
 
-def source_of(run: Reader | OwnRun) -> Source:
-    return JournalSource(run.path) if isinstance(run, OwnRun) else ImportedSource(run)
+def source_of(run: Reader | OwnRun, *, keep_originals: bool = True) -> Source:
+    if isinstance(run, OwnRun):
+        return JournalSource(run.path)
+    return ImportedSource(run, keep_originals=keep_originals)
 
 
 def open_sources(paths: Sequence[Path], options: ReadOptions = _DEFAULTS) -> tuple[list[Source], list[str]]:
     """Every run, fully read, and a notice for each file that could not be."""
-    runs, notices = find_runs(paths, options, is_run)
+    runs, notices = _find_runs(paths, options)
     sources = []
     for run in runs:
         try:
@@ -32,16 +35,36 @@ def open_sources(paths: Sequence[Path], options: ReadOptions = _DEFAULTS) -> tup
     return sources, notices
 
 
-def open_source(path: Path, options: ReadOptions = _DEFAULTS) -> Source:
-    """The one run at a path, fully read. Raises InputError if there is none, or more than one."""
-    runs, notices = find_runs([path], options, is_run)
-    require_one_run(path, [run.path for run in runs], notices)
-    return _read(runs[0])
+def open_source(path: Path, options: ReadOptions = _DEFAULTS, *, keep_originals: bool = True) -> Source:
+    """The one run at a path, fully read. Raises InputError if there is none, or more than one.
+
+    Without `keep_originals`, another tool's own records and samples are dropped, which saves memory.
+    """
+    runs, problems = _find_runs([path], options)
+    if not runs:
+        raise InputError("\n".join(problems[:MAX_LISTED]) or f"{path}: no runs or results were found there")
+    if len(runs) > 1:
+        listed = [f"  {run.path}" for run in runs[:MAX_LISTED]] + ["  …"] * (len(runs) > MAX_LISTED)
+        raise InputError("\n".join([f"{path} holds {len(runs):,} runs. Name one of them:", *listed]))
+    return _read(runs[0], keep_originals=keep_originals)
 
 
-def _read(run: Reader | OwnRun) -> Source:
+def read_table(path: Path, options: ReadOptions = _DEFAULTS) -> Table:
+    """`open_source`, for a caller that needs only the columns."""
+    return open_source(path, options, keep_originals=False).table
+
+
+def _find_runs(paths: Sequence[Path], options: ReadOptions) -> tuple[list[Reader | OwnRun], list[str]]:
+    """The runs under some paths, and a message for each file that could not be looked at."""
+    scanner = Scanner(options, is_run)
+    findings = [found for path in paths for found in scanner.walk(path) if isinstance(found, Reader | OwnRun | Problem)]
+    runs = [found for found in findings if not isinstance(found, Problem)]
+    return runs, [found.message for found in findings if isinstance(found, Problem)]
+
+
+def _read(run: Reader | OwnRun, *, keep_originals: bool = True) -> Source:
     try:
-        source = source_of(run)
+        source = source_of(run, keep_originals=keep_originals)
         source.refresh()
     except OSError as error:
         raise InputError(describe_problem(run.path, error)) from error

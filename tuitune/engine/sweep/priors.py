@@ -53,10 +53,10 @@ class Priors:
 def read_prior(path: str, plan: Plan) -> Table:
     """Raises InputError unless the results can guide this study."""
     # The readers would add to the start of every run, and few have a prior.
-    from tuitune.search.recorded import read_results
+    from tuitune.sources.opening import read_table
 
     try:
-        table, _ = read_results(Path(path))
+        table = read_table(Path(path))
     except InputError as error:
         raise InputError(f"--prior: {error}") from None
     if not (table.ranked() & concluded(table)).any():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tuitune.formats import values
 from tuitune.formats.files import Stamp, Tail, head_of, stamps_of
-from tuitune.formats.load import table_of
+from tuitune.formats.importer import table_of
 from tuitune.formats.reader import Probe, Reader, ReadOptions, state_without_end
 from tuitune.formats.readers import shark_table
 from tuitune.formats.readers.shark_logs import LOG_LINE, Phase, Story
