@@ -26,7 +26,7 @@ from tuitune.model.candidate import Status
 from tuitune.store.run_directory import RunDirectory, RunSettings
 from tuitune.study.document import load_study
 from tuitune.study.plan import Plan
-from tuitune.workers.jobs import Job
+from tuitune.workers.jobs import Job, Task
 
 CONDITIONS = ("idle", "compiling, as shipped", "compiling, no isolation", "dashboard watching")
 # Long enough for the compilers to be well under way, and for the dashboard to be drawing.
@@ -42,7 +42,9 @@ async def measure(folder, rounds):
     compilers = [CompileSlot(host, f"c{number}") for number in range(cores.compile_jobs)]
     bench = BenchmarkSlot(host, next(iter(cores.devices)))
     params = {"ROWS": 1, "COLUMNS": 32, "UNROLL": 1}
-    job = Job(task="build", recipe=recipe, id=0, params=params, workload=study.workloads[0], folder="0", timeout_s=60)
+    job = Job(
+        task=Task.BUILD, recipe=recipe, id=0, params=params, workload=study.workloads[0], folder="0", timeout_s=60
+    )
     await compilers[0].run(job)
 
     run = RunDirectory.claim(folder / "watched", "")
@@ -73,7 +75,7 @@ async def measure(folder, rounds):
                 events.Proposed(row, 0, params), events.Ended(id=row, status=Status.OK, time_s=random.random())
             )
             await asyncio.sleep(LEAD_S * random.uniform(0.5, 1.5))
-            samples[condition].append((await bench.run(replace(job, task="measure"))).samples_s)
+            samples[condition].append((await bench.run(replace(job, task=Task.MEASURE))).samples_s)
             busy = False
             await asyncio.gather(*tasks)
     await asyncio.gather(bench.close(), *(slot.close() for slot in compilers))

@@ -120,7 +120,7 @@ class Revision:
 
     def job(self, task: Task, row: int, built: Result | None = None, purpose: Purpose = Purpose.ATTEMPT) -> Job:
         table, study = self._recorder.table, self.plan.study
-        lane = study.compile if task == "build" else study.benchmark
+        lane = study.compile if task is Task.BUILD else study.benchmark
         params, workload = table.params_of(row), table.workloads[table.workload[row]]
         return Job(
             task=task,

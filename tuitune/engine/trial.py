@@ -1,7 +1,6 @@
 """One candidate outside any run, for `check` and `repro`."""
 
 import asyncio
-import json
 import os
 import shlex
 import time
@@ -18,9 +17,10 @@ from tuitune.engine.revision import recipe_for
 from tuitune.model.candidate import Params, Purpose, Status, Workload
 from tuitune.store.run_directory import RunSettings
 from tuitune.study.plan import Plan
-from tuitune.workers.jobs import Job, Result
+from tuitune.workers.child.messages import encode
+from tuitune.workers.jobs import Job, Result, Task
 from tuitune.workers.process import worker_command
-from tuitune.workers.session import environment_for, job_message, package_of, setup_for
+from tuitune.workers.session import environment_for, order_for, package_of, setup_for
 
 
 @dataclass
@@ -43,10 +43,10 @@ def try_candidate(
     """Always compiles. Raises RunError if the toolchain or the harness cannot start."""
     recipe = replace(recipe_for(plan, {}), cacheable=False)
     study = plan.study
-    job = Job(task="build", recipe=recipe, id=row, params=params, workload=workload, folder=str(row), timeout_s=0)
+    job = Job(task=Task.BUILD, recipe=recipe, id=row, params=params, workload=workload, folder=str(row), timeout_s=0)
     job = replace(job, recorded=plan.recorded(workload, params))
     build = replace(job, timeout_s=timeout_s or study.compile.timeout_s)
-    measure = replace(job, task="measure", timeout_s=timeout_s or study.benchmark.timeout_s, purpose=Purpose.FINALS)
+    measure = replace(job, task=Task.MEASURE, timeout_s=timeout_s or study.benchmark.timeout_s, purpose=Purpose.FINALS)
     return asyncio.run(_try(plan, build, measure, work_dir))
 
 
@@ -70,7 +70,7 @@ async def _try(plan: Plan, build: Job, measure: Job, work_dir: Path) -> Trial:
             trial.measure_s = time.monotonic() - started
             job_file = work_dir / "job.json"
             setup = setup_for(recipe, "benchmark", device, [])
-            job_file.write_text(json.dumps([setup, job_message(measure, trial.directory, None)]))
+            job_file.write_bytes(encode(setup) + encode(order_for(measure, trial.directory, None)))
             variables = environment_for(recipe, "benchmark", device).items()
             trial.environment = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables)
             command = [*worker_command(recipe.benchmark.python, package_of(recipe)), str(job_file)]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tuitune.workers.jobs import Job, Result
+from tuitune.workers.jobs import Job, Result, Task
 from tuitune.workers.session import Session
 
 # Lowering a whole model can take hours, and `stop` ends it.
@@ -18,7 +18,7 @@ async def run_finalize(command: str, job: Job, directory: Path, cores: list[int]
     directory.mkdir(parents=True, exist_ok=True)
     session = Session("compile", cores)
     try:
-        shell_job = replace(job, task="shell", recipe=recipe, timeout_s=NO_TIMEOUT_S, command=command)
+        shell_job = replace(job, task=Task.SHELL, recipe=recipe, timeout_s=NO_TIMEOUT_S, command=command)
         return await session.run(shell_job, directory)
     finally:
         await session.close()

@@ -1,13 +1,12 @@
 """What a slot is given and what it gives back: plain data, which can travel to another host."""
 
 import enum
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from tuitune.model.candidate import Lane, Params, Purpose, Status, Workload
-
-Task = Literal["build", "measure", "profile", "shell"]
+from tuitune.workers.child.messages import Task as Task
 
 
 class Limit(enum.StrEnum):
@@ -72,7 +71,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     traced: bool = False
     # What the back end's recording holds of this point, if it has one.
     recorded: dict[str, Any] = {}
-    # For "shell".
+    # For Task.SHELL.
     command: str = ""
     # For a measurement: the hash of the folder's files, as the build gave it.
     bundle: str | None = None
@@ -94,6 +93,8 @@ class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
     commands: list[str] = []
     metrics: dict[str, float] = {}
     limit: Limit | None = None
+    # The signal that killed its process or its tool, if one did.
+    signal: int = 0
     # The digest of each file that the job depended on, as it was for the whole job: see `model/inputs.py`.
     read: dict[str, str] = {}
     # The files outside its own folder that the job wrote and left behind, where that is known.
@@ -118,6 +119,3 @@ class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
     can_profile: bool = False
     # It raised what its back end did not foresee, or crashed.
     unforeseen: bool = False
-    spent: bool = False
-    # It failed where another candidate had run before it, and is to be tried where none has.
-    suspect: bool = False

@@ -10,15 +10,30 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from tuitune.workers.child import main
-from tuitune.workers.child.channel import BOARD_BYTES, Message, encode
+from tuitune.workers.child.channel import BOARD_BYTES
+from tuitune.workers.child.messages import (
+    Aftermath,
+    Declared,
+    Died,
+    FromWorker,
+    Hello,
+    Order,
+    Outcome,
+    Ready,
+    Setup,
+    TimingEnded,
+    TimingGranted,
+    TimingWanted,
+    ToWorker,
+    encode,
+)
 from tuitune.workers.log import JobLog
+from tuitune.workers.replies import Answer, Garbled, OverMemory, Reply, TimedOut, checked_message
 
 MAX_MESSAGE_BYTES = 1 << 23
 TICK_S = 0.25
@@ -28,16 +43,6 @@ MAX_CREDIBLE_GAP_S = 2.0
 STACK_DUMP_S = 0.05
 
 TimingHook = Callable[[bool], None]
-
-
-@dataclass
-class Reply:
-    """`message` is the worker's answer, or has one of the keys `died`, `timed_out`, `over_memory`, `garbled`."""
-
-    message: Message
-    output: str
-    phase: str
-    commands: list[str]
 
 
 class _Board(msgspec.Struct):
@@ -61,7 +66,9 @@ class Worker:
         self._paused_s = 0.0
         self._log = JobLog(None)
         self._received = bytearray()
-        self._messages: asyncio.Queue[Message] = asyncio.Queue()
+        # None is a tick of the clock.
+        self._messages: asyncio.Queue[FromWorker | Garbled | None] = asyncio.Queue()
+        self._aftermath, self._declared = Aftermath(), Declared()
         self._loop = asyncio.get_running_loop()
         self._socket, their_socket = socket.socketpair()
         self._output_fd, their_output_fd = os.pipe()
@@ -90,7 +97,7 @@ class Worker:
 
     async def request(
         self,
-        message: Message,
+        message: Setup | Order,
         *,
         timeout_s: float,
         memory_mb: float | None = None,
@@ -99,23 +106,24 @@ class Worker:
     ) -> Reply:
         """Sends one message and waits for its answer. After any other outcome the worker is gone."""
         self._log = log = JobLog(log_path)
+        self._aftermath, self._declared = Aftermath(), Declared()
         try:
             await self._send(message)
             answer = await self._answer(timeout_s, memory_mb, on_timing)
-            if "timed_out" in answer and self.dumps_stack and self.pid:
+            if isinstance(answer, TimedOut) and self.dumps_stack and self.pid:
                 with contextlib.suppress(OSError):
                     os.kill(self.pid, signal.SIGUSR1)
                 await asyncio.sleep(STACK_DUMP_S)
             self._read_output()
             board = self._read_board()
-            if not answer.keys() & {"status", "crashed", "unavailable"} or answer.get("spent"):
+            if not isinstance(answer, Ready | Outcome) or self._aftermath.spoiled:
                 await self.stop()
         except BaseException:
             await self.stop()
             raise
         finally:
             output, self._log = log.close(), JobLog(None)
-        return Reply(answer, output, board.phase, board.commands)
+        return Reply(answer, self._aftermath, self._declared, output, board.phase, board.commands)
 
     def pause(self) -> None:
         if self._paused_at is None and self.alive:
@@ -159,32 +167,41 @@ class Worker:
     def _running_clock_s(self) -> float:
         return (self._paused_at or time.monotonic()) - self._paused_s
 
-    async def _send(self, message: Message) -> None:
+    async def _send(self, message: ToWorker) -> None:
         # If the worker has died, its keeper says how.
         with contextlib.suppress(ConnectionError):
             await self._loop.sock_sendall(self._socket, encode(message))
 
-    async def _answer(self, timeout_s: float, memory_mb: float | None, on_timing: TimingHook | None) -> Message:
+    async def _answer(self, timeout_s: float, memory_mb: float | None, on_timing: TimingHook | None) -> Answer:
         used_s, looked_at = 0.0, self._running_clock_s()
         while True:
             tick_s = max(min(MEMORY_TICK_S if memory_mb else TICK_S, timeout_s - used_s), 0.005)
-            tick = self._loop.call_later(tick_s, self._messages.put_nowait, {})
+            tick = self._loop.call_later(tick_s, self._messages.put_nowait, None)
             try:
                 message = await self._messages.get()
             finally:
                 tick.cancel()
-            if "timing" in message and on_timing:
-                on_timing(message["timing"])
-                if message["timing"]:
-                    await self._send({})
-            elif message:
-                return message
-            elif memory_mb and self._memory_mb() > memory_mb:
-                return {"over_memory": memory_mb}
+            match message:
+                case None:
+                    if memory_mb and self._memory_mb() > memory_mb:
+                        return OverMemory(memory_mb)
+                case TimingWanted() | TimingEnded():
+                    if on_timing:
+                        on_timing(isinstance(message, TimingWanted))
+                    if isinstance(message, TimingWanted):
+                        await self._send(TimingGranted())
+                case Declared():
+                    self._declared = message
+                case Aftermath():
+                    self._aftermath = message
+                case Hello():
+                    return Garbled()
+                case _:
+                    return message
             now = self._running_clock_s()
             used_s, looked_at = used_s + min(now - looked_at, MAX_CREDIBLE_GAP_S), now
-            if used_s >= timeout_s and not message and self._messages.empty():
-                return {"timed_out": timeout_s}
+            if used_s >= timeout_s and message is None and self._messages.empty():
+                return TimedOut(timeout_s)
 
     def _memory_mb(self) -> float:
         """The largest of the worker and the sum of its descendants, since a fork shares the worker's pages."""
@@ -216,19 +233,16 @@ class Worker:
         self._received += data
         if not data or len(self._received) > MAX_MESSAGE_BYTES:
             self._loop.remove_reader(self._socket)
-            self._messages.put_nowait({"garbled": True} if data else {"died": None})
+            self._messages.put_nowait(Garbled() if data else Died(None))
         elif b"\n" in data:
             *lines, self._received = self._received.split(b"\n")
             for line in filter(None, lines):
                 self._take(line)
 
     def _take(self, line: bytearray) -> None:
-        try:
-            message = msgspec.json.decode(line, type=dict[str, Any])
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            message = {"garbled": True}
-        if "pid" in message and self.pid is None:
-            self.pid = message["pid"]
+        message = checked_message(line)
+        if isinstance(message, Hello) and self.pid is None:
+            self.pid = message.pid
             if self._paused_at is not None:
                 self._signal(signal.SIGSTOP)
         else:

@@ -1,49 +1,56 @@
 """A slot's warm worker: started on demand, and replaced when it dies or its study changes."""
 
-import os
 import sys
 from pathlib import Path
 
-import msgspec
-
 from tuitune.model import plugins
-from tuitune.model.candidate import Lane, Status
+from tuitune.model.candidate import Lane, Purpose, Status
 from tuitune.model.errors import RunError
 from tuitune.model.inputs import name_of
-from tuitune.workers.child.capped import capped_text
-from tuitune.workers.child.channel import Message
-from tuitune.workers.child.tools import MAX_SUMMARY_CHARS, describe_exit, last_line
-from tuitune.workers.jobs import Job, Limit, Recipe, Result
-from tuitune.workers.process import Reply, TimingHook, Worker
+from tuitune.workers.child.messages import Done, Order, Ready, Setup, Unavailable
+from tuitune.workers.child.tools import last_line
+from tuitune.workers.jobs import Job, Recipe, Result, Task
+from tuitune.workers.process import TimingHook, Worker
+from tuitune.workers.replies import Reply, TimedOut, result_of
 
-# Of each end, in the journal. The candidate's log keeps more.
-TRACE_END_CHARS = 1 << 13
 # A failure's summary is picked from English diagnostics.
 _READABLE_OUTPUT = {"LANGUAGE": "en", "PYTHONIOENCODING": "utf-8:backslashreplace"}
-# Last words that explain a death better than the signal does.
-_TELLING_WORDS = (
-    "assert",
-    "corrupt",
-    "free()",
-    "malloc",
-    "smashing",
-    "overflow",
-    "what()",
-    "fatal:",
-    "error:",
-)
 
 
-def setup_for(recipe: Recipe, lane: Lane, device: str, cores: list[int]) -> Message:
-    names = ("options", "study_dir", "harness", "rtol", "atol", "sampling", "needs_time")
-    backend = plugins.registered("backends")[recipe.backend].value
-    return {name: getattr(recipe, name) for name in names} | {
-        "backend": backend,
-        "lane": lane,
-        "device": device,
-        "cores": cores,
-        "limits_memory": recipe.lane(lane).memory_mb is not None,
-    }
+def setup_for(recipe: Recipe, lane: Lane, device: str, cores: list[int]) -> Setup:
+    return Setup(
+        backend=plugins.registered("backends")[recipe.backend].value,
+        options=recipe.options,
+        study_dir=recipe.study_dir,
+        harness=recipe.harness,
+        rtol=recipe.rtol,
+        atol=recipe.atol,
+        sampling=recipe.sampling,
+        needs_time=recipe.needs_time,
+        measures=lane == "benchmark",
+        device=device,
+        cores=cores,
+    )
+
+
+def order_for(job: Job, directory: Path, inputs: Path | None) -> Order:
+    return Order(
+        task=job.task,
+        id=job.id,
+        params=job.params,
+        workload=job.workload,
+        recorded=job.recorded,
+        directory=str(directory),
+        inputs=str(inputs or ""),
+        timeout_s=job.timeout_s,
+        command=job.command,
+        traced=job.traced,
+        rechecks=job.purpose is Purpose.FINALS,
+        # The finals must owe nothing to an earlier candidate, and a leak must not count against a later one.
+        alone=job.task is not Task.MEASURE
+        or job.purpose is not Purpose.ATTEMPT
+        or job.recipe.benchmark.memory_mb is not None,
+    )
 
 
 def package_of(recipe: Recipe) -> tuple[str, str]:
@@ -63,8 +70,9 @@ class Session:
         self.device = device
         self.worker: Worker | None = None
         self.facts: dict[str, str] = {}
-        # How many candidates have run in the present worker.
-        self.uses = 0
+        # How many jobs had run before the last one in its process, be that the worker or a fork of it.
+        self.earlier_jobs = 0
+        self._uses = 0
         self._paused = False
         self._recipe: Recipe | None = None
         self._prepared_inputs: set[Path] = set()
@@ -80,42 +88,45 @@ class Session:
             self.worker = worker = Worker(lane.python, env, package_of(recipe))
         except OSError as error:
             raise RunError(f"the {self.lane} worker cannot start: {error}") from error
-        self.uses, self._prepared_inputs = 0, set()
+        self._uses, self._prepared_inputs = 0, set()
         self.set_paused(self._paused)
         setup = setup_for(recipe, self.lane, self.device, self.cores)
         reply = await worker.request(setup, timeout_s=lane.startup_timeout_s)
-        await self._require_ok(reply, f"the {self.lane} worker cannot start")
-        self._recipe, self.facts = recipe, reply.message["facts"]
-        worker.dumps_stack = reply.message["dumps_stack"]
+        if not isinstance(ready := reply.answer, Ready):
+            raise await self._refusal(reply, f"the {self.lane} worker cannot start")
+        self._recipe, self.facts, worker.dumps_stack = recipe, ready.facts, ready.dumps_stack
         return worker
 
     async def prepare_inputs(self, job: Job, directory: Path, inputs: Path) -> None:
         """Outside any candidate's timeout."""
         worker = await self.start(job.recipe)
         if inputs not in self._prepared_inputs:
-            message = job_message(job, directory, inputs) | {"task": "inputs"}
-            reply = await worker.request(message, timeout_s=job.recipe.benchmark.startup_timeout_s)
-            await self._require_ok(reply, "the harness cannot make the inputs")
+            order = order_for(job, directory, inputs)._replace(task=Task.INPUTS, alone=True)
+            reply = await worker.request(order, timeout_s=job.recipe.benchmark.startup_timeout_s)
+            if not isinstance(reply.answer, Done):
+                raise await self._refusal(reply, "the harness cannot make the inputs")
             self._prepared_inputs.add(inputs)
 
     async def run(
         self, job: Job, directory: Path, inputs: Path | None = None, on_timing: TimingHook | None = None
     ) -> Result:
         worker = await self.start(job.recipe)
-        self.uses += 1
         reply = await worker.request(
-            job_message(job, directory, inputs),
+            order_for(job, directory, inputs),
             timeout_s=job.timeout_s,
             memory_mb=job.recipe.lane(self.lane).memory_mb,
             log_path=directory / log_name(job),
             on_timing=on_timing,
         )
-        if "unavailable" in reply.message:
-            raise RunError(reply.message["unavailable"])
-        result = _result_of(reply, self.lane)
-        inside = f"{job.recipe.study_dir}/"
-        result.user_files = sorted({os.path.normpath(path).removeprefix(inside) for path in result.user_files})
-        result.wrote = [name_of(path, job.recipe.study_dir) for path in result.wrote]
+        self.earlier_jobs = self._uses if job.recipe.shares_process else reply.aftermath.earlier_in_fork
+        self._uses += 1
+        if isinstance(reply.answer, Unavailable):
+            raise RunError(reply.answer.reason)
+        result = result_of(reply, Status.COMPILE_ERROR if job.task is Task.BUILD else Status.RUN_ERROR)
+        declared, study_dir = reply.declared, job.recipe.study_dir
+        result.dependencies, result.knows_dependencies = list(declared.dependencies), declared.knows_dependencies
+        result.user_files = sorted({name_of(path, study_dir) for path in declared.user_files})
+        result.wrote = [name_of(path, study_dir) for path in declared.written]
         return result
 
     def set_paused(self, paused: bool) -> None:
@@ -128,58 +139,14 @@ class Session:
         if self.worker:
             await self.worker.stop()
 
-    async def _require_ok(self, reply: Reply, problem: str) -> None:
-        if reply.message.get("status") == "ok":
-            return
+    async def _refusal(self, reply: Reply, problem: str) -> RunError:
         await self.close()
-        if "unavailable" in reply.message:
-            raise RunError(reply.message["unavailable"])
-        summary, said = _result_of(reply, self.lane).summary, last_line(reply.output)
-        hint = " Raise startup_timeout_s if it needs longer." if "timed_out" in reply.message else ""
-        raise RunError(f"{problem}: {summary}{f' ({said})' if said and said not in summary else ''}.{hint}")
+        if isinstance(reply.answer, Unavailable):
+            return RunError(reply.answer.reason)
+        summary, said = result_of(reply, Status.RUN_ERROR).summary, last_line(reply.output)
+        hint = " Raise startup_timeout_s if it needs longer." if isinstance(reply.answer, TimedOut) else ""
+        return RunError(f"{problem}: {summary}{f' ({said})' if said and said not in summary else ''}.{hint}")
 
 
 def log_name(job: Job) -> str:
-    return "compile.log" if job.task == "build" else f"{job.purpose or 'benchmark'}.log"
-
-
-def job_message(job: Job, directory: Path, inputs: Path | None) -> Message:
-    fields = {
-        name: getattr(job, name)
-        for name in ("task", "id", "params", "workload", "timeout_s", "purpose", "traced", "command", "recorded")
-    }
-    return fields | {"directory": str(directory), "inputs": str(inputs)}
-
-
-def _result_of(reply: Reply, lane: Lane) -> Result:
-    message = reply.message
-    try:
-        result = msgspec.convert(message, Result) if "status" in message else _result_of_death(reply, lane)
-    except msgspec.ValidationError:
-        result = _result_of_death(reply, lane)
-    result.commands = reply.commands
-    if result.status is not Status.OK:
-        # Whatever is cut from the middle, the cause stays.
-        output, own = (capped_text(part.strip("\n"), TRACE_END_CHARS // 2) for part in (reply.output, result.trace))
-        said = any(result.summary[:60] in part for part in (output, own))
-        result.trace = "\n".join(filter(str.strip, [output, "" if said else result.summary, own]))
-    return result
-
-
-def _result_of_death(reply: Reply, lane: Lane) -> Result:
-    message, status = reply.message, Status.COMPILE_ERROR if lane == "compile" else Status.RUN_ERROR
-    exit_status = message.get("crashed", message.get("died"))
-    if "timed_out" in message:
-        status, cause = Status.TIMEOUT, f"Timed out after {message['timed_out']:g} s"
-    elif "over_memory" in message:
-        cause = f"Used more memory than the limit of {message['over_memory']:g} MB (memory_mb)"
-    elif isinstance(exit_status, int):
-        cause = describe_exit(exit_status)
-    else:
-        cause = "Killed its worker" if "died" in message else "Wrote to a descriptor that is not its own"
-    summary = f"{cause} {reply.phase}".strip()
-    said = last_line(reply.output.partition("Fatal Python error")[0])
-    if exit_status is not None and any(word in said.lower() for word in _TELLING_WORDS):
-        summary = f"{summary}: {said}"[:MAX_SUMMARY_CHARS]
-    limit = Limit.TIME if "timed_out" in message else Limit.MEMORY if "over_memory" in message else None
-    return Result(status=status, summary=summary, trace=summary, limit=limit, unforeseen=exit_status is not None)
+    return "compile.log" if job.task is Task.BUILD else f"{job.purpose or 'benchmark'}.log"

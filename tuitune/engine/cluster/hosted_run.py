@@ -3,8 +3,8 @@
 import asyncio
 import collections
 import contextlib
-import re
 import shutil
+import signal
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import TypeVar
@@ -19,10 +19,11 @@ from tuitune.engine.local.cores import CorePlan
 from tuitune.engine.local.host import Host
 from tuitune.engine.slots.slot import Slot
 from tuitune.model.errors import TuituneError
+from tuitune.workers.jobs import Task
 
 # A job scheduler signals every process at once, and a kernel's death can reach us before our own signal.
 OWN_SIGNAL_S = 0.2
-_ENDED_FROM_OUTSIDE = re.compile("SIG(?:TERM|KILL|INT|HUP)|Killed its worker")
+_SIGNALS_FROM_OUTSIDE = (signal.SIGTERM, signal.SIGKILL, signal.SIGINT, signal.SIGHUP)
 
 T = TypeVar("T")
 
@@ -96,10 +97,10 @@ class HostedRun:
                 if order.build_files:
                     await self._change_files(lambda: mirror.place_build(directory, order.build_files))
                 result = await slot.run(replace(job, recipe=recipe))
-                if _ENDED_FROM_OUTSIDE.search(result.summary):
+                if result.signal in _SIGNALS_FROM_OUTSIDE:
                     await asyncio.sleep(OWN_SIGNAL_S)
                 # What a timed kernel writes can be large, and would come back in each round of the finals.
-                given = None if job.task == "measure" else order.build_files
+                given = None if job.task is Task.MEASURE else order.build_files
                 return await asyncio.to_thread(mirror.collect, result, directory, given)
 
     async def _change_files(self, change: Callable[[], T]) -> T:

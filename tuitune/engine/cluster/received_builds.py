@@ -10,7 +10,7 @@ from tuitune.engine.cluster.link import Link
 from tuitune.engine.cluster.messages import Delivery, Files, Offer
 from tuitune.model.candidate import Status
 from tuitune.store.hashing import hash_source
-from tuitune.workers.jobs import Job, Recipe, Result
+from tuitune.workers.jobs import Job, Recipe, Result, Task
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +32,7 @@ class ReceivedBuilds:
     async def keep(self, job: Job, delivery: Delivery, link: Link) -> Result:
         directory, result = self.folder / job.folder, delivery.result
         assert result is not None
-        if job.task == "build" and not job.purpose:
+        if job.task is Task.BUILD and not job.purpose:
             shutil.rmtree(directory, ignore_errors=True)
         directory.mkdir(parents=True, exist_ok=True)
         for name, text in delivery.logs.items():
@@ -50,7 +50,7 @@ class ReceivedBuilds:
             if file.executable:
                 target.chmod(target.stat().st_mode | 0o111)
             self._places[file.digest] = str(target)
-        if job.task == "build" and result.status is Status.OK:
+        if job.task is Task.BUILD and result.status is Status.OK:
             brief = replace(result, commands=[], user_files=[], cached=True)
             self.builds[job.folder] = Build(job.recipe, job.timeout_s, link.offer, delivery.made, brief)
         return result

@@ -18,7 +18,7 @@ from tuitune.engine.slots.slot import SlotLostError, SlotRefusedError
 from tuitune.model.candidate import Lane, Purpose, Status
 from tuitune.model.events import SlotInfo
 from tuitune.store.hashing import hash_source
-from tuitune.workers.jobs import Job, Prepared, Recipe, Result
+from tuitune.workers.jobs import Job, Prepared, Recipe, Result, Task
 
 COMPILER_WAIT_S = 0.1
 _numbers = itertools.count()
@@ -56,7 +56,7 @@ class RemoteSlot:
 
     async def run(self, job: Job) -> Result:
         cluster = self._cluster
-        if job.task == "build":
+        if job.task is Task.BUILD:
             # The finals time the very binary that the sweep did.
             kept = cluster.received.builds.get(job.folder)
             if kept and job.purpose and kept.recipe == job.recipe and self._is_usable(job, kept):
@@ -93,7 +93,9 @@ class RemoteSlot:
                     await asyncio.sleep(COMPILER_WAIT_S)
                     continue
                 try:
-                    again = replace(job, task="build", timeout_s=build.timeout_s, purpose=Purpose.ATTEMPT, bundle=None)
+                    again = replace(
+                        job, task=Task.BUILD, timeout_s=build.timeout_s, purpose=Purpose.ATTEMPT, bundle=None
+                    )
                     if (built := await compiler.run(again)).status is not Status.OK:
                         return built
                 except SlotLostError:

@@ -9,6 +9,7 @@ from tuitune.model.events import Finalized
 from tuitune.store.hashing import hash_of
 from tuitune.study.shell import PATH_PLACEHOLDERS, CommandTemplate
 from tuitune.workers.finalize import run_finalize
+from tuitune.workers.jobs import Task
 
 
 async def finalize(dispatcher: Dispatcher) -> None:
@@ -25,7 +26,7 @@ async def finalize(dispatcher: Dispatcher) -> None:
             if last != row:
                 superseded = f"#{row} is the best again, and is not finalized twice. The last to be was #{last}."
             continue
-        job = revision.job("shell", row, purpose=Purpose.FINALIZE)
+        job = revision.job(Task.SHELL, row, purpose=Purpose.FINALIZE)
         if (result := await dispatcher.build(row, Urgency.ASKED, Purpose.FINALIZE)).status is Status.OK:
             directory = recorder.run.candidates.resolve() / job.folder
             paths = directory / job.recipe.artifact_name, job.recipe.study_dir, table.devices[row] or ""

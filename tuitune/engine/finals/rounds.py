@@ -18,7 +18,7 @@ from tuitune.model.events import Decided, RoundEnded
 from tuitune.model.verdict import Outcome
 from tuitune.study.plan import TIME_NAMES
 from tuitune.study.schema import Select
-from tuitune.workers.jobs import Result
+from tuitune.workers.jobs import Result, Task
 
 # Unless the study sets `finals_time_s`, a workload's finals may take the longer of these.
 MIN_BUDGET_S = 15.0
@@ -158,10 +158,10 @@ class Finals:
         """None if the finalist failed, which its row then shows."""
         dispatcher, result = self._dispatcher, built
         if built.status is Status.OK:
-            job = dispatcher.revision.job("measure", row, built, purpose=Purpose.FINALS)
+            job = dispatcher.revision.job(Task.MEASURE, row, built, purpose=Purpose.FINALS)
             result, _ = await dispatcher.benchmark.run(job, Urgency.SWEEP, device)
         if result.status is Status.OK and result.can_profile and self._needs_profile(row, built, result):
-            job = dispatcher.revision.job("profile", row, built, purpose=Purpose.FINALS)
+            job = dispatcher.revision.job(Task.PROFILE, row, built, purpose=Purpose.FINALS)
             profiled, _ = await dispatcher.benchmark.run(job, Urgency.SWEEP, device)
             result.metrics |= profiled.metrics
             result = result if profiled.status is Status.OK else profiled

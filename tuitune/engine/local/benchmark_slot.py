@@ -9,7 +9,7 @@ from tuitune.model.inputs import name_of
 from tuitune.model.text import cause_of
 from tuitune.store.hashing import hash_of
 from tuitune.store.locks import DeviceLock
-from tuitune.workers.jobs import Job, Prepared, Recipe, Result
+from tuitune.workers.jobs import Job, Prepared, Recipe, Result, Task
 from tuitune.workers.session import Session
 
 # Two runs that take turns wait often and briefly, so the notice stays until the waits have stopped.
@@ -38,12 +38,12 @@ class BenchmarkSlot:
 
     async def run(self, job: Job) -> Result:
         result, in_used_worker = await self._run_once(job)
-        if result.suspect:
+        if in_used_worker and not job.recipe.shares_process and result.status is not Status.OK:
             return await self.run(job)
         if job.recipe.shares_process and (result.unforeseen or result.status is Status.WRONG):
             # It may have spoiled the worker, or have met one that an earlier candidate spoiled.
             await self._session.close()
-            if in_used_worker and job.task == "measure" and cause_of(result.summary) not in self._confirmed_causes:
+            if in_used_worker and job.task is Task.MEASURE and cause_of(result.summary) not in self._confirmed_causes:
                 return await self.run(job)
             if result.unforeseen:
                 self._confirmed_causes.add(cause_of(result.summary))
@@ -61,7 +61,6 @@ class BenchmarkSlot:
         directory.mkdir(parents=True, exist_ok=True)
         inputs = host.inputs_dir / f"{hash_of(recipe.files, recipe.harness, recipe.benchmark, job.workload)}.pickle"
         await self._session.prepare_inputs(job, directory, inputs)
-        used = self._session.uses > 0
         parts = [f"cpu{core}" for core in self._cores] or [f"{recipe.device_env or 'device'}={self._device}"]
         self._lock = self._lock or DeviceLock(parts, host.holder)
         async with self._lock.held(self._say_waiting):
@@ -77,7 +76,7 @@ class BenchmarkSlot:
             for path in [*recipe.measure_files, *result.user_files, *result.dependencies]
         ]
         result.read = host.proof.digests(names, recipe.study_dir, started_ns)
-        return result, used
+        return result, self._session.earlier_jobs > 0
 
     def _set_timing(self, timing: bool) -> None:
         self._host.set_timing(self._device, timing)

@@ -14,7 +14,7 @@ from tuitune.engine.sweep.proposer import Proposer
 from tuitune.engine.sweep.results import Results
 from tuitune.model.candidate import UNDER_WAY, Params, Purpose, Status
 from tuitune.model.events import Compiled, Proposed, Queued
-from tuitune.workers.jobs import Result
+from tuitune.workers.jobs import Result, Task
 
 # How many candidates a slot may be in hand at once. It bounds how far the compiles run ahead.
 AHEAD_PER_SLOT = 3
@@ -108,7 +108,7 @@ class Dispatcher:
     async def build(self, row: int, urgency: Urgency, purpose: Purpose = Purpose.ATTEMPT) -> Result:
         if not self.revision.recipe.builds:
             return Result(status=Status.OK)
-        built, _ = await self.compile.run(self.revision.job("build", row, purpose=purpose), urgency)
+        built, _ = await self.compile.run(self.revision.job(Task.BUILD, row, purpose=purpose), urgency)
         self.revision.note_files(built)
         return built
 
@@ -148,7 +148,7 @@ class Dispatcher:
         key = revision.key_of(row, built)
         if self._compile_only or not self.results.needs_measuring(row, key, built):
             return
-        measured, device = await self.benchmark.run(revision.job("measure", row, built), urgency)
+        measured, device = await self.benchmark.run(revision.job(Task.MEASURE, row, built), urgency)
         revision.note_files(measured)
         if measured.can_profile:
             await self._profile(row, built, measured, device)
@@ -157,7 +157,7 @@ class Dispatcher:
 
     async def _profile(self, row: int, built: Result, measured: Result, device: str) -> None:
         """A job of its own, so that not even a crash in it costs the timing."""
-        job = self.revision.job("profile", row, built, Purpose.PROFILE)
+        job = self.revision.job(Task.PROFILE, row, built, Purpose.PROFILE)
         try:
             profiled, _ = await self.benchmark.run(job, Urgency.BASELINE, device)
         except SlotLostError:

@@ -11,7 +11,7 @@ from tuitune.engine.sweep.dispatcher import Dispatcher
 from tuitune.model.candidate import Purpose, Status
 from tuitune.model.table import Table
 from tuitune.model.text import format_time
-from tuitune.workers.jobs import Result
+from tuitune.workers.jobs import Result, Task
 
 MIN_INTERVAL_S = 5.0
 # The share of a device's time that these measurements may take.
@@ -81,7 +81,7 @@ class DriftWatch:
     async def _probe(self, workload: int, baseline: int, built: Result, device: str) -> None:
         dispatcher, started = self._dispatcher, time.monotonic()
         with contextlib.suppress(SlotLostError):
-            job = dispatcher.revision.job("measure", baseline, built, purpose=Purpose.DRIFT)
+            job = dispatcher.revision.job(Task.MEASURE, baseline, built, purpose=Purpose.DRIFT)
             await dispatcher.benchmark.run(job, Urgency.BASELINE, device)
         ended = time.monotonic()
         self._due_at[workload, device] = ended + max(MIN_INTERVAL_S, (ended - started) / MAX_SHARE)

@@ -31,6 +31,9 @@ class CandidateError(Exception):
     `status` stands in for the lane's own word for a failure.
     """
 
+    # The signal that killed the tool, if one did.
+    signal = 0
+
     def __init__(self, summary: str, *, trace: str = "", repeatable: bool = False, status: str = "") -> None:
         super().__init__(summary)
         self.trace = trace

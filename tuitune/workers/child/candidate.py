@@ -5,12 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 
 from tuitune.workers.child.backend import Backend, Candidate
-from tuitune.workers.child.channel import Message
+from tuitune.workers.child.messages import Order
 
 
-def make_candidate(job: Message, backend: Backend, device: str) -> Candidate:
-    directory = Path(job["directory"])
+def make_candidate(order: Order, backend: Backend, device: str) -> Candidate:
+    directory = Path(order.directory)
     artifact = directory / backend.artifact_name
     return Candidate(
-        job["id"], job["params"], job["workload"], directory, artifact, device, job["recorded"], traced=job["traced"]
+        order.id, order.params, order.workload, directory, artifact, device, order.recorded, traced=order.traced
     )

@@ -1,4 +1,4 @@
-"""How a worker talks to the runner: JSON lines, and a board that outlives a crash."""
+"""How a worker talks to the runner: messages, and a board that outlives a crash."""
 
 from __future__ import annotations
 
@@ -10,21 +10,17 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from tuitune.workers.child.messages import FromWorker, TimingEnded, TimingWanted, decode, encode
+
 BOARD_BYTES = 1 << 16
 # Above the numbers that a kernel is likely to write to or close by mistake.
 FIRST_PRIVATE_FD = 200
 _MAX_COMMANDS = 4
 _MAX_COMMAND_CHARS = 2400
 
-Message = dict[str, Any]
-
 
 def private_copy(fd: int) -> int:
     return fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, FIRST_PRIVATE_FD)
-
-
-def encode(message: Message) -> bytes:
-    return json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n"
 
 
 class Channel:
@@ -33,23 +29,22 @@ class Channel:
         os.close(fd)
         self._lines = os.fdopen(self.fd, "rb", closefd=False)
 
-    def receive(self) -> Message:
+    def receive(self) -> Any:
         if not (line := self._lines.readline()):
             os._exit(0)
-        message: Message = json.loads(line)
-        return message
+        return decode(line)
 
-    def send(self, message: Message) -> None:
-        data = memoryview(encode(message))
+    def send(self, *messages: FromWorker) -> None:
+        data = memoryview(b"".join(map(encode, messages)))
         while data:
             data = data[os.write(self.fd, data) :]
 
     def begin_timing(self) -> None:
-        self.send({"timing": True})
+        self.send(TimingWanted())
         self.receive()
 
     def end_timing(self) -> None:
-        self.send({"timing": False})
+        self.send(TimingEnded())
 
     @contextlib.contextmanager
     def quiet(self) -> Iterator[None]:
@@ -81,7 +76,8 @@ class _Board:
         """Completes the sentence "Killed by SIGSEGV …"."""
         self._phase = text
         if self._memory is not None:
-            data = encode({"phase": text, "commands": self._commands})
+            shown = json.dumps({"phase": text, "commands": self._commands}, ensure_ascii=False)
+            data = shown.encode(errors="replace") + b"\n"
             self._memory[: len(data)] = data
 
     def command(self, text: str) -> None:

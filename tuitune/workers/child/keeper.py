@@ -17,6 +17,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from tuitune.workers.child.messages import Died, encode
+
 # From linux/prctl.h.
 PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
@@ -46,7 +48,8 @@ def fork_worker(channel_fd: int, lifeline_fd: int) -> None:
         status = _wait(worker, lifeline_fd)
         _end_descendants(worker)
         if status is not None:
-            os.write(channel_fd, b'\n{"died": %d}\n' % os.waitstatus_to_exitcode(status))
+            # The worker may have died in the middle of a line.
+            os.write(channel_fd, b"\n" + encode(Died(os.waitstatus_to_exitcode(status))))
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
         os._exit(0)

@@ -5,38 +5,36 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from tuitune.workers.child.backend import CandidateError, Skip, UnavailableError, WrongError
 from tuitune.workers.child.capped import capped_text
-from tuitune.workers.child.channel import Message
+from tuitune.workers.child.messages import Done, Failed, Fault, Ready, Unavailable
 from tuitune.workers.child.tools import MAX_SUMMARY_CHARS
 from tuitune.workers.child.user_code import summarise, trace_of
 
 MAX_METRICS = 256
 _TRACE_END_CHARS = 1 << 15
 
+Success = TypeVar("Success", Done, Ready)
 
-def outcome_of(work: Callable[[], Message], failed_status: str) -> Message:
+
+def outcome_of(work: Callable[[], Success]) -> Success | Failed | Unavailable:
     try:
-        return {"status": "ok", **work()}
+        return work()
     except UnavailableError as error:
-        return {"unavailable": str(error), "trace": trace_of(error.__cause__) if error.__cause__ else ""}
+        return Unavailable(str(error), trace_of(error.__cause__) if error.__cause__ else "")
     except Skip as skip:
-        return {**_failure("skipped", str(skip) or "Skipped", ""), "repeatable": True}
+        return _failure(Fault.SKIPPED, str(skip) or "Skipped", "")._replace(repeatable=True)
     except CandidateError as error:
-        status = "wrong" if isinstance(error, WrongError) else error.status or failed_status
-        return {**_failure(status, str(error), error.trace), "repeatable": error.repeatable}
+        failed = _failure(Fault.WRONG if isinstance(error, WrongError) else Fault.FORESEEN, str(error), error.trace)
+        return failed._replace(repeatable=bool(error.repeatable), status=error.status, signal=error.signal)
     except BaseException as error:
-        return {**_failure(failed_status, summarise(error), trace_of(error)), "unforeseen": True}
+        return _failure(Fault.UNFORESEEN, summarise(error), trace_of(error))
 
 
-def _failure(status: str, summary: str, trace: str) -> Message:
-    return {
-        "status": status,
-        "summary": " ".join(summary[:MAX_SUMMARY_CHARS].split("\n")),
-        "trace": capped_text(trace, _TRACE_END_CHARS),
-    }
+def _failure(fault: Fault, summary: str, trace: str) -> Failed:
+    return Failed(fault, " ".join(summary[:MAX_SUMMARY_CHARS].split("\n")), capped_text(trace, _TRACE_END_CHARS))
 
 
 def finite_numbers(values: Mapping[str, Any]) -> dict[str, float]:

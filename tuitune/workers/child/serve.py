@@ -11,11 +11,13 @@ import resource
 import signal
 import sys
 from pathlib import Path
+from typing import Any
 
 from tuitune.workers.child.backend import Arguments, Backend, Candidate
 from tuitune.workers.child.candidate import make_candidate
-from tuitune.workers.child.channel import Channel, Message, board, private_copy
+from tuitune.workers.child.channel import Channel, board, private_copy
 from tuitune.workers.child.hygiene import Hygiene
+from tuitune.workers.child.messages import Aftermath, Declared, Done, Hello, Order, Outcome, Ready, Setup, Task
 from tuitune.workers.child.outcome import finite_numbers, outcome_of
 from tuitune.workers.child.tools import run_tool
 from tuitune.workers.child.user_code import imported_files
@@ -24,17 +26,17 @@ from tuitune.workers.child.user_code import imported_files
 OOM_SCORE_ADJUSTMENT = "700"
 
 
-def make_backend(setup: Message) -> Backend:
-    module, _, name = setup["backend"].partition(":")
+def make_backend(setup: Setup) -> Backend:
+    module, _, name = setup.backend.partition(":")
     backend_type = getattr(importlib.import_module(module), name)
-    backend: Backend = backend_type(backend_type.Options(**setup["options"]), Path(setup["study_dir"]))
-    backend.needs_time = setup["needs_time"]
+    backend: Backend = backend_type(backend_type.Options(**setup.options), Path(setup.study_dir))
+    backend.needs_time = setup.needs_time
     backend.blank_arguments = functools.partial(_blank_arguments, setup, {})
     return backend
 
 
-def _blank_arguments(setup: Message, known: dict[str, Arguments], workload: Message) -> Arguments:
-    from tuitune.workers.child.measuring.bench import make_harness
+def _blank_arguments(setup: Setup, known: dict[str, Arguments], workload: dict[str, Any]) -> Arguments:
+    from tuitune.workers.child.measuring.harness import make_harness
 
     if repr(workload) not in known:
         known[repr(workload)] = make_harness(setup).blank_arguments(workload)
@@ -44,69 +46,74 @@ def _blank_arguments(setup: Message, known: dict[str, Arguments], workload: Mess
 class _Server:
     def __init__(self, channel: Channel) -> None:
         self.channel = channel
-        self.setup = channel.receive()
-        os.chdir(self.setup["study_dir"])
+        self.setup: Setup = channel.receive()
+        os.chdir(self.setup.study_dir)
         # Before any library sizes its thread pool.
-        if self.setup["cores"] and sys.platform == "linux":
-            os.sched_setaffinity(0, self.setup["cores"])
+        if self.setup.cores and sys.platform == "linux":
+            os.sched_setaffinity(0, self.setup.cores)
         self.hygiene = Hygiene()
 
-    def start(self) -> Message:
+    def start(self) -> Ready:
         self.backend = make_backend(self.setup)
-        if self.setup["lane"] == "compile":
+        if not self.setup.measures:
             facts = self.backend.toolchain()
         else:
             # Here, since a compile worker starts sooner without numpy.
             from tuitune.workers.child.measuring.bench import Bench
 
             self.bench = Bench(self.backend, self.setup, self.channel)
-            facts = self.backend.open(self.setup["device"])
+            facts = self.backend.open(self.setup.device)
         # Where Python code crashed or hangs. Of native code or another program, that says nothing.
         if dumps_stack := not (self.backend.forks or self.backend.external):
             log_fd = private_copy(2)
             faulthandler.enable(log_fd)
             faulthandler.register(signal.SIGUSR1, log_fd)
         self.hygiene.settle()
-        return {"facts": facts, "dumps_stack": dumps_stack}
+        return Ready({str(name): str(value) for name, value in facts.items()}, dumps_stack)
 
-    def run(self, job: Message) -> Message:
+    def run(self, order: Order) -> None:
         board.clear()
-        candidate = make_candidate(job, self.backend, self.setup["device"])
-        if job["task"] == "shell":
-            result = outcome_of(lambda: _shell(job["command"], candidate.directory), "run_error")
-        elif job["task"] == "build":
+        candidate = make_candidate(order, self.backend, self.setup.device)
+        outcome: Outcome
+        if order.task is Task.SHELL:
+            outcome = outcome_of(lambda: _shell(order.command, candidate.directory))
+        elif order.task is Task.BUILD:
             board.phase("while compiling")
-            result = outcome_of(lambda: self._build(candidate), "compile_error")
+            outcome = outcome_of(lambda: self._build(candidate))
         else:
-            result = self.bench.run(job)
+            outcome = self.bench.run(order)
         self.hygiene.restore()
-        if job["task"] == "inputs":
+        if order.task is Task.INPUTS:
             self.hygiene.settle()
+        declared = Declared(
+            [*candidate.dependencies, *(imported_files() if order.task is Task.BUILD else ())],
+            [*candidate.user_files, *imported_files()],
+            candidate.written,
+            candidate.knows_dependencies,
+        )
+        self.channel.send(declared, self._aftermath(), outcome)
+
+    def _aftermath(self) -> Aftermath:
         # A compiler may keep a server of its own alive, and is paused or kept away with it.
-        spoiled = self.setup["lane"] == "benchmark" and self.bench.forks.pid is None and self.hygiene.is_spoiled()
-        return {
-            **result,
-            "spent": spoiled,
-            "dependencies": [*candidate.dependencies, *(imported_files() if job["task"] == "build" else ())],
-            "wrote": candidate.written,
-            "knows_dependencies": candidate.knows_dependencies,
-            "user_files": [*candidate.user_files, *imported_files()],
-        }
+        if not self.setup.measures:
+            return Aftermath()
+        forks = self.bench.forks
+        return Aftermath(forks.pid is None and self.hygiene.is_spoiled(), forks.earlier_jobs)
 
-    def _build(self, candidate: Candidate) -> Message:
+    def _build(self, candidate: Candidate) -> Done:
         built = self.backend.build(candidate)
-        return {"metrics": finite_numbers(built.metrics), "launch": built.launch}
+        return Done(finite_numbers(built.metrics), built.launch)
 
 
-def _shell(command: str, directory: Path) -> Message:
+def _shell(command: str, directory: Path) -> Done:
     run_tool(command, cwd=directory).raise_for_status()
-    return {}
+    return Done()
 
 
 def serve(channel_fd: int, board_fd: int) -> None:
     channel = Channel(channel_fd)
     board.attach(board_fd)
-    channel.send({"pid": os.getpid()})
+    channel.send(Hello(os.getpid()))
     # Python ignores or handles these, and a kernel would then survive what kills any C program.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE):
         signal.signal(number, signal.SIG_DFL)
@@ -114,6 +121,6 @@ def serve(channel_fd: int, board_fd: int) -> None:
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text(OOM_SCORE_ADJUSTMENT)
     server = _Server(channel)
-    channel.send(outcome_of(server.start, "run_error"))
+    channel.send(outcome_of(server.start))
     while True:
-        channel.send(server.run(channel.receive()))
+        server.run(channel.receive())

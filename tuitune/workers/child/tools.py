@@ -58,7 +58,9 @@ class Finished:
             cause = f"{describe_exit(status)}: {cause}" if cause else describe_exit(status)
         # 124 and 125 are `timeout`'s, and 126 and 127 the shell's for a program that it could not start.
         own_choice = status > 0 and not 124 <= status <= 127
-        raise CandidateError(cause, repeatable=own_choice and not _TRANSIENT.search(self.stderr))
+        error = CandidateError(cause, repeatable=own_choice and not _TRANSIENT.search(self.stderr))
+        error.signal = max(-status, 0)
+        raise error
 
 
 def describe_exit(status: int) -> str:

@@ -15,6 +15,7 @@ import numpy as np
 
 from tuitune.workers.child.backend import Arguments, Skip, UnavailableError, WrongError
 from tuitune.workers.child.measuring.check import compare
+from tuitune.workers.child.messages import Setup
 from tuitune.workers.child.user_code import import_file, locate, summarise, trace_of
 
 # The same inputs in every run, so that runs can be compared.
@@ -123,3 +124,7 @@ class Harness:
             raise WrongError(summary, trace=trace_of(error)) from None
         if isinstance(verdict, (bool, np.bool_)) and not verdict:
             raise WrongError("check() returned False")
+
+
+def make_harness(setup: Setup) -> Harness:
+    return Harness(Path(setup.study_dir, setup.harness) if setup.harness else None, setup.rtol, setup.atol)

@@ -12,10 +12,11 @@ from time import monotonic
 from typing import Any
 
 from tuitune.workers.child.backend import Backend, Candidate, Kernel, Skip, WrongError
-from tuitune.workers.child.channel import Message, board
+from tuitune.workers.child.channel import board
 from tuitune.workers.child.measuring.buffers import Buffers
 from tuitune.workers.child.measuring.harness import Harness, Inputs
 from tuitune.workers.child.measuring.timing import Sampling, sample
+from tuitune.workers.child.messages import Done
 from tuitune.workers.child.outcome import finite_numbers
 
 Quiet = Callable[[], AbstractContextManager[None]]
@@ -30,7 +31,7 @@ class Measurement:
     candidate: Candidate
     quiet: Quiet
 
-    def measure(self, timeout_s: float, recheck: bool) -> Message:
+    def measure(self, timeout_s: float, recheck: bool) -> Done:
         deadline = monotonic() + timeout_s
         with self._loaded() as kernel, contextlib.ExitStack() as timing:
             if kernel.self_timed:
@@ -50,20 +51,20 @@ class Measurement:
             self._buffers.check_fences()
             if recheck and self.harness.checks:
                 self._check_again(kernel)
-        return {
-            "samples_s": samples_s,
-            "metrics": finite_numbers(report.metrics),
-            "checked": self.harness.checks or report.checked,
-            "can_profile": bool(self.harness.profile) or self.backend.profiles,
-        }
+        return Done(
+            finite_numbers(report.metrics),
+            samples_s=samples_s,
+            checked=bool(self.harness.checks or report.checked),
+            can_profile=bool(self.harness.profile or self.backend.profiles),
+        )
 
-    def profile(self) -> Message:
+    def profile(self) -> Done:
         with self._loaded() as kernel, self.quiet():
             board.phase("while profiling")
             metrics = kernel.profile() if self.backend.profiles else {}
             if self.harness.profile:
                 metrics.update(self.harness.profile(kernel.call, self.candidate) or {})
-        return {"metrics": finite_numbers(metrics)}
+        return Done(finite_numbers(metrics))
 
     @contextlib.contextmanager
     def _loaded(self) -> Iterator[Kernel]:

@@ -1,0 +1,168 @@
+"""What a runner and a worker say to each other. On the wire a message is a JSON line: its type's name, and its fields.
+
+They are named tuples, which cost a worker's start less than dataclasses do.
+"""
+
+from __future__ import annotations
+
+import enum
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Union
+
+
+class Task(str, enum.Enum):
+    BUILD = "build"
+    # Has a workload's inputs made, or read from their file.
+    INPUTS = "inputs"
+    MEASURE = "measure"
+    PROFILE = "profile"
+    SHELL = "shell"
+
+
+class Fault(str, enum.Enum):
+    SKIPPED = "skipped"
+    WRONG = "wrong"
+    # The back end says that the worker is none the worse for it.
+    FORESEEN = "foreseen"
+    UNFORESEEN = "unforeseen"
+
+
+# To a worker
+
+
+class Setup(NamedTuple):
+    # As "module:name".
+    backend: str
+    options: dict[str, Any]
+    study_dir: str
+    harness: str | None
+    rtol: float | None
+    atol: float | None
+    sampling: dict[str, Any]
+    needs_time: bool
+    # Whether the worker is of the benchmark lane.
+    measures: bool
+    device: str
+    cores: list[int]
+
+
+class Order(NamedTuple):
+    task: Task
+    id: int
+    params: dict[str, Any]
+    workload: dict[str, Any]
+    recorded: dict[str, Any]
+    directory: str
+    # The file of the workload's inputs.
+    inputs: str
+    timeout_s: float
+    command: str
+    traced: bool
+    # Whether the outputs are checked again after the timing.
+    rechecks: bool
+    # If the back end forks: whether the job gets a fork to itself.
+    alone: bool
+
+
+class TimingGranted(NamedTuple):
+    """The compilers are off the device."""
+
+
+# From a worker, on its way to an outcome
+
+
+class Hello(NamedTuple):
+    pid: int
+
+
+class TimingWanted(NamedTuple):
+    """The worker waits for TimingGranted."""
+
+
+class TimingEnded(NamedTuple):
+    """The compilers may go on."""
+
+
+class Declared(NamedTuple):
+    """What the back end has said of a job's files: see `Candidate`."""
+
+    dependencies: Sequence[str] = ()
+    user_files: Sequence[str] = ()
+    written: Sequence[str] = ()
+    knows_dependencies: bool = True
+
+
+class Aftermath(NamedTuple):
+    """Comes just before a job's outcome."""
+
+    # The worker is not as it was, and is to be replaced.
+    spoiled: bool = False
+    # How many jobs the fork had served before this one.
+    earlier_in_fork: int = 0
+
+
+# Outcomes
+
+
+class Ready(NamedTuple):
+    facts: dict[str, str]
+    dumps_stack: bool
+
+
+class Done(NamedTuple):
+    metrics: Mapping[str, float] = {}
+    launch: str = ""
+    samples_s: Sequence[float] = ()
+    checked: bool = False
+    can_profile: bool = False
+
+
+class Failed(NamedTuple):
+    fault: Fault
+    summary: str
+    trace: str = ""
+    # These three are as in `CandidateError`.
+    repeatable: bool = False
+    status: str = ""
+    signal: int = 0
+
+
+class Unavailable(NamedTuple):
+    reason: str
+    trace: str = ""
+
+
+class Crashed(NamedTuple):
+    """The fork has ended, and the worker lives. As in `subprocess`, a signal is a status below 0."""
+
+    exit_status: int
+
+
+class Died(NamedTuple):
+    """The worker has ended. Its keeper says how, unless that was killed too."""
+
+    exit_status: int | None
+
+
+Outcome = Union[Done, Failed, Unavailable, Crashed]
+ToWorker = Union[Setup, Order, TimingGranted]
+FromWorker = Union[Hello, TimingWanted, TimingEnded, Declared, Aftermath, Ready, Outcome, Died]
+Message = Union[ToWorker, FromWorker]
+
+_READ_BY_WORKERS = {kind.__name__: kind for kind in (Setup, Order, TimingGranted, Done, Failed, Unavailable)}
+
+
+def encode(message: Message) -> bytes:
+    return json.dumps([type(message).__name__, message], ensure_ascii=False).encode(errors="replace") + b"\n"
+
+
+def decode(line: bytes) -> Any:
+    """In a worker, which trusts the runner and its own fork. The runner checks what it is sent."""
+    name, fields = json.loads(line)
+    kind = _READ_BY_WORKERS[name]
+    if kind is Order:
+        fields[0] = Task(fields[0])
+    elif kind is Failed:
+        fields[0] = Fault(fields[0])
+    return kind(*fields)

@@ -1,0 +1,128 @@
+"""How a request to a worker ended, and the result that this makes."""
+
+import signal
+import typing
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import msgspec
+
+from tuitune.model.candidate import Status
+from tuitune.workers.child.capped import capped_text
+from tuitune.workers.child.messages import (
+    Aftermath,
+    Crashed,
+    Declared,
+    Died,
+    Done,
+    Failed,
+    Fault,
+    FromWorker,
+    Outcome,
+    Ready,
+    Unavailable,
+)
+from tuitune.workers.child.tools import MAX_SUMMARY_CHARS, describe_exit, last_line
+from tuitune.workers.jobs import Limit, Result
+
+# Of each end, in the journal. The candidate's log keeps more.
+TRACE_END_CHARS = 1 << 13
+# Last words that explain a death better than the signal does.
+_TELLING_WORDS = ("assert", "corrupt", "free()", "malloc", "smashing", "overflow", "what()", "fatal:", "error:")
+_KINDS = {kind.__name__: kind for kind in typing.get_args(FromWorker)}
+_STATUS_OF_FAULT = {Fault.SKIPPED: Status.SKIPPED, Fault.WRONG: Status.WRONG}
+
+
+@dataclass(frozen=True)
+class TimedOut:
+    after_s: float
+
+
+@dataclass(frozen=True)
+class OverMemory:
+    limit_mb: float
+
+
+@dataclass(frozen=True)
+class Garbled:
+    """What came is no message: a kernel has written to the channel."""
+
+
+Answer: TypeAlias = Ready | Outcome | Died | TimedOut | OverMemory | Garbled
+
+
+@dataclass
+class Reply:
+    answer: Answer
+    aftermath: Aftermath
+    declared: Declared
+    output: str
+    phase: str
+    commands: list[str]
+
+
+def checked_message(line: bytes | bytearray) -> FromWorker | Garbled:
+    try:
+        name, fields = msgspec.json.decode(line, type=tuple[str, msgspec.Raw])
+        message: FromWorker = msgspec.json.decode(fields, type=_KINDS[name])
+        if isinstance(message, Failed) and message.status:
+            Status(message.status)
+    except (msgspec.DecodeError, ValueError, KeyError, RecursionError):
+        return Garbled()
+    return message
+
+
+def result_of(reply: Reply, failed_status: Status) -> Result:
+    """`failed_status` is the lane's word for a failure."""
+    answer = reply.answer
+    if isinstance(answer, Done):
+        result = Result(
+            status=Status.OK,
+            metrics=dict(answer.metrics),
+            launch=answer.launch,
+            samples_s=list(answer.samples_s),
+            checked=answer.checked,
+            can_profile=answer.can_profile,
+        )
+    elif isinstance(answer, Failed):
+        result = Result(
+            status=_STATUS_OF_FAULT.get(answer.fault) or Status(answer.status or failed_status),
+            summary=answer.summary,
+            trace=answer.trace,
+            repeatable=answer.repeatable,
+            signal=answer.signal,
+            unforeseen=answer.fault is Fault.UNFORESEEN,
+        )
+    elif isinstance(answer, Unavailable):
+        result = Result(status=failed_status, summary=answer.reason, trace=answer.trace)
+    else:
+        result = _result_of_death(reply, failed_status)
+    result.commands = reply.commands
+    if result.status is not Status.OK:
+        # Whatever is cut from the middle, the cause stays.
+        output, own = (capped_text(part.strip("\n"), TRACE_END_CHARS // 2) for part in (reply.output, result.trace))
+        said = any(result.summary[:60] in part for part in (output, own))
+        result.trace = "\n".join(filter(str.strip, [output, "" if said else result.summary, own]))
+    return result
+
+
+def _result_of_death(reply: Reply, failed_status: Status) -> Result:
+    result = Result(status=failed_status)
+    match reply.answer:
+        case TimedOut(after_s):
+            result.status, result.limit, cause = Status.TIMEOUT, Limit.TIME, f"Timed out after {after_s:g} s"
+        case OverMemory(limit_mb):
+            result.limit, cause = Limit.MEMORY, f"Used more memory than the limit of {limit_mb:g} MB (memory_mb)"
+        case Crashed(int(exit_status)) | Died(int(exit_status)):
+            result.unforeseen, result.signal, cause = True, max(-exit_status, 0), describe_exit(exit_status)
+        case Died():
+            # A keeper outlives the other signals that are sent to end a process.
+            result.signal, cause = int(signal.SIGKILL), "Killed its worker"
+        case _:
+            cause = "Wrote to a descriptor that is not its own"
+    summary = f"{cause} {reply.phase}".strip()
+    said = last_line(reply.output.partition("Fatal Python error")[0])
+    if result.unforeseen and any(word in said.lower() for word in _TELLING_WORDS):
+        summary = f"{summary}: {said}"[:MAX_SUMMARY_CHARS]
+    result.summary = result.trace = summary
+    return result
