@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from tuitune.model.candidate import FAILED
-from tuitune.model.columns import Floats, Rows
+from tuitune.model.columns import Floats, Mask, Rows
+from tuitune.model.objective import Objective
 from tuitune.model.table import Table
 from tuitune.query.fields import Field, fields_of
 
 # Averages are taken over a sample this large. Bests are taken over all rows.
 MAX_SAMPLED = 50_000
 MAX_LEVELS = 16
+RISKY_FACTOR = 2.0
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,15 @@ class Effect:
     # The objective's typical value at each level, and the share of failures there.
     typical: Floats
     failed: Floats
+
+    @property
+    def risky(self) -> Mask:
+        """The levels that fail more often than the average one, and far more often than the safest.
+
+        Some failures at a level are not enough: those that another parameter causes show at every level.
+        """
+        risky: Mask = self.failed > max(RISKY_FACTOR * self.failed.min(), self.failed.mean())
+        return risky
 
 
 @dataclass(frozen=True)
@@ -112,3 +123,15 @@ def heat_map(table: Table, rows: Rows, down: Field, across: Field, most: tuple[i
     return HeatMap(
         first, second, table.ranked_by.value_of(best).reshape(shape), failed.reshape(shape), total.reshape(shape)
     )
+
+
+def goodness_of(values: Floats, objective: Objective) -> Floats:
+    """From 0 for the worst to 1 for the best; by ratio where there is one."""
+    known = values[np.isfinite(values)]
+    if not len(known):
+        return values
+    with np.errstate(all="ignore"):
+        losses = objective.loss(np.log(values) if known.min() > 0 else values)
+        best, worst = np.nanmin(losses), np.nanmax(losses)
+        goodness: Floats = 1 - (losses - best) / ((worst - best) or 1.0)
+    return goodness

@@ -1,4 +1,4 @@
-"""Where a run's time goes: how busy each lane is, and which one holds the other up."""
+"""Where a run's time goes: how busy each slot and each lane is."""
 
 import collections
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from tuitune.model.candidate import Lane, Purpose
 from tuitune.model.facts import Facts, Span
 
-BUSY_SHARE = 0.75
 # A gap this long in which no slot worked is a pause, or the time between two runners.
 BREAK_S = 5.0
 
@@ -19,7 +18,8 @@ class LaneUse:
     busy_by_slot: dict[str, float]
     # Of the sweep alone: the finals keep one device busy by design.
     busy_by_lane: dict[Lane, float]
-    advice: str
+    sweep_spans: list[Span]
+    finals_share: float
 
 
 def lane_use(facts: Facts, now: float) -> LaneUse:
@@ -43,7 +43,7 @@ def lane_use(facts: Facts, now: float) -> LaneUse:
         # A compile that is paused holds its slot, and does no work.
         by_lane["compile"] *= 1 - by_lane["benchmark"]
     finals_s = sum(span.ended_at - span.started_at for span in spans if span.purpose == Purpose.FINALS)
-    return LaneUse(spans, length_s, by_slot, by_lane, _advice(facts, sweep, by_lane, finals_s / length_s))
+    return LaneUse(spans, length_s, by_slot, by_lane, sweep, finals_s / length_s)
 
 
 def _without_breaks(spans: list[Span], break_s: float = BREAK_S) -> list[Span]:
@@ -55,31 +55,3 @@ def _without_breaks(spans: list[Span], break_s: float = BREAK_S) -> list[Span]:
         times = span.started_at - skipped_s, span.ended_at - skipped_s
         moved.append(Span(span.slot, span.lane, span.id, *times, span.failed, span.waiting, span.purpose))
     return moved
-
-
-def _advice(facts: Facts, sweep: list[Span], busy: dict[Lane, float], finals_share: float) -> str:
-    if not sweep and not finals_share:
-        return "No job has run yet."
-    finals = f" The finals took {finals_share:.0%} of the time: 'select.finalists' and 'select.finals_time_s' set that."
-    finals = finals if finals_share > 0.4 else ""
-    lane = max(busy, key=busy.__getitem__)
-    durations = [(span.ended_at - span.started_at, span.failed) for span in sweep if span.lane == lane]
-    failed_share = sum(taken_s for taken_s, failed in durations if failed) / (sum(each[0] for each in durations) or 1)
-    if failed_share > 0.5:
-        return (
-            f"Failing candidates took {failed_share:.0%} of the {lane} lane's time. "
-            f"Lower '{lane}.timeout_s', or exclude them with a constraint.{finals}"
-        )
-    if busy[lane] < BUSY_SHARE and facts.about.strategy == "model":
-        return f"Neither lane is full: the search waits for results, to learn from them.{finals}"
-    if lane == "benchmark":
-        return (
-            f"Benchmarking is the bottleneck, {busy[lane]:.0%} busy in the sweep. "
-            f"Add to 'benchmark.devices', or lower 'benchmark.sample_time_s' or 'iterations'.{finals}"
-        )
-    slots, cores = sum(slot.lane == "compile" for slot in facts.slots), facts.environment.get("cores", "")
-    has_room = not cores.isdecimal() or slots < int(cores)
-    remedy = "Raise --compile-jobs" if has_room else "Every core compiles: add hosts with --cluster, or set a --budget"
-    if any(slot.host for slot in facts.slots):
-        remedy = "Start more workers with --compile-jobs"
-    return f"Compiling is the bottleneck, {busy[lane]:.0%} busy in the sweep. {remedy}.{finals}"

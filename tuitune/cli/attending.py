@@ -59,7 +59,8 @@ class _Progress:
         self.tell_notices(table)
         if time.monotonic() < self._due_at:
             return
-        from tuitune.report.wording import progress_of, state_in_words
+        from tuitune.analysis.progress import progress_of
+        from tuitune.report.wording import state_in_words
 
         self._due_at = time.monotonic() + (SCREEN_LINE_EVERY_S if self._on_screen else LOG_LINE_EVERY_S)
         ended, total = progress_of(table)

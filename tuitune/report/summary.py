@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tuitune.analysis.failures import failure_groups
+from tuitune.analysis.progress import progress_of
 from tuitune.model.candidate import Status
 from tuitune.model.columns import Rows
 from tuitune.model.conclusions import compromise, current_verdicts
@@ -15,7 +16,6 @@ from tuitune.query.fields import Field, fields_of, shown_by_default
 from tuitune.report.wording import (
     compromise_in_words,
     counts_in_words,
-    progress_of,
     state_in_words,
     verdict_in_brief,
     verdict_in_full,

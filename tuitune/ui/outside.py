@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from textual.app import SuspendNotSupported
 
-from tuitune.analysis.places import failing_place
+from tuitune.analysis.error_location import failing_place
 from tuitune.model.errors import InputError
 from tuitune.model.text import count_of
 from tuitune.query.selection import Selection

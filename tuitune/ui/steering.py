@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tuitune.model import commands
-from tuitune.model.candidate import UNDER_WAY, Params, Value
-from tuitune.model.errors import InputError, suggest
-from tuitune.model.table import Table
+from tuitune.model.candidate import UNDER_WAY
+from tuitune.model.errors import InputError
 from tuitune.model.text import count_of, format_value
+from tuitune.query.points import read_point
 from tuitune.query.selection import Selection
 from tuitune.report.wording import ids_in_words
 from tuitune.sources.journal_source import JournalSource
@@ -146,39 +146,6 @@ class Steering:
             self._send(commands.Resume(), "The run is going on.")
         else:
             self._dashboard.in_background(lambda: self._controller.resume(self._path), "Resuming.")
-
-
-def read_point(table: Table, text: str) -> Params:
-    """From `NAME=value` pairs."""
-    try:
-        pairs = [word.partition("=") for word in shlex.split(text)]
-    except ValueError:
-        raise InputError("A quote is not closed.") from None
-    names, point = table.facts.about.parameters, {}
-    for name, equals, written in pairs:
-        if not equals or name not in names:
-            raise InputError(
-                f"'{name}' is no parameter. {suggest(name, names)}" if equals else f"Write '{name}' as NAME=value."
-            )
-        point[name] = _read_value(name, written, table.params[name].values)
-    return point
-
-
-def _read_value(name: str, written: str, known: list[Value]) -> Value:
-    for value in known:
-        if format_value(value) == written:
-            return value
-    if any(isinstance(value, str) for value in known):
-        return written
-    if written in ("true", "false"):
-        return written == "true"
-    try:
-        number = int(written) if written.removeprefix("-").isdecimal() else float(written)
-    except ValueError:
-        number = math.inf
-    if not abs(number) < 2**63:
-        raise InputError(f"{name} takes numbers, and '{written}' is not one.")
-    return number
 
 
 async def choose_study(dashboard: "Dashboard", controller: Controller) -> None:

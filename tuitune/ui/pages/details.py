@@ -12,11 +12,11 @@ from tuitune.model.candidate import UNDER_WAY, Status
 from tuitune.model.events import Ended
 from tuitune.model.text import format_metric, format_point, format_time, many_lines
 from tuitune.query.selection import Selection
+from tuitune.report.candidate_text import candidate_in_words
 from tuitune.report.wording import SYMBOLS, gist
 from tuitune.sources.journal_source import JournalSource
 from tuitune.ui.lines import Line, left_aligned, piece, right_aligned, wrapped
 from tuitune.ui.pages.page import FAR, PacedPage
-from tuitune.ui.pages.table import facts_in_words
 from tuitune.ui.widgets.evidence import sample_lines, trace_lines
 from tuitune.ui.widgets.prompt import Question
 
@@ -100,7 +100,7 @@ class DetailsPage(PacedPage):
         table, row, width, palette = self._table, self.row, self._width, self.palette
         details = self._source.details(row)
         result = next((each for each in details.attempts if each.attempt == self.attempt), None)
-        lines = [self.divider(facts_in_words(self.selection, row), width)]
+        lines = [self.divider(candidate_in_words(self._source, row), width)]
         lines += wrapped(format_point({**table.workloads[table.workload[row]], **table.params_of(row)}), width)
         lines += self._attempts(details.attempts)
         trace = result.error.trace if result and result.error else ""

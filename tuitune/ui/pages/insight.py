@@ -17,7 +17,7 @@ from tuitune.ui.lines import Line, apart, clickable, clipped, piece, width_of, w
 from tuitune.ui.pages.page import Page
 from tuitune.ui.widgets.panel import Panel
 from tuitune.ui.widgets.plots import Plot
-from tuitune.ui.widgets.space_charts import CELL_WIDTH, LABEL_WIDTH, effect_lines, heat_lines, risky
+from tuitune.ui.widgets.space_charts import CELL_WIDTH, LABEL_WIDTH, effect_lines, heat_lines
 
 if TYPE_CHECKING:
     from tuitune.ui.app import Dashboard
@@ -137,7 +137,7 @@ class InsightPage(Page):
     ) -> None:
         lines = effect_lines(effects, objective.format, self.selection.table.ranked_by, self.palette, size[0] - 1)
         self._scroll = max(min(self._scroll, len(lines) - size[1] + 1), 0)
-        notes = ["✗ fails more"] * any(risky(effect).any() for effect in effects)
+        notes = ["✗ fails more"] * any(effect.risky.any() for effect in effects)
         notes += ["↓ more"] * (len(lines) - self._scroll >= size[1])
         title = self.divider(
             f"variation explained, and typical {objective.label} by value", size[0] - 1, "  ".join(notes)

@@ -10,6 +10,7 @@ from tuitune.model.events import SlotInfo
 from tuitune.model.facts import Span
 from tuitune.model.text import count_of, format_duration
 from tuitune.query.selection import Selection
+from tuitune.report.bottleneck import bottleneck_in_words
 from tuitune.ui.lines import Line, columns_of, left_aligned, piece, wrapped
 from tuitune.ui.pages.page import PacedPage
 
@@ -43,7 +44,7 @@ class LanesPage(PacedPage):
         name_width = min(max(map(len, [*slots, "queue"])) + 3, MAX_NAME_WIDTH)
         cells = max(width - name_width - FIGURES_WIDTH, 4)
         queue_height = min(max((self.size.height - len(slots) - 10) // 3, 1), 8)
-        finding, stop, remedy = use.advice.partition(". ")
+        finding, stop, remedy = bottleneck_in_words(facts, use).partition(". ")
         lines = wrapped(finding + stop, width, palette.bold) + (wrapped(remedy, width) if remedy else [])
         for lane, share in use.busy_by_lane.items():
             own = sorted(

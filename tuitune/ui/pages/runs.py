@@ -4,9 +4,10 @@ import os
 import time
 from typing import TYPE_CHECKING
 
+from tuitune.analysis.progress import progress_of
 from tuitune.model.candidate import FAILED
 from tuitune.model.text import count_of, format_point
-from tuitune.report.wording import counts_in_words, progress_of, state_in_words, verdict_in_brief
+from tuitune.report.wording import counts_in_words, state_in_words, verdict_in_brief
 from tuitune.sources.source import Source
 from tuitune.ui.lines import Line, left_aligned, piece, right_aligned, scroll_marks, wrapped
 from tuitune.ui.pages.page import ListPage

@@ -5,12 +5,11 @@ import statistics
 from typing import TYPE_CHECKING
 
 from tuitune.model.candidate import FAILED, Status
-from tuitune.model.table import Table
 from tuitune.model.text import format_point, format_time
 from tuitune.query.fields import fields_of
 from tuitune.query.paced import Paced
 from tuitune.query.selection import Selection, Sort
-from tuitune.report.wording import objective_in_words
+from tuitune.report.candidate_text import candidate_in_words, finals_in_words
 from tuitune.sources.journal_source import JournalSource
 from tuitune.ui.lines import Line, piece, wrapped
 from tuitune.ui.pages.page import Page
@@ -30,30 +29,6 @@ _COLUMN_NOTES = {
     "workload": "the workload's number",
     "device": "where it was measured",
 }
-
-
-def facts_in_words(selection: Selection, row: int) -> str:
-    table = selection.table
-    error, original = table.errors[row], table.original_of(row)
-    parts = [
-        f"#{row}",
-        f"attempt {table.attempt[row]}" if isinstance(selection.source, JournalSource) else "",
-        error.stage if error else str(table.status_of(row)),
-        table.devices[row],
-        "baseline" * bool(table.baseline[row]),
-        "stale" * bool(table.stale[row]),
-        "cached" * bool(table.cached[row]),
-        f"same binary as #{original}" if original != row else "",
-        ("checked" if table.checked[row] else "unchecked") if table.status_of(row) is Status.OK else "",
-    ]
-    return " · ".join(filter(None, parts))
-
-
-def _finals_in_words(table: Table, row: int) -> str:
-    """The table has the sweep's figure and the header the finals', which would otherwise seem to disagree."""
-    race = table.facts.rounds.get(int(table.workload[row]))
-    values = [each.value for each in race.standings if each.id == row] if race and table.ranked()[row] else []
-    return f"{objective_in_words(table, values[0])} in the finals" if values else ""
 
 
 class TablePage(Page):
@@ -88,7 +63,7 @@ class TablePage(Page):
     def _pane(self, row: int, width: int, height: int) -> list[Line]:
         selection, table, palette = self.selection, self.selection.table, self.palette
         error, status = table.errors[row], table.status_of(row)
-        lines = [self.divider(facts_in_words(selection, row), width, _finals_in_words(table, row))]
+        lines = [self.divider(candidate_in_words(selection.source, row), width, finals_in_words(table, row))]
         point = [
             piece(f" {format_point({**table.workloads[table.workload[row]], **table.params_of(row)})}", palette.dim)
         ]

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 
 from rich.segment import Segment
 
+from tuitune.analysis.progress import is_racing
 from tuitune.model.conclusions import compromise
 from tuitune.model.events import RoundEnded
 from tuitune.model.text import format_metric, format_point, format_value
 from tuitune.model.verdict import Standing
 from tuitune.query.selection import Selection
-from tuitune.report.wording import compromise_in_words, is_racing, verdict_in_full
+from tuitune.report.wording import compromise_in_words, verdict_in_full
 from tuitune.ui.lines import Line, left_aligned, piece, right_aligned, wrapped
 from tuitune.ui.pages.page import PacedPage
 

@@ -5,11 +5,12 @@ import time
 from rich.cells import cell_len
 from rich.segment import Segment
 
+from tuitune.analysis.progress import progress_of
 from tuitune.model.candidate import ACTIVE, FAILED, Lane, Status
 from tuitune.model.table import Table
 from tuitune.model.text import count_of, format_duration, format_point, one_line
 from tuitune.query.selection import Selection
-from tuitune.report.wording import progress_of, state_in_words, verdict_in_brief
+from tuitune.report.wording import state_in_words, verdict_in_brief
 from tuitune.ui.lines import Line, apart, clickable, clipped, fitted, piece, width_of
 from tuitune.ui.themes import Palette
 

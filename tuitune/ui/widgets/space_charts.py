@@ -5,36 +5,15 @@ from collections.abc import Callable
 import numpy as np
 from rich.segment import Segment
 
-from tuitune.analysis.insight import Effect, HeatMap
-from tuitune.model.columns import Floats, Mask
+from tuitune.analysis.insight import Effect, HeatMap, goodness_of
 from tuitune.model.objective import Objective
 from tuitune.ui.lines import Line, bar, clipped, left_aligned, piece, right_aligned, width_of
 from tuitune.ui.themes import Palette
 
 CELL_WIDTH = 10
-# A value is marked if its candidates fail more than the average value's, and this many times the safest's.
-RISKY = 2.0
 LABEL_WIDTH = 10
 
 Format = Callable[[float], str]
-
-
-def _goodness(values: Floats, objective: Objective) -> Floats:
-    """From 0 for the worst to 1 for the best; by ratio where there is one."""
-    known = values[np.isfinite(values)]
-    if not len(known):
-        return values
-    with np.errstate(all="ignore"):
-        losses = objective.loss(np.log(values) if known.min() > 0 else values)
-        best, worst = np.nanmin(losses), np.nanmax(losses)
-        goodness: Floats = 1 - (losses - best) / ((worst - best) or 1.0)
-    return goodness
-
-
-def risky(effect: Effect) -> Mask:
-    """Where one parameter causes failures, every value of all the others has some, which says nothing."""
-    marked: Mask = effect.failed > max(RISKY * effect.failed.min(), effect.failed.mean())
-    return marked
 
 
 def effect_lines(
@@ -52,11 +31,11 @@ def effect_lines(
                 Segment(bar(effect.importance, max(width - name_width - 8, 1)), palette.accent),
             ]
         )
-        goodness = _goodness(effect.typical, objective)
+        goodness = goodness_of(effect.typical, objective)
         cell_width = max(min(max(map(len, effect.labels)), 22) + 3, CELL_WIDTH)
         labels: Line = [Segment("  ")]
         figures: Line = [Segment("  ")]
-        for label, value, failed, good in zip(effect.labels, effect.typical, risky(effect), goodness, strict=True):
+        for label, value, failed, good in zip(effect.labels, effect.typical, effect.risky, goodness, strict=True):
             if width_of(labels) + cell_width > width:
                 lines, labels, figures = [*lines, labels, figures], [Segment("  ")], [Segment("  ")]
             labels += [
@@ -79,7 +58,7 @@ def heat_lines(
     rows, columns = heat.best.shape
     cell_width = min(max((size[0] - LABEL_WIDTH - 1) // max(columns, 1), CELL_WIDTH), 14)
     cell_height = 3 if 3 * rows < size[1] else 1
-    goodness = _goodness(heat.best, objective)
+    goodness = goodness_of(heat.best, objective)
     heading = "".join(clipped(label, cell_width - 1).center(cell_width) for label in heat.across.labels)
     lines = [[piece(" " * LABEL_WIDTH + heading, palette.dim)]]
     for row, label in enumerate(heat.down.labels):

@@ -1,0 +1,38 @@
+"""How far a run has come."""
+
+import numpy as np
+
+from tuitune.model.candidate import UNDER_WAY
+from tuitune.model.table import Table
+
+
+def progress_of(table: Table) -> tuple[int, int | None]:
+    """How many candidates have ended, and of how many if that is known."""
+    about, counts = table.facts.about, table.counts()
+    ended = sum(count for status, count in counts.items() if status not in UNDER_WAY)
+    if not table.facts.is_live and table.facts.state == "finished":
+        return ended, table.size
+    if None in about.planned:
+        return ended, None
+    return ended, max(sum(planned or 0 for planned in about.planned), table.size)
+
+
+def time_left_s(table: Table, now: float) -> float | None:
+    """For the sweep, at the pace of its latest jobs."""
+    facts = table.facts
+    ended, total = progress_of(table)
+    limit_s = facts.about.time_limit_s
+    by_limit_s = None if limit_s is None else max(limit_s - facts.elapsed_s(now), 0.0)
+    since = facts.running_since or now
+    recent = [span for span in facts.spans[-400:] if span.started_at >= since and not span.purpose]
+    if total is None or ended >= total or len(recent) < 2:
+        return by_limit_s
+    pace_s = (max(now, recent[-1].ended_at) - recent[0].started_at) / len({span.id for span in recent})
+    return min((total - ended) * pace_s, np.inf if by_limit_s is None else by_limit_s)
+
+
+def is_racing(table: Table, workload: int) -> bool:
+    facts = table.facts
+    undecided = workload not in facts.outcomes or workload in facts.reopened
+    jobs = [span.purpose for span in facts.spans[-1:]] + [job.purpose for job in facts.jobs.values()]
+    return facts.is_live and undecided and "finals" in jobs
