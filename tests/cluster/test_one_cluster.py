@@ -10,6 +10,8 @@ import psutil
 import pytest
 
 from tests.cluster.hosts import CORE, SLEEPER, Cluster, facts_of, finish, notice, run_folders
+from tests.engine.real_slots import python_study
+from tests.kernels import DOUBLING_HARNESS
 from tests.support import NO_FINALS, QUICK, having, wait_until
 from tuitune.engine import launch
 from tuitune.engine.cluster.messages import CHUNK_BYTES
@@ -236,3 +238,20 @@ def test_a_compile_only_run_keeps_to_its_limit_and_resumes_without_the_cluster(c
     assert {event["slot"] for event in project.events("started")} == {"builder/c1"}
     project.tuitune("resume", project.out)
     assert {(each["status"], each["cached"], each["device"]) for each in project.candidates()} == {("ok", True, CORE)}
+
+
+def test_a_host_replays_earlier_candidates_to_find_whose_fault_a_wrong_answer_is(cluster, project):
+    # Whatever the order, the second meets a worker that the first has spoiled for all but itself.
+    kernel = """
+    LOADED = []
+
+    def compile(params, workload, directory):
+        (directory / "built").write_text(str(params["CASE"]))
+
+    def load(params, workload, directory):
+        LOADED.append(int((directory / "built").read_text()))
+        return lambda out, x: out.__iadd__(x * (2 if LOADED[0] == params["CASE"] else 3))
+    """
+    python_study(project, kernel, DOUBLING_HARNESS, options="", extra=NO_FINALS)
+    project.run("--cluster", cluster.address)
+    assert project.statuses() == {"ok": 2}

@@ -33,6 +33,7 @@ from tuitune.workers.child.messages import (
     encode,
 )
 from tuitune.workers.log import JobLog
+from tuitune.workers.notes import Notes
 from tuitune.workers.replies import Answer, Garbled, OverMemory, Reply, TimedOut, checked_message
 
 MAX_MESSAGE_BYTES = 1 << 23
@@ -68,7 +69,8 @@ class Worker:
         self._received = bytearray()
         # None is a tick of the clock.
         self._messages: asyncio.Queue[FromWorker | Garbled | None] = asyncio.Queue()
-        self._aftermath, self._declared = Aftermath(), Declared()
+        self._aftermath = Aftermath()
+        self._notes: Notes | None = None
         self._loop = asyncio.get_running_loop()
         self._socket, their_socket = socket.socketpair()
         self._output_fd, their_output_fd = os.pipe()
@@ -106,7 +108,7 @@ class Worker:
     ) -> Reply:
         """Sends one message and waits for its answer. After any other outcome the worker is gone."""
         self._log = log = JobLog(log_path)
-        self._aftermath, self._declared = Aftermath(), Declared()
+        self._aftermath = Aftermath()
         try:
             await self._send(message)
             answer = await self._answer(timeout_s, memory_mb, on_timing)
@@ -116,6 +118,7 @@ class Worker:
                 await asyncio.sleep(STACK_DUMP_S)
             self._read_output()
             board = self._read_board()
+            declared, file_uses = self._notes.read_on() if self._notes else (Declared(), [])
             if not isinstance(answer, Ready | Outcome) or self._aftermath.spoiled:
                 await self.stop()
         except BaseException:
@@ -123,7 +126,7 @@ class Worker:
             raise
         finally:
             output, self._log = log.close(), JobLog(None)
-        return Reply(answer, self._aftermath, self._declared, output, board.phase, board.commands)
+        return Reply(answer, self._aftermath, declared, file_uses, output, board.phase, board.commands)
 
     def pause(self) -> None:
         if self._paused_at is None and self.alive:
@@ -158,6 +161,8 @@ class Worker:
         os.close(self._output_fd)
         self._socket.close()
         self._board.close()
+        if self._notes:
+            self._notes.close()
 
     def _signal(self, number: int) -> None:
         if self.pid:
@@ -190,8 +195,6 @@ class Worker:
                         on_timing(isinstance(message, TimingWanted))
                     if isinstance(message, TimingWanted):
                         await self._send(TimingGranted())
-                case Declared():
-                    self._declared = message
                 case Aftermath():
                     self._aftermath = message
                 case Hello():
@@ -243,6 +246,9 @@ class Worker:
         message = checked_message(line)
         if isinstance(message, Hello) and self.pid is None:
             self.pid = message.pid
+            # If they are gone, so is the worker, and its keeper says how.
+            with contextlib.suppress(FileNotFoundError):
+                self._notes = Notes(message.notes_path)
             if self._paused_at is not None:
                 self._signal(signal.SIGSTOP)
         else:

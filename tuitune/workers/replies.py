@@ -3,7 +3,7 @@
 import signal
 import typing
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import msgspec
 
@@ -17,7 +17,9 @@ from tuitune.workers.child.messages import (
     Done,
     Failed,
     Fault,
+    FileUse,
     FromWorker,
+    Note,
     Outcome,
     Ready,
     Unavailable,
@@ -29,7 +31,8 @@ from tuitune.workers.jobs import Limit, Result
 TRACE_END_CHARS = 1 << 13
 # Last words that explain a death better than the signal does.
 _TELLING_WORDS = ("assert", "corrupt", "free()", "malloc", "smashing", "overflow", "what()", "fatal:", "error:")
-_KINDS = {kind.__name__: kind for kind in typing.get_args(FromWorker)}
+_MESSAGES = {kind.__name__: kind for kind in typing.get_args(FromWorker)}
+_NOTES = {kind.__name__: kind for kind in typing.get_args(Note)}
 _STATUS_OF_FAULT = {Fault.SKIPPED: Status.SKIPPED, Fault.WRONG: Status.WRONG}
 
 
@@ -56,20 +59,28 @@ class Reply:
     answer: Answer
     aftermath: Aftermath
     declared: Declared
+    file_uses: list[FileUse]
     output: str
     phase: str
     commands: list[str]
 
 
 def checked_message(line: bytes | bytearray) -> FromWorker | Garbled:
+    message: FromWorker | Garbled = _checked(line, _MESSAGES)
+    return Garbled() if isinstance(message, Failed) and message.status not in ("", *Status) else message
+
+
+def checked_note(line: bytes) -> Note | Garbled:
+    note: Note | Garbled = _checked(line, _NOTES)
+    return note
+
+
+def _checked(line: bytes | bytearray, kinds: dict[str, type]) -> Any:
     try:
         name, fields = msgspec.json.decode(line, type=tuple[str, msgspec.Raw])
-        message: FromWorker = msgspec.json.decode(fields, type=_KINDS[name])
-        if isinstance(message, Failed) and message.status:
-            Status(message.status)
-    except (msgspec.DecodeError, ValueError, KeyError, RecursionError):
+        return msgspec.json.decode(fields, type=kinds[name])
+    except (msgspec.DecodeError, UnicodeDecodeError, KeyError, RecursionError):
         return Garbled()
-    return message
 
 
 def result_of(reply: Reply, failed_status: Status) -> Result:

@@ -6,9 +6,10 @@ from pathlib import Path
 from tuitune.model import plugins
 from tuitune.model.candidate import Lane, Purpose, Status
 from tuitune.model.errors import RunError
-from tuitune.model.inputs import name_of
+from tuitune.model.inputs import CHANGED, name_of
 from tuitune.workers.child.messages import Done, Order, Ready, Setup, Unavailable
 from tuitune.workers.child.tools import last_line
+from tuitune.workers.held_files import HeldFiles
 from tuitune.workers.jobs import Job, Recipe, Result, Task
 from tuitune.workers.process import TimingHook, Worker
 from tuitune.workers.replies import Reply, TimedOut, result_of
@@ -41,6 +42,7 @@ def order_for(job: Job, directory: Path, inputs: Path | None) -> Order:
         workload=job.workload,
         recorded=job.recorded,
         directory=str(directory),
+        work_dir=str(directory).removesuffix(f"/{job.folder}"),
         inputs=str(inputs or ""),
         timeout_s=job.timeout_s,
         command=job.command,
@@ -72,10 +74,12 @@ class Session:
         self.facts: dict[str, str] = {}
         # How many jobs had run before the last one in its process, be that the worker or a fork of it.
         self.earlier_jobs = 0
+        self.held = HeldFiles("")
+        # The files of the inputs that the present worker has loaded, by their keys.
+        self.inputs: dict[str, Path] = {}
         self._uses = 0
         self._paused = False
         self._recipe: Recipe | None = None
-        self._prepared_inputs: set[Path] = set()
 
     async def start(self, recipe: Recipe) -> Worker:
         """The running worker for this recipe. Raises RunError if there can be none."""
@@ -83,41 +87,53 @@ class Session:
             return self.worker
         await self.close()
         lane = recipe.lane(self.lane)
+        self.held = HeldFiles(recipe.study_dir, recipe.build_files if self.lane == "compile" else recipe.measure_files)
         try:
             env = _READABLE_OUTPUT | environment_for(recipe, self.lane, self.device)
             self.worker = worker = Worker(lane.python, env, package_of(recipe))
         except OSError as error:
             raise RunError(f"the {self.lane} worker cannot start: {error}") from error
-        self._uses, self._prepared_inputs = 0, set()
+        self._uses, self.inputs = 0, {}
         self.set_paused(self._paused)
         setup = setup_for(recipe, self.lane, self.device, self.cores)
         reply = await worker.request(setup, timeout_s=lane.startup_timeout_s)
+        self.held.take(reply.file_uses)
         if not isinstance(ready := reply.answer, Ready):
             raise await self._refusal(reply, f"the {self.lane} worker cannot start")
         self._recipe, self.facts, worker.dumps_stack = recipe, ready.facts, ready.dumps_stack
         return worker
 
-    async def prepare_inputs(self, job: Job, directory: Path, inputs: Path) -> None:
-        """Outside any candidate's timeout."""
+    async def load_inputs(self, job: Job, directory: Path, key: str, path: Path) -> None:
+        """Outside any candidate's timeout. They are made if the file is not there."""
         worker = await self.start(job.recipe)
-        if inputs not in self._prepared_inputs:
-            order = order_for(job, directory, inputs)._replace(task=Task.INPUTS, alone=True)
-            reply = await worker.request(order, timeout_s=job.recipe.benchmark.startup_timeout_s)
-            if not isinstance(reply.answer, Done):
-                raise await self._refusal(reply, "the harness cannot make the inputs")
-            self._prepared_inputs.add(inputs)
+        order = order_for(job, directory, path)._replace(task=Task.INPUTS, alone=True)
+        reply = await worker.request(order, timeout_s=job.recipe.benchmark.startup_timeout_s)
+        self.held.take(reply.file_uses)
+        if not isinstance(reply.answer, Done):
+            raise await self._refusal(reply, "the harness cannot make the inputs")
+        self.inputs[key] = path
 
     async def run(
-        self, job: Job, directory: Path, inputs: Path | None = None, on_timing: TimingHook | None = None
+        self,
+        job: Job,
+        directory: Path,
+        inputs: Path | None = None,
+        on_timing: TimingHook | None = None,
+        logged: bool = True,
     ) -> Result:
+        """Of a build, `read` has only the dependencies that changed after the worker had read them."""
+        worker = await self.start(job.recipe)
+        if job.task is Task.BUILD and self.held.changed() and (failure := await self._renew(worker, job.recipe)):
+            return failure
         worker = await self.start(job.recipe)
         reply = await worker.request(
             order_for(job, directory, inputs),
             timeout_s=job.timeout_s,
             memory_mb=job.recipe.lane(self.lane).memory_mb,
-            log_path=directory / log_name(job),
+            log_path=directory / log_name(job) if logged else None,
             on_timing=on_timing,
         )
+        self.held.take(reply.file_uses)
         self.earlier_jobs = self._uses if job.recipe.shares_process else reply.aftermath.earlier_in_fork
         self._uses += 1
         if isinstance(reply.answer, Unavailable):
@@ -125,9 +141,30 @@ class Session:
         result = result_of(reply, Status.COMPILE_ERROR if job.task is Task.BUILD else Status.RUN_ERROR)
         declared, study_dir = reply.declared, job.recipe.study_dir
         result.dependencies, result.knows_dependencies = list(declared.dependencies), declared.knows_dependencies
-        result.user_files = sorted({name_of(path, study_dir) for path in declared.user_files})
-        result.wrote = [name_of(path, study_dir) for path in declared.written]
+        result.wrote = sorted({*self.held.left_behind(), *(name_of(path, study_dir) for path in declared.written)})
+        self.held.disown(result.wrote)
+        modules = [name for name, held in self.held.files.items() if held.is_module]
+        result.user_files = sorted({*modules, *(name_of(path, study_dir) for path in declared.user_files)})
+        if job.task is Task.BUILD:
+            _add_dependencies(result, self.held)
         return result
+
+    async def _renew(self, old: Worker, recipe: Recipe) -> Result | None:
+        """Replaces a worker whose files were edited. An edit that does not load fails builds, and not the run."""
+        self.worker, old_held = None, self.held
+        try:
+            await self.start(recipe)
+        except RunError as error:
+            failure = Result(status=Status.COMPILE_ERROR, summary=str(error), trace=str(error))
+            _add_dependencies(failure, self.held)
+            # The old one stays, and so the next build tries again.
+            self.worker, self.held, self._recipe = old, old_held, recipe
+            self.set_paused(self._paused)
+            return failure
+        finally:
+            if self.worker is not old:
+                await old.stop()
+        return None
 
     def set_paused(self, paused: bool) -> None:
         self._paused = paused
@@ -146,6 +183,11 @@ class Session:
         summary, said = result_of(reply, Status.RUN_ERROR).summary, last_line(reply.output)
         hint = " Raise startup_timeout_s if it needs longer." if isinstance(reply.answer, TimedOut) else ""
         return RunError(f"{problem}: {summary}{f' ({said})' if said and said not in summary else ''}.{hint}")
+
+
+def _add_dependencies(built: Result, held: HeldFiles) -> None:
+    built.dependencies = [*built.dependencies, *(each.path for each in held.files.values())]
+    built.read = dict.fromkeys([*held.changed(), *held.in_doubt()], CHANGED)
 
 
 def log_name(job: Job) -> str:

@@ -45,6 +45,8 @@ class HostedRun:
         self._cancelled: set[int] = set()
         self._placing = asyncio.Lock()
         self._folder_users: collections.Counter[Path] = collections.Counter()
+        # Those that no job is in, but that a slot may go back to.
+        self._kept_folders: set[Path] = set()
         self._closed = False
 
     async def serve(self, order: Order) -> Delivery | Refusal | Gone:
@@ -113,8 +115,12 @@ class HostedRun:
 
     @contextlib.asynccontextmanager
     async def _folder(self, name: str) -> AsyncIterator[Path]:
-        """It lasts while a job is in it. The runner has the lasting one."""
+        """It lasts while a job is in it, or may be replayed. The runner has the lasting one."""
         directory = self._host.work_dir / name
+        if directory in self._kept_folders:
+            # The new job may bring another build.
+            self._kept_folders.remove(directory)
+            shutil.rmtree(directory, ignore_errors=True)
         self._folder_users[directory] += 1
         try:
             yield directory
@@ -122,4 +128,12 @@ class HostedRun:
             self._folder_users[directory] -= 1
             if not self._folder_users[directory]:
                 del self._folder_users[directory]
-                shutil.rmtree(directory, ignore_errors=True)
+                self._kept_folders.add(directory)
+            self._remove_needless_folders()
+
+    def _remove_needless_folders(self) -> None:
+        benches = [slot for slot in self._slots.values() if isinstance(slot, BenchmarkSlot)]
+        needed = {self._host.work_dir / name for slot in benches for name in slot.folders_to_keep()}
+        for directory in self._kept_folders - needed:
+            shutil.rmtree(directory, ignore_errors=True)
+        self._kept_folders &= needed

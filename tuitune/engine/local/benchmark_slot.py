@@ -1,13 +1,16 @@
 """A slot that checks and times candidates on one of this machine's devices."""
 
+import collections
+import contextlib
 import time
+from collections.abc import AsyncIterator
 
+from tuitune.engine.local import blame
 from tuitune.engine.local.host import Host
 from tuitune.model.candidate import Status
 from tuitune.model.events import SlotInfo
-from tuitune.model.inputs import name_of
+from tuitune.model.inputs import CHANGED
 from tuitune.model.text import cause_of
-from tuitune.store.hashing import hash_of
 from tuitune.store.locks import DeviceLock
 from tuitune.workers.jobs import Job, Prepared, Recipe, Result, Task
 from tuitune.workers.session import Session
@@ -25,8 +28,12 @@ class BenchmarkSlot:
         self._session = Session("benchmark", self._cores or host.cores.usable, device)
         self._lock: DeviceLock | None = None
         self._waited_at = 0.0
+        self._last_was_ok = False
+        self._suspects: list[Job] = []
         # Causes of failure that a new worker has shown too, and so are the candidates' own.
         self._confirmed_causes: set[str] = set()
+        # The last job, and those that had run before it in its process.
+        self._recent_jobs: collections.deque[Job] = collections.deque(maxlen=blame.MAX_PREDECESSORS + 1)
 
     async def prepare(self, recipe: Recipe) -> Prepared:
         if self._cores and not recipe.shares_process:
@@ -34,20 +41,34 @@ class BenchmarkSlot:
             await self._session.start(recipe)
         else:
             await self._host.start(self._session, recipe)
+        await self._host.measured_files.of_worker(self._session.held)
         return Prepared(self._host.facts() | self._session.facts)
 
     async def run(self, job: Job) -> Result:
-        result, in_used_worker = await self._run_once(job)
-        if in_used_worker and not job.recipe.shares_process and result.status is not Status.OK:
-            return await self.run(job)
-        if job.recipe.shares_process and (result.unforeseen or result.status is Status.WRONG):
-            # It may have spoiled the worker, or have met one that an earlier candidate spoiled.
-            await self._session.close()
-            if in_used_worker and job.task is Task.MEASURE and cause_of(result.summary) not in self._confirmed_causes:
-                return await self.run(job)
-            if result.unforeseen:
-                self._confirmed_causes.add(cause_of(result.summary))
+        result = await self._run_once(job)
+        if self.had_company() and self._deserves_second_chance(job, result):
+            result = await self.run_alone(job, logged=True)
+        elif self.had_company() and result.status is Status.WRONG and CHANGED not in result.read.values():
+            result = await self._judge(job, result)
+        if job.recipe.shares_process and result.unforeseen:
+            self._confirmed_causes.add(cause_of(result.summary))
         return self._host.blame_disk(result)
+
+    async def run_alone(self, job: Job, logged: bool) -> Result:
+        # A fork that fails is ended anyway, and a new one costs far less than a new worker.
+        if job.recipe.shares_process or self._last_was_ok:
+            await self._session.close()
+        return await self._run_once(job, logged)
+
+    async def run_next(self, job: Job) -> Result:
+        return await self._run_once(job, logged=False)
+
+    def folders_to_keep(self) -> set[str]:
+        """Of the jobs that may be replayed, to find whose fault a wrong answer is."""
+        return {job.folder for job in (*self._recent_jobs, *self._suspects)}
+
+    def had_company(self) -> bool:
+        return self._session.earlier_jobs > 0
 
     async def close(self) -> None:
         await self._session.close()
@@ -55,28 +76,58 @@ class BenchmarkSlot:
             self._lock.close()
         self._host.notice(f"wait {self._device}", "")
 
-    async def _run_once(self, job: Job) -> tuple[Result, bool]:
-        host, recipe = self._host, job.recipe
+    def _deserves_second_chance(self, job: Job, result: Result) -> bool:
+        """It may have failed on what an earlier candidate left behind. A wrong answer needs more proof than that."""
+        if job.task is not Task.MEASURE or result.status in (Status.OK, Status.WRONG):
+            return False
+        if job.recipe.shares_process:
+            return result.unforeseen and cause_of(result.summary) not in self._confirmed_causes
+        return True
+
+    async def _judge(self, job: Job, wrong: Result) -> Result:
+        self._suspects = list(self._recent_jobs)[:-1]
+        predecessors = [each for each in self._suspects if (self._host.work_dir / each.folder).is_dir()]
+        try:
+            return await blame.judge(job, wrong, predecessors, self)
+        finally:
+            self._suspects = []
+
+    async def _run_once(self, job: Job, logged: bool = True) -> Result:
+        host, session = self._host, self._session
         directory = host.work_dir / job.folder
         directory.mkdir(parents=True, exist_ok=True)
-        inputs = host.inputs_dir / f"{hash_of(recipe.files, recipe.harness, recipe.benchmark, job.workload)}.pickle"
-        await self._session.prepare_inputs(job, directory, inputs)
+        if session.held.in_doubt():
+            await session.close()
+        await session.start(job.recipe)
+        inputs = await host.inputs.load(job, directory, session)
+        # Before the job, which may be long enough for an edit.
+        await host.measured_files.of_worker(session.held)
+        async with self._device_held(job.recipe):
+            started_ns = time.time_ns()
+            result = await session.run(job, directory, inputs, self._set_timing, logged)
+        if not self.had_company():
+            self._recent_jobs.clear()
+        self._recent_jobs.append(job)
+        self._last_was_ok = result.status is Status.OK
+        result.read = await host.measured_files.of_job(job.recipe, result, session.held, started_ns)
+        result.dependencies = []
+        may_be_spoiled = job.recipe.shares_process and (result.unforeseen or result.status is Status.WRONG)
+        if may_be_spoiled or any(result.read[name] == CHANGED for name in session.held.files):
+            await session.close()
+        return result
+
+    @contextlib.asynccontextmanager
+    async def _device_held(self, recipe: Recipe) -> AsyncIterator[None]:
+        host = self._host
         parts = [f"cpu{core}" for core in self._cores] or [f"{recipe.device_env or 'device'}={self._device}"]
         self._lock = self._lock or DeviceLock(parts, host.holder)
         async with self._lock.held(self._say_waiting):
             if self._waited_at and time.monotonic() - self._waited_at > WAIT_NOTICE_S:
                 host.notice(f"wait {self._device}", "")
             try:
-                started_ns = time.time_ns()
-                result = await self._session.run(job, directory, inputs, self._set_timing)
+                yield
             finally:
                 self._set_timing(False)
-        names = [
-            name_of(path, recipe.study_dir)
-            for path in [*recipe.measure_files, *result.user_files, *result.dependencies]
-        ]
-        result.read = host.proof.digests(names, recipe.study_dir, started_ns)
-        return result, self._session.earlier_jobs > 0
 
     def _set_timing(self, timing: bool) -> None:
         self._host.set_timing(self._device, timing)

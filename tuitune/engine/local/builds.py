@@ -78,7 +78,7 @@ def _keep(
     if any(mentions(directory / name, study_dir) for name in bundle):
         # It may read the study's files as it runs, so it is no use once they are gone from there.
         names += [str(Path(study_dir, name)) for name in job.recipe.build_files]
-    read, result.dependencies = proof.digests(names, study_dir, started_ns), []
+    read, result.dependencies = proof.digests(names, study_dir, started_ns) | result.read, []
     manifest = Manifest(read, bundle, {**msgspec.to_builtins(result), "key": key})
     result.read = read
     if built:

@@ -11,7 +11,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 from tuitune.engine.local.cores import CorePlan, move_own_threads
+from tuitune.engine.local.measured_files import MeasuredFiles
 from tuitune.engine.local.proof import FileProof
+from tuitune.engine.local.stored_inputs import StoredInputs
 from tuitune.model.candidate import FAILED
 from tuitune.model.errors import RunError
 from tuitune.store.cache import CompileCache
@@ -31,10 +33,11 @@ class Host:
         self.holder = holder
         self.notice = notice
         self.cache = CompileCache()
-        self.inputs_dir = work_dir / ".inputs"
+        self.inputs = StoredInputs(work_dir / ".inputs")
         self.compilers: list[Session] = []
         self.toolchain: tuple[Recipe, str] | None = None
         self.proof = FileProof()
+        self.measured_files = MeasuredFiles(self.proof)
         self._timing: set[str] = set()
         self._starting: list[asyncio.Future[RunError | None]] = []
         self.clean()
@@ -78,7 +81,7 @@ class Host:
         move_own_threads(self.cores.untimed if self._timing else self.cores.compile_cores)
 
     def clean(self) -> None:
-        shutil.rmtree(self.inputs_dir, ignore_errors=True)
+        self.inputs.remove()
 
     def blame_disk(self, result: Result) -> Result:
         """A full disk is no failure of the candidate that meets it."""

@@ -6,19 +6,29 @@ import contextlib
 import os
 import statistics
 import sys
+import tempfile
 from pathlib import Path
 
 from tuitune.workers.child.candidate import make_candidate
+from tuitune.workers.child.file_watch import watch
 from tuitune.workers.child.measuring.harness import make_harness
 from tuitune.workers.child.measuring.measure import Measurement
 from tuitune.workers.child.measuring.timing import Sampling
-from tuitune.workers.child.messages import Done, Failed, decode
+from tuitune.workers.child.messages import Done, Failed, Order, Setup, decode
 from tuitune.workers.child.outcome import outcome_of
 from tuitune.workers.child.serve import make_backend
 
 
 def run_in_foreground(job_file: str) -> int:
     setup, order = map(decode, Path(job_file).read_bytes().splitlines())
+    with tempfile.TemporaryDirectory(prefix="tuitune-") as scratch:
+        # Nobody reads its notes, but it also keeps stale bytecode out.
+        watch.start(scratch)
+        watch.places.set_study_dir(setup.study_dir)
+        return _measure(setup, order)
+
+
+def _measure(setup: Setup, order: Order) -> int:
     os.chdir(setup.study_dir)
     backend = make_backend(setup)
     harness = make_harness(setup)

@@ -28,6 +28,15 @@ class Fault(str, enum.Enum):
     UNFORESEEN = "unforeseen"
 
 
+class Use(str, enum.Enum):
+    IMPORTED = "imported"
+    READ = "read"
+    # Opened for both. It was written if its stamp has changed.
+    READ_OR_WRITTEN = "read or written"
+    # Or renamed, or removed.
+    WRITTEN = "written"
+
+
 # To a worker
 
 
@@ -54,6 +63,8 @@ class Order(NamedTuple):
     workload: dict[str, Any]
     recorded: dict[str, Any]
     directory: str
+    # The folder that holds every job's own.
+    work_dir: str
     # The file of the workload's inputs.
     inputs: str
     timeout_s: float
@@ -74,6 +85,8 @@ class TimingGranted(NamedTuple):
 
 class Hello(NamedTuple):
     pid: int
+    # The file that it appends its notes to.
+    notes_path: str
 
 
 class TimingWanted(NamedTuple):
@@ -84,15 +97,6 @@ class TimingEnded(NamedTuple):
     """The compilers may go on."""
 
 
-class Declared(NamedTuple):
-    """What the back end has said of a job's files: see `Candidate`."""
-
-    dependencies: Sequence[str] = ()
-    user_files: Sequence[str] = ()
-    written: Sequence[str] = ()
-    knows_dependencies: bool = True
-
-
 class Aftermath(NamedTuple):
     """Comes just before a job's outcome."""
 
@@ -100,6 +104,25 @@ class Aftermath(NamedTuple):
     spoiled: bool = False
     # How many jobs the fork had served before this one.
     earlier_in_fork: int = 0
+
+
+# Notes, which a worker or its fork leaves in a file as it goes
+
+
+class FileUse(NamedTuple):
+    use: Use
+    path: str
+    # Just before the use: see `stamps.py`.
+    stamp: tuple[int, ...]
+
+
+class Declared(NamedTuple):
+    """What the back end has said so far of a job's files: see `Candidate`."""
+
+    dependencies: Sequence[str] = ()
+    user_files: Sequence[str] = ()
+    written: Sequence[str] = ()
+    knows_dependencies: bool = True
 
 
 # Outcomes
@@ -147,8 +170,9 @@ class Died(NamedTuple):
 
 Outcome = Union[Done, Failed, Unavailable, Crashed]
 ToWorker = Union[Setup, Order, TimingGranted]
-FromWorker = Union[Hello, TimingWanted, TimingEnded, Declared, Aftermath, Ready, Outcome, Died]
-Message = Union[ToWorker, FromWorker]
+FromWorker = Union[Hello, TimingWanted, TimingEnded, Aftermath, Ready, Outcome, Died]
+Note = Union[FileUse, Declared]
+Message = Union[ToWorker, FromWorker, Note]
 
 _READ_BY_WORKERS = {kind.__name__: kind for kind in (Setup, Order, TimingGranted, Done, Failed, Unavailable)}
 

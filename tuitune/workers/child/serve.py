@@ -16,11 +16,11 @@ from typing import Any
 from tuitune.workers.child.backend import Arguments, Backend, Candidate
 from tuitune.workers.child.candidate import make_candidate
 from tuitune.workers.child.channel import Channel, board, private_copy
+from tuitune.workers.child.file_watch import watch
 from tuitune.workers.child.hygiene import Hygiene
-from tuitune.workers.child.messages import Aftermath, Declared, Done, Hello, Order, Outcome, Ready, Setup, Task
+from tuitune.workers.child.messages import Aftermath, Done, Hello, Order, Outcome, Ready, Setup, Task
 from tuitune.workers.child.outcome import finite_numbers, outcome_of
 from tuitune.workers.child.tools import run_tool
-from tuitune.workers.child.user_code import imported_files
 
 # When memory runs out, the kernel should end a candidate and not the runner or the user's editor.
 OOM_SCORE_ADJUSTMENT = "700"
@@ -48,6 +48,7 @@ class _Server:
         self.channel = channel
         self.setup: Setup = channel.receive()
         os.chdir(self.setup.study_dir)
+        watch.places.set_study_dir(self.setup.study_dir)
         # Before any library sizes its thread pool.
         if self.setup.cores and sys.platform == "linux":
             os.sched_setaffinity(0, self.setup.cores)
@@ -79,19 +80,13 @@ class _Server:
             outcome = outcome_of(lambda: _shell(order.command, candidate.directory))
         elif order.task is Task.BUILD:
             board.phase("while compiling")
-            outcome = outcome_of(lambda: self._build(candidate))
+            outcome = outcome_of(lambda: self._build(order, candidate))
         else:
             outcome = self.bench.run(order)
         self.hygiene.restore()
         if order.task is Task.INPUTS:
             self.hygiene.settle()
-        declared = Declared(
-            [*candidate.dependencies, *(imported_files() if order.task is Task.BUILD else ())],
-            [*candidate.user_files, *imported_files()],
-            candidate.written,
-            candidate.knows_dependencies,
-        )
-        self.channel.send(declared, self._aftermath(), outcome)
+        self.channel.send(self._aftermath(), outcome)
 
     def _aftermath(self) -> Aftermath:
         # A compiler may keep a server of its own alive, and is paused or kept away with it.
@@ -100,8 +95,9 @@ class _Server:
         forks = self.bench.forks
         return Aftermath(forks.pid is None and self.hygiene.is_spoiled(), forks.earlier_jobs)
 
-    def _build(self, candidate: Candidate) -> Done:
-        built = self.backend.build(candidate)
+    def _build(self, order: Order, candidate: Candidate) -> Done:
+        with watch.job(order, candidate):
+            built = self.backend.build(candidate)
         return Done(finite_numbers(built.metrics), built.launch)
 
 
@@ -113,7 +109,7 @@ def _shell(command: str, directory: Path) -> Done:
 def serve(channel_fd: int, board_fd: int) -> None:
     channel = Channel(channel_fd)
     board.attach(board_fd)
-    channel.send(Hello(os.getpid()))
+    channel.send(Hello(os.getpid(), watch.notes_path))
     # Python ignores or handles these, and a kernel would then survive what kills any C program.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE):
         signal.signal(number, signal.SIG_DFL)

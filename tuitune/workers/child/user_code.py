@@ -2,27 +2,19 @@
 
 from __future__ import annotations
 
-import importlib.machinery as machinery
+import importlib.machinery
 import importlib.util
 import os
 import sys
 import traceback
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from tuitune.workers.child.backend import UnavailableError
+from tuitune.workers.child.file_watch import watch
 
 _OWN_FOLDERS = tuple(str(Path(__file__).parents[2] / part) + os.sep for part in ("workers", "backends"))
-_imported: dict[str, ModuleType | None] = {}
-
-
-class _FreshLoader(machinery.SourceFileLoader):
-    """Neither reads nor writes bytecode, whose check misses an edit of equal size within one second."""
-
-    def path_stats(self, path: str) -> dict[str, Any]:
-        _imported.setdefault(path, None)
-        raise OSError
+_imported: dict[str, ModuleType] = {}
 
 
 def import_file(path: Path) -> ModuleType:
@@ -33,12 +25,11 @@ def import_file(path: Path) -> ModuleType:
     folder = str(Path(location).parent)
     if folder not in sys.path:
         sys.path.insert(0, folder)
-    loaders = (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES), (_FreshLoader, [".py"])
-    sys.path_importer_cache[folder] = machinery.FileFinder(folder, *loaders)
     if getattr(sys.modules.get(path.stem), "__file__", None) == location:
         return sys.modules[path.stem]
     name = f"{path.stem}_of_study" if path.stem in sys.modules else path.stem
-    spec = importlib.util.spec_from_file_location(name, location, loader=_FreshLoader(name, location))
+    loader = importlib.machinery.SourceFileLoader(name, location)
+    spec = importlib.util.spec_from_file_location(name, location, loader=loader)
     assert spec is not None and spec.loader is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
@@ -50,11 +41,6 @@ def import_file(path: Path) -> ModuleType:
     return module
 
 
-def imported_files() -> list[str]:
-    """The user's files that this worker has imported, and the modules beside them that those import."""
-    return list(_imported)
-
-
 def summarise(error: BaseException) -> str:
     message = str(error).strip()
     first_line = next(iter(message.splitlines()), "")
@@ -63,7 +49,11 @@ def summarise(error: BaseException) -> str:
 
 def locate(error: BaseException) -> str:
     """The summary, with the last line of the user's that it passed through."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in _imported]
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if frame.filename.endswith(".py") and watch.is_users_code(frame.filename)
+    ]
     place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
     return summarise(error) + place
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from tuitune.workers.child.backend import Backend
 from tuitune.workers.child.candidate import make_candidate
 from tuitune.workers.child.channel import Channel, board
+from tuitune.workers.child.file_watch import watch
 from tuitune.workers.child.measuring.forked import Forks
 from tuitune.workers.child.measuring.harness import Inputs, make_harness
 from tuitune.workers.child.measuring.measure import Measurement, Quiet
@@ -44,6 +45,7 @@ class Bench:
     def _work(self, order: Order, quiet: Quiet) -> Outcome:
         candidate, path = make_candidate(order, self.backend, self._device), Path(order.inputs)
 
+        @watch.job(order, candidate)
         def work() -> Done:
             if order.task is Task.INPUTS:
                 self.harness.store_inputs(candidate.workload, path)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import difflib
-import fcntl
 import pickle
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -54,16 +53,11 @@ class Harness:
                 raise UnavailableError(f"{self.name} defines {name}(), which is never called. Did you mean {meant}()?")
 
     def store_inputs(self, workload: dict[str, Any], path: Path) -> None:
-        """Leaves the inputs in a file, unless another worker of this run has."""
+        inputs = self.make_inputs(workload)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with path.with_suffix(".lock").open("w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                if not path.exists():
-                    inputs = self.make_inputs(workload)
-                    with path.with_suffix(".part").open("wb") as file:
-                        pickle.dump(inputs, file, protocol=5)
-                    path.with_suffix(".part").replace(path)
+            with path.open("wb") as file:
+                pickle.dump(inputs, file, protocol=5)
         except OSError as error:
             raise UnavailableError(f"cannot write the inputs in {path.parent}: {error.strerror}") from None
 

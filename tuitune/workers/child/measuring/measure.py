@@ -13,6 +13,7 @@ from typing import Any
 
 from tuitune.workers.child.backend import Backend, Candidate, Kernel, Skip, WrongError
 from tuitune.workers.child.channel import board
+from tuitune.workers.child.file_watch import watch
 from tuitune.workers.child.measuring.buffers import Buffers
 from tuitune.workers.child.measuring.harness import Harness, Inputs
 from tuitune.workers.child.measuring.timing import Sampling, sample
@@ -75,6 +76,8 @@ class Measurement:
         self._buffers = Buffers(self.inputs.arguments)
         kernel = self.backend.load(self.candidate, self._buffers.arguments)
         try:
+            # Now, since the kernel may never return.
+            watch.declare(self.candidate)
             yield kernel
         except BaseException:
             # After a device fault this fails too, and must not hide the cause.

@@ -1,0 +1,69 @@
+"""A wrong answer stands, unless it is shown to be another candidate's fault."""
+
+import pytest
+
+from tests.engine.real_slots import python_study, slots_of
+from tests.engine.test_hostile_candidates import C_PRELUDE
+from tests.kernels import DOUBLING_HARNESS, c_study
+
+ONCE = "Wrong once, though right on another try: 1 of 256 values differ"
+SOUND, LOSES_A_RACE, ALWAYS_WRONG, SPOILS = range(4)
+C_CASES = [
+    "",
+    'if (access("slipped", F_OK)) { fclose(fopen("slipped", "w")); out[3] = 99; }',
+    "out[3] = 99;",
+    "static int calls; if (++calls == 2) spoil_the_heap(out);",
+]
+KERNEL = """
+import os
+
+FACTOR, CALLS = 2, 0
+
+def kernel(out, x, CASE):
+    global FACTOR, CALLS
+    out[:] = FACTOR * x
+    if CASE == 1 and not os.path.exists("slipped"):
+        open("slipped", "w").close()
+        out[3] = 99
+    CALLS += 1
+    if CASE == 2 or (CASE == 4 and CALLS > 2):
+        out[3] = 99
+    if CASE == 3:
+        FACTOR = 3
+"""
+
+
+@pytest.fixture(params=["c", "python"])
+def slots(project, request):
+    if request.param == "c":
+        c_study(project, C_CASES, prelude=C_PRELUDE)
+    else:
+        python_study(project, KERNEL, DOUBLING_HARNESS)
+    with slots_of(project) as slots:
+        yield slots
+
+
+def test_a_race_that_is_lost_once_is_wrong(slots):
+    assert slots.measure(SOUND).status == "ok"
+    result = slots.measure(LOSES_A_RACE)
+    assert result.status == "wrong" and result.summary.startswith(ONCE), result.summary
+    assert "out[3] is 99" in result.trace
+
+
+def test_one_that_is_always_wrong_is_not_said_to_be_right(slots):
+    assert slots.measure(SOUND).status == "ok"
+    assert slots.measure(ALWAYS_WRONG).summary.startswith("1 of 256 values differ")
+
+
+def test_a_wrong_answer_that_another_caused_is_forgiven(slots):
+    results = [slots.measure(case) for case in (SOUND, SPOILS, SOUND)]
+    assert [result.status for result in results] == ["ok"] * 3, results
+    assert results[-1].samples_s
+
+
+@pytest.mark.parametrize("before", [SOUND, 4])
+def test_one_that_needs_a_new_process_is_wrong_after_anyone(project, before):
+    python_study(project, KERNEL, DOUBLING_HARNESS)
+    with slots_of(project) as slots:
+        assert slots.measure(before).status == "ok"
+        assert slots.measure(4).summary.startswith(ONCE)
