@@ -10,14 +10,14 @@ from pathlib import Path
 
 from tuitune.cli.dashboard import EngineController
 from tuitune.formats.reader import ReadOptions
+from tuitune.sources.watched_runs import WatchedRuns
 from tuitune.ui.app import Dashboard
-from tuitune.ui.feed import Feed
 
 PICTURES = Path(__file__).resolve().with_name("pictures")
 
 
 async def take() -> None:
-    app = Dashboard(Feed([Path("demo")], ReadOptions()), EngineController())
+    app = Dashboard(WatchedRuns([Path("demo")], ReadOptions()), EngineController())
     async with app.run_test(size=(110, 32)) as pilot:
 
         def save(name: str) -> None:

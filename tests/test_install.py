@@ -64,7 +64,7 @@ def test_init_check_and_run(installed, tmp_path, backend):
 
 
 def test_it_brings_its_themes_and_no_toolchain(installed, environment):
-    script = "from tuitune.ui.themes import BUNDLED_FOLDER as folder; print(*folder.iterdir())"
+    script = "from tuitune.ui.config.themes import BUNDLED_FOLDER as folder; print(*folder.iterdir())"
     assert "site-packages/tuitune/themes/light.toml" in installed("python", "-c", script)
     names = [path.name.lower() for path in environment.glob("lib/*/site-packages/*.dist-info")]
     assert any(name.startswith("tuitune") for name in names)

@@ -12,8 +12,8 @@ import pytest
 from tests.support import NO_FINALS, QUICK, REPOSITORY
 from tuitune.cli.commands import cli
 from tuitune.examples import copy_example
-from tuitune.ui.keys import load_keymap
-from tuitune.ui.themes import load_themes
+from tuitune.ui.config.keymap import load_keymap
+from tuitune.ui.config.themes import load_themes
 
 PAGES = [REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md")]
 

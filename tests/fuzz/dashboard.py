@@ -14,8 +14,8 @@ with atheris.instrument_imports(include=["tuitune.query", "tuitune.ui", "tomllib
     from tuitune.model.errors import FilterError, InputError
     from tuitune.query import filters
     from tuitune.query.completion import completions
-    from tuitune.ui.keys import load_keymap
-    from tuitune.ui.themes import Palette, load_themes, read_theme
+    from tuitune.ui.config.keymap import load_keymap
+    from tuitune.ui.config.themes import Palette, load_themes, read_theme
 
 
 def try_filter(data):

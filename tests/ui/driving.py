@@ -12,8 +12,8 @@ import pyte
 from tests.support import TUITUNE
 from tuitune.cli.dashboard import EngineController
 from tuitune.formats.reader import ReadOptions
+from tuitune.sources.watched_runs import WatchedRuns
 from tuitune.ui.app import Dashboard
-from tuitune.ui.feed import Feed
 
 PATIENCE_S = 90
 
@@ -43,11 +43,11 @@ class Viewer:
 
 @contextlib.asynccontextmanager
 async def dashboard(*paths, size=(100, 30)):
-    app = Dashboard(Feed(paths, ReadOptions()), EngineController())
+    app = Dashboard(WatchedRuns(paths, ReadOptions()), EngineController())
     async with app.run_test(size=size) as pilot:
         viewer = Viewer(pilot)
-        await viewer.until(lambda: app.feed.scanned and all(source.progress >= 1 for source in app.feed.sources))
-        await viewer.until(lambda: app.selection or len(app.feed.sources) != 1)
+        await viewer.until(lambda: app.runs.scanned and all(source.progress >= 1 for source in app.runs.sources))
+        await viewer.until(lambda: app.selection or len(app.runs.sources) != 1)
         await pilot.pause()
         yield viewer
 

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from textual.events import MouseScrollDown
 
 from tests.tables import sweep_events, write_run
 from tests.ui.driving import Terminal, dashboard
 from tuitune.model import events
 from tuitune.model.candidate import Status
 from tuitune.store.journal import JournalWriter
-from tuitune.ui.keys import ACTIONS
+from tuitune.ui.config.keys import Action
 
 SPACE = {"TILE": [8, 16, 32, 64], "ORDER": ["ijk", "ikj", "kij"], "FIXED": [7]}
 
@@ -95,6 +96,31 @@ async def test_the_mouse_and_the_palette(run):
         await viewer.sees("The lanes' timeline")
         await viewer.press("enter")
         await viewer.sees("No job has run yet")
+        await click("4 insight")
+        await viewer.sees("variation explained")
+        await click("distribution")
+        await viewer.sees("candidates by time")
+        await viewer.press("1", "ctrl+p", *"byTILE")
+        await viewer.sees("Sort by TILE")
+        await viewer.press("enter")
+        await viewer.sees("TILE▲")
+
+
+async def test_the_wheel_moves_the_cursor(run):
+    async with dashboard(run.path) as viewer:
+        await viewer.sees("#6 ·")
+        viewer.app.post_message(MouseScrollDown(None, 10, 6, 0, 0, 0, False, False, False))
+        await viewer.sees("#3 ·")
+
+
+async def test_every_action_does_something_on_some_page(run):
+    async with dashboard(run.path) as viewer:
+        handled = set(viewer.app.handlers())
+        for key, words in (("enter", "attempt 1"), ("4", "heat map")):
+            await viewer.press(key)
+            await viewer.sees(words)
+            handled |= set(viewer.app.handlers())
+        assert handled == set(Action)
 
 
 async def test_remapped_keys_show_in_the_footer_and_the_help(run):
@@ -103,7 +129,7 @@ async def test_remapped_keys_show_in_the_footer_and_the_help(run):
         await viewer.press("F", "f")
         await viewer.sees("3 of 12", "1 marked", "F failed")
         await viewer.press("?")
-        await viewer.sees("F  f5", *(action.help[:40] for action in ACTIONS.values()))
+        await viewer.sees("F  f5", *(action.help[:40] for action in Action))
 
 
 async def test_bad_settings_leave_the_rest_usable_and_the_theme_is_remembered(run):

@@ -8,7 +8,7 @@ from tests.kernels import command_study, reports
 from tests.tables import sweep_events, write_run
 from tests.ui.driving import Terminal, dashboard
 from tuitune.model.candidate import Status
-from tuitune.ui.keys import ACTIONS
+from tuitune.ui.config.keys import Action
 
 HOSTILE = "[/] [bold]x[i] \x1b[2J\x1b]0;owned\x07 \x00 \u202e 漢字"
 RUNS = {
@@ -71,7 +71,7 @@ async def test_random_keys_during_a_live_run(project, monkeypatch, seed):
     command_study(project, measure, "X = { min = 1, max = 100 }\nY = [1, 2, 3]", "echo {X} > {artifact}", "", top)
     project.run("--detach")
     chance = random.Random(seed)
-    keys = [action.keys.split()[0] for name, action in ACTIONS.items() if name not in ("quit", "new_run")]
+    keys = [action.default_keys.split()[0] for action in Action if action not in (Action.QUIT, Action.NEW_RUN)]
     async with dashboard(project.out, size=(90, 26)) as viewer:
         for _ in range(200):
             await viewer.press(chance.choice([*keys, "escape", "escape", "enter", "y"]))

@@ -1,14 +1,15 @@
 """Each mistake in a theme, the keys or the saved preferences gets one message, and leaves the rest usable."""
 
 import os
+import string
 from pathlib import Path
 
 import pytest
 
 from tuitune.model.errors import InputError
-from tuitune.ui.keys import Keymap, load_keymap
-from tuitune.ui.preferences import Preferences
-from tuitune.ui.themes import load_themes
+from tuitune.ui.config.keymap import Keymap, load_keymap
+from tuitune.ui.config.preferences import Preferences
+from tuitune.ui.config.themes import load_themes
 
 
 @pytest.mark.parametrize(
@@ -55,6 +56,20 @@ def test_a_mistake_in_the_keys(tmp_path, text, words):
     assert str(path) in message
     assert words in message
     assert keymap.keys == Keymap().keys
+
+
+def test_the_names_in_users_key_maps_keep_working(tmp_path):
+    names = """
+        down up page_down page_up top bottom left right open back next_view previous_view view_table view_failures
+        view_verdict view_insight view_lanes view_runs filter next_match failed workload sort reverse columns mark
+        compare first_axis second_axis rerun rerun_all rerun_longer try_point cancel pause more_slots fewer_slots
+        stop resume new_run copy edit files export theme palette help quit
+    """
+    keys = dict(zip(names.split(), string.ascii_letters, strict=False))
+    (path := tmp_path / "keys.toml").write_text("".join(f'{name} = "{key}"\n' for name, key in keys.items()))
+    keymap, problems = load_keymap(path)
+    assert not problems
+    assert {keymap.action_for(key, key): key for key in keys.values()} == keys
 
 
 def test_keys_in_any_letter_case(tmp_path):

@@ -10,8 +10,8 @@ from tuitune.cli.output import command_for, say
 from tuitune.formats.reader import ReadOptions
 from tuitune.model.commands import Command
 from tuitune.sources.journal_source import JournalSource
+from tuitune.sources.watched_runs import WatchedRuns
 from tuitune.store.run_directory import DEFAULT_RUNS_FOLDER, RunDirectory, RunSettings
-from tuitune.ui.feed import Feed
 
 # How soon the screen's thread gets the interpreter back from the one that reads files.
 SWITCH_INTERVAL_S = 0.001
@@ -50,17 +50,17 @@ class EngineController:
 def open_dashboard(paths: Sequence[Path], time_column: str | None, greeting: str = "", judge: bool = False) -> Exit:
     """With `judge`, the exit status is that of the run, if it has ended."""
     # Before Textual is imported, so that the first rows are read meanwhile.
-    feed = Feed(paths or [DEFAULT_RUNS_FOLDER], ReadOptions(time_column))
+    runs = WatchedRuns(paths or [DEFAULT_RUNS_FOLDER], ReadOptions(time_column))
     from tuitune.ui.app import Dashboard
 
-    app = Dashboard(feed, EngineController(), greeting)
+    app = Dashboard(runs, EngineController(), greeting)
     # What the imports made lives for good, and a collection that walked it would delay a key.
     gc.freeze()
     sys.setswitchinterval(SWITCH_INTERVAL_S)
     app.run()
     if app.return_code:
         return Exit.FAILED
-    ours = [source for source in feed.sources if isinstance(source, JournalSource)]
+    ours = [source for source in runs.sources if isinstance(source, JournalSource)]
     for source in ours:
         if source.run.lock.is_held():
             say(f"The run goes on. Come back with: {command_for(source.path)}")

@@ -106,6 +106,23 @@ class Selection:
         filters.check(self.table, text)
         self.filter_text, self._kept = text.strip(), frozenset()
 
+    def apply_filter(self, text: str) -> None:
+        """As `set_filter`, and the cursor goes to the top if the filter hides its row."""
+        self.set_filter(text)
+        self.go_to_top_unless_shown()
+
+    def widen(self) -> bool:
+        """Clears the marks, or else every filter. False if there was nothing to clear."""
+        if self.marks:
+            self.marks.clear()
+        elif self.is_narrowed:
+            self.workload = None
+            self.set_failed_only(False)
+            self.apply_filter("")
+        else:
+            return False
+        return True
+
     def set_failed_only(self, failed_only: bool) -> None:
         self.failed_only, self._kept = failed_only, frozenset()
 

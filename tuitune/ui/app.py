@@ -1,35 +1,38 @@
-"""The dashboard: one screen, with a header, the page in hand and a footer. It routes keys to actions."""
+"""The dashboard: a header, the page on top and a footer. It wires the parts together and routes keys to them."""
 
-import asyncio
+import functools
 import inspect
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, ClassVar, TypeVar
 
 from textual import events
 from textual.app import App, ComposeResult
 
 from tuitune.model.errors import TuituneError
-from tuitune.model.text import one_line
 from tuitune.query.paced import Paced
 from tuitune.query.selection import Selection
-from tuitune.ui.commands import ActionProvider
-from tuitune.ui.controller import Controller
-from tuitune.ui.feed import Feed
-from tuitune.ui.lines import Line
-from tuitune.ui.narrowing import Narrowing
-from tuitune.ui.navigation import Navigator
-from tuitune.ui.outside import Outside
-from tuitune.ui.pages.page import Page
-from tuitune.ui.settings import Settings
-from tuitune.ui.steering import Steering, choose_study
-from tuitune.ui.themes import Palette
-from tuitune.ui.widgets.footer import key_line, message_lines, prompt_lines, useful_entries
-from tuitune.ui.widgets.header import VIEWS, header_lines
+from tuitune.sources.watched_runs import WatchedRuns
+from tuitune.ui.actions.background import Background
+from tuitune.ui.actions.command_palette import action_commands, command_palette
+from tuitune.ui.actions.controller import Controller
+from tuitune.ui.actions.export import ExportActions
+from tuitune.ui.actions.files import FileActions
+from tuitune.ui.actions.filtering import FilterActions
+from tuitune.ui.actions.new_run import NewRunActions
+from tuitune.ui.actions.steering import SteeringActions
+from tuitune.ui.actions.theme import ThemeActions
+from tuitune.ui.config.keys import Action, Handler, Handlers
+from tuitune.ui.config.settings import Settings
+from tuitune.ui.config.themes import Palette
+from tuitune.ui.pages.chooser import Chooser
+from tuitune.ui.pages.navigator import Navigator
+from tuitune.ui.pages.stack import PageStack
+from tuitune.ui.widgets.clicks import SetFilter
+from tuitune.ui.widgets.clipboard import Clipboard
+from tuitune.ui.widgets.footer import applicable, key_line
+from tuitune.ui.widgets.header import header_lines
+from tuitune.ui.widgets.lines import Line
+from tuitune.ui.widgets.messages import Messages
 from tuitune.ui.widgets.panel import Clicked, Panel
-from tuitune.ui.widgets.prompt import Prompt, Question
-
-T = TypeVar("T")
+from tuitune.ui.widgets.prompt import Prompt
 
 
 class Dashboard(App[None], inherit_bindings=False):
@@ -38,121 +41,134 @@ class Dashboard(App[None], inherit_bindings=False):
     #header, #footer { height: 1; }
     #pages { height: 1fr; }
     """
-    COMMANDS: ClassVar[set[Any]] = {ActionProvider}
     AUTO_FOCUS = None
     ALLOW_SELECT = False
 
-    def __init__(self, feed: Feed, controller: Controller, greeting: str = "") -> None:
+    def __init__(self, runs: WatchedRuns, controller: Controller, greeting: str = "") -> None:
         super().__init__()
-        self.feed = feed
-        self.settings = Settings(self)
-        self.navigator = Navigator(self)
+        self.runs = runs
         self._controller = controller
-        self._message = "\n".join(self.settings.problems) or greeting
-        self._message_is_error = bool(self.settings.problems)
-        self._on_yes: Callable[[], None] | None = None
-        # One thread, so that commands reach the run in the order of their keys.
-        self._errands = ThreadPoolExecutor(1)
+        self._settings = Settings(self.no_color)
         self._header = Panel(self._draw_header, lambda: self.palette, id="header")
         self._footer = Panel(self._draw_footer, lambda: self.palette, id="footer", on_bar=True)
-        self._prompt = Prompt(self.repaint)
+        self._prompt = Prompt(self._repaint)
+        self._messages = Messages(self._prompt)
+        self._pages = PageStack(self._repaint)
+        self._chooser = Chooser(self._settings, self._pages)
+        # Textual copies by OSC 52, which reaches the user's own clipboard over ssh.
+        clipboard = Clipboard(self.copy_to_clipboard, self._messages)
+        self._navigator = Navigator(runs, self._pages, self._settings, self._messages, clipboard)
+        self._background = Background(self._messages, self.run_worker, self._show_changes)
+        self._apply_theme()
+        self._messages.say("\n".join(self._settings.problems) or greeting, is_error=bool(self._settings.problems))
 
     def compose(self) -> ComposeResult:
-        yield from (self._header, self.navigator.container, self._footer, self._prompt)
+        yield from (self._header, self._pages, self._footer, self._prompt)
 
     async def on_mount(self) -> None:
-        self.feed.drain()
-        await self.navigator.follow_sources()
-        self.run_worker(self.feed.follow(self.navigator.follow_sources))
+        self.runs.drain()
+        await self._show_changes()
+        self.run_worker(self.runs.follow(self._show_changes))
 
     def on_unmount(self) -> None:
-        self.feed.stop()
-        self._errands.shutdown()
-
-    @property
-    def page(self) -> Page:
-        return self.navigator.page
+        self.runs.stop()
+        self._background.close()
 
     @property
     def selection(self) -> Selection | None:
-        return self.navigator.selection
+        return self._navigator.selection
 
     @property
     def palette(self) -> Palette:
-        return self.settings.palette
+        return self._settings.palette
 
     # Drawing
 
-    def repaint(self) -> None:
+    async def _show_changes(self) -> None:
+        await self._navigator.follow_sources()
+        self._repaint()
+
+    def _repaint(self) -> None:
         width = self.size.width
         for panel, draw in ((self._header, self._draw_header), (self._footer, self._draw_footer)):
             lines = draw(width, 0)
             panel.styles.height = len(lines)
             panel.show(lines)
-        self.page.redraw()
-
-    do_repaint = repaint
+        self._pages.top.redraw()
 
     def on_resize(self) -> None:
-        self.call_after_refresh(self.repaint)
+        self.call_after_refresh(self._repaint)
+
+    def _apply_theme(self) -> None:
+        self.register_theme(theme := self._settings.theme.for_textual())
+        self.theme = theme.name
+
+    def _restyle(self) -> None:
+        self._apply_theme()
+        for panel in self.query(Panel):
+            panel.refresh()
 
     def _draw_header(self, width: int, height: int) -> list[Line]:
-        if not (self.selection and self.page.of_run):
+        if not (selection := self._navigator.selection_on_screen):
             return []
-        problem = self.feed.notices.get(self.selection.source.path, "")
-        return header_lines(self.selection, self.navigator.view, problem, self.palette, width)
+        problem = self.runs.notices.get(selection.source.path, "")
+        return header_lines(selection, self._navigator.view, problem, self.palette, width)
 
     def _draw_footer(self, width: int, height: int) -> list[Line]:
-        palette, most = self.palette, max(self.size.height // 3, 1)
-        if self._prompt.question:
-            return prompt_lines(self._prompt, self._message, palette, width, most)
-        lines = message_lines(self._message, palette.failed if self._message_is_error else palette.warning, width, most)
-        entries = useful_entries(self.page.footer, self.selection if self.page.of_run else None)
-        return lines if self._on_yes else [*lines, key_line(entries, self.settings.keymap, palette, width)]
+        page, lines = self._pages.top, self._messages.lines(self.palette, width, max(self.size.height // 3, 1))
+        if self._messages.awaits_answer:
+            return lines
+        actions = applicable(page.footer, self._navigator.selection_on_screen)
+        return [*lines, key_line(actions, page.footer_words, self._settings.keymap, self.palette, width)]
 
-    # What pages and actions ask of it
+    # Actions
 
-    def say(self, text: str, *, is_error: bool = False) -> None:
-        """Until the next key."""
-        if self._on_yes is None:
-            self._message, self._message_is_error = text, is_error
+    def handlers(self) -> Handlers:
+        """What each action does at present. The page's own handlers override the others."""
+        page, settings, controller = self._pages.top, self._settings, self._controller
+        messages, chooser, background = self._messages, self._chooser, self._background
+        handlers: Handlers = {Action.PALETTE: self.action_command_palette, Action.QUIT: self.exit}
+        handlers |= self._navigator.handlers()
+        handlers |= ThemeActions(settings, messages, chooser, self._restyle).handlers()
+        handlers |= NewRunActions(
+            self.runs.paths, controller, background, messages, chooser, self._navigator.await_run
+        ).handlers()
+        if selection := self._navigator.selection_on_screen:
+            handlers |= FilterActions(selection, messages, settings.preferences).handlers()
+            handlers |= SteeringActions(selection, page.chosen_rows, controller, background, messages).handlers()
+            handlers |= ExportActions(selection, messages, chooser).handlers()
+            handlers |= FileActions(
+                selection, page.row_in_hand, controller, settings.keymap, messages, chooser, self.suspend
+            ).handlers()
+        return handlers | page.handlers()
 
-    def ask(self, question: Question) -> None:
-        self._prompt.ask(question)
+    async def _perform(self, action: Action) -> None:
+        await self._run_handler(self.handlers().get(action))
 
-    def confirm(self, question: str, on_yes: Callable[[], None]) -> None:
-        self.say(f"{question} [y/n]")
-        self._on_yes = on_yes
+    async def _run_handler(self, handler: Handler | None) -> None:
+        """Shows its error, if it raises one that is meant for the user, and repaints."""
+        try:
+            if handler and inspect.isawaitable(pending := handler()):
+                await pending
+        except (TuituneError, OSError) as error:
+            self._messages.say(str(error), is_error=True)
+        self._repaint()
 
-    def withdraw_questions(self) -> None:
-        self._on_yes = None
-        self._prompt.close()
-
-    def copy(self, text: str, what: str) -> None:
-        """By OSC 52, which reaches the user's own clipboard over ssh."""
-        self.copy_to_clipboard(text)
-        self.say(f"Copied {what}: {one_line(text[:200])}")
-
-    def in_background(self, errand: Callable[[], T], words: str, then: Callable[[T], None] | None = None) -> None:
-        async def await_it(running: "asyncio.Future[T]") -> None:
-            try:
-                result = await running
-            except (TuituneError, OSError) as error:
-                self.say(str(error), is_error=True)
-            else:
-                if then:
-                    then(result)
-            await self.navigator.follow_sources()
-
-        self.say(words)
-        self.run_worker(await_it(asyncio.shield(asyncio.wrap_future(self._errands.submit(errand)))))
+    def action_command_palette(self) -> None:
+        if len(self.screen_stack) == 1:
+            listed = action_commands(self.handlers(), self._settings.keymap)
+            # The handler is looked up when it is chosen: the run may be gone by then.
+            commands: dict[str, Handler] = {
+                words: functools.partial(self._perform, action) for words, action in listed.items()
+            }
+            self.push_screen(command_palette(commands | self._pages.top.commands(), self._run_handler))
 
     # Keys and clicks
 
     async def on_event(self, event: events.Event) -> None:
-        """Keys are dealt with here, one after the other, so that typing ahead always means the same."""
+        """Keys are handled here, each to its end, so that keys typed ahead act as if typed slowly."""
         if isinstance(event, events.Key | events.Paste) and len(self.screen_stack) == 1 and not event.is_forwarded:
-            self.feed.make_way()
+            self.runs.yield_to_key()
             Paced.grant_respite()
             if isinstance(event, events.Paste):
                 if self._prompt.question:
@@ -163,54 +179,36 @@ class Dashboard(App[None], inherit_bindings=False):
             await super().on_event(event)
 
     async def _take_key(self, event: events.Key) -> bool:
-        self.navigator.is_untouched = False
-        on_yes, self._on_yes, self._message = self._on_yes, None, ""
-        if on_yes is not None:
-            await self._guarded(on_yes if event.key in ("y", "Y", "enter") else lambda: None)
+        """False if the key is left to Textual."""
+        self._navigator.is_untouched = False
+        if on_yes := self._messages.dismiss():
+            await self._run_handler(on_yes if event.key in ("y", "Y", "enter") else None)
         elif self._prompt.question:
             taken = self._prompt.take(event)
             if self._prompt.question is None or self._prompt.mistake or event.key == "tab":
-                self.repaint()
+                self._repaint()
             return taken
+        elif action := self._settings.keymap.action_for(event.key, event.character):
+            await self._perform(action)
         else:
-            await self.perform(self.settings.keymap.action_for(event.key, event.character) or "repaint")
+            self._repaint()
         return True
 
     async def on_clicked(self, message: Clicked) -> None:
-        if not self._prompt.question and not self._on_yes:
-            self.navigator.is_untouched, self._message = False, ""
-            await self.perform(message.action, *([] if message.argument is None else [message.argument]))
+        if self._messages.awaits_answer:
+            return
+        self._navigator.is_untouched = False
+        self._messages.dismiss()
+        target = message.target
+        if isinstance(target, Action):
+            await self._perform(target)
+        elif isinstance(target, SetFilter):
+            await self._run_handler(lambda: self._navigator.show_in_table(target.text))
+        else:
+            await self._run_handler(lambda: self._pages.top.take_click(target))
 
-    def handler_of(self, action: str) -> Callable[..., Any] | None:
-        owners: list[object] = [self.page, self, self.navigator, self.settings]
-        if (selection := self.selection) and self.page.of_run:
-            if action.removeprefix("view_") in VIEWS:
-                return lambda: self.navigator.show_view(action.removeprefix("view_"))
-            owners += [
-                Narrowing(self, selection),
-                *(each(self, self._controller, selection) for each in (Steering, Outside)),
-            ]
-        return next((getattr(owner, f"do_{action}") for owner in owners if hasattr(owner, f"do_{action}")), None)
+    def on_page_moved(self) -> None:
+        self._repaint()
 
-    async def perform(self, action: str, *arguments: object) -> None:
-        handler = self.handler_of(action)
-        await self._guarded(lambda: handler and handler(*arguments))
-
-    async def _guarded(self, act: Callable[[], object]) -> None:
-        try:
-            if inspect.isawaitable(pending := act()):
-                await pending
-        except (TuituneError, OSError) as error:
-            self.say(str(error), is_error=True)
-        self.repaint()
-
-    # The dashboard's own actions
-
-    async def do_new_run(self) -> None:
-        await choose_study(self, self._controller)
-
-    def do_palette(self) -> None:
-        self.action_command_palette()
-
-    def do_quit(self) -> None:
-        self.exit()
+    async def on_page_double_clicked(self) -> None:
+        await self._perform(Action.OPEN)

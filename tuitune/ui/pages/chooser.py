@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from types import MappingProxyType
 
-from tuitune.ui.lines import Line, left_aligned, piece
+from tuitune.ui.config.keys import Action, Handlers
+from tuitune.ui.config.settings import Settings
 from tuitune.ui.pages.page import ListPage
-
-if TYPE_CHECKING:
-    from tuitune.ui.app import Dashboard
+from tuitune.ui.pages.stack import PageStack
+from tuitune.ui.widgets.lines import Line, left_aligned, piece
 
 
 @dataclass(frozen=True)
@@ -18,19 +18,21 @@ class Choice:
 
 
 class ChooserPage(ListPage):
-    footer = "open:choose back"
+    footer = (Action.OPEN, Action.BACK)
+    footer_words = MappingProxyType({Action.OPEN: "choose"})
     of_run = False
 
     def __init__(
         self,
-        dashboard: "Dashboard",
+        settings: Settings,
+        stack: PageStack,
         title: str,
         choices: list[Choice],
         choose: Callable[[str], None],
-        is_on: Callable[[str], bool] | None = None,
+        is_on: Callable[[str], bool] | None,
     ) -> None:
-        """With `is_on` the choices are switches, and the page stays until it is left."""
-        super().__init__(dashboard)
+        super().__init__(settings)
+        self._stack = stack
         self._title, self._choices, self._choose, self._is_on = title, choices, choose, is_on
 
     def draw(self, width: int, height: int) -> list[Line]:
@@ -47,10 +49,29 @@ class ChooserPage(ListPage):
             )
         return lines
 
-    async def do_open(self) -> None:
+    def handlers(self) -> Handlers:
+        return super().handlers() | {Action.OPEN: self._pick, Action.MARK: self._pick}
+
+    async def _pick(self) -> None:
         if self._is_on is None:
-            await self.dashboard.navigator.pop()
+            await self._stack.pop()
         if self._choices:
             self._choose(self._choices[min(self.index, len(self._choices) - 1)].name)
 
-    do_mark = do_open
+
+class Chooser:
+    """Opens a list to choose from."""
+
+    def __init__(self, settings: Settings, stack: PageStack) -> None:
+        self._settings = settings
+        self._stack = stack
+
+    async def offer(
+        self,
+        title: str,
+        choices: list[Choice],
+        choose: Callable[[str], None],
+        is_on: Callable[[str], bool] | None = None,
+    ) -> None:
+        """With `is_on` the choices are switches, and the list stays open until the user leaves it."""
+        await self._stack.push(ChooserPage(self._settings, self._stack, title, choices, choose, is_on))

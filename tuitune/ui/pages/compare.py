@@ -1,28 +1,25 @@
 """Two candidates, or two runs, side by side."""
 
-from typing import TYPE_CHECKING
-
 from tuitune.analysis.comparison import compare
 from tuitune.model.candidate import Status
 from tuitune.model.errors import InputError
 from tuitune.query.fields import fields_of
-from tuitune.query.selection import Selection
 from tuitune.report.comparison_text import describe_comparison
 from tuitune.report.wording import counts_in_words
 from tuitune.sources.source import Source
-from tuitune.ui.lines import Line, fitted, left_aligned, piece, wrapped
+from tuitune.ui.config.keys import Action
+from tuitune.ui.config.settings import Settings
 from tuitune.ui.pages.page import PacedPage
-from tuitune.ui.widgets.evidence import cause_lines, sample_lines
-
-if TYPE_CHECKING:
-    from tuitune.ui.app import Dashboard
+from tuitune.ui.widgets.lines import Line, fitted, left_aligned, piece, wrapped
+from tuitune.ui.widgets.samples import sample_lines
+from tuitune.ui.widgets.traces import cause_lines
 
 LABEL_WIDTH = 18
 MAX_SIDE_WIDTH = 60
 
 
 class _SideBySide(PacedPage):
-    footer = "back down up"
+    footer = (Action.BACK, Action.DOWN, Action.UP)
 
     @property
     def side_width(self) -> int:
@@ -37,9 +34,9 @@ class _SideBySide(PacedPage):
 
 
 class CandidatesPage(_SideBySide):
-    def __init__(self, dashboard: "Dashboard", selection: Selection, first: int, second: int) -> None:
-        super().__init__(dashboard)
-        self._source, self._table, self._rows = selection.source, selection.table, (first, second)
+    def __init__(self, settings: Settings, source: Source, first: int, second: int) -> None:
+        super().__init__(settings)
+        self._source, self._table, self._rows = source, source.table, (first, second)
 
     def inputs(self) -> tuple[int, object]:
         return self._table.version, None
@@ -64,11 +61,11 @@ class CandidatesPage(_SideBySide):
                     )
                 )
         half = self._width // 2
-        left, right = self._evidence(first, half), self._evidence(second, half)
+        left, right = self._trace_or_samples(first, half), self._trace_or_samples(second, half)
         left, right = left + [[]] * (len(right) - len(left)), right + [[]] * (len(left) - len(right))
         return [*lines, [], *([*fitted(one, half), *other] for one, other in zip(left, right, strict=True))]
 
-    def _evidence(self, row: int, width: int) -> list[Line]:
+    def _trace_or_samples(self, row: int, width: int) -> list[Line]:
         if (error := self._table.errors[row]) and self._table.status_of(row) is not Status.OK:
             return [self.divider(f"#{row}'s trace", width - 1), *cause_lines(error, self.palette, width, 12)]
         samples_s = self._source.samples_of(row) if self._source.table is self._table else []
@@ -82,8 +79,8 @@ class CandidatesPage(_SideBySide):
 class RunsComparedPage(_SideBySide):
     of_run = False
 
-    def __init__(self, dashboard: "Dashboard", old: Source, new: Source) -> None:
-        super().__init__(dashboard)
+    def __init__(self, settings: Settings, old: Source, new: Source) -> None:
+        super().__init__(settings)
         self._sources = old, new
 
     def inputs(self) -> tuple[int, object]:

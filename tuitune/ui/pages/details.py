@@ -4,26 +4,28 @@ import os
 import re
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING
+from types import MappingProxyType
 
 from rich.segment import Segment
 
 from tuitune.model.candidate import UNDER_WAY, Status
 from tuitune.model.events import Ended
 from tuitune.model.text import format_metric, format_point, format_time, many_lines
-from tuitune.query.selection import Selection
 from tuitune.report.candidate_text import candidate_in_words
 from tuitune.report.wording import SYMBOLS, gist
 from tuitune.sources.journal_source import JournalSource
-from tuitune.ui.lines import Line, left_aligned, piece, right_aligned, wrapped
+from tuitune.sources.source import Source
+from tuitune.ui.config.keys import Action, Handlers
+from tuitune.ui.config.settings import Settings
 from tuitune.ui.pages.page import FAR, PacedPage
-from tuitune.ui.widgets.evidence import sample_lines, trace_lines
+from tuitune.ui.widgets.clipboard import Clipboard
+from tuitune.ui.widgets.lines import Line, left_aligned, piece, right_aligned, wrapped
+from tuitune.ui.widgets.messages import Messages
 from tuitune.ui.widgets.prompt import Question
+from tuitune.ui.widgets.samples import sample_lines
+from tuitune.ui.widgets.traces import trace_lines
 
-if TYPE_CHECKING:
-    from tuitune.ui.app import Dashboard
-
-# Of each end. The pager shows the whole file.
+# How much of each end of a long log is shown. The pager shows the whole file.
 LOG_END_BYTES = 1 << 17
 MAX_LOGS = 6
 
@@ -54,14 +56,27 @@ def _size_of(path: Path) -> int:
 
 
 class DetailsPage(PacedPage):
-    footer = "back filter:search rerun edit files copy next_match left:earlier right:later rerun_longer"
+    footer = (
+        Action.BACK,
+        Action.FILTER,
+        Action.RERUN,
+        Action.EDIT,
+        Action.FILES,
+        Action.COPY,
+        Action.NEXT_MATCH,
+        Action.LEFT,
+        Action.RIGHT,
+        Action.RERUN_LONGER,
+    )
+    footer_words = MappingProxyType({Action.FILTER: "search", Action.LEFT: "earlier", Action.RIGHT: "later"})
 
-    def __init__(self, dashboard: "Dashboard", selection: Selection, row: int) -> None:
-        super().__init__(dashboard)
-        self.selection, self.row = selection, row
-        self._table = selection.table
-        self._source = selection.source
-        # None follows the latest.
+    def __init__(self, settings: Settings, source: Source, row: int, messages: Messages, clipboard: Clipboard) -> None:
+        super().__init__(settings)
+        self.row = row
+        self._table = source.table
+        self._source = source
+        self._messages, self._clipboard = messages, clipboard
+        # The attempt that is shown. None means the latest, whichever that is.
         self._attempt: int | None = None
         self._search = ""
         self._match = -1
@@ -86,7 +101,7 @@ class DetailsPage(PacedPage):
         return logged_bytes, (self._attempt, self._search, state)
 
     def document(self, width: int) -> list[Line]:
-        """At the end of a log that is being written, it follows."""
+        """If the view is at the end of a log that is still being written, it stays at the end."""
         if self._source.table is not self._table:
             return wrapped("The run's file was rewritten, so this row is gone. Go back to the table.", width)
         was_at_end = self._length > 0 and self.top >= self._length - self.panel.size.height
@@ -183,20 +198,29 @@ class DetailsPage(PacedPage):
             for index, part in enumerate(pattern.split(segment.text))
         ]
 
-    def do_left(self) -> None:
+    def handlers(self) -> Handlers:
+        return super().handlers() | {
+            Action.LEFT: self._earlier_attempt,
+            Action.RIGHT: self._later_attempt,
+            Action.FILTER: self._ask_search,
+            Action.NEXT_MATCH: self._next_match,
+            Action.COPY: self._copy,
+        }
+
+    def _earlier_attempt(self) -> None:
         self._attempt = max(self.attempt - 1, 1)
 
-    def do_right(self) -> None:
+    def _later_attempt(self) -> None:
         self._attempt = self.attempt + 1 if self.attempt + 1 < self._table.attempt[self.row] else None
 
-    def do_filter(self) -> None:
+    def _ask_search(self) -> None:
         def search(text: str) -> None:
             self._search, self._match = text, -1
-            self.do_next_match()
+            self._next_match()
 
-        self.dashboard.ask(Question("search", search, self._search, change=search, cancel=lambda: search("")))
+        self._messages.ask(Question("search", search, self._search, change=search, cancel=lambda: search("")))
 
-    def do_next_match(self) -> None:
+    def _next_match(self) -> None:
         if not self._search:
             return
         lines = self.document(self._width)
@@ -204,12 +228,12 @@ class DetailsPage(PacedPage):
         if found:
             self._match = next((y for y in found if y > self._match), found[0])
             self.top = self._match - 2
-        self.dashboard.say(f"Match {found.index(self._match) + 1} of {len(found):,}." if found else "No match.")
+        self._messages.say(f"Match {found.index(self._match) + 1} of {len(found):,}." if found else "No match.")
 
-    def do_copy(self) -> None:
+    def _copy(self) -> None:
         if self._source.table is self._table:
             results = [each for each in self._source.details(self.row).attempts if each.attempt == self.attempt]
             if results and (error := results[0].error):
-                self.dashboard.copy(many_lines(error.trace or error.summary), "the trace")
+                self._clipboard.copy(many_lines(error.trace or error.summary), "the trace")
             else:
-                self.dashboard.copy(format_point(self._table.params_of(self.row)), "the parameters")
+                self._clipboard.copy(format_point(self._table.params_of(self.row)), "the parameters")

@@ -2,7 +2,8 @@
 
 import json
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable
+from types import MappingProxyType
 
 from tuitune.analysis.failures import FailureGroup, failure_groups
 from tuitune.analysis.rules import Rule, find_rule
@@ -10,24 +11,35 @@ from tuitune.model.text import count_of
 from tuitune.query.paced import Paced
 from tuitune.query.selection import Selection
 from tuitune.report.wording import gist, ids_in_words
-from tuitune.ui.lines import Line, left_aligned, piece, wrapped
+from tuitune.ui.config.keys import Action, Handlers
+from tuitune.ui.config.settings import Settings
 from tuitune.ui.pages.page import ListPage
-from tuitune.ui.widgets.evidence import cause_lines
+from tuitune.ui.widgets.clipboard import Clipboard
+from tuitune.ui.widgets.lines import Line, left_aligned, piece, wrapped
+from tuitune.ui.widgets.messages import Messages
+from tuitune.ui.widgets.traces import cause_lines
 
-if TYPE_CHECKING:
-    from tuitune.ui.app import Dashboard
-
-# For finding the rules of groups that the cursor is not on, in one drawing.
+# The time that one redraw may spend on finding rules for the groups that the cursor is not on.
 RULE_BUDGET_S = 0.02
 WIDE = 120
 
 
 class FailuresPage(ListPage):
-    footer = "open:filter rerun copy:constraint edit next_view filter rerun_longer"
+    footer = (Action.OPEN, Action.RERUN, Action.COPY, Action.EDIT, Action.NEXT_VIEW, Action.FILTER, Action.RERUN_LONGER)
+    footer_words = MappingProxyType({Action.OPEN: "filter", Action.COPY: "constraint"})
 
-    def __init__(self, dashboard: "Dashboard", selection: Selection) -> None:
-        super().__init__(dashboard)
+    def __init__(
+        self,
+        settings: Settings,
+        selection: Selection,
+        messages: Messages,
+        clipboard: Clipboard,
+        show_in_table: Callable[[str], Awaitable[None]],
+    ) -> None:
+        """`show_in_table` takes a filter."""
+        super().__init__(settings)
         self.selection = selection
+        self._messages, self._clipboard, self._show_in_table = messages, clipboard, show_in_table
         self._groups = Paced(lambda: failure_groups(selection.table, selection.rows))
         self._rules: dict[str, Paced[Rule | None]] = {}
         self._by_filter: dict[str, FailureGroup] = {}
@@ -108,12 +120,15 @@ class FailuresPage(ListPage):
         lines += wrapped(f"It covers {rule.covered:,} of these {size:,}, and {sound}.", width)
         return lines + wrapped(f"As a constraint: {rule.constraint}", width)
 
-    async def do_open(self) -> None:
-        if group := self.group:
-            await self.dashboard.perform("set_filter", group.filter)
+    def handlers(self) -> Handlers:
+        return super().handlers() | {Action.OPEN: self._show_group, Action.COPY: self._copy_constraint}
 
-    def do_copy(self) -> None:
+    async def _show_group(self) -> None:
+        if group := self.group:
+            await self._show_in_table(group.filter)
+
+    def _copy_constraint(self) -> None:
         if (group := self.group) and (rule := self._rule_of(group)):
-            self.dashboard.copy(json.dumps(rule.constraint, ensure_ascii=False), "the constraint")
+            self._clipboard.copy(json.dumps(rule.constraint, ensure_ascii=False), "the constraint")
         else:
-            self.dashboard.say("There is no rule to copy.")
+            self._messages.say("There is no rule to copy.")

@@ -4,9 +4,11 @@ import itertools
 
 from rich.segment import Segment
 
-from tuitune.ui.keys import GROUPS
-from tuitune.ui.lines import Line, fitted, piece
+from tuitune.ui.config.keys import Action, Group, Handlers
+from tuitune.ui.config.settings import Settings
 from tuitune.ui.pages.page import DocumentPage
+from tuitune.ui.pages.stack import PageStack
+from tuitune.ui.widgets.lines import Line, fitted, piece
 
 TWO_COLUMNS = 130
 KEYS_WIDTH = 12
@@ -23,16 +25,25 @@ _SYMBOLS = [("★  =  ◆", "The best; tied with it; marked"), ("‹  ›", "Mor
 
 
 class HelpPage(DocumentPage):
-    footer = "back down up"
+    footer = (Action.BACK, Action.DOWN, Action.UP)
     of_run = False
 
+    def __init__(self, settings: Settings, stack: PageStack) -> None:
+        super().__init__(settings)
+        self._stack = stack
+
+    def handlers(self) -> Handlers:
+        return super().handlers() | {Action.HELP: self._stack.pop}
+
     def document(self, width: int) -> list[Line]:
-        keys = self.dashboard.settings.keymap.keys
-        groups = {
-            title: [("  ".join(keys[action.name]), action.help) for action in group] for title, group in GROUPS.items()
+        keys = self.settings.keymap.keys
+        groups: dict[str, list[tuple[str, str]]] = {
+            group: [("  ".join(keys[action]), action.help) for action in Action if action.group is group]
+            for group in Group
         }
         groups |= {"Filters": _FILTERS, "Symbols": _SYMBOLS}
-        first, second = ["Choose", "Steer", "Filters", "Symbols"], ["Views", "Take away", "Move", "Dashboard"]
+        first: list[str] = [Group.CHOOSE, Group.STEER, "Filters", "Symbols"]
+        second: list[str] = [Group.VIEWS, Group.TAKE_AWAY, Group.MOVE, Group.DASHBOARD]
         if width < TWO_COLUMNS:
             return [line for title in first + second for line in self._group(title, groups[title], width)]
         half = width // 2
@@ -48,6 +59,3 @@ class HelpPage(DocumentPage):
         key_width = max(KEYS_WIDTH, *(len(keys) + 2 for keys, _ in entries))
         rows = [[piece(f"  {keys:<{key_width}}", self.palette.accent), piece(words)] for keys, words in entries]
         return [self.divider(title, width), *rows]
-
-    async def do_help(self) -> None:
-        await self.dashboard.navigator.pop()

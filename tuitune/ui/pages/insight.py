@@ -1,6 +1,6 @@
 """Five charts of what the filter shows: one at a time, or all at once where there is room."""
 
-from typing import TYPE_CHECKING
+from types import MappingProxyType
 
 import numpy as np
 from textual.app import ComposeResult
@@ -13,14 +13,14 @@ from tuitune.model.text import format_point
 from tuitune.query.fields import Field, fields_of, objective_name
 from tuitune.query.paced import Paced
 from tuitune.query.selection import Selection
-from tuitune.ui.lines import Line, apart, clickable, clipped, piece, width_of, wrapped
+from tuitune.ui.config.keys import Action, Handlers
+from tuitune.ui.config.settings import Settings
 from tuitune.ui.pages.page import Page
+from tuitune.ui.widgets.clicks import ClickTarget, ShowChart, clickable
+from tuitune.ui.widgets.lines import Line, apart, clipped, piece, width_of, wrapped
 from tuitune.ui.widgets.panel import Panel
 from tuitune.ui.widgets.plots import Plot
 from tuitune.ui.widgets.space_charts import CELL_WIDTH, LABEL_WIDTH, effect_lines, heat_lines
-
-if TYPE_CHECKING:
-    from tuitune.ui.app import Dashboard
 
 CHARTS = ("effects", "heat map", "progress", "distribution", "pairs")
 ROOM_FOR_ALL = (140, 34)
@@ -58,10 +58,11 @@ class InsightPage(Page):
     InsightPage > Horizontal { height: 1fr; }
     InsightPage _Chart { width: 1fr; }
     """
-    footer = "right:chart first_axis second_axis filter workload next_view"
+    footer = (Action.RIGHT, Action.FIRST_AXIS, Action.SECOND_AXIS, Action.FILTER, Action.WORKLOAD, Action.NEXT_VIEW)
+    footer_words = MappingProxyType({Action.RIGHT: "chart"})
 
-    def __init__(self, dashboard: "Dashboard", selection: Selection) -> None:
-        super().__init__(dashboard)
+    def __init__(self, settings: Settings, selection: Selection) -> None:
+        super().__init__(settings)
         self.selection = selection
         self._charts = {name: _Chart(self, has_plot=index >= 2) for index, name in enumerate(CHARTS)}
         charts = list(self._charts.values())
@@ -69,7 +70,7 @@ class InsightPage(Page):
         self._current = 0
         self._scroll = 0
         # How many times each chart's two axes have been changed.
-        self._turns = {"heat map": [0, 0], "pairs": [0, 0]}
+        self._axis_changes = {"heat map": [0, 0], "pairs": [0, 0]}
         self._drawing = Paced(self._draw_charts, REDRAW_EVERY_S)
 
     def compose(self) -> ComposeResult:
@@ -93,7 +94,7 @@ class InsightPage(Page):
     def draw(self, width: int, height: int) -> list[Line]:
         palette, table = self.palette, self.selection.table
         tabs = [
-            piece(f" {name} ", clickable(palette.heading if index == self._current else palette.dim, "chart", index))
+            piece(f" {name} ", clickable(palette.heading if index == self._current else palette.dim, ShowChart(index)))
             for index, name in enumerate(CHARTS)
         ]
         is_implied = len(table.workloads) > 1 and self.selection.workload is None
@@ -103,7 +104,14 @@ class InsightPage(Page):
     def redraw(self) -> None:
         super().redraw()
         if self.size.width:
-            choices = self.size, self.palette, self._current, self._scroll, repr(self._turns), self.selection.choices
+            choices = (
+                self.size,
+                self.palette,
+                self._current,
+                self._scroll,
+                repr(self._axis_changes),
+                self.selection.choices,
+            )
             self._drawing.get(self.selection.table.version, choices)
 
     def _draw_charts(self) -> None:
@@ -193,30 +201,30 @@ class InsightPage(Page):
         chart.show([self.divider(title, size[0] - 1, note)], plotted=True)
 
     def _axes(self, chart: str, fields: list[Field]) -> tuple[Field, Field]:
-        first = fields[self._turns[chart][0] % len(fields)]
+        first = fields[self._axis_changes[chart][0] % len(fields)]
         others = [field for field in fields if field is not first] or [first]
-        return first, others[self._turns[chart][1] % len(others)]
+        return first, others[self._axis_changes[chart][1] % len(others)]
 
     def move(self, by: int) -> None:
         self._scroll = max(self._scroll + by, 0)
 
-    def do_chart(self, index: int) -> None:
+    def handlers(self) -> Handlers:
+        return super().handlers() | {
+            Action.LEFT: lambda: self._show_chart(self._current - 1),
+            Action.RIGHT: lambda: self._show_chart(self._current + 1),
+            Action.FIRST_AXIS: lambda: self._change_axis(0),
+            Action.SECOND_AXIS: lambda: self._change_axis(1),
+        }
+
+    def take_click(self, target: ClickTarget) -> None:
+        if isinstance(target, ShowChart):
+            self._show_chart(target.index)
+
+    def _show_chart(self, index: int) -> None:
         self._current = index % len(CHARTS)
 
-    def do_left(self) -> None:
-        self.do_chart(self._current - 1)
-
-    def do_right(self) -> None:
-        self.do_chart(self._current + 1)
-
-    def do_first_axis(self) -> None:
-        self._turn(0)
-
-    def do_second_axis(self) -> None:
-        self._turn(1)
-
-    def _turn(self, axis: int) -> None:
-        """Of the chart in hand, if it has axes to choose. If not, the nearest that has comes to hand."""
+    def _change_axis(self, axis: int) -> None:
+        """Changes an axis of the current chart. If that has none to change, shows the nearest chart that does."""
         name = "heat map" if self._current < 2 else "pairs"
-        self._turns[name][axis] += CHARTS[self._current] == name or self._shows_all
+        self._axis_changes[name][axis] += CHARTS[self._current] == name or self._shows_all
         self._current = CHARTS.index(name)

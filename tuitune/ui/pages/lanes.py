@@ -1,7 +1,7 @@
 """A timeline of each slot, the queues' depths, and what holds the run up."""
 
 import time
-from typing import TYPE_CHECKING
+from types import MappingProxyType
 
 from rich.segment import Segment
 
@@ -11,21 +11,21 @@ from tuitune.model.facts import Span
 from tuitune.model.text import count_of, format_duration
 from tuitune.query.selection import Selection
 from tuitune.report.bottleneck import bottleneck_in_words
-from tuitune.ui.lines import Line, columns_of, left_aligned, piece, wrapped
+from tuitune.ui.config.keys import Action
+from tuitune.ui.config.settings import Settings
 from tuitune.ui.pages.page import PacedPage
-
-if TYPE_CHECKING:
-    from tuitune.ui.app import Dashboard
+from tuitune.ui.widgets.lines import Line, columns_of, left_aligned, piece, wrapped
 
 FIGURES_WIDTH = 18
 MAX_NAME_WIDTH = 28
 
 
 class LanesPage(PacedPage):
-    footer = "more_slots:more fewer_slots:fewer pause stop resume next_view"
+    footer = (Action.MORE_SLOTS, Action.FEWER_SLOTS, Action.PAUSE, Action.STOP, Action.RESUME, Action.NEXT_VIEW)
+    footer_words = MappingProxyType({Action.MORE_SLOTS: "more", Action.FEWER_SLOTS: "fewer"})
 
-    def __init__(self, dashboard: "Dashboard", selection: Selection) -> None:
-        super().__init__(dashboard)
+    def __init__(self, settings: Settings, selection: Selection) -> None:
+        super().__init__(settings)
         self.selection = selection
 
     def inputs(self) -> tuple[int, object]:
@@ -54,7 +54,7 @@ class LanesPage(PacedPage):
             if not own:
                 continue
             present = count_of(sum(slot.lane == lane for slot in facts.slots), "slot")
-            # Or the share would seem to contradict the slots', which count the time that a compile is held.
+            # The slots' shares include the time that a compile is paused and the lane's does not, so say so.
             held = ", apart from pauses" * (lane == "compile" and facts.environment.get("isolation") == "pause")
             lines += [[], self.divider(f"{lane} · {present}", width, f"{share:.0%} busy in the sweep{held}")]
             for index, slot in enumerate(own):

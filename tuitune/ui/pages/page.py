@@ -1,19 +1,22 @@
-"""What all pages share. An action `NAME` of the key table runs the page's `do_NAME`, or else the app's."""
+"""What all pages share."""
 
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import ClassVar
 
 from rich.segment import Segment
 from textual import events
 from textual.app import ComposeResult
+from textual.message import Message
 from textual.widget import Widget
 
 from tuitune.query.paced import Paced
-from tuitune.ui.lines import Line, apart, fitted, piece, scroll_marks
-from tuitune.ui.themes import Palette
+from tuitune.ui.config.keys import Action, Handler, Handlers
+from tuitune.ui.config.settings import Settings
+from tuitune.ui.config.themes import Palette
+from tuitune.ui.widgets.clicks import ClickTarget, target_of
+from tuitune.ui.widgets.lines import Line, apart, fitted, piece, scroll_marks
 from tuitune.ui.widgets.panel import Panel
-
-if TYPE_CHECKING:
-    from tuitune.ui.app import Dashboard
 
 WHEEL_LINES = 3
 FAR = 10**9
@@ -21,19 +24,26 @@ FAR = 10**9
 
 class Page(Widget):
     DEFAULT_CSS = "Page { height: 1fr; } Page > Panel { height: 1fr; }"
-    # The actions in the footer, the most useful first. One may have another word here: "open:filter".
-    footer: ClassVar[str] = "back"
+    # The actions in the footer, the most useful first, and the words that this page has for some of them.
+    footer: ClassVar[tuple[Action, ...]] = (Action.BACK,)
+    footer_words: ClassVar[Mapping[Action, str]] = MappingProxyType({})
     # Whether it shows the open run, under that run's header.
     of_run: ClassVar[bool] = True
 
-    def __init__(self, dashboard: "Dashboard") -> None:
+    class Moved(Message):
+        """The mouse moved the cursor, or scrolled."""
+
+    class DoubleClicked(Message):
+        """The user double-clicked on an item, and the cursor is now on it."""
+
+    def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self.dashboard = dashboard
-        self.panel = Panel(self.draw, lambda: dashboard.palette)
+        self.settings = settings
+        self.panel = Panel(self.draw, lambda: settings.palette)
 
     @property
     def palette(self) -> Palette:
-        return self.dashboard.palette
+        return self.settings.palette
 
     def compose(self) -> ComposeResult:
         yield self.panel
@@ -56,8 +66,8 @@ class Page(Widget):
         return []
 
     def row_in_hand(self) -> int | None:
-        """The one candidate that the page shows most of, whatever is marked."""
-        return next(iter(self.chosen_rows()), self.dashboard.selection.cursor if self.dashboard.selection else None)
+        """The one candidate that the page is about, if any. Marks do not count."""
+        return next(iter(self.chosen_rows()), None)
 
     def divider(self, title: str, width: int, right: str = "") -> Line:
         rule = Segment("─", self.palette.rule)
@@ -68,35 +78,36 @@ class Page(Widget):
             rule,
         )
 
-    def do_down(self) -> None:
-        self.move(1)
+    def handlers(self) -> Handlers:
+        """The actions that this page takes for itself. The dashboard handles the others."""
+        page_lines = max(self.size.height * 2 // 3, 1)
+        return {
+            Action.DOWN: lambda: self.move(1),
+            Action.UP: lambda: self.move(-1),
+            Action.PAGE_DOWN: lambda: self.move(page_lines),
+            Action.PAGE_UP: lambda: self.move(-page_lines),
+            Action.TOP: lambda: self.move(-FAR),
+            Action.BOTTOM: lambda: self.move(FAR),
+        }
 
-    def do_up(self) -> None:
-        self.move(-1)
+    def commands(self) -> dict[str, Handler]:
+        """Entries for the command palette that no key has, by their words."""
+        return {}
 
-    def do_page_down(self) -> None:
-        self.move(max(self.size.height * 2 // 3, 1))
-
-    def do_page_up(self) -> None:
-        self.move(-max(self.size.height * 2 // 3, 1))
-
-    def do_top(self) -> None:
-        self.move(-FAR)
-
-    def do_bottom(self) -> None:
-        self.move(FAR)
+    def take_click(self, target: ClickTarget) -> None:
+        """For a target that only this page draws, such as a column's heading."""
 
     def on_mouse_scroll_down(self) -> None:
         self.move(WHEEL_LINES)
-        self.dashboard.repaint()
+        self.post_message(self.Moved())
 
     def on_mouse_scroll_up(self) -> None:
         self.move(-WHEEL_LINES)
-        self.dashboard.repaint()
+        self.post_message(self.Moved())
 
     def on_click(self, event: events.Click) -> None:
-        if not event.style.meta.get("action") and self.click_line(event.screen_y - self.panel.region.y):
-            self.dashboard.call_later(self.dashboard.perform, "open" if event.chain > 1 else "repaint")
+        if not target_of(event.style) and self.click_line(event.screen_y - self.panel.region.y):
+            self.post_message(self.DoubleClicked() if event.chain > 1 else self.Moved())
 
 
 class DocumentPage(Page):
@@ -121,8 +132,8 @@ class DocumentPage(Page):
 class PacedPage(DocumentPage):
     """A document that is costly to make, and so is made again only when its inputs have changed."""
 
-    def __init__(self, dashboard: "Dashboard") -> None:
-        super().__init__(dashboard)
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
         self._width = 0
         self._lines = Paced(self.build)
 
@@ -130,7 +141,7 @@ class PacedPage(DocumentPage):
         raise NotImplementedError
 
     def inputs(self) -> tuple[int, object]:
-        """The version and the choices, as `Paced` takes them. The width and the theme count anyway."""
+        """The version and the choices, as `Paced` takes them. A new width or theme always rebuilds it."""
         raise NotImplementedError
 
     def document(self, width: int) -> list[Line]:

@@ -2,18 +2,22 @@
 
 import os
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable
+from types import MappingProxyType
 
 from tuitune.analysis.progress import progress_of
 from tuitune.model.candidate import FAILED
 from tuitune.model.text import count_of, format_point
+from tuitune.query.selection import Selection
 from tuitune.report.wording import counts_in_words, state_in_words, verdict_in_brief
 from tuitune.sources.source import Source
-from tuitune.ui.lines import Line, left_aligned, piece, right_aligned, scroll_marks, wrapped
+from tuitune.sources.watched_runs import WatchedRuns
+from tuitune.ui.config.keys import Action, Handlers
+from tuitune.ui.config.settings import Settings
 from tuitune.ui.pages.page import ListPage
-
-if TYPE_CHECKING:
-    from tuitune.ui.app import Dashboard
+from tuitune.ui.pages.stack import PageStack
+from tuitune.ui.widgets.lines import Line, left_aligned, piece, right_aligned, scroll_marks, wrapped
+from tuitune.ui.widgets.messages import Messages
 
 MAX_NOTICES = 3
 _HOW_TO_START = [
@@ -25,18 +29,29 @@ _HOW_TO_START = [
 
 
 class RunsPage(ListPage):
-    footer = "open:open mark compare new_run theme"
+    footer = (Action.OPEN, Action.MARK, Action.COMPARE, Action.NEW_RUN, Action.THEME)
+    footer_words = MappingProxyType({Action.OPEN: "open"})
     of_run = False
 
-    def __init__(self, dashboard: "Dashboard") -> None:
-        super().__init__(dashboard)
+    def __init__(
+        self,
+        settings: Settings,
+        runs: WatchedRuns,
+        stack: PageStack,
+        messages: Messages,
+        selection_of: Callable[[Source], Selection],
+        open_run: Callable[[Source], Awaitable[None]],
+    ) -> None:
+        super().__init__(settings)
+        self._runs, self._stack, self._messages = runs, stack, messages
+        self._selection_of, self._open_run = selection_of, open_run
         self._marks: list[Source] = []
         # The run that the cursor is on, which it stays with while others come and go.
         self._on: Source | None = None
 
     @property
     def sources(self) -> list[Source]:
-        return sorted(self.dashboard.feed.sources, key=lambda source: str(source.path))
+        return sorted(self._runs.sources, key=lambda source: str(source.path))
 
     @property
     def source(self) -> Source | None:
@@ -58,15 +73,15 @@ class RunsPage(ListPage):
         self._on = self.source
 
     def draw(self, width: int, height: int) -> list[Line]:
-        palette, feed = self.palette, self.dashboard.feed
-        where = ", ".join(map(str, feed.paths))
+        palette, runs = self.palette, self._runs
+        where = ", ".join(map(str, runs.paths))
         lines = [
-            self.divider(f"{count_of(len(self.sources), 'run')} in {where}", width, "" if feed.scanned else "looking…")
+            self.divider(f"{count_of(len(self.sources), 'run')} in {where}", width, "" if runs.scanned else "looking…")
         ]
-        notices = [[piece(f" ! {text}", palette.warning)] for text in list(feed.notices.values())[:MAX_NOTICES]]
-        if len(feed.notices) > MAX_NOTICES:
+        notices = [[piece(f" ! {text}", palette.warning)] for text in list(runs.notices.values())[:MAX_NOTICES]]
+        if len(runs.notices) > MAX_NOTICES:
             notices.append(
-                [piece(f"   and {len(feed.notices) - MAX_NOTICES:,} more that cannot be read", palette.warning)]
+                [piece(f"   and {len(runs.notices) - MAX_NOTICES:,} more that cannot be read", palette.warning)]
             )
         if (source := self.source) is None:
             return lines + self._when_empty(width)
@@ -95,7 +110,7 @@ class RunsPage(ListPage):
         table, palette = source.table, self.palette
         ended, total = progress_of(table)
         failed, state = int(table.having(FAILED).sum()), table.facts.state
-        verdicts = list(self.dashboard.navigator.selection_of(source).verdicts.values())
+        verdicts = list(self._selection_of(source).verdicts.values())
         best = (
             verdict_in_brief(table, verdicts[0], int(width > 110))
             if len(verdicts) == 1
@@ -120,7 +135,7 @@ class RunsPage(ListPage):
             self.divider(f"{table.facts.about.name} · {state_in_words(table, time.time())}", width),
             [piece(f" {counts_in_words(table)}", palette.dim)],
         ]
-        verdicts = list(self.dashboard.navigator.selection_of(source).verdicts.values())
+        verdicts = list(self._selection_of(source).verdicts.values())
         for verdict in verdicts[:height]:
             where = f"{format_point(verdict.workload)}: " if verdict.workload else ""
             lines.append([piece(f" {where}", palette.dim), piece(verdict_in_brief(table, verdict))])
@@ -129,8 +144,8 @@ class RunsPage(ListPage):
         return lines
 
     def _when_empty(self, width: int) -> list[Line]:
-        palette, feed = self.palette, self.dashboard.feed
-        if not feed.scanned:
+        palette, runs = self.palette, self._runs
+        if not runs.scanned:
             return []
         lines: list[Line] = [[], [piece("  No runs here yet. Any that appears will show by itself.")], []]
         lines += [
@@ -139,14 +154,21 @@ class RunsPage(ListPage):
         return [
             *lines,
             [],
-            *(line for text in feed.notices.values() for line in wrapped(f"! {text}", width, palette.warning, 2)),
+            *(line for text in runs.notices.values() for line in wrapped(f"! {text}", width, palette.warning, 2)),
         ]
 
-    async def do_open(self) -> None:
-        if source := self.source:
-            await self.dashboard.navigator.open_run(source)
+    def handlers(self) -> Handlers:
+        return super().handlers() | {
+            Action.OPEN: self._open_chosen,
+            Action.MARK: self._toggle_mark,
+            Action.COMPARE: self._compare_marked,
+        }
 
-    def do_mark(self) -> None:
+    async def _open_chosen(self) -> None:
+        if source := self.source:
+            await self._open_run(source)
+
+    def _toggle_mark(self) -> None:
         if source := self.source:
             self._marks = (
                 [each for each in self._marks if each is not source]
@@ -155,13 +177,13 @@ class RunsPage(ListPage):
             )
             self.move(1)
 
-    async def do_compare(self) -> None:
+    async def _compare_marked(self) -> None:
         from tuitune.ui.pages.compare import RunsComparedPage
 
         pair = [*self._marks, self.source][:2]
         if len(pair) == 2 and pair[0] and pair[1] and pair[0] is not pair[1]:
-            await self.dashboard.navigator.push(RunsComparedPage(self.dashboard, pair[0], pair[1]))
+            await self._stack.push(RunsComparedPage(self.settings, pair[0], pair[1]))
         else:
-            self.dashboard.say(
-                f"Mark the old run and then the new one with {self.dashboard.settings.keymap.label('mark')} first."
+            self._messages.say(
+                f"Mark the old run and then the new one with {self.settings.keymap.label(Action.MARK)} first."
             )

@@ -1,23 +1,28 @@
 """The table, with a pane for the cursor's error or samples."""
 
+import functools
 import shlex
 import statistics
-from typing import TYPE_CHECKING
 
 from tuitune.model.candidate import FAILED, Status
-from tuitune.model.text import format_point, format_time
+from tuitune.model.text import format_point, format_time, one_line
 from tuitune.query.fields import fields_of
 from tuitune.query.paced import Paced
 from tuitune.query.selection import Selection, Sort
 from tuitune.report.candidate_text import candidate_in_words, finals_in_words
 from tuitune.sources.journal_source import JournalSource
-from tuitune.ui.lines import Line, piece, wrapped
+from tuitune.ui.config.keys import Action, Handler, Handlers
+from tuitune.ui.config.settings import Settings
+from tuitune.ui.pages.chooser import Choice, Chooser
 from tuitune.ui.pages.page import Page
-from tuitune.ui.widgets.evidence import cause_lines, sample_lines
+from tuitune.ui.pages.stack import PageStack
+from tuitune.ui.widgets.clicks import ClickTarget, SortBy
+from tuitune.ui.widgets.clipboard import Clipboard
 from tuitune.ui.widgets.grid import Grid
-
-if TYPE_CHECKING:
-    from tuitune.ui.app import Dashboard
+from tuitune.ui.widgets.lines import Line, piece, wrapped
+from tuitune.ui.widgets.messages import Messages
+from tuitune.ui.widgets.samples import sample_lines
+from tuitune.ui.widgets.traces import cause_lines
 
 MIN_HEIGHT_FOR_PANE = 10
 _KIND_NOTES = {"param": "parameter", "workload": "of the workload"}
@@ -32,11 +37,30 @@ _COLUMN_NOTES = {
 
 
 class TablePage(Page):
-    footer = "filter failed rerun mark open next_view edit rerun_all sort cancel pause copy compare columns export"
+    footer = (
+        Action.FILTER,
+        Action.FAILED,
+        Action.RERUN,
+        Action.MARK,
+        Action.OPEN,
+        Action.NEXT_VIEW,
+        Action.EDIT,
+        Action.RERUN_ALL,
+        Action.SORT,
+        Action.CANCEL,
+        Action.PAUSE,
+        Action.COPY,
+        Action.COMPARE,
+        Action.COLUMNS,
+        Action.EXPORT,
+    )
 
-    def __init__(self, dashboard: "Dashboard", selection: Selection) -> None:
-        super().__init__(dashboard)
+    def __init__(
+        self, settings: Settings, selection: Selection, stack: PageStack, messages: Messages, clipboard: Clipboard
+    ) -> None:
+        super().__init__(settings)
         self.selection = selection
+        self._stack, self._messages, self._clipboard = stack, messages, clipboard
         self._grid = Grid(selection)
         self._grid_height = 0
         self._samples = Paced(lambda: selection.source.samples_of(selection.cursor or 0))
@@ -52,7 +76,7 @@ class TablePage(Page):
         return lines + (self._pane(row, width, pane_height - 1) if pane_height else [])
 
     def _why_empty(self) -> str:
-        selection, key = self.selection, self.dashboard.settings.keymap.label("back")
+        selection, key = self.selection, self.settings.keymap.label(Action.BACK)
         if selection.source.progress < 1:
             return "Loading…"
         if selection.table.size:
@@ -97,55 +121,75 @@ class TablePage(Page):
     def row_in_hand(self) -> int | None:
         return self.selection.cursor
 
-    def do_left(self) -> None:
+    def handlers(self) -> Handlers:
+        return super().handlers() | {
+            Action.LEFT: self._earlier_columns,
+            Action.RIGHT: self._further_columns,
+            Action.MARK: self._toggle_mark,
+            Action.OPEN: self._open_details,
+            Action.COMPARE: self._compare_marked,
+            Action.SORT: self._sort_by_next,
+            Action.REVERSE: self._reverse_order,
+            Action.COPY: self._copy_parameters,
+            Action.COLUMNS: self._choose_columns,
+        }
+
+    def commands(self) -> dict[str, Handler]:
+        return {f"Sort by {one_line(name)}": functools.partial(self._sort_by, name) for name in self.selection.columns}
+
+    def take_click(self, target: ClickTarget) -> None:
+        if isinstance(target, SortBy):
+            self._sort_by(target.column)
+
+    def _earlier_columns(self) -> None:
         self._grid.first_column -= 1
 
-    def do_right(self) -> None:
+    def _further_columns(self) -> None:
         self._grid.first_column += bool(self._grid.hidden_columns)
 
-    def do_mark(self) -> None:
+    def _toggle_mark(self) -> None:
         if (row := self.selection.cursor) is not None:
             self.selection.marks ^= {row}
             self.move(1)
 
-    async def do_open(self) -> None:
+    async def _open_details(self) -> None:
         from tuitune.ui.pages.details import DetailsPage
 
         if (row := self.selection.cursor) is not None:
             self.move(0)
-            await self.dashboard.navigator.push(DetailsPage(self.dashboard, self.selection, row))
+            await self._stack.push(
+                DetailsPage(self.settings, self.selection.source, row, self._messages, self._clipboard)
+            )
 
-    async def do_compare(self) -> None:
+    async def _compare_marked(self) -> None:
         from tuitune.ui.pages.compare import CandidatesPage
 
         selection = self.selection
         rows = sorted(selection.marks) + ([selection.cursor] if len(selection.marks) == 1 else [])
         if len(rows) == 2 and rows[0] is not None and rows[1] is not None and rows[0] != rows[1]:
-            await self.dashboard.navigator.push(CandidatesPage(self.dashboard, selection, rows[0], rows[1]))
+            await self._stack.push(CandidatesPage(self.settings, selection.source, rows[0], rows[1]))
         else:
-            self.dashboard.say(f"Mark two candidates with {self.dashboard.settings.keymap.label('mark')} first.")
+            self._messages.say(f"Mark two candidates with {self.settings.keymap.label(Action.MARK)} first.")
 
-    def do_sort(self) -> None:
+    def _sort_by_next(self) -> None:
         names, current = self.selection.columns or ["id"], self.selection.sort.name
-        self.do_sort_by(names[(names.index(current) + 1) % len(names)] if current in names else names[0])
+        self._sort_by(names[(names.index(current) + 1) % len(names)] if current in names else names[0])
 
-    def do_sort_by(self, name: str) -> None:
+    def _sort_by(self, name: str) -> None:
         selection = self.selection
         selection.sort = Sort(name, name == selection.sort.name and not selection.sort.descending)
         selection.release_cursor()
-        self.dashboard.say(f"Sorted by {name}, {'descending' if selection.sort.descending else 'ascending'}.")
+        self._messages.say(f"Sorted by {name}, {'descending' if selection.sort.descending else 'ascending'}.")
 
-    def do_reverse(self) -> None:
-        self.do_sort_by(self.selection.sort.name)
+    def _reverse_order(self) -> None:
+        self._sort_by(self.selection.sort.name)
 
-    def do_copy(self) -> None:
+    def _copy_parameters(self) -> None:
         if rows := self.selection.chosen():
             text = "\n".join(format_point(self.selection.table.params_of(row)) for row in rows)
-            self.dashboard.copy(text, "the parameters")
+            self._clipboard.copy(text, "the parameters")
 
-    async def do_columns(self) -> None:
-        from tuitune.ui.pages.chooser import Choice, ChooserPage
-
+    async def _choose_columns(self) -> None:
         selection = self.selection
 
         def toggle(name: str) -> None:
@@ -155,6 +199,5 @@ class TablePage(Page):
         choices = [
             Choice(field.name, _COLUMN_NOTES.get(field.name, _KIND_NOTES.get(field.kind, "metric"))) for field in fields
         ]
-        await self.dashboard.navigator.push(
-            ChooserPage(self.dashboard, "Columns", choices, toggle, lambda name: name in selection.columns)
-        )
+        chooser = Chooser(self.settings, self._stack)
+        await chooser.offer("Columns", choices, toggle, lambda name: name in selection.columns)

@@ -1,7 +1,6 @@
 """Each workload's verdict and its finals, the run's warnings, and where it ran."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from rich.segment import Segment
 
@@ -12,11 +11,11 @@ from tuitune.model.text import format_metric, format_point, format_value
 from tuitune.model.verdict import Standing
 from tuitune.query.selection import Selection
 from tuitune.report.wording import compromise_in_words, verdict_in_full
-from tuitune.ui.lines import Line, left_aligned, piece, right_aligned, wrapped
+from tuitune.ui.config.keys import Action, Handlers
+from tuitune.ui.config.settings import Settings
 from tuitune.ui.pages.page import PacedPage
-
-if TYPE_CHECKING:
-    from tuitune.ui.app import Dashboard
+from tuitune.ui.widgets.clipboard import Clipboard
+from tuitune.ui.widgets.lines import Line, left_aligned, piece, right_aligned, wrapped
 
 MAX_WORKLOADS = 200
 # The intervals' scale ends here, so that the leaders have room.
@@ -24,11 +23,12 @@ SCALE_END = 0.5
 
 
 class VerdictPage(PacedPage):
-    footer = "next_view workload copy down up back"
+    footer = (Action.NEXT_VIEW, Action.WORKLOAD, Action.COPY, Action.DOWN, Action.UP, Action.BACK)
 
-    def __init__(self, dashboard: "Dashboard", selection: Selection) -> None:
-        super().__init__(dashboard)
+    def __init__(self, settings: Settings, selection: Selection, clipboard: Clipboard) -> None:
+        super().__init__(settings)
         self.selection = selection
+        self._clipboard = clipboard
 
     def inputs(self) -> tuple[int, object]:
         return self.selection.table.version, self.selection.choices
@@ -93,9 +93,12 @@ class VerdictPage(PacedPage):
             )
         return lines
 
-    def do_copy(self) -> None:
+    def handlers(self) -> Handlers:
+        return super().handlers() | {Action.COPY: self._copy_verdicts}
+
+    def _copy_verdicts(self) -> None:
         table, verdicts = self.selection.table, self.selection.verdicts
-        self.dashboard.copy(
+        self._clipboard.copy(
             "\n".join(line for index in self._indices() for line in verdict_in_full(table, verdicts[index])),
             "the verdict",
         )

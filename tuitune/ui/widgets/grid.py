@@ -17,8 +17,10 @@ from tuitune.query.fields import Field, fields_of, objective_name
 from tuitune.query.paced import Paced
 from tuitune.query.selection import Selection
 from tuitune.report.wording import SYMBOLS, gist
-from tuitune.ui.lines import Line, bar, clickable, fitted, left_aligned, piece, right_aligned, scroll_marks
-from tuitune.ui.themes import Palette
+from tuitune.ui.config.keys import Action
+from tuitune.ui.config.themes import Palette
+from tuitune.ui.widgets.clicks import SortBy, clickable
+from tuitune.ui.widgets.lines import Line, bar, fitted, left_aligned, piece, right_aligned, scroll_marks
 
 MAX_COLUMN_WIDTH = 24
 STATUS_WIDTH = 15
@@ -160,7 +162,7 @@ class Grid:
         values = (
             self._speedups.get(table.version, self.selection.choices) if field.name == "speedup" else field.values()
         )
-        # A row can be newer than the speed-ups.
+        # The speed-ups are paced, so they may lack the newest rows.
         taken: NDArray[Any] = (
             values[rows] if len(values) >= table.size else np.append(values, np.nan)[np.minimum(rows, len(values))]
         )
@@ -180,7 +182,7 @@ class Grid:
 
         def cell(field: Field, text: str) -> Segment:
             style = palette.heading if field.name == sort.name else palette.dim
-            return Segment(text, clickable(style, "sort_by", field.name))
+            return Segment(text, clickable(style, SortBy(field.name)))
 
         named = [each for each in columns if not (only_errors and _is_result(each.field))]
         upper, lower = (
@@ -189,11 +191,11 @@ class Grid:
         line = [
             cell(fields["id"], right_aligned(self._label(fields["id"]), id_width + 2)),
             cell(fields["status"], left_aligned(f"    {self._label(fields['status'])}", STATUS_WIDTH + 1)),
-            Segment("‹" if self.first_column else " ", clickable(palette.heading, "left")),
+            Segment("‹" if self.first_column else " ", clickable(palette.heading, Action.LEFT)),
             *lower,
             Segment("  cause" * only_errors, palette.dim),
         ]
-        more = Segment("›" if self.hidden_columns else " ", clickable(palette.heading, "right"))
+        more = Segment("›" if self.hidden_columns else " ", clickable(palette.heading, Action.RIGHT))
         above = [Segment(" " * (id_width + STATUS_WIDTH + 4)), *upper]
         return [above, [*fitted(line, width - 1), more]][-self._heading_height :]
 
@@ -217,7 +219,7 @@ class Grid:
         ]
         faded = stale or status in (Status.QUEUED, Status.SKIPPED, Status.CANCELLED)
         error = table.errors[row] if status is not Status.OK else None
-        # One segment for all the cells: painting costs by the segment.
+        # One segment for all the cells: the cost of painting grows with the number of segments.
         text = "".join([f" {cell}" for column, cell in cells if not (error and _is_result(column.field))])
         line.append(Segment(text, palette.bold if is_best else palette.dim if faded else palette.text))
         if error:

@@ -2,20 +2,20 @@
 
 import time
 
-from rich.cells import cell_len
 from rich.segment import Segment
 
 from tuitune.analysis.progress import progress_of
 from tuitune.model.candidate import ACTIVE, FAILED, Lane, Status
 from tuitune.model.table import Table
-from tuitune.model.text import count_of, format_duration, format_point, one_line
+from tuitune.model.text import count_of, format_duration
 from tuitune.query.selection import Selection
 from tuitune.report.wording import state_in_words, verdict_in_brief
-from tuitune.ui.lines import Line, apart, clickable, clipped, fitted, piece, width_of
-from tuitune.ui.themes import Palette
+from tuitune.ui.config.keys import Action
+from tuitune.ui.config.themes import Palette
+from tuitune.ui.widgets.clicks import SetFilter, clickable
+from tuitune.ui.widgets.lines import Line, apart, fitted, piece, width_of
+from tuitune.ui.widgets.tabs import View, tab_line
 
-VIEWS = ("table", "failures", "verdict", "insight", "lanes")
-_TABS_WIDTH = sum(len(f" 1 {name} ") for name in VIEWS)
 _COUNTS = (
     ("✓", "ok", {Status.OK}),
     ("✗", "failed", FAILED),
@@ -27,7 +27,7 @@ _COUNTS = (
 _PRESSING = ("study", "finalize", "wait", "alike", "stale", "same binary")
 
 
-def header_lines(selection: Selection, view: str, problem: str, palette: Palette, width: int) -> list[Line]:
+def header_lines(selection: Selection, view: View, problem: str, palette: Palette, width: int) -> list[Line]:
     """`problem` is why the run's files cannot be read at present."""
     facts = selection.table.facts
     lines = [_title(selection, palette, width), _progress(selection, palette, width)]
@@ -39,10 +39,10 @@ def header_lines(selection: Selection, view: str, problem: str, palette: Palette
         lines.append([piece(f" ✗ The run failed: {facts.error}", palette.failed)])
     elif facts.notices:
         topic = next((each for start in _PRESSING for each in facts.notices if each.startswith(start)), None)
-        style = clickable(palette.warning, "view_verdict")
+        style = clickable(palette.warning, Action.VIEW_VERDICT)
         more = [piece(f" +{len(facts.notices) - 1} more ", style)] if len(facts.notices) > 1 else []
         lines.append(apart([piece(f" ! {facts.notices[topic or list(facts.notices)[-1]]}", style)], more, width))
-    return [*lines, _tabs(selection, view, palette, width)]
+    return [*lines, tab_line(selection, view, palette, width)]
 
 
 def _title(selection: Selection, palette: Palette, width: int) -> Line:
@@ -63,7 +63,7 @@ def _title(selection: Selection, palette: Palette, width: int) -> Line:
     else:
         words = [""]
     text = next((each for each in words if width_of(left) + len(each) + 3 <= width), words[-1])
-    return apart(left, [piece(f"{text} ", clickable(palette.bold, "view_verdict"))], width)
+    return apart(left, [piece(f"{text} ", clickable(palette.bold, Action.VIEW_VERDICT))], width)
 
 
 def _progress(selection: Selection, palette: Palette, width: int) -> Line:
@@ -77,10 +77,10 @@ def _progress(selection: Selection, palette: Palette, width: int) -> Line:
             style = palette.of_status(next(iter(statuses))) if count else palette.dim
             term = "failed" if word == "failed" else f"status:{','.join(sorted(statuses))}"
             right.append(
-                piece(f" {symbol} {count:,}{f' {word}' if width >= 110 else ''} ", clickable(style, "set_filter", term))
+                piece(f" {symbol} {count:,}{f' {word}' if width >= 110 else ''} ", clickable(style, SetFilter(term)))
             )
     if stale := int(table.column("stale").sum()):
-        right.append(piece(f" {stale:,} stale ", clickable(palette.warning, "set_filter", "stale")))
+        right.append(piece(f" {stale:,} stale ", clickable(palette.warning, SetFilter("stale"))))
     limit_s = table.facts.about.time_limit_s
     share = ended / total if total else table.facts.elapsed_s(time.time()) / limit_s if limit_s else 0.0
     room = max(width - width_of(right) - 2, 0)
@@ -109,7 +109,10 @@ def _lanes(table: Table, palette: Palette, width: int) -> Line:
 
 def _lane(table: Table, lane: Lane, queued: int, palette: Palette, width: int) -> Line:
     slots = [slot for slot in table.facts.slots if slot.lane == lane]
-    line, tail = [piece(f" {lane}", clickable(palette.dim, "view_lanes"))], piece(f"  {queued:,} queued", palette.dim)
+    line, tail = (
+        [piece(f" {lane}", clickable(palette.dim, Action.VIEW_LANES))],
+        piece(f"  {queued:,} queued", palette.dim),
+    )
     for index, slot in enumerate(slots):
         name = f" {slot.name}" if lane == "benchmark" else ""
         if job := table.facts.jobs.get(slot.name):
@@ -123,23 +126,3 @@ def _lane(table: Table, lane: Lane, queued: int, palette: Palette, width: int) -
             break
         line.append(cell)
     return [*line, tail]
-
-
-def _tabs(selection: Selection, view: str, palette: Palette, width: int) -> Line:
-    parts = [selection.filter_text, "failed" * selection.failed_only]
-    if selection.workload is not None:
-        parts.append(format_point(selection.table.workloads[selection.workload]))
-    words, rule = one_line(" ".join(filter(None, parts))), Segment("─", palette.rule)
-    right = [piece(f" {len(selection.rows):,} of {selection.table.size:,} ", palette.text)] if words else []
-    if selection.marks:
-        right.append(piece(f" {len(selection.marks):,} marked ", palette.accent))
-    # The other tabs lose their names, then the filter its end. The counts stay.
-    room = width - width_of(right) - 3
-    is_roomy = room >= _TABS_WIDTH + (cell_len(words) + 3 if words else 0)
-    left = [rule]
-    for number, name in enumerate(VIEWS, start=1):
-        style = clickable(palette.heading + palette.cursor if name == view else palette.dim, f"view_{name}")
-        left.append(Segment(f" {number} {name} " if is_roomy or name == view else f" {number} ", style))
-    if words:
-        right.insert(0, piece(f" {clipped(words, max(room - width_of(left) - 2, 1))} ·", palette.warning))
-    return apart(left, [*right, rule], width, rule)

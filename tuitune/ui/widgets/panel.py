@@ -12,18 +12,19 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from tuitune.ui.lines import Line, fitted
-from tuitune.ui.themes import Palette
+from tuitune.ui.config.themes import Palette
+from tuitune.ui.widgets.clicks import ClickTarget, target_of
+from tuitune.ui.widgets.lines import Line, fitted
 
 Draw = Callable[[int, int], list[Line]]
 
 
 class Clicked(Message):
-    """Something that was drawn as `clickable`."""
+    """The user clicked on text that was drawn as `clickable`."""
 
-    def __init__(self, action: str, argument: str | int | None) -> None:
+    def __init__(self, target: ClickTarget) -> None:
         super().__init__()
-        self.action, self.argument = action, argument
+        self.target = target
 
 
 class Panel(Widget):
@@ -56,8 +57,8 @@ class Panel(Widget):
         self.redraw()
 
     def on_click(self, event: events.Click) -> None:
-        if action := event.style.meta.get("action"):
-            self.post_message(Clicked(action, event.style.meta["argument"]))
+        if target := target_of(event.style):
+            self.post_message(Clicked(target))
 
     def render_line(self, y: int) -> Strip:
         line, palette = self.lines[y] if y < len(self.lines) else [], self._palette()
@@ -66,5 +67,5 @@ class Panel(Widget):
 
 @functools.lru_cache(maxsize=512)
 def _strip(line: tuple[Segment, ...], base: Style, width: int) -> Strip:
-    """Scrolling shows the same lines again, one place on."""
+    """Cached, since scrolling shows mostly the same lines again."""
     return Strip(Segment.apply_style(fitted(list(line), width), base), width)

@@ -12,7 +12,7 @@ from tuitune.model.columns import Floats, Rows
 from tuitune.model.table import Table
 from tuitune.model.text import format_number, format_time
 from tuitune.query.fields import Field
-from tuitune.ui.themes import Palette
+from tuitune.ui.config.themes import Palette
 
 MAX_POINTS = 2000
 # Values that span more than this factor are drawn on a logarithmic axis.

@@ -12,7 +12,7 @@ from tuitune.model.errors import InputError
 
 # Above the limit of a filter, so that one too long is refused and not cut short.
 MAX_CHARS = 5000
-# After a key, so that a burst of keys is applied once.
+# The text is applied this long after a key, so that a burst of keys is applied once.
 SETTLE_S = 0.04
 
 
@@ -46,7 +46,7 @@ class Prompt(Horizontal):
         self._input.cursor_blink = self._input.can_focus = False
         self._applied = ""
         self._recalled = 0
-        # What tab goes through, once it has been pressed.
+        # The suggestions that tab cycles through, fixed at its first press.
         self._cycle: list[str] = []
 
     def compose(self) -> ComposeResult:

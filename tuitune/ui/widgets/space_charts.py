@@ -7,8 +7,8 @@ from rich.segment import Segment
 
 from tuitune.analysis.insight import Effect, HeatMap, goodness_of
 from tuitune.model.objective import Objective
-from tuitune.ui.lines import Line, bar, clipped, left_aligned, piece, right_aligned, width_of
-from tuitune.ui.themes import Palette
+from tuitune.ui.config.themes import Palette
+from tuitune.ui.widgets.lines import Line, bar, clipped, left_aligned, piece, right_aligned, width_of
 
 CELL_WIDTH = 10
 LABEL_WIDTH = 10

@@ -1,6 +1,5 @@
 """Lines of styled text. All that the dashboard draws is made of these, so nothing is ever read as markup."""
 
-import functools
 import textwrap
 from collections.abc import Sequence
 
@@ -17,11 +16,6 @@ _EIGHTHS_UP = " ▁▂▃▄▅▆▇█"
 
 def piece(text: str, style: Style | None = None) -> Segment:
     return Segment(text if text.isprintable() else one_line(text), style)
-
-
-@functools.lru_cache(maxsize=1024)
-def clickable(style: Style, action: str, argument: str | int | None = None) -> Style:
-    return style + Style(meta={"action": action, "argument": argument})
 
 
 def width_of(line: Line) -> int:

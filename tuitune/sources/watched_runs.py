@@ -1,4 +1,4 @@
-"""Brings what the watcher reads into the tables, in slices short enough to leave room for keys."""
+"""The runs that a viewer has open. What their watchers read is applied in short slices, so keys stay responsive."""
 
 import asyncio
 import contextlib
@@ -13,18 +13,18 @@ from tuitune.sources.watcher import Watcher
 SLICE_S = 0.006
 # After a key, loading waits this long, so that the answer is painted first.
 KEY_RESPITE_S = 0.04
-# A key that is held down must not freeze the screen's figures.
+# Loading waits at most this long, or a key that is held down would freeze the figures.
 MAX_PUT_OFF_S = 0.2
 REPAINT_EVERY_S = 0.1
 # Once a large file has filled the screen, a repaint shows little but its progress, and delays the rest.
 REPAINT_LOADING_EVERY_S = 0.4
 SMALL_ROWS = 1000
-# With nothing new, for the clocks of a live run and for what was put off.
+# Repaints go on at this rate with no new events, to move a live run's clocks and to show values that were put off.
 TICK_S = 0.5
 TICKS_AFTER_CHANGE = 12
 
 
-class Feed:
+class WatchedRuns:
     def __init__(self, paths: Sequence[Path], options: ReadOptions) -> None:
         """Starts reading at once, while the app is still starting."""
         self.paths = list(paths)
@@ -58,8 +58,8 @@ class Feed:
         for watcher in self._watchers:
             watcher.stop()
 
-    def make_way(self) -> None:
-        """For the answer to a key, which would otherwise share the interpreter with the threads that read."""
+    def yield_to_key(self) -> None:
+        """Pauses the reading threads briefly, so that a key's response does not compete with them for the GIL."""
         self._resume_at = time.monotonic() + KEY_RESPITE_S
         for watcher in self._watchers:
             watcher.rests_until = self._resume_at

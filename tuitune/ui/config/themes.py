@@ -10,11 +10,11 @@ from textual.theme import Theme
 
 from tuitune.model.candidate import ACTIVE, FAILED, Status
 from tuitune.model.errors import InputError, suggest
-from tuitune.ui.config_files import read_toml
+from tuitune.ui.config.files import read_toml
 
 COLOR_NAMES = ("background", "surface", "cursor", "text", "dim", "accent", "ok", "failed", "warning", "active")
 DEFAULT_THEME = "dark"
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).parents[2]
 # Inside the package when installed from a wheel, and beside it in a checkout.
 BUNDLED_FOLDER = _PACKAGE / "themes" if (_PACKAGE / "themes").is_dir() else _PACKAGE.parent / "themes"
 
@@ -64,7 +64,7 @@ class Palette:
         self.faint_ok = Style(color=colors["background"].blend(colors["ok"], 0.55).rich_color)
 
     def under_cursor(self, line: list[Segment]) -> list[Segment]:
-        # Reversed, each piece's own shade would become a patch of the bar.
+        # In reverse video a segment's colour becomes its background, so all get one colour to keep the bar even.
         return list(Segment.apply_style(line, self.cursor, self.text if self.cursor.reverse else None))
 
     def of_status(self, status: Status) -> Style:

@@ -1,0 +1,57 @@
+"""The action that exports the rows that the filter shows."""
+
+import os
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from tuitune.model.columns import Rows
+from tuitune.model.errors import InputError
+from tuitune.model.text import count_of
+from tuitune.query.selection import Selection
+from tuitune.ui.config.keys import Action, Handlers
+from tuitune.ui.pages.chooser import Choice, Chooser
+from tuitune.ui.widgets.messages import Messages
+from tuitune.ui.widgets.prompt import Question
+
+
+@dataclass(frozen=True)
+class ExportActions:
+    """The exporters are imported on first use, so that they do not delay the first rows."""
+
+    selection: Selection
+    messages: Messages
+    chooser: Chooser
+
+    def handlers(self) -> Handlers:
+        return {Action.EXPORT: self._choose_format}
+
+    async def _choose_format(self) -> None:
+        from tuitune.formats.exports import FORMATS
+
+        rows = self.selection.matching_now()
+        await self.chooser.offer(
+            f"Export {count_of(len(rows), 'candidate')} as",
+            [Choice(name, suffix) for name, suffix in FORMATS.items()],
+            lambda name: self._ask_where(rows, name, FORMATS[name]),
+        )
+
+    def _ask_where(self, rows: Rows, format_name: str, suffix: str) -> None:
+        def submit(text: str) -> None:
+            if not text.strip():
+                raise InputError("Type a file's name.")
+            # Unlike pathlib's, these do not raise for an unknown user or a name that is too long.
+            if os.path.isfile(path := Path(os.path.expanduser(text.strip()))):  # noqa: PTH111, PTH113
+                self.messages.confirm(f"Replace {path}?", lambda: self._save(rows, format_name, path))
+            else:
+                self._save(rows, format_name, path)
+
+        stem = re.sub(r"[^\w.-]+", "-", self.selection.table.facts.about.name)[:40].strip(".-") or "run"
+        self.messages.ask(Question("export to", submit, f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}{suffix}"))
+
+    def _save(self, rows: Rows, format_name: str, path: Path) -> None:
+        from tuitune.report.saving import save_export
+
+        save_export(self.selection.source, rows, format_name, path)
+        self.messages.say(f"Wrote {count_of(len(rows), 'candidate')} to {path}.")

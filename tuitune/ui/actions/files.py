@@ -1,0 +1,102 @@
+"""The actions that open a file in the user's editor or pager."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from textual.app import SuspendNotSupported
+
+from tuitune.analysis.error_location import failing_place
+from tuitune.model.errors import InputError
+from tuitune.query.selection import Selection
+from tuitune.sources.journal_source import JournalSource
+from tuitune.store.hashing import hash_source
+from tuitune.ui.actions.controller import Controller
+from tuitune.ui.config.keymap import Keymap
+from tuitune.ui.config.keys import Action, Handlers
+from tuitune.ui.pages.chooser import Choice, Chooser
+from tuitune.ui.widgets.messages import Messages
+
+
+@dataclass(frozen=True)
+class FileActions:
+    selection: Selection
+    # The candidate that the page shown is about. Without one, the table's cursor counts.
+    row_in_hand: Callable[[], int | None]
+    controller: Controller
+    keymap: Keymap
+    messages: Messages
+    chooser: Chooser
+    # Hands the terminal to another program.
+    suspend: Callable[[], AbstractContextManager[None]]
+
+    def handlers(self) -> Handlers:
+        return {Action.EDIT: self._edit_source, Action.FILES: self._view_files}
+
+    def _row(self) -> int | None:
+        return self.selection.cursor if (row := self.row_in_hand()) is None else row
+
+    async def _edit_source(self) -> None:
+        selection, row = self.selection, self._row()
+        if not isinstance(selection.source, JournalSource):
+            await self._view_files()
+            return
+        files = self.controller.study_files(selection.source.path)
+        error = None if row is None else selection.table.errors[row]
+        if error and (place := failing_place(error, list(dict.fromkeys(path.parent for path in files[::-1])))):
+            self._edit(*place)
+        else:
+            await self._choose_file("Edit", files, lambda path: self._edit(path, 1))
+
+    def _edit(self, path: Path, line: int) -> None:
+        before = hash_source(str(path))
+        self._open(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi", path, line)
+        if hash_source(str(path)) != before:
+            one, shown = map(self.keymap.label, (Action.RERUN, Action.RERUN_ALL))
+            self.messages.say(f"{path.name} changed: {one} re-runs this row, {shown} all that are shown.")
+
+    async def _view_files(self) -> None:
+        row = self._row()
+        files = [] if row is None else self.selection.source.details(row).files
+        error = None if row is None else self.selection.table.errors[row]
+
+        def page(path: Path) -> None:
+            cause = error.summary[:60].encode() if error else b"\0"
+            with path.open("rb") as file:
+                before, found, _ = file.read(1 << 22).partition(cause)
+            self._open(os.environ.get("PAGER") or "less", path, before.count(b"\n") + 1 if found else 1)
+
+        if files:
+            await self._choose_file(f"#{row}'s files", files, page)
+        else:
+            self.messages.say("This candidate has no files.")
+
+    async def _choose_file(self, title: str, files: list[Path], use: Callable[[Path], None]) -> None:
+        by_name = {os.path.relpath(path): path for path in files}
+        await self.chooser.offer(title, [Choice(name) for name in by_name], lambda name: use(by_name[name]))
+
+    def _open(self, program: str, path: Path, line: int) -> None:
+        try:
+            words = shlex.split(program)
+            name = Path(words[0]).name
+            # Most editors and pagers take vi's +LINE. These few take FILE:LINE.
+            suffixed = {"code": ["--goto"], "subl": [], "hx": [], "zed": []}.get(name)
+            whole = str(path.absolute())
+            place = (
+                [*suffixed, f"{whole}:{line}"] if suffixed is not None else [f"+{line}", whole] if line > 1 else [whole]
+            )
+            failure = None
+            with self.suspend():
+                # An error that left this block would leave the terminal suspended.
+                try:
+                    subprocess.run([*words, *place], check=False)
+                except (OSError, KeyboardInterrupt) as error:
+                    failure = error
+        except (SuspendNotSupported, ValueError, IndexError) as error:
+            failure = error  # type: ignore[assignment]
+        if failure is not None and not isinstance(failure, KeyboardInterrupt):
+            raise InputError(f"'{program}' cannot be started: {failure}. Set $EDITOR and $PAGER.")

@@ -1,0 +1,1 @@
+"""What the user sets, and the dashboard remembers: keys, themes and preferences."""

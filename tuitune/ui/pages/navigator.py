@@ -1,0 +1,149 @@
+"""Which run is open and which of its views is shown, as the user moves about and as runs come and go."""
+
+import asyncio
+import functools
+from pathlib import Path
+
+from tuitune.query.selection import Selection
+from tuitune.sources.source import Source
+from tuitune.sources.watched_runs import WatchedRuns
+from tuitune.ui.config.keys import Action, Handlers
+from tuitune.ui.config.settings import Settings
+from tuitune.ui.pages.help import HelpPage
+from tuitune.ui.pages.page import Page
+from tuitune.ui.pages.runs import RunsPage
+from tuitune.ui.pages.stack import PageStack
+from tuitune.ui.pages.table import TablePage
+from tuitune.ui.widgets.clipboard import Clipboard
+from tuitune.ui.widgets.messages import Messages
+from tuitune.ui.widgets.tabs import View
+
+
+class Navigator:
+    def __init__(
+        self, runs: WatchedRuns, stack: PageStack, settings: Settings, messages: Messages, clipboard: Clipboard
+    ) -> None:
+        self.selection: Selection | None = None
+        self.view = View.TABLE
+        # Until the user does something, a single run opens by itself, and several show as a list.
+        self.is_untouched = True
+        self._runs = runs
+        self._stack = stack
+        self._settings = settings
+        self._messages = messages
+        self._clipboard = clipboard
+        self._selections: dict[Source, Selection] = {}
+        self._awaited_run: Path | None = None
+        self._following = asyncio.Lock()
+        self._views: dict[View, Page] = {}
+        stack.set_root(RunsPage(settings, runs, stack, messages, self._selection_of, self._open_run))
+
+    @property
+    def selection_on_screen(self) -> Selection | None:
+        """That of the open run, unless the top page is not about that run."""
+        return self.selection if self._stack.top.of_run else None
+
+    def handlers(self) -> Handlers:
+        handlers: Handlers = {
+            Action.BACK: self._go_back,
+            Action.VIEW_RUNS: self._show_runs,
+            Action.NEXT_VIEW: lambda: self._step_views(1),
+            Action.PREVIOUS_VIEW: lambda: self._step_views(-1),
+            Action.HELP: lambda: self._stack.push(HelpPage(self._settings, self._stack)),
+        }
+        if self.selection_on_screen:
+            handlers |= {view.value: functools.partial(self._show_view, view) for view in View}
+        return handlers
+
+    def await_run(self, path: Path) -> None:
+        """Opens it as soon as it has been found."""
+        self._awaited_run = path.resolve()
+        self._runs.add(path)
+
+    async def show_in_table(self, filter_text: str) -> None:
+        """Shows the table with this filter. If it shows just that already, clears the filter."""
+        if selection := self.selection_on_screen:
+            is_shown = filter_text == selection.filter_text and self.view is View.TABLE
+            selection.set_failed_only(False)
+            selection.apply_filter("" if is_shown else filter_text)
+            await self._show_view(View.TABLE)
+
+    async def follow_sources(self) -> None:
+        """Opens or closes a run, if one has appeared or gone."""
+        async with self._following:
+            runs, shown = self._runs, self.selection.source if self.selection else None
+            sources = runs.sources
+            self._selections = {source: self._selections[source] for source in sources if source in self._selections}
+            awaited = (
+                [each for each in sources if each.path.resolve() == self._awaited_run] if self._awaited_run else []
+            )
+            is_alone = len(sources) == 1 and (runs.scanned or sources[0].path in runs.paths)
+            if awaited:
+                self._awaited_run = None
+                await self._open_run(awaited[0])
+            elif self.is_untouched and is_alone and shown is not sources[0]:
+                await self._open_run(sources[0])
+            elif shown and shown not in sources:
+                self._messages.withdraw_questions()
+                self._messages.say(f"{shown.path} was moved or deleted.")
+                await self._close_run()
+            elif shown and self.is_untouched and len(sources) > 1:
+                await self._close_run()
+
+    def _selection_of(self, source: Source) -> Selection:
+        if source not in self._selections:
+            self._selections[source] = Selection(source)
+        return self._selections[source]
+
+    async def _open_run(self, source: Source) -> None:
+        self.selection, self._views = self._selection_of(source), {}
+        await self._show_view(View.TABLE)
+
+    async def _close_run(self) -> None:
+        self.selection, self._views = None, {}
+        await self._show_runs()
+
+    async def _show_runs(self) -> None:
+        await self._stack.reset(keep=self._views.values())
+
+    async def _show_view(self, view: View) -> None:
+        if self.selection is not None:
+            if view not in self._views:
+                self._views[view] = self._new_page(view, self.selection)
+            self.view = view
+            await self._stack.reset(self._views[view], keep=self._views.values())
+
+    def _new_page(self, view: View, selection: Selection) -> Page:
+        """The other views are imported on first use, so that they do not delay the table's first rows."""
+        match view:
+            case View.TABLE:
+                return TablePage(self._settings, selection, self._stack, self._messages, self._clipboard)
+            case View.FAILURES:
+                from tuitune.ui.pages.failures import FailuresPage
+
+                return FailuresPage(self._settings, selection, self._messages, self._clipboard, self.show_in_table)
+            case View.VERDICT:
+                from tuitune.ui.pages.verdict import VerdictPage
+
+                return VerdictPage(self._settings, selection, self._clipboard)
+            case View.INSIGHT:
+                from tuitune.ui.pages.insight import InsightPage
+
+                return InsightPage(self._settings, selection)
+            case View.LANES:
+                from tuitune.ui.pages.lanes import LanesPage
+
+                return LanesPage(self._settings, selection)
+
+    async def _go_back(self) -> None:
+        if self._stack.top not in self._views.values():
+            await self._stack.pop()
+        elif self.view is not View.TABLE:
+            await self._show_view(View.TABLE)
+        elif self.selection and not self.selection.widen() and len(self._runs.sources) > 1:
+            await self._show_runs()
+
+    async def _step_views(self, by: int) -> None:
+        if self._stack.top.of_run:
+            views = list(View)
+            await self._show_view(views[(views.index(self.view) + by) % len(views)])
