@@ -9,8 +9,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-
-import tuitune
+from pathlib import Path
 
 _INSTALLED = ("/site-packages/", "/dist-packages/", "/__pycache__/")
 _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/share")
@@ -20,7 +19,8 @@ _SHARED_MEMORY = "/dev/shm/"
 
 class Places:
     def __init__(self, scratch: str) -> None:
-        packages = [os.path.dirname(str(module.__file__)) for module in (contextlib, tuitune)]
+        # The standard library, and tuitune itself.
+        packages = [os.path.dirname(contextlib.__file__), str(Path(__file__).parents[2])]
         libraries = [os.path.join(prefix, "lib") for prefix in (sys.prefix, sys.base_prefix)]
         # The innermost folder decides, since a study may lie anywhere.
         self._is_users = {_SHARED_MEMORY: True}
