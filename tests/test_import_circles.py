@@ -24,7 +24,7 @@ def find_circle(package):
     try:
         graphlib.TopologicalSorter(imported_by).prepare()
     except graphlib.CycleError as error:
-        return error.args[1][::-1]
+        return error.args[1]
     return []
 
 

@@ -96,6 +96,7 @@ async def test_the_mouse_and_the_palette(run):
         await viewer.sees("The lanes' timeline")
         await viewer.press("enter")
         await viewer.sees("No job has run yet")
+        await viewer.press("escape", "escape")
         await click("4 insight")
         await viewer.sees("variation explained")
         await click("distribution")
