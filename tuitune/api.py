@@ -170,9 +170,7 @@ class Run:
         launch.steer(RunDirectory.open(self.path), commands.Rerun(rows, timeout_s))
         return self.refresh()
 
-    def resume(
-        self, budget: int | None = None, *, study: str | Path | None = None, cluster: str | None = None
-    ) -> "Run":
+    def resume(self, budget: int | None = None, study: str | Path | None = None, cluster: str | None = None) -> "Run":
         """Returns at once, as `rerun` does."""
         directory = RunDirectory.open(self.path)
         _require_integer("budget", budget, 1)
@@ -200,7 +198,7 @@ class Run:
         return self
 
 
-def open_run(path: str | Path, *, time_column: str | None = None) -> Run:
+def open_run(path: str | Path, time_column: str | None = None) -> Run:
     """Opens one run, tuitune's or another tool's."""
     return Run(open_source(Path(path), ReadOptions(time_column)))
 

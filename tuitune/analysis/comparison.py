@@ -62,14 +62,14 @@ class Comparison:
     # Each fact that differs, with its old and its new value.
     environment: dict[str, tuple[str, str]] = field(default_factory=dict)
 
-    def regressions(self, over_percent: float) -> list[str]:
+    def regressions(self, percent: float) -> list[str]:
         """Why `compare --fail-over` fails, or nothing."""
         reasons = [f"{len(self.newly_failing):,} newly failing"] if self.newly_failing else []
         for best in self.bests:
             where = f" of {format_point(best.new.workload)}" if best.new.workload else ""
             if best.old.best is not None and best.new.best is None:
                 reasons.append(f"the best{where} is gone: the verdict is {best.new.kind}")
-            elif best.worse_by > max(over_percent / 100, best.noise):
+            elif best.worse_by > max(percent / 100, best.noise):
                 reasons.append(f"the best{where} is {best.worse_by:.1%} worse")
         return reasons
 

@@ -1,5 +1,7 @@
 """Toolchains, one module each. The names here are all that another package's back end needs."""
 
+from tuitune.model.errors import StudyError
+from tuitune.study.expressions import Expression
 from tuitune.workers.child.backend import (
     Arguments,
     Backend,
@@ -20,10 +22,12 @@ __all__ = [
     "Built",
     "Candidate",
     "CandidateError",
+    "Expression",
     "Finished",
     "Kernel",
     "Report",
     "Skip",
+    "StudyError",
     "UnavailableError",
     "WrongError",
     "run_tool",

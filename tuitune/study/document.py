@@ -57,23 +57,23 @@ def load_study(path: str | Path) -> Study:
     return study
 
 
-def study_from_dict(document: dict[str, Any], directory: str | Path = ".") -> Study:
+def study_from_dict(keys: dict[str, Any], directory: str | Path = ".") -> Study:
     """A study from the keys and tables that `study.toml` would have."""
-    check_plain(document)
+    check_plain(keys)
     backends = list(plugins.registered("backends"))
-    for key in document:
-        if key not in KEYS and key not in backends and key != document.get("backend"):
+    for key in keys:
+        if key not in KEYS and key not in backends and key != keys.get("backend"):
             raise unknown_key(key, [*KEYS, *backends])
-    if not isinstance(backend := document.get("backend"), str):
+    if not isinstance(backend := keys.get("backend"), str):
         raise StudyError(
             f'it needs a line such as backend = "c" above its first table, with one of: {", ".join(backends)}'
         )
     plugins.load("backends", backend)
-    for key in document:
+    for key in keys:
         if key in backends and key != backend:
             raise StudyError(f"[{key}] is for another back end than '{backend}'. Remove it, or change 'backend'.")
-    study = convert({key: value for key, value in document.items() if key != backend}, Study, "")
-    study.options = convert(document.get(backend, {}), dict[str, Any], backend)
+    study = convert({key: value for key, value in keys.items() if key != backend}, Study, "")
+    study.options = convert(keys.get(backend, {}), dict[str, Any], backend)
     study.directory = str(Path(directory).absolute())
     return study
 
