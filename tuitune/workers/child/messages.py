@@ -1,14 +1,12 @@
 """What a runner and a worker say to each other. On the wire a message is a JSON line: its type's name, and its fields.
 
-They are named tuples, which cost a worker's start less than dataclasses do.
+They are named tuples, which cost a worker's start less than dataclasses do. Postponed annotations would each be compiled.
 """
-
-from __future__ import annotations
 
 import enum
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Union
+from typing import Any, NamedTuple, Optional, Union
 
 
 class Task(str, enum.Enum):
@@ -45,9 +43,9 @@ class Setup(NamedTuple):
     backend: str
     options: dict[str, Any]
     study_dir: str
-    harness: str | None
-    rtol: float | None
-    atol: float | None
+    harness: Optional[str]
+    rtol: Optional[float]
+    atol: Optional[float]
     sampling: dict[str, Any]
     needs_time: bool
     # Whether the worker is of the benchmark lane.
@@ -165,7 +163,7 @@ class Crashed(NamedTuple):
 class Died(NamedTuple):
     """The worker has ended. Its keeper says how, unless that was killed too."""
 
-    exit_status: int | None
+    exit_status: Optional[int]
 
 
 Outcome = Union[Done, Failed, Unavailable, Crashed]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import difflib
 import pickle
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -48,6 +47,9 @@ class Harness:
 
     def _refuse_misspelling(self, names: list[str]) -> None:
         """The results would go unchecked."""
+        # Here, since most workers start sooner without it.
+        import difflib
+
         for name in names:
             for meant in difflib.get_close_matches(name.lower(), ("reference", "check"), n=1, cutoff=0.85):
                 raise UnavailableError(f"{self.name} defines {name}(), which is never called. Did you mean {meant}()?")
