@@ -1,6 +1,7 @@
 """What a runner and a worker say to each other. On the wire a message is a JSON line: its type's name, and its fields.
 
-They are named tuples, which cost a worker's start less than dataclasses do. Postponed annotations would each be compiled.
+They are named tuples, which cost a worker's start less than dataclasses do. Their annotations are not postponed,
+since each would then be compiled at import.
 """
 
 import enum
