@@ -13,7 +13,7 @@ from tuitune.sources.journal_source import JournalSource
 from tuitune.sources.watched_runs import WatchedRuns
 from tuitune.store.run_directory import DEFAULT_RUNS_FOLDER, RunDirectory, RunSettings
 
-# How soon the screen's thread gets the interpreter back from the one that reads files.
+# How soon the screen's thread gets the GIL back from the thread that reads files.
 SWITCH_INTERVAL_S = 0.001
 
 
@@ -54,7 +54,7 @@ def open_dashboard(paths: Sequence[Path], time_column: str | None, greeting: str
     from tuitune.ui.app import Dashboard
 
     app = Dashboard(runs, EngineController(), greeting)
-    # What the imports made lives for good, and a collection that walked it would delay a key.
+    # Imported objects are never freed, and a garbage collection that scanned them would delay a key.
     gc.freeze()
     sys.setswitchinterval(SWITCH_INTERVAL_S)
     app.run()

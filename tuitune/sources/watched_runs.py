@@ -11,12 +11,12 @@ from tuitune.sources.source import Source
 from tuitune.sources.watcher import Watcher
 
 SLICE_S = 0.006
-# After a key, loading waits this long, so that the answer is painted first.
+# After a key, loading waits this long, so that the key's effect is painted first.
 KEY_RESPITE_S = 0.04
 # Loading waits at most this long, or a key that is held down would freeze the figures.
 MAX_PUT_OFF_S = 0.2
 REPAINT_EVERY_S = 0.1
-# Once a large file has filled the screen, a repaint shows little but its progress, and delays the rest.
+# Repaints are rarer while a large file loads: they show little but its progress, and slow the loading.
 REPAINT_LOADING_EVERY_S = 0.4
 SMALL_ROWS = 1000
 # Repaints go on at this rate with no new events, to move a live run's clocks and to show values that were put off.

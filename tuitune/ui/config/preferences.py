@@ -44,7 +44,7 @@ class Preferences(msgspec.Struct):
     def remember_filter(self, text: str) -> None:
         if text:
             self.filters = [*(each for each in self.filters if each != text), text][-MAX_HISTORY:]
-            # The history lasts until the dashboard is left, and is not worth a message after every filter.
+            # If it cannot be saved, the history still works in memory. That is not worth a message each time.
             with contextlib.suppress(OSError, UnicodeEncodeError):
                 _update(filters=self.filters)
 

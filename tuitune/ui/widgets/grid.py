@@ -24,9 +24,9 @@ from tuitune.ui.widgets.lines import Line, bar, fitted, left_aligned, piece, rig
 
 MAX_COLUMN_WIDTH = 24
 STATUS_WIDTH = 15
-# For a workload's key or a parameter's value, where not all the columns fit.
+# The widest that a workload's value may be when not all the columns fit.
 CROWDED_WIDTH = 12
-# What is kept for a failure's summary, however many parameters there are.
+# The width reserved for a failure's summary, however many parameters there are.
 MIN_RESULTS_WIDTH = 24
 MIN_HEIGHT_TO_STACK = 8
 MIN_BAR_WIDTH = 4
