@@ -6,6 +6,7 @@ import itertools
 
 from msgspec.structs import replace
 
+from tests.support import wait_until
 from tuitune.engine.local.benchmark_slot import BenchmarkSlot
 from tuitune.engine.local.compile_slot import CompileSlot
 from tuitune.engine.local.host import Host
@@ -36,6 +37,16 @@ class Slots:
         if self.recipe.builds:
             assert self.build(case, folder).status == "ok"
         return self._runner.run(self.benches[bench].run(self._job(Task.MEASURE, case, folder, timeout_s)))
+
+    def cancel_measuring(self, case, when):
+        async def cancel():
+            job = asyncio.create_task(self.benches[0].run(self._job(Task.MEASURE, case, f"case-{case}", 60)))
+            await asyncio.to_thread(wait_until, when)
+            job.cancel()
+            await asyncio.wait([job])
+            assert job.cancelled()
+
+        self._runner.run(cancel())
 
     def reload(self):
         self.recipe = replace(self.recipe, revision=self.recipe.revision + 1)

@@ -67,6 +67,8 @@ PYTHON_CASES = [
     ("time.sleep(1000)", "timeout", "Timed out"),
     ("os.kill(os.getppid(), 9); time.sleep(1000)", "run_error", "Killed"),
     ("os.closerange(0, 1024)", "run_error", "Exited"),
+    ("os.write(200, b'junk\\n'); time.sleep(1000)", "run_error", "descriptor"),
+    ("""os.write(200, b'["Done", [7]]\\n'); time.sleep(1000)""", "run_error", "descriptor"),
     ("input()", "run_error", "EOFError"),
     ("sys.stdout.close()", "ok", ""),
     ("os.close(1); os.open(os.devnull, os.O_RDONLY); os.chdir('/')", "ok", ""),

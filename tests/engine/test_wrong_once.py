@@ -67,3 +67,53 @@ def test_one_that_needs_a_new_process_is_wrong_after_anyone(project, before):
     with slots_of(project) as slots:
         assert slots.measure(before).status == "ok"
         assert slots.measure(4).summary.startswith(ONCE)
+
+
+# Each case follows its own script, a step each time that it is loaded, and is right once that has run out.
+SCRIPTED = """
+import pathlib, time
+
+def load(params, workload, directory):
+    script = pathlib.Path(f"script-{params['CASE']}")
+    step, _, rest = script.read_text().partition(" ")
+    script.write_text(rest)
+    if step == "hang":
+        pathlib.Path("hanging").touch()
+        time.sleep(1000)
+
+    def kernel(out, x):
+        out[:] = 2 * x
+        out[3] += step == "wrong"
+
+    return kernel
+"""
+
+
+def scripted_study(project, *scripts):
+    python_study(project, SCRIPTED, DOUBLING_HARNESS, options="")
+    for case, script in enumerate(scripts):
+        project.write(f"script-{case}", script)
+
+
+def test_one_that_is_wrong_after_the_others_only_at_times_is_not_forgiven(project):
+    scripted_study(project, "", "wrong right right wrong right right right")
+    with slots_of(project) as slots:
+        assert slots.measure(0).status == "ok"
+        assert slots.measure(1).summary.startswith(ONCE)
+
+
+def test_a_wrong_answer_in_a_replay_counts_too(project):
+    scripted_study(project, "right wrong", "wrong")
+    with slots_of(project) as slots:
+        assert [slots.measure(case).status for case in (0, 1, 0)] == ["ok", "wrong", "wrong"]
+
+
+def test_cancelling_its_second_try_does_not_clear_a_candidate(project):
+    scripted_study(project, "", "wrong hang")
+    with slots_of(project) as slots:
+        assert slots.measure(0).status == "ok"
+        slots.cancel_measuring(1, when=(project.folder / "hanging").exists)
+        assert slots.measure(1).summary.startswith(ONCE)
+        project.edit("kernel.py", "2 * x", "x + x")
+        slots.reload()
+        assert slots.measure(1).status == "ok"

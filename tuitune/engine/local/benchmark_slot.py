@@ -52,6 +52,8 @@ class BenchmarkSlot:
             result = await self._judge(job, result)
         if job.recipe.shares_process and result.unforeseen:
             self._confirmed_causes.add(cause_of(result.summary))
+        if job.task is Task.MEASURE:
+            result = self._host.unreported_wrongs.overrule(job, result)
         return self._host.blame_disk(result)
 
     async def run_alone(self, job: Job, logged: bool) -> Result:
@@ -87,10 +89,14 @@ class BenchmarkSlot:
     async def _judge(self, job: Job, wrong: Result) -> Result:
         self._suspects = list(self._recent_jobs)[:-1]
         predecessors = [each for each in self._suspects if (self._host.work_dir / each.folder).is_dir()]
+        unreported = self._host.unreported_wrongs
+        unreported.add(job, wrong)
         try:
-            return await blame.judge(job, wrong, predecessors, self)
+            judged = await blame.judge(job, wrong, predecessors, self, unreported)
         finally:
             self._suspects = []
+        unreported.discard(job)
+        return judged
 
     async def _run_once(self, job: Job, logged: bool = True) -> Result:
         host, session = self._host, self._session

@@ -6,6 +6,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from tuitune.model.candidate import Status
+from tuitune.store.hashing import hash_of
 from tuitune.workers.jobs import Job, Result
 
 # How many of a process's last jobs are replayed.
@@ -25,13 +26,31 @@ class Bench(Protocol):
         """Whether the last job found its process used."""
 
 
-async def judge(job: Job, wrong: Result, predecessors: Sequence[Job], bench: Bench) -> Result:
+class UnreportedWrongs:
+    """Wrong answers that no result has told of: given in a replay, or by a job that was cancelled while on trial."""
+
+    def __init__(self) -> None:
+        self._wrong: dict[str, Result] = {}
+
+    def add(self, job: Job, wrong: Result) -> None:
+        self._wrong[_identity(job)] = wrong
+
+    def discard(self, job: Job) -> None:
+        self._wrong.pop(_identity(job), None)
+
+    def overrule(self, job: Job, result: Result) -> Result:
+        """The earlier wrong answer, in place of a right one from the same files."""
+        wrong = self._wrong.get(_identity(job)) if self._wrong and result.status is Status.OK else None
+        return _right_on_another_try(wrong) if wrong and _same_files(wrong, result) else result
+
+
+async def judge(
+    job: Job, wrong: Result, predecessors: Sequence[Job], bench: Bench, unreported: UnreportedWrongs
+) -> Result:
     """The wrong result stands, unless the job is right without the others and wrong after them, time after time."""
 
     def ended(result: Result, status: Status) -> bool:
-        # After an edit it is another candidate, and shows nothing of this one.
-        same_files = all(wrong.read.get(name, digest) == digest for name, digest in result.read.items())
-        return result.status is status and same_files
+        return result.status is status and _same_files(wrong, result)
 
     # What its own earlier calls left behind is its own fault.
     others = [each for each in predecessors if each.params != job.params]
@@ -40,6 +59,7 @@ async def judge(job: Job, wrong: Result, predecessors: Sequence[Job], bench: Ben
         for place, other in enumerate(others):
             replayed = await (bench.run_next(other) if place else bench.run_alone(other, logged=False))
             if replayed.status is Status.WRONG:
+                unreported.add(other, replayed)
                 return False
         return ended(await bench.run_next(job), Status.WRONG) and bench.had_company()
 
@@ -53,4 +73,18 @@ async def judge(job: Job, wrong: Result, predecessors: Sequence[Job], bench: Ben
             break
         if done == ROUNDS:
             return right
+    return _right_on_another_try(wrong)
+
+
+def _right_on_another_try(wrong: Result) -> Result:
     return replace(wrong, summary=f"Wrong once, though right on another try: {wrong.summary}")
+
+
+def _same_files(first: Result, second: Result) -> bool:
+    """After an edit it is another candidate, and shows nothing of this one."""
+    return all(first.read.get(name, digest) == digest for name, digest in second.read.items())
+
+
+def _identity(job: Job) -> str:
+    recipe = job.recipe
+    return hash_of(job.params, job.workload, job.bundle, recipe.options, recipe.rtol, recipe.atol, recipe.benchmark.env)

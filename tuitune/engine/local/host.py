@@ -10,6 +10,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
+from tuitune.engine.local.blame import UnreportedWrongs
 from tuitune.engine.local.cores import CorePlan, move_own_threads
 from tuitune.engine.local.measured_files import MeasuredFiles
 from tuitune.engine.local.proof import FileProof
@@ -37,6 +38,7 @@ class Host:
         self.compilers: list[Session] = []
         self.toolchain: tuple[Recipe, str] | None = None
         self.proof = FileProof()
+        self.unreported_wrongs = UnreportedWrongs()
         self.measured_files = MeasuredFiles(self.proof)
         self._timing: set[str] = set()
         self._starting: list[asyncio.Future[RunError | None]] = []
