@@ -1,0 +1,133 @@
+"""What a job's programs did to each file, kept in the order that tells an input from an output."""
+
+from __future__ import annotations
+
+import os
+import stat
+from typing import NamedTuple, Optional
+
+_Signature = Optional[tuple[int, int, int]]
+
+
+class Accesses(NamedTuple):
+    """A file is known by its place: its name in its real folder."""
+
+    # Each place that was read, run or looked for before the job changed it, with the paths that led there.
+    inputs: dict[str, set[str]]
+    # Those of them that were files, and were opened or run.
+    opened: set[str]
+    listed: set[str]
+    # What the job changed, made or removed.
+    written: set[str]
+    # Those of them that it only added to.
+    appended: set[str]
+    # Why there may be more, as the end of the sentence "The build …".
+    gap: str = ""
+    # Whether it may have gone otherwise for being traced.
+    hindered: bool = False
+
+
+class AccessLog:
+    """It is told of each access just before the kernel carries it out."""
+
+    def __init__(self) -> None:
+        self.gap = ""
+        self.hindered = False
+        self._spellings: dict[str, set[str]] = {}
+        self._opened: set[str] = set()
+        self._opened_first: set[str] = set()
+        self._listed: set[str] = set()
+        self._before: dict[str, _Signature] = {}
+        self._rewritten: set[str] = set()
+        self._real_folders: dict[str, str] = {}
+
+    def probe(self, path: str) -> None:
+        place = self._look_up(path)
+        if (target := self._target_of_own_link(place)) is not None:
+            self._look_up(target)
+
+    def read(self, path: str) -> None:
+        place = self._look_up(path)
+        place = self._look_up(target) if (target := self._target_of_own_link(place)) is not None else place
+        try:
+            mode = os.stat(place).st_mode
+        except OSError:
+            return
+        if stat.S_ISREG(mode):
+            self._opened.add(place)
+            if place not in self._before:
+                self._opened_first.add(place)
+        elif stat.S_ISFIFO(mode) and place not in self._before and not place.startswith(("/dev/", "/proc/")):
+            self.gap = "reads from a named pipe"
+
+    def enter(self, path: str) -> None:
+        """Later paths start from the real folder, so the links on the way to it would go unseen."""
+        while len(path := path.rstrip("/")) > 1:
+            if os.path.islink(path):
+                self.probe(path)
+            path = path.rpartition("/")[0]
+
+    def list_folder(self, real_path: str) -> None:
+        self._listed.add(real_path)
+
+    def write(self, path: str, *, appends: bool = False) -> None:
+        place = self._place_of(path)
+        self._before.setdefault(place, _signature_of(place))
+        if not appends:
+            self._rewritten.add(place)
+
+    def create(self, path: str) -> None:
+        if not os.path.lexists(path):
+            self.write(path)
+            # It may be a link that later paths go through.
+            self._real_folders.clear()
+
+    def rename(self, old_path: str, new_path: str) -> None:
+        old, new = self._place_of(old_path), self._place_of(new_path)
+        self.read(old_path)
+        self.write(old_path)
+        self.write(new_path)
+        if os.path.isdir(old):
+            if self._before[old] is not None:
+                self.gap = "moves a folder that it did not make"
+            for place in [place for place in self._before if place.startswith(f"{old}/")]:
+                self.write(new + place[len(old) :])
+            self._real_folders.clear()
+
+    def summary(self) -> Accesses:
+        # To open a file for writing is not yet to change it.
+        written = {place for place, before in self._before.items() if before is None or before != _signature_of(place)}
+        inputs = {
+            place: paths for place, paths in self._spellings.items() if place not in written or place in self._opened_first
+        }
+        opened, appended = self._opened & inputs.keys(), written - self._rewritten
+        return Accesses(inputs, opened, self._listed, written, appended, self.gap, self.hindered)
+
+    def _look_up(self, path: str) -> str:
+        place = self._place_of(path)
+        self._spellings.setdefault(place, set()).add(path)
+        return place
+
+    def _target_of_own_link(self, place: str) -> str | None:
+        return os.path.realpath(place) if place in self._before and os.path.islink(place) else None
+
+    def _place_of(self, path: str) -> str:
+        folder, _, name = path.rstrip("/").rpartition("/")
+        if name in ("", ".", ".."):
+            return os.path.realpath(path)
+        # Not resolved here, where "self" would be the tracer.
+        if folder.startswith(("/proc/", "/dev/fd")):
+            return path
+        if (real := self._real_folders.get(folder)) is None:
+            real = self._real_folders[folder] = os.path.realpath(folder or "/").rstrip("/")
+        return f"{real}/{name}"
+
+
+def _signature_of(place: str) -> _Signature:
+    """Of a link, it covers the file that a write would reach as well."""
+    try:
+        link = os.lstat(place)
+    except OSError:
+        return None
+    status = os.stat(place) if stat.S_ISLNK(link.st_mode) and os.path.exists(place) else link
+    return link.st_ino, status.st_size, max(link.st_ctime_ns, status.st_ctime_ns)
