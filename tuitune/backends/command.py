@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import math
 import os
 import re
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +25,16 @@ from tuitune.backends import (
     WrongError,
 )
 from tuitune.backends.inputs import matching_files
+from tuitune.backends.named_files import NamedFiles
+from tuitune.backends.overrides import refuse_reported_overrides
 from tuitune.model.errors import StudyError
 from tuitune.study.shell import PATH_PLACEHOLDERS, CommandTemplate
 from tuitune.workers.child.cpu import cpu_identity
+from tuitune.workers.child.file_watch import watch
 from tuitune.workers.child.tools import Finished, last_line, run_tool
+from tuitune.workers.child.tracing.footprint import Footprint
+from tuitune.workers.child.tracing.trace import Trace
+from tuitune.workers.child.tracing.watch import BuildWatch
 
 # Automake's convention for a test that does not apply.
 SKIP_STATUS = 77
@@ -60,6 +65,9 @@ class CommandBackend(Backend):
     takes_harness = False
     reports_any_metric = True
     external = True
+    # It traces its builds itself, to fall back on what the command names.
+    tracing = "none"
+    variables = ()
 
     def __init__(self, options: CommandOptions, study_dir: Path) -> None:
         super().__init__(options, study_dir)
@@ -70,9 +78,7 @@ class CommandBackend(Backend):
         return matching_files(self.options.inputs, self.study_dir, "command.inputs")
 
     def measuring_files(self) -> list[str]:
-        """A script may read any input, so only those that the compile command alone names are left out."""
-        compiled = re.findall(r"\{study_dir\}/([^\s;&|<>()]+)", self.options.compile)
-        return [name for name in self.files() if name not in compiled or Path(name).name in self.options.benchmark]
+        return self.files()
 
     def validate(self, names: Sequence[str]) -> None:
         if self._template("compile", names).uses("device"):
@@ -88,22 +94,30 @@ class CommandBackend(Backend):
         return [name for name in self.options.patterns if name not in TIME_UNITS_S]
 
     def toolchain(self) -> dict[str, str]:
-        needed = _require(self.options.compile_needs, "compile")
-        facts = {"built on": cpu_identity(), **_program_identities(";".join([self.options.compile, *needed]))}
-        for name in re.findall(r"\$\{?(\w+)", self.options.compile):
-            if name in os.environ and name not in ("TMPDIR", "PWD"):
-                # Hashed, since it may be a secret.
-                facts[f"${name}"] = hashlib.sha256(os.fsencode(os.environ[name])).hexdigest()[:8]
-        return facts
+        self._needed = _require(self.options.compile_needs, "compile")
+        self._watch = BuildWatch(self.study_dir)
+        return {"built on": cpu_identity()}
 
     def build(self, candidate: Candidate) -> Built:
         values = {**candidate.workload, **candidate.params}
-        template = self._template("compile", list(values))
-        finished = self._run(template, candidate)
+        template, benchmark = (self._template(key, list(values)) for key in ("compile", "benchmark"))
+        command = self._expand(template, candidate)
+        named = NamedFiles(command, candidate.directory, self.study_dir)
+        # In case it is killed.
+        watch.declare(replace(candidate, dependencies=named.inputs()))
+        try:
+            finished = self._watch.build(candidate, lambda: _compile(command, candidate))
+        finally:
+            if not candidate.knows_dependencies:
+                candidate.dependencies += [*named.inputs(), *self._needed]
+                candidate.written += [*named.changed(), *named.redirected_to()]
         if template.uses("artifact") and not candidate.artifact.exists():
             raise CandidateError("The compile command succeeded, but made no {artifact}")
-        launch = self._template("benchmark", list(values)).expand(values)
-        return Built(_last_json_object(finished.stdout) or {}, launch)
+        if candidate.appended:
+            # What the benchmark reads is no log.
+            needed = NamedFiles(self._expand(benchmark, candidate), candidate.directory, self.study_dir).inputs()
+            candidate.appended = [name for name in candidate.appended if str(self.study_dir / name) not in needed]
+        return Built(_last_json_object(finished.stdout) or {}, benchmark.expand(values))
 
     def open(self, device: str) -> dict[str, str]:
         _require(self.options.benchmark_needs, "benchmark")
@@ -111,47 +125,75 @@ class CommandBackend(Backend):
 
     def load(self, candidate: Candidate, arguments: Arguments) -> Kernel:
         template = self._template("benchmark", [*candidate.workload, *candidate.params])
-        return _Command(lambda: self._run(template, candidate), self.options.patterns, self.needs_time)
+        command = self._expand(template, candidate)
+        return _Command(command, candidate, self.study_dir, self.options.patterns, self.needs_time)
 
     def _template(self, key: str, names: Sequence[str]) -> CommandTemplate:
         return CommandTemplate(getattr(self.options, key), [*names, *PATH_PLACEHOLDERS], f"'command.{key}' =")
 
-    def _run(self, template: CommandTemplate, candidate: Candidate) -> Finished:
+    def _expand(self, template: CommandTemplate, candidate: Candidate) -> str:
         paths = {"artifact": candidate.artifact, "study_dir": self.study_dir, "device": candidate.device}
-        command = template.expand({**candidate.workload, **candidate.params, **paths})
-        finished = run_tool(command, cwd=candidate.directory)
-        if finished.status == SKIP_STATUS:
-            raise Skip(last_line(finished.stderr) or last_line(finished.stdout) or f"Exit status {SKIP_STATUS}")
-        if finished.status and (_last_json_object(finished.stdout) or {}).get("correct") is False:
-            raise _wrong(finished)
-        finished.raise_for_status()
-        return finished
+        return template.expand({**candidate.workload, **candidate.params, **paths})
+
+
+def _compile(command: str, candidate: Candidate) -> Finished:
+    finished = run_tool(command, cwd=candidate.directory)
+    refuse_reported_overrides(f"{finished.stderr}\n{finished.stdout}", candidate.params)
+    return _checked(finished)
+
+
+def _checked(finished: Finished) -> Finished:
+    if finished.status == SKIP_STATUS:
+        raise Skip(last_line(finished.stderr) or last_line(finished.stdout) or f"Exit status {SKIP_STATUS}")
+    if finished.status and (_last_json_object(finished.stdout) or {}).get("correct") is False:
+        raise _wrong(finished)
+    finished.raise_for_status()
+    return finished
 
 
 def _require(programs: list[str], lane: str) -> list[str]:
-    programs = [os.path.expandvars(program) for program in programs]
-    for program in programs:
-        if not shutil.which(program):
+    """Returns their paths."""
+    paths = []
+    for program in map(os.path.expandvars, programs):
+        if not (path := shutil.which(program)):
             raise UnavailableError(f"'{program}' was not found, and 'command.{lane}_needs' names it. Install it.")
-    return programs
-
-
-def _program_identities(command: str) -> dict[str, str]:
-    """The size and date of each program on PATH that a command starts, so that an upgrade shows."""
-    words = re.findall(r"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*([\w./+-]+)", command)
-    programs = {word: Path(found).stat() for word in words if word[0] != "." and (found := shutil.which(word))}
-    return {word: f"{stat.st_size} bytes, modified at {stat.st_mtime:.3f}" for word, stat in programs.items()}
+        paths.append(path)
+    return paths
 
 
 class _Command(Kernel):
     self_timed = True
 
-    def __init__(self, run: Any, patterns: dict[str, str], needs_time: bool) -> None:
-        super().__init__(self._keep_output, timed=run)
-        self._run, self._patterns, self._needs_time = run, patterns, needs_time
+    def __init__(
+        self, command: str, candidate: Candidate, study_dir: Path, patterns: dict[str, str], needs_time: bool
+    ) -> None:
+        super().__init__(self._keep_output, timed=lambda: _checked(self._run()))
+        self._command, self._candidate, self._study_dir = command, candidate, study_dir
+        self._patterns, self._needs_time = patterns, needs_time
+        self._named = NamedFiles(command, candidate.directory, study_dir)
+        candidate.dependencies = self._named.inputs()
+        # In case it is killed.
+        watch.declare(candidate)
+
+    def close(self) -> None:
+        self._candidate.dependencies = self._named.inputs()
+        self._candidate.written += self._named.redirected_to()
+
+    def _run(self) -> Finished:
+        return run_tool(self._command, cwd=self._candidate.directory)
 
     def _keep_output(self) -> None:
-        self._finished: Finished = self._run()
+        self._finished = _checked(self._run_traced() if self._candidate.traced else self._run())
+
+    def _run_traced(self) -> Finished:
+        with Trace() as trace:
+            finished = self._run()
+        if trace.accesses.hindered:
+            finished = self._run()
+        footprint = Footprint(trace.accesses, self._study_dir, self._candidate.directory)
+        # With a gap in the trace, what changed meanwhile is the best that is known.
+        self._candidate.written += [*footprint.written, *(self._named.changed() if footprint.gap else ())]
+        return finished
 
     def report(self) -> Report:
         printed = _last_json_object(self._finished.stdout)

@@ -63,13 +63,3 @@ def parse_make_rules(rules: str) -> list[str]:
     words = re.findall(r"(?:\\[ #]|[^\s])+", rules.replace("\\\n", " "))
     names = (re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words if not word.endswith(":"))
     return list(dict.fromkeys(names))
-
-
-def possible_shadows(headers: Sequence[str], folders: Sequence[str]) -> list[str]:
-    """Where a new file would be found in place of one of these headers."""
-    last_parts = {header: header.rpartition("/")[2] for header in headers}
-    names = {header.rpartition("/include/")[2] for header in headers} | set(last_parts.values())
-    # The C library's inner headers are many, and no one replaces them.
-    names = {name for name in names if "bits/" not in name and not name.startswith("/")}
-    inner = {name for header, name in last_parts.items() if "/bits/" in header}
-    return [f"{folder}/{name}" for folder in dict.fromkeys(folders) for name in sorted(names - inner)]

@@ -25,6 +25,7 @@ from tuitune.workers.child.user_code import import_file, trace_of
 # Parameters that go to the compiler, and not to the kernel.
 COMPILER_OPTIONS = ("num_warps", "num_stages", "maxnreg", "enable_fp_fusion")
 WARP_THREADS = 32
+PTX_NAME = "kernel.ptx"
 _TYPES = {
     "bool": "u1",
     **{f"{sign}int{bits}": f"{sign or 'i'}{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
@@ -48,7 +49,7 @@ class TritonOptions:
     arch: str = ""
     # Overwrite the L2 cache before each timed launch, outside the timing.
     flush_l2: bool = False
-    # Globs of further files that the kernel reads. The modules that it imports from beside it are known.
+    # Globs of further files that the kernel reads. The modules that it imports are known.
     inputs: list[str] = field(default_factory=list)
 
 
@@ -56,6 +57,7 @@ class TritonBackend(CubinBackend):
     Options = TritonOptions
     options: TritonOptions
     build_options = ("source", "arch", "inputs")
+    notes = (PTX_NAME,)
     extra = "triton"
 
     def files(self) -> list[str]:
@@ -79,8 +81,7 @@ class TritonBackend(CubinBackend):
             raise UnavailableError(f"{self.options.source} has no @triton.jit function '{self.options.function}'")
         self._kernel: Any = kernel
         self._arch = self.find_arch()
-        knobs = {f"${name}": value for name, value in os.environ.items() if name.startswith("TRITON_")}
-        return {"triton": triton.__version__, "arch": self._arch, **knobs}
+        return {"triton": triton.__version__, "arch": self._arch}
 
     def build(self, candidate: Candidate) -> Built:
         values = {**candidate.workload, **candidate.params}
@@ -91,7 +92,7 @@ class TritonBackend(CubinBackend):
         board.command(f"triton.compile({self.options.function}, {candidate.params}) for {self._arch}")
         compiled, log = self._compile(source, options)
         candidate.artifact.write_bytes(compiled.asm["cubin"])
-        (candidate.directory / "kernel.ptx").write_text(compiled.asm["ptx"])
+        (candidate.directory / PTX_NAME).write_text(compiled.asm["ptx"])
         facts, grid = compiled.metadata, sizes_of(self.options.grid, values, "triton.grid")
         # Every kernel takes these two after its own.
         for size in (facts.global_scratch_size, facts.profile_scratch_size):

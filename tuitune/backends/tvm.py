@@ -39,7 +39,7 @@ class TvmOptions:
     target: dict[str, Any] = field(default_factory=dict)
     # The function to call, in a module that has several.
     entry: str = "main"
-    # Globs of further files that the function reads. The modules that it imports from beside it are known.
+    # Globs of further files that the function reads. The modules that it imports are known.
     inputs: list[str] = field(default_factory=list)
 
 

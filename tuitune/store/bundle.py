@@ -3,56 +3,111 @@
 import contextlib
 import mmap
 import os
+import stat
+from collections.abc import Collection, Iterator
 from pathlib import Path
+from urllib.parse import quote, unquote_to_bytes
+
+import msgspec
 
 from tuitune.store.hashing import hash_file, hash_of
 
 RECEIPT_NAME = ".built.json"
 LOG_NAMES = ("compile.log", "benchmark.log", "finals.log", "drift.log", "profile.log", "finalize.log")
+# A source may be cut short by an editor, and that would kill us if it were mapped.
+_READ_WHOLE_BYTES = 1 << 22
 
-# The content hash of each file, by its path within the folder.
-Bundle = dict[str, str]
+
+class Entry(msgspec.Struct, array_like=True, frozen=True):
+    # Of a file's content, or of the file that a link leads to. Empty for anything else.
+    digest: str
+    mode: int
+    # Where a link points.
+    link: str = ""
+    # It is there for people to read, and the benchmark does not.
+    is_note: bool = False
 
 
-def bundle_in(directory: Path) -> Bundle:
-    bundle = {}
-    for folder, _, names in os.walk(directory):
-        inner = folder.removeprefix(str(directory)).lstrip("/")
-        for name in names:
-            path = f"{folder}/{name}"
-            if (inner or name not in (RECEIPT_NAME, *LOG_NAMES)) and os.path.isfile(path):  # noqa: PTH113
-                bundle[os.fsencode(f"{inner}/{name}".lstrip("/")).decode(errors="replace")] = hash_file(path)
+# By each one's path within the folder, quoted as in a URL, since it may be no valid text.
+Bundle = dict[str, Entry]
+
+
+def bundle_in(directory: Path, notes: Collection[str] = ()) -> Bundle:
+    bundle, root = {}, f"{directory}/"
+    pending = [name for name in os.listdir(root) if name not in (RECEIPT_NAME, *LOG_NAMES)]
+    while pending:
+        path = root + (name := pending.pop())
+        try:
+            mode = os.lstat(path).st_mode
+            if stat.S_ISDIR(mode) and (inner := os.listdir(path)):
+                pending += [f"{name}/{each}" for each in inner]
+                continue
+            link = os.readlink(path).removeprefix(root) if stat.S_ISLNK(mode) else ""
+            entry = Entry(hash_file(path) if os.path.isfile(path) else "", mode, _quoted(link), name in notes)
+        except OSError:
+            # What cannot be read is equal to nothing else.
+            entry = Entry("", 0, os.urandom(8).hex())
+        bundle[_quoted(name)] = entry
     return bundle
 
 
-def binary_hash(bundle: Bundle, artifact_name: str) -> str | None:
-    """The artifact may be a file or a folder."""
-    parts = {name: digest for name, digest in bundle.items() if name.partition("/")[0] == artifact_name}
-    return hash_of(parts) if parts else None
+def path_in(directory: Path, name: str) -> str:
+    return f"{directory}/{os.fsdecode(unquote_to_bytes(name))}"
 
 
-def is_plain(directory: Path) -> bool:
+def for_benchmark(bundle: Bundle) -> Bundle:
+    return {name: entry for name, entry in bundle.items() if not entry.is_note}
+
+
+def bundle_hash(bundle: Bundle) -> str | None:
+    """Equal for builds that leave the benchmark the same. None if they leave it nothing."""
+    return hash_of(left) if (left := for_benchmark(bundle)) else None
+
+
+def is_plain(bundle: Bundle) -> bool:
     """Whether copying its files would make the same folder: no links, and no empty folders."""
-    with os.scandir(directory) as entries:
-        return not any(
-            each.is_symlink() or (each.is_dir() and not (any((inner := Path(each)).iterdir()) and is_plain(inner)))
-            for each in entries
-        )
+    return all(stat.S_ISREG(entry.mode) for entry in bundle.values())
 
 
-def mentions(path: Path, text: str) -> bool:
-    # An empty file cannot be mapped.
-    with (
-        contextlib.suppress(OSError, ValueError),
-        path.open("rb") as file,
-        mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data,
-    ):
-        return data.find(os.fsencode(text)) >= 0
-    return False
+def linked_files(directory: Path, bundle: Bundle) -> list[str]:
+    """Those outside the folder that its links lead to."""
+    real_root = f"{directory.resolve()}/"
+    targets = (
+        os.path.realpath(path_in(directory, name)) for name, entry in bundle.items() if entry.digest and entry.link
+    )
+    return [target for target in targets if not target.startswith(real_root)]
+
+
+@contextlib.contextmanager
+def content_of(path: str) -> Iterator[bytes | mmap.mmap]:
+    """Empty if it is no file that can be read."""
+    with contextlib.ExitStack() as held:
+        content: bytes | mmap.mmap = b""
+        with contextlib.suppress(OSError, ValueError):
+            held.callback(os.close, fd := os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+            if (size_bytes := os.fstat(fd).st_size) <= _READ_WHOLE_BYTES:
+                content = os.read(fd, size_bytes)
+            else:
+                content = held.enter_context(mmap.mmap(fd, 0, prot=mmap.PROT_READ))
+        yield content
+
+
+def mentions(path: str, text: str) -> bool:
+    with content_of(path) as content:
+        return content.find(os.fsencode(text)) >= 0
 
 
 def holds(directory: Path, bundle: Bundle) -> bool:
+    """By content and by the right to run it, which is all that travels between hosts."""
+    files = [(path_in(directory, name), entry) for name, entry in bundle.items() if entry.digest]
     try:
-        return all(hash_file(directory / name) == digest for name, digest in bundle.items())
+        return all(
+            hash_file(path) == entry.digest and (entry.link or not (os.stat(path).st_mode ^ entry.mode) & stat.S_IXUSR)
+            for path, entry in files
+        )
     except OSError:
         return False
+
+
+def _quoted(name: str) -> str:
+    return quote(os.fsencode(name))

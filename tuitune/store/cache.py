@@ -1,7 +1,7 @@
 """The compile cache, shared by all of a user's runs and safe for several at once.
 
 An entry is a folder that appears by one rename. Its name is the key of all that is known before a build,
-and a hash of the dependencies that the build turned out to have, so each version of a header keeps its own.
+and a hash of what the build turned out to depend on, so each version of a header keeps its own.
 """
 
 import contextlib
@@ -10,15 +10,18 @@ import os
 import shutil
 import time
 import uuid
+import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 
 from tuitune.model.errors import InputError
-from tuitune.store.bundle import RECEIPT_NAME, Bundle, holds
-from tuitune.store.hashing import hash_of, hash_source
+from tuitune.store.bundle import RECEIPT_NAME, Bundle, bundle_hash, for_benchmark, holds, path_in
+from tuitune.store.hashing import DIGESTS_FOLDER, cache_root, hash_of, hash_source
 
 LIMIT_VARIABLE = "TUITUNE_CACHE_MB"
 DEFAULT_LIMIT_MB = 5000
@@ -29,11 +32,30 @@ _MANIFEST = "manifest.json"
 _LOG = "compile.log"
 
 
+class Anchor(msgspec.Struct, array_like=True):
+    """A build fits another copy of its study only if going up so many folders from there leads to the same place."""
+
+    folder: str
+    levels: int
+
+
 class Manifest(msgspec.Struct):
-    # The content hash of each, or "" for a path that must not exist.
+    key: str
+    # The digest of each, as in `Result.read`.
     dependencies: dict[str, str]
     bundle: Bundle
     result: dict[str, Any]
+    # Further digests that must hold for it to stand in for a build: of what it wrote elsewhere, and of listings.
+    conditions: dict[str, str] = {}
+    anchor: Anchor | None = None
+    # A keyed digest of each environment variable. A receipt has none.
+    variables: dict[str, str] = {}
+
+    def is_current(self, study_dir: str) -> bool:
+        if self.anchor and os.path.normpath(study_dir + "/.." * self.anchor.levels) != self.anchor.folder:
+            return False
+        digests = [*self.dependencies.items(), *self.conditions.items()]
+        return all(hash_source(path_of(name, study_dir)) == digest for name, digest in digests)
 
 
 @dataclass(frozen=True)
@@ -42,35 +64,41 @@ class Usage:
     size_bytes: int
 
 
-def is_current(dependencies: dict[str, str], study_dir: str) -> bool:
-    return all(hash_source(os.path.join(study_dir, path)) == digest for path, digest in dependencies.items())  # noqa: PTH118
+def path_of(name: str, study_dir: str) -> str:
+    """A build has hundreds of names, and os.path.join would take as long as looking at their files."""
+    return name if name.startswith("/") else f"{study_dir}/{name}"
 
 
 def seal(manifest: Manifest) -> bytes:
     """With a checksum, so that damage which leaves valid JSON shows too."""
-    return hash_of(manifest).encode() + b"\n" + msgspec.json.encode(manifest)
+    body = msgspec.json.encode(manifest)
+    return _checksum(body) + b"\n" + body
 
 
 def unseal(data: bytes) -> Manifest:
     checksum, _, body = data.partition(b"\n")
-    manifest = msgspec.json.decode(body, type=Manifest)
-    if hash_of(manifest).encode() != checksum:
+    if _checksum(body) != checksum:
         raise ValueError("the checksum does not match")
-    return manifest
+    return msgspec.json.decode(body, type=Manifest)
 
 
-def is_intact(directory: Path, bundle_hash: str) -> bool:
-    """Whether an attempt's folder still holds every file of the build that has this hash."""
+def _checksum(body: bytes) -> bytes:
+    return b"%08x" % zlib.crc32(body)
+
+
+def is_intact(directory: Path, wanted_hash: str, only: str | None = None) -> bool:
+    """Whether an attempt's folder still holds every file of the build that has this hash, or `only` one of them."""
     try:
-        bundle = unseal((directory / RECEIPT_NAME).read_bytes()).bundle
+        bundle = for_benchmark(unseal((directory / RECEIPT_NAME).read_bytes()).bundle)
     except (OSError, ValueError):
         return False
-    return hash_of(bundle) == bundle_hash and holds(directory, bundle)
+    wanted = {name: entry for name, entry in bundle.items() if only in (None, unquote(name.partition("/")[0]))}
+    return bundle_hash(bundle) == wanted_hash and holds(directory, wanted)
 
 
 class CompileCache:
     def __init__(self) -> None:
-        self.root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tuitune", "builds")
+        self.root = cache_root()
         self.problem = ""
         written = os.environ.get(LIMIT_VARIABLE) or str(DEFAULT_LIMIT_MB)
         try:
@@ -82,12 +110,12 @@ class CompileCache:
         """Whether `fetch` could find anything."""
         return os.path.isdir(self._folder(key))  # noqa: PTH112
 
-    def fetch(self, key: str, study_dir: str, directory: Path) -> Manifest | None:
-        """Copies a matching build into `directory`, which must be empty. A damaged entry is removed."""
+    def fetch(self, key: str, directory: Path, fits: Callable[[Manifest], bool]) -> Manifest | None:
+        """Copies the latest build that `fits` into `directory`, which must be empty. A damaged entry is removed."""
         for entry in self._versions(key):
             try:
                 manifest = unseal((entry / _MANIFEST).read_bytes())
-                if not is_current(manifest.dependencies, study_dir):
+                if not fits(manifest):
                     continue
                 _copy(entry / "files", directory, manifest.bundle)
                 if not holds(directory, manifest.bundle):
@@ -102,10 +130,12 @@ class CompileCache:
             return manifest
         return None
 
-    def store(self, key: str, manifest: Manifest, directory: Path) -> None:
+    def store(self, manifest: Manifest, directory: Path) -> None:
         """A cache that cannot be written is only slow, which `problem` then says."""
         staging = self.root / "new" / uuid.uuid4().hex
-        entry = self._folder(key) / hash_of(manifest.dependencies)
+        entry = self._folder(manifest.key) / hash_of(
+            manifest.dependencies, manifest.conditions, manifest.anchor, manifest.variables
+        )
         try:
             (staging / "files").mkdir(parents=True)
             size_bytes = _copy(directory, staging / "files", manifest.bundle)
@@ -132,7 +162,8 @@ class CompileCache:
 
     def _versions(self, key: str) -> list[Path]:
         try:
-            return list(self._folder(key).iterdir())
+            entries = list(self._folder(key).iterdir())
+            return sorted(entries, key=os.path.getmtime, reverse=True) if len(entries) > 1 else entries
         except OSError:
             return []
 
@@ -151,6 +182,7 @@ class CompileCache:
                 with contextlib.suppress(OSError):
                     entry.parent.rmdir()
                 excess -= size
+        shutil.rmtree(self.root / DIGESTS_FOLDER, ignore_errors=True)
         for staging in self.root.glob("new/*"):
             if time.time() - staging.stat().st_mtime > ABANDONED_AFTER_S:
                 shutil.rmtree(staging, ignore_errors=True)
@@ -168,7 +200,9 @@ class CompileCache:
 def _copy(source: Path, target: Path, bundle: Bundle) -> int:
     size_bytes = 0
     for name in [*bundle, *([_LOG] if (source / _LOG).exists() else [])]:
+        copy = Path(path_in(target, name))
         if "/" in name:
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-        size_bytes += Path(shutil.copy(source / name, target / name)).stat().st_size
+            copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path_in(source, name), copy)
+        size_bytes += copy.stat().st_size
     return size_bytes

@@ -1,8 +1,14 @@
-"""Content hashes of files and of plain data."""
+"""Content hashes of files and of plain data.
 
+A build can depend on a folder too. `src/*.{c,h}` stands for the names in `src` that have those suffixes, `src/*`
+for all its names but those of notes, logs and runs, and `src/**` for its being there.
+"""
+
+import contextlib
 import hashlib
 import os
 import stat
+import threading
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -10,12 +16,18 @@ from typing import NamedTuple
 import msgspec
 
 from tuitune.model.inputs import ABSENT
+from tuitune.store.files import write_whole
 
 HASH_CHARS = 32
+# In the cache's folder: the digests of large files, such as compilers, which would take each run a while.
+DIGESTS_FOLDER = "digests"
+_LARGE_BYTES = 1 << 20
 # A file changed this recently could change again within the clock's resolution.
 _SETTLED_NS = 2 * 10**9
 _MAX_REMEMBERED = 50_000
 _READ_BYTES = 1 << 16
+_NO_SOURCES = (".log", ".txt", ".md", ".out", ".o", ".d", "~", "#")
+_NO_SOURCE_NAMES = ("log", "__pycache__", "tuitune-runs")
 
 
 class FileState(NamedTuple):
@@ -23,8 +35,15 @@ class FileState(NamedTuple):
     changed_ns: int
 
 
+_Signature = tuple[int, ...]
 _NO_FILE = FileState(ABSENT, 0)
-_remembered: dict[str, tuple[tuple[int, ...], FileState]] = {}
+_remembered: dict[str, tuple[_Signature, FileState]] = {}
+# The first builds of all slots end at about the same time, and name the same compiler.
+_hashing_large = threading.Lock()
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tuitune", "builds")
 
 
 def hash_of(*values: object) -> str:
@@ -33,7 +52,7 @@ def hash_of(*values: object) -> str:
 
 def hash_file(path: str | Path) -> str:
     digest = hashlib.sha256()
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+    with open(path, "rb", buffering=0) as file:
         # Not hashlib.file_digest, whose buffer costs more than hashing a small file does.
         while data := file.read(_READ_BYTES):
             digest.update(data)
@@ -47,18 +66,83 @@ def hash_source(path: str) -> str:
 
 def state_of(path: str) -> FileState:
     try:
+        # For the many that are absent, this is quicker than an exception.
+        if not os.access(path, os.F_OK):
+            return _state_of_listing(path) if "/*" in path else _NO_FILE
         link = os.lstat(path)
-        status = os.stat(path) if stat.S_ISLNK(link.st_mode) else link  # noqa: PTH116
+        status = os.stat(path) if stat.S_ISLNK(link.st_mode) else link
         if not stat.S_ISREG(status.st_mode):
-            return _NO_FILE
+            return _state_of_folder(path) if stat.S_ISDIR(status.st_mode) else _NO_FILE
         signature = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, link.st_ctime_ns)
         if (known := _remembered.get(path)) and known[0] == signature:
             return known[1]
-        digest = hash_file(path)
+        is_lasting = status.st_size >= _LARGE_BYTES and _is_settled(max(signature[-2:]))
+        digest = _hash_large(path, signature) if is_lasting else hash_file(path)
         # Again, since it may have been saved while it was read.
-        state = FileState(digest, max(os.stat(path).st_ctime_ns, link.st_ctime_ns))  # noqa: PTH116
+        state = FileState(digest, max(os.stat(path).st_ctime_ns, link.st_ctime_ns))
     except OSError:
         return _NO_FILE
-    if time.time_ns() - state.changed_ns > _SETTLED_NS and len(_remembered) < _MAX_REMEMBERED:
-        _remembered[path] = (signature, state)
+    _remember(path, signature, state, state.changed_ns)
     return state
+
+
+def _is_settled(changed_ns: int) -> bool:
+    return time.time_ns() - changed_ns > _SETTLED_NS
+
+
+def _remember(path: str, signature: _Signature, state: FileState, changed_ns: int) -> None:
+    if _is_settled(changed_ns) and len(_remembered) < _MAX_REMEMBERED:
+        _remembered[path] = (signature, state)
+
+
+def _hash_large(path: str, signature: _Signature) -> str:
+    # Hosts may share a cache, and each have a file of their own at this path.
+    note = cache_root() / DIGESTS_FOLDER / hash_of(os.fsencode(path), os.uname().nodename)
+    with _hashing_large:
+        with contextlib.suppress(OSError, ValueError):
+            digest, _, seal = note.read_text().partition(" ")
+            if seal == hash_of(digest, signature):
+                return digest
+        digest = hash_file(path)
+        with contextlib.suppress(OSError):
+            note.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(note, f"{digest} {hash_of(digest, signature)}".encode())
+    return digest
+
+
+def _state_of_folder(path: str) -> FileState:
+    """A folder that appears where a build found nothing may hold what it was looking for."""
+    if not os.path.isdir(path):
+        return _NO_FILE
+    is_link = os.path.islink(path)
+    digest = hash_of("folder", os.fsencode(os.readlink(path)) if is_link else None)
+    return FileState(digest, os.lstat(path).st_ctime_ns if is_link else 0)
+
+
+def _state_of_listing(path: str) -> FileState:
+    folder, _, pattern = path.rpartition("/")
+    if pattern == "**":
+        return _state_of_folder(folder)
+    if pattern != "*" and not (pattern.startswith("*.{") and pattern.endswith("}")):
+        return _NO_FILE
+    status = os.stat(folder := f"{folder}/")
+    signature = (status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+    if (known := _remembered.get(path)) and known[0] == signature:
+        return known[1]
+    suffixes = tuple(f".{suffix}" for suffix in pattern[3:-1].split(","))
+    with os.scandir(folder) as listed:
+        shown = [entry for entry in listed if not entry.name.startswith(".")]
+    entries = [each for each in shown if (_may_be_source(each) if pattern == "*" else each.name.endswith(suffixes))]
+    if not entries:
+        return _NO_FILE
+    # No name was added after the folder last changed, nor after the last change to one of these files.
+    changed_ns = min(status.st_ctime_ns, max(entry.stat(follow_symlinks=False).st_ctime_ns for entry in entries))
+    state = FileState(hash_of(sorted(os.fsencode(entry.name) for entry in entries)), changed_ns)
+    _remember(path, signature, state, status.st_ctime_ns)
+    return state
+
+
+def _may_be_source(entry: os.DirEntry[str]) -> bool:
+    if entry.name in _NO_SOURCE_NAMES or entry.name.endswith(_NO_SOURCES):
+        return False
+    return not (entry.is_dir() and any(any(Path(entry).glob(f"{depth}events.jsonl")) for depth in ("", "*/")))

@@ -22,6 +22,8 @@ class HeldFiles:
         self.files: dict[str, Held] = {}
         # By this worker's jobs, and so no inputs.
         self.written: set[str] = set()
+        # Those of them that its own code wrote, and not a program.
+        self.written_itself: set[str] = set()
         self._study_dir = study_dir
         paths = [name if name.startswith("/") else f"{study_dir}/{name}" for name in named]
         self._named = {name_of(path, study_dir): Held(path, stamp_of(path), False) for path in paths}
@@ -33,6 +35,7 @@ class HeldFiles:
             name = name_of(path, self._study_dir)
             if use is Use.WRITTEN or (use is Use.READ_OR_WRITTEN and stamp_of(path) != stamp):
                 self._unreported_writes[name] = path
+                self.written_itself.add(name)
                 self.disown([name])
                 continue
             self.add({name: Held(path, stamp, use is Use.IMPORTED)})

@@ -112,6 +112,8 @@ class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
     repeatable: bool = False
     dependencies: list[str] = []
     knows_dependencies: bool = True
+    # Those of `wrote` that it only added to.
+    appended: list[str] = []
 
     # Of a measurement.
     samples_s: list[float] = []

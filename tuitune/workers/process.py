@@ -62,6 +62,7 @@ class Worker:
         """`package` is the name and file of the top-level package that holds the back end."""
         self.pid: int | None = None
         self.alive = True
+        self.started_ns = time.time_ns()
         self.dumps_stack = False
         self._paused_at: float | None = None
         self._paused_s = 0.0

@@ -140,6 +140,7 @@ class Session:
             raise RunError(reply.answer.reason)
         result = result_of(reply, Status.COMPILE_ERROR if job.task is Task.BUILD else Status.RUN_ERROR)
         declared, study_dir = reply.declared, job.recipe.study_dir
+        result.appended = [name_of(path, study_dir) for path in declared.appended]
         result.dependencies, result.knows_dependencies = list(declared.dependencies), declared.knows_dependencies
         result.wrote = sorted({*self.held.left_behind(), *(name_of(path, study_dir) for path in declared.written)})
         self.held.disown(result.wrote)

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
-import hashlib
+import json
 import os
 import re
-import shlex
-import shutil
 import sys
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,21 +20,20 @@ from tuitune.backends import (
     Candidate,
     CandidateError,
     Kernel,
-    UnavailableError,
     headers,
 )
 from tuitune.backends.c.call import RETURN_TYPES, Signature
+from tuitune.backends.c.compiler import Compiler
+from tuitune.backends.c.compiles import Compiles
 from tuitune.backends.inputs import matching_files
 from tuitune.model.errors import StudyError, suggest
 from tuitune.study.shell import as_word
 from tuitune.workers.child.channel import board
-from tuitune.workers.child.tools import first_error, last_line, run_tool
+from tuitune.workers.child.libraries import loaded_libraries
 
 # A folder has two links, and one more for each folder in it.
 ONE_THREAD_LINKS = 3
-_CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".C")
-# gcc and clang read these besides their flags.
-_COMPILER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH")
+SIGNATURE_NAME = "signature.json"
 
 
 @dataclass
@@ -61,6 +58,9 @@ class CBackend(Backend):
     build_options = ("source", "flags", "compiler")
     artifact_name = "kernel.so"
     forks = True
+    # It traces the compiles that need it.
+    tracing = "none"
+    variables = ("CC", "CXX")
     _library: Any = None
 
     def files(self) -> list[str]:
@@ -85,40 +85,17 @@ class CBackend(Backend):
             raise StudyError(f"'c.returns' cannot be '{returns}'. {suggest(returns, RETURN_TYPES)}")
 
     def toolchain(self) -> dict[str, str]:
-        variable, usual = ("CXX", "c++") if self.options.source.endswith(_CXX_SUFFIXES) else ("CC", "cc")
-        written = self.options.compiler or os.environ.get(variable) or usual
-        self._compiler = [written]
-        with contextlib.suppress(ValueError):
-            self._compiler = [written] if shutil.which(written) else shlex.split(written) or [written]
-        if not (program := shutil.which(self._compiler[0])):
-            raise UnavailableError(
-                f"the C compiler '{written}' was not found. Install it, or set 'c.compiler' or ${variable}."
-            )
-        version = run_tool([*self._compiler, "--version"]).stdout.partition("\n")[0]
-        # The predefined macros say what `-march=native` means here, and the search list whose a header is.
-        target_flags = [flag for flag in self.options.flags if flag.startswith(("-m", "--target=", "--sysroot="))]
-        probe = run_tool([*self._compiler, *target_flags, "-E", "-dM", "-v", "-x", "c", os.devnull], log_stdout=False)
-        if probe.status:
-            raise UnavailableError(f"'{written}' does not work: {first_error(probe.stderr) or last_line(probe.stderr)}")
-        variables = [os.environ.get(name, "") for name in _COMPILER_VARIABLES]
-        self._variable_folders = [folder for value in variables[:3] for folder in value.split(":") if folder]
-        listed = re.findall(r"^ (/\S+)$", probe.stderr, re.MULTILINE)
-        self._system_folders = tuple(
-            f"{os.path.normpath(folder)}/" for folder in listed if folder not in self._variable_folders
-        )
+        compiler = Compiler(self.options.compiler, self.options.source, self.options.flags)
+        self._compiles = Compiles(compiler, self.study_dir)
         # Linking it adds a tenth to a short compile, so only a source that speaks of it gets it.
         uses_libm = any(
             re.search(rb"math|complex|__builtin_", (self.study_dir / name).read_bytes())
             for name in self._compiled_files()
         )
         self._libraries = ["-lm"] if uses_libm else []
-        stat = Path(program).stat()
-        tuning = re.findall(r"-m(?:arch|tune|cpu)=\S+|--param\W+l[12]-\S+", probe.stderr)
-        identity = [Path(program).resolve(), stat.st_size, stat.st_mtime_ns, probe.stdout, tuning, variables]
-        return {
-            "compiler": version or written,
-            "compiler build and target": hashlib.sha256(repr(identity).encode()).hexdigest()[:16],
-        }
+        text = (self.study_dir / self.options.source).read_text(errors="replace")
+        self._signature = Signature.in_source(text, self.options.function, self.options.returns)
+        return compiler.facts
 
     def build(self, candidate: Candidate) -> Built:
         source, flags = self.options.source, self.options.flags
@@ -126,27 +103,19 @@ class CBackend(Backend):
         definitions = [f"-D{name}={as_word(value)}" for name, value in values.items()]
         # The source comes before the flags, since a library must follow what needs it.
         inputs = [f"./{source}" if source.startswith(("-", "@")) else source, *flags, *self._libraries]
-        command = [*self._compiler, "-shared", "-fPIC", *definitions, *inputs, "-o", str(candidate.artifact)]
-        finished = run_tool([*command, "-MD", "-MF", "-"], log_stdout=False)
-        read = headers.parse_make_rules(finished.stdout)
-        folders = [str(Path(source).parent), *headers.include_folders(flags), *self._variable_folders]
-        candidate.dependencies = [
-            *read,
-            *headers.possible_shadows(read, folders),
-            *headers.libraries_in_flags(flags),
-        ]
-        candidate.user_files = [path for path in read if not os.path.normpath(path).startswith(self._system_folders)]
+        compiled = self._compiles.run(["-shared", "-fPIC", *definitions, *inputs], candidate)
         try:
-            finished.raise_for_status()
+            compiled.finished.raise_for_status()
         except CandidateError as error:
-            # A missing header or library may turn up anywhere, and is in no list of dependencies.
-            error.repeatable &= bool(read) and not re.search("fatal error|collect2|linker", finished.stderr)
+            # A header or a library that is missing is the machine's fault as often as the source's.
+            error.repeatable &= not compiled.may_lack_a_file
             raise
+        # With the binary, so that it is never called as another version of the source declares it.
+        (candidate.directory / SIGNATURE_NAME).write_text(json.dumps(self._signature))
         return Built()
 
     def open(self, device: str) -> dict[str, str]:
-        text = (self.study_dir / self.options.source).read_text(errors="replace")
-        self._signature = Signature(text, self.options.function, self.options.returns)
+        self._loaded_before = set(loaded_libraries())
         return {}
 
     def load(self, candidate: Candidate, arguments: Arguments) -> Kernel:
@@ -161,7 +130,20 @@ class CBackend(Backend):
                 f"No function '{name}' in the library: is it static, or C++ without extern \"C\"?"
             ) from None
         board.command(f"{name}({', '.join(arguments)}) in {candidate.artifact}")
-        return self._signature.bind(function, arguments)
+        self._note_libraries(candidate)
+        signature = Signature(*json.loads((candidate.directory / SIGNATURE_NAME).read_text()))
+        # Again, for those that the kernel has loaded itself.
+        return _Function(*signature.bind(function, arguments), lambda: self._note_libraries(candidate))
+
+    def _note_libraries(self, candidate: Candidate) -> None:
+        """They are part of the kernel, and of no binary of ours. The harness may have loaded one of the study's."""
+        passing = (f"{candidate.directory.parent}/", f"{tempfile.gettempdir()}/")
+        for path in loaded_libraries():
+            is_of_study = not path.startswith("/") or path.startswith(f"{self.study_dir}/")
+            if (is_of_study or path not in self._loaded_before) and not (
+                _is_installed(path) or path.startswith(passing)
+            ):
+                candidate.dependencies.append(os.path.realpath(path) if "/../" in path else path)
 
     def has_unloaded(self) -> bool:
         # A thread that the kernel left may still be running its code.
@@ -174,4 +156,18 @@ class CBackend(Backend):
         library, self._library, loader = self._library, None, ctypes.CDLL(None)
         loader.dlclose(ctypes.c_void_p(library._handle))
         # C++ can pin a library, whose symbols would then stand in for the next candidate's.
-        return not loader.dlopen(os.fsencode(library._name), os.RTLD_NOLOAD | os.RTLD_LAZY)
+        return self._loaded_before.issuperset(path for path in loaded_libraries() if not _is_installed(path))
+
+
+class _Function(Kernel):
+    def __init__(self, call: Callable[[], Any], timed: Callable[[], Any], on_close: Callable[[], None]) -> None:
+        super().__init__(call, timed)
+        self._on_close = on_close
+
+    def close(self) -> None:
+        self._on_close()
+
+
+def _is_installed(path: str) -> bool:
+    """As Python's own are, and those of the modules that it imports while it measures."""
+    return "/lib/python" in path or "/site-packages/" in path

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ctypes
 import functools
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from tuitune.backends import Arguments, Kernel, UnavailableError
+from tuitune.backends import Arguments, UnavailableError
 
 SCALAR_TYPES: dict[str, Any] = {
     name: getattr(ctypes, f"c_{known}")
@@ -27,30 +28,35 @@ _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _QUALIFIER = re.compile(r"\b(?:const|volatile|register|restrict|__restrict|__restrict__)\b")
 
 
-class Signature:
-    def __init__(self, source: str, function: str, returns: str) -> None:
+class Signature(NamedTuple):
+    function: str
+    returns: str
+    # Each one's type, with a * for a pointer. None are known if `#if` or a macro could change them.
+    parameters: list[str]
+
+    @classmethod
+    def in_source(cls, source: str, function: str, returns: str) -> Signature:
         text = " ".join(_COMMENT.sub(" ", source).split())
         types = "|".join(sorted(RETURN_TYPES, key=len, reverse=True))
         declared = re.search(rf"\b({types}) {re.escape(function)} ?\(", text)
-        self._function = function
-        self._returns = RETURN_TYPES[returns or (declared[1] if declared else "void")]
         definitions = re.findall(rf"\b{re.escape(function)} ?\(([^{{}};]*)\) ?\{{", text)
-        # Each one's type, with a * for a pointer. None are known if `#if` or a macro could change them.
-        self._parameters = _parameter_types(definitions[0]) if len(definitions) == 1 else []
+        parameters = _parameter_types(definitions[0]) if len(definitions) == 1 else []
+        return cls(function, returns or (declared[1] if declared else "void"), parameters)
 
-    def bind(self, function: Any, arguments: Arguments) -> Kernel:
+    def bind(self, function: Any, arguments: Arguments) -> tuple[Callable[[], Any], Callable[[], Any]]:
+        """The call to check, and the call to time."""
         import numpy as np
 
-        if len(arguments) < len(self._parameters):
+        if len(arguments) < len(self.parameters):
             raise UnavailableError(
-                f"{self._function}() takes {len(self._parameters)} arguments, and the harness's arguments() gives "
+                f"{self.function}() takes {len(self.parameters)} arguments, and the harness's arguments() gives "
                 f"{len(arguments)}. Parameters and the workload reach C as definitions, not as arguments."
             )
-        declared = [*self._parameters, *[""] * len(arguments)]
-        function.restype = self._returns
+        declared = [*self.parameters, *[""] * len(arguments)]
+        function.restype = RETURN_TYPES[self.returns]
         call = functools.partial(function, *map(self._as_c_value, arguments, arguments.values(), declared))
         # ctypes widens a float to a double, which would be checked as one.
-        return Kernel((lambda: np.float32(call())) if self._returns is ctypes.c_float else call, timed=call)
+        return (lambda: np.float32(call())) if self.returns == "float" else call, call
 
     def _as_c_value(self, name: str, value: Any, declared: str) -> Any:
         import numpy as np
@@ -76,9 +82,7 @@ class Signature:
         raise UnavailableError(f"the argument '{name}' is a {type(value).__name__}, which cannot be passed to C")
 
     def _mismatch(self, name: str, given: str, declared: str, advice: str) -> UnavailableError:
-        return UnavailableError(
-            f"the argument '{name}' is {given}, where {self._function}() takes {declared}. {advice}"
-        )
+        return UnavailableError(f"the argument '{name}' is {given}, where {self.function}() takes {declared}. {advice}")
 
 
 def _parameter_types(written: str) -> list[str]:

@@ -12,13 +12,13 @@ from pathlib import Path
 from tuitune.backends import Built, Candidate, CandidateError, UnavailableError, headers
 from tuitune.backends.cuda.cubin import CubinBackend, check_sizes, size_of, sizes_of
 from tuitune.backends.cuda.launch import Launch
+from tuitune.backends.overrides import PREPROCESSED_BYTES, may_override, refuse_overrides
 from tuitune.backends.template import check_flags, fill_flags
 from tuitune.study.shell import as_word
-from tuitune.workers.child.tools import first_error, last_line, run_tool
+from tuitune.workers.child.tools import first_error, last_line, run_program, run_tool
 
 PRELUDE_NAME = "parameters.h"
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
-_COMPILER_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH")
 
 
 @dataclass
@@ -47,6 +47,8 @@ class CudaBackend(CubinBackend):
     Options = CudaOptions
     options: CudaOptions
     build_options = ("source", "flags", "compiler", "arch")
+    notes = (PRELUDE_NAME,)
+    variables = ()
 
     def files(self) -> list[str]:
         sources = [self.options.source, *headers.files_in_flags(self.options.flags, self.study_dir)]
@@ -70,8 +72,7 @@ class CudaBackend(CubinBackend):
         probe = run_tool([compiler, f"-arch={self._arch}", "-E", "-x", "cu", os.devnull], log_stdout=False)
         if probe.status:
             raise UnavailableError(f"'{written}' does not work: {first_error(probe.stderr) or last_line(probe.stderr)}")
-        variables = {f"${name}": os.environ[name] for name in _COMPILER_VARIABLES if name in os.environ}
-        return {"nvcc": last_line(run_tool([compiler, "--version"]).stdout), "arch": self._arch, **variables}
+        return {"nvcc": last_line(run_tool([compiler, "--version"]).stdout), "arch": self._arch}
 
     def build(self, candidate: Candidate) -> Built:
         options, values = self.options, {**candidate.workload, **candidate.params}
@@ -83,21 +84,29 @@ class CudaBackend(CubinBackend):
         definitions = [f"#define {name} {as_word(value)}\n" for name, value in values.items()]
         prelude.write_text("".join([*self._library_includes(files), *definitions]), encoding="utf-8")
         flags = fill_flags(options.flags, values)
-        command = [self._compiler, "-cubin", f"-arch={self._arch}", "-Xptxas", "-v", *flags]
+        arguments = [f"-arch={self._arch}", *flags]
         # nvcc splits a list of files at commas, unless they are in quotes.
-        command += ["-include", f'"{prelude}"' if "," in str(prelude) else str(prelude)]
-        command += ["-x", "cu", os.path.join(".", options.source), "-o", str(candidate.artifact)]  # noqa: PTH118
+        arguments += ["-include", f'"{prelude}"' if "," in str(prelude) else str(prelude)]
+        arguments += ["-x", "cu", os.path.join(".", options.source)]  # noqa: PTH118
+        command = [self._compiler, "-cubin", "-Xptxas", "-v", *arguments, "-o", str(candidate.artifact)]
         finished = run_tool([*command, "-MD", "-MF", str(rules)])
         # The rule's target is a path whose spaces nvcc does not escape.
         rule = rules.read_text(errors="replace").partition(" : ")[2] if rules.exists() else ""
         read = [path for path in headers.parse_make_rules(rule) if Path(path).name != PRELUDE_NAME]
         rules.unlink(missing_ok=True)
-        candidate.dependencies = [*files, *read]
-        candidate.user_files = [path for path in read if not Path(path).is_absolute()]
+        # For a machine with no tracing.
+        candidate.dependencies = [
+            self._compiler,
+            *(os.path.realpath(path) if "/../" in path else path for path in read),
+        ]
+        if may_override([*files, *read], candidate.params):
+            asking = [self._compiler, "-E", "-Xcompiler", "-dD,-w", *arguments]
+            said = run_program(asking, log_stdout=False, log_stderr=False, kept_bytes=PREPROCESSED_BYTES)
+            refuse_overrides(said.stdout, candidate.params, PRELUDE_NAME)
         try:
             finished.raise_for_status()
         except CandidateError as error:
-            # A missing header may turn up anywhere, and is in no list of dependencies.
+            # A missing header is the machine's fault as often as the source's.
             error.repeatable &= bool(read)
             raise
         function, log = self._entry(finished.stderr)

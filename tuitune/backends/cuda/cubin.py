@@ -40,6 +40,8 @@ class CubinBackend(Backend):
     artifact_name = "kernel.cubin"
     device_env = DEVICE_VARIABLES["cuda"]
     extra = "cuda"
+    # Looking for the GPU reads much that no build depends on.
+    tracing = "builds"
 
     def __init__(self, options: Any, study_dir: Path) -> None:
         super().__init__(options, study_dir)

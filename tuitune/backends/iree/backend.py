@@ -65,6 +65,8 @@ class IreeBackend(Backend):
     options: IreeOptions
     build_options = ("source", "flags", "spec", "spec_if", "compiler", "inputs")
     artifact_name = "module.vmfb"
+    notes = (INPUT_NAME, SPEC_NAME)
+    variables = ()
 
     def __init__(self, options: IreeOptions, study_dir: Path) -> None:
         super().__init__(options, study_dir)

@@ -56,6 +56,8 @@ class NkiBackend(Backend):
     build_options = ("source", "function", "flags", "inputs")
     artifact_name = "kernel.neff"
     device_env = "NEURON_RT_VISIBLE_CORES"
+    # An import of the SDK may look for a device, which no build depends on.
+    tracing = "builds"
 
     def __init__(self, options: NkiOptions, study_dir: Path) -> None:
         super().__init__(options, study_dir)

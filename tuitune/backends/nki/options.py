@@ -27,5 +27,5 @@ class NkiOptions:
     flops: str = ""
     # Profile each candidate after its timing.
     profile: bool = True
-    # Globs of further files that the kernel reads. The modules that it imports from beside it are known.
+    # Globs of further files that the kernel reads. The modules that it imports are known.
     inputs: list[str] = field(default_factory=list)

@@ -2,87 +2,141 @@
 
 import asyncio
 import contextlib
+import functools
+import os
 import shutil
 import time
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
-from tuitune.engine.local.proof import FileProof
+from tuitune.engine.local.proof import CLOCK_LAG_NS, FileProof
+from tuitune.engine.local.reuse import anchor_of, conditions_of, needs_its_folder
+from tuitune.engine.local.toolchain import Toolchain
 from tuitune.model.candidate import Status
 from tuitune.model.inputs import CHANGED, name_of
-from tuitune.store.bundle import RECEIPT_NAME, binary_hash, bundle_in, holds, is_plain, mentions
-from tuitune.store.cache import CompileCache, Manifest, is_current, seal, unseal
+from tuitune.store.bundle import RECEIPT_NAME, bundle_hash, bundle_in, holds, is_plain, linked_files
+from tuitune.store.cache import CompileCache, Manifest, path_of, seal, unseal
 from tuitune.store.hashing import hash_of, hash_source
 from tuitune.workers.jobs import Job, Result
 from tuitune.workers.session import Session
 
 # Raise it when a built-in back end starts to build differently.
-CACHE_LAYOUT = 1
+CACHE_LAYOUT = 2
+
+# Most builds of a run name the same few hundred files.
+_name_of = functools.lru_cache(1 << 14)(name_of)
 
 
-async def build(
-    job: Job, directory: Path, session: Session, toolchain: str, cache: CompileCache, proof: FileProof
-) -> Result:
-    key = _key(job, toolchain)
-    if not (directory.exists() or cache.has(key)):
-        # Nothing is to be copied, and a slot should not wait for a thread to say so.
-        directory.mkdir(parents=True)
-    elif found := await asyncio.to_thread(_find, job, key, directory, cache):
-        return msgspec.convert({**found.result, "cached": True, "read": found.dependencies}, Result)
-    await session.start(job.recipe)
-    started_ns = time.time_ns()
-    result = await session.run(job, directory)
-    result.toolchain = toolchain
-    unchanged = key == _key(job, toolchain)
-    await asyncio.to_thread(_keep, job, key if unchanged else None, result, directory, cache, proof, started_ns)
-    return result
+class Builder:
+    """One for each compile slot."""
+
+    def __init__(self, session: Session, cache: CompileCache, proof: FileProof) -> None:
+        self._session = session
+        self._cache = cache
+        self._proof = proof
+        self._last_found: list[str] = []
+
+    async def build(self, job: Job, directory: Path, toolchain: Toolchain) -> Result:
+        session, key = self._session, _key(job, toolchain)
+        if not (directory.exists() or self._cache.has(key)):
+            # Nothing is to be copied, and a slot should not wait for a thread to say so.
+            directory.mkdir(parents=True)
+        elif found := await asyncio.to_thread(self._find, job, key, directory, toolchain):
+            known = {"cached": True, "read": found.dependencies, "toolchain": toolchain.digest}
+            return msgspec.convert(found.result | known, Result)
+        await session.start(job.recipe)
+        since_ns = time.time_ns()
+        result = await session.run(job, directory)
+        if session.facts != toolchain.facts:
+            # This worker started after the compiler was replaced.
+            toolchain = Toolchain(job.recipe, session.facts)
+        # A worker may keep what it learnt from a file, so that must have held still since the worker started.
+        remembers = not toolchain.backend.external
+        if remembers and session.worker:
+            since_ns = min(since_ns, session.worker.started_ns + CLOCK_LAG_NS)
+        await asyncio.to_thread(self._keep, job, key, result, directory, toolchain, since_ns)
+        if remembers and any(digest == CHANGED and name not in result.wrote for name, digest in result.read.items()):
+            await session.close()
+        return result
+
+    def _find(self, job: Job, key: str, directory: Path, toolchain: Toolchain) -> Manifest | None:
+        """Leaves the build in `directory`, or else leaves it empty."""
+        study_dir = job.recipe.study_dir
+        if directory.exists():
+            # An earlier runner built this attempt: it was interrupted, or compiled only.
+            with contextlib.suppress(OSError, ValueError):
+                receipt = unseal((directory / RECEIPT_NAME).read_bytes())
+                is_same = (receipt.key, receipt.result.get("toolchain")) == (key, toolchain.digest)
+                if (
+                    is_same
+                    and (job.recipe.cacheable or job.purpose)
+                    and receipt.is_current(study_dir)
+                    and holds(directory, receipt.bundle)
+                ):
+                    return receipt
+            shutil.rmtree(directory, ignore_errors=True)
+        directory.mkdir(parents=True, exist_ok=True)
+        if not job.recipe.cacheable:
+            return None
+        found = self._cache.fetch(
+            key, directory, lambda each: each.is_current(study_dir) and toolchain.would_build_alike(each)
+        )
+        if found and found.result["status"] == Status.OK:
+            _write_receipt(
+                directory, replace(found, result=found.result | {"toolchain": toolchain.digest}, variables={})
+            )
+        elif found and job.fresh:
+            (directory / "compile.log").unlink(missing_ok=True)
+            return None
+        return found
+
+    def _keep(self, job: Job, key: str, result: Result, directory: Path, toolchain: Toolchain, since_ns: int) -> None:
+        recipe, study_dir = job.recipe, job.recipe.study_dir
+        built = result.status is Status.OK
+        bundle = bundle_in(directory, toolchain.backend.notes) if built else {}
+        read = self._read_by(job, result, linked_files(directory, bundle), since_ns)
+        products = {name: hash_source(path_of(name, study_dir)) for name in result.wrote if name not in result.appended}
+        if products and built:
+            result.launch += hash_of(products)
+        result.bundle = result.binary = bundle_hash(bundle)
+        result.toolchain, result.read, result.dependencies = toolchain.digest, {}, []
+        conditions, anchor = conditions_of(read, study_dir) | products, anchor_of(read, bundle, directory, toolchain)
+        manifest = Manifest(key, read, bundle, msgspec.to_builtins(result), conditions, anchor)
+        result.read = read
+        if built:
+            _write_receipt(directory, manifest)
+        is_known = result.knows_dependencies and CHANGED not in read.values() and key == _key(job, toolchain)
+        can_move = is_plain(bundle) and not needs_its_folder(bundle, directory)
+        if recipe.cacheable and is_known and can_move and (built or result.repeatable):
+            self._cache.store(replace(manifest, variables=toolchain.variables), directory)
+
+    def _read_by(self, job: Job, result: Result, linked: list[str], since_ns: int) -> dict[str, str]:
+        study_dir = job.recipe.study_dir
+        declared = [_name_of(path, study_dir) for path in job.recipe.build_files]
+        # One that was killed did not get to say what it read, which is most likely what the last one did.
+        was_killed = result.limit or result.unforeseen
+        found = [_name_of(path, study_dir) for path in [*result.dependencies, *linked]] + self._last_found * bool(
+            was_killed
+        )
+        # The worker's own code may write a file for a program to read.
+        self._last_found = [name for name in dict.fromkeys(found) if name not in self._session.held.written_itself]
+        read = self._proof.digests([*declared, *self._last_found], study_dir, since_ns)
+        if was_killed:
+            # Nor did it say what it wrote.
+            read = {name: digest for name, digest in read.items() if digest != CHANGED or name in declared}
+        return read | result.read | {name: CHANGED for name in result.wrote if name in read}
 
 
-def _key(job: Job, toolchain: str) -> str:
+def _key(job: Job, toolchain: Toolchain) -> str:
     recipe = job.recipe
     # As the files are now, which is what the compiler will read.
-    files = {name: hash_source(str(Path(recipe.study_dir, name))) for name in recipe.build_files}
-    lane = recipe.compile.python, recipe.compile.env
-    return hash_of(CACHE_LAYOUT, recipe.backend, recipe.options, lane, toolchain, files, job.params, job.workload)
+    files = {name: hash_source(path_of(name, recipe.study_dir)) for name in recipe.build_files}
+    return hash_of(CACHE_LAYOUT, recipe.backend, recipe.options, toolchain.identity, files, job.params, job.workload)
 
 
-def _find(job: Job, key: str, directory: Path, cache: CompileCache) -> Manifest | None:
-    """Leaves the build in `directory`, or else leaves it empty."""
-    if directory.exists():
-        # An earlier runner built this attempt: it was interrupted, or compiled only, or the finals want it.
-        # If what the build reads is unknown, only the finals may trust it, since they need that very binary.
-        with contextlib.suppress(OSError, ValueError):
-            receipt = unseal((directory / RECEIPT_NAME).read_bytes())
-            current = receipt.result.get("key") == key and is_current(receipt.dependencies, job.recipe.study_dir)
-            if current and (job.recipe.cacheable or job.purpose) and holds(directory, receipt.bundle):
-                return receipt
-        shutil.rmtree(directory, ignore_errors=True)
-    directory.mkdir(parents=True, exist_ok=True)
-    found = cache.fetch(key, job.recipe.study_dir, directory) if job.recipe.cacheable else None
-    if found and found.result["status"] == Status.OK:
-        (directory / RECEIPT_NAME).write_bytes(seal(found))
-    elif job.fresh:
-        return None
-    return found
-
-
-def _keep(
-    job: Job, key: str | None, result: Result, directory: Path, cache: CompileCache, proof: FileProof, started_ns: int
-) -> None:
-    study_dir = job.recipe.study_dir
-    built = result.status is Status.OK
-    bundle = bundle_in(directory) if built else {}
-    result.binary, result.bundle = binary_hash(bundle, job.recipe.artifact_name), hash_of(bundle) if bundle else None
-    names = [name_of(path, study_dir) for path in [*job.recipe.build_files, *result.dependencies]]
-    if any(mentions(directory / name, study_dir) for name in bundle):
-        # It may read the study's files as it runs, so it is no use once they are gone from there.
-        names += [str(Path(study_dir, name)) for name in job.recipe.build_files]
-    read, result.dependencies = proof.digests(names, study_dir, started_ns) | result.read, []
-    manifest = Manifest(read, bundle, {**msgspec.to_builtins(result), "key": key})
-    result.read = read
-    if built:
-        (directory / RECEIPT_NAME).write_bytes(seal(manifest))
-    is_known = key is not None and result.knows_dependencies and CHANGED not in read.values()
-    if key and is_known and (built or result.repeatable) and job.recipe.cacheable and is_plain(directory):
-        cache.store(key, manifest, directory)
+def _write_receipt(directory: Path, manifest: Manifest) -> None:
+    if os.path.isdir(path := directory / RECEIPT_NAME):  # noqa: PTH112
+        shutil.rmtree(path, ignore_errors=True)
+    path.write_bytes(seal(manifest))

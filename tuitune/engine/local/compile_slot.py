@@ -1,9 +1,9 @@
 """A slot that builds candidates on this machine."""
 
-from tuitune.engine.local import builds
+from tuitune.engine.local.builds import Builder
 from tuitune.engine.local.host import Host
+from tuitune.engine.local.toolchain import Toolchain
 from tuitune.model.events import SlotInfo
-from tuitune.store.hashing import hash_of
 from tuitune.workers.jobs import Job, Prepared, Recipe, Result
 from tuitune.workers.session import Session
 
@@ -13,22 +13,24 @@ class CompileSlot:
         self.info = SlotInfo(name, "compile")
         self._host = host
         self._session = Session("compile", host.cores.compile_cores)
+        self._builder = Builder(self._session, host.cache, host.proof)
         host.compilers.append(self._session)
 
     async def prepare(self, recipe: Recipe) -> Prepared:
-        await self._host.start(self._session, recipe)
-        self._host.toolchain = recipe, hash_of(self._session.facts)
-        return Prepared(self._host.facts() | self._session.facts, self._host.toolchain[1])
+        host, session = self._host, self._session
+        await host.start(session, recipe)
+        if host.toolchain is None or (host.toolchain.recipe, host.toolchain.facts) != (recipe, session.facts):
+            host.toolchain = Toolchain(recipe, session.facts)
+        return Prepared(host.facts() | session.facts, host.toolchain.digest)
 
     async def run(self, job: Job) -> Result:
         host = self._host
         await host.await_starts()
         # The cache's key needs the toolchain, which one worker can tell for all.
-        if host.toolchain is None or host.toolchain[0] != job.recipe:
+        if host.toolchain is None or host.toolchain.recipe != job.recipe:
             await self.prepare(job.recipe)
         assert host.toolchain is not None
-        directory = host.work_dir / job.folder
-        result = await builds.build(job, directory, self._session, host.toolchain[1], host.cache, host.proof)
+        result = await self._builder.build(job, host.work_dir / job.folder, host.toolchain)
         host.notice("cache", host.cache.problem)
         return host.blame_disk(result)
 

@@ -15,6 +15,7 @@ from tuitune.engine.local.cores import CorePlan, move_own_threads
 from tuitune.engine.local.measured_files import MeasuredFiles
 from tuitune.engine.local.proof import FileProof
 from tuitune.engine.local.stored_inputs import StoredInputs
+from tuitune.engine.local.toolchain import Toolchain
 from tuitune.model.candidate import FAILED
 from tuitune.model.errors import RunError
 from tuitune.store.cache import CompileCache
@@ -36,7 +37,7 @@ class Host:
         self.cache = CompileCache()
         self.inputs = StoredInputs(work_dir / ".inputs")
         self.compilers: list[Session] = []
-        self.toolchain: tuple[Recipe, str] | None = None
+        self.toolchain: Toolchain | None = None
         self.proof = FileProof()
         self.unreported_wrongs = UnreportedWrongs()
         self.measured_files = MeasuredFiles(self.proof)

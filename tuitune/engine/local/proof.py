@@ -1,11 +1,11 @@
 """Proving, after a job, that the files which it read did not change under it."""
 
-import os
 import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from tuitune.model.inputs import CHANGED
+from tuitune.store.cache import path_of
 from tuitune.store.hashing import FileState, state_of
 
 # A file's date comes from a clock that can lag by a scheduler tick.
@@ -25,8 +25,7 @@ class FileProof:
 
     def digests(self, names: Iterable[str], study_dir: str, since_ns: int) -> dict[str, str]:
         """Each file's digest, or CHANGED unless it has been as it is now since `since_ns`, a `time.time_ns()`."""
-        # There are dozens for each build, and pathlib would take as long as all the rest.
-        return {name: self._digest(os.path.join(study_dir, name), since_ns) for name in names}  # noqa: PTH118
+        return {name: self._digest(path_of(name, study_dir), since_ns) for name in names}
 
     def _digest(self, path: str, since_ns: int) -> str:
         state, earlier = state_of(path), self._seen.get(path)

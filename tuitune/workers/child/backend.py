@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from tuitune.model.errors import Skip as Skip
 
@@ -57,13 +57,15 @@ class Candidate:
     device: str = ""
     # What the back end's `recording` holds of this point.
     recorded: dict[str, Any] = field(default_factory=dict)
-    # What the build read beyond the study's files, for the cache's key. A path that does not exist
-    # counts too: one that would change the build if it appeared. Filled in even if the build fails.
+    # What the job read beyond the study's files. A path that does not exist counts too: one that would change
+    # the result if it appeared. What a build's programs read is added for it: see `Backend.tracing`.
     dependencies: list[str] = field(default_factory=list)
     # Those of them that are the user's own, and so join the study's files.
     user_files: list[str] = field(default_factory=list)
     # The files outside `directory` that the job wrote and left behind.
     written: list[str] = field(default_factory=list)
+    # Those of them that it only added to, as to a log. The cache does not mind what becomes of these.
+    appended: list[str] = field(default_factory=list)
     # Whether `dependencies` is known to be complete. If not, the build is not cached.
     knows_dependencies: bool = True
     # For a measurement: whether to find out what it writes, at the cost of its timing.
@@ -73,7 +75,7 @@ class Candidate:
 @dataclass
 class Built:
     metrics: dict[str, float] = field(default_factory=dict)
-    # Anything but the artifact and the workload that decides how it runs, such as a grid's size.
+    # Anything but the folder's files and the workload that decides how it runs, such as a grid's size.
     # Candidates equal in all three are measured once.
     launch: str = ""
 
@@ -133,6 +135,8 @@ class Backend(ABC):
     # The options that act only through the artifact. A change to another one outdates a measurement.
     build_options: Sequence[str] = ()
     artifact_name = "artifact"
+    # The files that a build leaves only for people to read. Candidates that differ in no other are measured once.
+    notes: ClassVar[Sequence[str]] = ()
     takes_harness = True
     # Whether `load` and the calls run in a fork of the warm worker, which no candidate can then harm.
     # A back end that keeps a device session cannot: its worker is checked after each candidate instead.
@@ -143,6 +147,11 @@ class Backend(ABC):
     builds = True
     # Whether the study's files, `Candidate.dependencies` and `toolchain` cover all that a build reads.
     cacheable = True
+    # Whose programs are traced, to find what they read: those of `toolchain` and `build`, of `build` alone, or none.
+    tracing: ClassVar[Literal["all", "builds", "none"]] = "all"
+    # If programs do all of a build: the environment variables that the back end itself heeds. None if any
+    # variable may matter, as with a compiler that runs inside the worker.
+    variables: ClassVar[Sequence[str] | None] = None
     # Whether there can be metrics beyond `metric_names`.
     reports_any_metric = False
     profiles = False

@@ -35,6 +35,7 @@ class _FileWatch:
     def __init__(self) -> None:
         self.notes_path = ""
         self._noted: set[tuple[Use, str]] = set()
+        self._only_appended: dict[str, bool] = {}
         self._hears_opens = False
 
     def start(self, scratch: str) -> None:
@@ -54,6 +55,7 @@ class _FileWatch:
     def job(self, order: Order, candidate: Candidate) -> Iterator[None]:
         self.places.set_work_dir(order.work_dir)
         self._noted.clear()
+        self._only_appended.clear()
         try:
             yield
         finally:
@@ -62,9 +64,10 @@ class _FileWatch:
     def declare(self, candidate: Candidate) -> None:
         """Notes what the back end has said so far of the job's files."""
         lists = candidate.dependencies, candidate.user_files, candidate.written
-        if self.notes_path and (any(lists) or not candidate.knows_dependencies):
+        appended = [*candidate.appended, *(path for path, only in self._only_appended.items() if only)]
+        if self.notes_path and (any(lists) or appended or not candidate.knows_dependencies):
             dependencies, user_files, written = (list(map(os.fsdecode, paths)) for paths in lists)
-            self._append(Declared(dependencies, user_files, written, bool(candidate.knows_dependencies)))
+            self._append(Declared(dependencies, user_files, written, bool(candidate.knows_dependencies), appended))
 
     def _code_of(self, loader: Any, name: str, usual: Callable[[Any, str], CodeType]) -> CodeType:
         if not self.places.is_users(path := absolute(os.fsdecode(loader.path))):
@@ -95,6 +98,9 @@ class _FileWatch:
                 path = absolute(os.fsdecode(given))
             except (TypeError, ValueError, OSError):
                 continue
+            if use is Use.WRITTEN and self.places.is_users(path):
+                appends = event == "open" and bool(arguments[2] & os.O_APPEND)
+                self._only_appended[path] = appends and self._only_appended.get(path, True)
             is_new = (use, path) not in self._noted and self.places.is_users(path)
             if is_new and (use is Use.WRITTEN or self._is_asked_by_user()):
                 self._note(use, path)

@@ -122,6 +122,7 @@ class Declared(NamedTuple):
     user_files: Sequence[str] = ()
     written: Sequence[str] = ()
     knows_dependencies: bool = True
+    appended: Sequence[str] = ()
 
 
 # Outcomes

@@ -21,6 +21,7 @@ from tuitune.workers.child.hygiene import Hygiene
 from tuitune.workers.child.messages import Aftermath, Done, Hello, Order, Outcome, Ready, Setup, Task
 from tuitune.workers.child.outcome import finite_numbers, outcome_of
 from tuitune.workers.child.tools import run_tool
+from tuitune.workers.child.tracing.watch import WatchedBackend
 
 # When memory runs out, the kernel should end a candidate and not the runner or the user's editor.
 OOM_SCORE_ADJUSTMENT = "700"
@@ -57,7 +58,8 @@ class _Server:
     def start(self) -> Ready:
         self.backend = make_backend(self.setup)
         if not self.setup.measures:
-            facts = self.backend.toolchain()
+            self.builds = WatchedBackend(self.backend)
+            facts = self.builds.toolchain()
         else:
             # Here, since a compile worker starts sooner without numpy.
             from tuitune.workers.child.measuring.bench import Bench
@@ -97,7 +99,7 @@ class _Server:
 
     def _build(self, order: Order, candidate: Candidate) -> Done:
         with watch.job(order, candidate):
-            built = self.backend.build(candidate)
+            built = self.builds.build(candidate)
         return Done(finite_numbers(built.metrics), built.launch)
 
 

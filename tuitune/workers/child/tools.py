@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import selectors
@@ -15,6 +16,7 @@ from pathlib import Path
 from tuitune.workers.child.backend import CandidateError, Skip
 from tuitune.workers.child.capped import Capped
 from tuitune.workers.child.channel import board
+from tuitune.workers.child.tracing.trace import Trace
 
 KEPT_BYTES = 1 << 22
 MAX_SUMMARY_CHARS = 300
@@ -93,6 +95,20 @@ def run_tool(
     """Runs a program, or a string through `sh`. Its output goes to the job's log as it comes."""
     shown = command if isinstance(command, str) else shlex.join(command)
     board.command(f"{shown} < {shlex.quote(str(stdin))}" if stdin else shown)
+    return run_program(command, cwd=cwd, stdin=stdin, log_stdout=log_stdout)
+
+
+def run_program(
+    command: str | Sequence[str],
+    *,
+    cwd: Path | None = None,
+    stdin: Path | None = None,
+    log_stdout: bool = True,
+    log_stderr: bool = True,
+    kept_bytes: int = KEPT_BYTES,
+    also: tuple[int, Capped] | None = None,
+) -> Finished:
+    """As `run_tool`, but not among the row's commands. `also` is a further pipe to empty, which must not block."""
     with (stdin or Path(os.devnull)).open("rb") as source:
         process = subprocess.Popen(
             ["/bin/sh", "-c", command] if isinstance(command, str) else command,
@@ -100,15 +116,18 @@ def run_tool(
             stdin=source,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
+            preexec_fn=Trace.child_setup(),
         )
     assert process.stdout and process.stderr
-    stdout, stderr = Capped(KEPT_BYTES), Capped(KEPT_BYTES)
+    stdout, stderr = Capped(kept_bytes), Capped(KEPT_BYTES)
     with process, selectors.DefaultSelector() as selector:
         selector.register(process.stdout, selectors.EVENT_READ, (stdout, log_stdout))
-        selector.register(process.stderr, selectors.EVENT_READ, (stderr, True))
+        selector.register(process.stderr, selectors.EVENT_READ, (stderr, log_stderr))
+        if also:
+            selector.register(also[0], selectors.EVENT_READ, (also[1], False))
         reads_after_exit = 0
         # A pipe holds 64 kB, so two reads after the exit empty it; a leaked writer cannot keep us.
-        while selector.get_map() and reads_after_exit < 2:
+        while len(selector.get_map()) > bool(also) and reads_after_exit < 2:
             reads_after_exit += process.poll() is not None
             for key, _ in selector.select(0 if reads_after_exit else _LEAK_WAIT_S):
                 kept, logged = key.data
@@ -117,4 +136,7 @@ def run_tool(
                 kept.add(data)
                 while logged and data:
                     data = data[os.write(2, data) :]
+    if also:
+        with contextlib.suppress(BlockingIOError):
+            also[1].add(os.read(also[0], 1 << 20))
     return Finished(process.returncode, stdout.text(), stderr.text())

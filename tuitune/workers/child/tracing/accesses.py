@@ -21,7 +21,7 @@ class Accesses(NamedTuple):
     written: set[str]
     # Those of them that it only added to.
     appended: set[str]
-    # Why there may be more, as the end of the sentence "The build …".
+    # Why there may be more, as the end of the sentence "… since it …".
     gap: str = ""
     # Whether it may have gone otherwise for being traced.
     hindered: bool = False
@@ -98,7 +98,9 @@ class AccessLog:
         # To open a file for writing is not yet to change it.
         written = {place for place, before in self._before.items() if before is None or before != _signature_of(place)}
         inputs = {
-            place: paths for place, paths in self._spellings.items() if place not in written or place in self._opened_first
+            place: paths
+            for place, paths in self._spellings.items()
+            if place not in written or place in self._opened_first
         }
         opened, appended = self._opened & inputs.keys(), written - self._rewritten
         return Accesses(inputs, opened, self._listed, written, appended, self.gap, self.hindered)

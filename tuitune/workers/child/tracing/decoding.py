@@ -90,6 +90,9 @@ def note_call(log: AccessLog, thread: Thread, call: Call, arguments: Sequence[in
         _note_opening(log, path, int.from_bytes(thread.bytes_at(arguments[index + 1], 8), sys.byteorder))
     elif action is Action.EXECUTE:
         _note_program(log, path)
+        # The worker may have opened it, and the worker's own calls are not seen.
+        if os.path.isfile(standard_input := thread.path_of(0)):
+            log.read(standard_input)
     elif action is Action.ENTER:
         log.probe(path)
         log.enter(path)

@@ -37,17 +37,23 @@ class Footprint:
         self._attempts = tuple(f"{os.path.dirname(folder[:-1])}/" for folder in self._own[1:])
         self._tool_caches = tuple(_tool_caches(accesses.written, self._study_dirs[1]))
         self._is_run = functools.cache(self._is_other_run)
-        left = sorted(place for place in accesses.written if os.path.isfile(place) and not self._is_beside_the_point(place))
+        left = sorted(
+            place for place in accesses.written if os.path.isfile(place) and not self._is_beside_the_point(place)
+        )
         self.written = [self._name_of(place) for place in left]
-        # What must be as the build left it, for the cache to stand in for the build.
-        self.conditions = [self._name_of(place) for place in left if place not in accesses.appended]
+        self.appended = [self._name_of(place) for place in left if place in accesses.appended]
         dependencies = {name for place, paths in accesses.inputs.items() for name in self._names_of(place, paths)}
         for folder in accesses.listed:
             if folder and not (self._is_beside_the_point(folder) or self._is_made(folder) or self._is_run(folder)):
                 dependencies.update(self._listings_of(folder, left))
-        self.dependencies = sorted(dependencies)
+        # A name that is no valid text cannot be recorded.
+        self.dependencies = sorted(filter(str.isprintable, dependencies))
+        if len(self.dependencies) < len(dependencies):
+            self.gap = "reads a file whose name is no printable text"
         # Temporary files last as long as the worker, so a later job could find them.
-        self.scratch_left = {place for place in accesses.written if place.startswith(self._scratch) and os.path.isfile(place)}
+        self.scratch_left = {
+            place for place in accesses.written if place.startswith(self._scratch) and os.path.isfile(place)
+        }
 
     def _names_of(self, place: str, paths: set[str]) -> Iterable[str]:
         if self._is_beside_the_point(place) or self._is_made(os.path.dirname(place)):
@@ -91,8 +97,7 @@ class Footprint:
         written = [place[len(prefix) :] for place in left if os.path.dirname(place) == folder]
         listings = []
         # An installed library's folder gains no sources of the user's.
-        if not prefix.startswith(_INSTALLED) and "/lib/python" not in prefix or prefix.startswith(study_dir):
-            self.conditions += [f"{name}*", *_pattern(name, suffixes)]
+        if prefix.startswith(study_dir) or not (prefix.startswith(_INSTALLED) or "/lib/python" in prefix):
             suffixes |= _SOURCE_SUFFIXES
             if study_dir.startswith(prefix):
                 suffixes -= _NOTE_SUFFIXES
@@ -104,11 +109,8 @@ class Footprint:
 
     def _is_beside_the_point(self, place: str) -> bool:
         path = f"{place}/"
-        if "/__pycache__/" in path:
+        if "/__pycache__/" in path or path.startswith(self._own):
             return True
-        if path.startswith(self._own):
-            # On a cluster's host, the study may lie among temporary files.
-            return not path.startswith(self._study_dirs[1]) or not self._study_dirs[1].startswith(self._own)
         is_state = path.startswith(_SYSTEM_STATE) and not path.startswith("/dev/shm/")
         return is_state or path.startswith(self._tool_caches)
 
@@ -122,7 +124,7 @@ class Footprint:
         """Whether it lies in a run's folder. A run's copy of the study is a study like any other."""
         if f"{place}/".startswith(self._attempts):
             return True
-        if self._study_dirs[1].startswith(f"{place.rstrip('/')}/") or place.startswith(_INSTALLED[:3]) and not place.startswith(self._study_dirs):
+        if self._study_dirs[1].startswith(f"{place.rstrip('/')}/"):
             return False
         return self._is_run(os.path.dirname(place)) or _is_run(place)
 
@@ -143,7 +145,10 @@ def _tool_caches(written: set[str], study_dir: str) -> Iterable[str]:
     home = os.path.realpath(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
     others = [os.environ.get("CCACHE_DIR"), os.path.expanduser("~/.ccache"), os.path.expanduser("~/.nv")]
     names = {place[len(home) + 1 :].partition("/")[0] for place in written if place.startswith(f"{home}/")}
-    folders = [*(f"{home}/{name}/" for name in {"tuitune", *names}), *(f"{os.path.realpath(each)}/" for each in others if each)]
+    folders = [
+        *(f"{home}/{name}/" for name in {"tuitune", *names}),
+        *(f"{os.path.realpath(each)}/" for each in others if each),
+    ]
     return [folder for folder in folders if not study_dir.startswith(folder)]
 
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import shutil
+import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from tuitune.workers.child.backend import Candidate
+from tuitune.workers.child.backend import Backend, Built, Candidate
+from tuitune.workers.child.libraries import loaded_libraries
 from tuitune.workers.child.tracing.footprint import Footprint
 from tuitune.workers.child.tracing.trace import Trace
 
@@ -17,13 +20,42 @@ T = TypeVar("T")
 _LOG_NAME = "compile.log"
 
 
+class WatchedBackend:
+    """A back end's two methods for the compile lane, traced as far as it asks."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._watch = BuildWatch(backend.study_dir)
+        self._compiles_in_worker = backend.variables is None
+        self._libraries: list[str] = []
+
+    def toolchain(self) -> dict[str, str]:
+        backend, before = self._backend, set(loaded_libraries())
+        facts = self._watch.set_up(backend.toolchain) if backend.tracing == "all" else backend.toolchain()
+        if self._compiles_in_worker:
+            # Two builds of an SDK can have one version.
+            scratch = f"{tempfile.gettempdir()}/"
+            self._libraries = [path for path in loaded_libraries() if not (path in before or path.startswith(scratch))]
+        return facts
+
+    def build(self, candidate: Candidate) -> Built:
+        if self._backend.tracing == "none":
+            return self._backend.build(candidate)
+        # Such as a pool of processes, which would work for this build unseen.
+        gap = (
+            "may use a process that was left running" if self._compiles_in_worker and Trace.has_other_children() else ""
+        )
+        try:
+            return self._watch.build(candidate, lambda: self._backend.build(candidate), gap)
+        finally:
+            candidate.dependencies = [*candidate.dependencies, *self._libraries]
+
+
 class BuildWatch:
     """One for a compile worker's life."""
 
-    def __init__(self, study_dir: Path, *, minds_children: bool = False) -> None:
-        """`minds_children` if code in the worker could hand work to a process that it started earlier."""
+    def __init__(self, study_dir: Path) -> None:
         self._study_dir = study_dir
-        self._minds_children = minds_children
         # What was read once for all builds.
         self._common: list[str] = []
         self._common_gap = ""
@@ -32,21 +64,40 @@ class BuildWatch:
 
     def set_up(self, work: Callable[[], T]) -> T:
         """What its programs read counts for every build."""
+
+        def keep(footprint: Footprint) -> None:
+            self._common = [name for name in footprint.dependencies if name not in footprint.written]
+            self._common_gap = footprint.gap
+
         with contextlib.suppress(_HinderedError):
-            return self._traced(work, None, self._keep_common)
+            return self._traced(work, None, keep)
         return work()
 
-    def build(self, candidate: Candidate, work: Callable[[], T]) -> T:
-        candidate.dependencies += self._common
-        if self._common_gap:
-            candidate.unknown = self._common_gap
-        if self._minds_children and Trace.has_other_children():
-            candidate.unknown = "may use a process that an earlier one left running"
+    def build(self, candidate: Candidate, work: Callable[[], T], gap: str = "") -> T:
+        """Fills in the candidate's files, even if the work raises. `gap` is a known reason why they may not be all."""
+        gaps = [self._hindrance, self._common_gap, gap]
+
+        def tell(footprint: Footprint) -> None:
+            self._scratch_left |= footprint.scratch_left
+            candidate.dependencies = [*candidate.dependencies, *footprint.dependencies]
+            candidate.written += footprint.written
+            candidate.appended += footprint.appended
+            gaps.append(footprint.gap)
+
+        try:
+            done = self._build(candidate.directory, work, tell)
+        finally:
+            candidate.dependencies = [*candidate.dependencies, *self._common]
+            candidate.knows_dependencies &= not any(gaps)
+        if any(gaps):
+            print(f"tuitune: this build is not cached, since it {next(filter(None, gaps))}.", file=sys.stderr)
+        return done
+
+    def _build(self, directory: Path, work: Callable[[], T], take: Callable[[Footprint], None]) -> T:
         if not self._hindrance:
             with contextlib.suppress(_HinderedError):
-                return self._traced(work, candidate.directory, lambda found: self._tell(candidate, found))
-            _empty(candidate.directory)
-        candidate.unknown = self._hindrance
+                return self._traced(work, directory, take)
+            _empty(directory)
         return work()
 
     def _traced(self, work: Callable[[], T], directory: Path | None, take: Callable[[Footprint], None]) -> T:
@@ -63,17 +114,6 @@ class BuildWatch:
                 self._hindrance = footprint.gap
                 # In place of whatever came of it.
                 raise _HinderedError
-
-    def _keep_common(self, footprint: Footprint) -> None:
-        self._common = [name for name in footprint.dependencies if name not in footprint.written]
-        self._common_gap = footprint.gap
-
-    def _tell(self, candidate: Candidate, footprint: Footprint) -> None:
-        self._scratch_left |= footprint.scratch_left
-        candidate.dependencies = [*candidate.dependencies, *footprint.dependencies]
-        candidate.written += footprint.written
-        candidate.conditions += footprint.conditions
-        candidate.unknown = candidate.unknown or footprint.gap
 
 
 class _HinderedError(Exception):

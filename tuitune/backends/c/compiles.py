@@ -1,0 +1,109 @@
+"""Running the C compiler so that all it reads is known, without tracing each compile.
+
+The compiler lists the files that it included. The first compile with a given list is traced, which adds the
+programs, the libraries and each place where a file was looked for. A later one with that list has read the same.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tuitune.backends import Candidate, Finished, headers
+from tuitune.backends.c.compiler import Compiler
+from tuitune.backends.overrides import PREPROCESSED_BYTES, may_override, refuse_overrides
+from tuitune.workers.child.capped import Capped
+from tuitune.workers.child.channel import board
+from tuitune.workers.child.tools import KEPT_BYTES, run_program
+from tuitune.workers.child.tracing.watch import BuildWatch
+
+# With these, a source can look for a file that is on no list, and for another in each candidate.
+_LOOKS_FOR_FILES = re.compile(rb"__has_include|__has_embed|incbin|INCBIN|\.include|comment *\( *lib")
+_LEFT_UNLISTED = re.compile("fatal error|collect2|linker")
+_HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".gch", ".pch")
+
+
+class Compiled(NamedTuple):
+    finished: Finished
+    listed: frozenset[str]
+
+    @property
+    def may_lack_a_file(self) -> bool:
+        return bool(self.finished.status) and not (self.listed and not _LEFT_UNLISTED.search(self.finished.stderr))
+
+    @property
+    def kind(self) -> tuple[frozenset[str], bool]:
+        """A compile that failed never came to the linker."""
+        return self.listed, bool(self.finished.status)
+
+
+class Compiles:
+    """One for a worker's life. The worker is replaced when a file that it has read changes."""
+
+    def __init__(self, compiler: Compiler, study_dir: Path) -> None:
+        self._compiler = compiler
+        self._watch = BuildWatch(study_dir)
+        self._read: dict[tuple[frozenset[str], bool], list[str]] = {}
+        self._asked: set[frozenset[str]] = set()
+        # A script can do as it likes for each candidate.
+        self._traces_all = compiler.is_script()
+        # Not stdout, which -pipe gives to the assembler, nor a file, which each source would overwrite.
+        self._scratch = tempfile.mkdtemp()
+        os.mkfifo(lists := f"{self._scratch}/lists")
+        self._lists_fd = os.open(lists, os.O_RDWR | os.O_NONBLOCK)
+        assembler = ["-Xassembler", "--MD", "-Xassembler", lists] if compiler.is_gcc else []
+        self._listing_flags = ["-MD", "-MF", lists, *assembler]
+
+    def run(self, arguments: Sequence[str], candidate: Candidate) -> Compiled:
+        """Builds the candidate's artifact, and fills in what that read."""
+        whole = [*arguments, "-o", str(candidate.artifact)]
+        board.command(f"{self._compiler.shown} {shlex.join(whole)}")
+        compiled = None if self._traces_all or not self._read else self._compile(whole, candidate, logged=True)
+        if compiled and compiled.kind in self._read and not compiled.may_lack_a_file:
+            candidate.dependencies = self._read[compiled.kind]
+        else:
+            logged = compiled is None
+            compiled = self._watch.build(candidate, lambda: self._compile(whole, candidate, logged=logged))
+            self._learn(compiled, candidate)
+        # The first time, also for what the flags define.
+        if compiled.listed not in self._asked or may_override(compiled.listed, candidate.params):
+            self._ask_for_overrides(arguments, candidate)
+            self._asked.add(compiled.listed)
+        return compiled
+
+    def _compile(self, arguments: Sequence[str], candidate: Candidate, *, logged: bool) -> Compiled:
+        lists = Capped(KEPT_BYTES)
+        command = [*self._compiler.words, *arguments, *self._listing_flags]
+        finished = run_program(command, log_stdout=False, log_stderr=logged, also=(self._lists_fd, lists))
+        own = (f"{tempfile.gettempdir()}/", f"{candidate.directory}/")
+        return Compiled(
+            finished, frozenset(name for name in headers.parse_make_rules(lists.text()) if not name.startswith(own))
+        )
+
+    def _learn(self, compiled: Compiled, candidate: Candidate) -> None:
+        if not candidate.knows_dependencies:
+            candidate.dependencies += [self._compiler.program, *filter(os.path.isfile, compiled.listed)]
+        if not candidate.knows_dependencies or candidate.written:
+            self._traces_all = True
+        elif not (self._traces_all or compiled.may_lack_a_file):
+            self._read[compiled.kind] = candidate.dependencies
+            self._traces_all = not self._is_told_by_list(compiled.listed, candidate.dependencies)
+
+    def _is_told_by_list(self, listed: frozenset[str], read: list[str]) -> bool:
+        files = {os.path.realpath(name) for name in listed if os.path.isfile(name)}  # noqa: PTH113
+        included = {os.path.realpath(name) for name in read if name.endswith(_HEADER_SUFFIXES) and os.path.isfile(name)}  # noqa: PTH113
+        # Flags such as -MMD shorten the list, or send it elsewhere.
+        if not files or not included <= files:
+            return False
+        own = [file for file in files if not file.startswith(self._compiler.system_folders)]
+        return not any(_LOOKS_FOR_FILES.search(Path(file).read_bytes()) for file in own)
+
+    def _ask_for_overrides(self, arguments: Sequence[str], candidate: Candidate) -> None:
+        command = [*self._compiler.words, *arguments, "-E", "-dD", "-w"]
+        said = run_program(command, log_stdout=False, log_stderr=False, kept_bytes=PREPROCESSED_BYTES)
+        refuse_overrides(said.stdout, candidate.params)

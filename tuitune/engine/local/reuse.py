@@ -1,0 +1,48 @@
+"""When a build may stand in for another, beyond its files being the same."""
+
+import os
+from pathlib import Path
+
+from tuitune.engine.local.toolchain import Toolchain
+from tuitune.store.bundle import Bundle, mentions, path_in
+from tuitune.store.cache import Anchor, path_of
+from tuitune.store.hashing import hash_source
+
+
+def conditions_of(read: dict[str, str], study_dir: str) -> dict[str, str]:
+    """More of each folder that it listed. A new file there costs a compile, though it may outdate no row."""
+    listings = []
+    for folder in {name.rpartition("*.{")[0] for name in read if "*.{" in name}:
+        inside = [name[len(folder) :] for name, digest in read.items() if digest and name.startswith(folder)]
+        # `*` leaves out what look like notes, which are no notes to a build that reads one.
+        listings += [f"{folder}*", *([f"{folder}*.{{md,txt}}"] if any(map(_looks_like_a_note, inside)) else [])]
+    return {name: hash_source(path_of(name, study_dir)) for name in listings}
+
+
+def _looks_like_a_note(name: str) -> bool:
+    return "/" not in name and name.endswith((".md", ".txt")) and name != "CMakeLists.txt"
+
+
+def anchor_of(read: dict[str, str], bundle: Bundle, directory: Path, toolchain: Toolchain) -> Anchor | None:
+    """From a copy of the study elsewhere, the same build could lead to other files than its names do."""
+    study_dir = toolchain.recipe.study_dir
+    sources = [f"{study_dir}/{name}" for name, digest in read.items() if digest and not name.startswith("/")]
+    made = [path_in(directory, name) for name, entry in bundle.items() if not entry.is_note]
+    # What it made may read the study's files as it runs.
+    if toolchain.spells_study_dir or any(mentions(path, study_dir) for path in [*sources, *made]):
+        return Anchor(study_dir, 0)
+    # A file near the study may have been reached from there, by a way that we did not see.
+    outside, folder, levels = "\0".join(["", *read]), study_dir, 0
+    while (folder := os.path.dirname(folder)).strip("/"):  # noqa: PTH120
+        levels += 1
+        if f"\0{folder}/" in outside:
+            return Anchor(folder, levels)
+    return None
+
+
+def needs_its_folder(bundle: Bundle, directory: Path) -> bool:
+    """Whether one file may find another by the folder's path, so that a copy would go on using the original."""
+    # Where there are notes, the path is that of a note which was compiled.
+    if len(bundle) < 2 or any(entry.is_note for entry in bundle.values()):
+        return False
+    return any(mentions(path_in(directory, name), str(directory)) for name in bundle)
