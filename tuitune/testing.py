@@ -68,7 +68,8 @@ class Trial:
         self.root = root
         self.folder = root / "my étude"
         self.folder.mkdir()
-        own = {"XDG_CACHE_HOME": str(root / "cache"), "TUITUNE_LOCK_DIR": str(root / "locks")}
+        folders = {"XDG_CACHE_HOME": "cache", "XDG_STATE_HOME": "state", "TUITUNE_LOCK_DIR": "locks"}
+        own = {variable: str(root / name) for variable, name in folders.items()}
         self._env = {**own, **env}
 
     def write(self, study: dict[str, Any], **lanes: Any) -> None:

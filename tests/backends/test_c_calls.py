@@ -19,7 +19,8 @@ class Recorder:
 
 
 def passed_types(source, **arguments):
-    Signature(source, "scale", "").bind(function := Recorder(), arguments).call()
+    call, _ = Signature.in_source(source, "scale", "").bind(function := Recorder(), arguments)
+    call()
     return function.types
 
 

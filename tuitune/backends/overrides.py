@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -17,6 +18,7 @@ PREPROCESSED_BYTES = 1 << 28
 _GAP = rb"(?:\s|/\*(?:[^*]|\*(?!/))*\*/|//[^\n]*\n)"
 _GUARD = rb"(?:^|\n)[ \t]*#[ \t]*(?:ifndef\s+%b|if\s*!\s*defined[\s(]+%b[ \t]*\)?)" + _GAP + rb"+#[ \t]*\Z"
 _GUARD_BYTES = 400
+_MAX_FLAG_FILE_BYTES = 1 << 16
 _PLACE = re.compile(r'\n# (\d+) "(.*)"')
 # In the words of gcc and clang, of nvcc's front end, and of MSVC.
 _REDEFINED = re.compile(
@@ -44,6 +46,22 @@ def _may_override(file: str, names: frozenset[str]) -> bool:
         or not re.search(_GUARD % (match[1], match[1]), text[max(match.start() - _GUARD_BYTES, 0) : match.start()])
         for match in found
     )
+
+
+def may_be_flagged(flags: Iterable[str], files: Iterable[str], names: Collection[str]) -> bool:
+    """As `may_override`, for a -D or -U in the flags, or in such of the files as could be a wrapper or hold flags."""
+    texts = [" ".join(flags).encode(errors="replace"), *map(_short_text_of, files)]
+    flag = re.compile(rb"(?:-[DU]|-macro)[\s=,'\"]*(?:%b)\b" % b"|".join(re.escape(name.encode()) for name in names))
+    return bool(names) and any(map(flag.search, texts))
+
+
+@functools.cache
+def _short_text_of(file: str) -> bytes:
+    path = Path(file)
+    with contextlib.suppress(OSError):
+        if path.suffix not in (".h", ".o") and path.is_file() and path.stat().st_size < _MAX_FLAG_FILE_BYTES:
+            return path.read_bytes()
+    return b""
 
 
 def refuse_overrides(preprocessed: str, params: Mapping[str, Any], own_file: str = "") -> None:

@@ -103,7 +103,7 @@ class CBackend(Backend):
         definitions = [f"-D{name}={as_word(value)}" for name, value in values.items()]
         # The source comes before the flags, since a library must follow what needs it.
         inputs = [f"./{source}" if source.startswith(("-", "@")) else source, *flags, *self._libraries]
-        compiled = self._compiles.run(["-shared", "-fPIC", *definitions, *inputs], candidate)
+        compiled = self._compiles.run(definitions, inputs, candidate)
         try:
             compiled.finished.raise_for_status()
         except CandidateError as error:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from tuitune.backends import Candidate, Finished, headers
 from tuitune.backends.c.compiler import Compiler
-from tuitune.backends.overrides import PREPROCESSED_BYTES, may_override, refuse_overrides
+from tuitune.backends.overrides import PREPROCESSED_BYTES, may_be_flagged, may_override, refuse_overrides
 from tuitune.workers.child.capped import Capped
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.tools import KEPT_BYTES, run_program
@@ -49,19 +49,19 @@ class Compiles:
         self._compiler = compiler
         self._watch = BuildWatch(study_dir)
         self._read: dict[tuple[frozenset[str], bool], list[str]] = {}
-        self._asked: set[frozenset[str]] = set()
+        self._has_flag_for_parameter = False
         # A script can do as it likes for each candidate.
         self._traces_all = compiler.is_script()
         # Not stdout, which -pipe gives to the assembler, nor a file, which each source would overwrite.
-        self._scratch = tempfile.mkdtemp()
-        os.mkfifo(lists := f"{self._scratch}/lists")
+        os.mkfifo(lists := f"{tempfile.mkdtemp()}/lists")
         self._lists_fd = os.open(lists, os.O_RDWR | os.O_NONBLOCK)
         assembler = ["-Xassembler", "--MD", "-Xassembler", lists] if compiler.is_gcc else []
         self._listing_flags = ["-MD", "-MF", lists, *assembler]
 
-    def run(self, arguments: Sequence[str], candidate: Candidate) -> Compiled:
-        """Builds the candidate's artifact, and fills in what that read."""
-        whole = [*arguments, "-o", str(candidate.artifact)]
+    def run(self, definitions: Sequence[str], inputs: Sequence[str], candidate: Candidate) -> Compiled:
+        """Builds the candidate's artifact, and fills in what that read. `inputs` are the sources and the flags."""
+        arguments = ["-fPIC", *definitions, *inputs]
+        whole = ["-shared", *arguments, "-o", str(candidate.artifact)]
         board.command(f"{self._compiler.shown} {shlex.join(whole)}")
         compiled = None if self._traces_all or not self._read else self._compile(whole, candidate, logged=True)
         if compiled and compiled.kind in self._read and not compiled.may_lack_a_file:
@@ -70,10 +70,10 @@ class Compiles:
             logged = compiled is None
             compiled = self._watch.build(candidate, lambda: self._compile(whole, candidate, logged=logged))
             self._learn(compiled, candidate)
-        # The first time, also for what the flags define.
-        if compiled.listed not in self._asked or may_override(compiled.listed, candidate.params):
+            unlisted = [name for name in candidate.dependencies if name not in compiled.listed]
+            self._has_flag_for_parameter |= may_be_flagged([*self._compiler.words, *inputs], unlisted, candidate.params)
+        if self._has_flag_for_parameter or may_override(compiled.listed, candidate.params):
             self._ask_for_overrides(arguments, candidate)
-            self._asked.add(compiled.listed)
         return compiled
 
     def _compile(self, arguments: Sequence[str], candidate: Candidate, *, logged: bool) -> Compiled:

@@ -111,7 +111,7 @@ class Footprint:
         path = f"{place}/"
         if "/__pycache__/" in path or path.startswith(self._own):
             return True
-        is_state = path.startswith(_SYSTEM_STATE) and not path.startswith("/dev/shm/")
+        is_state = (path.startswith(_SYSTEM_STATE) and not path.startswith("/dev/shm/")) or "/gconv/" in path
         return is_state or path.startswith(self._tool_caches)
 
     def _is_made(self, folder: str) -> bool:
