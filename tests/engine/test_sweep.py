@@ -76,7 +76,7 @@ def test_compilers_are_paused_while_a_core_times_and_the_pause_is_not_their_time
     wait_until((project.folder / "built").exists)
     compiler = psutil.Process(int((project.folder / "pid").read_text()))
     # A shell that has just forked waits for its stopped child.
-    wait_until(lambda: having([compiler, *compiler.children()], status=psutil.STATUS_STOPPED))
+    wait_until(lambda: having([compiler, *compiler.children()], status=psutil.STATUS_TRACING_STOP))
     project.wait()
     assert project.statuses() == {"ok": 2}
 

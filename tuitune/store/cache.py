@@ -48,7 +48,7 @@ class Manifest(msgspec.Struct):
     # Further digests that must hold for it to stand in for a build: of what it wrote elsewhere, and of listings.
     conditions: dict[str, str] = {}
     anchor: Anchor | None = None
-    # A keyed digest of each environment variable. A receipt has none.
+    # A keyed digest of each environment variable.
     variables: dict[str, str] = {}
 
     def is_current(self, study_dir: str) -> bool:

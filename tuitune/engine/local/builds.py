@@ -9,7 +9,6 @@ import time
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from tuitune.engine.local.proof import CLOCK_LAG_NS, FileProof
 from tuitune.engine.local.reuse import anchor_of, conditions_of, needs_its_folder
@@ -63,30 +62,25 @@ class Builder:
 
     def _find(self, job: Job, key: str, directory: Path, toolchain: Toolchain) -> Manifest | None:
         """Leaves the build in `directory`, or else leaves it empty."""
-        study_dir = job.recipe.study_dir
+        recipe = job.recipe
+
+        def fits(manifest: Manifest) -> bool:
+            is_current = manifest.key == key and manifest.is_current(recipe.study_dir)
+            return is_current and toolchain.would_build_alike(manifest)
+
         if directory.exists():
             # An earlier runner built this attempt: it was interrupted, or compiled only.
             with contextlib.suppress(OSError, ValueError):
                 receipt = unseal((directory / RECEIPT_NAME).read_bytes())
-                is_same = (receipt.key, receipt.result.get("toolchain")) == (key, toolchain.digest)
-                if (
-                    is_same
-                    and (job.recipe.cacheable or job.purpose)
-                    and receipt.is_current(study_dir)
-                    and holds(directory, receipt.bundle)
-                ):
+                # It is of this very study, though a cluster's host had that at another depth.
+                receipt.anchor = None if receipt.anchor and receipt.anchor.levels else receipt.anchor
+                if (recipe.cacheable or job.purpose) and fits(receipt) and holds(directory, receipt.bundle):
                     return receipt
             shutil.rmtree(directory, ignore_errors=True)
         directory.mkdir(parents=True, exist_ok=True)
-        if not job.recipe.cacheable:
-            return None
-        found = self._cache.fetch(
-            key, directory, lambda each: each.is_current(study_dir) and toolchain.would_build_alike(each)
-        )
+        found = self._cache.fetch(key, directory, fits) if recipe.cacheable else None
         if found and found.result["status"] == Status.OK:
-            _write_receipt(
-                directory, replace(found, result=found.result | {"toolchain": toolchain.digest}, variables={})
-            )
+            _write_receipt(directory, found)
         elif found and job.fresh:
             (directory / "compile.log").unlink(missing_ok=True)
             return None
@@ -101,16 +95,17 @@ class Builder:
         if products and built:
             result.launch += hash_of(products)
         result.bundle = result.binary = bundle_hash(bundle)
-        result.toolchain, result.read, result.dependencies = toolchain.digest, {}, []
+        result.read, result.dependencies = {}, []
+        result.user_files = [name for name, digest in read.items() if digest and name[0] != "/" and "*" not in name]
         conditions, anchor = conditions_of(read, study_dir) | products, anchor_of(read, bundle, directory, toolchain)
-        manifest = Manifest(key, read, bundle, msgspec.to_builtins(result), conditions, anchor)
-        result.read = read
+        manifest = Manifest(key, read, bundle, msgspec.to_builtins(result), conditions, anchor, toolchain.variables)
+        result.read, result.toolchain = read, toolchain.digest
         if built:
             _write_receipt(directory, manifest)
         is_known = result.knows_dependencies and CHANGED not in read.values() and key == _key(job, toolchain)
         can_move = is_plain(bundle) and not needs_its_folder(bundle, directory)
         if recipe.cacheable and is_known and can_move and (built or result.repeatable):
-            self._cache.store(replace(manifest, variables=toolchain.variables), directory)
+            self._cache.store(manifest, directory)
 
     def _read_by(self, job: Job, result: Result, linked: list[str], since_ns: int) -> dict[str, str]:
         study_dir = job.recipe.study_dir

@@ -32,7 +32,9 @@ def anchor_of(read: dict[str, str], bundle: Bundle, directory: Path, toolchain: 
     if toolchain.spells_study_dir or any(mentions(path, study_dir) for path in [*sources, *made]):
         return Anchor(study_dir, 0)
     # A file near the study may have been reached from there, by a way that we did not see.
-    outside, folder, levels = "\0".join(["", *read]), study_dir, 0
+    on_path = set(os.get_exec_path())
+    outside = "".join(f"\0{name}" for name in read if name.rpartition("/")[0] not in on_path)
+    folder, levels = study_dir, 0
     while (folder := os.path.dirname(folder)).strip("/"):  # noqa: PTH120
         levels += 1
         if f"\0{folder}/" in outside:
