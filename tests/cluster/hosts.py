@@ -62,6 +62,8 @@ class Cluster:
         self.env = {
             "PYTHONPATH": str(Path(__file__).parent / "guard"),
             "TUITUNE_TEST_STRAYS": str(self._strays),
+            # As in a home that the hosts share.
+            "XDG_STATE_HOME": str(root / "state"),
         }
         # Bound and not listening: it keeps the port for the scheduler, which may start late.
         self._reserved = socket.socket()

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import functools
-import os
 import shutil
 import time
 from pathlib import Path
@@ -46,17 +45,14 @@ class Builder:
             known = {"cached": True, "read": found.dependencies, "toolchain": toolchain.digest}
             return msgspec.convert(found.result | known, Result)
         await session.start(job.recipe)
-        since_ns = time.time_ns()
+        started_ns = time.time_ns()
         result = await session.run(job, directory)
         if session.facts != toolchain.facts:
             # This worker started after the compiler was replaced.
             toolchain = Toolchain(job.recipe, session.facts)
-        # A worker may keep what it learnt from a file, so that must have held still since the worker started.
-        remembers = not toolchain.backend.external
-        if remembers and session.worker:
-            since_ns = min(since_ns, session.worker.started_ns + CLOCK_LAG_NS)
-        await asyncio.to_thread(self._keep, job, key, result, directory, toolchain, since_ns)
-        if remembers and any(digest == CHANGED and name not in result.wrote for name, digest in result.read.items()):
+        await asyncio.to_thread(self._keep, job, key, result, directory, toolchain, started_ns)
+        changed = {name for name, digest in result.read.items() if digest == CHANGED}
+        if not toolchain.backend.external and changed.difference(result.wrote, session.held.files):
             await session.close()
         return result
 
@@ -86,13 +82,15 @@ class Builder:
             return None
         return found
 
-    def _keep(self, job: Job, key: str, result: Result, directory: Path, toolchain: Toolchain, since_ns: int) -> None:
+    def _keep(self, job: Job, key: str, result: Result, directory: Path, toolchain: Toolchain, started_ns: int) -> None:
         recipe, study_dir = job.recipe, job.recipe.study_dir
         built = result.status is Status.OK
         bundle = bundle_in(directory, toolchain.backend.notes) if built else {}
-        read = self._read_by(job, result, linked_files(directory, bundle), since_ns)
+        result.dependencies += linked_files(directory, bundle)
+        read = self._read_by(job, result, toolchain, started_ns)
         products = {name: hash_source(path_of(name, study_dir)) for name in result.wrote if name not in result.appended}
         if products and built:
+            # The benchmark may use these too.
             result.launch += hash_of(products)
         result.bundle = result.binary = bundle_hash(bundle)
         result.read, result.dependencies = {}, []
@@ -107,18 +105,23 @@ class Builder:
         if recipe.cacheable and is_known and can_move and (built or result.repeatable):
             self._cache.store(manifest, directory)
 
-    def _read_by(self, job: Job, result: Result, linked: list[str], since_ns: int) -> dict[str, str]:
-        study_dir = job.recipe.study_dir
+    def _read_by(self, job: Job, result: Result, toolchain: Toolchain, started_ns: int) -> dict[str, str]:
+        study_dir, held, worker = job.recipe.study_dir, self._session.held, self._session.worker
         declared = [_name_of(path, study_dir) for path in job.recipe.build_files]
-        # One that was killed did not get to say what it read, which is most likely what the last one did.
-        was_killed = result.limit or result.unforeseen
-        found = [_name_of(path, study_dir) for path in [*result.dependencies, *linked]] + self._last_found * bool(
-            was_killed
-        )
+        found = [_name_of(path, study_dir) for path in result.dependencies]
+        if was_cut_short := result.limit or (result.unforeseen and result.signal):
+            # It did not get to say what it read, which is most likely what the last one did.
+            found += self._last_found
         # The worker's own code may write a file for a program to read.
-        self._last_found = [name for name in dict.fromkeys(found) if name not in self._session.held.written_itself]
-        read = self._proof.digests([*declared, *self._last_found], study_dir, since_ns)
-        if was_killed:
+        self._last_found = [name for name in dict.fromkeys(found) if name not in held.written_itself]
+        names, since_ns = [*declared, *self._last_found], started_ns
+        if worker and not toolchain.backend.external and (result.status is Status.OK or result.repeatable):
+            # A worker may keep what it has learnt from a file. It takes longer to start than the clock lags.
+            since_ns = min(started_ns, worker.started_ns + CLOCK_LAG_NS)
+        read = self._proof.digests([name for name in names if name not in held.files], study_dir, since_ns)
+        # The session answers for these up to the job's start.
+        read |= self._proof.digests(held.files.keys() & names, study_dir, started_ns)
+        if was_cut_short:
             # Nor did it say what it wrote.
             read = {name: digest for name, digest in read.items() if digest != CHANGED or name in declared}
         return read | result.read | {name: CHANGED for name in result.wrote if name in read}
@@ -132,6 +135,6 @@ def _key(job: Job, toolchain: Toolchain) -> str:
 
 
 def _write_receipt(directory: Path, manifest: Manifest) -> None:
-    if os.path.isdir(path := directory / RECEIPT_NAME):  # noqa: PTH112
+    if (path := directory / RECEIPT_NAME).is_dir():
         shutil.rmtree(path, ignore_errors=True)
     path.write_bytes(seal(manifest))
