@@ -14,6 +14,7 @@ from common import scratch
 
 from tuitune.analysis.comparison import compare
 from tuitune.engine import launch
+from tuitune.engine.clock import steady_clock
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.runner import Runner
 from tuitune.model.candidate import Status
@@ -57,7 +58,7 @@ class Device:
 async def tune(device, folder):
     document = {"backend": "command", "space": {"X": list(range(len(device.true_times)))}, "command": {"benchmark": ""}}
     plan, settings = Plan(study_from_dict(document, folder)), RunSettings()
-    recorder = Recorder(launch.create_run(plan, settings, folder / "run"))
+    recorder = Recorder(launch.create_run(plan, settings, folder / "run"), steady_clock())
     await Runner(recorder, settings, plan, device).run()
     recorder.close()
     shutil.rmtree(folder / "run")

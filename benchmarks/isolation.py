@@ -15,12 +15,13 @@ import numpy as np
 from common import SHARED, TUITUNE, Pty, median_with_interval, scratch
 from msgspec.structs import replace
 
+from tuitune.engine.clock import steady_clock
+from tuitune.engine.inputs.revision import recipe_for
 from tuitune.engine.local.benchmark_slot import BenchmarkSlot
 from tuitune.engine.local.compile_slot import CompileSlot
 from tuitune.engine.local.host import Host
 from tuitune.engine.local.pool import cores_for
-from tuitune.engine.recorder import Recorder, now
-from tuitune.engine.revision import recipe_for
+from tuitune.engine.recorder import Recorder
 from tuitune.model import events
 from tuitune.model.candidate import Status
 from tuitune.store.run_directory import RunDirectory, RunSettings
@@ -50,9 +51,9 @@ async def measure(folder, rounds):
     run = RunDirectory.claim(folder / "watched", "")
     run.begin_journal()
     run.lock.acquire()
-    recorder = Recorder(run)
+    recorder = Recorder(run, steady_clock())
     recorder.record(
-        events.Described(name="watched", workloads=[{}]), events.StateChanged("running", now(), os.getpid())
+        events.Described(name="watched", workloads=[{}]), events.StateChanged("running", recorder.now(), os.getpid())
     )
     dashboard = Pty([*TUITUNE, run.path])
     dashboard.wait_for("running")

@@ -41,6 +41,7 @@ def tidy(run: RunDirectory, folder: str) -> None:
             path.unlink()
     settings = run.read_settings()
     settings.study_dir, settings.study_file = "study", "study/study.toml"
+    settings.study_path_hash, settings.study_inode = "", None
     run.write_settings(settings)
 
 
@@ -50,7 +51,7 @@ for name, (example, old, new) in SAMPLES.items():
         copy_example(example, study)
         (study / "study.toml").write_text((study / "study.toml").read_text().replace(old, new))
         command = [sys.executable, "-m", "tuitune", "run", str(study), "--headless", "--out", str(out)]
-        subprocess.run(command, check=True, env={"PATH": "/usr/bin:/bin", "XDG_CACHE_HOME": scratch, "LANG": "C.UTF-8"})
+        subprocess.run(command, check=True, env={"PATH": "/usr/bin:/bin", "HOME": scratch, "LANG": "C.UTF-8"})
         tidy(RunDirectory(out), scratch)
         shutil.rmtree(HERE / name, ignore_errors=True)
         shutil.copytree(out, HERE / name)

@@ -43,6 +43,6 @@ def reports(key, value):
     return f"printf '{{\"{key}\": %s}}\\n' {value}"
 
 
-# Holds a command until the test makes the file.
+# Holds a command until the test makes the file. It is not named by its path, which would make it an input.
 def gate(name):
-    return f"until [ -e {{study_dir}}/{name} ]; do sleep 0.02; done"
+    return f"until (cd {{study_dir}} && [ -e {name} ]); do sleep 0.02; done"

@@ -98,7 +98,7 @@ class Run:
 
     @property
     def warnings(self) -> list[str]:
-        return list(self._source.table.facts.notices.values())
+        return self._source.table.facts.warnings
 
     def refresh(self) -> "Run":
         self._source.refresh()

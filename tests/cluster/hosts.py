@@ -37,7 +37,8 @@ def facts_of(project):
 
 
 def notice(project, topic):
-    return facts_of(project).notices.get(topic, "") if is_run(project.out) else ""
+    said = facts_of(project).notices.get(topic) if is_run(project.out) else None
+    return said.text if said else ""
 
 
 def run_folders(worker):

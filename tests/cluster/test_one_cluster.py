@@ -97,7 +97,7 @@ def test_files_above_absolute_computed_and_imported_all_travel(cluster, project)
     rows = project.by("N")
     assert [rows[0]["status"], rows[1]["status"]] == ["ok", "wrong"]
     assert f'File "{project.folder}/harness.py"' in rows[1]["error"]["trace"]
-    assert "computed.h" in facts_of(project).fingerprint.files
+    assert "computed.h" in facts_of(project).provenance.files
 
     project.edit("computed.h", "100", "99")
     project.tuitune("rerun", project.out)

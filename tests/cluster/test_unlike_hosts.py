@@ -8,7 +8,7 @@ from tests.support import NO_FINALS, QUICK, wait_until
 from tuitune.engine.cluster.compatibility import MachineKind, choose_kind
 from tuitune.engine.cluster.messages import Offer
 from tuitune.engine.cluster.study_files import StudyFiles
-from tuitune.engine.revision import recipe_for
+from tuitune.engine.inputs.revision import recipe_for
 from tuitune.study.document import load_study
 from tuitune.study.plan import Plan
 

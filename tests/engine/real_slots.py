@@ -7,11 +7,11 @@ import itertools
 from msgspec.structs import replace
 
 from tests.support import wait_until
+from tuitune.engine.inputs.revision import recipe_for
 from tuitune.engine.local.benchmark_slot import BenchmarkSlot
 from tuitune.engine.local.compile_slot import CompileSlot
 from tuitune.engine.local.host import Host
 from tuitune.engine.local.pool import cores_for
-from tuitune.engine.revision import recipe_for
 from tuitune.store.hashing import hash_file
 from tuitune.store.run_directory import RunSettings
 from tuitune.study.document import load_study

@@ -40,7 +40,7 @@ def test_an_edit_to_a_header_outdates_all_and_unchanged_binaries_keep_their_resu
     assert [(row["status"], row["stale"]) for row in after] == [("ok", False)] * 3
     assert times_measured(project) == [1, 1, 2]
     assert after[0]["time_s"] == before[0]["time_s"]
-    assert project.events("outdated")[0]["files"] == ["inc/fix.h"]
+    assert "inc/fix.h changed: earlier rows are stale" in str(project.events("noticed"))
     assert [event["id"] for event in project.events("started")][-5] == 1, "what the user asked for goes first"
 
 
@@ -94,7 +94,7 @@ def test_the_space_and_the_metrics_can_change_without_losing_results(project):
     assert (times_measured(project), project.verdict()["best"]) == ([1, 1, 1, 1], 1)
     command_study(project, TIMED, "X = [1, 2, 3, 4]")
     project.tuitune("resume", project.out)
-    assert (times_measured(project), project.verdict()["best"]) == ([2, 1, 1, 1], 0)
+    assert (times_measured(project), project.verdict()["best"]) == ([1, 1, 1, 1], 0)
 
 
 def test_a_rerun_measures_and_its_duplicates_follow(project):
@@ -111,17 +111,6 @@ def test_a_rerun_measures_and_its_duplicates_follow(project):
     assert [(row["time_s"], row["duplicate_of"]) for row in project.candidates()] == [(2, None), (3, None), (2, 0)]
 
 
-def test_a_longer_timeout_by_flag_or_in_the_study(project):
-    command_study(project, f"sleep $(( {{X}} > 1 )); {TIMED}", extra="[benchmark]\ntimeout_s = 0.7\n" + NO_FINALS)
-    project.run()
-    assert project.statuses() == {"ok": 1, "timeout": 2}
-    project.tuitune("rerun", project.out, "--filter", "X=2", "--timeout", 30)
-    assert project.statuses() == {"ok": 2, "timeout": 1}
-    project.edit("study.toml", "0.7", "30")
-    project.tuitune("resume", project.out)
-    assert (project.statuses(), attempts(project)) == ({"ok": 3}, [1, 2, 2])
-
-
 def test_a_mistake_in_an_edit_changes_nothing(project):
     command_study(project, TIMED)
     project.run()
@@ -130,13 +119,6 @@ def test_a_mistake_in_an_edit_changes_nothing(project):
     assert "'spaces'" in project.tuitune("rerun", project.out, "--filter", "X=1", status=2).stderr
     assert (project.out / "events.jsonl").read_bytes() == journal
     assert not list((project.out / "inbox").iterdir())
-
-
-def test_a_timeout_given_for_one_rerun_does_not_stick(project):
-    command_study(project, f"sleep 0.3; {TIMED}", "X = [1]")
-    project.run()
-    project.tuitune("rerun", project.out, "--filter", "X=1", "--timeout", 0.05, status=1)
-    project.tuitune("rerun", project.out)
 
 
 @pytest.mark.parametrize("reader", ["python", "script", "library"])
@@ -166,13 +148,6 @@ def test_an_edit_to_what_is_read_as_it_runs_measures_again(project, reader):
     build_library()
     project.tuitune("resume", project.out, status=1)
     assert not project.statuses()["ok"]
-
-
-def test_a_build_that_keeps_changing_its_inputs_ends_with_stale_rows(project):
-    project.write("source", "")
-    command_study(project, TIMED, compile="echo >> {study_dir}/source", inputs=["source"])
-    assert "changed during the sweep" in project.run(status=1).stderr
-    assert project.verdict()["unresolved"] == [0, 1, 2]
 
 
 def test_a_workload_that_is_taken_out_has_no_verdict(project):

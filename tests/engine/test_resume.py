@@ -128,7 +128,7 @@ def test_a_damaged_line_is_reported_and_a_newer_format_is_left_alone(project):
     journal.write_bytes(journal.read_bytes().replace(b'{"event":"ended","id":1,', b"\0\0\0"))
     assert "damaged" in project.tuitune("resume", project.out).stderr
     assert project.statuses() == {"ok": 3}
-    journal.write_bytes(newer := journal.read_bytes().replace(b'"tuitune_format":1', b'"tuitune_format":99'))
+    journal.write_bytes(newer := journal.read_bytes().replace(b'"tuitune_format":2', b'"tuitune_format":99'))
     for command in ("show", "resume", "rerun"):
         assert "format 99" in project.tuitune(command, project.out, status=2).stderr
     assert journal.read_bytes() == newer

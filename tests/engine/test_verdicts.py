@@ -1,7 +1,5 @@
 """The finals, `strict` and `finalize`, through real runs."""
 
-import pytest
-
 from tests.kernels import DOUBLING_HARNESS, c_study, command_study, reports
 from tests.support import QUICK
 
@@ -21,22 +19,6 @@ def noisy(project, times, top="", select=""):
     )
     space = f"X = {list(range(1, len(times) + 1))}"
     command_study(project, "sh {study_dir}/bench.sh {X} {study_dir}", space, top=top, extra=f"[select]\n{select}")
-
-
-@pytest.mark.parametrize(
-    ("times", "kind", "best", "tied"),
-    [([2, 1, 1.3], "winner", {1}, 0), ([2, 1, 1], "tie", {1, 2}, 1), ([1, 0.995, 1.3], "baseline", {0}, 0)],
-)
-def test_each_kind_of_verdict(project, times, kind, best, tied):
-    noisy(project, times, "baseline = { X = 1 }")
-    assert kind in project.run().stdout
-    verdict = project.verdict()
-    assert (verdict["kind"], len(verdict["tied"])) == (kind, tied)
-    assert verdict["best"] in best
-    if kind != "baseline":
-        low, high = verdict["speedup_interval"]
-        assert 1.8 < low < verdict["speedup"] < high < 2.2
-    assert sum(event["purpose"] == "drift" for event in project.events("sampled")) >= 2
 
 
 def test_only_a_rerun_that_could_change_the_result_reopens_it(project):

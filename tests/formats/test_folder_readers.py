@@ -29,7 +29,7 @@ def test_metaschedule_takes_reasons_from_logs_that_come_later(tmp_path):
     assert outcomes(rows) == [("ok", 1.5)] + [("run_error", None)] * 4
     assert rows[0].params == {"tile0": "4x2", "choice0": 16}
     assert rows[0].workload == {"task": 0, "tensors": "float32[8x4]"}
-    assert "1 line" in source.table.facts.notices["damage"]
+    assert "1 line" in source.table.facts.notices["damage"].text
 
     trace = "An exception occurred\nTraceback (most recent call last):\n  frame\nValueError: too many threads"
     log = failed_trial(7, 1, "building:", f"LocalBuilder: {trace}", [2, 1])

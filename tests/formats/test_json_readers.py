@@ -194,7 +194,7 @@ def test_raptor_says_that_its_costs_are_estimates_and_ranks_nothing(tmp_path):
     rows = candidates(table)
     assert outcomes(rows) == [("ok", None), ("compile_error", None), ("skipped", None)]
     assert (rows[0].metrics, rows[0].params["selected"]) == ({"spatial_cost.cycles": 120}, True)
-    assert "estimates" in table.facts.notices["estimates"]
+    assert "estimates" in table.facts.notices["estimates"].text
 
 
 def test_nki_cache_is_one_run_with_each_failures_stage(tmp_path):
@@ -229,7 +229,7 @@ def test_nki_cache_is_one_run_with_each_failures_stage(tmp_path):
     assert "frame" in found[0].error["trace"] and "sbuf is full" in found[0].error["trace"]
     assert source.details(0).files == [log]
     assert len(source.table.workloads) == 2 and source.table.facts.state == "interrupted"
-    assert ["7x7" in notice for notice in source.table.facts.notices.values()] == [True]
+    assert ["7x7" in notice for notice in source.table.facts.warnings] == [True]
 
 
 def test_nki_results_of_each_version(tmp_path):

@@ -143,7 +143,7 @@ def test_pairs_and_codes_stay_text(tmp_path):
 def test_a_column_of_only_grouped_thousands(tmp_path):
     table = read_table(write(tmp_path / "t.csv", 'n,m,time_ms\n"4,096","8,192",1.5\n"8,192","8,192",2.5\n'))
     assert [table.params_of(row) for row in range(2)] == [{"n": 4096, "m": "8,192"}, {"n": 8192, "m": "8,192"}]
-    assert ["'8,192' in column 'm' could be a pair" in notice for notice in table.facts.notices.values()] == [True]
+    assert ["'8,192' in column 'm' could be a pair" in notice for notice in table.facts.warnings] == [True]
 
 
 @pytest.mark.parametrize(("delimiter", "other"), [("\t", ","), (";", ","), (",", ";"), (",", "|")])
@@ -177,7 +177,7 @@ def test_quoted_cells_may_span_lines_and_blocks(tmp_path, monkeypatch):
     table = read_table(path)
     assert [table.status_of(row) for row in range(len(table))] == ["ok", "run_error"] * 5
     assert table.errors[9].trace.count('at "f", é') == 30
-    assert "quoted cell" in table.facts.notices["cut"]
+    assert "quoted cell" in table.facts.notices["cut"].text
 
 
 def test_a_last_line_with_no_newline_waits_while_the_file_grows(tmp_path):

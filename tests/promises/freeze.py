@@ -51,6 +51,7 @@ case $1 in
 10) echo 1 >"$2" ;;
 *) echo "$1" >"$2" ;;
 esac
+echo "$1" >>"$(dirname "$0")/built"
 echo '{"registers": 32}'
 """
 TIME = """
@@ -89,6 +90,7 @@ def tidy(run, root):
         path.write_text(path.read_text().replace(f"{root}/", "").replace(f'"{platform.node()}"', '"devbox"'))
     settings = run.read_settings()
     settings.study_dir, settings.study_file = "study", "study/study.toml"
+    settings.study_path_hash, settings.study_inode = "", None
     run.write_settings(settings)
     assert str(REPOSITORY) not in run.journal.read_text()
     snapshot.save(run, *snapshot.read_table(run))
@@ -97,7 +99,9 @@ def tidy(run, root):
 if __name__ == "__main__":
     target = Path(__file__).with_name(f"format_{FORMAT_VERSION}")
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["XDG_CACHE_HOME"] = scratch
+        # A run names the places where its programs were looked for.
+        os.environ |= {"XDG_CACHE_HOME": scratch, "XDG_STATE_HOME": scratch, "PATH": "/usr/bin:/bin"}
+        os.environ.pop("LD_LIBRARY_PATH", None)
         project = Project(Path(scratch))
         tidy(make(project), scratch)
         shutil.copytree(project.out, target / "run")

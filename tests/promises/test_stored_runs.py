@@ -38,9 +38,9 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-def test_the_present_format_is_stored_with_every_kind_of_event():
-    journal = HERE / f"format_{events.FORMAT_VERSION}/run/events.jsonl"
-    kinds = {type(event) for chunk in JournalReader(journal).chunks() for event, _ in chunk}
+def test_the_stored_runs_have_every_kind_of_event():
+    journals = [HERE / f"format_{version}/run/events.jsonl" for version in range(1, events.FORMAT_VERSION + 1)]
+    kinds = {type(event) for journal in journals for chunk in JournalReader(journal).chunks() for event, _ in chunk}
     assert kinds == set(typing.get_args(events.Event))
 
 
@@ -62,7 +62,15 @@ def test_its_samples_attempts_and_logs_are_there(project, frozen):
     assert "no such tile" in details.files[0].read_text()
 
 
-def test_it_resumes_with_nothing_outdated_and_obeys_a_command_that_was_waiting(project, frozen):
+def test_it_resumes_to_the_same_verdict(project, frozen):
+    before = project.verdict()
+    project.tuitune("resume", project.out)
+    assert [project.verdict()[key] for key in ("kind", "best")] == [before["kind"], before["best"]]
+    assert not any(row["stale"] for row in project.candidates())
+
+
+@pytest.mark.parametrize("frozen", [1], indirect=True)
+def test_a_commands_old_rows_count_as_they_are_and_a_waiting_command_is_obeyed(project, frozen):
     before = project.candidates()
     (project.out / "inbox").mkdir(exist_ok=True)
     (project.out / "inbox/1.json").write_text('{"command": "rerun", "ids": [5]}')
@@ -73,6 +81,30 @@ def test_it_resumes_with_nothing_outdated_and_obeys_a_command_that_was_waiting(p
     del before[5]["cached"]
     assert after == before
     assert project.verdict()["kind"] == "winner"
+
+
+@pytest.mark.parametrize("frozen", [1], indirect=True)
+@pytest.mark.parametrize(("name", "old", "new"), [("time.sh", "e-3", "e-6"), ("study.toml", "{N}", "{N}0")])
+def test_an_edit_outdates_a_commands_old_rows_and_keeps_their_source(project, frozen, name, old, new):
+    before, text = project.candidates()[1], (project.out / "study" / name).read_text()
+    project.tuitune("resume", project.out)
+    (project.out / "study" / name).write_text(text.replace(old, new))
+    project.tuitune("resume", project.out)
+    after = project.candidates()[1]
+    assert (after["time_s"] < 1e-4 or after["metrics"]["bytes"] == 10) and after["attempt"] == before["attempt"] + 1
+    assert text in [path.read_text() for path in (project.out / "versions").iterdir()]
+
+
+@pytest.mark.parametrize("backend", ["c", "command"])
+def test_a_run_that_format_1_left_interrupted_resumes_to_a_verdict(project, backend):
+    shutil.copytree(HERE / "format_1_interrupted" / backend, project.out)
+    stored = json.loads((HERE / f"format_1_interrupted/{backend}.json").read_text())
+    assert narrowed(project.export(), stored) == stored
+    project.tuitune("resume", project.out)
+    assert (project.verdict()["kind"], project.verdict()["best"]) == ("winner", 3)
+    # Our own timer has changed since, and a command's has not.
+    was_measured = [row["id"] for row in stored["candidates"] if row["status"] == "ok"]
+    assert {project.candidates()[row]["attempt"] for row in was_measured} == {2 if backend == "c" else 1}
 
 
 def test_a_newer_format_is_refused_by_every_command_and_left_untouched(project, frozen):

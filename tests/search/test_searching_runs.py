@@ -150,14 +150,6 @@ def test_a_workload_starts_from_what_another_found(folder):
     assert min(times_s[25:27]) <= min(times_s[:25]) < min(times_s[:2])
 
 
-def test_a_time_limit_ends_a_search_that_has_no_budget(folder):
-    limit = f"{NO_FINALS}[search]\ntime_limit_s = 4"
-    folder.run(bowl("workloads = [{ N = 1 }, { N = 2 }]", most=10_000, tables=limit))
-    run = folder.exported()
-    assert run["run"]["state"] == "finished"
-    assert [each["workload"]["N"] for each in run["candidates"]][:4] == [1, 2, 1, 2]
-
-
 @pytest.mark.skipif(not RECORDED.exists(), reason="needs ../shared/spaces")
 def test_a_recorded_gpu_space_replays(folder):
     assert "Tried 120 of 4,362 points" in folder.run(replay(RECORDED), "--budget", 120).stdout

@@ -64,4 +64,4 @@ def test_a_result_for_a_row_that_was_lost_is_not_given_to_the_next_one(tmp_path)
     lost = events.Ended(id=8, status=Status.OK, time_s=1e-9)
     table, _ = snapshot.read_table(write_run(tmp_path, [*EVENTS, lost, events.Proposed(8, 0, {"A": 9, "B": 9})]))
     assert table.status_of(8) is Status.QUEUED
-    assert "damaged" in table.facts.notices["damage"]
+    assert "damaged" in table.facts.notices["damage"].text

@@ -8,7 +8,7 @@ import numpy as np
 from tuitune.model.candidate import FAILED, Params, Status, Workload, point_key
 from tuitune.model.conclusions import verdicts
 from tuitune.model.errors import InputError
-from tuitune.model.events import Fingerprinted
+from tuitune.model.provenance import Provenance
 from tuitune.model.race import DEVIATIONS_PER_MAD
 from tuitune.model.table import Table
 from tuitune.model.text import format_point
@@ -20,6 +20,11 @@ BEST_LIMIT = 2.0
 MIN_PAIRS_FOR_NOISE = 5
 # A change smaller than this is rounding.
 MIN_NOISE = 1e-3
+_SETTINGS = {
+    "compile": "the study's settings for compiling",
+    "benchmark": "the study's settings for measuring",
+    "format 1": "the study's settings",
+}
 SHOWN_HASH_CHARS = 8
 
 
@@ -78,8 +83,9 @@ def compare(old: Table, new: Table) -> Comparison:
     if old.ranked_by != new.ranked_by:
         raise InputError(f"the runs have different objectives: {old.ranked_by} and {new.ranked_by}")
     before, after = dict(old.facts.environment), dict(new.facts.environment)
-    if old.facts.fingerprint and new.facts.fingerprint:
-        before, after = before | _study_facts(old.facts.fingerprint), after | _study_facts(new.facts.fingerprint)
+    studies = old.facts.provenance, new.facts.provenance
+    if all(study.settings for study in studies):
+        before, after = before | _study_facts(*studies), after | _study_facts(*studies[::-1])
     differing = [key for key in before | after if before.get(key) != after.get(key)]
     result = Comparison(environment={key: (before.get(key, ""), after.get(key, "")) for key in differing})
     old_points, new_points = _points(old), _points(new)
@@ -106,11 +112,12 @@ def _counterpart(old: Table, new: Table, new_index: int) -> int | None:
     return 0 if len(old.workloads) == len(new.workloads) == 1 and not (workload and old.workloads[0]) else None
 
 
-def _study_facts(study: Fingerprinted) -> dict[str, str]:
+def _study_facts(study: Provenance, other: Provenance) -> dict[str, str]:
     """Without these, the machine would be blamed for what an edit did."""
-    hashes = {f"the file {name}": digest for name, digest in study.files.items()} | {
-        "the study's settings": study.settings
-    }
+    hashes = {f"the file {name}": digest for name, digest in study.own_files().items()}
+    # Runs of two formats have no digest of their settings in common.
+    shared = study.settings.keys() & other.settings.keys()
+    hashes |= {what: study.settings[part] for part, what in _SETTINGS.items() if part in shared}
     return {name: digest[:SHOWN_HASH_CHARS] for name, digest in hashes.items()}
 
 

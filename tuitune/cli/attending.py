@@ -9,6 +9,7 @@ from tuitune.cli.exits import Exit
 from tuitune.cli.options import Mode, is_screen
 from tuitune.cli.output import command_for, remark, say, tell_stderr
 from tuitune.engine import launch
+from tuitune.engine.serving import PROGRESS_EVERY_S
 from tuitune.model.candidate import FAILED
 from tuitune.model.errors import RunError
 from tuitune.model.table import Table
@@ -73,11 +74,11 @@ class _Progress:
             tell_stderr(ERASE_LINE)
 
     def tell_notices(self, table: Table) -> None:
-        for topic, text in table.facts.notices.items():
+        for topic, notice in table.facts.notices.items():
             if topic not in self._topics:
                 self._topics.add(topic)
                 self.erase()
-                remark(f"warning: {one_line(text)}")
+                remark(f"warning: {one_line(notice.text)}")
 
 
 @contextlib.contextmanager
@@ -97,7 +98,7 @@ def _follow(run: RunDirectory) -> Exit:
         while launch.is_at_work(run):
             source.refresh()
             progress(source.table)
-            time.sleep(launch.PROGRESS_EVERY_S)
+            time.sleep(PROGRESS_EVERY_S)
     source.refresh()
     if error := source.table.facts.error:
         raise RunError(error)

@@ -28,6 +28,9 @@ def print_best(
 ) -> Exit:
     """Stdout gets the parameters or nothing, and stderr what they rest on."""
     table = read_table(path, ReadOptions(time_column))
+    if error := table.facts.error:
+        remark(f"tuitune: {path} has no best, since its run failed: {error}")
+        return Exit.FAILED
     verdicts = current_verdicts(table)
     if not across_workloads and verdicts:
         verdicts = [_verdict_for(path, verdicts, workload)]

@@ -4,6 +4,7 @@ from tuitune.cli.exits import Exit
 from tuitune.cli.output import command_for, say
 from tuitune.model.candidate import Status
 from tuitune.model.conclusions import rows_by_workload, verdicts
+from tuitune.model.notices import NoticeKind
 from tuitune.model.table import Table
 from tuitune.report.summary import summary_lines
 from tuitune.store.run_directory import RunDirectory
@@ -35,4 +36,5 @@ def _exit_status(run: RunDirectory, table: Table) -> Exit:
     # A workload that was skipped whole does not apply, which is no failure while another has a result.
     skipped = table.having([Status.SKIPPED])
     applying = [kind for kind, rows in zip(kinds, rows_by_workload(table), strict=True) if not skipped[rows].all()]
-    return Exit.FAILED if "none" in applying or not applying or "finalize" in table.facts.notices else Exit.OK
+    has_failed = any(notice.kind is NoticeKind.FAILURE for notice in table.facts.notices.values())
+    return Exit.FAILED if "none" in applying or not applying or has_failed else Exit.OK

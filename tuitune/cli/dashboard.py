@@ -42,9 +42,9 @@ class EngineController:
         return run.path
 
     def study_files(self, run: Path) -> list[Path]:
-        from tuitune.engine import study_link
+        from tuitune.engine.inputs import location
 
-        return study_link.editable_files(RunDirectory.open(run))
+        return location.editable_files(RunDirectory.open(run))
 
 
 def open_dashboard(paths: Sequence[Path], time_column: str | None, greeting: str = "", judge: bool = False) -> Exit:

@@ -7,7 +7,7 @@ from tuitune.cli.check import outcome_in_words
 from tuitune.cli.exits import Exit
 from tuitune.cli.output import say
 from tuitune.cli.steering import open_run
-from tuitune.engine import study_link
+from tuitune.engine.inputs import location
 from tuitune.engine.trial import try_candidate
 from tuitune.model.candidate import FAILED
 from tuitune.model.errors import InputError
@@ -23,7 +23,7 @@ def reproduce(path: Path, written_id: str) -> Exit:
     if not (digits := written_id.removeprefix("#")).isdecimal() or (row := int(digits[:20])) >= table.size:
         known = f"Its ids go from 0 to {table.size - 1}." if table.size else "It has none yet."
         raise InputError(f"{path} has no candidate '{written_id}'. {known}")
-    plan = study_link.load_plan(run, run.read_settings())
+    plan = location.load_plan(run, run.read_settings())
     params, workload = table.params_of(row), table.workloads[table.workload[row]]
     say(f"#{row}: {format_point({**workload, **params})}")
     # Kept, since the commands below need it.

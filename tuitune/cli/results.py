@@ -48,7 +48,7 @@ def show_runs(
 def _show_table(table: Table, filter_text: str | None, pareto: tuple[str, str] | None) -> None:
     rows = filters.select(table, filter_text)
     metrics = [leaders.metric_with_direction(table, name) for name in pareto or ()]
-    say(*summary.summary_lines(table, rows), *(f"\nwarning: {text}" for text in table.facts.notices.values()))
+    say(*summary.summary_lines(table, rows), *(f"\nwarning: {text}" for text in table.facts.warnings))
     if metrics:
         heading = f"Pareto front of {' and '.join(f'{direction} {field.label}' for field, direction in metrics)}"
         rows = leaders.front_of(table, rows, *metrics)

@@ -8,8 +8,9 @@ from tuitune.cli.exits import Exit
 from tuitune.cli.options import Mode
 from tuitune.cli.output import command_for, remark, say
 from tuitune.engine import launch
-from tuitune.engine.revision import retired_rows
+from tuitune.engine.serving import AlreadyRunningError
 from tuitune.model import commands
+from tuitune.model.conclusions import retired_rows
 from tuitune.model.errors import InputError
 from tuitune.model.text import count_of
 from tuitune.store.run_directory import RunDirectory, is_run
@@ -45,14 +46,13 @@ def rerun_rows(path: Path, mode: Mode, filter_text: str, timeout_s: float | None
     rows = matches[~retired_rows(table)[matches]].tolist()
     if mode == "headless":
         launch.prepare_to_measure(run)
-        with run.writing():
-            run.inbox.put(commands.Rerun(rows, timeout_s))
+        run.send(commands.Rerun(rows, timeout_s))
     else:
         launch.steer(run, commands.Rerun(rows, timeout_s))
     remark(f"Re-running {count_of(len(rows), 'candidate')}." if rows else f"No candidate matches '{filter_text}'.")
     if mode == "headless":
         # A runner that is already there takes the command from the inbox.
-        with contextlib.suppress(launch.AlreadyRunningError):
+        with contextlib.suppress(AlreadyRunningError):
             return attend(run, mode)
     return watch(run, mode)
 

@@ -4,7 +4,8 @@ import os
 import sys
 from pathlib import Path
 
-from tuitune.engine.launch import AlreadyRunningError, run_here
+from tuitune.engine.launch import run_here
+from tuitune.engine.serving import AlreadyRunningError
 from tuitune.model.errors import TuituneError
 from tuitune.store.run_directory import RunDirectory
 

@@ -2,18 +2,16 @@
 
 import asyncio
 import os
-import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 
-from tuitune.engine import study_link
+from tuitune.engine.clock import steady_clock
 from tuitune.engine.cluster.address import check_usable
+from tuitune.engine.inputs import location
 from tuitune.engine.local.pool import LocalPool, cores_for
-from tuitune.engine.recorder import Recorder
-from tuitune.engine.runner import Runner
+from tuitune.engine.serving import AlreadyRunningError, Progress, serve
 from tuitune.engine.slots.slot import Pool
 from tuitune.engine.sweep.priors import check_priors
 from tuitune.engine.sweep.proposer import choose_search
@@ -23,24 +21,12 @@ from tuitune.model.errors import InputError, RunError
 from tuitune.model.table import Table
 from tuitune.store.cache import CompileCache
 from tuitune.store.run_directory import RunDirectory, RunSettings, require_utf8
-from tuitune.store.snapshot import read_table
 from tuitune.study.document import load_study
 from tuitune.study.plan import Plan
 
 POLL_S = 0.01
 # Between a runner's letting go of the lock and its taking it again.
 HANDOVER_S = 0.3
-PROGRESS_EVERY_S = 0.2
-# Said to a runner that has gone, these mean nothing to the next.
-_FOR_A_LIVE_RUNNER = (commands.Stop, commands.Pause, commands.Resume, commands.Resize)
-
-Progress = Callable[[Table], None]
-
-
-class AlreadyRunningError(InputError):
-    def __init__(self, run: RunDirectory) -> None:
-        watch = f"tuitune {shlex.quote(str(run.path))}"
-        super().__init__(f"{run.path} already has a runner. Watch it with `{watch}`, or stop it first.")
 
 
 def check_ready(plan: Plan, settings: RunSettings) -> None:
@@ -64,7 +50,7 @@ def create_run(plan: Plan, settings: RunSettings, out: Path | None) -> RunDirect
 
 def begin(run: RunDirectory, plan: Plan, settings: RunSettings) -> None:
     with run.emptied_on_error(), run.writing():
-        study_link.link(run, settings, plan)
+        location.link(run, settings, plan)
         run.begin_journal()
 
 
@@ -78,46 +64,13 @@ def pool_for(run: RunDirectory, plan: Plan, settings: RunSettings) -> Pool:
 
 def run_here(run: RunDirectory, progress: Progress | None = None, plan: Plan | None = None) -> Table:
     """Is the run's runner, in this process, until the run ends. `plan` saves loading the study again."""
-    with run.writing():
-        if not run.lock.acquire():
-            raise AlreadyRunningError(run)
-    while True:
-        try:
-            run.inbox.discard(_FOR_A_LIVE_RUNNER)
-            settings = run.read_settings()
-            table, signalled = asyncio.run(_serve(run, plan or study_link.load_plan(run, settings), settings, progress))
-        finally:
-            run.lock.release()
-        # Whoever sent a command while the lock was held has started no runner for it.
-        if signalled or not run.inbox.has_other_than(_FOR_A_LIVE_RUNNER) or not run.lock.acquire():
-            return table
-        plan = None
 
+    async def until_a_signal() -> Table:
+        signalled = asyncio.Event()
+        on_ending_signal(signalled.set)
+        return await serve(run, pool_for, steady_clock(), signalled, plan, progress)
 
-async def _serve(run: RunDirectory, plan: Plan, settings: RunSettings, progress: Progress | None) -> tuple[Table, bool]:
-    pool = pool_for(run, plan, settings)
-    recorder = Recorder(run)
-    runner = Runner(recorder, settings, plan, pool)
-    signalled = asyncio.Event()
-
-    def on_signal() -> None:
-        signalled.set()
-        runner.stop()
-
-    async def report(progress: Progress) -> None:
-        while True:
-            await asyncio.sleep(PROGRESS_EVERY_S)
-            progress(recorder.table)
-
-    on_ending_signal(on_signal)
-    reporting = asyncio.create_task(report(progress)) if progress else None
-    try:
-        await runner.run()
-    finally:
-        if reporting:
-            reporting.cancel()
-        recorder.close()
-    return recorder.table, signalled.is_set()
+    return asyncio.run(until_a_signal())
 
 
 def start_detached(run: RunDirectory) -> None:
@@ -145,12 +98,11 @@ def start_detached(run: RunDirectory) -> None:
 
 def steer(run: RunDirectory, command: commands.Command) -> None:
     """Sends a command, and starts a runner for it if it is one that makes work and none is there."""
-    if isinstance(command, _FOR_A_LIVE_RUNNER) and not run.lock.is_held():
+    if isinstance(command, commands.FOR_A_LIVE_RUNNER) and not run.lock.is_held():
         return
     if isinstance(command, commands.Rerun | commands.Try):
         prepare_to_measure(run)
-    with run.writing():
-        run.inbox.put(command)
+    run.send(command)
     if isinstance(command, commands.Rerun | commands.Try) and not run.lock.is_held():
         start_detached(run)
 
@@ -159,7 +111,7 @@ def prepare_to_measure(run: RunDirectory) -> None:
     """Checks the study now, so that a mistake in it reaches the user who asked."""
     settings = run.read_settings()
     was_compile_only, settings.compile_only = settings.compile_only, False
-    check_ready(study_link.load_plan(run, settings), settings)
+    check_ready(location.load_plan(run, settings), settings)
     if was_compile_only and not run.lock.is_held():
         run.write_settings(settings)
 
@@ -174,19 +126,22 @@ def prepare_to_resume(
     settings.compile_only, settings.cluster = False, cluster
     if budget is not None:
         settings.budget, settings.ignores_time_limit = budget, True
-    plan = Plan(load_study(study)) if study else study_link.load_plan(run, settings)
+    plan = Plan(load_study(study)) if study else location.load_plan(run, settings)
     check_ready(plan, settings)
     if study:
         _require_same_study(run, plan)
         with run.writing():
-            study_link.link(run, settings, plan)
+            location.link(run, settings, plan)
     run.write_settings(settings)
     return plan
 
 
 def _require_same_study(run: RunDirectory, plan: Plan) -> None:
     """A slip would outdate every row, and replace the run's copy of its study."""
-    about = read_table(run)[0].facts.about
+    # Here, since the readers would add to the start of every run.
+    from tuitune.sources.opening import read_table
+
+    about = read_table(run.path).facts.about
     if about.parameters and (
         about.backend != plan.study.backend or plan.parameters.keys().isdisjoint(about.parameters)
     ):
@@ -200,7 +155,7 @@ def is_at_work(run: RunDirectory) -> bool:
     """Whether there is a runner, or will be one in a moment for a command that waits."""
     if run.lock.is_held():
         return True
-    if run.inbox.has_other_than(_FOR_A_LIVE_RUNNER):
+    if run.inbox.has_other_than(commands.FOR_A_LIVE_RUNNER):
         time.sleep(HANDOVER_S)
     return run.lock.is_held()
 
@@ -211,8 +166,7 @@ def stop(run: RunDirectory) -> bool:
     while run.lock.is_held():
         # Again if it is gone from the inbox: a runner that was only starting has discarded it.
         if not run.inbox.waiting():
-            with run.writing():
-                run.inbox.put(commands.Stop())
+            run.send(commands.Stop())
         time.sleep(5 * POLL_S)
-    run.inbox.discard(_FOR_A_LIVE_RUNNER)
+    run.inbox.discard(commands.FOR_A_LIVE_RUNNER)
     return was_running

@@ -1,22 +1,21 @@
 """The runner's state, which changes only by an event that is already in the journal."""
 
-import time
-
+from tuitune.engine.clock import Clock
 from tuitune.model.events import Ended, Event, Noticed
 from tuitune.model.fold import apply_event
+from tuitune.model.notices import Topic
 from tuitune.store import snapshot
-from tuitune.store.journal import JournalWriter, read_result
+from tuitune.store.journal import JournalWriter, read_result, upgrade
 from tuitune.store.run_directory import RunDirectory
 
 
-def now() -> float:
-    return round(time.time(), 4)
-
-
 class Recorder:
-    def __init__(self, run: RunDirectory) -> None:
+    def __init__(self, run: RunDirectory, clock: Clock) -> None:
         """The caller holds the run's lock."""
         self.run = run
+        self.now = clock
+        with run.writing():
+            upgrade(run.journal)
         self.table, whole_bytes = snapshot.read_table(run)
         self._writer = JournalWriter(run.journal, whole_bytes)
         self._synced_bytes = whole_bytes
@@ -25,13 +24,23 @@ class Recorder:
         for event, offset in self._writer.append(list(events)):
             apply_event(self.table, event, offset)
 
-    def notice(self, topic: str, text: str = "") -> None:
-        if self.table.facts.notices.get(topic, "") != text:
-            self.record(Noticed(topic, text))
+    def notice(self, topic: Topic, text: str = "") -> None:
+        """Without a text, it withdraws the topic's notice."""
+        said = self.table.facts.notices.get(topic.name)
+        if (said.text if said else "") != text:
+            self.record(Noticed(topic.name, text, topic.kind))
+
+    def notice_once(self, topic: Topic, text: str) -> None:
+        if topic.name not in self.table.facts.notices:
+            self.notice(topic, text)
 
     def result_of(self, row: int) -> Ended:
         """The row's latest result, with what the columns leave out."""
         return read_result(self.run.journal, int(self.table.offset[row]))
+
+    def history_of(self, row: int) -> list[Ended]:
+        """All of the row's results, the latest first."""
+        return [read_result(self.run.journal, offset) for offset in reversed(self.table.offsets_of(row))]
 
     def sync(self) -> None:
         """Makes what is written survive a power cut."""

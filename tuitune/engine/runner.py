@@ -1,27 +1,21 @@
-"""One runner's life: start the slots, sweep, hold the finals, and obey the inbox meanwhile."""
+"""One runner's life: start the slots, take the study through its stages, and obey the inbox meanwhile."""
 
 import asyncio
 import contextlib
-import os
-import platform
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
-import numpy as np
-
-from tuitune.engine import study_link
-from tuitune.engine.finals.finalize import finalize
-from tuitune.engine.finals.rounds import Finals
-from tuitune.engine.finals.warnings import warn_about_results
-from tuitune.engine.recorder import Recorder, now
-from tuitune.engine.revision import Revision, retired_rows
+from tuitune.engine.inputs.study_copy import StudyCopy
+from tuitune.engine.inputs.tracker import InputTracker
+from tuitune.engine.recorder import Recorder
+from tuitune.engine.reloading.prepare import Reload, Reloader
 from tuitune.engine.slots.registry import SlotRegistry
 from tuitune.engine.slots.slot import Pool
-from tuitune.engine.sweep.dispatcher import Dispatcher
-from tuitune.engine.sweep.drift import DriftWatch
-from tuitune.engine.sweep.proposer import Proposer, SearchChoice, choose_search
-from tuitune.engine.tasks import Tasks
-from tuitune.model import commands, events
-from tuitune.model.candidate import ACTIVE, RunState
+from tuitune.engine.stages import Stages
+from tuitune.engine.stopwatch import Stopwatch
+from tuitune.engine.tasks import Tasks, cancel_all
+from tuitune.model import commands, events, notices
+from tuitune.model.candidate import UNDER_WAY, RunState
+from tuitune.model.conclusions import retired_rows
 from tuitune.model.errors import InputError, RunError, TuituneError
 from tuitune.store.run_directory import RunSettings
 from tuitune.study.plan import Plan
@@ -29,23 +23,28 @@ from tuitune.study.schema import MAX_COMPILE_JOBS
 
 INBOX_POLL_S = 0.05
 SYNC_EVERY_S = 2.0
-# After edits that the user did not ask to re-run for. A build that writes to its own inputs must not loop.
-MAX_RESTARTS = 2
+# Through the stages, with no command from the user in between. Inputs that never hold still must not loop.
+MAX_PASSES = 8
+_MOVED = "The study is not where it was, so the run uses its own copy. `resume --study` finds it again."
 
 
 class Runner:
     def __init__(self, recorder: Recorder, settings: RunSettings, plan: Plan, pool: Pool) -> None:
-        self.recorder = recorder
+        self._recorder = recorder
         self._table = recorder.table
         self._settings = settings
         self._first_plan = plan
         self._pool = pool
         self._tasks = Tasks(self._fail)
-        self._slots = SlotRegistry(recorder, self._tasks, self._fail, self._slots_changed)
-        self._dispatcher: Dispatcher | None = None
+        self._stopwatch = Stopwatch(recorder)
+        self._copy = StudyCopy(recorder.run, settings)
+        self._inputs = InputTracker(recorder, self._copy)
+        self._slots = SlotRegistry(recorder, self._tasks, self._fail, self._slots_changed, self._inputs.note_toolchain)
+        self._reloader = Reloader(recorder, settings)
+        # Held from the start of a reload until it is committed or refused.
+        self._reloading = asyncio.Lock()
+        self._stages: Stages | None = None
         self._work: asyncio.Task[None] | None = None
-        self._concluding = False
-        self._restarts_left = MAX_RESTARTS
         # Set to the final state, or to the error that ended the run.
         self._ending: asyncio.Future[RunState] = asyncio.get_running_loop().create_future()
 
@@ -56,13 +55,11 @@ class Runner:
         try:
             self._change_state("running")
             # A runner that was killed could not take back what it said it was waiting for.
-            for topic in [topic for topic in self._table.facts.notices if topic.startswith("wait ")]:
-                self.recorder.notice(topic)
-            self._revise(self._first_plan)
-            self._take_commands()
-            await self._pool.open(self._slots)
-            self._tasks.spawn(self._watch_inbox())
-            self._tasks.spawn(self._sync_journal())
+            for said in list(self._table.facts.notices.values()):
+                if said.kind is notices.NoticeKind.WAITING:
+                    self._recorder.notice(notices.Topic(said.topic))
+            for work in (self._control(), self._stopwatch.keep_ticking(), self._sync_journal()):
+                self._tasks.spawn(work)
             state = await self._ending
         except (TuituneError, OSError) as error:
             problem = str(error)
@@ -73,130 +70,119 @@ class Runner:
         finally:
             await self._shut_down()
             with contextlib.suppress(*([RunError, OSError] if problem else [])):
-                self.recorder.record(events.StateChanged(state, now(), error=problem))
-                self.recorder.sync()
+                self._recorder.record(events.StateChanged(state, self._recorder.now(), error=problem))
+                self._recorder.sync()
         return state
 
     def stop(self) -> None:
-        if not self._ending.done():
-            self._ending.set_result("interrupted")
+        self._end("interrupted")
 
     @property
-    def _present(self) -> Dispatcher:
-        assert self._dispatcher is not None
-        return self._dispatcher
+    def _present(self) -> Stages:
+        assert self._stages is not None
+        return self._stages
+
+    def _end(self, state: RunState) -> None:
+        if not self._ending.done():
+            self._ending.set_result(state)
 
     def _fail(self, error: BaseException) -> None:
         if not self._ending.done():
             self._ending.set_exception(error)
 
     async def _shut_down(self) -> None:
-        if self._dispatcher:
-            self._tasks.adopt(self._dispatcher.close())
+        if self._stages:
+            self._tasks.adopt(self._stages.dispatcher.close())
         await self._tasks.close()
         await self._slots.close()
         await self._pool.close()
 
     def _change_state(self, state: RunState) -> None:
-        self.recorder.record(events.StateChanged(state, now(), os.getpid(), platform.node()))
+        self._stopwatch.change_state(state)
         for lane in self._slots.lanes:
             lane.set_paused(state == "paused")
 
     def _slots_changed(self) -> None:
-        if self._dispatcher:
-            self._dispatcher.admit()
-
-    def _revise(self, plan: Plan) -> bool:
-        """Goes on with the study as it now stands. Returns whether it had changed."""
-        recorder, table, settings = self.recorder, self._table, self._settings
-        choice, revision = choose_search(plan, settings), Revision(recorder, settings, plan)
-        if (old := self._dispatcher) is not None:
-            if old.revision.plan.study == plan.study and not revision.changed_files():
-                return False
-            self._tasks.adopt(old.close())
-            if in_hand := np.flatnonzero(table.having(ACTIVE)).tolist():
-                recorder.record(events.Queued(in_hand))
-        derived_before = table.facts.about.derived
-        revision.adopt()
-        recorder.notice("edited")
-        proposer = Proposer(recorder, revision, settings, choice)
-        recorder.record(_describe(revision, choice, proposer))
-        self._slots.recipe = revision.recipe
-        self._dispatcher = Dispatcher(
-            recorder, revision, proposer, self._slots.lanes, self._fail, settings.compile_only
-        )
-        if table.facts.about.derived != derived_before:
-            self._dispatcher.results.derive_again(set(derived_before))
-        moved = study_link.uses_copy(recorder.run, plan) and settings.study_dir != settings.copy_dir
-        advice = "The study is not where it was, so the run uses its own copy. `resume --study` finds it again."
-        recorder.notice("moved", advice if moved else "")
-        self._start_work()
-        return True
-
-    def _reload(self) -> bool | None:
-        """None if the study now has a mistake. The run then goes on with the last good one."""
-        try:
-            changed = self._revise(study_link.load_plan(self.recorder.run, self._settings))
-        except InputError as error:
-            self.recorder.notice("study", f"Nothing was re-run: {error}")
-            return None
-        self.recorder.notice("study")
-        return changed
-
-    def _start_work(self) -> None:
-        if self._work:
-            self._work.cancel()
-        self._concluding = False
-        self._work = self._tasks.spawn(self._sweep_and_conclude(self._present))
-
-    async def _sweep_and_conclude(self, dispatcher: Dispatcher) -> None:
-        drift = DriftWatch(dispatcher)
-        watching = self._tasks.spawn(drift.watch())
-        try:
-            await dispatcher.sweep()
-        finally:
-            # Not in the middle of a measurement, which would cost a new worker.
-            drift.stop()
-            if not dispatcher.is_idle:
-                watching.cancel()
-        self._concluding = True
-        await watching
-        # An edit during the sweep has mixed old results with new.
-        if edited := dispatcher.revision.edited_files():
-            self._restarts_left -= 1
-            if self._restarts_left >= 0 and self._reload():
-                return
-            self.recorder.record(events.Outdated(edited))
-            self.recorder.notice(
-                "edited", f"{edited[0]} changed during the sweep, so the rows are stale. Resume the run."
-            )
-        if not self._settings.compile_only:
-            await drift.finish()
-            await Finals(dispatcher, dispatcher.proposer.seed).hold()
-            warn_about_results(self.recorder)
-            await finalize(dispatcher)
-        this_work = self._work
-        self._take_commands()
-        if self._work is this_work and not self._ending.done():
-            self._ending.set_result("interrupted" if self._settings.compile_only else "finished")
-
-    async def _watch_inbox(self) -> None:
-        while True:
-            await asyncio.sleep(INBOX_POLL_S)
-            self._take_commands()
+        if self._stages:
+            self._stages.dispatcher.admit()
 
     async def _sync_journal(self) -> None:
         while True:
             await asyncio.sleep(SYNC_EVERY_S)
-            await asyncio.to_thread(self.recorder.sync)
+            await asyncio.to_thread(self._recorder.sync)
 
-    def _take_commands(self) -> None:
-        if self._ending.done():
-            return
-        for command in self.recorder.run.inbox.take():
-            self._obey(command)
+    async def _control(self) -> None:
+        self._commit(await self._reloader.first(self._first_plan))
+        await self._take_commands()
+        await self._pool.open(self._slots)
+        await self._start_work()
+        while True:
+            assert self._work is not None
+            ended, _ = await asyncio.wait([self._work], timeout=INBOX_POLL_S)
+            await self._take_commands()
+            if self._work in ended:
+                self._work.result()
+                return self._end("interrupted" if self._settings.compile_only else "finished")
 
-    def _obey(self, command: commands.Command | None) -> None:
+    # The stages
+
+    async def _start_work(self) -> None:
+        await cancel_all(filter(None, [self._work]))
+        self._work = self._tasks.spawn(self._go_through_stages())
+
+    async def _go_through_stages(self) -> None:
+        for _ in range(MAX_PASSES):
+            await self._present.sweep(self._reloading)
+            await self._slots.wait_for_toolchains()
+            if await self._take_edits():
+                continue
+            if self._settings.compile_only:
+                return
+            are_decided = await self._present.hold_finals()
+            if not await self._take_edits() and are_decided and await self._present.conclude():
+                return
+        raise RunError(f"the study's inputs changed during the sweep {MAX_PASSES} times in a row.")
+
+    async def _take_edits(self) -> bool:
+        """Between two stages. Returns whether the run has to go back to its sweep."""
+        async with self._reloading:
+            present, table = self._present.revision, self._table
+            try:
+                reload = await self._reloader.if_changed(present)
+                self._recorder.notice(notices.STUDY)
+            except InputError as error:
+                self._recorder.notice(notices.STUDY, f"The run goes on with the study as it last was: {error}")
+                reload = await self._reloader.if_files_changed(present)
+            if reload is not None:
+                results_before = table.facts.result_count
+                self._commit(reload)
+                has_work = table.facts.result_count != results_before or table.having(UNDER_WAY).any()
+                return bool(has_work) or reload.revision.plan is not present.plan
+            self._inputs.say_what_is_stale()
+            # A host that has just joined may have another toolchain.
+            return bool(table.column("stale").any())
+
+    def _commit(self, reload: Reload) -> None:
+        settings = self._settings
+        if self._stages:
+            self._stages.dispatcher.close()
+        self._stages = Stages(
+            reload, self._recorder, self._inputs, self._slots, self._pool, self._stopwatch, settings.compile_only
+        )
+        has_moved = self._copy.holds(reload.revision.plan) and settings.study_dir != settings.copy_dir
+        self._recorder.notice(notices.MOVED, _MOVED if has_moved else "")
+
+    # Commands
+
+    async def _take_commands(self) -> None:
+        for command in self._recorder.run.inbox.take():
+            if self._ending.done():
+                # It stays in the inbox, for the next runner.
+                return
+            await self._obey(command)
+        self._present.mended.clear()
+
+    async def _obey(self, command: commands.Command | None) -> None:
         match command:
             case commands.Stop():
                 self.stop()
@@ -207,45 +193,33 @@ class Runner:
             case commands.Resize(by):
                 self._pool.resize(min(max(self._slots.compile_slots + by, 1), MAX_COMPILE_JOBS))
             case commands.Cancel(ids):
-                self._present.cancel(self._rows(ids))
+                self._present.dispatcher.cancel(self._rows(ids))
             case commands.Rerun(ids, timeout_s):
-                self._add_work(lambda dispatcher: dispatcher.rerun(self._rows(ids), timeout_s))
+                await self._add_work(lambda stages: stages.dispatcher.rerun(self._rows(ids, stages.mended), timeout_s))
             case commands.Try(workload, params):
-                self._add_work(lambda dispatcher: dispatcher.try_point(workload, params))
+                await self._add_work(lambda stages: stages.dispatcher.try_point(workload, params))
             case None:
-                self.recorder.notice("inbox", "A command in the inbox could not be read, and was dropped.")
+                self._recorder.notice(notices.INBOX, "A command in the inbox could not be read, and was dropped.")
 
-    def _rows(self, ids: list[int]) -> list[int]:
+    def _rows(self, ids: list[int], mended: Collection[int] = ()) -> list[int]:
+        """A failure that is re-run because its edit was undone has its earlier result back, and needs no other."""
         retired = retired_rows(self._table)
-        return [row for row in dict.fromkeys(ids) if 0 <= row < self._table.size and not retired[row]]
+        known = [row for row in dict.fromkeys(ids) if 0 <= row < self._table.size]
+        return [row for row in known if not retired[row] and row not in mended]
 
-    def _add_work(self, add: Callable[[Dispatcher], None]) -> None:
-        self._restarts_left = MAX_RESTARTS
-        if self._reload() is not None:
+    async def _add_work(self, add: Callable[[Stages], None]) -> None:
+        async with self._reloading:
+            try:
+                reload = await self._reloader.if_changed(self._present.revision)
+            except InputError as error:
+                self._recorder.notice(notices.STUDY, f"Nothing was re-run: {error}")
+                return
+            self._recorder.notice(notices.STUDY)
+            restarts = self._work is not None and (reload is not None or not self._present.is_sweeping)
+            if restarts or reload:
+                await cancel_all([*filter(None, [self._work]), *(self._present.dispatcher.close() if reload else ())])
+            if reload:
+                self._commit(reload)
             add(self._present)
-            if self._concluding:
-                self._start_work()
-
-
-def _describe(revision: Revision, choice: SearchChoice, proposer: Proposer) -> events.Described:
-    plan, study = revision.plan, revision.plan.study
-    sizes = {index: space.size for index, space in zip(revision.indices, plan.spaces, strict=True)}
-    indices = range(len(revision.workloads))
-    return events.Described(
-        name=plan.name,
-        backend=study.backend,
-        parameters=list(plan.parameters),
-        workloads=revision.workloads,
-        objective=study.select.objective,
-        direction=study.select.direction,
-        margin=study.select.margin,
-        strict=study.select.strict,
-        strategy=choice.strategy,
-        constraints=study.constraints,
-        planned=[proposer.planned(index) for index in indices],
-        space_sizes=[min(sizes[index].points, 2**63 - 1) if index in sizes else 0 for index in indices],
-        space_sizes_exact=all(size.exact and size.points < 2**63 for size in sizes.values()),
-        time_limit_s=choice.time_limit_s,
-        derived={name: expression.text for name, expression in plan.derived.expressions.items()},
-        baseline=study.baseline,
-    )
+            if restarts:
+                await self._start_work()

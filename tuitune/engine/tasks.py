@@ -2,7 +2,7 @@
 
 import asyncio
 import signal
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Any
 
 
@@ -31,6 +31,24 @@ class Tasks:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
             self._on_error(error)
+
+
+async def all_of(work: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """Side by side. After an error or a cancellation, none goes on."""
+    tasks = [asyncio.create_task(each) for each in work]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        await cancel_all(tasks)
+
+
+async def cancel_all(tasks: Iterable[asyncio.Task[None]]) -> None:
+    """Returns once they have ended."""
+    if running := [task for task in tasks if not task.done()]:
+        for task in running:
+            # Once is enough, and twice would cut its clean-up short.
+            task.cancelling() or task.cancel()
+        await asyncio.wait(running)
 
 
 def on_ending_signal(act: Callable[[], object]) -> None:

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from tuitune.engine.inputs.revision import recipe_for
 from tuitune.engine.local.benchmark_slot import BenchmarkSlot
 from tuitune.engine.local.compile_slot import CompileSlot
 from tuitune.engine.local.host import Host
 from tuitune.engine.local.pool import cores_for
-from tuitune.engine.revision import recipe_for
 from tuitune.model.candidate import Params, Purpose, Status, Workload
 from tuitune.store.run_directory import RunSettings
 from tuitune.study.plan import Plan

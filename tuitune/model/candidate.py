@@ -58,6 +58,9 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     trace: str = ""
 
 
+RETIRED = Failure("study", "No longer in the study's space")
+
+
 class Candidate(msgspec.Struct, kw_only=True):
     """One row of a run with its latest attempt, as the JSON export gives it."""
 

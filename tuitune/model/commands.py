@@ -44,3 +44,5 @@ class Try(BaseCommand):
 
 
 Command: TypeAlias = Rerun | Cancel | Pause | Resume | Stop | Resize | Try
+# Said to a runner that has gone, these mean nothing to the next.
+FOR_A_LIVE_RUNNER = (Stop, Pause, Resume, Resize)

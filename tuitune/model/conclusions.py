@@ -4,10 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tuitune.model.candidate import UNDER_WAY, Params, Status
+from tuitune.model.candidate import RETIRED, UNDER_WAY, Params, Status
 from tuitune.model.columns import Floats, Mask, Rows
 from tuitune.model.table import Table
 from tuitune.model.verdict import Verdict
+
+
+def retired_rows(table: Table) -> Mask:
+    """Those that an edit has put outside the study's space."""
+    retired: Mask = table.errors.codes[: table.size] == table.errors.code(RETIRED)
+    return retired
 
 
 def unresolved_mask(table: Table) -> Mask:

@@ -9,9 +9,10 @@ from typing import Annotated, TypeAlias
 import msgspec
 
 from tuitune.model.candidate import Direction, Failure, Lane, Params, Purpose, RunState, Status, Workload
+from tuitune.model.notices import NoticeKind
 from tuitune.model.verdict import Outcome, Standing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def _snake_case(name: str) -> str:
@@ -52,14 +53,38 @@ class Described(BaseEvent, kw_only=True):
     baseline: Params | None = None
 
 
-class Fingerprinted(BaseEvent):
-    """The state of the study that the results from here on belong to."""
+class InputsChanged(BaseEvent):
+    """Today's inputs, where they differ from before. See `model/inputs.py` for the names and digests of files."""
 
-    files: dict[str, str]
-    settings: str
-    limits: str
-    # Those of the files that the study does not name, and that only running it showed.
-    found: list[str] = []
+    files: dict[str, str] = {}
+    # A digest for each part of the study's keys.
+    settings: dict[str, str] | None = None
+    # Those of the hosts that now compile.
+    toolchains: list[str] | None = None
+
+
+class InputsUsed(BaseEvent):
+    """Some of a job's inputs, as the job found them. Many results name the same ones, by `id`."""
+
+    id: str
+    lane: Lane
+    files: dict[str, str] = {}
+    settings: dict[str, str] = {}
+    toolchain: str = ""
+
+
+class OutputsFound(BaseEvent):
+    """The lane's own jobs write these files."""
+
+    lane: Lane
+    files: list[str]
+
+
+class MadeFrom(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A result's two keys: the `InputsUsed` of its build, and of its measurement."""
+
+    build: tuple[str, ...]
+    measure: tuple[str, ...]
 
 
 class Environment(BaseEvent):
@@ -105,7 +130,7 @@ class Queued(BaseEvent):
 
 
 class Outdated(BaseEvent):
-    """These files changed, so every result so far is stale."""
+    """These inputs changed, so the results that do not say what they were made from are stale."""
 
     files: list[str]
 
@@ -141,6 +166,8 @@ class Ended(BaseEvent, kw_only=True):
     metrics: dict[str, float] = {}
     # Metrics that both the build and the measurement gave. The measurement's is the one kept.
     measured_over_built: list[str] = []
+    # Those that only the build gave.
+    built_metrics: list[str] = []
     error: Failure | None = None
     warnings: list[str] = []
     commands: list[str] = []
@@ -148,8 +175,16 @@ class Ended(BaseEvent, kw_only=True):
     cached: bool = False
     checked: bool = False
     duplicate_of: int | None = None
-    # A hash of the binary, launch, workload and harness. Equal keys are measured once; 0 is none.
+    # A hash of all that the build left, the launch and the workload. Equal keys are measured once; 0 is none.
     key: Annotated[int, msgspec.Meta(ge=0)] = 0
+    # None for a row outside the study's space, and for a result from format 1.
+    made_from: MadeFrom | None = None
+    # The hash of all that the build left.
+    bundle: str | None = None
+    # The attempt whose folder holds the build and the logs, if this result is an earlier one that counts again.
+    built_in: int = 0
+    # Tells measurements apart, and stays when one is taken over. In format 1, the attempt did.
+    measurement: Annotated[int, msgspec.Meta(ge=0, lt=2**31)] = 0
 
 
 class Sampled(BaseEvent):
@@ -176,6 +211,7 @@ class Decided(BaseEvent):
 
 class Finalized(BaseEvent):
     id: int
+    # What it ran for. Empty while it runs, since one that is cut short leaves its output as no best's.
     key: str
     error: Failure | None = None
 
@@ -185,12 +221,15 @@ class Noticed(BaseEvent):
 
     topic: str
     text: str = ""
+    kind: NoticeKind = NoticeKind.WARNING
 
 
 Event: TypeAlias = (
     Created
     | Described
-    | Fingerprinted
+    | InputsChanged
+    | InputsUsed
+    | OutputsFound
     | Environment
     | StateChanged
     | SlotsChanged

@@ -6,6 +6,7 @@ import msgspec
 
 from tuitune.model import events
 from tuitune.model.candidate import Lane, Purpose, RunState
+from tuitune.model.provenance import Provenance
 from tuitune.model.verdict import Outcome
 
 # The lanes view draws recent work only, so older spans and drift samples are let go.
@@ -36,7 +37,10 @@ class Probe(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 class Facts(msgspec.Struct):
     about: events.Described = msgspec.field(default_factory=lambda: events.Described(name=""))
-    fingerprint: events.Fingerprinted | None = None
+    provenance: Provenance = msgspec.field(default_factory=Provenance)
+    # Every name that the study has ever given a derived metric.
+    derived_names: set[str] = set()
+    result_count: int = 0
     environment: dict[str, str] = {}
     state: RunState = "finished"
     runner_pid: int | None = None
@@ -50,12 +54,15 @@ class Facts(msgspec.Struct):
     jobs: dict[str, events.Started] = {}
     spans: list[Span] = []
     busy_s: dict[str, float] = {}
-    notices: dict[str, str] = {}
+    notices: dict[str, events.Noticed] = {}
     drift: list[Probe] = []
     rounds: dict[int, events.RoundEnded] = {}
     outcomes: dict[int, Outcome] = {}
+    # Those that later ones replaced, which may hold again when an edit is undone.
+    earlier_outcomes: dict[int, list[Outcome]] = {}
     # Workloads whose rows changed after their outcome.
     reopened: set[int] = set()
+    # The latest for each workload.
     finalized: dict[int, events.Finalized] = {}
     # Timeouts that a re-run set, by candidate.
     timeouts_s: dict[int, float] = {}
@@ -63,6 +70,10 @@ class Facts(msgspec.Struct):
     @property
     def is_live(self) -> bool:
         return self.state in ("running", "paused")
+
+    @property
+    def warnings(self) -> list[str]:
+        return [notice.text for notice in self.notices.values()]
 
     def elapsed_s(self, now: float) -> float:
         return self.ran_s + (max(now - self.running_since, 0.0) if self.running_since is not None else 0.0)

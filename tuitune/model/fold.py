@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tuitune.model import events
-from tuitune.model.candidate import ACTIVE, FAILED, STATUS_CODE, UNDER_WAY, Status
+from tuitune.model.candidate import ACTIVE, FAILED, STATUS_CODE, UNDER_WAY, Purpose, Status
 from tuitune.model.columns import MISSING
 from tuitune.model.table import Table
 
@@ -33,7 +33,10 @@ def _ended(table: Table, event: events.Ended, offset: int) -> None:
     if table.offset[row] != MISSING:
         table.earlier_offsets.setdefault(row, []).append(int(table.offset[row]))
     table.offset[row], table.key[row] = offset, event.key
+    table.measurement[row], table.made_from[row] = event.measurement or event.attempt, event.made_from
     table.set_result(event)
+    table.stale[row] = event.made_from is not None and table.facts.provenance.is_stale(event.made_from)
+    table.facts.result_count += 1
     table.facts.end_job_of(row, event.at, failed=event.status in FAILED)
     _reopen(table, row)
 
@@ -47,11 +50,13 @@ def _described(table: Table, event: events.Described) -> None:
     if len(event.workloads) < len(table.workloads):
         raise IndexError("a workload is missing")
     before, table.facts.about = table.facts.about, event
+    table.facts.derived_names.update(event.derived)
     for name in event.parameters:
         table.param_column(name)
     ranking = [(about.objective, about.direction, about.margin, about.baseline) for about in (before, event)]
     if ranking[0] != ranking[1] or before.derived != event.derived:
         table.facts.outcomes.clear()
+        table.facts.earlier_outcomes.clear()
         table.facts.rounds.clear()
     if before.baseline != event.baseline:
         table.baseline[: table.size] = event.baseline is not None
@@ -96,9 +101,29 @@ def _queued(table: Table, event: events.Queued) -> None:
 
 
 def _outdated(table: Table, event: events.Outdated) -> None:
-    table.stale[: table.size] |= ~table.having(UNDER_WAY)
+    table.stale[: table.size] |= ~table.having(UNDER_WAY) & (table.made_from.codes[: table.size] == MISSING)
     table.facts.reopened.update(table.facts.outcomes)
     table.facts.drift.clear()
+
+
+def _inputs_changed(table: Table, event: events.InputsChanged) -> None:
+    if table.facts.provenance.change(event):
+        _judge_staleness(table)
+
+
+def _outputs_found(table: Table, event: events.OutputsFound) -> None:
+    if table.facts.provenance.add_outputs(event):
+        _judge_staleness(table)
+
+
+def _judge_staleness(table: Table) -> None:
+    codes, was_stale = table.made_from.codes[: table.size], table.column("stale")
+    by_code = np.array([*map(table.facts.provenance.is_stale, table.made_from.values), False])
+    changed = (codes != MISSING) & (by_code[codes] != was_stale)
+    was_stale ^= changed
+    if changed.any():
+        table.facts.reopened.update(table.facts.outcomes.keys() & table.column("workload")[changed].tolist())
+        table.facts.drift.clear()
 
 
 def _started(table: Table, event: events.Started) -> None:
@@ -106,7 +131,7 @@ def _started(table: Table, event: events.Started) -> None:
     table.facts.end_job(event.slot, event.at)
     table.facts.jobs[event.slot] = event
     table.facts.last_at = event.at
-    if not event.purpose:
+    if event.purpose is Purpose.ATTEMPT:
         status = Status.COMPILING if event.lane == "compile" else Status.BENCHMARKING
         table.status[event.id] = STATUS_CODE[status]
 
@@ -141,21 +166,22 @@ def _round_ended(table: Table, event: events.RoundEnded) -> None:
 
 def _decided(table: Table, event: events.Decided) -> None:
     _require((event.workload,), len(table.workloads))
-    _require((event.outcome.best, *event.outcome.tied, *event.outcome.attempts), table.size)
+    _require((event.outcome.best, *event.outcome.tied, *event.outcome.finalists), table.size)
+    if (replaced := table.facts.outcomes.get(event.workload)) and replaced != event.outcome:
+        table.facts.earlier_outcomes.setdefault(event.workload, []).append(replaced)
     table.facts.outcomes[event.workload] = event.outcome
     table.facts.reopened.discard(event.workload)
 
 
 def _finalized(table: Table, event: events.Finalized) -> None:
     _require((event.id,), table.size)
-    table.facts.finalized.pop(event.id, None)
-    table.facts.finalized[event.id] = event
+    table.facts.finalized[int(table.workload[event.id])] = event
 
 
 def _noticed(table: Table, event: events.Noticed) -> None:
     table.facts.notices.pop(event.topic, None)
     if event.text:
-        table.facts.notices[event.topic] = event.text
+        table.facts.notices[event.topic] = event
 
 
 _FOLDS: dict[type, Callable[[Table, Any], object]] = {
@@ -168,7 +194,9 @@ _FOLDS: dict[type, Callable[[Table, Any], object]] = {
     events.StateChanged: _state_changed,
     events.Decided: _decided,
     events.Noticed: _noticed,
-    events.Fingerprinted: lambda table, event: setattr(table.facts, "fingerprint", event),
+    events.InputsChanged: _inputs_changed,
+    events.InputsUsed: lambda table, event: table.facts.provenance.add(event),
+    events.OutputsFound: _outputs_found,
     events.SlotsChanged: lambda table, event: setattr(table.facts, "slots", event.slots),
     events.Environment: lambda table, event: table.facts.environment.update(event.facts),
     events.Sampled: _sampled,

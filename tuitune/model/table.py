@@ -38,6 +38,7 @@ PLAIN_COLUMNS: dict[str, tuple[type, float]] = {
     "forced": (np.bool_, False),
     "manual": (np.bool_, False),
     "key": (np.uint64, 0),
+    "measurement": (np.int32, 0),
     # Where the journal holds the row's latest result.
     "offset": (np.int64, MISSING),
 }
@@ -60,6 +61,7 @@ class Table:
     forced: Mask
     manual: Mask
     key: NDArray[np.uint64]
+    measurement: NDArray[np.int32]
     offset: NDArray[np.int64]
 
     def __init__(self) -> None:
@@ -74,6 +76,7 @@ class Table:
         self.metrics: dict[str, Floats] = {}
         self.errors: Coded[Failure] = Coded(self.capacity)
         self.devices: Coded[str] = Coded(self.capacity)
+        self.made_from: Coded[events.MadeFrom] = Coded(self.capacity)
         # Journal offsets of the results that later ones replaced, by row.
         self.earlier_offsets: dict[int, list[int]] = {}
 
@@ -136,6 +139,10 @@ class Table:
         """The row that was measured for this one: itself, unless it is a duplicate."""
         return row if self.duplicate_of[row] == MISSING else int(self.duplicate_of[row])
 
+    def offsets_of(self, row: int) -> list[int]:
+        """Where the journal holds each of the row's results, the oldest first."""
+        return [] if self.offset[row] == MISSING else [*self.earlier_offsets.get(row, ()), int(self.offset[row])]
+
     def baseline_of(self, workload: int) -> int | None:
         rows = np.flatnonzero(self.baseline[: self.size])
         return next((int(row) for row in rows if self.workload[row] == workload), None)
@@ -183,7 +190,7 @@ class Table:
         self.capacity = capacity
 
     def coded_columns(self) -> list[Coded[Any]]:
-        return [*self.params.values(), self.errors, self.devices]
+        return [*self.params.values(), self.errors, self.devices, self.made_from]
 
     def param_column(self, name: str) -> Coded[Value]:
         if name not in self.params:

@@ -51,5 +51,5 @@ class Outcome(msgspec.Struct, kw_only=True, omit_defaults=True):
     measurements: int
     # How many could be admitted.
     admitted: int = 0
-    # The attempt of each finalist: the outcome holds for as long as these do.
-    attempts: dict[int, int] = {}
+    # Each finalist's `Ended.measurement` from the sweep. The outcome holds whenever the rows have these.
+    finalists: dict[int, int] = msgspec.field(default_factory=dict, name="attempts")

@@ -85,7 +85,7 @@ def verdict_in_full(table: Table, verdict: Verdict) -> list[str]:
 
 
 def _is_alone(table: Table, verdict: Verdict) -> bool:
-    return any(outcome.attempts.keys() == {verdict.best} for outcome in table.facts.outcomes.values())
+    return any(outcome.finalists.keys() == {verdict.best} for outcome in table.facts.outcomes.values())
 
 
 def _meaning(table: Table, verdict: Verdict) -> str:

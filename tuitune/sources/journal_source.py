@@ -4,8 +4,8 @@ import functools
 from collections.abc import Iterator
 from pathlib import Path
 
-from tuitune.model.columns import MISSING
-from tuitune.model.events import StateChanged
+from tuitune.model.candidate import Status
+from tuitune.model.events import Ended, StateChanged
 from tuitune.model.fold import apply_event
 from tuitune.model.table import Table
 from tuitune.sources.source import Details, Source, Step
@@ -42,19 +42,33 @@ class JournalSource(Source):
             yield lambda: apply_event(self.table, StateChanged("interrupted", self.table.facts.last_at))
 
     def details(self, row: int) -> Details:
-        table = self.table
-        offsets = [*table.earlier_offsets.get(row, ()), int(table.offset[row])]
-        try:
-            results = [read_result(self.run.journal, offset) for offset in offsets if offset != MISSING]
-        except (OSError, ValueError):
-            # The run was removed or replaced, which the next fetch will show.
-            results = []
-        latest = {result.attempt: result for result in results}
-        return Details(list(latest.values()), self.files_of(row, int(table.attempt[row])))
+        results = self._results_of(row)
+        attempt = int(self.table.attempt[row])
+        return Details(list(results.values()), self._files(row, attempt, results.get(attempt)))
+
+    def samples_of(self, row: int) -> list[float]:
+        results = self._results_of(row) if self.table.status_of(row) is Status.OK else {}
+        return list(results.values())[-1].samples_s if results else []
 
     def files_of(self, row: int, attempt: int) -> list[Path]:
-        folder = self.run.candidates / attempt_folder(row, attempt)
-        return [path for path in sorted(folder.glob("[!.]*"))[:MAX_LISTED_FILES] if path.is_file()]
+        return self._files(row, attempt, self._results_of(row).get(attempt))
+
+    def _results_of(self, row: int) -> dict[int, Ended]:
+        """The latest for each attempt."""
+        try:
+            results = [read_result(self.run.journal, offset) for offset in self.table.offsets_of(row)]
+        except (OSError, ValueError):
+            # The run was removed or replaced, which the next fetch will show.
+            return {}
+        return {result.attempt: result for result in results}
+
+    def _files(self, row: int, attempt: int, result: Ended | None) -> list[Path]:
+        """Its logs and binary, and then the study's files as they were for it."""
+        folder = self.run.candidates / attempt_folder(row, (result and result.built_in) or attempt)
+        read = self.table.facts.provenance.files_of(result.made_from) if result and result.made_from else {}
+        sources = [self.run.versions.path_of(name, read[name]) for name in sorted(read) if not name.startswith("/")]
+        listed = [*sorted(folder.glob("[!.]*"))[:MAX_LISTED_FILES], *sources[:MAX_LISTED_FILES]]
+        return [path for path in listed if path.is_file()]
 
     def _read(self, size_bytes: int) -> Iterator[Step]:
         with self.run.journal.open("rb") as file:

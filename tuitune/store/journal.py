@@ -1,8 +1,10 @@
 """The journal: append-only JSON Lines, with one writer and any number of readers."""
 
+import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
@@ -10,6 +12,8 @@ from tuitune.model.errors import InputError, RunError
 from tuitune.model.events import FORMAT_VERSION, Created, Ended, Event, Noticed
 from tuitune.model.fold import apply_event
 from tuitune.model.table import Table
+from tuitune.store import format_1
+from tuitune.store.files import replacing
 
 # Small enough that folding one chunk does not hold up a key press.
 CHUNK_BYTES = 1 << 17
@@ -17,14 +21,16 @@ MAX_LINE_BYTES = 1 << 26
 
 Entry = tuple[Event, int]
 
-_decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
+_DECODERS: dict[int, Callable[[bytes], Event]] = {1: format_1.decode, 2: msgspec.json.Decoder(Event).decode}
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _encoder = msgspec.json.Encoder()
 
 
 class _Header(msgspec.Struct):
     """The one part of a journal that every format version shares."""
 
-    tuitune_format: int
+    tuitune_format: Annotated[int, msgspec.Meta(ge=1)]
+    at: float = 0.0
 
 
 class JournalReader:
@@ -35,7 +41,7 @@ class JournalReader:
         self.offset = offset
 
     def chunks(self) -> Iterator[list[Entry]]:
-        check_format(self.path)
+        decode = _DECODERS[check_format(self.path)]
         with self.path.open("rb") as file:
             file.seek(self.offset)
             while data := file.read(CHUNK_BYTES):
@@ -45,30 +51,47 @@ class JournalReader:
                 if len(unfinished) >= MAX_LINE_BYTES:
                     raise InputError(f"{self.path}: a line is longer than {MAX_LINE_BYTES >> 20} MB")
                 if lines:
-                    yield [self._decode(line) for line in lines]
+                    yield [self._decode(decode, line) for line in lines]
                 if unfinished:
                     return
 
-    def _decode(self, line: bytes) -> Entry:
+    def _decode(self, decode: Callable[[bytes], Event], line: bytes) -> Entry:
         offset = self.offset
         self.offset += len(line) + 1
         try:
-            return _decoder.decode(line), offset
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            return decode(line), offset
+        except _UNREADABLE:
             return _damage(offset), offset
 
 
-def check_format(path: Path) -> None:
+def check_format(path: Path) -> int:
+    """The format's version. Raises InputError unless it can be read."""
     with path.open("rb") as file:
         try:
             version = msgspec.json.decode(file.readline(CHUNK_BYTES), type=_Header).tuitune_format
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        except _UNREADABLE:
             raise InputError(f"{path}: not a tuitune journal: line 1 names no format") from None
     if version > FORMAT_VERSION:
         raise InputError(
             f"{path}: this run is in format {version}, and this tuitune reads up to "
             f"{FORMAT_VERSION}. Upgrade tuitune to open it."
         )
+    return version
+
+
+def upgrade(path: Path) -> None:
+    """Writes an older journal again in today's format, before a runner adds to it. Damaged lines stay as they are."""
+    if (version := check_format(path)) == FORMAT_VERSION:
+        return
+    with path.open("rb") as old, replacing(path, "wb") as new:
+        os.fchmod(new.fileno(), os.fstat(old.fileno()).st_mode)
+        new.write(first_line(msgspec.json.decode(old.readline(), type=_Header).at))
+        for line in old:
+            with contextlib.suppress(*_UNREADABLE):
+                line = _encoder.encode(_DECODERS[version](line)) + b"\n" * line.endswith(b"\n")
+            new.write(line)
+        new.flush()
+        os.fsync(new.fileno())
 
 
 def fold(table: Table, entries: list[Entry]) -> None:

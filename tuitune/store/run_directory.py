@@ -12,11 +12,13 @@ from pathlib import Path
 import msgspec
 
 from tuitune.model.candidate import Params, Workload
+from tuitune.model.commands import Command
 from tuitune.model.errors import InputError, RunError, TuituneError
 from tuitune.store.files import write_whole
 from tuitune.store.inbox import Inbox
 from tuitune.store.journal import check_format, first_line
 from tuitune.store.locks import RunnerLock
+from tuitune.store.versions import Versions
 
 JOURNAL_NAME = "events.jsonl"
 DEFAULT_RUNS_FOLDER = Path("tuitune-runs")
@@ -36,6 +38,9 @@ class RunSettings(msgspec.Struct, kw_only=True, omit_defaults=True):
     # Paths from the run's folder. A study that was built in Python has no file of its own.
     study_dir: str = ""
     study_file: str | None = None
+    # What tells the study's folder from another's that the same path leads to, after the run is moved.
+    study_path_hash: str = ""
+    study_inode: tuple[int, int] | None = None
     copy_dir: str = "study"
     # For a study that takes its name from its folder, which the copy does not have.
     name: str = ""
@@ -73,6 +78,7 @@ class RunDirectory:
         self.journal = path / JOURNAL_NAME
         self.snapshot = path / "columns.npz"
         self.candidates = path / "candidates"
+        self.versions = Versions(path / "versions")
         self.runner_log = path / "runner.log"
         self.inbox = Inbox(path / "inbox")
         self.lock = RunnerLock(path / "runner.lock")
@@ -122,6 +128,10 @@ class RunDirectory:
             for left in self.path.iterdir():
                 shutil.rmtree(left) if left.is_dir() else left.unlink()
             raise
+
+    def send(self, command: Command) -> None:
+        with self.writing():
+            self.inbox.put(command)
 
     def begin_journal(self) -> None:
         """From here on the folder is a run."""

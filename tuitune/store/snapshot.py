@@ -11,6 +11,7 @@ import numpy as np
 
 from tuitune.model.candidate import Failure, Value
 from tuitune.model.columns import Coded
+from tuitune.model.events import MadeFrom
 from tuitune.model.facts import Facts
 from tuitune.model.table import PLAIN_COLUMNS, Table
 from tuitune.store.files import replacing
@@ -18,7 +19,7 @@ from tuitune.store.journal import JournalReader, fold
 from tuitune.store.run_directory import RunDirectory
 
 # Raise it when Table or Facts change. An older snapshot is then passed over.
-LAYOUT = 1
+LAYOUT = 2
 # Replaying less than this is quicker than writing a snapshot.
 WORTHWHILE_BYTES = 1 << 22
 _SEAL_BYTES = 4096
@@ -34,6 +35,7 @@ class _Contents(msgspec.Struct):
     metrics: list[str]
     errors: list[Failure]
     devices: list[str]
+    made_from: list[MadeFrom]
     earlier_offsets: dict[int, list[int]]
 
 
@@ -50,6 +52,7 @@ def save(run: RunDirectory, table: Table, offset: int) -> None:
             metrics=list(table.metrics),
             errors=table.errors.values,
             devices=table.devices.values,
+            made_from=table.made_from.values,
             earlier_offsets=table.earlier_offsets,
         )
         encoded = np.frombuffer(msgspec.json.encode(contents), np.uint8)
@@ -68,6 +71,7 @@ def load(run: RunDirectory) -> tuple[Table, int]:
             table.facts, table.earlier_offsets = contents.facts, contents.earlier_offsets
             table.params = {name: Coded(table.capacity, values) for name, values in contents.params.items()}
             table.errors.values, table.devices.values = contents.errors, contents.devices
+            table.made_from.values = contents.made_from
             for name in contents.metrics:
                 table.metric_column(name)
             for index, column in enumerate(_columns(table), start=1):

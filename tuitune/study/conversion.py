@@ -2,11 +2,12 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
 import re
 import reprlib
-from collections.abc import Sized
-from typing import TypeVar
+from collections.abc import Callable, Sized
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
@@ -34,11 +35,13 @@ _KINDS: dict[type[inspect.Type], tuple[tuple[type, ...], str]] = {
 }
 # Written below a table of free names, such as [space], these could pass for one of its entries.
 _ALWAYS_AT_THE_TOP = ("constraints", "workloads", "baseline", "harness")
+# It takes most of the time of reading a study, which a runner does again between its stages.
+_type_info: Callable[[Any], inspect.Type] = functools.cache(inspect.type_info)
 
 
 def convert(table: object, schema: type[T], where: str) -> T:
     """`where` is the table's own key."""
-    _check(table, inspect.type_info(schema), where)
+    _check(table, _type_info(schema), where)
     try:
         return msgspec.convert(table, schema)
     except msgspec.ValidationError as error:

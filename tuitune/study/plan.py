@@ -48,7 +48,8 @@ class Plan:
     """Making one raises StudyError for any mistake that shows without running the user's code."""
 
     def __init__(self, study: Study) -> None:
-        self.study = study
+        # As it was given, and with its defaults filled in.
+        self.written = self.study = study
         self.directory = Path(study.directory).absolute()
         self.label = study.file or "the study"
         with mistakes_in(self.label), _unusable_paths():

@@ -19,6 +19,7 @@ from tuitune.engine.local.cores import CorePlan
 from tuitune.engine.local.host import Host
 from tuitune.engine.slots.slot import Slot
 from tuitune.model.errors import TuituneError
+from tuitune.model.notices import Topic
 from tuitune.workers.jobs import Task
 
 # A job scheduler signals every process at once, and a kernel's death can reach us before our own signal.
@@ -34,7 +35,7 @@ class _OneOfMany(Host):
 
 
 class HostedRun:
-    def __init__(self, terms: Terms, parent: Path, cores: CorePlan, notice: Callable[[str, str], None]) -> None:
+    def __init__(self, terms: Terms, parent: Path, cores: CorePlan, notice: Callable[[Topic, str], None]) -> None:
         self.terms = terms
         self.mirror = Mirror(parent)
         self._host = _OneOfMany(self.mirror.path_of(terms.work_dir), cores, terms.holder, notice)

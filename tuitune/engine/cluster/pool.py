@@ -19,14 +19,18 @@ from tuitune.engine.cluster.messages import OFFER_KEY, Offer, Terms
 from tuitune.engine.cluster.received_builds import ReceivedBuilds
 from tuitune.engine.cluster.remote_slot import RemoteSlot
 from tuitune.engine.cluster.study_files import StudyFiles
+from tuitune.engine.local.cores import usable_cores
+from tuitune.engine.local.pool import has_binary
 from tuitune.engine.slots.devices import cores_of
 from tuitune.engine.slots.slot import PoolListener, SlotLostError
 from tuitune.engine.tasks import Tasks
-from tuitune.model.candidate import Lane
+from tuitune.model import notices
+from tuitune.model.candidate import Lane, Purpose
 from tuitune.model.errors import RunError
 from tuitune.store.run_directory import RunDirectory, RunSettings
 from tuitune.study.plan import Plan
-from tuitune.workers.jobs import Recipe
+from tuitune.workers.finalize import run_finalize
+from tuitune.workers.jobs import Job, Recipe, Result
 
 ROLL_CALL_S = 0.25
 SLOW_JOIN_S = 5.0
@@ -39,7 +43,6 @@ class ClusterPool:
         self.machines = MachineKind()
         self.slots: dict[str, RemoteSlot] = {}
         self.losses: dict[tuple[str, Lane], int] = {}
-        self.rebuilding = asyncio.Lock()
         self._address = settings.cluster
         self._holder = f"{run.path.resolve()} on {platform.node()} (pid {os.getpid()})"
         self._study = plan.study
@@ -67,6 +70,14 @@ class ClusterPool:
         self._most_compilers = compile_jobs if compile_jobs < offered else None
         if self._client:
             self.arrange()
+
+    async def has_binary(self, job: Job, whole: bool) -> bool:
+        if job.purpose is Purpose.FINALIZE:
+            return await asyncio.to_thread(has_binary, self.received.folder, job, whole)
+        return await asyncio.to_thread(self.received.files_for, job, self.machines) is not None
+
+    async def finalize(self, job: Job) -> Result:
+        return await run_finalize(job.command, job, self.received.folder / job.folder, usable_cores())
 
     async def close(self) -> None:
         self._closed = True
@@ -241,7 +252,7 @@ class ClusterPool:
         for topic in [topic for topic in self._waits if topic.startswith(f"{link.label}/")]:
             self._say_waiting(topic, "")
         if link.is_joined:
-            self._listener.notice("lost host", f"{link.label} left during the run. Its jobs were queued again.")
+            self._listener.notice(notices.LOST_HOST, f"{link.label} left during the run. Its jobs were queued again.")
 
     def _pass_on_notice(self, event: tuple[float, list[str]]) -> None:
         visit, topic, text = event[1]
@@ -252,7 +263,7 @@ class ClusterPool:
     def _say_waiting(self, topic: str, text: str) -> None:
         """A notice that holds only while this runner does."""
         self._waits = self._waits | {topic} if text else self._waits - {topic}
-        self._listener.notice(f"wait {topic}", text)
+        self._listener.notice(notices.WAIT.about(topic), text)
 
     def _fail(self, error: BaseException) -> None:
         for link in self._links.values():

@@ -4,35 +4,42 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
-
+from tuitune.engine.cluster.compatibility import MachineKind
 from tuitune.engine.cluster.link import Link
 from tuitune.engine.cluster.messages import Delivery, Files, Offer
 from tuitune.model.candidate import Status
 from tuitune.store.hashing import hash_source
-from tuitune.workers.jobs import Job, Recipe, Result, Task
+from tuitune.workers.jobs import Job, Task
 
 
 @dataclass(frozen=True, slots=True)
 class Build:
-    recipe: Recipe
-    timeout_s: float
+    bundle: str | None
     built_on: Offer
     files: Files
-    result: Result
 
 
 class ReceivedBuilds:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         # The latest sound build in each attempt's folder.
-        self.builds: dict[str, Build] = {}
+        self._builds: dict[str, Build] = {}
         self._places: dict[str, str] = {}
 
-    async def keep(self, job: Job, delivery: Delivery, link: Link) -> Result:
+    def files_for(self, job: Job, machines: MachineKind, host: Offer | None = None) -> Files | None:
+        """Those of the job's build. None if they are gone or changed, or are for another kind of machine."""
+        build, directory = self._builds.get(job.folder), self.folder / job.folder
+        if build is None or build.bundle != job.bundle:
+            return None
+        if machines.kind_of(build.built_on) != (machines.kind_of(host) if host else machines.kind):
+            return None
+        is_intact = all(hash_source(str(directory / name)) == file.digest for name, file in build.files.items())
+        return build.files if is_intact else None
+
+    async def keep(self, job: Job, delivery: Delivery, link: Link) -> None:
         directory, result = self.folder / job.folder, delivery.result
         assert result is not None
-        if job.task is Task.BUILD and not job.purpose:
+        if job.task is Task.BUILD:
             shutil.rmtree(directory, ignore_errors=True)
         directory.mkdir(parents=True, exist_ok=True)
         for name, text in delivery.logs.items():
@@ -51,6 +58,4 @@ class ReceivedBuilds:
                 target.chmod(target.stat().st_mode | 0o111)
             self._places[file.digest] = str(target)
         if job.task is Task.BUILD and result.status is Status.OK:
-            brief = replace(result, commands=[], user_files=[], cached=True)
-            self.builds[job.folder] = Build(job.recipe, job.timeout_s, link.offer, delivery.made, brief)
-        return result
+            self._builds[job.folder] = Build(result.bundle, link.offer, delivery.made)

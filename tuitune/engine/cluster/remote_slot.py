@@ -3,24 +3,21 @@
 import asyncio
 import contextlib
 import itertools
+import os
 from pathlib import Path
 from typing import Protocol
-
-from msgspec.structs import replace
 
 from tuitune.engine.cluster.compatibility import MachineKind
 from tuitune.engine.cluster.link import FileChangedError, HostError, Link
 from tuitune.engine.cluster.messages import Delivery, Files, Order, Seat
-from tuitune.engine.cluster.received_builds import Build, ReceivedBuilds
+from tuitune.engine.cluster.received_builds import ReceivedBuilds
 from tuitune.engine.cluster.study_files import StudyFiles
 from tuitune.engine.slots.lanes import MAX_LOST_HOSTS
-from tuitune.engine.slots.slot import SlotLostError, SlotRefusedError
-from tuitune.model.candidate import Lane, Purpose, Status
+from tuitune.engine.slots.slot import BinaryLostError, SlotLostError, SlotRefusedError
+from tuitune.model.candidate import Lane
 from tuitune.model.events import SlotInfo
-from tuitune.store.hashing import hash_source
 from tuitune.workers.jobs import Job, Prepared, Recipe, Result, Task
 
-COMPILER_WAIT_S = 0.1
 _numbers = itertools.count()
 
 
@@ -29,10 +26,8 @@ class Cluster(Protocol):
 
     received: ReceivedBuilds
     machines: MachineKind
-    slots: dict[str, "RemoteSlot"]
     # How many hosts were lost under each job, by its folder and lane.
     losses: dict[tuple[str, Lane], int]
-    rebuilding: asyncio.Lock
 
     def study_files(self, recipe: Recipe) -> StudyFiles: ...
 
@@ -55,52 +50,18 @@ class RemoteSlot:
         return delivery.prepared
 
     async def run(self, job: Job) -> Result:
+        if job.task is Task.BUILD or not job.recipe.builds:
+            return await self._run(job, {})
         cluster = self._cluster
-        if job.task is Task.BUILD:
-            # The finals time the very binary that the sweep did.
-            kept = cluster.received.builds.get(job.folder)
-            if kept and job.purpose and kept.recipe == job.recipe and self._is_usable(job, kept):
-                return kept.result
-            return await self._run(job, {})
-        if not job.recipe.builds:
-            return await self._run(job, {})
-        if not self._is_usable(job, cluster.received.builds[job.folder]):
-            built = await self._rebuild(job)
-            if built.status is not Status.OK:
-                return built
-        return await self._run(job, cluster.received.builds[job.folder].files)
+        files = await asyncio.to_thread(cluster.received.files_for, job, cluster.machines, self.link.offer)
+        if files is None:
+            raise BinaryLostError(job.folder)
+        return await self._run(job, files)
 
     async def close(self) -> None:
         if self._is_taken:
             self._is_taken = False
             await self.link.tell("vacate", self._seat)
-
-    def _is_usable(self, job: Job, build: Build) -> bool:
-        machines, directory = self._cluster.machines, self._cluster.received.folder / job.folder
-        return machines.kind_of(build.built_on) == machines.kind_of(self.link.offer) and all(
-            hash_source(str(directory / name)) == file.digest for name, file in build.files.items()
-        )
-
-    async def _rebuild(self, job: Job) -> Result:
-        """The run has moved to another kind of machine since the build, or the build's files are gone."""
-        cluster = self._cluster
-        async with cluster.rebuilding:
-            while not self._is_usable(job, build := cluster.received.builds[job.folder]):
-                if cluster.slots.get(self.info.name) is not self:
-                    raise SlotRefusedError(self.info.name)
-                compiler = next((each for each in cluster.slots.values() if each.info.lane == "compile"), None)
-                if compiler is None:
-                    await asyncio.sleep(COMPILER_WAIT_S)
-                    continue
-                try:
-                    again = replace(
-                        job, task=Task.BUILD, timeout_s=build.timeout_s, purpose=Purpose.ATTEMPT, bundle=None
-                    )
-                    if (built := await compiler.run(again)).status is not Status.OK:
-                        return built
-                except SlotLostError:
-                    continue
-            return build.result
 
     async def _run(self, job: Job, build_files: Files) -> Result:
         losses, key = self._cluster.losses, (job.folder, self.info.lane)
@@ -117,8 +78,9 @@ class RemoteSlot:
 
     async def _guarded(self, recipe: Recipe, job: Job | None, build_files: Files) -> Delivery:
         try:
-            delivery = await self._order(await self._supply(recipe, job, build_files))
-            if job is not None:
+            delivery = await self._order(order := await self._supply(recipe, job, build_files))
+            if job is not None and delivery.result is not None:
+                delivery.result.read = _known_here(delivery.result.read, order)
                 await self._cluster.received.keep(job, delivery, self.link)
         except HostError as error:
             self._cluster.give_up(self, str(error))
@@ -147,3 +109,9 @@ class RemoteSlot:
             await asyncio.shield(self.link.tell("cancel", order.ticket))
             raise
         return delivery
+
+
+def _known_here(read: dict[str, str], order: Order) -> dict[str, str]:
+    """The runner can follow only the files that it sent. The host's own are left to the host's cache and toolchain."""
+    study_dir = order.recipe.study_dir
+    return {name: read[name] for name in read if os.path.normpath(Path(study_dir, name)) in order.study_files}

@@ -20,6 +20,7 @@ from tuitune.engine.cluster.messages import OFFER_KEY, Gone, Offer, Refusal, Ter
 from tuitune.engine.local.cores import CorePlan, cgroup_cpu_limit, move_own_threads, plan_cores, usable_cores
 from tuitune.engine.tasks import on_ending_signal
 from tuitune.model.errors import InputError, RunError, TuituneError
+from tuitune.model.notices import Topic
 from tuitune.model.text import count_of
 from tuitune.store.cache import CompileCache
 from tuitune.study.schema import Isolation
@@ -79,12 +80,12 @@ class HostWorker(Worker):
         for hosted in list(self.hosted_runs.values()):
             if hosted.terms.client == terms.client:
                 await self.leave(hosted.terms.visit)
-        said: dict[str, str] = {}
+        said: dict[Topic, str] = {}
 
-        def notice(topic: str, text: str) -> None:
+        def notice(topic: Topic, text: str) -> None:
             if said.get(topic, "") != text:
                 said[topic] = text
-                self.log_event(f"{OFFER_KEY}-{terms.client}", [terms.visit, topic, text])
+                self.log_event(f"{OFFER_KEY}-{terms.client}", [terms.visit, topic.name, text])
 
         cores = _cores(self._offer.devices, terms.isolation)
         self.hosted_runs[terms.visit] = HostedRun(terms, Path(self.local_directory), cores, notice)

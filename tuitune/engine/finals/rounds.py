@@ -2,15 +2,19 @@
 
 import asyncio
 import statistics
-import time
+from collections.abc import Callable
+from dataclasses import dataclass
 
-import numpy as np
-
-from tuitune.engine.recorder import now
-from tuitune.engine.slots.lanes import Urgency
-from tuitune.engine.slots.slot import SlotLostError
-from tuitune.engine.sweep.dispatcher import Dispatcher
-from tuitune.engine.sweep.drift import device_levels, drift_of
+from tuitune.engine.finals.admission import finalists_of, racing_baseline, standing_outcome
+from tuitune.engine.finals.binaries import Binaries
+from tuitune.engine.inputs.revision import Revision
+from tuitune.engine.jobs import Binary, Done, Jobs
+from tuitune.engine.recorder import Recorder
+from tuitune.engine.slots.lanes import Lane, Urgency
+from tuitune.engine.slots.slot import BinaryLostError, SlotLostError
+from tuitune.engine.sweep.metrics import Metrics
+from tuitune.engine.sweep.results import Results
+from tuitune.engine.tasks import all_of
 from tuitune.model import race
 from tuitune.model.candidate import Purpose, Status
 from tuitune.model.conclusions import unresolved_mask
@@ -18,7 +22,7 @@ from tuitune.model.events import Decided, RoundEnded
 from tuitune.model.verdict import Outcome
 from tuitune.study.plan import TIME_NAMES
 from tuitune.study.schema import Select
-from tuitune.workers.jobs import Result, Task
+from tuitune.workers.jobs import Result
 
 # Unless the study sets `finals_time_s`, a workload's finals may take the longer of these.
 MIN_BUDGET_S = 15.0
@@ -33,75 +37,66 @@ def budget_s(select: Select, sweep_s: float) -> float:
     return select.finals_time_s or max(MIN_BUDGET_S, SHARE_OF_SWEEP * sweep_s)
 
 
-class Finals:
-    def __init__(self, dispatcher: Dispatcher, seed: int) -> None:
-        self._dispatcher = dispatcher
-        self._recorder = dispatcher.recorder
-        self._table = table = dispatcher.recorder.table
-        self._select = dispatcher.revision.plan.study.select
-        self._seed = seed
-        workloads, elapsed_s = len(dispatcher.revision.indices), table.facts.elapsed_s(now())
-        self._budget_s = budget_s(self._select, elapsed_s / workloads)
-        if limit_s := table.facts.about.time_limit_s:
-            self._budget_s = min(self._budget_s, max(limit_s - elapsed_s, 0.0) / workloads)
+class _PostponedError(Exception):
+    """The finalists' inputs have changed, or a binary is lost, so the sweep has work to do first."""
 
-    async def hold(self) -> None:
-        """Workloads race side by side, one a device."""
-        facts = self._table.facts
-        pending = [
-            each for each in self._dispatcher.revision.indices if each not in facts.outcomes or each in facts.reopened
-        ]
+
+@dataclass
+class Finals:
+    recorder: Recorder
+    revision: Revision
+    jobs: Jobs
+    results: Results
+    metrics: Metrics
+    binaries: Binaries
+    lane: Lane
+    # The run's time at work, without pauses.
+    elapsed_s: Callable[[], float]
+    seed: int
+
+    def __post_init__(self) -> None:
+        self._table = self.recorder.table
+        self._select = self.revision.plan.study.select
+
+    async def hold(self) -> bool:
+        """Workloads race side by side, one a device. Returns False if any had to be postponed."""
+        facts, workloads, elapsed_s = self._table.facts, self.revision.indices, self.elapsed_s()
+        self._budget_s = budget_s(self._select, elapsed_s / len(workloads))
+        if limit_s := facts.about.time_limit_s:
+            self._budget_s = min(self._budget_s, max(limit_s - elapsed_s, 0.0) / len(workloads))
+        pending = [each for each in workloads if each not in facts.outcomes or each in facts.reopened]
+        postponed = []
 
         async def serve(device: str) -> None:
             while pending:
                 workload = pending.pop(0)
                 try:
                     await self._decide(workload, device)
+                except _PostponedError:
+                    postponed.append(workload)
                 except SlotLostError:
                     pending.append(workload)
                     return
 
         while pending and self._select.finalists:
-            if not self._dispatcher.benchmark.slots:
+            if not self.lane.slots:
                 await asyncio.sleep(SLOT_WAIT_S)
-            tasks = [asyncio.create_task(serve(device)) for device in self._dispatcher.benchmark.slots]
-            try:
-                await asyncio.gather(*tasks)
-            finally:
-                for task in tasks:
-                    task.cancel()
+            await all_of(serve(device) for device in self.lane.slots)
+        return not postponed
 
     async def _decide(self, workload: int, device: str) -> None:
         table = self._table
+        in_workload = table.column("workload") == workload
         # A finalist that fails takes its wins with it, so the race starts again without it.
-        while finalists := self._finalists(workload):
-            if self._select.strict and (unresolved_mask(table) & (table.column("workload") == workload)).any():
+        while True:
+            if table.column("stale")[in_workload].any():
+                raise _PostponedError
+            finalists = finalists_of(table, workload, admitted := self._affordable())
+            if not finalists or (self._select.strict and unresolved_mask(table)[in_workload].any()):
                 return
-            outcome = table.facts.outcomes.get(workload)
-            if outcome is None or not self._still_holds(outcome, workload):
-                outcome = await self._race(workload, finalists, device)
-            if outcome is not None:
-                self._recorder.record(Decided(workload, outcome))
+            if outcome := standing_outcome(table, workload) or await self._race(workload, finalists, admitted, device):
+                self.recorder.record(Decided(workload, outcome))
                 return
-
-    def _finalists(self, workload: int, most: int | None = None) -> list[int]:
-        table = self._table
-        loss = table.loss()
-        rows = np.flatnonzero(np.isfinite(loss) & (table.column("workload") == workload))
-        # A binary does not race itself.
-        originals = np.where(table.duplicate_of[rows] < 0, rows, table.duplicate_of[rows])
-        rows = rows[(originals == rows) | (loss[originals] != loss[rows])]
-        if self._select.objective == "time_s":
-            # Nor does one that was measured twice, because the user re-ran a duplicate.
-            _, firsts = np.unique(table.key[rows], return_index=True)
-            rows = rows[(table.key[rows] == 0) | np.isin(np.arange(len(rows)), firsts)]
-        if len(levels := device_levels(table, workload)) > 1:
-            typical = statistics.median(levels.values())
-            slowness = np.array([levels.get(name, typical) / typical for name in table.devices.values] + [1.0])
-            loss = loss / slowness[table.devices.codes[: table.size]] ** np.sign(loss)
-        finalists = race.admit(rows, loss[rows], most or self._affordable(), drift_of(table, workload))
-        baseline = self._baseline(workload)
-        return finalists + ([baseline] if baseline is not None and baseline not in finalists else [])
 
     def _affordable(self) -> int:
         spans = self._table.facts.spans
@@ -112,63 +107,63 @@ class Finals:
             max(self._select.finalists, 2), max(race.MIN_FINALISTS, int(self._budget_s / cost_s / AFFORDABLE_ROUNDS))
         )
 
-    def _baseline(self, workload: int) -> int | None:
-        table = self._table
-        if (baseline := table.baseline_of(workload)) is None or not table.ranked()[baseline]:
-            return None
-        original = table.original_of(baseline)
-        return original if table.objective()[original] == table.objective()[baseline] else baseline
-
-    def _still_holds(self, outcome: Outcome, workload: int) -> bool:
-        """Whether nothing that was re-run or added since could change it."""
-        table, ranked = self._table, self._table.ranked()
-        if not all(ranked[row] and table.attempt[row] == attempt for row, attempt in outcome.attempts.items()):
-            return False
-        return set(self._finalists(workload, outcome.admitted)) <= outcome.attempts.keys()
-
-    async def _race(self, workload: int, finalists: list[int], device: str) -> Outcome | None:
-        table, select, dispatcher = self._table, self._select, self._dispatcher
-        admitted, baseline = self._affordable(), self._baseline(workload)
-        builds = await asyncio.gather(*(dispatcher.build(row, Urgency.SWEEP, Purpose.FINALS) for row in finalists))
-        built = dict(zip(finalists, builds, strict=True))
+    async def _race(self, workload: int, finalists: list[int], admitted: int, device: str) -> Outcome | None:
+        """None if a finalist failed, which its row then shows."""
+        table, select = self._table, self._select
+        if not await self.binaries.are_there(finalists, Purpose.FINALS):
+            raise _PostponedError
+        binaries = {row: self.jobs.binary_of(row) for row in finalists}
         sweep = {row: float(table.objective()[row]) for row in finalists}
-        contest = race.Race(sweep, baseline, table.ranked_by, select.margin, self._seed)
-        deadline = time.monotonic() + self._budget_s
+        contest = race.Race(sweep, racing_baseline(table, workload), table.ranked_by, select.margin, self.seed)
+        deadline_s = self.elapsed_s() + self._budget_s
         while not contest.is_settled and contest.rounds < select.rounds:
-            if contest.rounds >= race.MIN_ROUNDS and time.monotonic() > deadline:
+            if contest.rounds >= race.MIN_ROUNDS and self.elapsed_s() > deadline_s:
                 break
-            values = {row: await self._measure(row, built[row], device) for row in contest.next_round()}
+            values = {row: await self._value_of(row, binaries[row], device) for row in contest.next_round()}
             if None in values.values():
                 return None
             contest.record({row: value for row, value in values.items() if value is not None})
-            self._recorder.record(RoundEnded(workload, contest.rounds, device, contest.standings()))
+            self.recorder.record(RoundEnded(workload, contest.rounds, device, contest.standings()))
         outcome = contest.outcome()
-        outcome.attempts, outcome.admitted = {row: int(table.attempt[row]) for row in finalists}, admitted
+        outcome.finalists, outcome.admitted = {row: int(table.measurement[row]) for row in finalists}, admitted
         if outcome.kind == "baseline" and (named := table.baseline_of(workload)) is not None:
             outcome.best = named
         return outcome
 
-    def _needs_profile(self, row: int, built: Result, measured: Result) -> bool:
-        """Whether the objective comes from the profile, which varies as a time does."""
-        table, plan = self._table, self._dispatcher.revision.plan
-        known = {*TIME_NAMES, *table.params, *table.workloads[table.workload[row]], *built.metrics, *measured.metrics}
-        return not plan.derived.inputs_of(self._select.objective) <= known
-
-    async def _measure(self, row: int, built: Result, device: str) -> float | None:
-        """None if the finalist failed, which its row then shows."""
-        dispatcher, result = self._dispatcher, built
-        if built.status is Status.OK:
-            job = dispatcher.revision.job(Task.MEASURE, row, built, purpose=Purpose.FINALS)
-            result, _ = await dispatcher.benchmark.run(job, Urgency.SWEEP, device)
-        if result.status is Status.OK and result.can_profile and self._needs_profile(row, built, result):
-            job = dispatcher.revision.job(Task.PROFILE, row, built, purpose=Purpose.FINALS)
-            profiled, _ = await dispatcher.benchmark.run(job, Urgency.SWEEP, device)
-            result.metrics |= profiled.metrics
-            result = result if profiled.status is Status.OK else profiled
-        if result.status is Status.OK:
-            if (value := dispatcher.results.value_of(row, result)) is not None:
+    async def _value_of(self, row: int, binary: Binary, device: str) -> float | None:
+        try:
+            done = await self._measure(row, binary, device)
+        except BinaryLostError:
+            self.binaries.note_lost([row])
+            raise _PostponedError from None
+        if done.result.status is Status.OK:
+            if (value := self.metrics.objective_of(row, done.result)) is not None:
                 return value
             summary = f"Gave no value for {self._select.objective} this time"
-            result = Result(status=Status.RUN_ERROR, summary=summary, trace=summary)
-        dispatcher.results.fail_in_finals(row, result, device)
+            done = Done(Result(status=Status.RUN_ERROR, summary=summary, trace=summary), device, done.inputs)
+        elif done.result.status is not Status.WRONG and not await self.binaries.are_there([row], Purpose.FINALS):
+            raise _PostponedError
+        self.results.fail_later(row, "finals", done)
         return None
+
+    async def _measure(self, row: int, binary: Binary, device: str) -> Done:
+        done = self._if_current(row, await self.jobs.measure(row, binary, Urgency.SWEEP, Purpose.FINALS, device))
+        if done.result.status is Status.OK and done.result.can_profile and self._needs_profile(row, done.result):
+            profiled = await self.jobs.profile(row, binary, Urgency.SWEEP, Purpose.FINALS, device)
+            if self._if_current(row, profiled).result.status is not Status.OK:
+                return profiled
+            done.result.metrics |= profiled.result.metrics
+        return done
+
+    def _if_current(self, row: int, done: Done) -> Done:
+        """A measurement with other inputs than the sweep's says nothing of the row, for better or worse."""
+        if self._table.stale[row] or not self._table.facts.provenance.holds(done.inputs):
+            raise _PostponedError
+        return done
+
+    def _needs_profile(self, row: int, measured: Result) -> bool:
+        """Whether the objective comes from the profile, which varies as a time does."""
+        table = self._table
+        known = {*TIME_NAMES, *table.params, *table.workloads[table.workload[row]], *measured.metrics}
+        needed = self.revision.plan.derived.inputs_of(self._select.objective) - known
+        return bool(needed) and not needed <= set(self.recorder.result_of(row).built_metrics)

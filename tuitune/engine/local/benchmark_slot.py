@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 
 from tuitune.engine.local import blame
 from tuitune.engine.local.host import Host
+from tuitune.model import notices
 from tuitune.model.candidate import Status
 from tuitune.model.events import SlotInfo
 from tuitune.model.inputs import CHANGED
@@ -76,7 +77,7 @@ class BenchmarkSlot:
         await self._session.close()
         if self._lock:
             self._lock.close()
-        self._host.notice(f"wait {self._device}", "")
+        self._host.notice(notices.WAIT.about(self._device), "")
 
     def _deserves_second_chance(self, job: Job, result: Result) -> bool:
         """It may have failed on what an earlier candidate left behind. A wrong answer needs more proof than that."""
@@ -129,7 +130,7 @@ class BenchmarkSlot:
         self._lock = self._lock or DeviceLock(parts, host.holder)
         async with self._lock.held(self._say_waiting):
             if self._waited_at and time.monotonic() - self._waited_at > WAIT_NOTICE_S:
-                host.notice(f"wait {self._device}", "")
+                host.notice(notices.WAIT.about(self._device), "")
             try:
                 yield
             finally:
@@ -141,4 +142,6 @@ class BenchmarkSlot:
     def _say_waiting(self, holder: str) -> None:
         self._waited_at = time.monotonic()
         if holder and holder != self._host.holder:
-            self._host.notice(f"wait {self._device}", f"Waiting for {self._device}, which {holder} is timing on.")
+            self._host.notice(
+                notices.WAIT.about(self._device), f"Waiting for {self._device}, which {holder} is timing on."
+            )

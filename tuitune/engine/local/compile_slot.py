@@ -3,6 +3,7 @@
 from tuitune.engine.local.builds import Builder
 from tuitune.engine.local.host import Host
 from tuitune.engine.local.toolchain import Toolchain
+from tuitune.model import notices
 from tuitune.model.events import SlotInfo
 from tuitune.workers.jobs import Job, Prepared, Recipe, Result
 from tuitune.workers.session import Session
@@ -31,7 +32,7 @@ class CompileSlot:
             await self.prepare(job.recipe)
         assert host.toolchain is not None
         result = await self._builder.build(job, host.work_dir / job.folder, host.toolchain)
-        host.notice("cache", host.cache.problem)
+        host.notice(notices.CACHE, host.cache.problem)
         return host.blame_disk(result)
 
     async def close(self) -> None:

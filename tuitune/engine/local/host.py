@@ -18,6 +18,7 @@ from tuitune.engine.local.stored_inputs import StoredInputs
 from tuitune.engine.local.toolchain import Toolchain
 from tuitune.model.candidate import FAILED
 from tuitune.model.errors import RunError
+from tuitune.model.notices import Topic
 from tuitune.store.cache import CompileCache
 from tuitune.workers.child.cpu import cpu_identity
 from tuitune.workers.jobs import Recipe, Result
@@ -28,7 +29,7 @@ _DISK_WORDS = "No space left on device|Disk quota exceeded|File too large|File s
 
 
 class Host:
-    def __init__(self, work_dir: Path, cores: CorePlan, holder: str, notice: Callable[[str, str], None]) -> None:
+    def __init__(self, work_dir: Path, cores: CorePlan, holder: str, notice: Callable[[Topic, str], None]) -> None:
         """`holder` is how another run that waits for a device names this one."""
         self.work_dir = work_dir
         self.cores = cores

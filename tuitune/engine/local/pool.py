@@ -1,5 +1,6 @@
 """The slots of a run on one machine."""
 
+import asyncio
 import os
 from pathlib import Path
 
@@ -8,9 +9,12 @@ from tuitune.engine.local.compile_slot import CompileSlot
 from tuitune.engine.local.cores import CorePlan, cgroup_cpu_limit, move_own_threads, plan_cores, usable_cores
 from tuitune.engine.local.host import Host
 from tuitune.engine.slots.slot import PoolListener
+from tuitune.store.cache import is_intact
 from tuitune.store.run_directory import RunDirectory, RunSettings
 from tuitune.study.document import mistakes_in
 from tuitune.study.plan import Plan
+from tuitune.workers.finalize import run_finalize
+from tuitune.workers.jobs import Job, Result
 
 
 def cores_for(plan: Plan, settings: RunSettings) -> CorePlan:
@@ -20,6 +24,14 @@ def cores_for(plan: Plan, settings: RunSettings) -> CorePlan:
         return plan_cores(
             [] if settings.compile_only else devices, benchmark.isolation, usable_cores(), cgroup_cpu_limit()
         )
+
+
+def has_binary(work_dir: Path, job: Job, whole: bool) -> bool:
+    directory = work_dir / job.folder
+    # There is no hash of a build that left nothing, or of one from format 1.
+    if job.bundle is None:
+        return directory.is_dir()
+    return is_intact(directory, job.bundle, None if whole else job.recipe.artifact_name)
 
 
 class LocalPool:
@@ -48,6 +60,12 @@ class LocalPool:
             self._listener.slot_added(self._compile_slots[-1])
         while len(self._compile_slots) > compile_jobs:
             self._listener.slot_removed(self._compile_slots.pop())
+
+    async def has_binary(self, job: Job, whole: bool) -> bool:
+        return await asyncio.to_thread(has_binary, self._work_dir, job, whole)
+
+    async def finalize(self, job: Job) -> Result:
+        return await run_finalize(job.command, job, self._work_dir / job.folder, self._cores.usable)
 
     async def close(self) -> None:
         if self._host:

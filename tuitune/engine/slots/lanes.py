@@ -7,12 +7,12 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tuitune.engine.recorder import Recorder, now
+from tuitune.engine.recorder import Recorder
 from tuitune.engine.slots.slot import Slot, SlotLostError, SlotRefusedError
 from tuitune.engine.tasks import Tasks
 from tuitune.model.candidate import Lane as LaneName
-from tuitune.model.candidate import Status
-from tuitune.model.events import Queued, Sampled, Started
+from tuitune.model.candidate import Purpose, Status
+from tuitune.model.events import Queued, Sampled, SlotInfo, Started
 from tuitune.workers.jobs import Job, Result
 
 # A host can go down by chance, but not this many times under one candidate.
@@ -44,7 +44,8 @@ class Lane:
         self._free: list[Slot] = []
         self._waiters: list[_Waiter] = []
         self._arrivals = itertools.count()
-        self._paused = False
+        self._unpaused = asyncio.Event()
+        self._unpaused.set()
 
     def add(self, slot: Slot) -> None:
         self.slots[slot.info.name] = slot
@@ -59,10 +60,13 @@ class Lane:
         self._grant()
 
     def set_paused(self, paused: bool) -> None:
-        self._paused = paused
+        self._unpaused.clear() if paused else self._unpaused.set()
         self._grant()
 
-    async def run(self, job: Job, urgency: Urgency, slot_name: str | None = None) -> tuple[Result, str]:
+    async def wait_while_paused(self) -> None:
+        await self._unpaused.wait()
+
+    async def run(self, job: Job, urgency: Urgency, slot_name: str | None = None) -> tuple[Result, SlotInfo]:
         """The result and the slot that gave it. Raises SlotLostError only for a named slot."""
         hosts: list[str] = []
         purpose = job.purpose
@@ -71,23 +75,31 @@ class Lane:
             name, result = slot.info.name, None
             try:
                 waiting = len(self._waiters) + self.backlog()
-                self._recorder.record(Started(job.id, self.name, name, now(), waiting, purpose))
+                self._recorder.record(Started(job.id, self.name, name, self._recorder.now(), waiting, purpose))
                 result = await slot.run(job)
-                return result, name
+                return result, slot.info
             except SlotLostError as error:
                 if slot_name is not None:
                     raise
                 if not isinstance(error, SlotRefusedError):
                     hosts.append(slot.info.host)
-                if not purpose:
+                if purpose is Purpose.ATTEMPT:
                     self._recorder.record(Queued([job.id]))
             finally:
                 self._release(slot)
-                if purpose:
-                    self._recorder.record(Sampled(job.id, name, now(), purpose, result.samples_s if result else []))
+                if purpose is not Purpose.ATTEMPT:
+                    self._recorder.record(
+                        Sampled(
+                            job.id,
+                            name,
+                            self._recorder.now(),
+                            purpose,
+                            result.samples_s if result and not job.traced else [],
+                        )
+                    )
         summary = f"Its host was lost {len(hosts)} times while it ran: {', '.join(hosts)}"
         status = Status.COMPILE_ERROR if self.name == "compile" else Status.RUN_ERROR
-        return Result(status=status, summary=summary, trace=summary), name
+        return Result(status=status, summary=summary, trace=summary), slot.info
 
     async def _acquire(self, urgency: Urgency, slot_name: str | None) -> Slot:
         waiter = _Waiter(urgency, next(self._arrivals), slot_name, asyncio.get_running_loop().create_future())
@@ -114,7 +126,7 @@ class Lane:
                 continue
             if waiter.slot_name is not None and waiter.slot_name not in self.slots:
                 waiter.granted.set_exception(SlotLostError(waiter.slot_name))
-            elif self._free and not self._paused:
+            elif self._free and self._unpaused.is_set():
                 slot = next((each for each in self._free if waiter.slot_name in (None, each.info.name)), None)
                 if slot is not None:
                     self._free.remove(slot)

@@ -9,8 +9,10 @@ from tuitune.engine.slots.host_facts import HARMLESS_FACTS, owner_of, unlikeness
 from tuitune.engine.slots.lanes import Lane
 from tuitune.engine.slots.slot import Slot, SlotLostError
 from tuitune.engine.tasks import Tasks
+from tuitune.model import notices
 from tuitune.model.errors import RunError
 from tuitune.model.events import Environment, SlotsChanged
+from tuitune.model.notices import Topic
 from tuitune.workers.jobs import Recipe
 
 MAX_CHANGES_SAID = 5
@@ -25,12 +27,16 @@ class SlotRegistry:
         tasks: Tasks,
         fail: Callable[[BaseException], None],
         on_change: Callable[[], None],
+        on_toolchain: Callable[[str, str], None],
     ) -> None:
+        """`on_toolchain` hears of a host and its toolchain's digest."""
         self.lanes = Lane("compile", recorder, tasks), Lane("benchmark", recorder, tasks)
         self.fail = fail
         self._recorder = recorder
         self._tasks = tasks
         self._on_change = on_change
+        self._on_toolchain = on_toolchain
+        self._starting_compilers: list[asyncio.Task[None]] = []
         self._slots: list[Slot] = []
         self._leaving: list[Slot] = []
         self._changes: list[str] = []
@@ -44,8 +50,10 @@ class SlotRegistry:
         # One compile worker a host shows whether the toolchain works. The others start when needed.
         is_first = not any((each.info.lane, each.info.host) == (info.lane, info.host) for each in self._slots)
         self._slots.append(slot)
-        if info.lane == "benchmark" or (is_first and self.recipe.builds):
+        if info.lane == "benchmark":
             self._tasks.spawn(self._prepare(slot))
+        elif is_first and self.recipe.builds:
+            self._starting_compilers.append(self._tasks.spawn(self._prepare(slot)))
         else:
             self._lane_of(slot).add(slot)
         self._announce()
@@ -56,10 +64,15 @@ class SlotRegistry:
         self._lane_of(slot).remove(slot)
         self._announce()
 
-    def notice(self, topic: str, text: str = "") -> None:
+    def notice(self, topic: Topic, text: str = "") -> None:
         # A journal that cannot be written ends the run through the next result.
         with contextlib.suppress(RunError):
             self._recorder.notice(topic, text)
+
+    async def wait_for_toolchains(self) -> None:
+        """Until each host that has joined has said what it compiles with."""
+        if self._starting_compilers:
+            await asyncio.wait(self._starting_compilers)
 
     async def close(self) -> None:
         await asyncio.gather(*(slot.close() for slot in [*self._slots, *self._leaving]))
@@ -79,19 +92,20 @@ class SlotRegistry:
 
     async def _prepare(self, slot: Slot) -> None:
         try:
-            facts = (await slot.prepare(self.recipe)).facts
+            prepared = await slot.prepare(self.recipe)
         except SlotLostError:
             return
-        known = self._recorder.table.facts.environment
+        self._on_toolchain(slot.info.host, prepared.toolchain)
+        facts, known = prepared.facts, self._recorder.table.facts.environment
         if warning := unlikeness(slot.info, facts, known):
-            self._recorder.notice(f"unlike {slot.info.lane}", warning)
+            self._recorder.notice(notices.UNLIKE.about(slot.info.lane), warning)
         owner = owner_of(slot.info)
         weighty = [owner + key for key in facts if key not in HARMLESS_FACTS]
         facts = {owner + key: value for key, value in facts.items()}
         if changed := [key for key in weighty if known.get(key, facts[key]) != facts[key]]:
             self._changes += [f"The {key} is now {facts[key]}, and was {known[key]}." for key in changed]
             said = " ".join(self._changes[:MAX_CHANGES_SAID])
-            self._recorder.notice("environment", f"{said} Earlier times may not compare with new ones.")
+            self._recorder.notice(notices.ENVIRONMENT, f"{said} Earlier times may not compare with new ones.")
         if new := {key: value for key, value in facts.items() if known.get(key) != value}:
             self._recorder.record(Environment(new))
         if slot in self._slots:

@@ -4,6 +4,7 @@ from typing import Protocol
 
 from tuitune.model.errors import TuituneError
 from tuitune.model.events import SlotInfo
+from tuitune.model.notices import Topic
 from tuitune.workers.jobs import Job, Prepared, Recipe, Result
 
 
@@ -13,6 +14,10 @@ class SlotLostError(TuituneError):
 
 class SlotRefusedError(SlotLostError):
     """The slot went away for a reason that cannot be its job's fault."""
+
+
+class BinaryLostError(TuituneError):
+    """The job's build is gone, or is for another kind of machine. It has to be built again."""
 
 
 class Slot(Protocol):
@@ -37,7 +42,7 @@ class PoolListener(Protocol):
     def slot_removed(self, slot: Slot) -> None:
         """It gets no more jobs, and is closed once it has ended the one in hand."""
 
-    def notice(self, topic: str, text: str = "") -> None: ...
+    def notice(self, topic: Topic, text: str = "") -> None: ...
 
     def fail(self, error: BaseException) -> None: ...
 
@@ -48,6 +53,12 @@ class Pool(Protocol):
     async def open(self, listener: PoolListener) -> None: ...
 
     def resize(self, compile_jobs: int) -> None: ...
+
+    async def has_binary(self, job: Job, whole: bool) -> bool:
+        """Whether the job's folder holds the very build that `job.bundle` names: all of it, or else its artifact."""
+
+    async def finalize(self, job: Job) -> Result:
+        """Runs `job.command` in the job's folder, on the runner's host."""
 
     async def close(self) -> None:
         """Called after its slots have been closed."""

@@ -3,15 +3,18 @@
 import asyncio
 import contextlib
 import statistics
-import time
 
-from tuitune.engine.slots.lanes import Urgency
-from tuitune.engine.slots.slot import SlotLostError
-from tuitune.engine.sweep.dispatcher import Dispatcher
+from tuitune.engine.jobs import Jobs
+from tuitune.engine.recorder import Recorder
+from tuitune.engine.slots.lanes import Lane, Urgency
+from tuitune.engine.slots.slot import BinaryLostError, SlotLostError
+from tuitune.engine.sweep.results import Results
+from tuitune.engine.tasks import all_of
+from tuitune.model import notices
 from tuitune.model.candidate import Purpose, Status
 from tuitune.model.table import Table
 from tuitune.model.text import format_time
-from tuitune.workers.jobs import Result, Task
+from tuitune.study.plan import Plan
 
 MIN_INTERVAL_S = 5.0
 # The share of a device's time that these measurements may take.
@@ -38,60 +41,62 @@ def device_levels(table: Table, workload: int) -> dict[str, float]:
 
 
 class DriftWatch:
-    def __init__(self, dispatcher: Dispatcher) -> None:
-        self._dispatcher = dispatcher
-        self._table = dispatcher.recorder.table
-        self._stopped = asyncio.Event()
-        self._built: dict[tuple[int, int], Result] = {}
+    def __init__(
+        self, recorder: Recorder, plan: Plan, jobs: Jobs, results: Results, lane: Lane, measured_workloads: set[int]
+    ) -> None:
+        """The sweep adds to `measured_workloads`, and this takes each out once it has timed its baseline."""
+        self._recorder = recorder
+        self._table = recorder.table
+        self._is_wanted = plan.needs_time and plan.study.baseline is not None
+        self._jobs = jobs
+        self._results = results
+        self._lane = lane
+        self._measured_workloads = measured_workloads
         self._due_at: dict[tuple[int, str], float] = {}
 
-    async def watch(self) -> None:
-        while not self._stopped.is_set():
+    async def watch(self, swept: asyncio.Event) -> None:
+        """Once `swept` is set, it returns when each device has had its first measurement."""
+        while self._is_wanted and not swept.is_set():
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._stopped.wait(), LOOK_EVERY_S)
-            await self._probe_due(0.0 if self._stopped.is_set() else time.monotonic())
-
-    def stop(self) -> None:
-        """`watch` returns once each device has had its first measurement."""
-        self._stopped.set()
+                async with asyncio.timeout(LOOK_EVERY_S):
+                    await swept.wait()
+            await self._probe_due(0.0 if swept.is_set() else self._recorder.now())
 
     async def finish(self) -> None:
         """Times the baseline once more, for each workload that was measured."""
-        self._dispatcher.measured_workloads.update(workload for workload, _ in self._due_at)
+        self._measured_workloads.update(workload for workload, _ in self._due_at)
         await self._probe_due(float("inf"))
         self._due_at.clear()
 
     async def _probe_due(self, now: float) -> None:
-        dispatcher = self._dispatcher
-        if not dispatcher.revision.plan.needs_time or dispatcher.revision.plan.study.baseline is None:
-            return
-        for workload in sorted(dispatcher.measured_workloads):
-            devices = [name for name in dispatcher.benchmark.slots if self._due_at.get((workload, name), 0) <= now]
-            baseline = self._table.baseline_of(workload) if devices else None
-            if baseline is not None and self._table.status_of(baseline) is Status.OK:
-                dispatcher.measured_workloads.discard(workload)
-                baseline = self._table.original_of(baseline)
-                attempt = baseline, int(self._table.attempt[baseline])
-                if attempt not in self._built:
-                    self._built[attempt] = await dispatcher.build(baseline, Urgency.BASELINE, Purpose.DRIFT)
-                if (built := self._built[attempt]).status is Status.OK:
-                    await asyncio.gather(*(self._probe(workload, baseline, built, name) for name in devices))
-                    self._warn(workload)
+        table = self._table
+        for workload in sorted(self._measured_workloads) if self._is_wanted else ():
+            devices = [name for name in self._lane.slots if self._due_at.get((workload, name), 0) <= now]
+            baseline = table.baseline_of(workload) if devices else None
+            if baseline is not None and table.status_of(baseline) is Status.OK and not table.stale[baseline]:
+                self._measured_workloads.discard(workload)
+                await all_of(self._probe(workload, table.original_of(baseline), name) for name in devices)
+                self._warn(workload)
 
-    async def _probe(self, workload: int, baseline: int, built: Result, device: str) -> None:
-        dispatcher, started = self._dispatcher, time.monotonic()
-        with contextlib.suppress(SlotLostError):
-            job = dispatcher.revision.job(Task.MEASURE, baseline, built, purpose=Purpose.DRIFT)
-            await dispatcher.benchmark.run(job, Urgency.BASELINE, device)
-        ended = time.monotonic()
+    async def _probe(self, workload: int, baseline: int, device: str) -> None:
+        table, started = self._table, self._recorder.now()
+        offset = table.offset[baseline]
+        with contextlib.suppress(SlotLostError, BinaryLostError):
+            binary = self._jobs.binary_of(baseline)
+            probed = await self._jobs.measure(baseline, binary, Urgency.BASELINE, Purpose.DRIFT, device)
+            is_same = table.offset[baseline] == offset and table.status_of(baseline) is Status.OK
+            is_current = table.facts.provenance.holds(probed.inputs) and not table.stale[baseline]
+            if probed.result.status is Status.WRONG and is_same and is_current:
+                self._results.fail_later(baseline, "drift check", probed)
+        ended = self._recorder.now()
         self._due_at[workload, device] = ended + max(MIN_INTERVAL_S, (ended - started) / MAX_SHARE)
 
     def _warn(self, workload: int) -> None:
-        recorder = self._dispatcher.recorder
+        recorder = self._recorder
         for device, times in baseline_times(self._table, workload).items():
             if max(times) / min(times) - 1 > WARN_AT_DRIFT:
                 recorder.notice(
-                    "drift",
+                    notices.DRIFT,
                     f"The baseline drifted between {format_time(min(times))} and {format_time(max(times))} on "
                     f"{device}, so the sweep's order is rough; the finals allow for it. For steadier times, stop "
                     "other work on the machine and fix its clock frequency.",
@@ -100,7 +105,7 @@ class DriftWatch:
         if levels and max(levels.values()) / min(levels.values()) - 1 > WARN_AT_DRIFT:
             fast, slow = min(levels, key=levels.__getitem__), max(levels, key=levels.__getitem__)
             recorder.notice(
-                "devices",
+                notices.DEVICES,
                 f"The devices differ: the baseline takes {format_time(levels[fast])} on {fast} and "
                 f"{format_time(levels[slow])} on {slow}. Compare rows within a device; the finals run on one.",
             )

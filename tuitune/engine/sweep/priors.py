@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tuitune.engine.inputs.revision import Revision
 from tuitune.engine.recorder import Recorder
-from tuitune.engine.revision import Revision
+from tuitune.model import notices
 from tuitune.model.errors import InputError
 from tuitune.model.objective import Objective
 from tuitune.model.table import Table
@@ -46,7 +47,7 @@ class Priors:
                     # It was sound when the run began. A run that has been moved must still resume.
                     problem = f"The search goes on without a prior. {error}"
             self._tables = tables
-            self._recorder.notice("prior", problem)
+            self._recorder.notice(notices.PRIOR, problem)
         return self._tables
 
 

@@ -8,11 +8,13 @@ from decimal import Decimal
 
 import numpy as np
 
-from tuitune.engine.recorder import Recorder, now
-from tuitune.engine.revision import Revision, retired_rows
+from tuitune.engine.inputs.revision import Revision
+from tuitune.engine.recorder import Recorder
 from tuitune.engine.sweep.priors import Priors
-from tuitune.model import plugins
-from tuitune.model.candidate import FAILED, UNDER_WAY, Params, Status
+from tuitune.model import notices, plugins
+from tuitune.model.candidate import FAILED, RETIRED, UNDER_WAY, Params, Status
+from tuitune.model.columns import Mask
+from tuitune.model.conclusions import rows_by_workload
 from tuitune.model.errors import StudyError
 from tuitune.model.events import Proposed
 from tuitune.search.listed import Listed
@@ -84,29 +86,25 @@ class _Search:
 
 
 class Proposer:
-    def __init__(self, recorder: Recorder, revision: Revision, settings: RunSettings, choice: SearchChoice) -> None:
+    def __init__(self, recorder: Recorder, revision: Revision, settings: RunSettings, in_space: Mask) -> None:
+        """It changes nothing, and so can be made in a thread. `in_space` marks the rows that still count."""
         self._recorder = recorder
         self._table = table = recorder.table
-        self._choice = choice
-        self.seed = choice.seed
+        plan = revision.plan
+        self.choice = choice = choose_search(plan, settings)
         self._untold: list[int] = []
         self._searches: dict[int, _Search] = {}
-        plan = revision.plan
         self._search_time_s = (choice.time_limit_s or math.inf) * (1 - FINALS_SHARE * bool(plan.study.select.finalists))
-        current = ~retired_rows(table)
+        rows_of = dict(enumerate(rows_by_workload(table)))
         for position, (index, space) in enumerate(zip(revision.indices, plan.spaces, strict=True)):
             if settings.points is None:
-                strategy, size = (
-                    plugins.load("strategies", choice.strategy)(space, choice.seed),
-                    space.size.points,
-                )
+                strategy, size = plugins.load("strategies", choice.strategy)(space, choice.seed), space.size.points
             else:
                 strategy = Listed(space, settings.points)
                 size = len(strategy.points)
-            rows = np.flatnonzero(current & (table.column("workload") == index)).tolist()
+            rows = rows_of[index][in_space[rows_of[index]]].tolist() if index in rows_of else []
             for row in rows:
                 strategy.take(table.params_of(row))
-            self._untold += [row for row in rows if table.status_of(row) not in UNDER_WAY and strategy.adaptive]
             baseline = plan.baseline_for(position)
             size += baseline is not None and baseline not in (strategy.points if settings.points else space)
             planned = None if choice.time_limit_s and not choice.budget else min(size, choice.budget or size)
@@ -114,38 +112,46 @@ class Proposer:
             is_due = baseline is not None and not any(table.params_of(row) == baseline for row in rows)
             self._searches[index] = _Search(strategy, baseline if is_due else None, counted, planned)
         self._listed = settings.points is not None
+        self._has_priors = bool(settings.priors)
         self._priors = Priors(recorder, revision, settings.priors)
-        if not any(search.strategy.adaptive for search in self._searches.values()):
-            unused = f"The {choice.strategy} strategy makes no use of --prior. The model strategy does."
-            recorder.notice("prior", unused if settings.priors else "")
+
+    def begin(self) -> None:
+        """Once the rows are as this revision has them."""
+        if any(search.strategy.adaptive for search in self._searches.values()):
+            self._untold.clear()
+            for row in np.flatnonzero(~self._table.having(UNDER_WAY)).tolist():
+                self.ended(row)
+        else:
+            unused = f"The {self.choice.strategy} strategy makes no use of --prior. The model strategy does."
+            self._recorder.notice(notices.PRIOR, unused if self._has_priors else "")
 
     @property
     def is_eager(self) -> bool:
         """Whether all can be proposed at once, so that the table shows what is to come."""
         adaptive = any(search.strategy.adaptive for search in self._searches.values())
-        return not adaptive and self._choice.time_limit_s is None
+        return not adaptive and self.choice.time_limit_s is None
 
     def planned(self, workload: int) -> int | None:
         return self._searches[workload].planned if workload in self._searches else 0
 
     def ended(self, row: int) -> None:
         search = self._searches.get(int(self._table.workload[row]))
-        if search and search.strategy.adaptive:
+        if search and search.strategy.adaptive and self._table.errors[row] != RETIRED:
             self._untold.append(row)
 
     def taken(self, workload: int, params: Params) -> None:
         """The user proposed this one."""
         self._searches[workload].tried_by_user.append(params)
 
-    async def propose(self) -> list[int] | None:
+    async def propose(self, elapsed_s: float) -> list[int] | None:
         """The new rows, or None when the search is over."""
-        budget = self._choice.budget or math.inf
+        budget = self.choice.budget or math.inf
         searches = {index: each for index, each in self._searches.items() if each.open and each.proposed < budget}
         searches |= {index: each for index, each in self._searches.items() if each.baseline is not None}
-        if not searches or self._table.facts.elapsed_s(now()) >= self._search_time_s:
+        if not searches or elapsed_s >= self._search_time_s:
             return None
         # Under a time limit the workloads take turns, so that each gets its share.
-        index = min(searches, key=lambda each: searches[each].proposed if self._choice.time_limit_s else each)
+        index = min(searches, key=lambda each: searches[each].proposed if self.choice.time_limit_s else each)
         search = searches[index]
         if search.baseline is not None:
             points, search.baseline = [search.baseline], None
@@ -166,18 +172,17 @@ class Proposer:
     async def _guide(self, workload: int, search: _Search) -> None:
         if search.strategy.adaptive and search.proposed >= search.guided_at:
             # Workloads that take turns go on learning from each other. Otherwise the others stand still.
-            take_turns = self._choice.time_limit_s is not None and len(self._searches) > 1
+            take_turns = self.choice.time_limit_s is not None and len(self._searches) > 1
             search.guided_at = search.proposed * 3 // 2 + 4 if take_turns else math.inf
             priors = await self._priors.priors_for(workload, search.strategy.space)
             await asyncio.to_thread(search.strategy.learn, priors)
 
     def _tell(self) -> None:
         table = self._table
-        sign = 1 if table.facts.about.direction == "min" else -1
         for row in self._untold:
             strategy, status = self._searches[int(table.workload[row])].strategy, table.status_of(row)
             if status is Status.OK and math.isfinite(value := float(table.objective()[row])):
-                strategy.tell(table.params_of(row), sign * value)
+                strategy.tell(table.params_of(row), table.ranked_by.loss(value))
             elif status in FAILED or status is Status.SKIPPED:
                 strategy.tell(table.params_of(row), None)
         self._untold.clear()

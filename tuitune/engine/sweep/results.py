@@ -1,77 +1,92 @@
-"""Turning what the slots report into a row's result, and handing it on to the row's duplicates."""
+"""Turning what the slots report into a row's result, and sharing it among rows with the same binary."""
 
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from msgspec.structs import replace
 
-from tuitune.engine.recorder import Recorder, now
-from tuitune.engine.revision import Revision
+from tuitune.engine.jobs import Done
+from tuitune.engine.recorder import Recorder
+from tuitune.engine.sweep.alike_failures import AlikeFailures
+from tuitune.engine.sweep.history import History
+from tuitune.engine.sweep.metrics import Metrics
 from tuitune.model import samples
-from tuitune.model.candidate import BUILT_IN_NAMES, FAILED, UNDER_WAY, Failure, Status
-from tuitune.model.events import Ended
-from tuitune.model.text import cause_of
+from tuitune.model.candidate import RETIRED, UNDER_WAY, Failure, Status
+from tuitune.model.columns import MISSING
+from tuitune.model.events import Ended, MadeFrom
+from tuitune.store.hashing import hash_of
 from tuitune.workers.jobs import Result
 
-# How many candidates must fail alike, with none sound, before the user is told.
-ALIKE_FAILURES = 5
+# 52 bits, which any JSON reader keeps exactly.
+_KEY_HEX_DIGITS = 13
+# The stage of a failure that is carried over from an earlier attempt.
+_RECALLED = "earlier attempt"
+_WRONG_BEFORE_ADVICE = (
+    "A candidate that was once wrong stays wrong until its binary or its inputs change. "
+    "If you have mended a file that the study does not name, add that file to `inputs`."
+)
 
 
 class Results:
-    def __init__(self, recorder: Recorder, revision: Revision, on_ended: Callable[[int], None]) -> None:
+    def __init__(self, recorder: Recorder, metrics: Metrics, on_ended: Callable[[int], None]) -> None:
         self._recorder = recorder
         self._table = table = recorder.table
-        self._revision = revision
+        self._metrics = metrics
         self._on_ended = on_ended
-        self._causes: list[str] | None = None if table.having([Status.OK]).any() else []
-        # Who is measured for each key, and who has taken or waits for that result.
-        self._owners: dict[int, int] = {}
-        self._duplicates: dict[int, list[int]] = {}
-        self._waiting: dict[int, dict[int, Result]] = {}
-        current = (table.column("key") != 0) & ~table.column("stale") & ~table.having(UNDER_WAY)
-        for row in np.flatnonzero(current).tolist():
-            if (original := table.original_of(row)) == row:
-                self._owners.setdefault(int(table.key[row]), row)
-            else:
-                self._duplicates.setdefault(original, []).append(row)
+        self._history = History(recorder)
+        self._alike = AlikeFailures(recorder)
+        # The rows that were measured for each key, and those that took each one's result. Both may list former ones.
+        self._originals: dict[int, dict[int, None]] = {}
+        self._duplicates: dict[int, dict[int, None]] = {}
+        for row in np.flatnonzero((table.column("key") != 0) & ~table.having(UNDER_WAY)).tolist():
+            self._index(row)
 
-    def needs_measuring(self, row: int, key: int, built: Result) -> bool:
-        """If not, the row has its result, or gets it when the row that it duplicates ends."""
-        table = self._table
-        owner = self._owners.setdefault(key, row) if key else row
-        if table.forced[row] or not key:
-            return True
-        if owner == row:
-            if keeps := bool(table.stale[row]) and table.key[row] == key:
-                self._end(self._copy(self._recorder.result_of(row), row, built, duplicate_of=None))
-            return not keeps
-        if table.status_of(owner) in UNDER_WAY:
-            self._waiting.setdefault(owner, {})[row] = built
-        else:
-            self._follow(row, self._recorder.result_of(owner), built)
-        return False
+    def key_of(self, row: int, built: Result) -> int:
+        """Equal for candidates that would measure the same; 0 if the build left nothing to judge by."""
+        if built.bundle is None:
+            return 0
+        return int(hash_of(built.bundle, built.launch, int(self._table.workload[row]))[:_KEY_HEX_DIGITS], 16) or 1
 
-    def forget(self, row: int) -> None:
-        """The row no longer waits for another's result."""
-        for waiting in self._waiting.values():
-            waiting.pop(row, None)
+    def take_another_rows(self, row: int, built: Done) -> bool:
+        """Ends the row with the result of one that has the same binary, if there is one."""
+        original = next(iter(self._measured(self.key_of(row, built.result))), None)
+        if original is not None:
+            self._end(self._with_build(self._recorder.result_of(original), row, built, original))
+        return original is not None
 
-    def end(self, row: int, built: Result, measured: Result | None, key: int, device: str | None) -> list[int]:
-        """Records a job's result. Returns the rows that waited for it in vain, to be run themselves."""
-        last = measured or built
+    def take_earlier(self, row: int, built: Done) -> bool:
+        """Ends the row with an earlier result of its own for the same binary, if there is one."""
+        if earlier := self._history.measurement_of(row, self.key_of(row, built.result)):
+            self._end(self._with_build(earlier, row, built, None))
+        return earlier is not None
+
+    def restore(self, rows: Iterable[int]) -> None:
+        """Gives each row back its latest result whose inputs are today's again, if it has one."""
+        found = [earlier for row in rows if (earlier := self._history.current_again(row))]
+        for earlier in sorted(found, key=lambda result: result.duplicate_of is not None):
+            row, table = earlier.id, self._table
+            same = [each for each in self._measured(earlier.key) if table.measurement[each] == earlier.measurement]
+            restored = replace(earlier, attempt=self._next_attempt(row), built_in=earlier.built_in or earlier.attempt)
+            self._end(replace(restored, duplicate_of=next((each for each in same if each != row), None)))
+
+    def end(self, row: int, built: Done, measured: Done | None) -> None:
+        last = (measured or built).result
         event = Ended(
             id=row,
             attempt=int(self._table.attempt[row]),
             status=last.status,
-            at=now(),
-            metrics={**built.metrics, **last.metrics},
-            commands=[*built.commands, *(measured.commands if measured else ())],
-            measured_over_built=sorted(built.metrics.keys() & measured.metrics.keys()) if measured else [],
-            device=device,
-            cached=built.cached,
+            metrics={**built.result.metrics, **last.metrics},
+            commands=[*built.result.commands, *(last.commands if measured else ())],
+            measured_over_built=sorted(built.result.metrics.keys() & last.metrics.keys()) if measured else [],
+            built_metrics=sorted(built.result.metrics.keys() - last.metrics.keys()),
+            device=measured.slot if measured else None,
+            cached=built.result.cached,
             checked=last.checked or last.status is Status.WRONG,
-            key=key,
+            key=self.key_of(row, built.result) if measured else 0,
+            made_from=MadeFrom(built.inputs, measured.inputs if measured else ()),
+            bundle=built.result.bundle,
+            measurement=self._table.facts.result_count + 1,
         )
         if last.status is not Status.OK:
             stage = "benchmark" if measured and last.status is not Status.COMPILE_ERROR else "compile"
@@ -81,109 +96,119 @@ class Results:
             event.time_s = statistics.median(last.samples_s)
         if last.status is Status.OK and last.summary:
             event.warnings = [last.summary]
-        return self._end(self._with_derived(event))
+        self._end(event, built.result.knows_dependencies)
 
-    def cancel(self, row: int) -> list[int]:
-        self.forget(row)
-        return self._end(Ended(id=row, attempt=int(self._table.attempt[row]), status=Status.CANCELLED, at=now()))
+    def cancel(self, row: int, made_from: MadeFrom) -> None:
+        self._end(Ended(id=row, attempt=int(self._table.attempt[row]), status=Status.CANCELLED, made_from=made_from))
 
-    def fail_in_finals(self, row: int, failure: Result, device: str) -> None:
-        status = Status.RUN_ERROR if failure.status is Status.SKIPPED else failure.status
-        error = Failure("finals", failure.summary, failure.trace)
-        earlier = self._recorder.result_of(row)
-        failed = replace(earlier, status=status, at=now(), error=error, device=device, time_s=None, spread=None)
-        self._end(replace(failed, metrics=self._reported(earlier), samples_s=[]))
+    def retire(self, row: int) -> None:
+        attempt = int(self._table.attempt[row]) if self._table.errors[row] == RETIRED else self._next_attempt(row)
+        self._end(Ended(id=row, attempt=attempt, status=Status.SKIPPED, error=RETIRED))
+
+    def fail_later(self, row: int, stage: str, failure: Done) -> None:
+        """A row that was sound in the sweep has failed in a further measurement of the same binary."""
+        result, earlier = failure.result, self._recorder.result_of(row)
+        status = Status.RUN_ERROR if result.status is Status.SKIPPED else result.status
+        failed = _failed(earlier, status, Failure(stage, result.summary, result.trace))
+        if earlier.made_from:
+            measure = tuple(dict.fromkeys([*earlier.made_from.measure, *failure.inputs]))
+            failed.made_from = MadeFrom(earlier.made_from.build, measure)
+        self._end(replace(failed, device=failure.slot, duplicate_of=None))
 
     def derive_again(self, old_names: set[str]) -> None:
         """After the study's derived metrics changed."""
         for row in np.flatnonzero(self._table.having([Status.OK]) & ~self._table.column("stale")).tolist():
             event = self._recorder.result_of(row)
             event.metrics = {name: value for name, value in event.metrics.items() if name not in old_names}
-            self._recorder.record(self._with_derived(event))
+            self._recorder.record(self._metrics.complete(event))
 
-    def value_of(self, row: int, measured: Result) -> float | None:
-        """The objective, from a further measurement of a row. A compiler's or profiler's metrics stay."""
-        metrics = {**self._table.metrics_of(row), **measured.metrics}
-        time_s = statistics.median(measured.samples_s) if measured.samples_s else None
-        event = Ended(id=row, status=Status.OK, time_s=time_s, samples_s=measured.samples_s, metrics=metrics)
-        objective = self._table.facts.about.objective
-        return time_s if objective == "time_s" else self._with_derived(event).metrics.get(objective)
+    def _next_attempt(self, row: int) -> int:
+        return int(self._table.attempt[row]) + (self._table.status_of(row) not in UNDER_WAY)
 
-    def _end(self, event: Ended) -> list[int]:
+    def _measured(self, key: int) -> list[int]:
+        """The rows whose own result is for this key, measured as it would be today."""
+        table, today = self._table, self._table.facts.provenance
+        return [
+            row
+            for row in self._originals.get(key, ())
+            if table.key[row] == key and table.duplicate_of[row] == MISSING and table.status_of(row) not in UNDER_WAY
+            if (made_from := table.made_from[row]) and today.holds(made_from.measure)
+        ]
+
+    def _with_build(self, measured: Ended, row: int, built: Done, duplicate_of: int | None) -> Ended:
+        assert measured.made_from is not None
+        own = {name: value for name, value in built.result.metrics.items() if name not in measured.measured_over_built}
+        return replace(
+            measured,
+            id=row,
+            attempt=int(self._table.attempt[row]),
+            duplicate_of=duplicate_of,
+            cached=built.result.cached,
+            metrics=measured.metrics | own,
+            commands=[*built.result.commands, *measured.commands[len(built.result.commands) :]],
+            made_from=MadeFrom(built.inputs, measured.made_from.measure),
+            built_in=0,
+        )
+
+    def _end(self, event: Ended, knows_build: bool = True) -> None:
         row, table = event.id, self._table
-        if (old_key := int(table.key[row])) != event.key and self._owners.get(old_key) == row:
-            del self._owners[old_key]
-        waiting = self._waiting.pop(row, {})
-        if event.status is Status.CANCELLED:
-            self._owners = {key: owner for key, owner in self._owners.items() if owner != row}
+        if event.status is Status.OK and (wrong := self._wrong_before(event, knows_build)):
+            event = replace(_failed(event, Status.WRONG, _as_recalled(wrong)), duplicate_of=None)
         duplicates = [each for each in self._duplicates.pop(row, ()) if table.duplicate_of[each] == row]
         self._record(event)
-        source = event
+        source = event if event.duplicate_of is None else self._recorder.result_of(event.duplicate_of)
         for duplicate in duplicates:
             if source.key == table.key[duplicate]:
-                self._follow(duplicate, source, None)
+                self._follow(duplicate, source)
             else:
                 # The row was cancelled or built something else, so its duplicates' result is now their own.
-                source = replace(self._recorder.result_of(duplicate), duplicate_of=None)
-                self._owners.setdefault(source.key, duplicate)
-                self._record(source)
-        in_vain = []
-        for follower, built in waiting.items():
-            if self._revision.key_of(follower, built) == event.key:
-                self._follow(follower, event, built)
-            else:
-                in_vain.append(follower)
-        return in_vain
+                self._record(source := replace(self._recorder.result_of(duplicate), duplicate_of=None))
+        if event.status is Status.WRONG and event.made_from and table.facts.provenance.holds(event.made_from.measure):
+            # The same binary is as wrong in a row that the user had measured by itself.
+            for other in self._measured(event.key):
+                if table.status_of(other) is Status.OK:
+                    self._end(_failed(self._recorder.result_of(other), Status.WRONG, _as_recalled(event)))
 
-    def _follow(self, row: int, original: Ended, built: Result | None) -> None:
-        self._duplicates.setdefault(original.id, []).append(row)
-        self._record(self._copy(original, row, built, duplicate_of=original.id))
+    def _wrong_before(self, event: Ended, knows_build: bool) -> Ended | None:
+        if event.made_from and not self._table.facts.provenance.holds(event.made_from.measure):
+            return None
+        others = [row for row in self._measured(event.key) if self._table.status_of(row) is Status.WRONG]
+        is_today = not (event.made_from and self._table.facts.provenance.is_stale(event.made_from))
+        own = self._history.wrong_answer(event.id, event.key, knows_build and is_today)
+        return own or (self._recorder.result_of(others[0]) if others else None)
 
-    def _copy(self, original: Ended, row: int, built: Result | None, duplicate_of: int | None) -> Ended:
-        event = replace(original, id=row, attempt=int(self._table.attempt[row]), at=now(), duplicate_of=duplicate_of)
-        event.cached = built.cached if built else bool(self._table.cached[row])
-        own = (
-            {name: value for name, value in built.metrics.items() if name not in original.measured_over_built}
-            if built
-            else {}
-        )
-        event.metrics = self._reported(original) | own
-        if built:
-            event.commands = [*built.commands, *original.commands[len(built.commands) :]]
-        return self._with_derived(event)
-
-    def _reported(self, event: Ended) -> dict[str, float]:
-        computed = {*self._revision.plan.derived.expressions, *samples.STATISTIC_NAMES}
-        return {name: value for name, value in event.metrics.items() if name not in computed}
-
-    def _with_derived(self, event: Ended) -> Ended:
-        table = self._table
-        known = {**table.workloads[table.workload[event.id]], **table.params_of(event.id)}
-        # A command may well print its own parameters back.
-        reported = self._reported(event).items()
-        event.metrics = {name: value for name, value in reported if name not in known and name not in BUILT_IN_NAMES}
-        if event.status is Status.OK:
-            event.metrics |= samples.summary(event.samples_s)
-            time = {} if event.time_s is None else {"time_s": event.time_s}
-            derived, problems = self._revision.plan.derived.compute({**known, **event.metrics, **time})
-            event.metrics |= derived
-            for name, problem in problems.items():
-                if f"metric {name}" not in table.facts.notices:
-                    self._recorder.notice(f"metric {name}", problem)
-        return event
+    def _follow(self, row: int, original: Ended) -> None:
+        """The duplicate keeps its own build, and takes its original's new measurement."""
+        own = self._recorder.result_of(row)
+        event = replace(original, id=row, attempt=own.attempt, duplicate_of=original.id, cached=own.cached)
+        made_from = own.made_from and original.made_from and MadeFrom(own.made_from.build, original.made_from.measure)
+        built = {name: own.metrics[name] for name in own.built_metrics if name in own.metrics}
+        event = replace(event, made_from=made_from, built_in=own.built_in, metrics=original.metrics | built)
+        if event.status is Status.OK and (wrong := self._wrong_before(event, knows_build=False)):
+            event = replace(_failed(event, Status.WRONG, _as_recalled(wrong)), duplicate_of=None)
+        self._record(event)
 
     def _record(self, event: Ended) -> None:
-        self._recorder.record(event)
-        self._watch_for_alike_failures(event)
+        self._recorder.record(self._metrics.complete(replace(event, at=self._recorder.now())))
+        self._index(event.id)
+        self._alike.note(event)
         self._on_ended(event.id)
 
-    def _watch_for_alike_failures(self, event: Ended) -> None:
-        if event.status is Status.OK:
-            self._causes = None
-            self._recorder.notice("alike")
-        elif self._causes is not None and event.error and event.status in FAILED:
-            self._causes.append(cause_of(event.error.summary))
-            if len(self._causes) == ALIKE_FAILURES and len(set(self._causes)) == 1:
-                text = f"The first {ALIKE_FAILURES} candidates all failed alike: {event.error.summary}"
-                self._recorder.notice("alike", f"{text} (the fault may be in the study; the rest still run)")
-            del self._causes[ALIKE_FAILURES + 1 :]
+    def _index(self, row: int) -> None:
+        if (original := self._table.original_of(row)) != row:
+            self._duplicates.setdefault(original, {})[row] = None
+        elif key := int(self._table.key[row]):
+            self._originals.setdefault(key, {})[row] = None
+
+
+def _failed(event: Ended, status: Status, error: Failure) -> Ended:
+    return replace(event, status=status, error=error, time_s=None, spread=None, samples_s=[], warnings=[])
+
+
+def _as_recalled(wrong: Ended) -> Failure:
+    """It keeps its summary, so that the row stays in its group of failures."""
+    assert wrong.error is not None
+    if wrong.error.stage == _RECALLED:
+        return wrong.error
+    said = f"It was right this time, but attempt {wrong.attempt} of #{wrong.id} was wrong. {_WRONG_BEFORE_ADVICE}"
+    return Failure(_RECALLED, wrong.error.summary, f"{said}\n\n{wrong.error.trace}")

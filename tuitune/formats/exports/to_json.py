@@ -22,7 +22,7 @@ def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
         "objective": about.objective,
         "direction": about.direction,
         "environment": facts.environment,
-        "notices": list(facts.notices.values()),
+        "notices": facts.warnings,
     }
     out.write(f'{{"schema": {SCHEMA},\n "run": {json_text(run)},\n "verdicts": {json_text(current_verdicts(table))},\n')
     out.write(' "candidates": [')

@@ -22,7 +22,7 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
     out.write(f"## {_literal(table.facts.about.name)}\n\n")
     out.writelines(f"- {_conclusion(table, verdict)}\n" for verdict in current_verdicts(table))
-    out.writelines(f"- Note: {_literal(notice)}\n" for notice in table.facts.notices.values())
+    out.writelines(f"- Note: {_literal(notice)}\n" for notice in table.facts.warnings)
     reserved = {"id", "status", "time", "error"}
     inputs, metrics = named_cells(table, reserved.__contains__, _literal, lambda name: partial(format_metric, name))
     statuses = lookup(STATUSES, table.status, str)

@@ -51,7 +51,7 @@ class VerdictPage(PacedPage):
             lines += [[], *wrapped(first, width, palette.heading), *wrapped(second, width, indent=3)]
         if table.facts.notices:
             lines += [self.divider("warnings", width)]
-            lines += [line for text in table.facts.notices.values() for line in wrapped(text, width, palette.warning)]
+            lines += [line for text in table.facts.warnings for line in wrapped(text, width, palette.warning)]
         for index in indices:
             if race := table.facts.rounds.get(index):
                 lines += self._race(race, width)

@@ -6,6 +6,7 @@ from rich.segment import Segment
 
 from tuitune.analysis.progress import progress_of
 from tuitune.model.candidate import ACTIVE, FAILED, Lane, Status
+from tuitune.model.notices import NoticeKind
 from tuitune.model.table import Table
 from tuitune.model.text import count_of, format_duration
 from tuitune.query.selection import Selection
@@ -23,8 +24,6 @@ _COUNTS = (
     ("○", "queued", {Status.QUEUED}),
     ("–", "skipped", {Status.SKIPPED, Status.CANCELLED}),
 )
-# The notices that must not wait for a visit to the verdict's view, the most pressing first.
-_PRESSING = ("study", "finalize", "wait", "alike", "stale", "same binary")
 
 
 def header_lines(selection: Selection, view: View, problem: str, palette: Palette, width: int) -> list[Line]:
@@ -38,10 +37,11 @@ def header_lines(selection: Selection, view: View, problem: str, palette: Palett
     elif facts.error:
         lines.append([piece(f" ✗ The run failed: {facts.error}", palette.failed)])
     elif facts.notices:
-        topic = next((each for start in _PRESSING for each in facts.notices if each.startswith(start)), None)
+        # The latest of the most pressing kind.
+        notice = min(reversed(facts.notices.values()), key=lambda each: list(NoticeKind).index(each.kind))
         style = clickable(palette.warning, Action.VIEW_VERDICT)
         more = [piece(f" +{len(facts.notices) - 1} more ", style)] if len(facts.notices) > 1 else []
-        lines.append(apart([piece(f" ! {facts.notices[topic or list(facts.notices)[-1]]}", style)], more, width))
+        lines.append(apart([piece(f" ! {notice.text}", style)], more, width))
     return [*lines, tab_line(selection, view, palette, width)]
 
 

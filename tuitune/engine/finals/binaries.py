@@ -1,0 +1,46 @@
+"""Making sure that the finals and `finalize` get the very binary that the sweep checked."""
+
+import collections
+
+from tuitune.engine.jobs import Jobs
+from tuitune.engine.slots.slot import Pool
+from tuitune.model.candidate import Purpose
+from tuitune.model.errors import RunError
+from tuitune.workers.jobs import Task
+
+MAX_REBUILDS = 3
+
+
+class Binaries:
+    def __init__(self, jobs: Jobs, pool: Pool, builds: bool) -> None:
+        self._jobs = jobs
+        self._pool = pool
+        self._builds = builds
+        self._lost: dict[int, None] = {}
+        self._rebuilds: collections.Counter[int] = collections.Counter()
+
+    async def are_there(self, rows: list[int], purpose: Purpose) -> bool:
+        """Those that are gone, or no longer what they were, are noted as lost."""
+        lost = []
+        for row in rows if self._builds else ():
+            job = self._jobs.describe(Task.MEASURE, row, self._jobs.binary_of(row), purpose)
+            # A benchmark may write to what its build left beside the artifact, and would do so to each new build.
+            if not await self._pool.has_binary(job, whole=not self._rebuilds[row]):
+                lost.append(row)
+        self.note_lost(lost)
+        return not lost
+
+    def note_lost(self, rows: list[int]) -> None:
+        self._lost |= dict.fromkeys(rows)
+
+    def take_lost(self) -> list[int]:
+        """To be built again."""
+        rows, self._lost = list(self._lost), {}
+        self._rebuilds.update(rows)
+        for row in rows:
+            if self._rebuilds[row] > MAX_REBUILDS:
+                raise RunError(
+                    f"the binary of #{row} is changed or removed each time that it has been checked. "
+                    "A benchmark must leave its {artifact} as the build made it."
+                )
+        return rows

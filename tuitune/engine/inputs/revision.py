@@ -1,0 +1,111 @@
+"""One version of the study, as the engine runs it."""
+
+import dataclasses
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from tuitune.model.candidate import Lane, Workload
+from tuitune.store.hashing import hash_of
+from tuitune.store.secret import secret_digest
+from tuitune.study.plan import Plan
+from tuitune.study.schema import LaneSettings
+from tuitune.study.shell import as_word
+from tuitune.workers.jobs import LaneRecipe, Recipe
+
+# Raise it when our own way of checking or timing changes, so that a resumed run does not mix the two.
+MEASURING_VERSION = 1
+# The parts of the study's keys that a result can depend on. Each lane has one, under the lane's name.
+LIMITS = "limits"
+NEEDS_TIME = "needs time"
+
+
+@dataclasses.dataclass(frozen=True)
+class Revision:
+    plan: Plan
+    recipe: Recipe
+    # All that the run has ever had, and the index among them of each of the study's.
+    workloads: list[Workload]
+    indices: list[int]
+    settings: dict[str, str]
+
+    @classmethod
+    def of(cls, plan: Plan, recipe: Recipe, earlier_workloads: list[Workload]) -> "Revision":
+        own = plan.study.workloads
+        workloads = earlier_workloads + [workload for workload in own if workload not in earlier_workloads]
+        index_of = {_identity(workload): index for index, workload in enumerate(workloads)}
+        return cls(plan, recipe, workloads, [index_of[_identity(each)] for each in own], _settings_of(plan, recipe))
+
+    @property
+    def study_name(self) -> str:
+        return Path(self.plan.label).name
+
+    def declared(self, lane: Lane) -> list[str]:
+        """The files that count as the lane's inputs, whether or not a job is seen to read them."""
+        return self.recipe.build_files if lane == "compile" else self.recipe.measure_files
+
+
+def _identity(workload: Workload) -> frozenset[tuple[str, object]]:
+    return frozenset((key, tuple(value) if isinstance(value, list) else value) for key, value in workload.items())
+
+
+def _settings_of(plan: Plan, recipe: Recipe) -> dict[str, str]:
+    study, options = plan.study, chosen_options(plan.backend.options)
+    lanes = study.compile, study.benchmark
+    # A variable's value may be a secret.
+    compiling, measuring = ((lane.python, lane.env and secret_digest(lane.env)) for lane in lanes)
+    method = MEASURING_VERSION, recipe.sampling, recipe.rtol, recipe.atol, recipe.device_env, recipe.harness
+    measure_options = {key: value for key, value in options.items() if key not in plan.backend.build_options}
+    return {
+        "compile": hash_of(study.backend, options, compiling, recipe.build_files),
+        "benchmark": hash_of(study.backend, recipe.builds, measure_options, measuring, method, recipe.measure_files),
+        LIMITS: hash_of([(lane.timeout_s, lane.memory_mb) for lane in lanes]),
+        NEEDS_TIME: str(recipe.needs_time),
+    }
+
+
+def chosen_options(options: Any) -> dict[str, Any]:
+    """Without the defaults, so that an option which a later release adds outdates no stored run."""
+    values = dataclasses.asdict(options)
+    for each in dataclasses.fields(options):
+        default = each.default if each.default_factory is dataclasses.MISSING else each.default_factory()
+        if values[each.name] == default:
+            del values[each.name]
+    return values
+
+
+def recipe_for(plan: Plan, files: dict[str, str], outputs: Collection[str] = ()) -> Recipe:
+    """`outputs` are files that jobs write. They are no inputs, even if a glob of the study's matches them."""
+    study, backend = plan.study, plan.backend
+
+    def lane(settings: LaneSettings) -> LaneRecipe:
+        env = {name: as_word(value) for name, value in settings.env.items()}
+        python = settings.python and plan.interpreter(settings.python)
+        return LaneRecipe(python, env, settings.memory_mb, settings.startup_timeout_s)
+
+    def declared(names: list[str]) -> list[str]:
+        return sorted({name for name in map(os.path.normpath, names) if name not in outputs})
+
+    measured = [*backend.measuring_files(), *filter(None, [study.harness])]
+    return Recipe(
+        backend=study.backend,
+        options=dataclasses.asdict(backend.options),
+        study_dir=str(plan.directory),
+        files=files,
+        build_files=declared(backend.files()),
+        # With no build, only a measurement can read the back end's files.
+        measure_files=declared(measured if backend.builds else [*measured, *backend.files()]),
+        harness=study.harness,
+        rtol=study.check.rtol,
+        atol=study.check.atol,
+        sampling={key: getattr(study.benchmark, key) for key in ("warmup", "iterations", "sample_time_s", "reset")},
+        needs_time=plan.needs_time,
+        device_env=study.benchmark.device_env or backend.device_env,
+        compile=lane(study.compile),
+        benchmark=lane(study.benchmark),
+        builds=backend.builds,
+        cacheable=backend.cacheable,
+        artifact_name=backend.artifact_name,
+        shares_process=not (backend.forks or backend.external),
+    )

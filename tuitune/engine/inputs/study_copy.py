@@ -1,0 +1,115 @@
+"""The run's copy of its study. It follows the originals, but never at the cost of what it held."""
+
+import os
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from tuitune.store.files import write_whole
+from tuitune.store.hashing import hash_source
+from tuitune.store.run_directory import RunDirectory, RunSettings
+from tuitune.store.versions import copy_file
+from tuitune.study.document import STUDY_FILE_NAME, as_document
+from tuitune.study.plan import Plan
+
+COPY_FOLDER = "study"
+# A reload copies in a thread, while a job that has ended may add a file.
+_copying = threading.Lock()
+
+
+class StudyCopy:
+    def __init__(self, run: RunDirectory, settings: RunSettings) -> None:
+        self._run = run
+        self._settings = settings
+        self._versions = run.versions
+        self._index_path = run.versions.folder / ".copied.json"
+
+    def holds(self, plan: Plan) -> bool:
+        """Whether the plan was loaded from the copy."""
+        return plan.directory.resolve().is_relative_to(self._run.path.resolve() / COPY_FOLDER)
+
+    def is_of(self, folder: Path, study_file: Path | None) -> bool:
+        """Whether every file there is as it was when it was last copied."""
+        index = self._read_index()
+        places = {name: study_file if name == STUDY_FILE_NAME else folder / name for name in index}
+        return bool(index) and all(
+            _have_same_content(place, self._versions.folder / index[name]) for name, place in places.items() if place
+        )
+
+    def update(self, plan: Plan, names: Iterable[str]) -> list[str]:
+        """As `add`, with the study's own file too."""
+        # A study that was built in Python has no file but its copy.
+        source = Path(plan.study.file or self._run.path / self._settings.copy_dir / STUDY_FILE_NAME)
+        if plan.study.file or source.exists():
+            text, mode = source.read_bytes(), source.stat().st_mode & 0o777 | 0o600
+        else:
+            has_env = plan.study.compile.env or plan.study.benchmark.env
+            text, mode = msgspec.toml.encode(as_document(plan.written)), 0o600 if has_env else 0o644
+        return self._follow(plan, self._keep(plan, names) | {STUDY_FILE_NAME: self._versions.keep_study(text, mode)})
+
+    def add(self, plan: Plan, names: Iterable[str]) -> list[str]:
+        """Keeps these files as they are now. Returns those whose copy the user has edited, which stays."""
+        return self._follow(plan, self._keep(plan, names))
+
+    def _keep(self, plan: Plan, names: Iterable[str]) -> dict[str, Path]:
+        # A file named by an absolute path is looked for there, wherever the study is.
+        relative = [name for name in names if not Path(name).is_absolute() and name != STUDY_FILE_NAME]
+        return {name: version for name in relative if (version := self._versions.keep(name, plan.directory / name))}
+
+    def _follow(self, plan: Plan, versions: dict[str, Path]) -> list[str]:
+        if not versions or self.holds(plan):
+            return []
+        with _copying:
+            return self._copy_in(plan, versions)
+
+    def _copy_in(self, plan: Plan, versions: dict[str, Path]) -> list[str]:
+        before = self._read_index()
+        index, edited = dict(before), []
+        folder = self._run.path / (copy_dir := self._copy_dir_for(plan, [*before, *versions]))
+        if copy_dir != self._settings.copy_dir:
+            # What was copied so far goes along. Its old place is left as it is.
+            versions = {name: self._versions.folder / version for name, version in before.items()} | versions
+        for name, version in versions.items():
+            target = Path(os.path.normpath(folder / name))
+            if not _have_same_content(target, version):
+                if target.is_file() and name not in before:
+                    self._keep_unknown(name, target)
+                elif target.is_file() and not _have_same_content(target, self._versions.folder / before[name]):
+                    edited.append(name)
+                    continue
+                copy_file(version, target)
+            index[name] = str(version.relative_to(self._versions.folder))
+        if index != before:
+            write_whole(self._index_path, msgspec.json.encode(index))
+        if copy_dir != self._settings.copy_dir:
+            self._settings.copy_dir = copy_dir
+            self._run.write_settings(self._settings)
+        return edited
+
+    def _keep_unknown(self, name: str, copy: Path) -> None:
+        """A run of format 1 has a copy, and no record of where that came from."""
+        if name == STUDY_FILE_NAME:
+            self._versions.keep_study(copy.read_bytes(), copy.stat().st_mode & 0o777)
+        else:
+            self._versions.keep(name, copy)
+
+    def _copy_dir_for(self, plan: Plan, names: list[str]) -> str:
+        """Files above the study's folder stay above it in the copy."""
+        depth = max(Path(name).parts.count("..") for name in names)
+        if depth < len(Path(self._settings.copy_dir).parts):
+            return self._settings.copy_dir
+        parts = ["_"] * depth + list(plan.directory.resolve().parts[1:])
+        return str(Path(COPY_FOLDER, *parts[-depth:]))
+
+    def _read_index(self) -> dict[str, str]:
+        """The version that each file of the copy was last made from."""
+        try:
+            return msgspec.json.decode(self._index_path.read_bytes(), type=dict[str, str])
+        except (OSError, ValueError):
+            return {}
+
+
+def _have_same_content(first: Path, second: Path) -> bool:
+    return hash_source(str(first)) == hash_source(str(second))

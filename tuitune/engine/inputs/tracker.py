@@ -1,0 +1,130 @@
+"""Recording what each job read, and what the study's inputs are today."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from tuitune.engine.inputs.revision import LIMITS, NEEDS_TIME, Revision
+from tuitune.engine.inputs.study_copy import StudyCopy
+from tuitune.engine.recorder import Recorder
+from tuitune.model import notices
+from tuitune.model.candidate import UNDER_WAY, Lane, Status
+from tuitune.model.columns import MISSING, Mask
+from tuitune.model.conclusions import retired_rows
+from tuitune.model.events import InputsChanged, InputsUsed, Outdated, OutputsFound
+from tuitune.model.table import Table
+from tuitune.store.hashing import hash_of, hash_source
+from tuitune.workers.jobs import Result
+
+# A larger file that the study does not name is data or a tool, and is followed without being copied.
+MAX_FOUND_BYTES = 1 << 22
+MAX_NAMES_SAID = 5
+_ID_CHARS = 12
+
+
+def is_source(name: str, directory: Path) -> bool:
+    """Whether a file that a job was seen to read is the user's source, and not something installed or hidden."""
+    path = Path(name)
+    hidden = any(part.startswith(".") and part != ".." for part in path.parts)
+    if path.is_absolute() or hidden or {"site-packages", "__pycache__"} & set(path.parts):
+        return False
+    try:
+        return (directory / path).is_file() and (directory / path).stat().st_size <= MAX_FOUND_BYTES
+    except OSError:
+        return False
+
+
+def without_provenance(table: Table) -> Mask:
+    """The results of format 1 that still count."""
+    unknown: Mask = table.made_from.codes[: table.size] == MISSING
+    stale: Mask = table.column("stale")
+    return unknown & ~table.having(UNDER_WAY) & ~stale & ~retired_rows(table)
+
+
+class InputTracker:
+    def __init__(self, recorder: Recorder, copy: StudyCopy) -> None:
+        self._recorder = recorder
+        self._copy = copy
+        self._today = recorder.table.facts.provenance
+        self._toolchains: dict[str, str] = {}
+        self._changed_names: dict[str, None] = {}
+
+    def used_by(self, lane: Lane, result: Result, revision: Revision) -> tuple[str, ...]:
+        """Records a job's inputs, and returns their ids. Every file in `result.read` held still for the job."""
+        today, directory = self._today, revision.plan.directory
+        files = {name: today.files[name] for name in revision.declared(lane)} | result.read
+        files = {name: digest for name, digest in files.items() if not self.is_output(lane, name, revision)}
+        differing = [name for name, digest in files.items() if today.files.get(name) != digest]
+        known = {name: hash_source(str(directory / name)) for name in differing if name in today.files}
+        self.change({name: digest for name, digest in known.items() if digest != today.files[name]})
+        declared = revision.recipe.files
+        self._copy.add(revision.plan, [name for name in differing if name in declared or is_source(name, directory)])
+        parts = [lane, *[LIMITS] * bool(result.limit)]
+        if lane == "benchmark" and result.status is Status.OK and not result.samples_s:
+            # A command that reports what the objective needs is not timed.
+            parts.append(NEEDS_TIME)
+        # The system's files are many, and the same for most candidates, so they are recorded apart.
+        outside = {name: files.pop(name) for name in list(files) if name.startswith("/")}
+        sets = [InputsUsed("", lane, files, {part: revision.settings[part] for part in parts}, result.toolchain)]
+        return tuple(map(self._record, sets + [InputsUsed("", lane, outside)] * bool(outside)))
+
+    def is_output(self, lane: Lane, name: str, revision: Revision) -> bool:
+        """What a build writes is still an input of a benchmark that names it, but not of one that only matches it."""
+        outputs = self._today.outputs
+        return name in outputs[lane] or (name in outputs["compile"] and name in revision.declared(lane))
+
+    def add_outputs(self, lane: Lane, names: Iterable[str]) -> None:
+        if new := sorted(set(names) - self._today.outputs[lane]):
+            self._recorder.record(OutputsFound(lane, new))
+
+    def note_created(self, lane: Lane, result: Result) -> None:
+        """What a job leaves in the study's folder, and no result has read, must not look like an edit later."""
+        known = self._today.files
+        inside = [name for name in result.wrote if not name.startswith("/")]
+        self.add_outputs(lane, [name for name in inside if name not in known and name not in result.read])
+
+    def note_toolchain(self, host: str, toolchain: str) -> None:
+        if toolchain and self._toolchains.get(host) != toolchain:
+            self._toolchains[host] = toolchain
+            if (toolchains := sorted(set(self._toolchains.values()))) != self._today.toolchains:
+                gone = set(self._today.toolchains) - set(toolchains)
+                self._apply(InputsChanged(toolchains=toolchains), ["the toolchain or its environment"] * bool(gone))
+
+    def change(self, files: dict[str, str], settings: dict[str, str] | None = None, study_name: str = "") -> None:
+        """`files` are those that differ from today's. `study_name` is what to call a change of the settings."""
+        today = self._today
+        settings = None if settings == today.settings else settings
+        names = sorted(name for name in files if name in today.files)
+        if settings and any(today.settings.get(lane, settings[lane]) != settings[lane] for lane in today.outputs):
+            names.append(study_name)
+        if files or settings:
+            self._apply(InputsChanged(files, settings), names)
+
+    def outdate_unknown(self, names: list[str]) -> None:
+        """A result that does not say what it was made from may depend on anything."""
+        if names and without_provenance(self._recorder.table).any():
+            self._recorder.record(Outdated(names))
+        self._changed_names |= dict.fromkeys(names)
+
+    def say_what_is_stale(self) -> None:
+        table = self._recorder.table
+        if not np.any(table.column("stale")):
+            self._changed_names.clear()
+            self._recorder.notice(notices.STALE)
+        elif self._changed_names:
+            names = ", ".join(list(self._changed_names)[:MAX_NAMES_SAID])
+            text = f"{names[0].upper() if names.startswith('the ') else names[0]}{names[1:]} changed"
+            self._recorder.notice(notices.STALE, f"{text}: earlier rows are stale, and are run again.")
+
+    def _apply(self, change: InputsChanged, names: list[str]) -> None:
+        # First, so that a runner that is killed between the two sees the change again.
+        self.outdate_unknown(names)
+        self._recorder.record(change)
+        self.say_what_is_stale()
+
+    def _record(self, used: InputsUsed) -> str:
+        used.id = hash_of(used)[:_ID_CHARS]
+        if used.id not in self._today.used:
+            self._recorder.record(used)
+        return used.id

@@ -1,0 +1,120 @@
+"""Running one job for a row, until it is known which version of each input the job saw."""
+
+import asyncio
+import collections
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from tuitune.engine.inputs.revision import Revision
+from tuitune.engine.inputs.tracker import InputTracker
+from tuitune.engine.recorder import Recorder
+from tuitune.engine.slots.lanes import Lane, Urgency
+from tuitune.model.candidate import Purpose, Status
+from tuitune.model.errors import RunError
+from tuitune.model.events import MadeFrom
+from tuitune.model.inputs import CHANGED
+from tuitune.store.run_directory import attempt_folder
+from tuitune.workers.jobs import Job, Result, Task
+
+# A file that a job has itself written this many times in a row is its output. Fewer could be a script's edit.
+OWN_WRITES = 3
+# After so many disturbed tries, a measurement is traced to see whether it writes the file itself.
+TRACE_AFTER_TRIES = 2
+MAX_TRIES = 8
+# So that the next try starts clearly after the file's date, which has a coarse clock.
+SETTLE_S = 0.03
+
+
+@dataclass(frozen=True)
+class Binary:
+    """A build that is ready to be measured."""
+
+    attempt: int
+    # The hash of all that it left in the attempt's folder.
+    bundle: str | None
+
+
+@dataclass(frozen=True)
+class Done:
+    result: Result
+    slot: str = ""
+    # The ids of its `InputsUsed`.
+    inputs: tuple[str, ...] = ()
+
+
+class Jobs:
+    def __init__(self, recorder: Recorder, inputs: InputTracker, revision: Revision, lanes: tuple[Lane, Lane]) -> None:
+        self._recorder = recorder
+        self._table = recorder.table
+        self._inputs = inputs
+        self._revision = revision
+        self._compile, self._benchmark = lanes
+
+    def binary_of(self, row: int) -> Binary:
+        """The one that the row's result came from."""
+        result = self._recorder.result_of(row)
+        return Binary(result.built_in or result.attempt, result.bundle)
+
+    def describe(self, task: Task, row: int, binary: Binary, purpose: Purpose = Purpose.ATTEMPT) -> Job:
+        table, plan = self._table, self._revision.plan
+        lane = plan.study.compile if task is Task.BUILD else plan.study.benchmark
+        params, workload = table.params_of(row), table.workloads[table.workload[row]]
+        return Job(
+            task=task,
+            recipe=self._revision.recipe,
+            id=row,
+            params=params,
+            workload=workload,
+            recorded=plan.recorded(workload, params),
+            folder=attempt_folder(row, binary.attempt),
+            timeout_s=table.facts.timeouts_s.get(row, lane.timeout_s),
+            fresh=bool(table.forced[row]),
+            bundle=binary.bundle,
+            purpose=purpose,
+        )
+
+    async def build(self, row: int, urgency: Urgency) -> Done:
+        if not self._revision.recipe.builds:
+            return Done(Result(status=Status.OK))
+        job = self.describe(Task.BUILD, row, Binary(int(self._table.attempt[row]), None))
+        return await self._run(self._compile, job, urgency, None)
+
+    async def measure(
+        self, row: int, binary: Binary, urgency: Urgency, purpose: Purpose = Purpose.ATTEMPT, device: str | None = None
+    ) -> Done:
+        """Raises BinaryLostError, and for a named device SlotLostError."""
+        return await self._run(self._benchmark, self.describe(Task.MEASURE, row, binary, purpose), urgency, device)
+
+    async def profile(self, row: int, binary: Binary, urgency: Urgency, purpose: Purpose, device: str) -> Done:
+        return await self._run(self._benchmark, self.describe(Task.PROFILE, row, binary, purpose), urgency, device)
+
+    def declared_inputs(self) -> MadeFrom:
+        """For a row that ends without a job, so that an edit queues it again."""
+        nothing = Result(status=Status.CANCELLED)
+        built, measured = (self._inputs.used_by(lane, nothing, self._revision) for lane in ("compile", "benchmark"))
+        return MadeFrom(built, measured)
+
+    async def _run(self, lane: Lane, job: Job, urgency: Urgency, slot_name: str | None) -> Done:
+        own_writes: collections.Counter[str] = collections.Counter()
+        changed: list[str] = []
+        for tries in range(MAX_TRIES):
+            traced = lane is self._benchmark and bool(changed) and tries >= TRACE_AFTER_TRIES
+            result, slot = await lane.run(replace(job, traced=traced), urgency, slot_name)
+            self._inputs.note_toolchain(slot.host, result.toolchain)
+            self._inputs.note_created(lane.name, result)
+            written = [name for name in result.wrote if result.read.get(name) == CHANGED]
+            own_writes = collections.Counter({name: own_writes[name] + 1 for name in written})
+            self._inputs.add_outputs(lane.name, [name for name in written if traced or own_writes[name] >= OWN_WRITES])
+            if changed := self._changed_inputs(lane, result):
+                await asyncio.sleep(SETTLE_S)
+            elif not traced:
+                return Done(result, slot.name, self._inputs.used_by(lane.name, result, self._revision))
+        raise RunError(
+            f"{', '.join(changed[:3]) or 'an input'} keeps changing while jobs read it, so no result can be trusted. "
+            "If one of the study's commands writes it, have that write in the candidate's own folder."
+        )
+
+    def _changed_inputs(self, lane: Lane, result: Result) -> list[str]:
+        changed = [name for name, digest in result.read.items() if digest == CHANGED]
+        return [name for name in changed if not self._inputs.is_output(lane.name, name, self._revision)]

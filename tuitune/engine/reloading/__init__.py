@@ -1,0 +1,1 @@
+"""Taking an edit: it is prepared in a thread, and then committed in one step or refused."""

@@ -1,0 +1,146 @@
+"""Going on with the study as it now stands.
+
+All that can fail is done first, in a thread and with nothing recorded. A mistake then leaves the run as it was.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from tuitune.engine.inputs import location
+from tuitune.engine.inputs.revision import Revision, recipe_for
+from tuitune.engine.inputs.study_copy import StudyCopy
+from tuitune.engine.inputs.tracker import is_source
+from tuitune.engine.recorder import Recorder
+from tuitune.engine.sweep.proposer import Proposer
+from tuitune.model.columns import Mask
+from tuitune.model.conclusions import rows_by_workload
+from tuitune.model.errors import StudyError
+from tuitune.store.hashing import hash_source
+from tuitune.store.run_directory import RunSettings
+from tuitune.study.document import mistakes_in
+from tuitune.study.plan import Plan
+
+
+@dataclass(frozen=True)
+class Reload:
+    """A revision that has been checked, and is ready to be committed."""
+
+    revision: Revision
+    proposer: Proposer
+    # The digest of each file that a result has read or the study declares.
+    files: dict[str, str]
+    in_space: Mask
+    # Files whose copy in the run's folder the user has edited, and that so is not the one in use.
+    edited_copies: list[str]
+
+
+@dataclass(frozen=True)
+class _Known:
+    """What the thread needs of the run's state, which jobs go on changing."""
+
+    files: dict[str, str]
+    outputs: frozenset[str]
+    has_stale_rows: bool
+
+
+class Reloader:
+    """No row may be added between the start of one of its calls and the commit of what that returns."""
+
+    def __init__(self, recorder: Recorder, settings: RunSettings) -> None:
+        self._recorder = recorder
+        self._settings = settings
+        self._copy = StudyCopy(recorder.run, settings)
+
+    async def first(self, plan: Plan) -> Reload:
+        return await asyncio.to_thread(self._prepare, plan, None, self._known())
+
+    async def if_changed(self, present: Revision) -> Reload | None:
+        """None if the study, its files and the rows agree. Raises InputError if the study now has a mistake."""
+        return await asyncio.to_thread(self._if_changed, present, self._known())
+
+    async def if_files_changed(self, present: Revision) -> Reload | None:
+        """As `if_changed`, with the last good version of the study's keys."""
+        known = self._known()
+        changed = await asyncio.to_thread(_changed, present.plan, known.files)
+        if changed or known.has_stale_rows:
+            return await asyncio.to_thread(self._prepare, present.plan, present, known)
+        return None
+
+    def _known(self) -> _Known:
+        table = self._recorder.table
+        today = table.facts.provenance
+        outputs = frozenset(today.outputs["compile"] | today.outputs["benchmark"])
+        still_read = {name for used in today.used.values() for name in used.files.keys() - today.outputs[used.lane]}
+        files = {name: digest for name, digest in today.files.items() if name in still_read or name not in outputs}
+        return _Known(files, outputs, bool(table.column("stale").any()))
+
+    def _if_changed(self, present: Revision, known: _Known) -> Reload | None:
+        changed = _changed(present.plan, known.files)
+        declared = {*present.declared("compile"), *present.declared("benchmark")}
+        is_same = declared.isdisjoint(changed) and _declares_the_same(present, known.outputs)
+        plan = location.load_plan(self._recorder.run, self._settings, present.plan if is_same else None)
+        if plan is present.plan and not changed and not known.has_stale_rows:
+            return None
+        _require_valid_python(plan, changed)
+        return self._prepare(plan, present, known)
+
+    def _prepare(self, plan: Plan, present: Revision | None, known: _Known) -> Reload:
+        is_new = present is None or plan is not present.plan
+        recipe = present.recipe if present and not is_new else recipe_for(plan, {}, known.outputs)
+        declared = {*recipe.build_files, *recipe.measure_files}
+        files = {name: hash_source(str(plan.directory / name)) for name in sorted({*known.files, *declared})}
+        own = {name: files[name] for name in files if name in declared or is_source(name, plan.directory)}
+        recipe = replace(recipe, files=own, revision=present.recipe.revision + 1 if present else 0)
+        revision = Revision.of(plan, recipe, self._recorder.table.workloads)
+        with mistakes_in(plan.label):
+            in_space = self._rows_in_space(revision)
+            proposer = Proposer(self._recorder, revision, self._settings, in_space)
+        with self._recorder.run.writing():
+            edited = self._copy.update(plan, own) if is_new else self._copy.add(plan, own)
+            if present is None:
+                location.remember_place(self._recorder.run, self._settings, plan)
+        return Reload(revision, proposer, files, in_space, edited)
+
+    def _rows_in_space(self, revision: Revision) -> Mask:
+        table, plan = self._recorder.table, revision.plan
+        inside, rows_of = np.zeros(table.size, np.bool_), rows_by_workload(table)
+        for position, (index, space) in enumerate(zip(revision.indices, plan.spaces, strict=True)):
+            baseline = plan.baseline_for(position)
+            for row in rows_of[index].tolist() if index < len(rows_of) else ():
+                params = table.params_of(row)
+                if table.manual[row]:
+                    # A point that the user typed may break the constraints, and one from another run may not.
+                    is_typed = self._settings.points is None or params == baseline
+                    inside[row] = params.keys() == space.parameters.keys() and (is_typed or space.allows(params))
+                else:
+                    inside[row] = params == baseline or params in space
+        return inside
+
+
+def _changed(plan: Plan, files: dict[str, str]) -> list[str]:
+    return [name for name, digest in files.items() if hash_source(str(plan.directory / name)) != digest]
+
+
+def _declares_the_same(present: Revision, outputs: Collection[str]) -> bool:
+    """A glob may match other files than it did."""
+    with contextlib.suppress(StudyError, OSError):
+        before, now = present.recipe, recipe_for(present.plan, {}, outputs)
+        return (before.build_files, before.measure_files) == (now.build_files, now.measure_files)
+    return False
+
+
+def _require_valid_python(plan: Plan, changed: list[str]) -> None:
+    """A worker that cannot import the harness would end the run. Another interpreter may have another grammar."""
+    if plan.study.compile.python or plan.study.benchmark.python or plan.backend.external:
+        return
+    for name in changed:
+        if name.endswith(".py") and (path := plan.directory / name).is_file():
+            try:
+                compile(path.read_bytes(), name, "exec", dont_inherit=True)
+            except (SyntaxError, ValueError) as error:
+                raise StudyError(f"{name} cannot be imported: {type(error).__name__}: {error}") from None

@@ -1,0 +1,72 @@
+"""Holding a run's lock, and being its runner for as long as there is work or a command."""
+
+import asyncio
+import shlex
+from collections.abc import Callable
+
+from tuitune.engine.clock import Clock
+from tuitune.engine.inputs import location
+from tuitune.engine.recorder import Recorder
+from tuitune.engine.runner import Runner
+from tuitune.engine.slots.slot import Pool
+from tuitune.engine.tasks import cancel_all
+from tuitune.model.commands import FOR_A_LIVE_RUNNER
+from tuitune.model.errors import InputError
+from tuitune.model.table import Table
+from tuitune.store.run_directory import RunDirectory, RunSettings
+from tuitune.study.plan import Plan
+
+PROGRESS_EVERY_S = 0.2
+
+Progress = Callable[[Table], None]
+
+
+class AlreadyRunningError(InputError):
+    def __init__(self, run: RunDirectory) -> None:
+        watch = f"tuitune {shlex.quote(str(run.path))}"
+        super().__init__(f"{run.path} already has a runner. Watch it with `{watch}`, or stop it first.")
+
+
+async def serve(
+    run: RunDirectory,
+    pool_for: Callable[[RunDirectory, Plan, RunSettings], Pool],
+    clock: Clock,
+    stopping: asyncio.Event,
+    plan: Plan | None = None,
+    progress: Progress | None = None,
+) -> Table:
+    """Until the run ends, or `stopping` is set. `plan` saves loading the study again."""
+    with run.writing():
+        if not run.lock.acquire():
+            raise AlreadyRunningError(run)
+    while True:
+        try:
+            run.inbox.discard(FOR_A_LIVE_RUNNER)
+            settings = run.read_settings()
+            plan = plan or location.load_plan(run, settings)
+            pool, recorder = pool_for(run, plan, settings), Recorder(run, clock)
+            await _run(Runner(recorder, settings, plan, pool), recorder, stopping, progress)
+        finally:
+            run.lock.release()
+        # Whoever sent a command while the lock was held has started no runner for it, so look once more.
+        if stopping.is_set() or not run.inbox.has_other_than(FOR_A_LIVE_RUNNER) or not run.lock.acquire():
+            return recorder.table
+        plan = None
+
+
+async def _run(runner: Runner, recorder: Recorder, stopping: asyncio.Event, progress: Progress | None) -> None:
+    async def stop_when_told() -> None:
+        await stopping.wait()
+        runner.stop()
+
+    async def report() -> None:
+        while progress:
+            await asyncio.sleep(PROGRESS_EVERY_S)
+            progress(recorder.table)
+
+    helpers = [asyncio.create_task(stop_when_told()), asyncio.create_task(report())]
+    try:
+        await runner.run()
+    finally:
+        await cancel_all(helpers)
+        recorder.close()

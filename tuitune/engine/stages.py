@@ -1,0 +1,72 @@
+"""The stages that one revision of a study goes through: the sweep, the finals and `finalize`."""
+
+import asyncio
+
+from tuitune.engine.finals.binaries import Binaries
+from tuitune.engine.finals.finalize import finalize
+from tuitune.engine.finals.rounds import Finals
+from tuitune.engine.finals.warnings import warn_about_results
+from tuitune.engine.inputs.tracker import InputTracker
+from tuitune.engine.jobs import Jobs
+from tuitune.engine.recorder import Recorder
+from tuitune.engine.reloading.commit import commit
+from tuitune.engine.reloading.prepare import Reload
+from tuitune.engine.slots.registry import SlotRegistry
+from tuitune.engine.slots.slot import Pool
+from tuitune.engine.stopwatch import Stopwatch
+from tuitune.engine.sweep.dispatcher import Dispatcher
+from tuitune.engine.sweep.drift import DriftWatch
+from tuitune.engine.sweep.metrics import Metrics
+from tuitune.engine.sweep.results import Results
+from tuitune.engine.tasks import all_of
+
+
+class Stages:
+    def __init__(
+        self,
+        reload: Reload,
+        recorder: Recorder,
+        inputs: InputTracker,
+        slots: SlotRegistry,
+        pool: Pool,
+        stopwatch: Stopwatch,
+        compile_only: bool,
+    ) -> None:
+        """Commits the reload, and wires the parts together. Those of the last revision must have stopped."""
+        # Whether the dispatcher will see to rows that are queued now.
+        self.is_sweeping = False
+        self.revision = revision = reload.revision
+        proposer, self._lane = reload.proposer, slots.lanes[1]
+        self._recorder, self._pool, self._elapsed_s = recorder, pool, stopwatch.elapsed_s
+        metrics = Metrics(recorder, revision.plan.derived)
+        self._results = results = Results(recorder, metrics, proposer.ended)
+        self.mended = set(commit(reload, recorder, inputs, results))
+        proposer.begin()
+        slots.recipe = revision.recipe
+        self._jobs = jobs = Jobs(recorder, inputs, revision, slots.lanes)
+        self.dispatcher = Dispatcher(recorder, revision, proposer, jobs, results, slots.lanes, slots.fail, compile_only)
+        self._binaries = binaries = Binaries(jobs, pool, revision.recipe.builds)
+        seed = proposer.choice.seed
+        self._finals = Finals(recorder, revision, jobs, results, metrics, binaries, self._lane, self._elapsed_s, seed)
+        self._drift = DriftWatch(recorder, revision.plan, jobs, results, self._lane, self.dispatcher.measured_workloads)
+
+    async def sweep(self, reloading: asyncio.Lock) -> None:
+        async def dispatch() -> None:
+            await self.dispatcher.sweep(reloading, self._elapsed_s)
+            self.is_sweeping = False
+            swept.set()
+
+        self.is_sweeping, swept = True, asyncio.Event()
+        self.dispatcher.requeue(self._binaries.take_lost())
+        await all_of([dispatch(), self._drift.watch(swept)])
+
+    async def hold_finals(self) -> bool:
+        """Returns False if the sweep has more to do first."""
+        await self._drift.finish()
+        return await self._finals.hold()
+
+    async def conclude(self) -> bool:
+        """Returns False if the best's binary has to be built again first."""
+        warn_about_results(self._recorder)
+        command = self.revision.plan.study.select.finalize
+        return await finalize(command, self._recorder, self._jobs, self._binaries, self._pool, self._lane)

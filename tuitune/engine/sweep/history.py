@@ -1,0 +1,48 @@
+"""What a row's earlier results still say."""
+
+from msgspec.structs import replace
+
+from tuitune.engine.recorder import Recorder
+from tuitune.model.candidate import Status
+from tuitune.model.events import Ended, MadeFrom
+
+
+class History:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._table = recorder.table
+        self._today = recorder.table.facts.provenance
+
+    def current_again(self, row: int) -> Ended | None:
+        """The latest result whose inputs are today's, as after an edit is undone."""
+        return next((result for result, made_from in self._of(row) if not self._today.is_stale(made_from)), None)
+
+    def measurement_of(self, row: int, key: int) -> Ended | None:
+        """The latest result for this very binary, measured as it would be today."""
+        return next((result for result, made_from in self._of(row) if self._measures(result, made_from, key)), None)
+
+    def wrong_answer(self, row: int, key: int, knows_build: bool) -> Ended | None:
+        """The first wrong result of the row's as it is today. `knows_build` is whether all that it read is known.
+
+        Two builds from the same inputs are one candidate, even if a date or a path makes their bytes differ.
+        """
+        for result, made_from in reversed(self._of(row)):
+            is_same = self._measures(result, made_from, key) or (knows_build and not self._today.is_stale(made_from))
+            if result.status is Status.WRONG and is_same:
+                return result
+        return None
+
+    def _measures(self, result: Ended, made_from: MadeFrom, key: int) -> bool:
+        return key != 0 and result.key == key and self._today.holds(made_from.measure)
+
+    def _of(self, row: int) -> list[tuple[Ended, MadeFrom]]:
+        """Without the derived metrics, which may have had other definitions then."""
+        derived = self._table.facts.derived_names
+        return [
+            (
+                replace(each, metrics={name: each.metrics[name] for name in each.metrics if name not in derived}),
+                made_from,
+            )
+            for each in self._recorder.history_of(row)
+            if (made_from := each.made_from) and each.status is not Status.CANCELLED
+        ]

@@ -1,0 +1,41 @@
+"""A result's metrics: those that were reported, the samples' statistics, and those that the study derives."""
+
+import statistics
+
+from tuitune.engine.recorder import Recorder
+from tuitune.model import notices, samples
+from tuitune.model.candidate import BUILT_IN_NAMES, Status
+from tuitune.model.events import Ended
+from tuitune.study.derived import DerivedMetrics
+from tuitune.workers.jobs import Result
+
+
+class Metrics:
+    def __init__(self, recorder: Recorder, derived: DerivedMetrics) -> None:
+        self._recorder = recorder
+        self._table = recorder.table
+        self._derived = derived
+
+    def complete(self, event: Ended) -> Ended:
+        """Works out again all that was not reported."""
+        table = self._table
+        known = {**table.workloads[table.workload[event.id]], **table.params_of(event.id)}
+        # A command may well print its own parameters back.
+        taken = {*known, *BUILT_IN_NAMES, *self._derived.expressions, *samples.STATISTIC_NAMES}
+        event.metrics = {name: value for name, value in event.metrics.items() if name not in taken}
+        if event.status is Status.OK:
+            event.metrics |= samples.summary(event.samples_s)
+            time = {} if event.time_s is None else {"time_s": event.time_s}
+            derived, problems = self._derived.compute({**known, **event.metrics, **time})
+            event.metrics |= derived
+            for name, problem in problems.items():
+                self._recorder.notice_once(notices.METRIC.about(name), problem)
+        return event
+
+    def objective_of(self, row: int, measured: Result) -> float | None:
+        """From a further measurement of a row. A compiler's or profiler's metrics stay."""
+        metrics = {**self._table.metrics_of(row), **measured.metrics}
+        time_s = statistics.median(measured.samples_s) if measured.samples_s else None
+        event = Ended(id=row, status=Status.OK, time_s=time_s, samples_s=measured.samples_s, metrics=metrics)
+        objective = self._table.facts.about.objective
+        return time_s if objective == "time_s" else self.complete(event).metrics.get(objective)

@@ -1,0 +1,52 @@
+"""What a run's notices are about, and how much each matters."""
+
+import enum
+from typing import NamedTuple
+
+
+class NoticeKind(enum.StrEnum):
+    """The most pressing first."""
+
+    # The user asked for something, and it was not done.
+    REFUSAL = "refusal"
+    # The run has failed, though it has a verdict.
+    FAILURE = "failure"
+    # It holds only for as long as the runner that said it lives.
+    WAITING = "waiting"
+    # It says why the rows look as they do.
+    EXPLANATION = "explanation"
+    WARNING = "warning"
+
+
+class Topic(NamedTuple):
+    """A notice replaces the last one of its topic."""
+
+    name: str
+    kind: NoticeKind = NoticeKind.WARNING
+
+    def about(self, subject: str) -> "Topic":
+        return Topic(f"{self.name} {subject}", self.kind)
+
+
+STUDY = Topic("study", NoticeKind.REFUSAL)
+FINALIZE = Topic("finalize", NoticeKind.FAILURE)
+WAIT = Topic("wait", NoticeKind.WAITING)
+ALIKE_FAILURES = Topic("alike", NoticeKind.EXPLANATION)
+STALE = Topic("stale", NoticeKind.EXPLANATION)
+SAME_BINARY = Topic("same binary", NoticeKind.EXPLANATION)
+MOVED = Topic("moved", NoticeKind.EXPLANATION)
+CACHE = Topic("cache")
+DEVICES = Topic("devices")
+DRIFT = Topic("drift")
+EDITED_COPY = Topic("edited copy")
+ENVIRONMENT = Topic("environment")
+INBOX = Topic("inbox")
+LOST_HOST = Topic("lost host")
+METRIC = Topic("metric")
+OBJECTIVE = Topic("objective")
+OUTLIERS = Topic("outliers")
+PRIOR = Topic("prior")
+PROFILE = Topic("profile")
+TOO_SHORT = Topic("too short")
+TRY = Topic("try")
+UNLIKE = Topic("unlike")

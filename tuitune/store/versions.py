@@ -1,0 +1,56 @@
+"""Each version of a study's files that a run has used. None is ever changed or removed."""
+
+import os
+import shutil
+from pathlib import Path
+
+from tuitune.store.files import replacing
+from tuitune.store.hashing import hash_file, hash_source
+
+_SHOWN_HASH_CHARS = 12
+
+
+class Versions:
+    """A version of `inc/tile.h` is `inc/tile.HASH.h`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def path_of(self, name: str, digest: str) -> Path:
+        path = Path(*("_" if part == ".." else part for part in Path(name).parts or [".."]))
+        return self.folder / path.with_name(f"{path.stem[:200]}.{digest[:_SHOWN_HASH_CHARS]}{path.suffix[:20]}")
+
+    def keep(self, name: str, source: Path) -> Path | None:
+        """Where the file is kept as it is now. None if there is no such file."""
+        if not (digest := hash_source(str(source))):
+            return None
+        if not (version := self.path_of(name, digest)).exists():
+            # It gets its name from what was copied, since the source may be saved again meanwhile.
+            arriving = self.folder / f".arriving-{os.urandom(4).hex()}"
+            try:
+                copy_file(source, arriving)
+            except FileNotFoundError:
+                return None
+            version.parent.mkdir(parents=True, exist_ok=True)
+            version = arriving.replace(self.path_of(name, hash_file(arriving)))
+        return version
+
+    def keep_study(self, text: bytes, mode: int) -> Path:
+        """These are numbered, since a hash could give away a secret in a lane's `env`."""
+        number = 1
+        while (version := self.folder / f"study.{number}.toml").exists() and version.read_bytes() != text:
+            number += 1
+        if not version.exists():
+            self.folder.mkdir(exist_ok=True)
+            with replacing(version, "wb") as file:
+                os.fchmod(file.fileno(), mode)
+                file.write(text)
+        return version
+
+
+def copy_file(source: Path, target: Path) -> None:
+    """With its mode, but so that its owner can write it."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with source.open("rb") as original, replacing(target, "wb") as copy:
+        os.fchmod(copy.fileno(), os.fstat(original.fileno()).st_mode & 0o777 | 0o600)
+        shutil.copyfileobj(original, copy)
