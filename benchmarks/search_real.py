@@ -21,6 +21,7 @@ from scipy import stats
 from tuitune.study.document import load_study
 from tuitune.study.plan import Plan
 from tuitune.workers.child.measuring.buffers import Buffers
+from tuitune.workers.child.measuring.pristine import Pristine
 
 KERNELS = Path(__file__).parent / "search_kernels"
 STRATEGIES = ("model", "random")
@@ -44,7 +45,7 @@ def side_by_side_us(plan: Plan, libraries: list[Path]) -> np.ndarray:
     rng = np.random.default_rng(0)
     make_arguments = runpy.run_path(str(plan.directory / plan.study.harness))["arguments"]
     # Laid out in memory as they are in a run.
-    buffers = Buffers(make_arguments(plan.study.workloads[0], rng))
+    buffers = Buffers(Pristine.of(make_arguments(plan.study.workloads[0], rng)))
     pointers = [ctypes.c_void_p(array.ctypes.data) for array in buffers.arguments.values()]
     calls = [partial(ctypes.CDLL(str(path))[plan.backend.options.function], *pointers) for path in libraries]
     times_s = np.empty((ROUNDS, len(calls)))

@@ -1,69 +1,169 @@
-"""A candidate's own copies of the arguments, fenced so that a stray write shows."""
+"""A candidate's own copies of the arguments, laid out as the harness's, and fenced so that a stray write shows."""
 
 from __future__ import annotations
 
 import ctypes
 import mmap
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tuitune.workers.child.backend import Arguments, CandidateError
+from tuitune.workers.child.backend import CandidateError
+from tuitune.workers.child.measuring.containers import Saved, parts_of
+from tuitune.workers.child.measuring.layout import Bytes, View
+from tuitune.workers.child.measuring.pristine import Pristine
 
 PAGE_BYTES = mmap.PAGESIZE
 # Beyond the canaries lie pages that fault. Address space is free, so they are wide.
 FENCE_BYTES = 256 * PAGE_BYTES
+# A process may have only so many mappings. Further regions have canaries alone.
+MAX_FENCED_REGIONS = 1024
 # Arrays that all began on a page boundary would compete for the same cache sets.
 STAGGER_BYTES = 256
 MIN_CANARY_BYTES = 1024
 CANARY = 0xA5
 PROT_NONE = 0
 
-_mprotect = ctypes.CDLL(None).mprotect
-_mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+_libc = ctypes.CDLL(None)
+_libc.mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+_libc.memcmp.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
+
+
+@dataclass
+class Region:
+    """A stretch of memory, with the arrays that lie in it."""
+
+    memory: Bytes
+    pristine: Bytes
+    canaries: tuple[Bytes, Bytes]
+    # Each with the name of the argument that is or holds it.
+    views: list[tuple[str, View]] = field(default_factory=list)
+
+    @property
+    def address(self) -> int:
+        return self.memory.ctypes.data
+
+    @property
+    def size_bytes(self) -> int:
+        return self.memory.size
+
+    def has_changed(self) -> bool:
+        return bool(_libc.memcmp(self.address, self.pristine.ctypes.data, self.size_bytes))
+
+    def is_filled_by(self, view: View) -> bool:
+        array = view.of(self.memory)
+        return array.nbytes == self.size_bytes and array.flags.forc
+
+    def changed_bytes(self, apart_from: Collection[str]) -> Bytes | None:
+        """1 for each byte that has changed and is in none of those arguments. None if there is no such byte."""
+        excused = [view for name, view in self.views if name in apart_from]
+        if any(map(self.is_filled_by, excused)) or not self.has_changed():
+            return None
+        changed: Bytes = (self.memory != self.pristine).view(np.uint8)
+        for view in excused:
+            view.bytes_of(changed)[...] = 0
+        return changed if changed.any() else None
 
 
 class Buffers:
-    def __init__(self, pristine: Arguments) -> None:
+    def __init__(self, pristine: Pristine) -> None:
         self._pristine = pristine
-        self._canaries: list[tuple[str, str, NDArray[np.uint8]]] = []
-        self.arguments = dict(pristine)
-        # One array under two names stays one array.
-        copies: dict[int, NDArray[Any]] = {}
-        for name, value in pristine.items():
-            if isinstance(value, np.ndarray):
-                if id(value) not in copies:
-                    copies[id(value)] = self._allocate(name, value, len(copies))
-                self.arguments[name] = copies[id(value)]
-        self.restore()
+        self.regions = [
+            _allocate(index, contents, offset_bytes)
+            for index, (contents, offset_bytes) in enumerate(zip(pristine.contents, pristine.page_offsets_bytes))
+        ]
+        self._restore_regions()
+        self.arguments, arrays = pristine.arguments_in([region.memory for region in self.regions])
+        self._containers: list[tuple[str, Saved]] = []
+        views = {id(array): view for array, view in zip(arrays, pristine.views)}
+        for name, value in self.arguments.items():
+            for part in parts_of(value, set()):
+                if view := views.get(id(part)):
+                    self.regions[view.stretch].views.append((name, view))
+                elif Saved.applies_to(part):
+                    self._containers.append((name, Saved(part)))
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        return {name: value for name, value in self.arguments.items() if isinstance(value, np.ndarray)}
+    def changeable(self) -> dict[str, Any]:
+        """The arguments that a kernel could change: arrays and containers."""
+        names = {name for region in self.regions for name, _ in region.views} | {name for name, _ in self._containers}
+        return {name: value for name, value in self.arguments.items() if name in names}
 
     def restore(self) -> None:
-        for name, array in self.arrays().items():
-            np.copyto(array, self._pristine[name])
+        self._restore_regions()
+        for _, saved in self._containers:
+            saved.restore()
+
+    def can_load(self, other: Pristine) -> bool:
+        return self._pristine.differs_only_in_arrays(other)
+
+    def load(self, other: Pristine) -> None:
+        """Puts other values at the same addresses, if it `can_load` them. From then on, they are the pristine ones."""
+        self._pristine = other
+        for region, contents in zip(self.regions, other.contents):
+            region.pristine = contents
+        self.restore()
+
+    def changed(self, apart_from: Collection[str] = ()) -> list[str]:
+        """The arguments that differ, in order. Memory that they share with `apart_from` does not count."""
+        names = {name for name, saved in self._containers if name not in apart_from and saved.has_changed()}
+        for region in self.regions:
+            if len(region.views) == 1 and region.is_filled_by(region.views[0][1]):
+                names.update(name for name, _ in region.views if name not in apart_from and region.has_changed())
+            elif (changed := region.changed_bytes(apart_from)) is not None:
+                names.update(name for name, view in region.views if view.bytes_of(changed).any())
+        return [name for name in self.arguments if name in names]
+
+    def filled_with_one_value(self) -> set[str]:
+        """The arguments in which each array, as the harness made it, has the same value throughout."""
+        varied = {name for name, saved in self._containers if not saved.is_filled_with_one_value()}
+        for region in self.regions:
+            varied.update(name for name, view in region.views if _varies(view.bytes_of(region.pristine)))
+        return self.changeable().keys() - varied
 
     def check_fences(self) -> None:
-        for name, side, canary in self._canaries:
-            if touched := int(np.count_nonzero(canary != CANARY)):
-                raise CandidateError(f"Wrote out of bounds, {side} '{name}' ({touched:,} bytes or more)")
+        for region in self.regions:
+            if not region.views:
+                continue
+            for side, canary in zip(("before the start of", "past the end of"), region.canaries):
+                if touched := int(np.count_nonzero(canary != CANARY)):
+                    raise _out_of_bounds(f"{side} '{region.views[0][0]}'", touched)
+            if (changed := region.changed_bytes(self.arguments)) is not None:
+                place = f"beside the view '{region.views[0][0]}' in the array that it was cut from"
+                advice = ". If it may, make that array an argument too, and list it in 'check.scratch'"
+                raise _out_of_bounds(place, int(np.count_nonzero(changed)), advice)
 
-    def _allocate(self, name: str, like: NDArray[Any], index: int) -> NDArray[Any]:
-        if like.dtype.hasobject:
-            return like.copy()
+    def _restore_regions(self) -> None:
+        for region in self.regions:
+            np.copyto(region.memory, region.pristine)
+
+
+def _out_of_bounds(place: str, touched_bytes: int, advice: str = "") -> CandidateError:
+    return CandidateError(f"Wrote out of bounds, {place} ({touched_bytes:,} bytes or more){advice}")
+
+
+def _varies(item_bytes: NDArray[Any]) -> bool:
+    return bool(item_bytes.size and (item_bytes != item_bytes[(0,) * (item_bytes.ndim - 1)]).any())
+
+
+def _allocate(index: int, contents: Bytes, page_offset_bytes: int | None) -> Region:
+    if page_offset_bytes is None:
         start = MIN_CANARY_BYTES + (index * STAGGER_BYTES) % PAGE_BYTES
-        end = start + like.nbytes
-        usable = -(-(end + MIN_CANARY_BYTES) // PAGE_BYTES) * PAGE_BYTES
+    else:
+        start = MIN_CANARY_BYTES + (page_offset_bytes - MIN_CANARY_BYTES) % PAGE_BYTES
+    end = start + contents.size
+    usable = -(-(end + MIN_CANARY_BYTES) // PAGE_BYTES) * PAGE_BYTES
+    if index < MAX_FENCED_REGIONS:
         memory = np.frombuffer(mmap.mmap(-1, usable + 2 * FENCE_BYTES, flags=mmap.MAP_PRIVATE), np.uint8)
         for offset in (0, FENCE_BYTES + usable):
-            _mprotect(memory.ctypes.data + offset, FENCE_BYTES, PROT_NONE)
-        inside = memory[FENCE_BYTES : FENCE_BYTES + usable]
-        inside[:start] = inside[end:] = CANARY
-        self._canaries += [
-            (name, "before the start of", inside[:start]),
-            (name, "past the end of", inside[end:]),
-        ]
-        array: NDArray[Any] = inside[start:end].view(like.dtype)
-        return array.reshape(like.shape, order="F" if like.flags.fnc else "C")
+            _libc.mprotect(memory.ctypes.data + offset, FENCE_BYTES, PROT_NONE)
+        first = FENCE_BYTES
+    else:
+        memory = np.empty(usable + PAGE_BYTES, np.uint8)
+        first = -memory.ctypes.data % PAGE_BYTES
+    inside = memory[first : first + usable]
+    inside[:start] = inside[end:] = CANARY
+    # Through a memoryview, so that the region is the whole of which its arrays are views, without the canaries.
+    return Region(np.frombuffer(inside[start:end].data, np.uint8), contents, (inside[:start], inside[end:]))

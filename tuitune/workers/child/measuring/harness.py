@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import pickle
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -12,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from tuitune.workers.child.backend import Arguments, Skip, UnavailableError, WrongError
+from tuitune.workers.child.measuring.buffers import Buffers
 from tuitune.workers.child.measuring.check import compare
+from tuitune.workers.child.measuring.pristine import Pristine
 from tuitune.workers.child.messages import Setup
 from tuitune.workers.child.user_code import import_file, locate, summarise, trace_of
 
@@ -22,7 +23,7 @@ INPUT_SEED = 0
 
 @dataclass
 class Inputs:
-    arguments: Arguments
+    arguments: Pristine
     expected: dict[str, Any] | None = None
     skip_reason: str | None = None
 
@@ -71,13 +72,14 @@ class Harness:
 
     def make_inputs(self, workload: dict[str, Any]) -> Inputs:
         if self._arguments is None:
-            return Inputs({})
+            return Inputs(Pristine.of({}))
         try:
-            arguments = self._call(self._arguments, workload, np.random.default_rng(INPUT_SEED))
-            expected = self._call(self._reference, copy.deepcopy(arguments)) if self._reference else None
+            arguments = Pristine.of(self._call(self._arguments, workload, np.random.default_rng(INPUT_SEED)))
+            buffers = Buffers(arguments)
+            expected = self._call(self._reference, buffers.arguments) if self._reference else None
         except Skip as skip:
-            return Inputs({}, skip_reason=str(skip))
-        arrays = [name for name, value in arguments.items() if isinstance(value, np.ndarray)]
+            return Inputs(Pristine.of({}), skip_reason=str(skip))
+        arrays = list(buffers.changeable())
         if expected is not None and (not expected or not set(expected) <= {*arrays, "return"}):
             raise UnavailableError(
                 f"{self.name}: reference() returns {', '.join(map(repr, expected)) or 'no outputs'}, "
@@ -106,13 +108,14 @@ class Harness:
             raise UnavailableError(f"{where} must return a dict by name, not {type(result).__name__}")
         return dict(result)
 
-    def check(self, inputs: Inputs, outputs: dict[str, Any]) -> None:
+    def check(self, inputs: Inputs, buffers: Buffers, returned: Any) -> None:
+        outputs = {**buffers.changeable(), "return": returned}
         for name, expected in (inputs.expected or {}).items():
             compare(name, outputs[name], expected, *self._tolerances)
         if self._check is None:
             return
         try:
-            verdict = self._check(copy.deepcopy(inputs.arguments), outputs)
+            verdict = self._check(Buffers(inputs.arguments).arguments, outputs)
         except Skip:
             raise
         except Exception as error:

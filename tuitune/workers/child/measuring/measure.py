@@ -95,7 +95,7 @@ class Measurement:
         self._buffers.check_fences()
         if self.harness.checks:
             board.phase("during the check")
-            self.harness.check(self.inputs, {**self._buffers.arrays(), "return": returned})
+            self.harness.check(self.inputs, self._buffers, returned)
         return call_s
 
     def _check_again(self, kernel: Kernel) -> None:
