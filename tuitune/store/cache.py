@@ -8,6 +8,7 @@ import contextlib
 import errno
 import os
 import shutil
+import stat
 import time
 import uuid
 import zlib
@@ -21,7 +22,7 @@ import msgspec
 
 from tuitune.model.errors import InputError
 from tuitune.store.bundle import RECEIPT_NAME, Bundle, bundle_hash, for_benchmark, holds, path_in
-from tuitune.store.hashing import DIGESTS_FOLDER, cache_root, hash_of, hash_source
+from tuitune.store.hashing import DIGESTS_FOLDER, cache_root, hash_file, hash_of, states_of
 
 LIMIT_VARIABLE = "TUITUNE_CACHE_MB"
 DEFAULT_LIMIT_MB = 5000
@@ -30,6 +31,7 @@ TRIM_SLACK = 0.1
 ABANDONED_AFTER_S = 3600
 _MANIFEST = "manifest.json"
 _LOG = "compile.log"
+_COPY_BUFFER_BYTES = 1 << 13
 
 
 class Anchor(msgspec.Struct, array_like=True):
@@ -54,8 +56,9 @@ class Manifest(msgspec.Struct):
     def is_current(self, study_dir: str) -> bool:
         if self.anchor and os.path.normpath(study_dir + "/.." * self.anchor.levels) != self.anchor.folder:
             return False
-        digests = [*self.dependencies.items(), *self.conditions.items()]
-        return all(hash_source(path_of(name, study_dir)) == digest for name, digest in digests)
+        digests = self.dependencies | self.conditions
+        states = states_of(path_of(name, study_dir) for name in digests)
+        return all(state.digest == digest for state, digest in zip(states, digests.values(), strict=True))
 
 
 @dataclass(frozen=True)
@@ -118,8 +121,6 @@ class CompileCache:
                 if not fits(manifest):
                     continue
                 _copy(entry / "files", directory, manifest.bundle)
-                if not holds(directory, manifest.bundle):
-                    raise ValueError("a file is damaged")
             except (OSError, ValueError):
                 shutil.rmtree(entry, ignore_errors=True)
                 for left in directory.iterdir():
@@ -144,6 +145,9 @@ class CompileCache:
             shutil.rmtree(entry, ignore_errors=True)
             staging.rename(entry)
             self._note_growth(size_bytes)
+        except ValueError:
+            # Something that the build left running has changed a file since.
+            shutil.rmtree(staging, ignore_errors=True)
         except OSError as error:
             shutil.rmtree(staging, ignore_errors=True)
             # Any other error comes of two runs that store or trim at once.
@@ -198,11 +202,17 @@ class CompileCache:
 
 
 def _copy(source: Path, target: Path, bundle: Bundle) -> int:
+    """Returns the size. Raises ValueError if a file is not what the bundle says."""
     size_bytes = 0
-    for name in [*bundle, *([_LOG] if (source / _LOG).exists() else [])]:
-        copy = Path(path_in(target, name))
+    for name, entry in bundle.items():
+        path = Path(path_in(target, name))
         if "/" in name:
-            copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(path_in(source, name), copy)
-        size_bytes += copy.stat().st_size
+            path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb", buffering=_COPY_BUFFER_BYTES) as copy:
+            if hash_file(path_in(source, name), copy.write) != entry.digest:
+                raise ValueError(f"{name} is damaged")
+            os.fchmod(copy.fileno(), stat.S_IMODE(entry.mode))
+            size_bytes += copy.tell()
+    with contextlib.suppress(FileNotFoundError):
+        size_bytes += (target / _LOG).write_bytes((source / _LOG).read_bytes())
     return size_bytes

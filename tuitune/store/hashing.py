@@ -10,6 +10,7 @@ import os
 import stat
 import threading
 import time
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,12 +51,15 @@ def hash_of(*values: object) -> str:
     return hashlib.sha256(msgspec.json.encode(values, order="sorted")).hexdigest()[:HASH_CHARS]
 
 
-def hash_file(path: str | Path) -> str:
+def hash_file(path: str | Path, copy: Callable[[bytes], object] | None = None) -> str:
+    """`copy` is given the content too, piece by piece."""
     digest = hashlib.sha256()
     with open(path, "rb", buffering=0) as file:
         # Not hashlib.file_digest, whose buffer costs more than hashing a small file does.
         while data := file.read(_READ_BYTES):
             digest.update(data)
+            if copy:
+                copy(data)
     return digest.hexdigest()[:HASH_CHARS]
 
 
@@ -64,11 +68,28 @@ def hash_source(path: str) -> str:
     return state_of(path).digest
 
 
+def states_of(paths: Iterable[str]) -> Iterator[FileState]:
+    """For the many files of a build. Most are absent, and stay so for as long as their folder is unchanged."""
+    folders: dict[str, _Signature] = {}
+    for path in paths:
+        if (known := _remembered.get(path)) and known[1] is not _NO_FILE:
+            yield state_of(path)
+            continue
+        if (folder := path.rpartition("/")[0]) not in folders:
+            folders[folder] = _signature_of_folder(folder)
+        if known and known[0] == folders[folder]:
+            yield _NO_FILE
+            continue
+        # A link's target may appear elsewhere.
+        if (state := state_of(path)) is _NO_FILE and folders[folder] and not os.path.lexists(path):
+            _remember(path, folders[folder], state, folders[folder][-1])
+        yield state
+
+
 def state_of(path: str) -> FileState:
     try:
-        # For the many that are absent, this is quicker than an exception.
-        if not os.access(path, os.F_OK):
-            return _state_of_listing(path) if "/*" in path else _NO_FILE
+        if path.endswith(("*", "}")) and not os.path.lexists(path):
+            return _state_of_listing(path)
         link = os.lstat(path)
         status = os.stat(path) if stat.S_ISLNK(link.st_mode) else link
         if not stat.S_ISREG(status.st_mode):
@@ -81,9 +102,20 @@ def state_of(path: str) -> FileState:
         # Again, since it may have been saved while it was read.
         state = FileState(digest, max(os.stat(path).st_ctime_ns, link.st_ctime_ns))
     except OSError:
+        if (known := _remembered.get(path)) and known[1] is not _NO_FILE:
+            _remembered.pop(path, None)
         return _NO_FILE
     _remember(path, signature, state, state.changed_ns)
     return state
+
+
+def _signature_of_folder(folder: str) -> _Signature:
+    """Empty if there is none."""
+    try:
+        status = os.stat(f"{folder}/")
+    except OSError:
+        return ()
+    return status.st_dev, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _is_settled(changed_ns: int) -> bool:
@@ -125,20 +157,20 @@ def _state_of_listing(path: str) -> FileState:
         return _state_of_folder(folder)
     if pattern != "*" and not (pattern.startswith("*.{") and pattern.endswith("}")):
         return _NO_FILE
-    status = os.stat(folder := f"{folder}/")
-    signature = (status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+    if not (signature := _signature_of_folder(folder)):
+        return _NO_FILE
     if (known := _remembered.get(path)) and known[0] == signature:
         return known[1]
     suffixes = tuple(f".{suffix}" for suffix in pattern[3:-1].split(","))
-    with os.scandir(folder) as listed:
+    with os.scandir(f"{folder}/") as listed:
         shown = [entry for entry in listed if not entry.name.startswith(".")]
     entries = [each for each in shown if (_may_be_source(each) if pattern == "*" else each.name.endswith(suffixes))]
     if not entries:
         return _NO_FILE
     # No name was added after the folder last changed, nor after the last change to one of these files.
-    changed_ns = min(status.st_ctime_ns, max(entry.stat(follow_symlinks=False).st_ctime_ns for entry in entries))
+    changed_ns = min(signature[-1], max(entry.stat(follow_symlinks=False).st_ctime_ns for entry in entries))
     state = FileState(hash_of(sorted(os.fsencode(entry.name) for entry in entries)), changed_ns)
-    _remember(path, signature, state, status.st_ctime_ns)
+    _remember(path, signature, state, signature[-1])
     return state
 
 

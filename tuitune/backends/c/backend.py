@@ -23,8 +23,6 @@ from tuitune.backends import (
     headers,
 )
 from tuitune.backends.c.call import RETURN_TYPES, Signature
-from tuitune.backends.c.compiler import Compiler
-from tuitune.backends.c.compiles import Compiles
 from tuitune.backends.inputs import matching_files
 from tuitune.model.errors import StudyError, suggest
 from tuitune.study.shell import as_word
@@ -85,6 +83,10 @@ class CBackend(Backend):
             raise StudyError(f"'c.returns' cannot be '{returns}'. {suggest(returns, RETURN_TYPES)}")
 
     def toolchain(self) -> dict[str, str]:
+        # Here, so that the runner and the benchmark lane start without them.
+        from tuitune.backends.c.compiler import Compiler
+        from tuitune.backends.c.compiles import Compiles
+
         compiler = Compiler(self.options.compiler, self.options.source, self.options.flags)
         self._compiles = Compiles(compiler, self.study_dir)
         # Linking it adds a tenth to a short compile, so only a source that speaks of it gets it.

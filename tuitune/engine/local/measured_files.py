@@ -32,7 +32,7 @@ class MeasuredFiles:
         read, study_dir = await self.of_worker(held), recipe.study_dir
         read |= dict.fromkeys(held.in_doubt(), CHANGED)
         named = {name_of(path, study_dir) for path in [*recipe.measure_files, *result.user_files, *result.dependencies]}
-        names = sorted(named.difference(read, held.written))
+        names = sorted(named.difference(read, held.written_itself))
 
         def prove() -> None:
             read.update(self._proof.digests(names, study_dir, started_ns))

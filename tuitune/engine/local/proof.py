@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tuitune.model.inputs import CHANGED
 from tuitune.store.cache import path_of
-from tuitune.store.hashing import FileState, state_of
+from tuitune.store.hashing import FileState, states_of
 
 # A file's date comes from a clock that can lag by a scheduler tick.
 CLOCK_LAG_NS = 20 * 10**6
@@ -25,10 +25,12 @@ class FileProof:
 
     def digests(self, names: Iterable[str], study_dir: str, since_ns: int) -> dict[str, str]:
         """Each file's digest, or CHANGED unless it has been as it is now since `since_ns`, a `time.time_ns()`."""
-        return {name: self._digest(path_of(name, study_dir), since_ns) for name in names}
+        paths = {name: path_of(name, study_dir) for name in names}
+        states = zip(paths.items(), states_of(paths.values()), strict=True)
+        return {name: self._digest(path, state, since_ns) for (name, path), state in states}
 
-    def _digest(self, path: str, since_ns: int) -> str:
-        state, earlier = state_of(path), self._seen.get(path)
+    def _digest(self, path: str, state: FileState, since_ns: int) -> str:
+        earlier = self._seen.get(path)
         if earlier is None or earlier.state != state:
             self._seen[path] = _Sighting(state, time.time_ns())
             # A file that was deleted, or whose folder was swapped for another, has no date for that.
