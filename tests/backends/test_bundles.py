@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.backends.builds import build, builds, outdated, settle, shell_study
+from tests.backends.builds import build, builds, outdated, settle, shell, shell_study
 from tests.engine.real_slots import slots_of
 from tuitune.store.cache import is_intact
 
@@ -61,6 +61,22 @@ def test_the_cache_never_leaves_a_file_outside_as_another_build_made_it(project,
 def test_a_log_that_builds_add_to_does_not_keep_them_from_the_cache(project):
     shell_study(project, "echo {CASE} | tee -a {study_dir}/builds > {artifact}")
     assert [each.cached for each in builds(project, 0, 1, 0)] == [False, False, True]
+
+
+def test_a_shared_library_of_the_studys_is_part_of_how_a_binary_runs(project):
+    project.write("main.c", "int g(void);\nint main(void) { return g(); }")
+    shell_study(project, "cc {study_dir}/main.c -L{study_dir} -lmine -o {artifact}")
+    made = []
+    for value in (1, 2):
+        shell(project, f"echo 'int g(void) {{ return {value}; }}' | cc -shared -fPIC -x c - -o libmine.so")
+        made.append(build(project))
+    assert (made[0].bundle == made[1].bundle, made[0].launch == made[1].launch) == (True, False)
+
+
+def test_debugging_information_does_not_keep_a_build_from_the_cache(project):
+    project.write("main.c", "int main(void) { return 0; }")
+    shell_study(project, "cc -g -c {study_dir}/main.c && cc main.o -o {artifact}")
+    assert [each.cached for each in builds(project, 0, 0)] == [False, True]
 
 
 def test_a_build_that_names_its_own_folder_is_not_copied_to_another(project):

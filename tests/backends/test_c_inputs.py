@@ -31,7 +31,8 @@ def test_a_header_counts_whatever_becomes_of_the_compilers_list(project, compile
     project.write("vendor/value.h", "#define VALUE 1\n")
     project.write("other.c", "int other;\n")
     project.write("flags", "-pipe\n")
-    source = "#if CASE\n#include <value.h>\n#else\n#define VALUE 0\n#endif\n#include <stdint.h>\nint f(void) { return VALUE; }"
+    source = "#if CASE\n#include <value.h>\n#else\n#define VALUE 0\n#endif\n"
+    source += "#include <stdint.h>\nint f(void) { return VALUE; }"
     c_kernel(project, source, ["-isystem", "vendor", *flags], compiler)
     plain, including, later = builds(project, 0, 1, 2)
     assert ["vendor/value.h" in each.read for each in (plain, including, later)] == [False, True, True]

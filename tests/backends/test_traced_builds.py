@@ -10,10 +10,10 @@ import threading
 import psutil
 import pytest
 
-from tests.backends.builds import assert_noticed, build, builds, outdated, settle, shell, shell_study
+from tests.backends.builds import assert_noticed, build, builds, c_kernel, outdated, settle, shell, shell_study
 from tests.engine.real_slots import python_study, slots_of
 from tests.kernels import DOUBLING_HARNESS, gate
-from tests.support import having, wait_until
+from tests.support import TUITUNE, having, wait_until
 from tuitune.model.inputs import ABSENT, CHANGED
 
 MAIN = '#include "value.h"\nint main(void) { return VALUE; }\n'
@@ -31,11 +31,12 @@ MAIN = '#include "value.h"\nint main(void) { return VALUE; }\n'
         ("ln -s {study_dir}/main.c link; cat link > {artifact}; rm link", "echo >> main.c"),
         ("ln -s {study_dir}/inc link; cat link/value.h > {artifact}; rm link", "echo >> inc/value.h"),
         ("cd {study_dir}/current && cat value.h > {artifact}", "mkdir v2; echo > v2/value.h; ln -sfn v2 current"),
+        ("rmdir {study_dir}/inc; cd {study_dir}/inc; touch a; rm a; cat value.h > {artifact}", "echo >> inc/value.h"),
         ("cat {study_dir}/inc/* > {artifact}", "echo > inc/another"),
         ("find {study_dir}/inc -name '*.c' | wc -l > {artifact}", "touch inc/new.c"),
         ("{study_dir}/tool > {artifact}", "echo >> interpreter"),
         (
-            "mkdir -p $TMPDIR/a; cp {study_dir}/main.c $TMPDIR/a; mv $TMPDIR/a $TMPDIR/b; mv $TMPDIR/b/main.c {artifact}",
+            "cd $TMPDIR; mkdir a; cp {study_dir}/main.c a; mv a b; mv b/main.c {artifact}",
             "echo >> main.c",
         ),
     ],
@@ -148,6 +149,17 @@ def test_a_build_that_needs_privileges_is_made_again_with_no_trace(project):
     shell_study(project, "mkdir once && {study_dir}/privileged && grep -q 'TracerPid:.0' /proc/self/status")
     first, second = builds(project, 0, 0)
     assert (first.status, second.status, second.cached, "privileged" in second.read) == ("ok", "ok", False, True)
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+def test_where_nothing_can_be_traced_builds_work_and_are_not_cached(project, monkeypatch):
+    # A process can have only one tracer.
+    monkeypatch.setattr("tests.support.TUITUNE", ["strace", "-f", "-e", "trace=none", "-o", os.devnull, *TUITUNE])
+    c_kernel(project, "int f(void) { return CASE; }")
+    project.run("--compile-only")
+    assert project.statuses() == {"compiled": 3}
+    assert "cannot be traced" in next(project.out.rglob("compile.log")).read_text()
+    assert not build(project).cached
 
 
 def test_a_build_that_reads_what_an_earlier_one_left_in_tmpdir_is_not_cached(project):

@@ -177,4 +177,5 @@ def _state_of_listing(path: str) -> FileState:
 def _may_be_source(entry: os.DirEntry[str]) -> bool:
     if entry.name in _NO_SOURCE_NAMES or entry.name.endswith(_NO_SOURCES):
         return False
-    return not (entry.is_dir() and any(any(Path(entry).glob(f"{depth}events.jsonl")) for depth in ("", "*/")))
+    may_hold_runs = entry.is_dir() and "-packages/" not in entry.path
+    return not (may_hold_runs and any(any(Path(entry).glob(f"{depth}events.jsonl")) for depth in ("", "*/")))

@@ -99,11 +99,8 @@ class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
     read: dict[str, str] = {}
     # The files outside its own folder that the job wrote and left behind, where that is known.
     wrote: list[str] = []
-    # The user's files that the job turned out to read, as paths from the study's folder.
-    user_files: list[str] = []
 
-    # Of a build. `binary` hashes the artifact, if there is one, and `bundle` all that was built.
-    binary: str | None = None
+    # Of a build. `bundle` hashes all that it left for the benchmark, if it left anything.
     bundle: str | None = None
     launch: str = ""
     # As `Prepared.toolchain`, for the host that built it.

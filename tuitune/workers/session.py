@@ -144,8 +144,6 @@ class Session:
         result.dependencies, result.knows_dependencies = list(declared.dependencies), declared.knows_dependencies
         result.wrote = sorted({*self.held.left_behind(), *(name_of(path, study_dir) for path in declared.written)})
         self.held.disown(result.wrote)
-        modules = [name for name, held in self.held.files.items() if held.is_module]
-        result.user_files = sorted({*modules, *(name_of(path, study_dir) for path in declared.user_files)})
         if job.task is Task.BUILD:
             _add_dependencies(result, self.held)
         return result

@@ -101,16 +101,19 @@ class IreeBackend(Backend):
             compiler = require("iree.compiler.tools.binaries", "iree").find_tool("iree-compile")
         self._compiler = str(Path(compiler).resolve())
         version = re.search(r"compiler version (.*)", run_tool([self._compiler, "--version"]).stdout)
-        stat = Path(self._compiler).stat()
-        facts = {"iree-compile": version[1] if version else "unknown", "built on": cpu_identity()}
-        if written:
-            facts["compiler build"] = f"{stat.st_size} bytes, modified at {stat.st_mtime:.3f}"
+        facts = {
+            "iree-compile": version[1] if version else "unknown",
+            "iree-compile at": self._compiler,
+            "built on": cpu_identity(),
+        }
         if self._suffix == ".onnx":
             self._model = self._import_onnx()
         return facts
 
     def build(self, candidate: Candidate) -> Built:
         options, values = self.options, {**candidate.workload, **candidate.params}
+        # For a machine with no tracing.
+        candidate.dependencies = [self._compiler]
         source = candidate.directory / INPUT_NAME
         if self._is_template:
             self._write(options.source, values, source)

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from tuitune.engine.local.proof import CLOCK_LAG_NS, FileProof
-from tuitune.engine.local.reuse import anchor_of, conditions_of, needs_its_folder
+from tuitune.engine.local.reuse import anchor_of, conditions_of, is_own_library, needs_its_folder
 from tuitune.engine.local.toolchain import Toolchain
 from tuitune.model.candidate import Status
 from tuitune.model.inputs import CHANGED, name_of
@@ -70,7 +70,7 @@ class Builder:
                 receipt = unseal((directory / RECEIPT_NAME).read_bytes())
                 # It is of this very study, though a cluster's host had that at another depth.
                 receipt.anchor = None if receipt.anchor and receipt.anchor.levels else receipt.anchor
-                if (recipe.cacheable or job.purpose) and fits(receipt) and holds(directory, receipt.bundle):
+                if recipe.cacheable and fits(receipt) and holds(directory, receipt.bundle):
                     return receipt
             shutil.rmtree(directory, ignore_errors=True)
         directory.mkdir(parents=True, exist_ok=True)
@@ -89,12 +89,11 @@ class Builder:
         result.dependencies += linked_files(directory, bundle)
         read = self._read_by(job, result, toolchain, started_ns)
         products = {name: hash_source(path_of(name, study_dir)) for name in result.wrote if name not in result.appended}
-        if products and built:
-            # The benchmark may use these too.
-            result.launch += hash_of(products)
-        result.bundle = result.binary = bundle_hash(bundle)
+        # These are no part of the folder, and the benchmark may use them all the same.
+        if built and (used := products | {name: read[name] for name in filter(is_own_library, read) if read[name]}):
+            result.launch += hash_of(used)
+        result.bundle = bundle_hash(bundle)
         result.read, result.dependencies = {}, []
-        result.user_files = [name for name, digest in read.items() if digest and name[0] != "/" and "*" not in name]
         conditions, anchor = conditions_of(read, study_dir) | products, anchor_of(read, bundle, directory, toolchain)
         manifest = Manifest(key, read, bundle, msgspec.to_builtins(result), conditions, anchor, toolchain.variables)
         result.read, result.toolchain = read, toolchain.digest

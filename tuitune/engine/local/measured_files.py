@@ -31,7 +31,7 @@ class MeasuredFiles:
     async def of_job(self, recipe: Recipe, result: Result, held: HeldFiles, started_ns: int) -> dict[str, str]:
         read, study_dir = await self.of_worker(held), recipe.study_dir
         read |= dict.fromkeys(held.in_doubt(), CHANGED)
-        named = {name_of(path, study_dir) for path in [*recipe.measure_files, *result.user_files, *result.dependencies]}
+        named = {name_of(path, study_dir) for path in [*recipe.measure_files, *result.dependencies]}
         names = sorted(named.difference(read, held.written_itself))
 
         def prove() -> None:

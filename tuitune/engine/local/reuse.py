@@ -1,12 +1,23 @@
 """When a build may stand in for another, beyond its files being the same."""
 
+import functools
 import os
+import re
 from pathlib import Path
 
 from tuitune.engine.local.toolchain import Toolchain
-from tuitune.store.bundle import Bundle, mentions, path_in
+from tuitune.store.bundle import Bundle, content_of, mentions, path_in
 from tuitune.store.cache import Anchor, path_of
 from tuitune.store.hashing import hash_source
+
+_LIBRARY = re.compile(r"\.(?:so[.\d]*|dylib)$")
+_OBJECT_CODE = (b"\x7fELF", b"!<ar")
+
+
+@functools.lru_cache(1 << 14)
+def is_own_library(name: str) -> bool:
+    """A shared library that is not the system's, or a Python package's."""
+    return bool(_LIBRARY.search(name)) and not name.startswith(("/usr/", "/lib")) and "/lib/python" not in name
 
 
 def conditions_of(read: dict[str, str], study_dir: str) -> dict[str, str]:
@@ -47,4 +58,11 @@ def needs_its_folder(bundle: Bundle, directory: Path) -> bool:
     # Where there are notes, the path is that of a note which was compiled.
     if len(bundle) < 2 or any(entry.is_note for entry in bundle.values()):
         return False
-    return any(mentions(path_in(directory, name), str(directory)) for name in bundle)
+    folder, has_library = os.fsencode(directory), any(map(_LIBRARY.search, bundle))
+    for name in bundle:
+        with content_of(path_in(directory, name)) as content:
+            # Debugging information has the bare folder, and so does the path on which a library is looked for.
+            is_debugging_only = content[:4] in _OBJECT_CODE and not has_library
+            if content.find(folder + b"/" * is_debugging_only) >= 0:
+                return True
+    return False

@@ -4,6 +4,7 @@ import fnmatch
 import functools
 import os
 import re
+import sys
 from collections.abc import Iterator
 
 from tuitune.model import plugins
@@ -42,8 +43,10 @@ class Toolchain:
         lane = recipe.compile
         inherited = {name: value for name, value in os.environ.items() if name not in _REPLACED and name.isprintable()}
         self.variables = {name: secret_digest(name, os.fsencode(value)) for name, value in inherited.items()}
+        # Another environment has its own SDK, perhaps under the same version.
+        python = lane.python or (sys.prefix if self.backend.variables is None else None)
         # For the cache's key. The inherited variables are weighed for each entry.
-        self.identity = secret_digest(facts, lane.python, lane.env)
+        self.identity = secret_digest(facts, python, lane.env)
         lasting = {name: digest for name, digest in self.variables.items() if self._is_lasting(name)}
         self.digest = secret_digest(self.identity, lasting)
         values = [self._options, *lane.env.values(), *(inherited[name] for name in lasting)]

@@ -60,8 +60,6 @@ class Candidate:
     # What the job read beyond the study's files. A path that does not exist counts too: one that would change
     # the result if it appeared. What a build's programs read is added for it: see `Backend.tracing`.
     dependencies: list[str] = field(default_factory=list)
-    # Those of them that are the user's own, and so join the study's files.
-    user_files: list[str] = field(default_factory=list)
     # The files outside `directory` that the job wrote and left behind.
     written: list[str] = field(default_factory=list)
     # Those of them that it only added to, as to a log. The cache does not mind what becomes of these.

@@ -63,11 +63,11 @@ class _FileWatch:
 
     def declare(self, candidate: Candidate) -> None:
         """Notes what the back end has said so far of the job's files."""
-        lists = candidate.dependencies, candidate.user_files, candidate.written
+        lists = candidate.dependencies, candidate.written
         appended = [*candidate.appended, *(path for path, only in self._only_appended.items() if only)]
         if self.notes_path and (any(lists) or appended or not candidate.knows_dependencies):
-            dependencies, user_files, written = (list(map(os.fsdecode, paths)) for paths in lists)
-            self._append(Declared(dependencies, user_files, written, bool(candidate.knows_dependencies), appended))
+            dependencies, written = (list(map(os.fsdecode, paths)) for paths in lists)
+            self._append(Declared(dependencies, written, bool(candidate.knows_dependencies), appended))
 
     def _code_of(self, loader: Any, name: str, usual: Callable[[Any, str], CodeType]) -> CodeType:
         if not self.places.is_users(path := absolute(os.fsdecode(loader.path))):

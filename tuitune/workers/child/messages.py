@@ -119,7 +119,6 @@ class Declared(NamedTuple):
     """What the back end has said so far of a job's files: see `Candidate`."""
 
     dependencies: Sequence[str] = ()
-    user_files: Sequence[str] = ()
     written: Sequence[str] = ()
     knows_dependencies: bool = True
     appended: Sequence[str] = ()

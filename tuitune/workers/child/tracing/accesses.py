@@ -62,7 +62,7 @@ class AccessLog:
 
     def enter(self, path: str) -> None:
         """Later paths start from the real folder, so the links on the way to it would go unseen."""
-        while len(path := path.rstrip("/")) > 1:
+        while path and self._real_folders.get(path) != path:
             if os.path.islink(path):
                 self.probe(path)
             path = path.rpartition("/")[0]
@@ -73,14 +73,16 @@ class AccessLog:
     def write(self, path: str, *, appends: bool = False) -> None:
         place = self._place_of(path)
         self._before.setdefault(place, _signature_of(place))
+        if os.path.islink(place):
+            self._real_folders.clear()
         if not appends:
             self._rewritten.add(place)
 
-    def create(self, path: str) -> None:
+    def create(self, path: str, *, may_be_link: bool) -> None:
         if not os.path.lexists(path):
             self.write(path)
-            # It may be a link that later paths go through.
-            self._real_folders.clear()
+            if may_be_link:
+                self._real_folders.clear()
 
     def rename(self, old_path: str, new_path: str) -> None:
         old, new = self._place_of(old_path), self._place_of(new_path)
@@ -120,9 +122,16 @@ class AccessLog:
         # Not resolved here, where "self" would be the tracer.
         if folder.startswith(("/proc/", "/dev/fd")):
             return path
+        return f"{self._real_folder(folder)}/{name}"
+
+    def _real_folder(self, folder: str) -> str:
+        """With no slash at its end, so the root is empty."""
         if (real := self._real_folders.get(folder)) is None:
-            real = self._real_folders[folder] = os.path.realpath(folder or "/").rstrip("/")
-        return f"{real}/{name}"
+            parent, _, name = folder.rpartition("/")
+            is_plain = parent in self._real_folders and name not in ("", ".", "..") and not os.path.islink(folder)
+            real = f"{self._real_folders[parent]}/{name}" if is_plain else os.path.realpath(folder or "/").rstrip("/")
+            self._real_folders[folder] = real
+        return real
 
 
 def _signature_of(place: str) -> _Signature:
@@ -131,5 +140,8 @@ def _signature_of(place: str) -> _Signature:
         link = os.lstat(place)
     except OSError:
         return None
+    if stat.S_ISDIR(link.st_mode):
+        # A change to what it holds is none to itself.
+        return link.st_ino, 0, 0
     status = os.stat(place) if stat.S_ISLNK(link.st_mode) and os.path.exists(place) else link
     return link.st_ino, status.st_size, max(link.st_ctime_ns, status.st_ctime_ns)

@@ -98,14 +98,14 @@ def note_call(log: AccessLog, thread: Thread, call: Call, arguments: Sequence[in
         log.enter(path)
     elif action is Action.WRITE:
         log.write(path)
-    elif action is Action.CREATE:
-        log.create(path)
+    elif action in (Action.CREATE, Action.SYMLINK):
+        log.create(path, may_be_link=action is Action.SYMLINK)
     elif new_path := thread.path_in(arguments, index + 1 + has_folder, has_folder):
         if action is Action.RENAME:
             log.rename(path, new_path)
         else:
             log.read(path)
-            log.create(new_path)
+            log.create(new_path, may_be_link=True)
 
 
 def _note_opening(log: AccessLog, path: str, flags: int) -> None:

@@ -56,9 +56,9 @@ class Footprint:
         }
 
     def _names_of(self, place: str, paths: set[str]) -> Iterable[str]:
-        if self._is_beside_the_point(place) or self._is_made(os.path.dirname(place)):
-            return ()
         was_opened = place in self._accesses.opened
+        if self._is_beside_the_point(place) or (self._is_made(os.path.dirname(place)) and not was_opened):
+            return ()
         if self._is_run(place):
             self.gap = "reads a file of a run" if was_opened else self.gap
             return ()
@@ -71,7 +71,8 @@ class Footprint:
                 self.gap = "reads a file that is gone after it"
             elif place.startswith(_INSTALLED) and not place.startswith(self._study_dirs):
                 return [_first_absent(place)]
-        return {self._name_of(place, path) for path in paths}
+        # A link that the job made may be gone by now.
+        return {self._name_of(place, "" if self._is_made(os.path.dirname(path)) else path) for path in paths}
 
     def _name_of(self, place: str, path: str = "") -> str:
         """By the path that led to it where that can be, so that a link which is turned elsewhere shows."""

@@ -23,6 +23,7 @@ class Action(enum.Enum):
     WRITE = enum.auto()
     # Fails if the path is taken.
     CREATE = enum.auto()
+    SYMLINK = enum.auto()
     RENAME = enum.auto()
     LINK = enum.auto()
     CONNECT = enum.auto()
@@ -67,8 +68,8 @@ _CALLS: dict[str, tuple[int, int | None, Call]] = {
     "mkdirat": (258, 34, Call(Action.CREATE, 1, True)),
     "mknod": (133, None, Call(Action.CREATE)),
     "mknodat": (259, 33, Call(Action.CREATE, 1, True)),
-    "symlink": (88, None, Call(Action.CREATE, 1)),
-    "symlinkat": (266, 36, Call(Action.CREATE, 2, True)),
+    "symlink": (88, None, Call(Action.SYMLINK, 1)),
+    "symlinkat": (266, 36, Call(Action.SYMLINK, 2, True)),
     "rename": (82, None, Call(Action.RENAME)),
     "renameat": (264, 38, Call(Action.RENAME, 1, True)),
     "renameat2": (316, 276, Call(Action.RENAME, 1, True)),

@@ -27,7 +27,7 @@ class WatchedBackend:
         self._backend = backend
         self._watch = BuildWatch(backend.study_dir)
         self._compiles_in_worker = backend.variables is None
-        self._libraries: list[str] = []
+        self._sdk_files: list[str] = []
 
     def toolchain(self) -> dict[str, str]:
         backend, before = self._backend, set(loaded_libraries())
@@ -35,7 +35,9 @@ class WatchedBackend:
         if self._compiles_in_worker:
             # Two builds of an SDK can have one version.
             scratch = f"{tempfile.gettempdir()}/"
-            self._libraries = [path for path in loaded_libraries() if not (path in before or path.startswith(scratch))]
+            self._sdk_files = [path for path in loaded_libraries() if not (path in before or path.startswith(scratch))]
+            # With these in `read`, the cache also misses once a package is installed or upgraded.
+            self._sdk_files += [f"{folder}/*.{{pth}}" for folder in sys.path if folder.endswith("-packages")]
         return facts
 
     def build(self, candidate: Candidate) -> Built:
@@ -48,7 +50,7 @@ class WatchedBackend:
         try:
             return self._watch.build(candidate, lambda: self._backend.build(candidate), gap)
         finally:
-            candidate.dependencies = [*candidate.dependencies, *self._libraries]
+            candidate.dependencies = [*candidate.dependencies, *self._sdk_files]
 
 
 class BuildWatch:
