@@ -27,6 +27,7 @@ from tuitune.backends import (
 from tuitune.backends.inputs import matching_files
 from tuitune.backends.named_files import NamedFiles
 from tuitune.backends.overrides import refuse_reported_overrides
+from tuitune.backends.programs import describe_program
 from tuitune.model.errors import StudyError
 from tuitune.study.shell import PATH_PLACEHOLDERS, CommandTemplate
 from tuitune.workers.child.cpu import cpu_identity
@@ -40,6 +41,7 @@ from tuitune.workers.child.tracing.watch import BuildWatch
 SKIP_STATUS = 77
 TIME_UNITS_S = {"time_s": 1.0, "time_ms": 1e-3, "time_us": 1e-6, "time_ns": 1e-9}
 MAX_REPORTED_SAMPLES = 100_000
+_STARTED = re.compile(r"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*([\w/][\w./+-]*)")
 
 
 @dataclass
@@ -96,7 +98,9 @@ class CommandBackend(Backend):
     def toolchain(self) -> dict[str, str]:
         self._needed = _require(self.options.compile_needs, "compile")
         self._watch = BuildWatch(self.study_dir)
-        return {"built on": cpu_identity()}
+        programs = {word: shutil.which(word) for word in _STARTED.findall(self.options.compile)}
+        programs.update(zip(self.options.compile_needs, self._needed))
+        return {"built on": cpu_identity(), **{name: describe_program(path) for name, path in programs.items() if path}}
 
     def build(self, candidate: Candidate) -> Built:
         values = {**candidate.workload, **candidate.params}

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tuitune.backends.shell_words import UNKNOWN, Word, words_of
+from tuitune.workers.child.tracing.footprint import lies_in_run
 
 # It stands for the study's folder while a word is taken apart, since that path may hold any character.
 _STUDY = "\1"
@@ -26,7 +27,13 @@ class NamedFiles:
     def __init__(self, command: str, directory: Path, study_dir: Path) -> None:
         self._study_dir = str(study_dir)
         self._folders = [str(directory)]
-        self._passed_over = (f"{directory.parent}/", f"{tempfile.gettempdir()}/", *_NO_FILES)
+        # Where the run's own copy of the study is used, the journal lies above the study.
+        self._passed_over = (
+            f"{directory.parent}/",
+            f"{directory.parent.parent}/events.jsonl/",
+            f"{tempfile.gettempdir()}/",
+            *_NO_FILES,
+        )
         self._variables = {**os.environ, "PWD": str(directory)}
         self._search_path = os.get_exec_path()
         self._paths: set[str] = set()
@@ -34,7 +41,11 @@ class NamedFiles:
         self._expected: set[str] = set()
         self._outputs: set[str] = set()
         self._take(words_of(command, self._variables), 0)
-        self._before = {path: _stamp_of(path) for path in sorted(self._paths - self._outputs)}
+        stamps = {path: _stamp_of(path) for path in sorted(self._paths - self._outputs)}
+        runs: dict[str, bool] = {}
+        self._before = {
+            path: stamp for path, stamp in stamps.items() if not (stamp and lies_in_run(path, self._study_dir, runs))
+        }
 
     def inputs(self) -> list[str]:
         """A file that has appeared since is none."""

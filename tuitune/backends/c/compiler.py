@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tuitune.backends import UnavailableError
+from tuitune.backends.programs import describe_program
 from tuitune.workers.child.cpu import cpu_identity
 from tuitune.workers.child.tools import first_error, last_line, run_tool
 
@@ -45,7 +46,11 @@ class Compiler:
         self.system_folders = tuple(f"{os.path.realpath(folder)}/" for folder in listed if folder not in added)
         tuning = re.findall(r"-m(?:arch|tune|cpu)=\S+|--param\W+l[12]-\S+", probe.stderr)
         target = [sorted(re.findall(r"^#define __.*", probe.stdout, re.MULTILINE)), tuning]
-        self.facts = {"compiler": version or name, "target": hashlib.sha256(repr(target).encode()).hexdigest()[:16]}
+        self.facts = {
+            "compiler": version or name,
+            "compiler build": describe_program(program),
+            "target": hashlib.sha256(repr(target).encode()).hexdigest()[:16],
+        }
         # These can ask for this CPU's instructions where the probe does not see it.
         if any(flag.startswith(("@", "-specs", "--config", "-xHost")) for flag in flags):
             self.facts["built on"] = cpu_identity()

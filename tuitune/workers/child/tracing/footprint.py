@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import tempfile
 from collections.abc import Iterable
@@ -35,8 +34,8 @@ class Footprint:
         self._scratch = f"{os.path.realpath(tempfile.gettempdir())}/"
         self._own = (self._scratch, *([f"{os.path.realpath(directory)}/"] if directory else []))
         self._attempts = tuple(f"{os.path.dirname(folder[:-1])}/" for folder in self._own[1:])
+        self._runs: dict[str, bool] = {}
         self._tool_caches = tuple(_tool_caches(accesses.written, self._study_dirs[1]))
-        self._is_run = functools.cache(self._is_other_run)
         left = sorted(
             place for place in accesses.written if os.path.isfile(place) and not self._is_beside_the_point(place)
         )
@@ -121,13 +120,20 @@ class Footprint:
                 return False
         return True
 
-    def _is_other_run(self, place: str) -> bool:
-        """Whether it lies in a run's folder. A run's copy of the study is a study like any other."""
-        if f"{place}/".startswith(self._attempts):
-            return True
-        if self._study_dirs[1].startswith(f"{place.rstrip('/')}/"):
-            return False
-        return self._is_run(os.path.dirname(place)) or _is_run(place)
+    def _is_run(self, place: str) -> bool:
+        return f"{place}/".startswith(self._attempts) or lies_in_run(place, self._study_dirs[1], self._runs)
+
+
+def lies_in_run(path: str, study_dir: str, known: dict[str, bool]) -> bool:
+    """A run's copy of the study is a study like any other. `known` keeps the answers for the next call."""
+    pending = []
+    while path not in known and path.strip("/") and not f"{study_dir}/".startswith(f"{path}/"):
+        pending.append(path)
+        path = os.path.dirname(path)
+    found = known.get(path, False)
+    for folder in reversed(pending):
+        known[folder] = found = found or _is_run(folder)
+    return found
 
 
 def _is_run(folder: str) -> bool:

@@ -37,7 +37,6 @@ _CALL_SIGNAL = signal.SIGTRAP | 0x80
 _LEAVING_CALL = 2
 _CALL = struct.Struct("B3xI16x7Q")
 _ANY_THREAD = 0x40000000
-_MAX_FD = 1 << 16
 
 
 def become_tracer(worker: int, orders_fd: int, answers_fd: int) -> NoReturn:
@@ -47,9 +46,10 @@ def become_tracer(worker: int, orders_fd: int, answers_fd: int) -> NoReturn:
         # A build that is being ended needs us for its clean-up.
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGPIPE):
             signal.signal(number, signal.SIG_IGN)
-        low_fd, high_fd = sorted((orders_fd, answers_fd))
-        for first_fd, end_fd in ((0, low_fd), (low_fd + 1, high_fd), (high_fd + 1, _MAX_FD)):
-            os.closerange(first_fd, end_fd)
+        for fd in set(map(int, os.listdir("/proc/self/fd"))) - {orders_fd, answers_fd}:
+            # One was the listing's own.
+            with contextlib.suppress(OSError):
+                os.close(fd)
         tracer = _Tracer(worker, orders_fd, answers_fd)
         if os.read(orders_fd, 1) and tracer.seize():
             os.set_blocking(orders_fd, False)
