@@ -25,7 +25,18 @@ from tuitune.sources.source import Source
 from tuitune.store.run_directory import RunDirectory, RunSettings
 from tuitune.study.document import as_document, load_study, study_from_dict
 from tuitune.study.plan import Plan
-from tuitune.study.schema import MAX_COMPILE_JOBS, Benchmark, Check, Compile, Range, Roofline, Search, Select, Study
+from tuitune.study.schema import (
+    MAX_COMPILE_JOBS,
+    Benchmark,
+    Check,
+    Compile,
+    Range,
+    Roofline,
+    Search,
+    Select,
+    Study,
+    Tolerance,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,6 +61,7 @@ __all__ = [
     "Status",
     "Study",
     "StudyError",
+    "Tolerance",
     "TuituneError",
     "Verdict",
     "compare",

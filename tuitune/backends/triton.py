@@ -126,7 +126,7 @@ class TritonBackend(CubinBackend):
                 raise UnavailableError(f"the argument '{name}' is of {typed.dtype}, which Triton does not have")
             signature[name] = "*" * is_array + _TYPES[typed.dtype.name]
             arguments.append({"array": name} if is_array else {"bytes": typed.tobytes().hex()})
-            aligned = is_array or (is_integer and value % 16 == 0)
+            aligned = value.ctypes.data % 16 == 0 if is_array else is_integer and value % 16 == 0
             if aligned and specialised and not parameter.do_not_specialize_on_alignment:
                 attributes[(index,)] = _DIVISIBLE
         return self._triton.compiler.ASTSource(self._kernel, signature, constants, attributes), arguments

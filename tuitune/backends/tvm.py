@@ -28,6 +28,9 @@ from tuitune.workers.child.cpu import cpu_identity
 from tuitune.workers.child.tools import last_line
 from tuitune.workers.child.user_code import import_file, locate, summarise, trace_of
 
+# The code that TVM generates counts on it.
+ALIGNMENT_BYTES = 64
+
 
 @dataclass
 class TvmOptions:
@@ -145,26 +148,37 @@ class _Function(Kernel):
     def __init__(self, tvm: Any, device: Any, function: Any, arguments: Arguments, *, on_host: bool) -> None:
         import numpy as np
 
+        from tuitune.backends.packed import refuse_overlaps, refuse_strides
+
+        refuse_strides(arguments, "TVM")
         self._device, self._on_host = device, on_host
-        self._copies: list[tuple[Any, Any]] = []
+        # By identity: one array under two names is one tensor.
+        self._copies: dict[int, tuple[Any, Any]] = {}
         values = []
-        for value in arguments.values():
+        for name, value in arguments.items():
             if not isinstance(value, np.ndarray):
                 values.append(value.item() if isinstance(value, np.generic) else value)
-            elif on_host and value.dtype.type.__module__ == "numpy" and value.flags.c_contiguous:
+            elif on_host and value.size and value.ctypes.data % ALIGNMENT_BYTES:
+                raise UnavailableError(
+                    f"the argument '{name}' is a view that is not aligned to {ALIGNMENT_BYTES} bytes, as TVM needs. "
+                    "Make it with .copy()."
+                )
+            elif on_host and value.dtype.type.__module__ == "numpy":
                 # The harness's own buffer, so that its fences show a stray write.
                 values.append(tvm.runtime.from_dlpack(value))
             else:
-                values.append(tvm.runtime.tensor(value, device))
-                self._copies.append((value, values[-1]))
+                refuse_overlaps(arguments, "TVM")
+                if id(value) not in self._copies:
+                    self._copies[id(value)] = value, tvm.runtime.tensor(value, device)
+                values.append(self._copies[id(value)][1])
         super().__init__(functools.partial(function, *values))
 
     def upload(self) -> None:
-        for array, tensor in self._copies:
+        for array, tensor in self._copies.values():
             tensor.copyfrom(array)
 
     def download(self) -> None:
-        for array, tensor in self._copies:
+        for array, tensor in self._copies.values():
             array[...] = tensor.numpy()
 
     def time(self, calls: int) -> float:

@@ -81,13 +81,26 @@ class Benchmark(LaneSettings, kw_only=True):
     isolation: Isolation = "auto"
 
 
+class Tolerance(Section, kw_only=True):
+    """For one output, be it of floats or of integers."""
+
+    # Default: that of [check] for floats, and 0 for integers.
+    rtol: NotNegative | None = None
+    # Default: that of [check] for floats, and 0 for integers.
+    atol: NotNegative | None = None
+
+
 class Check(Section, kw_only=True):
-    """An output passes within `atol + rtol * abs(expected)`."""
+    """A float passes within `atol + rtol * abs(expected)`."""
 
     # Default: by the output's type.
     rtol: NotNegative | None = None
-    # Default: `rtol` times the median size of the expected values.
+    # Default: `rtol` times the median size of the expected values, without a mask's.
     atol: NotNegative | None = None
+    # Tolerances for single outputs, by name. A part of one is named as in "return[1]" or "particles.mass".
+    outputs: dict[str, Tolerance] = {}
+    # Arguments that a kernel may leave in any state.
+    scratch: list[str] = []
 
 
 class Roofline(Section, kw_only=True):

@@ -40,6 +40,9 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     harness: str | None
     rtol: float | None
     atol: float | None
+    # Each as its `rtol` and `atol`.
+    output_tolerances: dict[str, tuple[float | None, float | None]]
+    scratch: list[str]
     sampling: dict[str, Any]
     needs_time: bool
     device_env: str | None
@@ -50,6 +53,11 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     artifact_name: str
     # Whether a candidate runs in the worker's own process.
     shares_process: bool
+
+    @property
+    def check_keys(self) -> tuple[object, ...]:
+        """All that the study says of what is right."""
+        return self.rtol, self.atol, self.output_tolerances, self.scratch
 
     def lane(self, lane: Lane) -> LaneRecipe:
         return self.compile if lane == "compile" else self.benchmark

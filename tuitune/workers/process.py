@@ -82,7 +82,8 @@ class Worker:
         try:
             self._keeper = subprocess.Popen(
                 [*worker_command(python, package), *map(str, fds)],
-                env={**os.environ, **env},
+                # PYTHONOPTIMIZE would turn off the `assert` in a check.
+                env={name: value for name, value in os.environ.items() if name != "PYTHONOPTIMIZE"} | env,
                 stdin=subprocess.DEVNULL,
                 stdout=their_output_fd,
                 stderr=their_output_fd,

@@ -26,6 +26,8 @@ def setup_for(recipe: Recipe, lane: Lane, device: str, cores: list[int]) -> Setu
         harness=recipe.harness,
         rtol=recipe.rtol,
         atol=recipe.atol,
+        output_tolerances=recipe.output_tolerances,
+        scratch=recipe.scratch,
         sampling=recipe.sampling,
         needs_time=recipe.needs_time,
         measures=lane == "benchmark",

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tuitune.backends import Arguments, UnavailableError
+from tuitune.backends.c.structures import COMPLEX_TYPES, structure_of
 
 SCALAR_TYPES: dict[str, Any] = {
     name: getattr(ctypes, f"c_{known}")
@@ -22,8 +23,14 @@ SCALAR_TYPES: dict[str, Any] = {
         "size_t": "size_t",
     }.items()
 }
-RETURN_TYPES = {"void": None, **SCALAR_TYPES}
-_DTYPES = {"float": "float32", "double": "float64"}
+_COMPLEX_DTYPES = {
+    spelling: dtype
+    for real, dtype in (("float", "complex64"), ("double", "complex128"))
+    for word in ("complex", "_Complex")
+    for spelling in (f"{real} {word}", f"{word} {real}")
+}
+RETURN_TYPES = {"void": None, **SCALAR_TYPES, **{name: COMPLEX_TYPES[dtype] for name, dtype in _COMPLEX_DTYPES.items()}}
+_DTYPES = {"float": "float32", "double": "float64", **_COMPLEX_DTYPES}
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _QUALIFIER = re.compile(r"\b(?:const|volatile|register|restrict|__restrict|__restrict__)\b")
 
@@ -55,6 +62,8 @@ class Signature(NamedTuple):
         declared = [*self.parameters, *[""] * len(arguments)]
         function.restype = RETURN_TYPES[self.returns]
         call = functools.partial(function, *map(self._as_c_value, arguments, arguments.values(), declared))
+        if dtype := _COMPLEX_DTYPES.get(self.returns):
+            return lambda: np.frombuffer(bytes(call()), dtype)[0], call
         # ctypes widens a float to a double, which would be checked as one.
         return (lambda: np.float32(call())) if self.returns == "float" else call, call
 
@@ -63,11 +72,25 @@ class Signature(NamedTuple):
 
         is_pointer, needed = declared.endswith("*"), _DTYPES.get(declared.removesuffix("*"))
         if isinstance(value, np.ndarray):
-            if needed and is_pointer and value.dtype.name in _DTYPES.values() and value.dtype != needed:
+            # Complex numbers may well be taken as pairs of floats.
+            is_alike = needed and value.dtype.name in _DTYPES.values() and value.dtype.kind == np.dtype(needed).kind
+            if is_pointer and is_alike and value.dtype != needed:
                 raise self._mismatch(name, f"an array of {value.dtype}", declared, f"Make it with dtype=np.{needed}.")
             if needed and not is_pointer:
                 raise self._mismatch(name, "an array", declared, "Arguments are passed in order, not by name.")
             return ctypes.c_void_p(value.ctypes.data)
+        if isinstance(value, (list, tuple)) and all(isinstance(item, (np.ndarray, list, tuple)) for item in value):
+            if needed:
+                raise self._mismatch(name, "a list of arrays", declared, "It is passed as an array of pointers.")
+            items = [self._as_c_value(f"{name}[{index}]", item, declared[:-1]) for index, item in enumerate(value)]
+            return (ctypes.c_void_p * len(items))(*(ctypes.cast(item, ctypes.c_void_p) for item in items))
+        if type(value) is complex or (type(value) in (int, float) and declared in _COMPLEX_DTYPES):
+            value = np.dtype(_COMPLEX_DTYPES.get(declared, "complex128")).type(value)
+        if isinstance(value, np.generic) and (value.dtype.kind == "c" or value.dtype.names):
+            if is_pointer or declared in SCALAR_TYPES or (needed and value.dtype != needed):
+                advice = "Make it an array of one." if is_pointer else "Give it the same type."
+                raise self._mismatch(name, f"one {value.dtype}", declared, advice)
+            return structure_of(name, value)
         if isinstance(value, np.generic) and value.dtype.kind in "biuf" and value.dtype != np.float16:
             dtype: Any = value.dtype
             if needed and dtype != needed and not is_pointer:

@@ -14,11 +14,15 @@ import numpy as np
 from tuitune.backends import Arguments, CandidateError, Kernel, UnavailableError
 from tuitune.backends.cuda.device import STREAM, Gpu
 from tuitune.backends.cuda.launch import Launch
+from tuitune.backends.packed import refuse_containers
 from tuitune.workers.child.channel import board
+from tuitune.workers.child.measuring.layout import lay_out
 
 # On each side of an array. The GPU maps memory in pages of 2 MB, so a nearer stray write does not fault.
 FENCE_BYTES = 1 << 16
 _CANARY = 0xA5
+# Of what the driver allocates.
+_ALIGNMENT_BYTES = 256
 
 
 class CudaKernel(Kernel):
@@ -32,11 +36,11 @@ class CudaKernel(Kernel):
             self._held = self._held.pop_all()
 
     def upload(self) -> None:
-        for _, array, pointer in self._buffers.values():
+        for _, array, pointer in self._buffers:
             self._gpu.call("cuMemcpyHtoD", pointer, array.ctypes.data, array.nbytes)
 
     def download(self) -> None:
-        for name, array, pointer in self._buffers.values():
+        for name, array, pointer in self._buffers:
             self._check_fence(pointer - FENCE_BYTES, f"before the start of '{name}'")
             self._check_fence(pointer + array.nbytes, f"past the end of '{name}'")
             self._gpu.call("cuMemcpyDtoH", array.ctypes.data, pointer, array.nbytes)
@@ -76,24 +80,34 @@ class CudaKernel(Kernel):
         return function
 
     def _bind(self, function: Any, launch: Launch, arguments: Arguments) -> None:
-        # By identity: one array under two names is one buffer.
-        arrays = {id(value): (name, value) for name, value in arguments.items() if isinstance(value, np.ndarray)}
-        self._buffers = {key: (name, array, self._allocate(array.nbytes)) for key, (name, array) in arrays.items()}
+        refuse_containers(arguments, "a GPU kernel")
+        # Whole stretches of memory are copied, so that views keep their strides, alignment and overlap.
+        arrays = {name: value for name, value in arguments.items() if isinstance(value, np.ndarray)}
+        stretches, views = lay_out(list(arrays.values()))
+        names = {view.stretch: name for name, view in reversed(list(zip(arrays, views)))}
+        # They keep the stretches alive.
+        self._arrays = arrays
+        self._buffers = [
+            (names[index], stretch.memory(), self._allocate(stretch.size_bytes, stretch.address % _ALIGNMENT_BYTES))
+            for index, stretch in enumerate(stretches)
+        ]
+        self._pointers = {name: self._buffers[view.stretch][2] + view.offset_bytes for name, view in zip(arrays, views)}
         if launch.arguments is None:
             self._values = self._in_order(function, arguments)
         else:
-            self._values = [self._described(each, arguments) for each in launch.arguments]
+            self._values = [self._described(each) for each in launch.arguments]
         self._addresses = np.array([value.ctypes.data for value in self._values], np.uint64)
         shape = (*launch.grid, *launch.block, launch.dynamic_shared_bytes)
         self._launch = functools.partial(
             self._gpu.call, "cuLaunchKernel", function, *shape, STREAM, self._addresses.ctypes.data, 0
         )
 
-    def _allocate(self, size_bytes: int) -> int:
-        pointer = int(self._gpu.call("cuMemAlloc", size_bytes + 2 * FENCE_BYTES))
+    def _allocate(self, size_bytes: int, offset_bytes: int = 0) -> int:
+        whole_bytes = offset_bytes + size_bytes + 2 * FENCE_BYTES
+        pointer = int(self._gpu.call("cuMemAlloc", whole_bytes))
         self._held.callback(self._gpu.call, "cuMemFree", pointer)
-        self._gpu.call("cuMemsetD8", pointer, _CANARY, size_bytes + 2 * FENCE_BYTES)
-        return pointer + FENCE_BYTES
+        self._gpu.call("cuMemsetD8", pointer, _CANARY, whole_bytes)
+        return pointer + FENCE_BYTES + offset_bytes
 
     def _check_fence(self, pointer: int, place: str) -> None:
         fence = np.empty(FENCE_BYTES, np.uint8)
@@ -101,9 +115,9 @@ class CudaKernel(Kernel):
         if touched := int(np.count_nonzero(fence != _CANARY)):
             raise CandidateError(f"Wrote out of bounds, {place} ({touched:,} bytes or more)")
 
-    def _described(self, described: dict[str, Any], arguments: Arguments) -> Any:
+    def _described(self, described: dict[str, Any]) -> Any:
         if "array" in described:
-            return np.array(self._buffers[id(arguments[described["array"]])][2], np.uint64)
+            return np.array(self._pointers[described["array"]], np.uint64)
         if "bytes" in described:
             # Padded, since the driver reads as many bytes as the kernel declares.
             return np.frombuffer(bytes.fromhex(described["bytes"]).ljust(8, b"\0"), np.uint8)
@@ -118,9 +132,11 @@ class CudaKernel(Kernel):
         values = []
         for (name, given), size in zip(arguments.items(), sizes):
             if isinstance(given, np.ndarray):
-                value = self._described({"array": name}, arguments)
+                value = self._described({"array": name})
             elif type(given) in (int, bool, float) and size in (2, 4, 8):
                 value = np.array(given, f"{'f' if isinstance(given, float) else 'i'}{size}")
+            elif type(given) is complex and size in (8, 16):
+                value = np.array(given, f"c{size}")
             else:
                 value = np.array(given if given is not None else 0)
             if value.nbytes != size:

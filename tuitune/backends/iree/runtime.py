@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tuitune.backends import Arguments, CandidateError, Kernel, UnavailableError
+from tuitune.backends.packed import refuse_overlaps, refuse_strides
 from tuitune.backends.sdk import require
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.user_code import summarise
@@ -47,6 +48,8 @@ class Runtime:
             ) from error
 
     def load(self, path: Path, name: str, arguments: Arguments) -> Kernel:
+        refuse_strides(arguments, "IREE")
+        refuse_overlaps(arguments, "IREE")
         iree = self._iree
         device, instance = iree.get_device(self._driver), iree.VmInstance()
         module = iree.VmModule.copy_buffer(instance, path.read_bytes())
@@ -75,19 +78,23 @@ class _Function(Kernel):
     def upload(self) -> None:
         iree = self._iree
         self._inputs = iree.VmVariantList(len(self._arguments))
-        self._views = {}
+        # By identity: one array under two names is one buffer.
+        self._views: dict[int, tuple[Any, Any]] = {}
         for name, value in self._arguments.items():
             if isinstance(value, np.ndarray):
-                self._views[name] = self._to_device(name, value)
-                self._inputs.push_ref(self._views[name].ref)
+                if id(value) not in self._views:
+                    self._views[id(value)] = value, self._to_device(name, value)
+                self._inputs.push_ref(self._views[id(value)][1].ref)
             elif isinstance(value, (int, np.integer, np.bool_)):
                 self._inputs.push_int(int(value))
+            elif isinstance(value, (complex, np.complexfloating, np.void)) or not hasattr(value, "__float__"):
+                raise UnavailableError(f"the argument '{name}' is a {type(value).__name__}, which IREE cannot be given")
             else:
                 self._inputs.push_float(float(value))
 
     def download(self) -> None:
-        for name, view in self._views.items():
-            np.copyto(self._arguments[name], self._to_host(view))
+        for array, view in self._views.values():
+            np.copyto(array, self._to_host(view))
 
     def _fetch(self, run: Any) -> Any:
         try:

@@ -13,6 +13,7 @@ import numpy as np
 
 from tuitune.backends import Arguments, CandidateError, Kernel, UnavailableError, run_tool
 from tuitune.backends.nki.options import SDK_ADVICE, NkiOptions
+from tuitune.backends.packed import refuse_overlaps, refuse_strides
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.user_code import summarise
 
@@ -49,6 +50,10 @@ class Core:
             )
 
     def load(self, neff: Path, description: dict[str, Any], arguments: Arguments) -> Kernel:
+        refuse_strides(arguments, "the Neuron runtime")
+        # It copies even one array under two names twice.
+        apart = {name: value.view() for name, value in arguments.items() if isinstance(value, np.ndarray)}
+        refuse_overlaps(apart, "the Neuron runtime")
         board.command(f"run {neff} on a Neuron core")
         return _Model(self, self._model_type.load_from_neff(str(neff)), neff, description, arguments)
 

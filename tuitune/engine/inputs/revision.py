@@ -55,7 +55,7 @@ def _settings_of(plan: Plan, recipe: Recipe) -> dict[str, str]:
     lanes = study.compile, study.benchmark
     # A variable's value may be a secret.
     compiling, measuring = ((lane.python, lane.env and secret_digest(lane.env)) for lane in lanes)
-    method = MEASURING_VERSION, recipe.sampling, recipe.rtol, recipe.atol, recipe.device_env, recipe.harness
+    method = MEASURING_VERSION, recipe.sampling, recipe.check_keys, recipe.device_env, recipe.harness
     measure_options = {key: value for key, value in options.items() if key not in plan.backend.build_options}
     return {
         "compile": hash_of(study.backend, options, compiling, recipe.build_files),
@@ -99,6 +99,8 @@ def recipe_for(plan: Plan, files: dict[str, str], outputs: Collection[str] = ())
         harness=study.harness,
         rtol=study.check.rtol,
         atol=study.check.atol,
+        output_tolerances={name: (own.rtol, own.atol) for name, own in sorted(study.check.outputs.items())},
+        scratch=sorted(study.check.scratch),
         sampling={key: getattr(study.benchmark, key) for key in ("warmup", "iterations", "sample_time_s", "reset")},
         needs_time=plan.needs_time,
         device_env=study.benchmark.device_env or backend.device_env,

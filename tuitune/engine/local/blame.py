@@ -87,4 +87,4 @@ def _same_files(first: Result, second: Result) -> bool:
 
 def _identity(job: Job) -> str:
     recipe = job.recipe
-    return hash_of(job.params, job.workload, job.bundle, recipe.options, recipe.rtol, recipe.atol, recipe.benchmark.env)
+    return hash_of(job.params, job.workload, job.bundle, recipe.options, recipe.check_keys, recipe.benchmark.env)

@@ -47,6 +47,9 @@ class Setup(NamedTuple):
     harness: Optional[str]
     rtol: Optional[float]
     atol: Optional[float]
+    # Each as its `rtol` and `atol`.
+    output_tolerances: dict[str, tuple[Optional[float], Optional[float]]]
+    scratch: list[str]
     sampling: dict[str, Any]
     needs_time: bool
     # Whether the worker is of the benchmark lane.
@@ -130,6 +133,16 @@ class Declared(NamedTuple):
 class Ready(NamedTuple):
     facts: dict[str, str]
     dumps_stack: bool
+
+
+class Precision(NamedTuple):
+    """Of an output whose type the kernel chose, and whose tolerance follows that type."""
+
+    output: str
+    type_name: str
+    rtol: float
+    # The least default of any type that it would pass with.
+    least_rtol: float
 
 
 class Done(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuitune.workers.child.backend import CandidateError
-from tuitune.workers.child.measuring.containers import Saved, parts_of
+from tuitune.workers.child.checking.containers import Saved, parts_of
 from tuitune.workers.child.measuring.layout import Bytes, View
 from tuitune.workers.child.measuring.pristine import Pristine
 

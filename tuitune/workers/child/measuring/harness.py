@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import pickle
-from collections.abc import Callable, Mapping
+import random
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,10 +15,14 @@ from typing import Any
 import numpy as np
 
 from tuitune.workers.child.backend import Arguments, Skip, UnavailableError, WrongError
+from tuitune.workers.child.checking.float_mode import usual_float_mode
+from tuitune.workers.child.checking.outputs import leaves_of, tree_of
+from tuitune.workers.child.checking.tolerance import Tolerance, Tolerances
 from tuitune.workers.child.measuring.buffers import Buffers
-from tuitune.workers.child.measuring.check import compare
+from tuitune.workers.child.measuring.expectation import Expectation
+from tuitune.workers.child.measuring.layout import zeros_like
 from tuitune.workers.child.measuring.pristine import Pristine
-from tuitune.workers.child.messages import Setup
+from tuitune.workers.child.messages import Precision, Setup
 from tuitune.workers.child.user_code import import_file, locate, summarise, trace_of
 
 # The same inputs in every run, so that runs can be compared.
@@ -24,15 +32,16 @@ INPUT_SEED = 0
 @dataclass
 class Inputs:
     arguments: Pristine
-    expected: dict[str, Any] | None = None
+    expected: Expectation | None = None
     skip_reason: str | None = None
 
 
 class Harness:
-    def __init__(self, path: Path | None, rtol: float | None, atol: float | None) -> None:
+    def __init__(self, path: Path | None, tolerances: Tolerances, scratch: Sequence[str]) -> None:
         module = import_file(path) if path else None
         self.name = path.name if path else ""
-        self._tolerances = rtol, atol
+        self.tolerances = tolerances
+        self._scratch = scratch
         self._arguments: Callable[..., Any] | None = getattr(module, "arguments", None)
         self._reference: Callable[..., Any] | None = getattr(module, "reference", None)
         self._check: Callable[..., Any] | None = getattr(module, "check", None)
@@ -74,32 +83,49 @@ class Harness:
         if self._arguments is None:
             return Inputs(Pristine.of({}))
         try:
-            arguments = Pristine.of(self._call(self._arguments, workload, np.random.default_rng(INPUT_SEED)))
+            arguments = Pristine.of(self._make_arguments(workload, INPUT_SEED))
             buffers = Buffers(arguments)
             expected = self._call(self._reference, buffers.arguments) if self._reference else None
         except Skip as skip:
             return Inputs(Pristine.of({}), skip_reason=str(skip))
-        arrays = list(buffers.changeable())
-        if expected is not None and (not expected or not set(expected) <= {*arrays, "return"}):
+        self._refuse_unknown_names(buffers, expected)
+        with usual_float_mode():
+            return Inputs(arguments, None if expected is None else Expectation.of(expected, buffers))
+
+    def _refuse_unknown_names(self, buffers: Buffers, expected: Mapping[str, Any] | None) -> None:
+        possible = [*buffers.changeable(), "return"]
+        if expected is not None and (not expected or not set(expected) <= set(possible)):
             raise UnavailableError(
                 f"{self.name}: reference() returns {', '.join(map(repr, expected)) or 'no outputs'}, "
-                f"but the outputs can be {', '.join(map(repr, [*arrays, 'return']))}"
+                f"but the outputs can be {', '.join(map(repr, possible))}"
             )
-        return Inputs(arguments, expected)
+        for name in self._scratch:
+            if name not in buffers.arguments or name in (expected or ()):
+                why = "an output of reference()" if name in (expected or ()) else f"no argument of {self.name}'s"
+                raise UnavailableError(f"'check.scratch' lists '{name}', which is {why}")
+        outputs = list(expected or possible)
+        for path in self.tolerances.by_output:
+            if re.split(r"[.\[]", path)[0] not in outputs:
+                raise UnavailableError(
+                    f"'check.outputs' names '{path}', but the outputs are {', '.join(map(repr, outputs))}"
+                )
 
     def blank_arguments(self, workload: dict[str, Any]) -> Arguments:
         """Zeros that nothing writes to take no memory."""
-        rng = np.random.default_rng(INPUT_SEED)
-        arguments = self._call(self._arguments, workload, rng) if self._arguments else {}
+        arguments = self._make_arguments(workload, INPUT_SEED)
         return {
-            name: np.zeros(value.shape, value.dtype) if isinstance(value, np.ndarray) else value
-            for name, value in arguments.items()
+            name: zeros_like(value) if isinstance(value, np.ndarray) else value for name, value in arguments.items()
         }
+
+    def _make_arguments(self, workload: dict[str, Any], seed: int) -> Arguments:
+        with _seeded(seed) as rng:
+            return self._call(self._arguments, workload, rng) if self._arguments else {}
 
     def _call(self, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
         where = f"{self.name}: {function.__name__}()"
         try:
-            result = function(*arguments)
+            with usual_float_mode():
+                result = function(*arguments)
         except Skip:
             raise
         except (Exception, SystemExit) as error:
@@ -108,22 +134,58 @@ class Harness:
             raise UnavailableError(f"{where} must return a dict by name, not {type(result).__name__}")
         return dict(result)
 
-    def check(self, inputs: Inputs, buffers: Buffers, returned: Any) -> None:
-        outputs = {**buffers.changeable(), "return": returned}
-        for name, expected in (inputs.expected or {}).items():
-            compare(name, outputs[name], expected, *self._tolerances)
-        if self._check is None:
-            return
+    def check(self, inputs: Inputs, buffers: Buffers, returned: Any) -> list[Precision]:
+        """Raises WrongError. Returns what the types that the kernel chose have done to its tolerances."""
+        with usual_float_mode():
+            expected = inputs.expected
+            precisions = expected.check(buffers, returned, self.tolerances, self._scratch) if expected else []
+            if self._check:
+                self._hear(
+                    self._check, Buffers(inputs.arguments).arguments, {**buffers.changeable(), "return": returned}
+                )
+        return precisions
+
+    def _hear(self, check: Callable[..., Any], arguments: Arguments, outputs: dict[str, Any]) -> None:
+        if sys.flags.optimize:
+            raise UnavailableError(
+                f"{self.name}: PYTHONOPTIMIZE would turn off each `assert` of check(). Take it out of 'benchmark.env'."
+            )
         try:
-            verdict = self._check(Buffers(inputs.arguments).arguments, outputs)
+            verdict = check(arguments, outputs)
+            # A generator has checked nothing yet.
+            verdict = list(verdict) if isinstance(verdict, Iterator) else verdict
         except Skip:
             raise
         except Exception as error:
             summary = summarise(error) if str(error).strip() else locate(error)
             raise WrongError(summary, trace=trace_of(error)) from None
-        if isinstance(verdict, (bool, np.bool_)) and not verdict:
-            raise WrongError("check() returned False")
+        said = [leaf.values for leaf in leaves_of(tree_of(verdict)) if not leaf.is_nothing]
+        answers = [values for values in said if values.dtype == np.bool_]
+        if said and not answers:
+            raise UnavailableError(
+                f"{self.name}: check() returns {type(verdict).__name__}, which says neither right nor wrong. "
+                "Have it raise if the outputs are wrong, or return booleans."
+            )
+        count = sum(values.size for values in answers)
+        if refusals := count - sum(map(np.count_nonzero, answers)):
+            raise WrongError("check() returned False" + (f" for {refusals:,} of {count:,} values" if count > 1 else ""))
+
+
+@contextlib.contextmanager
+def _seeded(seed: int) -> Iterator[np.random.Generator]:
+    """Also the generators that a harness may use in its place, since different workers' outputs are compared."""
+    states = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed)
+    if manual_seed := getattr(sys.modules.get("torch"), "manual_seed", None):
+        manual_seed(seed)
+    try:
+        yield np.random.default_rng(seed)
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
 
 
 def make_harness(setup: Setup) -> Harness:
-    return Harness(Path(setup.study_dir, setup.harness) if setup.harness else None, setup.rtol, setup.atol)
+    tolerances = Tolerances(Tolerance(setup.rtol, setup.atol), setup.output_tolerances)
+    return Harness(Path(setup.study_dir, setup.harness) if setup.harness else None, tolerances, setup.scratch)

@@ -76,6 +76,14 @@ def lay_out(arrays: Sequence[NDArray[Any]]) -> tuple[list[Stretch], list[View]]:
     return stretches, [views[index] for index in range(len(arrays))]
 
 
+def zeros_like(array: NDArray[Any]) -> NDArray[Any]:
+    """With its strides, and as aligned as a candidate's copy of it would be, up to 16 bytes."""
+    if array.dtype.hasobject:
+        return np.zeros_like(array)
+    (stretch,), (view,) = lay_out([array])
+    return view.of(np.zeros(stretch.size_bytes + 16, np.uint8)[(stretch.page_offset_bytes or 0) % 16 :])
+
+
 def _whole(array: NDArray[Any]) -> NDArray[Any]:
     """The array that it was cut from. `as_strided` puts another kind of object between the two."""
     whole, link = array, array.base

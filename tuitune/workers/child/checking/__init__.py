@@ -1,0 +1,1 @@
+"""Whether the outputs of a call are right."""
