@@ -1,6 +1,5 @@
 """What the vendors' compilers read and heed."""
 
-import os
 import shutil
 
 import pytest
@@ -57,15 +56,19 @@ def test_triton_has_helpers_in_a_parent_package_and_its_variables(project, monke
 
 
 @needs("tvm")
-def test_tvm_has_the_compiler_that_links_for_it(project):
-    example(project, "tvm-add")
-    for name in ("g++", "gcc", "c++", "cc"):
-        project.write(f"bin/{name}", f'#!/bin/sh\nexec {shutil.which(name)} "$@"\n').chmod(0o755)
-    project.env["PATH"] = f"{project.folder / 'bin'}:{os.environ['PATH']}"
-    assert [first_candidate(project)["cached"] for _ in range(2)] == [False, True]
-    for path in (project.folder / "bin").iterdir():
-        path.write_text(path.read_text() + "# upgraded\n")
-    assert not first_candidate(project)["cached"]
+def test_tvm_has_the_compiler_that_links_for_it(project, monkeypatch):
+    kernel = """
+        from tvm import te
+
+        def make(params, workload):
+            given = te.placeholder((4,), "float32")
+            return [given, te.compute((4,), lambda i: given[i] * 2)]
+    """
+    project.write("kernel.py", kernel)
+    project.write("study.toml", 'backend = "tvm"\n[space]\nCASE = [0]\n[tvm]\nsource = "kernel.py"\nfunction = "make"')
+    project.write("bin/linker", f'#!/bin/sh\nexec {shutil.which("c++")} "$@"\n').chmod(0o755)
+    monkeypatch.setenv("CXX", str(project.folder / "bin/linker"))
+    assert_noticed(project, lambda: project.edit("bin/linker", "exec", "# upgraded\nexec"))
 
 
 @needs("iree")
