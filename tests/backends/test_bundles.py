@@ -43,6 +43,13 @@ def test_each_sound_build_leaves_a_receipt(project, inputs):
             assert (is_intact(directory, bundle), is_intact(directory, bundle, "artifact")) == (False, True)
 
 
+def test_a_receipt_does_not_stand_for_a_build_whose_input_changed_under_it(project):
+    project.write("count", "0")
+    shell_study(project, "n=$(cat {study_dir}/count); echo $((n + 1)) | tee {study_dir}/count > {artifact}")
+    with slots_of(project) as slots:
+        assert [slots.build(0, "same").cached for _ in range(2)] == [False, False]
+
+
 def test_what_a_link_leads_to_is_an_input(project):
     project.write("script", "one")
     shell_study(project, "ln -s {study_dir}/scr''ipt {artifact}")

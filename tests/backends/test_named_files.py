@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tests.backends.builds import settle, shell_study
 from tests.engine.real_slots import slots_of
-from tests.kernels import reports
+from tests.kernels import command_study, reports
 from tuitune.backends.named_files import NamedFiles
 from tuitune.model.inputs import ABSENT, CHANGED
 from tuitune.study.shell import CommandTemplate
@@ -67,6 +67,14 @@ def test_a_measurement_that_times_out_has_named_its_files(project):
     with slots_of(project) as slots:
         measured = slots.measure(0, timeout_s=0.5)
         assert (measured.status, measured.read["bench.sh"]) == ("timeout", slots.digests("bench.sh")["bench.sh"])
+
+
+def test_a_candidate_that_writes_a_named_file_and_hangs_is_a_timeout(project):
+    project.write("log", "")
+    hang = "date | tee -a {study_dir}/log; sleep 1000"
+    command_study(project, hang, "X = [1]", extra="[benchmark]\ntimeout_s = 1\n")
+    project.run(status=1)
+    assert project.statuses() == {"timeout": 1}
 
 
 def test_only_a_traced_measurement_says_what_it_wrote(project, monkeypatch):

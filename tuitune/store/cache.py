@@ -56,9 +56,9 @@ class Manifest(msgspec.Struct):
     def is_current(self, study_dir: str) -> bool:
         if self.anchor and os.path.normpath(study_dir + "/.." * self.anchor.levels) != self.anchor.folder:
             return False
-        digests = self.dependencies | self.conditions
-        states = states_of(path_of(name, study_dir) for name in digests)
-        return all(state.digest == digest for state, digest in zip(states, digests.values(), strict=True))
+        wanted = [*self.dependencies.items(), *self.conditions.items()]
+        states = states_of(path_of(name, study_dir) for name, _ in wanted)
+        return all(state.digest == digest for state, (_, digest) in zip(states, wanted, strict=True))
 
 
 @dataclass(frozen=True)

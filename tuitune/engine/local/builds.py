@@ -120,9 +120,7 @@ class Builder:
         read = self._proof.digests([name for name in names if name not in held.files], study_dir, since_ns)
         # The session answers for these up to the job's start.
         read |= self._proof.digests(held.files.keys() & names, study_dir, started_ns)
-        if was_cut_short:
-            # Nor did it say what it wrote.
-            read = {name: digest for name, digest in read.items() if digest != CHANGED or name in declared}
+        read = self._proof.without_own_writes(read) if was_cut_short else read
         return read | result.read | {name: CHANGED for name in result.wrote if name in read}
 
 

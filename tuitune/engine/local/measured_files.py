@@ -35,7 +35,8 @@ class MeasuredFiles:
         names = sorted(named.difference(read, held.written_itself))
 
         def prove() -> None:
-            read.update(self._proof.digests(names, study_dir, started_ns))
+            proven = self._proof.digests(names, study_dir, started_ns)
+            read.update(self._proof.without_own_writes(proven) if result.limit else proven)
 
         await _aside_if_large(prove, (os.path.join(study_dir, name) for name in names))  # noqa: PTH118
         return read

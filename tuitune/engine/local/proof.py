@@ -1,5 +1,6 @@
 """Proving, after a job, that the files which it read did not change under it."""
 
+import collections
 import time
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -10,6 +11,8 @@ from tuitune.store.hashing import FileState, states_of
 
 # A file's date comes from a clock that can lag by a scheduler tick.
 CLOCK_LAG_NS = 20 * 10**6
+# More often than this, it is no edit that changes a file under jobs that are killed.
+_LIKELY_EDITS = 2
 
 
 class _Sighting(NamedTuple):
@@ -22,12 +25,19 @@ class FileProof:
 
     def __init__(self) -> None:
         self._seen: dict[str, _Sighting] = {}
+        self._changed_under_killed: collections.Counter[str] = collections.Counter()
 
     def digests(self, names: Iterable[str], study_dir: str, since_ns: int) -> dict[str, str]:
         """Each file's digest, or CHANGED unless it has been as it is now since `since_ns`, a `time.time_ns()`."""
         paths = {name: path_of(name, study_dir) for name in names}
         states = zip(paths.items(), states_of(paths.values()), strict=True)
         return {name: self._digest(path, state, since_ns) for (name, path), state in states}
+
+    def without_own_writes(self, read: dict[str, str]) -> dict[str, str]:
+        """For a job that was killed, and so did not say what it wrote."""
+        counts = self._changed_under_killed
+        counts.update(name for name, digest in read.items() if digest == CHANGED)
+        return {name: digest for name, digest in read.items() if digest != CHANGED or counts[name] <= _LIKELY_EDITS}
 
     def _digest(self, path: str, state: FileState, since_ns: int) -> str:
         earlier = self._seen.get(path)
