@@ -98,6 +98,7 @@ class Jobs:
     async def _run(self, lane: Lane, job: Job, urgency: Urgency, slot_name: str | None) -> Done:
         own_writes: collections.Counter[str] = collections.Counter()
         changed: list[str] = []
+        ever_changed: dict[str, None] = {}
         for tries in range(MAX_TRIES):
             traced = lane is self._benchmark and bool(changed) and tries >= TRACE_AFTER_TRIES
             result, slot = await lane.run(replace(job, traced=traced), urgency, slot_name)
@@ -107,11 +108,12 @@ class Jobs:
             own_writes = collections.Counter({name: own_writes[name] + 1 for name in written})
             self._inputs.add_outputs(lane.name, [name for name in written if traced or own_writes[name] >= OWN_WRITES])
             if changed := self._changed_inputs(lane, result):
+                ever_changed |= dict.fromkeys(changed)
                 await asyncio.sleep(SETTLE_S)
             elif not traced:
                 return Done(result, slot.name, self._inputs.used_by(lane.name, result, self._revision))
         raise RunError(
-            f"{', '.join(changed[:3]) or 'an input'} keeps changing while jobs read it, so no result can be trusted. "
+            f"{', '.join(list(ever_changed)[:3])} keeps changing while jobs read it, so no result can be trusted. "
             "If one of the study's commands writes it, have that write in the candidate's own folder."
         )
 

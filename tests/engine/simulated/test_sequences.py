@@ -1,6 +1,8 @@
 """The engine under random sequences of what a user can do, and under faults that those must expose."""
 
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -19,6 +21,13 @@ SEQUENCES = 500
 BATCHES = 5
 
 
+@pytest.fixture
+def folder(tmp_path):
+    """In memory where there is such a folder, which spares each sequence the disk's waits."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if Path("/dev/shm").is_dir() else tmp_path) as made:
+        yield Path(made)
+
+
 def play(folder, seeds):
     async def one(seed):
         await User(folder / str(seed), seed).go()
@@ -27,14 +36,14 @@ def play(folder, seeds):
         try:
             virtual_time.run(one(seed))
         except BaseException as error:
-            error.add_note(f"With the seed {seed}, in {folder / str(seed)}")
+            error.add_note(f"With the seed {seed}")
             raise
         shutil.rmtree(folder / str(seed))
 
 
 @pytest.mark.parametrize("batch", range(BATCHES))
-def test_no_order_of_edits_and_commands_breaks_an_invariant(tmp_path, batch):
-    play(tmp_path, range(batch, SEQUENCES, BATCHES))
+def test_no_order_of_edits_and_commands_breaks_an_invariant(folder, batch):
+    play(folder, range(batch, SEQUENCES, BATCHES))
 
 
 def results_are_dated_by_the_last_reload(patch):
@@ -116,7 +125,7 @@ def a_rerun_during_the_finals_is_dropped(patch):
         (a_rerun_during_the_finals_is_dropped, "a re-run was lost"),
     ],
 )
-def test_the_sequences_expose_a_fault_that_is_put_back(tmp_path, monkeypatch, fault, invariant):
+def test_the_sequences_expose_a_fault_that_is_put_back(folder, monkeypatch, fault, invariant):
     fault(monkeypatch)
     with pytest.raises(AssertionError, match=invariant):
-        play(tmp_path, range(SEQUENCES))
+        play(folder, range(SEQUENCES))

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from tuitune.engine.inputs.revision import LIMITS, NEEDS_TIME, Revision
 from tuitune.engine.inputs.study_copy import StudyCopy
@@ -25,9 +26,11 @@ _ID_CHARS = 12
 
 def is_source(name: str, directory: Path) -> bool:
     """Whether a file that a job was seen to read is the user's source, and not something installed or hidden."""
+    if name.startswith("/"):
+        return False
     path = Path(name)
     hidden = any(part.startswith(".") and part != ".." for part in path.parts)
-    if path.is_absolute() or hidden or {"site-packages", "__pycache__"} & set(path.parts):
+    if hidden or {"site-packages", "__pycache__"} & set(path.parts):
         return False
     try:
         return (directory / path).is_file() and (directory / path).stat().st_size <= MAX_FOUND_BYTES
@@ -48,26 +51,36 @@ class InputTracker:
         self._copy = copy
         self._today = recorder.table.facts.provenance
         self._toolchains: dict[str, str] = {}
+        self._last: dict[Lane, tuple[InputsUsed, tuple[str, ...]]] = {}
         self._changed_names: dict[str, None] = {}
 
     def used_by(self, lane: Lane, result: Result, revision: Revision) -> tuple[str, ...]:
         """Records a job's inputs, and returns their ids. Every file in `result.read` held still for the job."""
-        today, directory = self._today, revision.plan.directory
-        files = {name: today.files[name] for name in revision.declared(lane)} | result.read
+        parts = [lane, *[LIMITS] * bool(result.limit)]
+        if lane == "benchmark" and result.status is Status.OK and not result.samples_s:
+            # A command that reports what the objective needs is not timed.
+            parts.append(NEEDS_TIME)
+        seen = InputsUsed("", lane, result.read, {part: revision.settings[part] for part in parts}, result.toolchain)
+        # Most jobs read what the last one did, which can be hundreds of files.
+        last, ids = self._last.get(lane, (None, ()))
+        if seen != last or not self._today.holds(ids):
+            ids = self._record_job(seen, revision)
+            self._last[lane] = seen, ids
+        return ids
+
+    def _record_job(self, seen: InputsUsed, revision: Revision) -> tuple[str, ...]:
+        today, directory, lane = self._today, revision.plan.directory, seen.lane
+        files = {name: today.files[name] for name in revision.declared(lane)} | seen.files
         files = {name: digest for name, digest in files.items() if not self.is_output(lane, name, revision)}
         differing = [name for name, digest in files.items() if today.files.get(name) != digest]
         known = {name: hash_source(str(directory / name)) for name in differing if name in today.files}
         self.change({name: digest for name, digest in known.items() if digest != today.files[name]})
         declared = revision.recipe.files
         self._copy.add(revision.plan, [name for name in differing if name in declared or is_source(name, directory)])
-        parts = [lane, *[LIMITS] * bool(result.limit)]
-        if lane == "benchmark" and result.status is Status.OK and not result.samples_s:
-            # A command that reports what the objective needs is not timed.
-            parts.append(NEEDS_TIME)
         # The system's files are many, and the same for most candidates, so they are recorded apart.
         outside = {name: files.pop(name) for name in list(files) if name.startswith("/")}
-        sets = [InputsUsed("", lane, files, {part: revision.settings[part] for part in parts}, result.toolchain)]
-        return tuple(map(self._record, sets + [InputsUsed("", lane, outside)] * bool(outside)))
+        sets = [replace(seen, files=files)] + [InputsUsed("", lane, outside)] * bool(outside)
+        return tuple(map(self._record, sets))
 
     def is_output(self, lane: Lane, name: str, revision: Revision) -> bool:
         """What a build writes is still an input of a benchmark that names it, but not of one that only matches it."""
