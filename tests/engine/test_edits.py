@@ -1,5 +1,6 @@
 """Re-runs, and what an edit to the study's files does to the rows."""
 
+import os
 import subprocess
 
 import pytest
@@ -156,3 +157,29 @@ def test_a_workload_that_is_taken_out_has_no_verdict(project):
     project.edit("study.toml", "{ N = 1 }, ", "")
     project.tuitune("resume", project.out)
     assert [verdict["workload"] for verdict in project.export()["verdicts"]] == [{"N": 2}]
+
+
+def test_another_program_behind_a_benchmarks_name_measures_again(project):
+    command_study(project, "timer {X}")
+    for folder, prefix in (("old", ""), ("new", "1")):
+        project.write(f"../{folder}/timer", "#!/bin/sh\n" + reports("time_s", f"{prefix}$1")).chmod(0o755)
+    project.env["PATH"] = f"{project.root / 'old'}:{os.environ['PATH']}"
+    project.run()
+    project.env["PATH"] = f"{project.root / 'new'}:{project.env['PATH']}"
+    project.tuitune("resume", project.out)
+    assert [row["time_s"] for row in project.candidates()] == [11, 12, 13]
+
+
+def test_a_file_that_the_benchmark_names_and_itself_writes_is_no_input(project):
+    project.write("last", "")
+    command_study(project, f"date +%N | tee {{study_dir}}/last >&2; {TIMED}", extra="")
+    project.run()
+    assert (project.verdict()["kind"], attempts(project)) == ("winner", [1, 1, 1])
+
+
+def test_a_file_that_the_build_reads_and_itself_writes_is_no_input(project):
+    project.write("count", "0")
+    build = "n=$(cat {study_dir}/count); echo $((n + 1)) > {study_dir}/count; echo {X} > {artifact}"
+    command_study(project, TIMED, compile=build, inputs=["count"], extra="[compile]\njobs = 1\n")
+    project.run()
+    assert project.verdict()["kind"] == "winner"

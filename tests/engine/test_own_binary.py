@@ -64,3 +64,15 @@ def test_a_harness_with_a_typo_is_refused_and_the_sweep_goes_on(project):
     project.wait()
     assert project.statuses() == {"ok": 3}
     assert "harness.py" not in str(project.export()["run"]["notices"])
+
+
+def test_undoing_an_edit_builds_again_what_was_built_outside_the_folder(project):
+    project.write("source", "first\n")
+    build = "cp {study_dir}/source {study_dir}/built-{X}; touch {artifact}"
+    ship = "[select]\nfinalize = 'cp {study_dir}/built-{X} {study_dir}/shipped'\n"
+    command_study(project, reports("time_s", "{X}"), compile=build, extra=ship, inputs=["source"])
+    project.run()
+    for source in ("second", "first"):
+        project.write("source", f"{source}\n")
+        project.tuitune("resume", project.out)
+        assert lines(project, "shipped") == [source]

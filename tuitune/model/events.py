@@ -181,6 +181,8 @@ class Ended(BaseEvent, kw_only=True):
     made_from: MadeFrom | None = None
     # The hash of all that the build left.
     bundle: str | None = None
+    # The build also wrote files outside its folder, which a later one may have replaced.
+    built_outside: bool = False
     # The attempt whose folder holds the build and the logs, if this result is an earlier one that counts again.
     built_in: int = 0
     # Tells measurements apart, and stays when one is taken over. In format 1, the attempt did.

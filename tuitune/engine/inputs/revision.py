@@ -2,6 +2,8 @@
 
 import dataclasses
 import os
+import re
+import shutil
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -57,12 +59,20 @@ def _settings_of(plan: Plan, recipe: Recipe) -> dict[str, str]:
     compiling, measuring = ((lane.python, lane.env and secret_digest(lane.env)) for lane in lanes)
     method = MEASURING_VERSION, recipe.sampling, recipe.check_keys, recipe.device_env, recipe.harness
     measure_options = {key: value for key, value in options.items() if key not in plan.backend.build_options}
+    if plan.backend.external:
+        measure_options["programs"] = _programs_named(str(measure_options), recipe.benchmark.env.get("PATH"))
     return {
         "compile": hash_of(study.backend, options, compiling, recipe.build_files),
         "benchmark": hash_of(study.backend, recipe.builds, measure_options, measuring, method, recipe.measure_files),
         LIMITS: hash_of([(lane.timeout_s, lane.memory_mb) for lane in lanes]),
         NEEDS_TIME: str(recipe.needs_time),
     }
+
+
+def _programs_named(text: str, search_path: str | None) -> list[str]:
+    """Where PATH leads for each word that names a program. A job proves their content, but not that."""
+    found = filter(None, (shutil.which(word, path=search_path) for word in set(re.findall(r"[\w.+-]+", text))))
+    return sorted(str(Path(program).parent.resolve() / Path(program).name) for program in found)
 
 
 def chosen_options(options: Any) -> dict[str, Any]:

@@ -63,7 +63,7 @@ class Results:
 
     def restore(self, rows: Iterable[int]) -> None:
         """Gives each row back its latest result whose inputs are today's again, if it has one."""
-        found = [earlier for row in rows if (earlier := self._history.current_again(row))]
+        found = [earlier for row in rows if (earlier := self._history.current_again(row)) and not earlier.built_outside]
         for earlier in sorted(found, key=lambda result: result.duplicate_of is not None):
             row, table = earlier.id, self._table
             same = [each for each in self._measured(earlier.key) if table.measurement[each] == earlier.measurement]
@@ -86,6 +86,7 @@ class Results:
             key=self.key_of(row, built.result) if measured else 0,
             made_from=MadeFrom(built.inputs, measured.inputs if measured else ()),
             bundle=built.result.bundle,
+            built_outside=_wrote_outside(built.result),
             measurement=self._table.facts.result_count + 1,
         )
         if last.status is not Status.OK:
@@ -148,6 +149,7 @@ class Results:
             commands=[*built.result.commands, *measured.commands[len(built.result.commands) :]],
             made_from=MadeFrom(built.inputs, measured.made_from.measure),
             built_in=0,
+            built_outside=_wrote_outside(built.result),
         )
 
     def _end(self, event: Ended, knows_build: bool = True) -> None:
@@ -183,7 +185,13 @@ class Results:
         event = replace(original, id=row, attempt=own.attempt, duplicate_of=original.id, cached=own.cached)
         made_from = own.made_from and original.made_from and MadeFrom(own.made_from.build, original.made_from.measure)
         built = {name: own.metrics[name] for name in own.built_metrics if name in own.metrics}
-        event = replace(event, made_from=made_from, built_in=own.built_in, metrics=original.metrics | built)
+        event = replace(
+            event,
+            made_from=made_from,
+            built_in=own.built_in,
+            built_outside=own.built_outside,
+            metrics=original.metrics | built,
+        )
         if event.status is Status.OK and (wrong := self._wrong_before(event, knows_build=False)):
             event = replace(_failed(event, Status.WRONG, _as_recalled(wrong)), duplicate_of=None)
         self._record(event)
@@ -199,6 +207,10 @@ class Results:
             self._duplicates.setdefault(original, {})[row] = None
         elif key := int(self._table.key[row]):
             self._originals.setdefault(key, {})[row] = None
+
+
+def _wrote_outside(built: Result) -> bool:
+    return built.status is Status.OK and bool(set(built.wrote) - set(built.appended))
 
 
 def _failed(event: Ended, status: Status, error: Failure) -> Ended:
