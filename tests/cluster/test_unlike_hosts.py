@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster.hosts import CORE, facts_of, finish, has_mount_namespaces, notice
+from tests.cluster.hosts import CORE, finish, has_mount_namespaces, notice
 from tests.support import NO_FINALS, QUICK, wait_until
 from tuitune.engine.cluster.compatibility import MachineKind, choose_kind
 from tuitune.engine.cluster.messages import Offer
@@ -71,7 +71,7 @@ def test_unlike_devices_are_named_warned_of_and_kept_apart_and_an_unfit_host_is_
     assert "newer has 99" in said
     assert re.search(r"Not used: box(-2)?: the C compiler 'no-cc' was not found", said)
     assert all(words in notice(project, "unlike benchmark") for words in ("Another CPU", *devices))
-    assert {probe.device for probe in facts_of(project).drift} == devices
+    assert {event["device"] for event in project.events("probed")} == devices
     assert len({event["slot"] for event in project.events("sampled") if event["purpose"] == "finals"} & devices) == 1
 
 

@@ -11,8 +11,8 @@ def test_every_measure_agrees_on_which_value_is_better(objective, better, worse)
     assert objective.lower_is_better == (better < worse)
     assert objective.loss(better) < objective.loss(worse)
     assert objective.speedup(better, worse) == 1.5
-    assert objective.change(better, worse) == 0.5
-    assert objective.change(worse, better) == pytest.approx(-1 / 3)
+    assert objective.change(better, worse) == pytest.approx(1 / better)
+    assert objective.change(worse, better) == pytest.approx(-1 / worse)
 
 
 @pytest.mark.parametrize("objective", [TIME, RATE])

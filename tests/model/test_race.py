@@ -34,6 +34,10 @@ def test_admission_is_generous_but_bounded():
     assert admit(np.arange(7), loss, most=2) == [1, 3]
 
 
+def test_one_freak_measurement_does_not_shut_out_the_rest():
+    assert len(admit(np.arange(8), np.array([0.3, *np.linspace(1, 1.1, 7)]), most=32)) == 8
+
+
 def test_a_baseline_that_recovers_is_not_beaten():
     contest = Race({0: 1.0, 1: 1.0}, 0, TIME, 0.02, 0)
     for number in range(30):

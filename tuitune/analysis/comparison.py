@@ -8,11 +8,12 @@ import numpy as np
 from tuitune.model.candidate import FAILED, Params, Status, Workload, point_key
 from tuitune.model.conclusions import verdicts
 from tuitune.model.errors import InputError
-from tuitune.model.provenance import Provenance
-from tuitune.model.race import DEVIATIONS_PER_MAD
+from tuitune.model.facts import Facts
+from tuitune.model.samples import DEVIATIONS_PER_MAD
 from tuitune.model.table import Table
 from tuitune.model.text import format_point
 from tuitune.model.verdict import Verdict
+from tuitune.store import format_1
 
 # In deviations. Many candidates are compared, and only one best a workload.
 CANDIDATE_LIMIT = 3.0
@@ -20,11 +21,6 @@ BEST_LIMIT = 2.0
 MIN_PAIRS_FOR_NOISE = 5
 # A change smaller than this is rounding.
 MIN_NOISE = 1e-3
-_SETTINGS = {
-    "compile": "the study's settings for compiling",
-    "benchmark": "the study's settings for measuring",
-    "format 1": "the study's settings",
-}
 SHOWN_HASH_CHARS = 8
 
 
@@ -36,7 +32,7 @@ class Change:
     params: Params
     old_id: int
     new_id: int
-    # How much worse the objective is: 0.2 is 20%, and below 0 is better.
+    # How much worse the objective is, as a share of its old value: 0.2 is 20%, and below 0 is better.
     worse_by: float = math.nan
     cause: str = ""
 
@@ -83,9 +79,8 @@ def compare(old: Table, new: Table) -> Comparison:
     if old.ranked_by != new.ranked_by:
         raise InputError(f"the runs have different objectives: {old.ranked_by} and {new.ranked_by}")
     before, after = dict(old.facts.environment), dict(new.facts.environment)
-    studies = old.facts.provenance, new.facts.provenance
-    if all(study.settings for study in studies):
-        before, after = before | _study_facts(*studies), after | _study_facts(*studies[::-1])
+    if old.facts.provenance.settings and new.facts.provenance.settings:
+        before, after = before | _study_facts(old.facts, new.facts), after | _study_facts(new.facts, old.facts)
     differing = [key for key in before | after if before.get(key) != after.get(key)]
     result = Comparison(environment={key: (before.get(key, ""), after.get(key, "")) for key in differing})
     old_points, new_points = _points(old), _points(new)
@@ -100,8 +95,9 @@ def compare(old: Table, new: Table) -> Comparison:
     result.dropped_workloads = [workload for workload in old.workloads if workload not in compared]
     if not result.bests:
         raise InputError("the runs have no workload in common, so there is nothing to compare")
-    result.slower.sort(key=lambda change: -change.worse_by)
-    result.faster.sort(key=lambda change: change.worse_by)
+    for changes in (result.slower, result.faster):
+        # Rounded, so that equal changes keep their rows' order.
+        changes.sort(key=lambda change: -round(abs(change.worse_by), 9))
     return result
 
 
@@ -112,13 +108,14 @@ def _counterpart(old: Table, new: Table, new_index: int) -> int | None:
     return 0 if len(old.workloads) == len(new.workloads) == 1 and not (workload and old.workloads[0]) else None
 
 
-def _study_facts(study: Provenance, other: Provenance) -> dict[str, str]:
+def _study_facts(run: Facts, other: Facts) -> dict[str, str]:
     """Without these, the machine would be blamed for what an edit did."""
-    hashes = {f"the file {name}": digest for name, digest in study.own_files().items()}
-    # Runs of two formats have no digest of their settings in common.
-    shared = study.settings.keys() & other.settings.keys()
-    hashes |= {what: study.settings[part] for part, what in _SETTINGS.items() if part in shared}
-    return {name: digest[:SHOWN_HASH_CHARS] for name, digest in hashes.items()}
+    hashes = {f"the file {name}": digest for name, digest in run.provenance.own_files().items()}
+    # Format 1 kept only a digest of the study's keys.
+    if all(format_1.SETTINGS in each.provenance.settings for each in (run, other)):
+        hashes["the study's settings"] = run.provenance.settings[format_1.SETTINGS]
+    keys = run.about.study_keys if other.about.study_keys else {}
+    return keys | {name: digest[:SHOWN_HASH_CHARS] for name, digest in hashes.items()}
 
 
 def _points(table: Table) -> dict[int, dict[object, int]]:
@@ -155,16 +152,15 @@ def _compare_workload(
     result.matched += len(pairs)
     deviation = _deviation(old, new, indices, measured)
 
-    def noise(old_row: int, new_row: int, limit: float) -> float:
+    def noise(old_row: int, new_row: int, limit: float, worse_by: float) -> float:
+        """As a share of the old value. A factor is a larger share on the way up than on the way down."""
         own = math.hypot(*np.nan_to_num([old.spread[old_row], new.spread[new_row]]))
-        return math.expm1(limit * min(max(deviation, own, MIN_NOISE), 10.0))
+        reach = limit * min(max(deviation, own, MIN_NOISE), 10.0)
+        return abs(math.expm1(math.copysign(reach, new.ranked_by.value_of(worse_by))))
 
     for change in measured:
-        bound = noise(change.old_id, change.new_id, CANDIDATE_LIMIT)
-        if change.worse_by > bound:
-            result.slower.append(change)
-        elif change.worse_by < 1 / (1 + bound) - 1:
-            result.faster.append(change)
+        if abs(change.worse_by) > noise(change.old_id, change.new_id, CANDIDATE_LIMIT, change.worse_by):
+            (result.slower if change.worse_by > 0 else result.faster).append(change)
     was_best, now_best = both
     if was_best.best is None or now_best.best is None or was_best.value is None or now_best.value is None:
         result.bests.append(BestChange(*both, math.nan, math.nan, was_best.best != now_best.best))
@@ -173,7 +169,8 @@ def _compare_workload(
     new_top = [new.params_of(row) for row in (now_best.best, *now_best.tied)]
     changed = old_top[0] not in new_top and new_top[0] not in old_top
     worse_by = new.ranked_by.change(was_best.value, now_best.value)
-    result.bests.append(BestChange(*both, worse_by, noise(was_best.best, now_best.best, BEST_LIMIT), changed))
+    bound = noise(was_best.best, now_best.best, BEST_LIMIT, worse_by)
+    result.bests.append(BestChange(*both, worse_by, bound, changed))
 
 
 def _deviation(old: Table, new: Table, indices: tuple[int, int], measured: list[Change]) -> float:
@@ -186,7 +183,7 @@ def _deviation(old: Table, new: Table, indices: tuple[int, int], measured: list[
     if len(measured) < MIN_PAIRS_FOR_NOISE:
         return 0.0
     # Without finals, how far the candidates stray from the change that they share.
-    changes = np.log1p(np.maximum([change.worse_by for change in measured], -0.99))
+    changes = np.log1p(np.maximum([new.ranked_by.value_of(change.worse_by) for change in measured], -0.99))
     return DEVIATIONS_PER_MAD * float(np.median(np.abs(changes - np.median(changes))))
 
 

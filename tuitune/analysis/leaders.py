@@ -5,6 +5,7 @@ import numpy as np
 from tuitune.model.candidate import Direction
 from tuitune.model.columns import Rows
 from tuitune.model.conclusions import pareto_front, rows_by_workload, verdicts
+from tuitune.model.devices import levelled_loss
 from tuitune.model.errors import InputError, suggest
 from tuitune.model.objective import Objective
 from tuitune.model.table import Table
@@ -26,7 +27,7 @@ _HIGHER_IS_BETTER = (
 
 def leaders(table: Table, rows: Rows, count: int) -> list[int]:
     """The best `count` of each workload among `rows`: the finals' order first, and each binary once."""
-    loss, chosen = table.loss(), np.zeros(table.size, np.bool_)
+    loss, chosen = levelled_loss(table), np.zeros(table.size, np.bool_)
     chosen[rows] = True
     chosen &= np.isfinite(loss)
     found: list[int] = []

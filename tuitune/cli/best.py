@@ -80,7 +80,7 @@ def _in_brief(table: Table, verdict: Verdict) -> str:
 def _doubts(table: Table, row: int) -> list[str]:
     doubts = []
     if table.facts.state != "finished":
-        doubts.append(f"The run is {table.facts.state}, so this is only the best so far.")
+        doubts.append(f"The run is {table.facts.state_name}, so this is only the best so far.")
     if table.facts.about.source == "tuitune" and not table.checked[row]:
         doubts.append("Nothing compared its outputs with what they should be.")
     failed_alike = table.having(FAILED)

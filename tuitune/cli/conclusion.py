@@ -11,7 +11,7 @@ from tuitune.store.run_directory import RunDirectory
 
 
 def conclude(run: RunDirectory, table: Table) -> Exit:
-    status = _exit_status(run, table)
+    status = _exit_status(table)
     say(*summary_lines(table), "")
     if table.facts.state != "finished":
         what = "Interrupted. Go on" if status == Exit.INTERRUPTED else "Measure them" if status == Exit.OK else "Go on"
@@ -23,12 +23,12 @@ def conclude(run: RunDirectory, table: Table) -> Exit:
     return status
 
 
-def _exit_status(run: RunDirectory, table: Table) -> Exit:
+def _exit_status(table: Table) -> Exit:
     if table.facts.error:
         return Exit.FAILED
     if table.facts.state != "finished":
-        if run.read_settings().compile_only and not table.having([Status.QUEUED]).any() and table.size:
-            return Exit.OK if table.having([Status.COMPILED]).any() else Exit.FAILED
+        if table.facts.compiled:
+            return Exit.OK if table.having([Status.COMPILED, Status.OK]).any() else Exit.FAILED
         return Exit.INTERRUPTED
     kinds = [verdict.kind for verdict in verdicts(table)]
     if "incomplete" in kinds:

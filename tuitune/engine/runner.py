@@ -44,6 +44,7 @@ class Runner:
         # Held from the start of a reload until it is committed or refused.
         self._reloading = asyncio.Lock()
         self._stages: Stages | None = None
+        self._has_compiled = False
         self._work: asyncio.Task[None] | None = None
         # Set to the final state, or to the error that ended the run.
         self._ending: asyncio.Future[RunState] = asyncio.get_running_loop().create_future()
@@ -70,7 +71,8 @@ class Runner:
         finally:
             await self._shut_down()
             with contextlib.suppress(*([RunError, OSError] if problem else [])):
-                self._recorder.record(events.StateChanged(state, self._recorder.now(), error=problem))
+                ended = events.StateChanged(state, self._recorder.now(), error=problem, compiled=self._has_compiled)
+                self._recorder.record(ended)
                 self._recorder.sync()
         return state
 
@@ -122,6 +124,7 @@ class Runner:
             await self._take_commands()
             if self._work in ended:
                 self._work.result()
+                self._has_compiled = self._settings.compile_only
                 return self._end("interrupted" if self._settings.compile_only else "finished")
 
     # The stages

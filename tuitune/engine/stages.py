@@ -48,7 +48,7 @@ class Stages:
         self._binaries = binaries = Binaries(jobs, pool, revision.recipe.builds)
         seed = proposer.choice.seed
         self._finals = Finals(recorder, revision, jobs, results, metrics, binaries, self._lane, self._elapsed_s, seed)
-        self._drift = DriftWatch(recorder, revision.plan, jobs, results, self._lane, self.dispatcher.measured_workloads)
+        self._drift = DriftWatch(recorder, jobs, results, metrics, self._lane, self.dispatcher.measured_workloads)
 
     async def sweep(self, reloading: asyncio.Lock) -> None:
         async def dispatch() -> None:
@@ -67,6 +67,6 @@ class Stages:
 
     async def conclude(self) -> bool:
         """Returns False if the best's binary has to be built again first."""
-        warn_about_results(self._recorder)
+        warn_about_results(self._recorder, self.revision.plan.parameters)
         command = self.revision.plan.study.select.finalize
         return await finalize(command, self._recorder, self._jobs, self._binaries, self._pool, self._lane)

@@ -6,8 +6,10 @@ import numpy as np
 
 from tuitune.model.candidate import RETIRED, UNDER_WAY, Params, Status
 from tuitune.model.columns import Floats, Mask, Rows
+from tuitune.model.devices import levelled_loss, uncompared
+from tuitune.model.study_order import first_twin, in_study_order
 from tuitune.model.table import Table
-from tuitune.model.verdict import Verdict
+from tuitune.model.verdict import Outcome, Verdict
 
 
 def retired_rows(table: Table) -> Mask:
@@ -34,12 +36,15 @@ def why_unresolved(table: Table, row: int) -> str:
         return "unfinished"
     if status is Status.TIMEOUT:
         return "timed out while compiling"
+    if status is Status.OK and np.isfinite(table.objective()[row]):
+        return f"measured on {table.devices[row]}, which no candidate links with the other devices"
     return f"no value for {table.facts.about.objective}" if status is Status.OK else str(status)
 
 
 def speedups(table: Table) -> Floats:
     """Each row's speed-up over its own workload's baseline, from the sweep."""
-    values = np.where(table.ranked() & (table.objective() > 0), table.objective(), np.nan)
+    values = table.ranked_by.value_of(levelled_loss(table))
+    values = np.where(values > 0, values, np.nan)
     baselines = np.full(max(len(table.workloads), 1), np.nan)
     rows = np.flatnonzero(table.column("baseline"))
     baselines[table.workload[rows]] = values[rows]
@@ -64,7 +69,7 @@ def best_values(table: Table) -> dict[int, float]:
 
 def verdicts(table: Table, *, most_unresolved: int | None = None) -> list[Verdict]:
     """One for each workload. A display that only counts the unresolved can list fewer of them."""
-    about, loss, unresolved = table.facts.about, table.loss(), unresolved_mask(table)
+    about, loss, unresolved = table.facts.about, levelled_loss(table), unresolved_mask(table)
     found = []
     for index, rows in enumerate(rows_by_workload(table)):
         verdict = Verdict(
@@ -78,7 +83,13 @@ def verdicts(table: Table, *, most_unresolved: int | None = None) -> list[Verdic
         if about.strict and verdict.unresolved:
             verdict.kind = "incomplete"
         elif len(ranked := rows[np.isfinite(loss[rows])]):
-            _choose(table, index, verdict, int(ranked[np.argmin(loss[ranked])]))
+            if index in table.facts.outcomes and index not in table.facts.reopened:
+                _choose_by_finals(table, verdict, table.facts.outcomes[index], ranked)
+            elif len(apart := uncompared(table, index, ranked)):
+                verdict.kind = "incomplete"
+                verdict.unresolved = [*verdict.unresolved, *apart.tolist()][:most_unresolved]
+            else:
+                _choose_by_sweep(table, verdict, loss, ranked)
         found.append(verdict)
     return found
 
@@ -88,19 +99,24 @@ def current_verdicts(table: Table) -> list[Verdict]:
     return [verdict for verdict in verdicts(table) if verdict.space_size != 0]
 
 
-def _choose(table: Table, workload: int, verdict: Verdict, sweep_best: int) -> None:
-    outcome = table.facts.outcomes.get(workload)
-    if outcome is not None and workload not in table.facts.reopened:
-        verdict.kind, verdict.best, verdict.tied = outcome.kind, outcome.best, outcome.tied
-        verdict.value, verdict.rounds = outcome.value, outcome.rounds
-        verdict.speedup, verdict.speedup_interval = outcome.speedup, outcome.speedup_interval
-        return
-    values, original = table.objective(), table.original_of(sweep_best)
-    best = original if values[original] == values[sweep_best] and not table.stale[original] else sweep_best
+def _choose_by_finals(table: Table, verdict: Verdict, outcome: Outcome, ranked: Rows) -> None:
+    verdict.kind, verdict.value, verdict.rounds = outcome.kind, outcome.value, outcome.rounds
+    verdict.best = outcome.best if outcome.kind == "baseline" else first_twin(table, outcome.best, ranked)
+    verdict.tied = [first_twin(table, row, ranked) for row in outcome.tied]
+    verdict.undecided = [first_twin(table, row, ranked) for row in outcome.undecided]
+    verdict.speedup, verdict.speedup_interval = outcome.speedup, outcome.speedup_interval
+
+
+def _choose_by_sweep(table: Table, verdict: Verdict, loss: Floats, ranked: Rows) -> None:
+    values = table.objective()
+    best = int(in_study_order(table, ranked[loss[ranked] == loss[ranked].min()])[0])
+    original = table.original_of(best)
+    if table.facts.about.value_orders is None and values[original] == values[best] and not table.stale[original]:
+        best = original
     verdict.kind, verdict.best, verdict.value = "unconfirmed", best, float(values[best])
-    baseline = table.baseline_of(workload)
-    if baseline is not None and table.ranked()[baseline] and verdict.value > 0 and values[baseline] > 0:
-        verdict.speedup = table.ranked_by.speedup(verdict.value, float(values[baseline]))
+    if (baseline := table.baseline_of(int(table.workload[best]))) is not None:
+        own, reference = table.ranked_by.value_of(loss[[best, baseline]]).tolist()
+        verdict.speedup = table.ranked_by.speedup(own, reference) if own > 0 and reference > 0 else None
 
 
 def pareto_front(first_loss: Floats, second_loss: Floats) -> Rows:
@@ -127,7 +143,7 @@ class Compromise:
 
 def compromise(table: Table) -> Compromise | None:
     """None with one workload, or when no configuration is sound on all that have a sound one."""
-    loss = table.loss()
+    loss = levelled_loss(table)
     groups = [ranked for rows in rows_by_workload(table) if len(ranked := rows[np.isfinite(loss[rows])])]
     if len(groups) < 2 or not table.params:
         return None

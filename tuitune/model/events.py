@@ -8,7 +8,7 @@ from typing import Annotated, TypeAlias
 
 import msgspec
 
-from tuitune.model.candidate import Direction, Failure, Lane, Params, Purpose, RunState, Status, Workload
+from tuitune.model.candidate import Direction, Failure, Lane, Params, Purpose, RunState, Status, Value, Workload
 from tuitune.model.notices import NoticeKind
 from tuitune.model.verdict import Outcome, Standing
 
@@ -51,6 +51,12 @@ class Described(BaseEvent, kw_only=True):
     time_limit_s: float | None = None
     derived: dict[str, str] = {}
     baseline: Params | None = None
+    # The values of each parameter that the study does not give in rising order. None where no order is recorded.
+    value_orders: dict[str, list[Value]] | None = None
+    # Whether rows of different devices rank together only through `Probed` values.
+    probes_devices: bool = False
+    # Each of the study's keys, such as "c.flags", with its value as text. A variable's value is only a digest.
+    study_keys: dict[str, str] = {}
 
 
 class InputsChanged(BaseEvent):
@@ -100,6 +106,8 @@ class StateChanged(BaseEvent):
     host: str = ""
     # Set when the run itself failed.
     error: str = ""
+    # Set when a run that was only to compile has built all its candidates.
+    compiled: bool = False
 
 
 class SlotInfo(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -199,6 +207,14 @@ class Sampled(BaseEvent):
     samples_s: list[float] = []
 
 
+class Probed(BaseEvent):
+    """The objective's value when a candidate was measured again, to follow a device or to compare it with others."""
+
+    id: int
+    device: str
+    value: float
+
+
 class RoundEnded(BaseEvent):
     workload: int
     round: int
@@ -242,6 +258,7 @@ Event: TypeAlias = (
     | Compiled
     | Ended
     | Sampled
+    | Probed
     | RoundEnded
     | Decided
     | Finalized

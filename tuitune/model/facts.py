@@ -1,7 +1,5 @@
 """What a run's events say about the run as a whole, as opposed to its rows."""
 
-import statistics
-
 import msgspec
 
 from tuitune.model import events
@@ -9,8 +7,10 @@ from tuitune.model.candidate import Lane, Purpose, RunState
 from tuitune.model.provenance import Provenance
 from tuitune.model.verdict import Outcome
 
-# The lanes view draws recent work only, so older spans and drift samples are let go.
+# The lanes view draws recent work only, so older spans are let go.
 MAX_SPANS = 4000
+# Of one candidate on one device.
+MAX_PROBES = 200
 
 
 class Span(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -26,15 +26,6 @@ class Span(msgspec.Struct, frozen=True, array_like=True, gc=False):
     purpose: Purpose
 
 
-class Probe(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """The baseline, timed again."""
-
-    id: int
-    device: str
-    at: float
-    time_s: float
-
-
 class Facts(msgspec.Struct):
     about: events.Described = msgspec.field(default_factory=lambda: events.Described(name=""))
     provenance: Provenance = msgspec.field(default_factory=Provenance)
@@ -46,6 +37,8 @@ class Facts(msgspec.Struct):
     runner_pid: int | None = None
     host: str = ""
     error: str = ""
+    # It was only to compile, and has done so.
+    compiled: bool = False
     last_at: float = 0.0
     # Time in the `running` state up to `running_since`, over all runners.
     ran_s: float = 0.0
@@ -55,7 +48,8 @@ class Facts(msgspec.Struct):
     spans: list[Span] = []
     busy_s: dict[str, float] = {}
     notices: dict[str, events.Noticed] = {}
-    drift: list[Probe] = []
+    # By workload, candidate and device: the values that probes gave.
+    probes: dict[int, dict[int, dict[str, list[float]]]] = {}
     rounds: dict[int, events.RoundEnded] = {}
     outcomes: dict[int, Outcome] = {}
     # Those that later ones replaced, which may hold again when an edit is undone.
@@ -70,6 +64,11 @@ class Facts(msgspec.Struct):
     @property
     def is_live(self) -> bool:
         return self.state in ("running", "paused")
+
+    @property
+    def state_name(self) -> str:
+        """For people, to whom a run that has compiled all that it was to is not interrupted."""
+        return "compiled" if self.compiled else self.state
 
     @property
     def warnings(self) -> list[str]:
@@ -87,7 +86,7 @@ class Facts(msgspec.Struct):
             self.jobs.clear()
         self.running_since = event.at if event.state == "running" and event.at else None
         self.state, self.runner_pid, self.error = event.state, event.runner_pid, event.error
-        self.host = event.host or self.host
+        self.host, self.compiled = event.host or self.host, event.compiled
         self.last_at = max(self.last_at, event.at)
 
     def end_job(self, slot: str, at: float, *, failed: bool = False) -> None:
@@ -105,8 +104,9 @@ class Facts(msgspec.Struct):
                 self.end_job(slot, at, failed=failed)
                 return
 
-    def record_sample(self, event: events.Sampled) -> None:
-        self.end_job(event.slot, event.at)
-        if event.purpose is Purpose.DRIFT and event.samples_s:
-            self.drift.append(Probe(event.id, event.slot, event.at, statistics.median(event.samples_s)))
-            del self.drift[:-MAX_SPANS]
+    def record_probe(self, workload: int, event: events.Probed) -> None:
+        values = self.probes.setdefault(workload, {}).setdefault(event.id, {}).setdefault(event.device, [])
+        values.append(event.value)
+        if len(values) > MAX_PROBES:
+            # Thinned, so that they still span the whole run.
+            del values[1::2]

@@ -58,6 +58,7 @@ def _described(table: Table, event: events.Described) -> None:
         table.facts.outcomes.clear()
         table.facts.earlier_outcomes.clear()
         table.facts.rounds.clear()
+        table.facts.probes.clear()
     if before.baseline != event.baseline:
         table.baseline[: table.size] = event.baseline is not None
         for name, value in (event.baseline or {}).items():
@@ -103,7 +104,7 @@ def _queued(table: Table, event: events.Queued) -> None:
 def _outdated(table: Table, event: events.Outdated) -> None:
     table.stale[: table.size] |= ~table.having(UNDER_WAY) & (table.made_from.codes[: table.size] == MISSING)
     table.facts.reopened.update(table.facts.outcomes)
-    table.facts.drift.clear()
+    table.facts.probes.clear()
 
 
 def _inputs_changed(table: Table, event: events.InputsChanged) -> None:
@@ -121,9 +122,10 @@ def _judge_staleness(table: Table) -> None:
     by_code = np.array([*map(table.facts.provenance.is_stale, table.made_from.values), False])
     changed = (codes != MISSING) & (by_code[codes] != was_stale)
     was_stale ^= changed
-    if changed.any():
-        table.facts.reopened.update(table.facts.outcomes.keys() & table.column("workload")[changed].tolist())
-        table.facts.drift.clear()
+    workloads = np.unique(table.column("workload")[changed]).tolist()
+    table.facts.reopened.update(table.facts.outcomes.keys() & workloads)
+    for workload in workloads:
+        table.facts.probes.pop(workload, None)
 
 
 def _started(table: Table, event: events.Started) -> None:
@@ -155,7 +157,12 @@ def _state_changed(table: Table, event: events.StateChanged) -> None:
 
 def _sampled(table: Table, event: events.Sampled) -> None:
     _require((event.id,), table.size)
-    table.facts.record_sample(event)
+    table.facts.end_job(event.slot, event.at)
+
+
+def _probed(table: Table, event: events.Probed) -> None:
+    _require((event.id,), table.size)
+    table.facts.record_probe(int(table.workload[event.id]), event)
 
 
 def _round_ended(table: Table, event: events.RoundEnded) -> None:
@@ -166,7 +173,7 @@ def _round_ended(table: Table, event: events.RoundEnded) -> None:
 
 def _decided(table: Table, event: events.Decided) -> None:
     _require((event.workload,), len(table.workloads))
-    _require((event.outcome.best, *event.outcome.tied, *event.outcome.finalists), table.size)
+    _require((event.outcome.best, *event.outcome.tied, *event.outcome.undecided, *event.outcome.finalists), table.size)
     if (replaced := table.facts.outcomes.get(event.workload)) and replaced != event.outcome:
         table.facts.earlier_outcomes.setdefault(event.workload, []).append(replaced)
     table.facts.outcomes[event.workload] = event.outcome
@@ -200,6 +207,7 @@ _FOLDS: dict[type, Callable[[Table, Any], object]] = {
     events.SlotsChanged: lambda table, event: setattr(table.facts, "slots", event.slots),
     events.Environment: lambda table, event: table.facts.environment.update(event.facts),
     events.Sampled: _sampled,
+    events.Probed: _probed,
     events.RoundEnded: _round_ended,
     events.Finalized: _finalized,
 }

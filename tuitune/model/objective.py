@@ -34,7 +34,5 @@ class Objective:
         return reference / value if self.lower_is_better else value / reference
 
     def change(self, old: float, new: float) -> float:
-        """How much worse `new` is than `old`: 0.2 is 20%, and below 0 is better."""
-        if old > 0 and new > 0:
-            return float(self.speedup(old, new) - 1)
+        """How much worse `new` is than `old`, as a share of `old`: 0.2 is 20%, and below 0 is better."""
         return float(self.loss(new - old) / (abs(old) or 1.0))

@@ -6,13 +6,15 @@ their differences within rounds, which drift mostly cancels out of.
 
 import math
 import random
+import statistics
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from tuitune.model.columns import Floats, Rows
+from tuitune.model.drift import shared_move
 from tuitune.model.objective import Objective
-from tuitune.model.samples import spread
+from tuitune.model.samples import DEVIATIONS_PER_MAD, spread
 from tuitune.model.verdict import Outcome, Standing
 
 # The chance that an interval ever misses the true difference, however often it is looked at.
@@ -24,10 +26,15 @@ MIN_ROUNDS = 5
 EXACT_ROUNDS = 2
 # A sweep's one measurement can be this far off through drift alone.
 ADMISSION_WINDOW = 0.5
+# The window starts no further ahead of the second best than this share.
+FREAK_LEAD = 0.15
 MIN_FINALISTS = 4
 # In deviations. One preempted measurement would otherwise widen an interval for good.
 OUTLIER_LIMIT = 3.0
-DEVIATIONS_PER_MAD = 1.4826
+# In a tie, the most that luck alone may put the leader so far ahead that it is chosen out of turn, as a chance.
+# Lower gives steadier choices among noisy equals, and passes over more leads that are real.
+LUCKY_LEAD = 0.15
+ROUNDING = 1e-12
 
 
 def admit(rows: Rows, loss: Floats, most: int, drift: float = 0.0) -> list[int]:
@@ -35,7 +42,9 @@ def admit(rows: Rows, loss: Floats, most: int, drift: float = 0.0) -> list[int]:
     order = np.argsort(loss, kind="stable")[:most]
     if not len(order):
         return []
-    best = loss[order[0]]
+    # One freak measurement must not shut out those that are close to the rest.
+    second = loss[order[:2][-1]]
+    best = max(loss[order[0]], second - FREAK_LEAD * abs(second))
     near = loss[order] <= best + (ADMISSION_WINDOW + drift) * abs(best)
     near[:MIN_FINALISTS] = True
     admitted: list[int] = rows[order[near]].tolist()
@@ -74,7 +83,7 @@ class Race:
     def __init__(
         self, sweep: Mapping[int, float], baseline: int | None, objective: Objective, margin: float, seed: int
     ) -> None:
-        """`sweep` has each finalist's value from the sweep. The baseline is measured to the end."""
+        """`sweep` has the finalists in the study's order, each with its value. The baseline is measured to the end."""
         self.rounds = 0
         self.measurements = 0
         self._sweep = sweep
@@ -83,6 +92,8 @@ class Race:
         self._margin = margin
         self._random = random.Random(seed)
         self._values: dict[int, list[float]] = {finalist: [] for finalist in sorted(sweep)}
+        self._places = {finalist: place for place, finalist in enumerate(sweep)}
+        self._latest_scores: dict[int, Floats] = {}
         self._standings: dict[int, Standing] = {}
         self._dropped: dict[int, int] = {}
         self._exact = True
@@ -103,9 +114,10 @@ class Race:
         entrants = self._entrants()
         scores = _without_outliers(self._scores(entrants))
         means = dict(zip(entrants, scores.mean(axis=0), strict=True))
-        self.leader = min(self._racing(), key=lambda finalist: (means[finalist], finalist))
-        for index, finalist in enumerate(entrants):
-            self._judge(finalist, scores[:, index] - scores[:, entrants.index(self.leader)])
+        self._latest_scores = dict(zip(entrants, scores.T, strict=True))
+        self.leader = min(self._racing(), key=lambda finalist: (means[finalist], self._places[finalist]))
+        for finalist in entrants:
+            self._judge(finalist)
 
     @property
     def is_settled(self) -> bool:
@@ -121,33 +133,56 @@ class Race:
         return sorted(self._standings.values(), key=place)
 
     def outcome(self) -> Outcome:
-        """In a tie, `best` is the one with the best mean in the finals, and the earliest among equals."""
-        tied = [standing.id for standing in self.standings()[1:] if standing.id not in self._dropped]
+        baseline = self._baseline
+        racing = [standing.id for standing in self.standings() if standing.id not in self._dropped]
+        best = baseline if baseline is not None and baseline in racing else self._first_among_equals(racing)
+        others = [finalist for finalist in racing if finalist != best]
         outcome = Outcome(
-            kind="tie" if tied else "winner",
-            best=self.leader,
-            tied=tied,
-            value=self._standings[self.leader].value,
-            noise=spread(self._values[self.leader]),
+            kind="baseline" if best == baseline else "tie" if others else "winner",
+            best=best,
+            value=self._standings[best].value,
+            noise=spread(self._values[best]),
             rounds=self.rounds,
             measurements=self.measurements,
         )
-        if self._baseline is None:
-            return outcome
-        baseline = self._standings[self._baseline]
-        if self._baseline not in self._dropped:
-            outcome.kind, outcome.best, outcome.value, outcome.tied = (
-                "baseline",
-                baseline.id,
-                baseline.value,
-                [],
-            )
+        if best == baseline:
             outcome.speedup = 1.0 if self._ratios else None
-        elif self._ratios:
-            outcome.speedup = 1 + baseline.behind
-            if baseline.interval:
-                outcome.speedup_interval = (1 + baseline.interval[0], 1 + baseline.interval[1])
+            outcome.undecided = [rival for rival in others if self._behind(best, rival)[2] > self._margin + ROUNDING]
+            return outcome
+        outcome.tied = others
+        if baseline is not None and self._ratios:
+            behind, low, high = self._behind(baseline, best)
+            outcome.speedup = 1 + behind
+            outcome.speedup_interval = (1 + low, 1 + high) if math.isfinite(high) else None
         return outcome
+
+    def drift(self, since_sweep: bool) -> tuple[float, float] | None:
+        """The leader's value before and after a move that the finalists shared, in the rounds or since the sweep."""
+        # The leader may have run its last rounds alone, where a move is harder to tell from its own noise.
+        for rounds in sorted(map(len, self._values.values()), reverse=True)[:2]:
+            stayers = [finalist for finalist, values in self._values.items() if len(values) >= rounds]
+            series = np.array([[self._sweep[each]] * since_sweep + self._values[each][:rounds] for each in stayers])
+            if move := shared_move(series, stayers.index(self.leader)):
+                return move
+        return None
+
+    def _first_among_equals(self, tied: list[int]) -> int:
+        """The study's order decides, since luck orders the means anew in each run. `tied` begins with the leader."""
+        if self._exact or len(tied) == 1:
+            return self.leader
+        if self._leads_by_more_than_luck(tied[1:]):
+            tied = [finalist for finalist in tied if self._standings[finalist].behind <= self._margin / 2]
+        if (baseline := self._baseline) is not None:
+            tied = [each for each in tied if each == self.leader or self._behind(baseline, each)[0] > self._margin]
+        return min(tied, key=self._places.__getitem__)
+
+    def _leads_by_more_than_luck(self, rivals: list[int]) -> bool:
+        """Over the rivals as a group, which shows sooner than a lead over each of them does."""
+        scores = self._latest_scores
+        leads = np.mean([scores[rival] for rival in rivals], axis=0) - scores[self.leader]
+        # Any of them could have been the lucky one.
+        deviations = -statistics.NormalDist().inv_cdf(LUCKY_LEAD / (len(rivals) + 1))
+        return bool(leads.mean() > max(deviations * leads.std(ddof=1) / math.sqrt(len(leads)), self._margin))
 
     def _racing(self) -> list[int]:
         return [finalist for finalist in self._values if finalist not in self._dropped]
@@ -165,13 +200,19 @@ class Race:
             return scores
         return scores / (abs(float(scores.mean(axis=0).min())) or float(np.abs(scores).mean()) or 1.0)
 
-    def _judge(self, finalist: int, differences: Floats) -> None:
+    def _behind(self, finalist: int, other: int) -> tuple[float, float, float]:
+        """How much worse the finalist is than the other, as a share, and the two ends of the interval."""
+        differences = self._latest_scores[finalist] - self._latest_scores[other]
         mean = float(differences.mean())
         reach = radius(differences) if not self._exact else 0.0 if self.rounds >= EXACT_ROUNDS else math.inf
         behind, low, high = (
             math.expm1(min(bound, 700.0)) if self._ratios else bound for bound in (mean, mean - reach, mean + reach)
         )
-        if low > 0 and behind > self._margin + 1e-12:
+        return behind, low, high if math.isfinite(reach) else math.inf
+
+    def _judge(self, finalist: int) -> None:
+        behind, low, high = self._behind(finalist, self.leader)
+        if low > 0 and behind > self._margin + ROUNDING:
             self._dropped.setdefault(finalist, self.rounds)
         else:
             # Only the baseline is still measured once it is out, and later rounds can bring it back.
@@ -180,6 +221,6 @@ class Race:
             finalist,
             float(np.median(self._values[finalist])),
             behind,
-            (low, high) if math.isfinite(reach) else None,
+            (low, high) if math.isfinite(high) else None,
             self._dropped.get(finalist),
         )

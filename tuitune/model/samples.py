@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 # The distance between a normal distribution's quartiles, in standard deviations.
 QUARTILE_RANGE_IN_DEVIATIONS = 1.349
+DEVIATIONS_PER_MAD = 1.4826
 OUTLIER_FACTOR = 1.5
 STATISTIC_NAMES = ("time_min_s", "time_max_s", "time_mean_s", "time_std_s")
 

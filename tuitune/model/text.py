@@ -10,6 +10,15 @@ _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x
 # Controls, lone surrogates, line separators, and the marks that reorder a line.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
 _VARYING = re.compile(r"0x[0-9a-fA-F]+|(?:[\w.~-]*/[\w.+-]+)+|(?<![A-Za-z_\d])-?\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?")
+_TIME_WORDS = frozenset({"time", "times", "latency", "duration", "elapsed", "seconds", "per"})
+_RATE_WORDS = frozenset({"rate", "throughput", "bandwidth", "bw", "speed"})
+# A unit with its prefix, or a plural.
+_AMOUNT = re.compile(
+    r"(?:[kmgtp]i?|kilo|mega|giga|tera)?"
+    r"(?:b|bit|byte|flop|op|iop|mac|fma|it|tok|token|img|image|pix|pixel|px|texel|voxel|elem|element|item|cell|lup|"
+    r"req|msg|pkt|tx|txn|hash|h|key|row|rec|inst|instr|inf|sample|frame|point|pt|ray|edge|word|char|doc|seq|t)"
+    r"|[a-z]*[^sui]s"
+)
 _TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 
 
@@ -46,11 +55,25 @@ def format_time(seconds: float) -> str:
 
 
 def is_time(metric: str) -> bool:
-    return metric.endswith("_s") and not metric.endswith("per_s")
+    return metric.endswith("_s") and not _is_rate(metric)
+
+
+@functools.lru_cache(maxsize=1 << 10)
+def _is_rate(metric: str) -> bool:
+    """The same ending spells "a second" in mb_s and tokens_s, and "in seconds" in compile_s."""
+    words = re.findall("[a-z]+", metric[-200:].removesuffix("_s").lower()) or [""]
+    if metric.endswith("per_s") or _RATE_WORDS.intersection(words):
+        return True
+    return not _TIME_WORDS.intersection(words) and bool(_AMOUNT.fullmatch(words[-1]))
 
 
 def format_metric(name: str, value: float) -> str:
     return format_time(value) if is_time(name) else format_number(value)
+
+
+def format_objective(name: str, value: float) -> str:
+    """With its name, unless it is the time."""
+    return format_time(value) if name == "time_s" else f"{one_line(name)} {format_metric(name, value)}"
 
 
 def format_duration(seconds: float) -> str:

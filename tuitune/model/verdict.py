@@ -14,6 +14,8 @@ class Verdict(msgspec.Struct, kw_only=True):
     kind: VerdictKind
     best: int | None = None
     tied: list[int] = []
+    # Where the baseline is kept: the finalists that were too noisy to rule out as better.
+    undecided: list[int] = []
     unresolved: list[int] = []
     # The objective of `best`: from the finals where there were any, else from the sweep.
     value: float | None = None
@@ -42,11 +44,14 @@ class Outcome(msgspec.Struct, kw_only=True, omit_defaults=True):
     kind: Literal["winner", "tie", "baseline"]
     best: int
     tied: list[int] = []
+    undecided: list[int] = []
     value: float
     speedup: float | None = None
     speedup_interval: tuple[float, float] | None = None
-    # How much the leader's value varied from round to round, as a share.
+    # How much the best's value varied from round to round, as a share.
     noise: float | None = None
+    # The leader's value before and after a move that the finalists shared.
+    drift: tuple[float, float] | None = None
     rounds: int
     measurements: int
     # How many could be admitted.

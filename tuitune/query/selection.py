@@ -184,8 +184,8 @@ class Selection:
         mask[list(self._kept)] = True
         by_workload = sort.name == objective_name(table)
         # The finals outrank the sweep's one measurement, unless the user has asked for an order.
-        decided = [table.facts.outcomes[index] for index in table.facts.outcomes.keys() - table.facts.reopened]
-        first = [] if self._sort else [row for outcome in decided for row in (outcome.best, *outcome.tied)]
+        decided = [verdict for verdict in self.verdicts.values() if verdict.rounds] if table.facts.outcomes else []
+        first = [] if self._sort else [row for each in decided for row in (each.best, *each.tied) if row is not None]
         return ordered(table, np.flatnonzero(mask), fields_of(table)[sort.name], sort.descending, by_workload, first)
 
     def _compute_verdicts(self) -> dict[int, Verdict]:

@@ -27,5 +27,6 @@ def candidate_in_words(source: Source, row: int) -> str:
 def finals_in_words(table: Table, row: int) -> str:
     """A finalist's value in the finals. The table shows the sweep's value, which differs from the verdict's."""
     race = table.facts.rounds.get(int(table.workload[row]))
-    values = [each.value for each in race.standings if each.id == row] if race and table.ranked()[row] else []
+    rows = row, table.original_of(row)
+    values = [each.value for each in race.standings if each.id in rows] if race and table.ranked()[row] else []
     return f"{objective_in_words(table, values[0])} in the finals" if values else ""

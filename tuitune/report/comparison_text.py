@@ -23,9 +23,9 @@ def describe_comparison(result: Comparison, old: Table, new: Table) -> list[tupl
 
     def with_values(change: Change) -> str:
         values = old.objective()[change.old_id], new.objective()[change.new_id]
-        return (
-            f"{point(change)}  {' → '.join(format_metric(objective, each) for each in values)} ({change.worse_by:+.0%})"
-        )
+        figures = " → ".join(format_metric(objective, each) for each in values)
+        # The sign is that of the figures' own change. The heading says whether that is good.
+        return f"{point(change)}  {figures} ({new.ranked_by.value_of(change.worse_by):+.0%})"
 
     counts = (
         f"{result.matched:,} in both runs, {result.only_old:,} only in the old, {result.only_new:,} only in the new"

@@ -10,6 +10,7 @@ from tuitune.analysis.progress import progress_of
 from tuitune.model.candidate import Status
 from tuitune.model.columns import Rows
 from tuitune.model.conclusions import compromise, current_verdicts
+from tuitune.model.devices import levelled_loss
 from tuitune.model.table import Table
 from tuitune.model.text import one_line
 from tuitune.query.fields import Field, fields_of, shown_by_default
@@ -48,7 +49,7 @@ def summary_lines(table: Table, rows: Rows | None = None) -> list[str]:
 
 
 def best_first(table: Table, rows: Rows) -> Rows:
-    return rows[np.lexsort((table.status[rows], table.loss()[rows], table.workload[rows]))]
+    return rows[np.lexsort((table.status[rows], levelled_loss(table)[rows], table.workload[rows]))]
 
 
 def row_lines(table: Table, rows: Rows, also: Sequence[Field] = ()) -> list[str]:
@@ -89,7 +90,7 @@ def run_list_lines(sources: Sequence[Source]) -> list[str]:
             [
                 one_line(str(source.path)),
                 facts.about.source,
-                facts.state,
+                facts.state_name,
                 f"{ended:,}/{total or ended:,}",
                 best,
             ]

@@ -10,7 +10,7 @@ from tuitune.model.candidate import ACTIVE, FAILED, Status
 from tuitune.model.columns import Rows
 from tuitune.model.conclusions import Compromise, why_unresolved
 from tuitune.model.table import Table
-from tuitune.model.text import count_of, format_duration, format_metric, format_point, one_line
+from tuitune.model.text import count_of, format_duration, format_objective, format_point, one_line
 from tuitune.model.verdict import Verdict
 
 SYMBOLS = {
@@ -37,13 +37,19 @@ def gist(summary: str) -> str:
 
 
 def objective_in_words(table: Table, value: float) -> str:
-    objective = table.facts.about.objective
-    figure = format_metric(objective, value)
-    return figure if objective == "time_s" else f"{one_line(objective)} {figure}"
+    return format_objective(table.facts.about.objective, value)
+
+
+def _awaits_measuring(table: Table, verdict: Verdict) -> bool:
+    """After a run that was only to compile, nothing is amiss with rows that have no result."""
+    is_waiting = (table.status_of(row) is Status.COMPILED for row in verdict.unresolved)
+    return table.facts.compiled and verdict.best is None and any(is_waiting)
 
 
 def verdict_in_brief(table: Table, verdict: Verdict, detail: int = 2) -> str:
     """With less `detail` the speed-up loses its interval, and then its word. The unresolved always show."""
+    if _awaits_measuring(table, verdict):
+        return "not measured yet"
     kind = f"tie of {len(verdict.tied) + 1}" if verdict.kind == "tie" else verdict.kind
     parts = [kind]
     if verdict.best is not None and verdict.value is not None:
@@ -56,6 +62,8 @@ def verdict_in_brief(table: Table, verdict: Verdict, detail: int = 2) -> str:
         low, high = verdict.speedup_interval or (0, 0)
         interval = f" ({low:.2f}–{high:.2f})" if detail > 1 and low != high else ""
         parts.append(f"{verdict.speedup:.2f}×{' baseline' if detail else ''}{interval}")
+    if verdict.undecided:
+        parts.append(f"{len(verdict.undecided):,} undecided")
     return " · ".join(parts + ([f"{len(verdict.unresolved):,} unresolved"] if verdict.unresolved else []))
 
 
@@ -69,6 +77,8 @@ def verdict_in_full(table: Table, verdict: Verdict) -> list[str]:
     about = table.facts.about
     where = f"{format_point(verdict.workload)}: " if verdict.workload else ""
     lines = [where + verdict_in_brief(table, verdict)]
+    if _awaits_measuring(table, verdict):
+        return [*lines, "The run was only to compile. `tuitune resume` measures its builds."]
     if verdict.best is not None:
         lines.append(format_point(table.params_of(verdict.best)))
     lines.append(_meaning(table, verdict))
@@ -85,7 +95,7 @@ def verdict_in_full(table: Table, verdict: Verdict) -> list[str]:
 
 
 def _is_alone(table: Table, verdict: Verdict) -> bool:
-    return any(outcome.finalists.keys() == {verdict.best} for outcome in table.facts.outcomes.values())
+    return verdict.best is not None and len(table.facts.outcomes[int(table.workload[verdict.best])].finalists) == 1
 
 
 def _meaning(table: Table, verdict: Verdict) -> str:
@@ -97,14 +107,21 @@ def _meaning(table: Table, verdict: Verdict) -> str:
         case "winner":
             return f"Better than every other finalist, over {rounds}."
         case "tie":
+            by_mean = f"#{verdict.best} had the best mean."
+            how = by_mean if about.value_orders is None else "Among equals, the study's order decides."
+            return f"Tied with {ids_in_words(verdict.tied)}: within {margin}, or not told apart in {rounds}. {how}"
+        case "baseline" if verdict.undecided:
             return (
-                f"Tied with {ids_in_words(verdict.tied)}: within {margin}, or not told apart in {rounds}. "
-                f"#{verdict.best} had the best mean."
+                f"Undecided: {ids_in_words(verdict.undecided)} may be better than the baseline, but the noise was too "
+                f"great to tell in {rounds}. The baseline stays. Raise 'select.rounds' and 'select.finals_time_s', "
+                "or use a quieter machine."
             )
         case "baseline":
             return f"Nothing beat the baseline by {margin} in {rounds}: keep it."
         case "unconfirmed":
             return "The best of one pass, with no finals."
+        case "incomplete" if not about.strict:
+            return "The rows come from devices that have not been compared, so nothing is chosen without finals."
         case "incomplete":
             return "The study is strict, so nothing is chosen while a candidate's worth is unknown."
     return "No valid candidate so far." if verdict.unresolved else "No valid candidate."
@@ -113,7 +130,7 @@ def _meaning(table: Table, verdict: Verdict) -> str:
 def state_in_words(table: Table, now: float) -> str:
     facts = table.facts
     elapsed_s = facts.elapsed_s(now)
-    state = f"{facts.state} {format_duration(elapsed_s)}" if elapsed_s else facts.state
+    state = f"{facts.state_name} {format_duration(elapsed_s)}" if elapsed_s else facts.state_name
     if facts.state != "running":
         return state
     if racing := [event for index, event in facts.rounds.items() if is_racing(table, index)]:

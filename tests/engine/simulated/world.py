@@ -54,6 +54,7 @@ class Seen:
     binary: Binary | None = None
     bench: int | None = None
     status: Status | None = None
+    device: str = ""
 
 
 @dataclass
@@ -77,7 +78,8 @@ class World:
         self.jobs, self.shipped, self.folders = [], [], {}
         # A test may replace these. Each gets the job's `Seen`.
         self.on_start = lambda seen: None
-        self.slips = lambda seen: False
+        self.slips = self.crashes = lambda seen: False
+        self.reported = lambda seen: {}
         self.duration_s = lambda seen: self.random.uniform(0.005, 0.03)
         self.time_s = lambda seen: seen.binary.time_s(seen.bench)
         self.table = self._serving = None
@@ -200,7 +202,7 @@ class Slot:
     async def run(self, job):
         world, name = self._world, "kernel" if job.task is Task.BUILD else "bench"
         edits_before = world.edits[name]
-        world.jobs.append(seen := Seen(job, world.now_s))
+        world.jobs.append(seen := Seen(job, world.now_s, device=self.info.name))
         world.on_start(seen)
         duration_s = world.duration_s(seen)
         # It reads its file at some moment of its life.
@@ -237,9 +239,10 @@ class Slot:
         seen.binary, seen.bench = world.folders.get(seen.job.folder), bench
         if seen.binary is None:
             return Result(status=Status.RUN_ERROR, summary="no such file")
+        if world.crashes(seen):
+            return Result(status=Status.RUN_ERROR, summary="Killed by SIGSEGV")
         if seen.binary.is_wrong() or world.slips(seen):
             return Result(status=Status.WRONG, summary="3 of 8 values differ")
         time_s = world.time_s(seen) * (1 + world.random.gauss(0, world.noise))
-        return Result(
-            status=Status.OK, samples_s=[time_s], checked=True, metrics={"bench": bench, "code": seen.binary.code}
-        )
+        metrics = {"bench": bench, "code": seen.binary.code} | world.reported(seen)
+        return Result(status=Status.OK, samples_s=[time_s], checked=True, metrics=metrics)

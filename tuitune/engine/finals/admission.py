@@ -1,19 +1,26 @@
 """Who is in a workload's finals, and whether earlier finals still speak for them."""
 
-import statistics
-
 import numpy as np
 
-from tuitune.engine.sweep.drift import device_levels, drift_of
+from tuitune.engine.sweep.drift import drift_of
 from tuitune.model import race
+from tuitune.model.columns import Floats, Rows
+from tuitune.model.devices import device_scales, levelled_loss, uncompared
+from tuitune.model.drift import NOTABLE_MOVE
+from tuitune.model.study_order import first_twin, in_study_order
 from tuitune.model.table import Table
 from tuitune.model.verdict import Outcome
 
+# Finals with fewer places have none to spare for the study's first.
+MIN_PLACES_TO_SPARE = 8
+# Where all are equal, the sweep's values spread about this many times as far as those of the admitted.
+EQUALS_SPREAD = 4.0
+
 
 def finalists_of(table: Table, workload: int, most: int) -> list[int]:
-    """The leaders of the sweep, the best first, and the baseline."""
-    loss = table.loss()
-    rows = np.flatnonzero(np.isfinite(loss) & (table.column("workload") == workload))
+    """The leaders of the sweep, and the baseline."""
+    loss = levelled_loss(table)
+    rows = ranked = np.flatnonzero(np.isfinite(loss) & (table.column("workload") == workload))
     # A binary does not race itself.
     originals = np.where(table.duplicate_of[rows] < 0, rows, table.duplicate_of[rows])
     rows = rows[(originals == rows) | (loss[originals] != loss[rows])]
@@ -21,13 +28,38 @@ def finalists_of(table: Table, workload: int, most: int) -> list[int]:
         # Nor does one that was measured twice, because the user re-ran a duplicate.
         _, firsts = np.unique(table.key[rows], return_index=True)
         rows = rows[(table.key[rows] == 0) | np.isin(np.arange(len(rows)), firsts)]
-    if len(levels := device_levels(table, workload)) > 1:
-        typical = statistics.median(levels.values())
-        slowness = np.array([levels.get(name, typical) / typical for name in table.devices.values] + [1.0])
-        loss = loss / slowness[table.devices.codes[: table.size]] ** np.sign(loss)
-    finalists = race.admit(rows, loss[rows], most, drift_of(table, workload))
+    drift, apart = drift_of(table, workload), uncompared(table, workload, rows)
+    compared = np.setdiff1d(rows, apart)
+    finalists = race.admit(compared, loss[compared], most, drift)
+    if len(finalists) == most >= MIN_PLACES_TO_SPARE:
+        first = _first_of_the_crowd(table, ranked, loss, finalists)
+        finalists[-1] = finalists[-1] if first in finalists else first
+    scales = device_scales(table, workload).values()
+    are_unlike = bool(scales) and max(scales) / min(scales) - 1 > NOTABLE_MOVE
+    for code in np.unique(table.devices.codes[rows if are_unlike else apart]):
+        # Unlike devices need not slow all candidates alike, so each sends its best. One with no link sends all leaders.
+        own = rows[table.devices.codes[rows] == code]
+        finalists += race.admit(own, loss[own], most if own[0] in apart else 1, drift)
     baseline = racing_baseline(table, workload)
-    return finalists + ([baseline] if baseline is not None and baseline not in finalists else [])
+    return list(dict.fromkeys(finalists + ([] if baseline is None else [baseline])))
+
+
+def _first_of_the_crowd(table: Table, ranked: Rows, loss: Floats, admitted: list[int]) -> int:
+    """With more equals than places, luck would decide whether the one that a tie should name takes part."""
+    best, last = loss[admitted[0]], loss[admitted[-1]]
+    reach = min(EQUALS_SPREAD * (last - best), race.ADMISSION_WINDOW * abs(best))
+    first = int(in_study_order(table, ranked[loss[ranked] <= max(best + reach, last)])[0])
+    original = table.original_of(first)
+    same_binary = [row for row in admitted if table.key[row] == table.key[first] != 0 and loss[row] == loss[first]]
+    return same_binary[0] if same_binary else original if loss[original] == loss[first] else first
+
+
+def in_order_of_choice(table: Table, workload: int, finalists: list[int]) -> list[int]:
+    """Each binary takes the place of its first row in the study."""
+    ranked = np.flatnonzero(table.ranked() & (table.column("workload") == workload))
+    names = {row: first_twin(table, row, ranked) for row in finalists}
+    order = in_study_order(table, np.array(list(names.values()))).tolist()
+    return sorted(finalists, key=lambda row: order.index(names[row]))
 
 
 def racing_baseline(table: Table, workload: int) -> int | None:

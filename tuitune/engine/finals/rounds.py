@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tuitune.engine.finals.admission import finalists_of, racing_baseline, standing_outcome
+from tuitune.engine.finals.admission import finalists_of, in_order_of_choice, racing_baseline, standing_outcome
 from tuitune.engine.finals.binaries import Binaries
 from tuitune.engine.inputs.revision import Revision
 from tuitune.engine.jobs import Binary, Done, Jobs
@@ -20,7 +20,6 @@ from tuitune.model.candidate import Purpose, Status
 from tuitune.model.conclusions import unresolved_mask
 from tuitune.model.events import Decided, RoundEnded
 from tuitune.model.verdict import Outcome
-from tuitune.study.plan import TIME_NAMES
 from tuitune.study.schema import Select
 from tuitune.workers.jobs import Result
 
@@ -113,7 +112,7 @@ class Finals:
         if not await self.binaries.are_there(finalists, Purpose.FINALS):
             raise _PostponedError
         binaries = {row: self.jobs.binary_of(row) for row in finalists}
-        sweep = {row: float(table.objective()[row]) for row in finalists}
+        sweep = {row: float(table.objective()[row]) for row in in_order_of_choice(table, workload, finalists)}
         contest = race.Race(sweep, racing_baseline(table, workload), table.ranked_by, select.margin, self.seed)
         deadline_s = self.elapsed_s() + self._budget_s
         while not contest.is_settled and contest.rounds < select.rounds:
@@ -125,6 +124,7 @@ class Finals:
             contest.record({row: value for row, value in values.items() if value is not None})
             self.recorder.record(RoundEnded(workload, contest.rounds, device, contest.standings()))
         outcome = contest.outcome()
+        outcome.drift = contest.drift(since_sweep=all(table.devices[row] == device for row in finalists))
         outcome.finalists, outcome.admitted = {row: int(table.measurement[row]) for row in finalists}, admitted
         if outcome.kind == "baseline" and (named := table.baseline_of(workload)) is not None:
             outcome.best = named
@@ -148,7 +148,7 @@ class Finals:
 
     async def _measure(self, row: int, binary: Binary, device: str) -> Done:
         done = self._if_current(row, await self.jobs.measure(row, binary, Urgency.SWEEP, Purpose.FINALS, device))
-        if done.result.status is Status.OK and done.result.can_profile and self._needs_profile(row, done.result):
+        if done.result.status is Status.OK and self.metrics.needs_profile(row, done.result):
             profiled = await self.jobs.profile(row, binary, Urgency.SWEEP, Purpose.FINALS, device)
             if self._if_current(row, profiled).result.status is not Status.OK:
                 return profiled
@@ -160,10 +160,3 @@ class Finals:
         if self._table.stale[row] or not self._table.facts.provenance.holds(done.inputs):
             raise _PostponedError
         return done
-
-    def _needs_profile(self, row: int, measured: Result) -> bool:
-        """Whether the objective comes from the profile, which varies as a time does."""
-        table = self._table
-        known = {*TIME_NAMES, *table.params, *table.workloads[table.workload[row]], *measured.metrics}
-        needed = self.revision.plan.derived.inputs_of(self._select.objective) - known
-        return bool(needed) and not needed <= set(self.recorder.result_of(row).built_metrics)

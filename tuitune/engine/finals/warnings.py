@@ -1,20 +1,26 @@
 """Warnings about a run's result."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
+from tuitune.analysis.space_hints import on_an_edge, without_effect
 from tuitune.engine.recorder import Recorder
+from tuitune.engine.sweep.drift import DRIFT_ADVICE
 from tuitune.model import notices, samples
-from tuitune.model.candidate import Status
+from tuitune.model.candidate import Status, Value
 from tuitune.model.conclusions import rows_by_workload, verdicts
-from tuitune.model.text import format_time
+from tuitune.model.table import Table
+from tuitune.model.text import format_objective, format_point, format_time
 
 # A call from Python costs a few hundred nanoseconds by itself.
 TOO_SHORT_S = 2e-6
 WARN_AT_OUTLIER_SHARE = 0.15
 MIN_SAMPLES_FOR_OUTLIERS = 10
+MAX_EDGES_SAID = 6
 
 
-def warn_about_results(recorder: Recorder) -> None:
+def warn_about_results(recorder: Recorder, parameters: Mapping[str, Sequence[Value]]) -> None:
     table = recorder.table
     warnings = dict.fromkeys((notices.SAME_BINARY, notices.TOO_SHORT, notices.OUTLIERS, notices.OBJECTIVE), "")
     for rows in rows_by_workload(table):
@@ -45,5 +51,41 @@ def warn_about_results(recorder: Recorder) -> None:
                 f"{share:.0%} of #{best.id}'s samples are outliers, over {samples.OUTLIER_FACTOR} times the median. "
                 "Stop other work on its device, or raise 'benchmark.warmup'."
             )
+    warnings[notices.NO_EFFECT] = "" if warnings[notices.SAME_BINARY] else _no_effect(table)
+    warnings[notices.EDGE], warnings[notices.FINALS_DRIFT] = _edges(table, parameters), _drift_in_finals(table)
     for topic, text in warnings.items():
         recorder.notice(topic, text)
+
+
+def _no_effect(table: Table) -> str:
+    if not (names := without_effect(table)):
+        return ""
+    return (
+        f"{', '.join(names)} had no effect on any binary: every value built the same one. "
+        "Check the name against the source, or take it out of the space."
+    )
+
+
+def _edges(table: Table, parameters: Mapping[str, Sequence[Value]]) -> str:
+    edges = [
+        format_point({name: value}) + (f" for {format_point(verdict.workload)}" if len(table.workloads) > 1 else "")
+        for verdict in verdicts(table)
+        for name, value in on_an_edge(table, verdict, parameters).items()
+    ]
+    if not edges:
+        return ""
+    listed = ", ".join(edges[:MAX_EDGES_SAID]) + (", and more" if len(edges) > MAX_EDGES_SAID else "")
+    return f"The best is on the edge of its range: {listed}. A value beyond it may be better still."
+
+
+def _drift_in_finals(table: Table) -> str:
+    facts = table.facts
+    for workload, outcome in facts.outcomes.items():
+        if outcome.drift and workload not in facts.reopened:
+            before, after = (format_objective(facts.about.objective, value) for value in outcome.drift)
+            where = f" of {format_point(table.workloads[workload])}" if len(table.workloads) > 1 else ""
+            return (
+                f"The finals{where} drifted: the leader went from {before} to {after}, and the others with it. "
+                f"They are compared within rounds, but the best's own value is rough. {DRIFT_ADVICE}"
+            )
+    return ""

@@ -9,6 +9,7 @@ from tuitune.engine.inputs.tracker import InputTracker
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.reloading.format_1 import judge_old_results
 from tuitune.engine.reloading.prepare import Reload
+from tuitune.engine.reloading.study_keys import study_keys, value_orders
 from tuitune.engine.sweep.results import Results
 from tuitune.model import events, notices
 from tuitune.model.candidate import ACTIVE, FAILED, UNDER_WAY, Status
@@ -72,4 +73,7 @@ def _describe(reload: Reload) -> events.Described:
         time_limit_s=proposer.choice.time_limit_s,
         derived={name: expression.text for name, expression in plan.derived.expressions.items()},
         baseline=study.baseline,
+        value_orders=value_orders(plan),
+        probes_devices=True,
+        study_keys=study_keys(plan),
     )

@@ -1,111 +1,166 @@
-"""The baseline, timed again at intervals on each device, and what that says of the other times."""
+"""Probes: one candidate, measured again at intervals on each device, to see drift and to compare the devices."""
 
 import asyncio
 import contextlib
-import statistics
+
+import numpy as np
 
 from tuitune.engine.jobs import Jobs
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.slots.lanes import Lane, Urgency
 from tuitune.engine.slots.slot import BinaryLostError, SlotLostError
+from tuitune.engine.sweep.metrics import Metrics
 from tuitune.engine.sweep.results import Results
 from tuitune.engine.tasks import all_of
 from tuitune.model import notices
 from tuitune.model.candidate import Purpose, Status
+from tuitune.model.columns import Rows
+from tuitune.model.devices import device_scales, uncompared
+from tuitune.model.drift import NOTABLE_MOVE
+from tuitune.model.events import Probed
 from tuitune.model.table import Table
-from tuitune.model.text import format_time
-from tuitune.study.plan import Plan
+from tuitune.model.text import format_objective
 
 MIN_INTERVAL_S = 5.0
 # The share of a device's time that these measurements may take.
 MAX_SHARE = 0.05
 LOOK_EVERY_S = 0.1
-WARN_AT_DRIFT = 0.1
+# How many of a device's leaders are tried on the others, until one runs there too.
+MAX_LINK_TRIES = 3
+DRIFT_ADVICE = "For steadier results, stop other work on the machine and fix its clock frequency."
 
 
-def baseline_times(table: Table, workload: int) -> dict[str, list[float]]:
-    times: dict[str, list[float]] = {}
-    for probe in table.facts.drift:
-        if table.workload[probe.id] == workload and probe.time_s > 0:
-            times.setdefault(probe.device, []).append(probe.time_s)
-    return times
+def _move(values: list[float]) -> float:
+    """How far apart they are, as a share."""
+    sizes = [abs(value) for value in values]
+    return max(sizes) / min(sizes) - 1 if min(sizes) else 0.0
 
 
 def drift_of(table: Table, workload: int) -> float:
-    """How far the baseline's time moved on any one device, as a share."""
-    return max((max(times) / min(times) - 1 for times in baseline_times(table, workload).values()), default=0.0)
-
-
-def device_levels(table: Table, workload: int) -> dict[str, float]:
-    return {device: statistics.median(times) for device, times in baseline_times(table, workload).items()}
+    """How far a probe's value moved on any one device, as a share."""
+    probes = table.facts.probes.get(workload, {})
+    return max((_move(values) for by_device in probes.values() for values in by_device.values()), default=0.0)
 
 
 class DriftWatch:
     def __init__(
-        self, recorder: Recorder, plan: Plan, jobs: Jobs, results: Results, lane: Lane, measured_workloads: set[int]
+        self,
+        recorder: Recorder,
+        jobs: Jobs,
+        results: Results,
+        metrics: Metrics,
+        lane: Lane,
+        measured_workloads: set[int],
     ) -> None:
-        """The sweep adds to `measured_workloads`, and this takes each out once it has timed its baseline."""
+        """The sweep adds to `measured_workloads`, and this takes each out once it has been probed."""
         self._recorder = recorder
         self._table = recorder.table
-        self._is_wanted = plan.needs_time and plan.study.baseline is not None
         self._jobs = jobs
         self._results = results
+        self._metrics = metrics
         self._lane = lane
         self._measured_workloads = measured_workloads
         self._due_at: dict[tuple[int, str], float] = {}
 
     async def watch(self, swept: asyncio.Event) -> None:
-        """Once `swept` is set, it returns when each device has had its first measurement."""
-        while self._is_wanted and not swept.is_set():
+        """Once `swept` is set, it returns when each device has had its first probe."""
+        while not swept.is_set():
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(LOOK_EVERY_S):
                     await swept.wait()
             await self._probe_due(0.0 if swept.is_set() else self._recorder.now())
 
     async def finish(self) -> None:
-        """Times the baseline once more, for each workload that was measured."""
+        """Probes each workload that was measured once more, and links the devices that its rows came from."""
         self._measured_workloads.update(workload for workload, _ in self._due_at)
         await self._probe_due(float("inf"))
+        for workload in range(len(self._table.workloads)) if len(self._table.devices.values) > 1 else ():
+            await self._link_devices(workload)
         self._due_at.clear()
 
     async def _probe_due(self, now: float) -> None:
-        table = self._table
-        for workload in sorted(self._measured_workloads) if self._is_wanted else ():
+        if self._table.facts.about.baseline is None and len(self._lane.slots) < 2:
+            return
+        for workload in sorted(self._measured_workloads):
             devices = [name for name in self._lane.slots if self._due_at.get((workload, name), 0) <= now]
-            baseline = table.baseline_of(workload) if devices else None
-            if baseline is not None and table.status_of(baseline) is Status.OK and not table.stale[baseline]:
+            if devices and (row := self._subject(workload)) is not None:
                 self._measured_workloads.discard(workload)
-                await all_of(self._probe(workload, table.original_of(baseline), name) for name in devices)
+                await all_of(self._probe(row, name) for name in devices)
                 self._warn(workload)
 
-    async def _probe(self, workload: int, baseline: int, device: str) -> None:
+    def _subject(self, workload: int) -> int | None:
+        """The baseline. Several devices need a common measure even without one, and keep to the one they have."""
+        table = self._table
+        ranked, baseline = table.ranked(), table.baseline_of(workload)
+        if baseline is not None and ranked[baseline]:
+            return table.original_of(baseline)
+        if len(self._lane.slots) < 2:
+            return None
+        known = [row for row in table.facts.probes.get(workload, {}) if ranked[row]]
+        return next(iter(known or self._best_first(workload)[:1].tolist()), None)
+
+    def _best_first(self, workload: int) -> Rows:
+        """The rows that rank, by their own measurement."""
+        table, loss = self._table, self._table.loss()
+        rows = np.flatnonzero(np.isfinite(loss) & (table.column("workload") == workload))
+        return rows[np.lexsort((loss[rows], table.duplicate_of[rows] >= 0))]
+
+    async def _link_devices(self, workload: int) -> None:
+        """A device may be gone, or the usual candidate may not run on it. Its own leaders then run on the others."""
+        table = self._table
+        for device in list(table.devices.values):
+            for place in range(MAX_LINK_TRIES):
+                apart = uncompared(table, workload, self._best_first(workload))
+                own = apart[table.devices.codes[apart] == table.devices.code(device)]
+                if place >= len(own):
+                    break
+                row = int(own[place])
+                if device not in table.facts.probes.get(workload, {}).get(row, {}):
+                    self._recorder.record(Probed(row, device, float(table.objective()[row])))
+                await all_of(self._probe(row, name) for name in list(self._lane.slots) if name != device)
+                self._warn(workload)
+
+    async def _probe(self, row: int, device: str) -> None:
         table, started = self._table, self._recorder.now()
-        offset = table.offset[baseline]
         with contextlib.suppress(SlotLostError, BinaryLostError):
-            binary = self._jobs.binary_of(baseline)
-            probed = await self._jobs.measure(baseline, binary, Urgency.BASELINE, Purpose.DRIFT, device)
-            is_same = table.offset[baseline] == offset and table.status_of(baseline) is Status.OK
-            is_current = table.facts.provenance.holds(probed.inputs) and not table.stale[baseline]
-            if probed.result.status is Status.WRONG and is_same and is_current:
-                self._results.fail_later(baseline, "drift check", probed)
+            await self._measure(row, device)
         ended = self._recorder.now()
-        self._due_at[workload, device] = ended + max(MIN_INTERVAL_S, (ended - started) / MAX_SHARE)
+        self._due_at[int(table.workload[row]), device] = ended + max(MIN_INTERVAL_S, (ended - started) / MAX_SHARE)
+
+    async def _measure(self, row: int, device: str) -> None:
+        table, binary = self._table, self._jobs.binary_of(row)
+        offset = table.offset[row]
+        done = await self._jobs.measure(row, binary, Urgency.BASELINE, Purpose.DRIFT, device)
+        if done.result.status is Status.OK and self._metrics.needs_profile(row, done.result):
+            profiled = await self._jobs.profile(row, binary, Urgency.BASELINE, Purpose.DRIFT, device)
+            if profiled.result.status is not Status.OK:
+                return
+            done.result.metrics |= profiled.result.metrics
+        is_same = table.offset[row] == offset and table.status_of(row) is Status.OK
+        if not is_same or table.stale[row] or not table.facts.provenance.holds(done.inputs):
+            return
+        if done.result.status is Status.WRONG:
+            self._results.fail_later(row, "drift check", done)
+        elif done.result.status is Status.OK and (value := self._metrics.objective_of(row, done.result)) is not None:
+            self._recorder.record(Probed(row, device, value))
 
     def _warn(self, workload: int) -> None:
-        recorder = self._recorder
-        for device, times in baseline_times(self._table, workload).items():
-            if max(times) / min(times) - 1 > WARN_AT_DRIFT:
-                recorder.notice(
-                    notices.DRIFT,
-                    f"The baseline drifted between {format_time(min(times))} and {format_time(max(times))} on "
-                    f"{device}, so the sweep's order is rough; the finals allow for it. For steadier times, stop "
-                    "other work on the machine and fix its clock frequency.",
-                )
-        levels = device_levels(self._table, workload)
-        if levels and max(levels.values()) / min(levels.values()) - 1 > WARN_AT_DRIFT:
-            fast, slow = min(levels, key=levels.__getitem__), max(levels, key=levels.__getitem__)
-            recorder.notice(
+        table, objective = self._table, self._table.facts.about.objective
+        for row, by_device in table.facts.probes.get(workload, {}).items():
+            for device, values in by_device.items():
+                if _move(values) > NOTABLE_MOVE:
+                    low, high = (format_objective(objective, each) for each in (min(values), max(values)))
+                    self._recorder.notice(
+                        notices.DRIFT,
+                        f"{'The baseline' if table.baseline[row] else f'#{row}'} drifted between {low} and {high} on "
+                        f"{device}, so the sweep's order is rough; the finals allow for it. {DRIFT_ADVICE}",
+                    )
+        scales = device_scales(table, workload)
+        if scales and (move := _move(list(scales.values()))) > NOTABLE_MOVE:
+            least, most = min(scales, key=scales.__getitem__), max(scales, key=scales.__getitem__)
+            self._recorder.notice(
                 notices.DEVICES,
-                f"The devices differ: the baseline takes {format_time(levels[fast])} on {fast} and "
-                f"{format_time(levels[slow])} on {slow}. Compare rows within a device; the finals run on one.",
+                f"The devices differ: one candidate's {'time' if objective == 'time_s' else objective} is "
+                f"{1 + move:.2f} times as high on {most} as on {least}. The verdict allows for it, and the finals run "
+                "on one device. A row shows what its own device measured.",
             )

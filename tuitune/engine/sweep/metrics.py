@@ -7,6 +7,7 @@ from tuitune.model import notices, samples
 from tuitune.model.candidate import BUILT_IN_NAMES, Status
 from tuitune.model.events import Ended
 from tuitune.study.derived import DerivedMetrics
+from tuitune.study.plan import TIME_NAMES
 from tuitune.workers.jobs import Result
 
 
@@ -39,3 +40,10 @@ class Metrics:
         event = Ended(id=row, status=Status.OK, time_s=time_s, samples_s=measured.samples_s, metrics=metrics)
         objective = self._table.facts.about.objective
         return time_s if objective == "time_s" else self.complete(event).metrics.get(objective)
+
+    def needs_profile(self, row: int, measured: Result) -> bool:
+        """Whether the objective comes from the profile, which varies as a time does."""
+        table = self._table
+        known = {*TIME_NAMES, *table.params, *table.workloads[table.workload[row]], *measured.metrics}
+        needed = self._derived.inputs_of(table.facts.about.objective) - known
+        return measured.can_profile and bool(needed) and not needed <= set(self._recorder.result_of(row).built_metrics)

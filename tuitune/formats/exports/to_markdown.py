@@ -61,6 +61,8 @@ def _conclusion(table: Table, verdict: Verdict) -> str:
         parts.append(f"{verdict.speedup:.2f}× baseline")
     if verdict.tied:
         parts.append(f"tied with {', '.join(map(str, verdict.tied))}")
+    if verdict.undecided:
+        parts.append(f"undecided against {', '.join(map(str, verdict.undecided))}")
     if verdict.unresolved:
         parts.append(f"{len(verdict.unresolved):,} unresolved")
     return "; ".join(parts)

@@ -57,7 +57,7 @@ class CandidatesPage(_SideBySide):
                         field.label,
                         field.format(one),
                         field.format(other),
-                        f"{other / one - 1:+.1%}" if is_figure else "",
+                        f"{(other - one) / abs(one):+.1%}" if is_figure else "",
                     )
                 )
         half = self._width // 2
@@ -95,7 +95,7 @@ class RunsComparedPage(_SideBySide):
                 "", *(f"{age}: {source.path.name}" for age, source in zip(("old", "new"), self._sources, strict=True))
             ),
             self.pair("source", old.facts.about.source, new.facts.about.source),
-            self.pair("state", old.facts.state, new.facts.state),
+            self.pair("state", old.facts.state_name, new.facts.state_name),
             self.pair("candidates", counts_in_words(old), counts_in_words(new)),
         ]
         try:

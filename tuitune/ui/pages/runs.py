@@ -109,7 +109,7 @@ class RunsPage(ListPage):
     def _line(self, source: Source, name: str, name_width: int, width: int) -> Line:
         table, palette = source.table, self.palette
         ended, total = progress_of(table)
-        failed, state = int(table.having(FAILED).sum()), table.facts.state
+        failed, state = int(table.having(FAILED).sum()), table.facts.state_name
         verdicts = list(self._selection_of(source).verdicts.values())
         best = (
             verdict_in_brief(table, verdicts[0], int(width > 110))

@@ -56,7 +56,7 @@ def _title(selection: Selection, palette: Palette, width: int) -> Line:
         piece(state_in_words(table, time.time()), state_style),
     ]
     if len(verdicts) > 1:
-        unresolved = sum(len(verdict.unresolved) for verdict in verdicts)
+        unresolved = 0 if table.facts.compiled else sum(len(verdict.unresolved) for verdict in verdicts)
         words = [count_of(len(verdicts), "workload") + (f" · {unresolved:,} unresolved" if unresolved else "")]
     elif verdicts and (verdicts[0].kind != "none" or not table.facts.is_live):
         words = [verdict_in_brief(table, verdicts[0], detail) for detail in (2, 1, 0)]

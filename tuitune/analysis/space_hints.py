@@ -1,0 +1,70 @@
+"""What a run's results say about the space itself: parameters that do nothing, and ranges that end too soon."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuitune.model.candidate import UNDER_WAY, Params, Value
+from tuitune.model.conclusions import retired_rows
+from tuitune.model.study_order import twins_of
+from tuitune.model.table import Table
+from tuitune.model.verdict import Verdict
+
+# Of two values, each is an edge.
+MIN_VALUES_FOR_EDGE = 3
+
+
+def without_effect(table: Table) -> list[str]:
+    """The parameters whose values, each set beside another with all else equal, always built the same binary."""
+    tried = ~table.having(UNDER_WAY) & ~table.column("stale") & ~retired_rows(table)
+    rows = np.flatnonzero(tried & (table.column("key") != 0))
+    if len(np.unique(keys := table.key[rows])) == len(keys):
+        return []
+    # A sum of random weights stands for a point, so that one parameter is quickly left out.
+    random = np.random.default_rng(0)
+
+    def weights(codes: NDArray[np.int32], count: int) -> NDArray[np.uint64]:
+        by_code: NDArray[np.uint64] = random.integers(2**64, size=count + 1, dtype=np.uint64)
+        return by_code[codes[rows]]
+
+    terms = {name: weights(column.codes, len(column.values)) for name, column in table.params.items()}
+    points = sum(terms.values(), weights(table.workload, len(table.workloads)))
+    found = []
+    for name, column in table.params.items():
+        _, first, group, sizes = np.unique(
+            points - terms[name], return_index=True, return_inverse=True, return_counts=True
+        )
+        compared = np.unique(column.codes[rows][sizes[group] > 1])
+        all_compared = 1 < len(compared) == len(np.unique(column.codes[: table.size][tried]))
+        if all_compared and np.array_equal(keys, keys[first][group]):
+            found.append(name)
+    return found
+
+
+def on_an_edge(table: Table, verdict: Verdict, parameters: Mapping[str, Sequence[Value]]) -> Params:
+    """The best's values that end their parameter's range, where no other value did as well."""
+    if verdict.best is None:
+        return {}
+    loss = table.loss()
+    ranked = np.flatnonzero(np.isfinite(loss) & (table.column("workload") == table.workload[verdict.best]))
+    as_good = [twins_of(table, row, ranked) for row in (verdict.best, *verdict.tied, *verdict.undecided)]
+    equals = np.concatenate([*as_good, ranked[loss[ranked] == loss[verdict.best]]])
+    return {
+        name: value
+        for name, value in table.params_of(verdict.best).items()
+        if value in _open_ends(parameters.get(name, ()))
+        and len(np.unique(table.params[name].codes[equals])) == 1 < len(np.unique(table.params[name].codes[ranked]))
+    }
+
+
+def _open_ends(values: Sequence[Value]) -> list[float]:
+    if len(values) < MIN_VALUES_FOR_EDGE:
+        return []
+    listed = [values[0], values[-1]] if isinstance(values, range) else values
+    numbers = [value for value in listed if isinstance(value, int | float) and not isinstance(value, bool)]
+    if len(numbers) < len(listed):
+        return []
+    # A count or a size has nothing below 0 or 1.
+    least = min(numbers)
+    return [max(numbers)] + [least] * (least != 0 and (least != 1 or isinstance(least, float)))

@@ -1,0 +1,54 @@
+"""A study's keys as the journal records them, so that `compare` can say which of them changed, and how."""
+
+import dataclasses
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from tuitune.model.candidate import Value
+from tuitune.store.hashing import hash_of
+from tuitune.store.secret import secret_digest
+from tuitune.study.plan import Plan
+from tuitune.study.schema import KEYS
+
+MAX_VALUE_CHARS = 800
+DIGEST_CHARS = 8
+_VARIABLES = ("compile.env.", "benchmark.env.")
+
+
+def study_keys(plan: Plan) -> dict[str, str]:
+    """By their dotted names, with the defaults filled in."""
+    study = plan.study
+    tables = {key: getattr(study, key) for key in KEYS if key != "name"}
+    tables[study.backend] = dataclasses.asdict(plan.backend.options)
+    return {key: _as_text(key, value) for key, value in _flattened(tables, "") if value is not None}
+
+
+def value_orders(plan: Plan) -> dict[str, list[Value]]:
+    """The values of the parameters that are not simply rising numbers."""
+    listed = {name: list(values) for name, values in plan.parameters.items() if not isinstance(values, range)}
+    return {
+        name: values
+        for name, values in listed.items()
+        if any(isinstance(value, str) for value in values) or values != sorted(values)
+    }
+
+
+def _flattened(table: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        # A range stays whole, as the list that it stands for does.
+        if isinstance(value, msgspec.Struct) and prefix != "space.":
+            yield from _flattened(msgspec.structs.asdict(value), f"{prefix}{key}.")
+        elif isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _as_text(key: str, value: Any) -> str:
+    if key.startswith(_VARIABLES):
+        return f"a hidden value ({secret_digest(key, value)[:DIGEST_CHARS]})"
+    text = json.dumps(msgspec.to_builtins(value, enc_hook=str), ensure_ascii=False)
+    return text if len(text) <= MAX_VALUE_CHARS else f"{text[:MAX_VALUE_CHARS]}… ({hash_of(text)[:DIGEST_CHARS]})"

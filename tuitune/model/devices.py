@@ -1,0 +1,52 @@
+"""Comparing rows that were measured on different devices, through candidates that ran on more than one."""
+
+import statistics
+
+import numpy as np
+
+from tuitune.model.columns import MISSING, Floats, Rows
+from tuitune.model.table import Table
+
+
+def device_scales(table: Table, workload: int) -> dict[str, float]:
+    """The objective on each device as a multiple of that on one of them, for as many as the probes link."""
+    probed = [
+        {device: statistics.median(values) for device, values in by_device.items()}
+        for by_device in table.facts.probes.get(workload, {}).values()
+    ]
+    # The candidate that ran on the most devices has the first word.
+    probed.sort(key=len, reverse=True)
+    scales = dict.fromkeys(list(probed[0])[:1], 1.0) if probed else {}
+    for levels in probed * len(probed):
+        if (known := next((device for device in levels if device in scales), None)) is None:
+            continue
+        for device, level in levels.items():
+            if level == levels[known]:
+                scales.setdefault(device, scales[known])
+            elif level * levels[known] > 0:
+                scales.setdefault(device, scales[known] * level / levels[known])
+    return scales
+
+
+def levelled_loss(table: Table) -> Floats:
+    """As `Table.loss`, as if all of a workload's rows had been measured on one device."""
+    loss = table.loss()
+    for workload in table.facts.probes if len(table.devices.values) > 1 else ():
+        scales, rows = device_scales(table, workload), np.flatnonzero(table.column("workload") == workload)
+        by_code = np.array([*(scales.get(device, 1.0) for device in table.devices.values), 1.0])
+        loss[rows] /= by_code[table.devices.codes[rows]]
+    return loss
+
+
+def uncompared(table: Table, workload: int, ranked: Rows) -> Rows:
+    """Those of a workload's `ranked` rows whose device no probe links with the others' devices."""
+    if not table.facts.about.probes_devices or len(table.devices.values) < 2:
+        return ranked[:0]
+    codes = table.devices.codes[ranked]
+    used = [code for code in range(len(table.devices.values)) if (codes == code).any()]
+    if len(used) < 2:
+        return ranked[:0]
+    scales = device_scales(table, workload)
+    linked = [code for code in used if table.devices.values[code] in scales]
+    rows: Rows = ranked[~np.isin(codes, [*linked, MISSING])]
+    return rows
