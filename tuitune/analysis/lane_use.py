@@ -32,7 +32,8 @@ def lane_use(facts: Facts, now: float) -> LaneUse:
     by_slot: dict[str, float] = collections.defaultdict(float)
     for span in spans:
         by_slot[span.slot] += (span.ended_at - span.started_at) / length_s
-    sweep = _without_breaks([span for span in spans if span.purpose not in (Purpose.FINALS, Purpose.FINALIZE)], 0.25)
+    later = Purpose.RECHECK, Purpose.FINALS, Purpose.FINALIZE
+    sweep = _without_breaks([span for span in spans if span.purpose not in later], 0.25)
     sweep_s = max((span.ended_at for span in sweep), default=0.0) or 1.0
     by_lane: dict[Lane, float] = {}
     for lane in ("compile", "benchmark"):

@@ -6,9 +6,11 @@ import functools
 import inspect
 import platform
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 from tuitune.backends import Arguments, Backend, Built, Candidate, Kernel, UnavailableError
@@ -71,10 +73,45 @@ class PythonBackend(Backend):
         if name := self.options.function:
             keywords = [*arguments, *(f"{key}={value!r}" for key, value in params.items())]
             board.command(f"{name}({', '.join(keywords)}) in {self.options.source}")
-            return Kernel(functools.partial(getattr(self._module, name), **arguments, **params))
+            function = getattr(self._module, name)
+            return _Function(lambda given: functools.partial(function, **given, **params), arguments, candidate.device)
         board.command(f"load({params}, {candidate.workload}, directory) in {self.options.source}")
         loaded = self._module.load(dict(params), dict(candidate.workload), candidate.directory)
-        return Kernel(_bound(loaded, arguments, params))
+        return _Function(lambda given: _bound(loaded, given, params), arguments, candidate.device)
+
+
+class _Function(Kernel):
+    def __init__(self, bind: Callable[[Arguments], Callable[[], Any]], arguments: Arguments, device: str) -> None:
+        super().__init__(bind(arguments))
+        self._bind, self._device = bind, device
+        # On an accelerator, a function may copy its arguments there on its first call, and keep them.
+        self.uses_arguments = device.startswith("cpu")
+
+    def download(self) -> None:
+        if gpu := _gpu_in_use():
+            self.uses_arguments = False
+            gpu.synchronize()
+
+    def time(self, calls: int) -> float:
+        if (gpu := _gpu_in_use()) is None:
+            return super().time(calls)
+        gpu.synchronize()
+        started = perf_counter()
+        super().time(calls)
+        gpu.synchronize()
+        return perf_counter() - started
+
+    def bound_to(self, arguments: Arguments) -> Kernel:
+        rebound = _Function(self._bind, arguments, self._device)
+        rebound.uses_arguments = self.uses_arguments
+        return rebound
+
+
+def _gpu_in_use() -> Any:
+    """PyTorch's module for it, if PyTorch has started one. A call there returns as soon as its work is queued."""
+    torch = sys.modules.get("torch")
+    kinds = [getattr(torch, name) for name in ("cuda", "xpu") if hasattr(torch, name)]
+    return next((kind for kind in kinds if kind.is_initialized()), None)
 
 
 def _binds(source: bytes, name: bytes) -> bool:

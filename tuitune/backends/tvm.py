@@ -145,6 +145,8 @@ def _cause(error: Exception) -> str:
 
 
 class _Function(Kernel):
+    uses_arguments = True
+
     def __init__(self, tvm: Any, device: Any, function: Any, arguments: Arguments, *, on_host: bool) -> None:
         import numpy as np
 

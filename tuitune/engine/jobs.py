@@ -2,6 +2,7 @@
 
 import asyncio
 import collections
+import math
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -24,6 +25,8 @@ TRACE_AFTER_TRIES = 2
 MAX_TRIES = 8
 # So that the next try starts clearly after the file's date, which has a coarse clock.
 SETTLE_S = 0.03
+# A later measurement has this many times the limit, so that only a hang ends it, and not the machine's noise.
+REPEAT_TIMEOUT_FACTOR = 2
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ class Jobs:
         table, plan = self._table, self._revision.plan
         lane = plan.study.compile if task is Task.BUILD else plan.study.benchmark
         params, workload = table.params_of(row), table.workloads[table.workload[row]]
+        limit_s = table.facts.timeouts_s.get(row, lane.timeout_s)
+        is_repeat = task in (Task.MEASURE, Task.PROFILE) and purpose is not Purpose.ATTEMPT
         return Job(
             task=task,
             recipe=self._revision.recipe,
@@ -68,11 +73,19 @@ class Jobs:
             workload=workload,
             recorded=plan.recorded(workload, params),
             folder=attempt_folder(row, binary.attempt),
-            timeout_s=table.facts.timeouts_s.get(row, lane.timeout_s),
+            timeout_s=self._repeat_timeout_s(row, limit_s) if is_repeat else limit_s,
+            sampling_limit_s=limit_s,
+            rechecks=purpose is Purpose.RECHECK,
             fresh=bool(table.forced[row]),
             bundle=binary.bundle,
             purpose=purpose,
         )
+
+    def _repeat_timeout_s(self, row: int, limit_s: float) -> float:
+        """For a row that has passed the sweep, perhaps only just, or under a limit that has since been lowered."""
+        benchmark, time_s = self._revision.plan.study.benchmark, float(self._table.time_s[row])
+        calls = 1 + (benchmark.warmup or 0) + (benchmark.iterations or 1)
+        return REPEAT_TIMEOUT_FACTOR * (max(limit_s, calls * time_s) if math.isfinite(time_s) else limit_s)
 
     async def build(self, row: int, urgency: Urgency) -> Done:
         if not self._revision.recipe.builds:

@@ -47,7 +47,7 @@ def try_candidate(
     job = replace(job, recorded=plan.recorded(workload, params))
     build = replace(job, timeout_s=timeout_s or study.compile.timeout_s)
     measure = replace(job, task=Task.MEASURE, timeout_s=timeout_s or study.benchmark.timeout_s, purpose=Purpose.FINALS)
-    return asyncio.run(_try(plan, build, measure, work_dir))
+    return asyncio.run(_try(plan, build, replace(measure, rechecks=True), work_dir))
 
 
 async def _try(plan: Plan, build: Job, measure: Job, work_dir: Path) -> Trial:

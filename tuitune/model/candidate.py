@@ -32,6 +32,8 @@ class Purpose(enum.StrEnum):
 
     ATTEMPT = ""
     FINALS = "finals"
+    # With a second set of inputs, and no timing.
+    RECHECK = "recheck"
     DRIFT = "drift"
     PROFILE = "profile"
     FINALIZE = "finalize"

@@ -182,6 +182,10 @@ class Ended(BaseEvent, kw_only=True):
     device: str | None = None
     cached: bool = False
     checked: bool = False
+    # It was right on a second set of inputs too, or the harness has no other.
+    rechecked: bool = False
+    # Much of `time_s` is the timer's own.
+    too_short: bool = False
     duplicate_of: int | None = None
     # A hash of all that the build left, the launch and the workload. Equal keys are measured once; 0 is none.
     key: Annotated[int, msgspec.Meta(ge=0)] = 0

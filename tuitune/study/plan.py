@@ -72,6 +72,7 @@ class Plan:
             self._check_metrics()
             self._check_baseline()
             self._check_lanes()
+            self._check_cache()
             self._check_finalize()
 
     @property
@@ -199,6 +200,18 @@ class Plan:
                 raise StudyError(f"'benchmark.devices' has '{device}' twice, or an empty name")
         if study.benchmark.device_env and not _NAME.fullmatch(study.benchmark.device_env):
             raise StudyError(f"'benchmark.device_env': '{study.benchmark.device_env}' cannot name a variable")
+
+    def _check_cache(self) -> None:
+        if self.study.benchmark.cache == "warm":
+            return
+        if not self.backend.takes_harness or self.backend.external:
+            raise StudyError(
+                f"'benchmark.cache' cannot reach the data of the '{self.study.backend}' back end. Remove it."
+            )
+        if self.backend.default_devices:
+            raise StudyError(
+                "'benchmark.cache' is for kernels on the CPU. For cuda and triton, set `flush_l2` instead."
+            )
 
     def _check_finalize(self) -> None:
         study = self.study

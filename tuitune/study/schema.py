@@ -63,7 +63,7 @@ class Compile(LaneSettings, kw_only=True):
 class Benchmark(LaneSettings, kw_only=True):
     """The lane that checks and times candidates."""
 
-    # For one candidate's load, check and samples.
+    # For one candidate's load, first call, check and samples.
     timeout_s: Positive = 60.0
     # One slot each. "cpu3" and "cpu4-7" are cores, and any other name goes into `device_env`.
     devices: list[str | int] = []
@@ -71,12 +71,14 @@ class Benchmark(LaneSettings, kw_only=True):
     device_env: str | None = None
     # Untimed calls after the checked one. Default: up to 50.
     warmup: Annotated[int, Meta(ge=0)] | None = None
-    # Timed calls. Default: as many as `sample_time_s` allows.
+    # Samples: each is a call, or for a short C kernel a batch. Default: as many as `sample_time_s` allows.
     iterations: Annotated[int, Meta(ge=1, le=100_000)] | None = None
     # How long to sample, without `iterations`.
     sample_time_s: Positive = 0.05
-    # Restore the buffers, untimed, before each call.
-    reset: bool = False
+    # Restore the arguments, untimed, before each call. "auto" does if the kernel reads what it writes.
+    reset: bool | Literal["auto"] = "auto"
+    # On the CPU. With "cold", each timed call finds its arguments outside the caches.
+    cache: Literal["warm", "cold"] = "warm"
     # How compilers are kept from disturbing a timing.
     isolation: Isolation = "auto"
 

@@ -72,6 +72,10 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     # The attempt's folder, as a name within the host's working folder.
     folder: str
     timeout_s: float
+    # What the samples are fitted into, if not `timeout_s`.
+    sampling_limit_s: float | None = None
+    # For a measurement: try a second set of inputs too.
+    rechecks: bool = False
     # For a build: do not take a failure from the cache.
     fresh: bool = False
     purpose: Purpose = Purpose.ATTEMPT
@@ -124,5 +128,8 @@ class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
     samples_s: list[float] = []
     checked: bool = False
     can_profile: bool = False
+    too_short: bool = False
+    # It was not timed, since it is threaded. The slot sees to that, and never gives such a result.
+    needs_cores: bool = False
     # It raised what its back end did not foresee, or crashed.
     unforeseen: bool = False

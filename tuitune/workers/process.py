@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import os
 import signal
 import socket
@@ -15,7 +16,7 @@ from pathlib import Path
 import msgspec
 
 from tuitune.workers.child import main
-from tuitune.workers.child.channel import BOARD_BYTES
+from tuitune.workers.child.channel import ALLOWANCE, ALLOWANCE_OFFSET, BOARD_BYTES
 from tuitune.workers.child.messages import (
     Aftermath,
     Declared,
@@ -180,9 +181,9 @@ class Worker:
             await self._loop.sock_sendall(self._socket, encode(message))
 
     async def _answer(self, timeout_s: float, memory_mb: float | None, on_timing: TimingHook | None) -> Answer:
-        used_s, looked_at = 0.0, self._running_clock_s()
+        used_s, left_s, looked_at = 0.0, timeout_s, self._running_clock_s()
         while True:
-            tick_s = max(min(MEMORY_TICK_S if memory_mb else TICK_S, timeout_s - used_s), 0.005)
+            tick_s = max(min(MEMORY_TICK_S if memory_mb else TICK_S, left_s), 0.005)
             tick = self._loop.call_later(tick_s, self._messages.put_nowait, None)
             try:
                 message = await self._messages.get()
@@ -205,8 +206,15 @@ class Worker:
                     return message
             now = self._running_clock_s()
             used_s, looked_at = used_s + min(now - looked_at, MAX_CREDIBLE_GAP_S), now
-            if used_s >= timeout_s and message is None and self._messages.empty():
+            left_s = timeout_s - used_s + (self._allowance_s() if used_s >= timeout_s else 0.0)
+            if left_s <= 0 and message is None and self._messages.empty():
                 return TimedOut(timeout_s)
+
+    def _allowance_s(self) -> float:
+        """For steps that are ours, and not the study's."""
+        seconds: float = ALLOWANCE.unpack(os.pread(self._board.fileno(), ALLOWANCE.size, ALLOWANCE_OFFSET))[0]
+        # A kernel's stray write can leave anything there.
+        return seconds if 0 <= seconds < math.inf else 0.0
 
     def _memory_mb(self) -> float:
         """The largest of the worker and the sum of its descendants, since a fork shares the worker's pages."""

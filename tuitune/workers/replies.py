@@ -94,6 +94,8 @@ def result_of(reply: Reply, failed_status: Status) -> Result:
             samples_s=list(answer.samples_s),
             checked=answer.checked,
             can_profile=answer.can_profile,
+            too_short=answer.too_short,
+            needs_cores=answer.needs_cores,
         )
     elif isinstance(answer, Failed):
         result = Result(

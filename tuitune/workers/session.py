@@ -1,6 +1,7 @@
 """A slot's warm worker: started on demand, and replaced when it dies or its study changes."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from tuitune.model import plugins
@@ -36,7 +37,7 @@ def setup_for(recipe: Recipe, lane: Lane, device: str, cores: list[int]) -> Setu
     )
 
 
-def order_for(job: Job, directory: Path, inputs: Path | None) -> Order:
+def order_for(job: Job, directory: Path, inputs: Path | None, serial_core: Sequence[int] = ()) -> Order:
     return Order(
         task=job.task,
         id=job.id,
@@ -47,9 +48,13 @@ def order_for(job: Job, directory: Path, inputs: Path | None) -> Order:
         work_dir=str(directory).removesuffix(f"/{job.folder}"),
         inputs=str(inputs or ""),
         timeout_s=job.timeout_s,
+        sampling_limit_s=job.sampling_limit_s or job.timeout_s,
+        inputs_timeout_s=job.recipe.benchmark.startup_timeout_s,
         command=job.command,
         traced=job.traced,
-        rechecks=job.purpose is Purpose.FINALS,
+        is_timed=job.purpose is not Purpose.RECHECK,
+        rechecks=job.rechecks,
+        serial_core=list(serial_core),
         # The finals must owe nothing to an earlier candidate, and a leak must not count against a later one.
         alone=job.task is not Task.MEASURE
         or job.purpose is not Purpose.ATTEMPT
@@ -122,6 +127,7 @@ class Session:
         inputs: Path | None = None,
         on_timing: TimingHook | None = None,
         logged: bool = True,
+        serial_core: Sequence[int] = (),
     ) -> Result:
         """Of a build, `read` has only the dependencies that changed after the worker had read them."""
         worker = await self.start(job.recipe)
@@ -129,7 +135,7 @@ class Session:
             return failure
         worker = await self.start(job.recipe)
         reply = await worker.request(
-            order_for(job, directory, inputs),
+            order_for(job, directory, inputs, serial_core),
             timeout_s=job.timeout_s,
             memory_mb=job.recipe.lane(self.lane).memory_mb,
             log_path=directory / log_name(job) if logged else None,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import importlib
 import json
 import os
 import re
@@ -26,6 +27,7 @@ from tuitune.backends.c.call import RETURN_TYPES, Signature
 from tuitune.backends.inputs import matching_files
 from tuitune.model.errors import StudyError, suggest
 from tuitune.study.shell import as_word
+from tuitune.workers.child.backend import Memory, Timer
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.libraries import loaded_libraries
 
@@ -117,6 +119,8 @@ class CBackend(Backend):
         return Built()
 
     def open(self, device: str) -> dict[str, str]:
+        # Once, and not in each fork.
+        importlib.import_module("tuitune.backends.c.loop")
         self._loaded_before = set(loaded_libraries())
         return {}
 
@@ -135,7 +139,7 @@ class CBackend(Backend):
         self._note_libraries(candidate)
         signature = Signature(*json.loads((candidate.directory / SIGNATURE_NAME).read_text()))
         # Again, for those that the kernel has loaded itself.
-        return _Function(*signature.bind(function, arguments), lambda: self._note_libraries(candidate))
+        return _Function(function, signature, arguments, lambda: self._note_libraries(candidate))
 
     def _note_libraries(self, candidate: Candidate) -> None:
         """They are part of the kernel, and of no binary of ours. The harness may have loaded one of the study's."""
@@ -162,9 +166,21 @@ class CBackend(Backend):
 
 
 class _Function(Kernel):
-    def __init__(self, call: Callable[[], Any], timed: Callable[[], Any], on_close: Callable[[], None]) -> None:
-        super().__init__(call, timed)
-        self._on_close = on_close
+    uses_arguments = True
+
+    def __init__(self, function: Any, signature: Signature, arguments: Arguments, on_close: Callable[[], None]) -> None:
+        call, self._bound = signature.bind(function, arguments)
+        super().__init__(call, self._bound)
+        self._function, self._signature, self._on_close = function, signature, on_close
+
+    def native_timer(self, memory: Sequence[Memory], cold: bool) -> Timer | None:
+        # Here, since a compile worker starts sooner without numpy.
+        from tuitune.backends.c.loop import native_loop
+
+        return native_loop(self._function, self._bound.args, memory, cold)
+
+    def bound_to(self, arguments: Arguments) -> Kernel:
+        return _Function(self._function, self._signature, arguments, self._on_close)
 
     def close(self) -> None:
         self._on_close()

@@ -50,7 +50,7 @@ class Signature(NamedTuple):
         parameters = _parameter_types(definitions[0]) if len(definitions) == 1 else []
         return cls(function, returns or (declared[1] if declared else "void"), parameters)
 
-    def bind(self, function: Any, arguments: Arguments) -> tuple[Callable[[], Any], Callable[[], Any]]:
+    def bind(self, function: Any, arguments: Arguments) -> tuple[Callable[[], Any], functools.partial[Any]]:
         """The call to check, and the call to time."""
         import numpy as np
 

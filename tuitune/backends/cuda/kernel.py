@@ -26,6 +26,8 @@ _ALIGNMENT_BYTES = 256
 
 
 class CudaKernel(Kernel):
+    uses_arguments = True
+
     def __init__(self, gpu: Gpu, cubin: Path, launch: Launch, arguments: Arguments) -> None:
         super().__init__(self._run)
         board.command(f"{launch.function}<<<{launch.grid}, {launch.block}>>>({', '.join(arguments)}) in {cubin}")

@@ -63,6 +63,8 @@ class Runtime:
 
 
 class _Function(Kernel):
+    uses_arguments = True
+
     def __init__(self, iree: Any, device: Any, context: Any, function: Any, arguments: Arguments) -> None:
         self._iree, self._device, self._arguments = iree, device, arguments
         self.upload()

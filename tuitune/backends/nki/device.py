@@ -73,6 +73,8 @@ def _find_runtime() -> tuple[str, Any, Any]:
 
 
 class _Model(Kernel):
+    uses_arguments = True
+
     def __init__(self, core: Core, model: Any, neff: Path, description: dict[str, Any], arguments: Arguments) -> None:
         super().__init__(self._run)
         self._core, self._model, self._neff = core, model, neff

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tuitune.engine.finals.admission import finalists_of, in_order_of_choice, racing_baseline, standing_outcome
 from tuitune.engine.finals.binaries import Binaries
+from tuitune.engine.finals.recheck import PostponedError, Recheck
 from tuitune.engine.inputs.revision import Revision
 from tuitune.engine.jobs import Binary, Done, Jobs
 from tuitune.engine.recorder import Recorder
@@ -36,10 +37,6 @@ def budget_s(select: Select, sweep_s: float) -> float:
     return select.finals_time_s or max(MIN_BUDGET_S, SHARE_OF_SWEEP * sweep_s)
 
 
-class _PostponedError(Exception):
-    """The finalists' inputs have changed, or a binary is lost, so the sweep has work to do first."""
-
-
 @dataclass
 class Finals:
     recorder: Recorder
@@ -56,9 +53,12 @@ class Finals:
     def __post_init__(self) -> None:
         self._table = self.recorder.table
         self._select = self.revision.plan.study.select
+        self._recheck = Recheck(self.recorder, self.revision, self.jobs, self.results, self.binaries)
 
     async def hold(self) -> bool:
         """Workloads race side by side, one a device. Returns False if any had to be postponed."""
+        if not self._select.finalists:
+            return await self._recheck.leaders()
         facts, workloads, elapsed_s = self._table.facts, self.revision.indices, self.elapsed_s()
         self._budget_s = budget_s(self._select, elapsed_s / len(workloads))
         if limit_s := facts.about.time_limit_s:
@@ -71,13 +71,13 @@ class Finals:
                 workload = pending.pop(0)
                 try:
                     await self._decide(workload, device)
-                except _PostponedError:
+                except PostponedError:
                     postponed.append(workload)
                 except SlotLostError:
                     pending.append(workload)
                     return
 
-        while pending and self._select.finalists:
+        while pending:
             if not self.lane.slots:
                 await asyncio.sleep(SLOT_WAIT_S)
             await all_of(serve(device) for device in self.lane.slots)
@@ -89,7 +89,7 @@ class Finals:
         # A finalist that fails takes its wins with it, so the race starts again without it.
         while True:
             if table.column("stale")[in_workload].any():
-                raise _PostponedError
+                raise PostponedError
             finalists = finalists_of(table, workload, admitted := self._affordable())
             if not finalists or (self._select.strict and unresolved_mask(table)[in_workload].any()):
                 return
@@ -110,7 +110,10 @@ class Finals:
         """None if a finalist failed, which its row then shows."""
         table, select = self._table, self._select
         if not await self.binaries.are_there(finalists, Purpose.FINALS):
-            raise _PostponedError
+            raise PostponedError
+        for row in finalists:
+            if not await self._recheck.passes(row, device):
+                return None
         binaries = {row: self.jobs.binary_of(row) for row in finalists}
         sweep = {row: float(table.objective()[row]) for row in in_order_of_choice(table, workload, finalists)}
         contest = race.Race(sweep, racing_baseline(table, workload), table.ranked_by, select.margin, self.seed)
@@ -135,14 +138,14 @@ class Finals:
             done = await self._measure(row, binary, device)
         except BinaryLostError:
             self.binaries.note_lost([row])
-            raise _PostponedError from None
+            raise PostponedError from None
         if done.result.status is Status.OK:
             if (value := self.metrics.objective_of(row, done.result)) is not None:
                 return value
             summary = f"Gave no value for {self._select.objective} this time"
             done = Done(Result(status=Status.RUN_ERROR, summary=summary, trace=summary), device, done.inputs)
         elif done.result.status is not Status.WRONG and not await self.binaries.are_there([row], Purpose.FINALS):
-            raise _PostponedError
+            raise PostponedError
         self.results.fail_later(row, "finals", done)
         return None
 
@@ -158,5 +161,5 @@ class Finals:
     def _if_current(self, row: int, done: Done) -> Done:
         """A measurement with other inputs than the sweep's says nothing of the row, for better or worse."""
         if self._table.stale[row] or not self._table.facts.provenance.holds(done.inputs):
-            raise _PostponedError
+            raise PostponedError
         return done

@@ -13,8 +13,6 @@ from tuitune.model.conclusions import rows_by_workload, verdicts
 from tuitune.model.table import Table
 from tuitune.model.text import format_objective, format_point, format_time
 
-# A call from Python costs a few hundred nanoseconds by itself.
-TOO_SHORT_S = 2e-6
 WARN_AT_OUTLIER_SHARE = 0.15
 MIN_SAMPLES_FOR_OUTLIERS = 10
 MAX_EDGES_SAID = 6
@@ -38,7 +36,7 @@ def warn_about_results(recorder: Recorder, parameters: Mapping[str, Sequence[Val
     for verdict in verdicts(table):
         if verdict.best is None or not (samples_s := (best := recorder.result_of(verdict.best)).samples_s):
             continue
-        if best.time_s is not None and best.time_s < TOO_SHORT_S:
+        if best.time_s is not None and best.too_short:
             warnings[notices.TOO_SHORT] = (
                 f"#{best.id} takes {format_time(best.time_s)}, which is too short to time well: much of it is the "
                 "call itself. Use a larger workload, or loop inside the kernel."

@@ -17,10 +17,11 @@ from tuitune.study.shell import as_word
 from tuitune.workers.jobs import LaneRecipe, Recipe
 
 # Raise it when our own way of checking or timing changes, so that a resumed run does not mix the two.
-MEASURING_VERSION = 1
+MEASURING_VERSION = 2
 # The parts of the study's keys that a result can depend on. Each lane has one, under the lane's name.
 LIMITS = "limits"
 NEEDS_TIME = "needs time"
+_SAMPLING_KEYS = "warmup", "iterations", "sample_time_s", "reset", "cache"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -111,7 +112,7 @@ def recipe_for(plan: Plan, files: dict[str, str], outputs: Collection[str] = ())
         atol=study.check.atol,
         output_tolerances={name: (own.rtol, own.atol) for name, own in sorted(study.check.outputs.items())},
         scratch=sorted(study.check.scratch),
-        sampling={key: getattr(study.benchmark, key) for key in ("warmup", "iterations", "sample_time_s", "reset")},
+        sampling={key: getattr(study.benchmark, key) for key in _SAMPLING_KEYS},
         needs_time=plan.needs_time,
         device_env=study.benchmark.device_env or backend.device_env,
         compile=lane(study.compile),

@@ -26,7 +26,7 @@ class BenchmarkSlot:
         self._host = host
         self._device = device
         self._cores = host.cores.devices[device]
-        self._session = Session("benchmark", self._cores or host.cores.usable, device)
+        self._session = Session("benchmark", host.cores.for_threads or self._cores or host.cores.usable, device)
         self._lock: DeviceLock | None = None
         self._waited_at = 0.0
         self._last_was_ok = False
@@ -111,7 +111,11 @@ class BenchmarkSlot:
         await host.measured_files.of_worker(session.held)
         async with self._device_held(job.recipe):
             started_ns = time.time_ns()
-            result = await session.run(job, directory, inputs, self._set_timing, logged)
+            serial_core = self._cores if host.cores.for_threads and self._cores != host.cores.for_threads else ()
+            result = await session.run(job, directory, inputs, self._set_timing, logged, serial_core)
+        if result.needs_cores:
+            self._take_all_cores(job)
+            return await self._run_once(job, logged)
         if not self.had_company():
             self._recent_jobs.clear()
         self._recent_jobs.append(job)
@@ -122,6 +126,19 @@ class BenchmarkSlot:
         if may_be_spoiled or any(result.read[name] == CHANGED for name in session.held.files):
             await session.close()
         return result
+
+    def _take_all_cores(self, threaded: Job) -> None:
+        """From now on. The earlier rows were seen to be serial, and so lost nothing by having one."""
+        host = self._host
+        host.times_threads, self._cores = True, host.cores.for_threads
+        if self._lock:
+            self._lock.close()
+        self._lock = None
+        host.notice(
+            notices.THREADED,
+            f"#{threaded.id} uses threads, so candidates are timed on {len(self._cores)} cores, and not on "
+            f"{self._device} alone. To choose the cores, set 'benchmark.devices'.",
+        )
 
     @contextlib.asynccontextmanager
     async def _device_held(self, recipe: Recipe) -> AsyncIterator[None]:

@@ -28,6 +28,9 @@ class CorePlan:
     # Where the compilers are, and the runner at other times.
     compile_cores: list[int]
     compile_jobs: int
+    # What a threaded kernel gets in place of the default core. Empty if the devices were named, or there is no other.
+    for_threads: list[int]
+    pauses_for_threads: bool
 
     @property
     def isolation(self) -> str:
@@ -64,6 +67,8 @@ def plan_cores(
         pauses=bool(timed) and not reserves and isolation != "none",
         compile_cores=untimed if reserves else usable,
         compile_jobs=spare if reserves else allowance,
+        for_threads=usable[-allowance:] if devices is None and allowance > 1 and sys.platform == "linux" else [],
+        pauses_for_threads=isolation != "none",
     )
 
 

@@ -42,6 +42,8 @@ class Host:
         self.proof = FileProof()
         self.unreported_wrongs = UnreportedWrongs()
         self.measured_files = MeasuredFiles(self.proof)
+        # Whether a kernel has turned out to be threaded, so that timings now take `cores.for_threads`.
+        self.times_threads = False
         self._timing: set[str] = set()
         self._starting: list[asyncio.Future[RunError | None]] = []
         self.clean()
@@ -76,7 +78,8 @@ class Host:
                 raise problem
 
     def set_timing(self, device: str, timing: bool) -> None:
-        if not (self.cores.pauses and self.cores.devices[device]) or timing == (device in self._timing):
+        pauses = self.cores.pauses_for_threads if self.times_threads else self.cores.pauses
+        if not (pauses and self.cores.devices[device]) or timing == (device in self._timing):
             return
         self._timing = self._timing | {device} if timing else self._timing - {device}
         for session in self.compilers:

@@ -38,6 +38,9 @@ def judge_old_results(recorder: Recorder, inputs: InputTracker, revision: Revisi
 
 def _old_digest(revision: Revision) -> str:
     study, recipe = revision.plan.study, revision.recipe
-    how = (study.backend, recipe.sampling, recipe.rtol, recipe.atol, recipe.device_env, recipe.harness)
+    # Format 1 had no `cache`, and its `reset` was false unless it was set.
+    sampling = {key: recipe.sampling[key] for key in ("warmup", "iterations", "sample_time_s")}
+    sampling["reset"] = study.benchmark.reset is True
+    how = (study.backend, sampling, recipe.rtol, recipe.atol, recipe.device_env, recipe.harness)
     lanes = [(lane.python, lane.env) for lane in (study.compile, study.benchmark)]
     return hash_of(how, lanes, chosen_options(revision.plan.backend.options))

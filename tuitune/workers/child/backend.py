@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from tuitune.model.errors import Skip as Skip
 
@@ -87,11 +87,39 @@ class Report:
     checked: bool = False
 
 
+class Memory(NamedTuple):
+    """A stretch that some of the arguments lie in."""
+
+    address: int
+    size_bytes: int
+    # Where the bytes are that each timed call must find there. None if the calls may leave it as they like.
+    restored_from: int | None
+
+    def holds(self, address: int) -> bool:
+        return self.address <= address <= self.address + self.size_bytes
+
+
+class Timer(ABC):
+    """Times a kernel's calls, without the restoring and the evicting that come before each."""
+
+    # Whether it has nothing of Python between its calls.
+    is_native = False
+    # Whether it can be asked for more than one call.
+    batches = True
+    # Below this, much of a call's time is the timer's own. A call from Python costs a few hundred nanoseconds.
+    shortest_s = 2e-6
+
+    @abstractmethod
+    def time(self, calls: int) -> float: ...
+
+
 class Kernel:
     """A loaded candidate, bound to its arguments. A device's back end overrides what differs."""
 
     # Whether the first call may be the measurement itself: see `report`.
     self_timed = False
+    # Whether it is known to see new values in the argument arrays, after `upload`, and not a copy that it made earlier.
+    uses_arguments = False
 
     def __init__(self, call: Callable[[], Any], timed: Callable[[], Any] | None = None) -> None:
         """`timed` stands in for `call` in the timing loop, if `call` also fetches or converts its result."""
@@ -111,6 +139,14 @@ class Kernel:
         for _ in repeat(None, calls):
             call()
         return clock() - started
+
+    def native_timer(self, memory: Sequence[Memory], cold: bool) -> Timer | None:
+        """To use in place of `time`. If `cold`, it flushes the memory from the caches before each call."""
+        return None
+
+    def bound_to(self, arguments: Arguments) -> Kernel | None:
+        """The same loaded code with other arguments, if it can take any shapes and scalars. It is not closed."""
+        return None
 
     def report(self) -> Report:
         """What the first call said about itself."""

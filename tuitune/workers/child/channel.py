@@ -7,12 +7,17 @@ import fcntl
 import json
 import mmap
 import os
+import struct
+import time
 from collections.abc import Iterator
 from typing import Any
 
 from tuitune.workers.child.messages import FromWorker, TimingEnded, TimingWanted, decode, encode
 
 BOARD_BYTES = 1 << 16
+# The board's last word: the seconds that do not count against the job's limit.
+ALLOWANCE = struct.Struct("d")
+ALLOWANCE_OFFSET = BOARD_BYTES - ALLOWANCE.size
 # Above the numbers that a kernel is likely to write to or close by mistake.
 FIRST_PRIVATE_FD = 200
 _MAX_COMMANDS = 4
@@ -63,6 +68,7 @@ class _Board:
         self._memory: mmap.mmap | None = None
         self._phase = ""
         self._commands: list[str] = []
+        self.allowance_s = 0.0
 
     def attach(self, fd: int) -> None:
         self._memory = mmap.mmap(fd, BOARD_BYTES)
@@ -71,6 +77,24 @@ class _Board:
     def clear(self) -> None:
         self._commands = []
         self.phase("")
+        self.allow(-self.allowance_s)
+
+    def allow(self, seconds: float) -> None:
+        """Moves the job's limit by so much."""
+        self.allowance_s += seconds
+        if self._memory is not None:
+            # In one write, since the runner may look at any moment.
+            self._memory[ALLOWANCE_OFFSET:] = ALLOWANCE.pack(self.allowance_s)
+
+    @contextlib.contextmanager
+    def uncounted(self, limit_s: float) -> Iterator[None]:
+        """What this takes does not count against the job's limit, unless it outlasts a limit of its own."""
+        before_s, started = self.allowance_s, time.monotonic()
+        self.allow(limit_s)
+        try:
+            yield
+        finally:
+            self.allow(before_s + time.monotonic() - started - self.allowance_s)
 
     def phase(self, text: str) -> None:
         """Completes the sentence "Killed by SIGSEGV …"."""

@@ -36,8 +36,10 @@ def _measure(setup: Setup, order: Order) -> int:
     candidate = make_candidate(order, backend, setup.device)
     inputs = harness.make_inputs(candidate.workload)
     sampling = Sampling(**setup.sampling)
-    measurement = Measurement(backend, harness, sampling, inputs, candidate, contextlib.nullcontext)
-    outcome = outcome_of(lambda: measurement.measure(float("inf"), recheck=True))
+    order = order._replace(sampling_limit_s=float("inf"))
+    outcome = outcome_of(
+        Measurement(backend, harness, sampling, inputs, candidate, order, contextlib.nullcontext).measure
+    )
     if not isinstance(outcome, Done):
         cause = outcome.summary if isinstance(outcome, Failed) else outcome.reason
         print(outcome.trace, cause, sep="\n", file=sys.stderr)

@@ -70,10 +70,17 @@ class Order(NamedTuple):
     # The file of the workload's inputs.
     inputs: str
     timeout_s: float
+    # What the samples are fitted into.
+    sampling_limit_s: float
+    # For making a second set of inputs.
+    inputs_timeout_s: float
     command: str
     traced: bool
-    # Whether the outputs are checked again after the timing.
+    is_timed: bool
+    # Whether it is tried on a second set of inputs.
     rechecks: bool
+    # The one core to time on, if the worker has more in case the kernel is threaded.
+    serial_core: list[int]
     # If the back end forks: whether the job gets a fork to itself.
     alone: bool
 
@@ -151,6 +158,10 @@ class Done(NamedTuple):
     samples_s: Sequence[float] = ()
     checked: bool = False
     can_profile: bool = False
+    # Much of the time is the timer's own.
+    too_short: bool = False
+    # It works in several threads, and so was not timed on `Order.serial_core`.
+    needs_cores: bool = False
 
 
 class Failed(NamedTuple):

@@ -48,15 +48,13 @@ class Bench:
         @watch.job(order, candidate)
         def work() -> Done:
             if order.task is Task.INPUTS:
-                self.harness.store_inputs(candidate.workload, path)
+                self.harness.store_inputs(self.harness.make_inputs(candidate.workload), path)
                 return Done()
             board.clear()
             measurement = Measurement(
-                self.backend, self.harness, self.sampling, self._inputs_at(path), candidate, quiet
+                self.backend, self.harness, self.sampling, self._inputs_at(path), candidate, order, quiet
             )
-            if order.task is Task.PROFILE:
-                return measurement.profile()
-            return measurement.measure(order.timeout_s, order.rechecks)
+            return measurement.profile() if order.task is Task.PROFILE else measurement.measure()
 
         return outcome_of(work)
 

@@ -69,12 +69,16 @@ class Region:
 
 
 class Buffers:
-    def __init__(self, pristine: Pristine) -> None:
+    def __init__(self, pristine: Pristine, reusing: Buffers | None = None) -> None:
+        """`reusing` gives up its memory, if that is of the same sizes."""
         self._pristine = pristine
-        self.regions = [
-            _allocate(index, contents, offset_bytes)
-            for index, (contents, offset_bytes) in enumerate(zip(pristine.contents, pristine.page_offsets_bytes))
-        ]
+        self.regions: list[Region]
+        if reusing and [each.size_bytes for each in reusing.regions] == [each.size for each in pristine.contents]:
+            pairs = zip(reusing.regions, pristine.contents)
+            self.regions = [Region(old.memory, contents, old.canaries) for old, contents in pairs]
+        else:
+            places = enumerate(zip(pristine.contents, pristine.page_offsets_bytes))
+            self.regions = [_allocate(index, contents, offset_bytes) for index, (contents, offset_bytes) in places]
         self._restore_regions()
         self.arguments, arrays = pristine.arguments_in([region.memory for region in self.regions])
         self._containers: list[tuple[str, Saved]] = []

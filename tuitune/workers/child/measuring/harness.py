@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import pickle
 import random
 import re
@@ -64,12 +65,15 @@ class Harness:
             for meant in difflib.get_close_matches(name.lower(), ("reference", "check"), n=1, cutoff=0.85):
                 raise UnavailableError(f"{self.name} defines {name}(), which is never called. Did you mean {meant}()?")
 
-    def store_inputs(self, workload: dict[str, Any], path: Path) -> None:
-        inputs = self.make_inputs(workload)
+    @staticmethod
+    def store_inputs(inputs: Inputs, path: Path) -> None:
+        # Whole or not at all, since another worker may look for it.
+        partial = path.with_name(f"{path.name}.{os.getpid()}")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("wb") as file:
+            with partial.open("wb") as file:
                 pickle.dump(inputs, file, protocol=5)
+            partial.replace(path)
         except OSError as error:
             raise UnavailableError(f"cannot write the inputs in {path.parent}: {error.strerror}") from None
 
@@ -79,11 +83,11 @@ class Harness:
             inputs: Inputs = pickle.load(file)
         return inputs
 
-    def make_inputs(self, workload: dict[str, Any]) -> Inputs:
+    def make_inputs(self, workload: dict[str, Any], seed: int = INPUT_SEED) -> Inputs:
         if self._arguments is None:
             return Inputs(Pristine.of({}))
         try:
-            arguments = Pristine.of(self._make_arguments(workload, INPUT_SEED))
+            arguments = Pristine.of(self.make_arguments(workload, seed))
             buffers = Buffers(arguments)
             expected = self._call(self._reference, buffers.arguments) if self._reference else None
         except Skip as skip:
@@ -112,12 +116,12 @@ class Harness:
 
     def blank_arguments(self, workload: dict[str, Any]) -> Arguments:
         """Zeros that nothing writes to take no memory."""
-        arguments = self._make_arguments(workload, INPUT_SEED)
+        arguments = self.make_arguments(workload, INPUT_SEED)
         return {
             name: zeros_like(value) if isinstance(value, np.ndarray) else value for name, value in arguments.items()
         }
 
-    def _make_arguments(self, workload: dict[str, Any], seed: int) -> Arguments:
+    def make_arguments(self, workload: dict[str, Any], seed: int) -> Arguments:
         with _seeded(seed) as rng:
             return self._call(self._arguments, workload, rng) if self._arguments else {}
 

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
-import os
+import statistics
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from time import monotonic
-from typing import Any
 
-from tuitune.workers.child.backend import Backend, Candidate, Kernel, Skip, WrongError
+from tuitune.workers.child.backend import Backend, Candidate, Skip, Timer, WrongError
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.file_watch import watch
+from tuitune.workers.child.measuring import threads
 from tuitune.workers.child.measuring.buffers import Buffers
 from tuitune.workers.child.measuring.harness import Harness, Inputs
+from tuitune.workers.child.measuring.loaded import Loaded
+from tuitune.workers.child.measuring.repetition import SLOW_CALL_S, needs_restoring, time_calls, timer_for
+from tuitune.workers.child.measuring.second_inputs import make_second_inputs, on_later_call, try_second_inputs
 from tuitune.workers.child.measuring.timing import Sampling, sample
-from tuitune.workers.child.messages import Done
+from tuitune.workers.child.messages import Done, Order
 from tuitune.workers.child.outcome import finite_numbers
 
 Quiet = Callable[[], AbstractContextManager[None]]
@@ -30,104 +35,136 @@ class Measurement:
     sampling: Sampling
     inputs: Inputs
     candidate: Candidate
+    order: Order
     quiet: Quiet
 
-    def measure(self, timeout_s: float, recheck: bool) -> Done:
-        deadline = monotonic() + timeout_s
-        with self._loaded() as kernel, contextlib.ExitStack() as timing:
-            if kernel.self_timed:
-                timing.enter_context(self.quiet())
-            board.phase("during the first call")
-            call_s = self._call_and_check(kernel)
-            report = kernel.report()
-            samples_s = report.samples_s
-            if samples_s is None:
-                board.phase("during the timed calls")
-                if not kernel.self_timed:
-                    timing.enter_context(self.quiet())
-                samples_s = self._sample(kernel, call_s, deadline - monotonic())
-                # Further digits are noise, and would double the journal.
-                samples_s = [float(f"{seconds:.6g}") for seconds in samples_s]
-            timing.close()
-            self._buffers.check_fences()
-            if recheck and self.harness.checks:
-                self._check_again(kernel)
-        return Done(
-            finite_numbers(report.metrics),
-            samples_s=samples_s,
-            checked=bool(self.harness.checks or report.checked),
-            can_profile=bool(self.harness.profile or self.backend.profiles),
-        )
+    def measure(self) -> Done:
+        try:
+            return self._measure()
+        except threads.NeedsCoresError:
+            return Done(needs_cores=True)
 
     def profile(self) -> Done:
-        with self._loaded() as kernel, self.quiet():
+        with self._loaded() as loaded, self._on_device():
             board.phase("while profiling")
-            metrics = kernel.profile() if self.backend.profiles else {}
+            metrics = loaded.kernel.profile() if self.backend.profiles else {}
             if self.harness.profile:
-                metrics.update(self.harness.profile(kernel.call, self.candidate) or {})
+                metrics.update(self.harness.profile(loaded.kernel.call, self.candidate) or {})
         return Done(finite_numbers(metrics))
 
+    def _measure(self) -> Done:
+        # First, so that the reference owes nothing to what the kernel does to the process.
+        second = self._second_inputs()
+        self._deadline = monotonic() + self.order.sampling_limit_s - board.allowance_s
+        with self._loaded() as loaded:
+            done = self._check_and_time(loaded)
+            if second:
+                load_again = functools.partial(self.backend.load, self.candidate)
+                try_second_inputs(loaded, second, self.candidate.workload, load_again)
+        return done
+
+    def _second_inputs(self) -> Inputs | None:
+        if not (self.order.rechecks and self.harness.checks and self.inputs.skip_reason is None):
+            return None
+        board.phase("while making a second set of inputs")
+        path = Path(f"{self.order.inputs}.second") if self.order.inputs else None
+        with board.uncounted(self.order.inputs_timeout_s):
+            return make_second_inputs(self.harness, self.candidate.workload, self.inputs, path)
+
+    def _check_and_time(self, loaded: Loaded) -> Done:
+        kernel, is_timed, restores = loaded.kernel, self.order.is_timed, False
+        with contextlib.ExitStack() as timing:
+            if kernel.self_timed:
+                self._refuse_threaded_program()
+                timing.enter_context(self._on_device())
+            with self._kept_serial(loaded):
+                board.phase("during the first call")
+                first = loaded.call()
+            loaded.check(first.returned)
+            report = kernel.report()
+            done = Done(
+                finite_numbers(report.metrics),
+                samples_s=report.samples_s or (),
+                checked=bool(self.harness.checks or report.checked),
+                can_profile=bool(self.harness.profile or self.backend.profiles),
+            )
+            if is_timed and report.samples_s is None:
+                with loaded.uncounted():
+                    restores = needs_restoring(loaded, self.sampling, first.taken_s)
+                    timer = timer_for(loaded, restores, cold=self.sampling.cache == "cold")
+                timing.enter_context(self._kept_serial(loaded))
+                if not kernel.self_timed:
+                    timing.enter_context(self._on_device())
+                samples_s = self._sample(loaded, timer, first.taken_s)
+                done = done._replace(samples_s=samples_s, too_short=statistics.median(samples_s) < timer.shortest_s)
+        if is_timed:
+            # A slow kernel's last timed call will do, if it began afresh and all its outputs are still there.
+            is_made = restores and first.returned is None and min(done.samples_s) > SLOW_CALL_S
+            self._check_later_call(loaded, is_made)
+        return done
+
+    def _refuse_threaded_program(self) -> None:
+        programs = [str(self.candidate.artifact), *self.candidate.dependencies]
+        if self.order.serial_core and threads.link_to_threads(programs):
+            raise threads.NeedsCoresError
+
+    def _kept_serial(self, loaded: Loaded) -> AbstractContextManager[None]:
+        if not self.order.serial_core or self.backend.external:
+            return contextlib.nullcontext()
+        with loaded.uncounted():
+            threads.let_pools_settle()
+        return threads.kept_serial()
+
+    def _sample(self, loaded: Loaded, timer: Timer, call_s: float) -> list[float]:
+        board.phase("during the timed calls")
+        time_left_s = self._deadline + board.allowance_s - monotonic()
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            samples_s = sample(timer, functools.partial(time_calls, loaded, timer), self.sampling, call_s, time_left_s)
+        finally:
+            if was_collecting:
+                gc.enable()
+        # Further digits are noise, and would double the journal.
+        return [float(f"{seconds:.6g}") for seconds in samples_s]
+
+    def _check_later_call(self, loaded: Loaded, is_made: bool) -> None:
+        """A kernel that is right only once, and then skips its work, would otherwise win."""
+        loaded.buffers.check_fences()
+        if not self.harness.checks:
+            return
+        with loaded.uncounted():
+            board.phase("during the call after the timing")
+            returned = None
+            if is_made:
+                loaded.kernel.download()
+            else:
+                loaded.restore()
+                returned = loaded.call().returned
+            try:
+                loaded.check(returned)
+            except WrongError as error:
+                raise on_later_call(error) from None
+
     @contextlib.contextmanager
-    def _loaded(self) -> Iterator[Kernel]:
+    def _on_device(self) -> Iterator[None]:
+        with self.quiet(), threads.pinned(self.order.serial_core):
+            yield
+
+    @contextlib.contextmanager
+    def _loaded(self) -> Iterator[Loaded]:
         if self.inputs.skip_reason is not None:
             raise Skip(self.inputs.skip_reason)
         board.phase("while loading")
-        self._pid = os.getpid()
-        self._buffers = Buffers(self.inputs.arguments)
-        kernel = self.backend.load(self.candidate, self._buffers.arguments)
+        buffers = Buffers(self.inputs.arguments)
+        kernel = self.backend.load(self.candidate, buffers.arguments)
         try:
             # Now, since the kernel may never return.
             watch.declare(self.candidate)
-            yield kernel
+            yield Loaded(kernel, buffers, self.harness, self.inputs, self.order.timeout_s)
         except BaseException:
             # After a device fault this fails too, and must not hide the cause.
             with contextlib.suppress(Exception):
                 kernel.close()
             raise
         kernel.close()
-
-    def _call_and_check(self, kernel: Kernel) -> float:
-        started = monotonic()
-        returned: Any = kernel.call()
-        self._end_forked_copy()
-        kernel.download()
-        call_s = monotonic() - started
-        self._buffers.check_fences()
-        if self.harness.checks:
-            board.phase("during the check")
-            self.harness.check(self.inputs, self._buffers, returned)
-        return call_s
-
-    def _check_again(self, kernel: Kernel) -> None:
-        """A kernel that is right only once, and then skips its work, would otherwise win."""
-        self._restore(kernel)
-        board.phase("during the call after the timing")
-        try:
-            self._call_and_check(kernel)
-        except WrongError as error:
-            raise WrongError(f"Right at first, but not on a later call: {error}", trace=error.trace) from None
-
-    def _sample(self, kernel: Kernel, call_s: float, time_left_s: float) -> list[float]:
-        def time_calls(calls: int) -> float:
-            if self.sampling.reset:
-                self._restore(kernel)
-            taken_s = kernel.time(calls)
-            self._end_forked_copy()
-            return taken_s
-
-        was_collecting = gc.isenabled()
-        gc.disable()
-        try:
-            return sample(time_calls, self.sampling, call_s, time_left_s)
-        finally:
-            if was_collecting:
-                gc.enable()
-
-    def _restore(self, kernel: Kernel) -> None:
-        self._buffers.restore()
-        kernel.upload()
-
-    def _end_forked_copy(self) -> None:
-        """A kernel that forks returns twice."""
-        if os.getpid() != self._pid:
-            os._exit(0)

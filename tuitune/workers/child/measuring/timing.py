@@ -5,10 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import monotonic
+from typing import Literal
+
+from tuitune.workers.child.backend import Timer
 
 # A sample this long is well above the clock's own cost and resolution.
 MIN_SAMPLE_S = 25e-6
-MAX_BATCH = 1 << 14
+# Restoring and evicting may take far longer than the calls. A batch grows no further once a sample costs this.
+MAX_SAMPLE_COST_S = 2e-3
+MAX_BATCH = 1 << 15
+MAX_BATCH_GROWTH = 8
 MIN_SAMPLES = 5
 MAX_SAMPLES = 100
 WARMUP_SHARE = 0.2
@@ -20,11 +26,14 @@ class Sampling:
     warmup: int | None
     iterations: int | None
     sample_time_s: float
-    reset: bool
+    reset: bool | Literal["auto"]
+    cache: Literal["warm", "cold"]
 
 
-def sample(time_calls: Callable[[int], float], how: Sampling, call_s: float, time_left_s: float) -> list[float]:
-    """Seconds a call, for each sample. `call_s` is how long the first call took."""
+def sample(
+    timer: Timer, time_calls: Callable[[int], float], how: Sampling, call_s: float, time_left_s: float
+) -> list[float]:
+    """Seconds a call, for each sample. `time_calls` runs the timer, and `call_s` is how long the first call took."""
     # Sampling that the study did not ask for must not turn a slow candidate into a timeout.
     give_up_at = monotonic() + 0.7 * time_left_s - call_s
     if how.warmup is not None:
@@ -36,18 +45,28 @@ def sample(time_calls: Callable[[int], float], how: Sampling, call_s: float, tim
             time_calls(1)
             if monotonic() >= warm_at:
                 break
-    if how.iterations is not None:
-        return [time_calls(1) for _ in range(how.iterations)]
 
+    # One call of a native kernel can be shorter than the clock's tick, so there `iterations` counts batches.
+    most_calls = MAX_BATCH if timer.batches and (how.iterations is None or timer.is_native) else 1
     batch = 1
     samples_s: list[float] = []
     enough_at = monotonic() + how.sample_time_s
-    while len(samples_s) < MAX_SAMPLES:
+    while len(samples_s) < (how.iterations or MAX_SAMPLES):
+        started = monotonic()
         taken_s = time_calls(batch)
-        if taken_s < MIN_SAMPLE_S and batch < MAX_BATCH and len(samples_s) < MIN_SAMPLES and not how.reset:
-            batch, samples_s = batch * 2, []
+        now = monotonic()
+        if batch < most_calls and len(samples_s) < MIN_SAMPLES and (growth := _growth(taken_s, now - started)) > 1:
+            batch, samples_s = min(batch * growth, most_calls), []
             continue
         samples_s.append(taken_s / batch)
-        if monotonic() >= (enough_at if len(samples_s) >= MIN_SAMPLES else give_up_at):
+        if how.iterations is None and now >= (enough_at if len(samples_s) >= MIN_SAMPLES else give_up_at):
             break
     return samples_s
+
+
+def _growth(taken_s: float, cost_s: float) -> int:
+    """By how many times a batch is too small. It is a power of two."""
+    growth = 1
+    while taken_s * growth < MIN_SAMPLE_S and cost_s * growth < MAX_SAMPLE_COST_S and growth < MAX_BATCH_GROWTH:
+        growth *= 2
+    return growth

@@ -1,0 +1,65 @@
+"""Trying those that could win on a second set of inputs, which one that remembers its answer fails."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from tuitune.engine.finals.binaries import Binaries
+from tuitune.engine.inputs.revision import Revision
+from tuitune.engine.jobs import Jobs
+from tuitune.engine.recorder import Recorder
+from tuitune.engine.slots.lanes import Urgency
+from tuitune.engine.slots.slot import BinaryLostError
+from tuitune.engine.sweep.results import Results
+from tuitune.model.candidate import Purpose, Status
+from tuitune.model.conclusions import verdicts
+
+
+class PostponedError(Exception):
+    """A row's inputs have changed, or its binary is lost, so the sweep has work to do first."""
+
+
+@dataclass
+class Recheck:
+    recorder: Recorder
+    revision: Revision
+    jobs: Jobs
+    results: Results
+    binaries: Binaries
+
+    async def passes(self, row: int, device: str | None = None) -> bool:
+        """If not, its row shows the failure, as do those of its duplicates."""
+        table = self.recorder.table
+        if not self._is_due(row):
+            return True
+        if table.stale[row] or not await self.binaries.are_there([row], Purpose.RECHECK):
+            raise PostponedError
+        try:
+            done = await self.jobs.measure(row, self.jobs.binary_of(row), Urgency.SWEEP, Purpose.RECHECK, device)
+        except BinaryLostError:
+            self.binaries.note_lost([row])
+            raise PostponedError from None
+        if table.stale[row] or not table.facts.provenance.holds(done.inputs):
+            raise PostponedError
+        if done.result.status is Status.OK:
+            self.recorder.record(replace(self.recorder.result_of(row), rechecked=True))
+            return True
+        if done.result.status is not Status.WRONG and not await self.binaries.are_there([row], Purpose.RECHECK):
+            raise PostponedError
+        self.results.fail_later(row, "recheck", done)
+        return False
+
+    async def leaders(self) -> bool:
+        """For a run without finals: until each workload's best has passed. Returns False if that has to wait."""
+        table = self.recorder.table
+        try:
+            while due := [each.best for each in verdicts(table) if each.best is not None and self._is_due(each.best)]:
+                for row in due:
+                    await self.passes(row)
+        except PostponedError:
+            return False
+        return True
+
+    def _is_due(self, row: int) -> bool:
+        result = self.recorder.result_of(row)
+        return bool(self.revision.recipe.harness) and result.checked and not result.rechecked

@@ -1,0 +1,109 @@
+"""Making each timed call the same work as the one that was checked."""
+
+from __future__ import annotations
+
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+from tuitune.workers.child.backend import Kernel, Memory, Timer
+from tuitune.workers.child.channel import board
+from tuitune.workers.child.eviction import evict
+from tuitune.workers.child.measuring.buffers import Region
+from tuitune.workers.child.measuring.loaded import Loaded
+from tuitune.workers.child.measuring.timing import Sampling
+
+# Beside a call this long, restoring disturbs nothing, and costs less than a call to learn that it is needless.
+SLOW_CALL_S = 0.02
+# Finite in any float of 16 bits, and of both signs, so that a running minimum or maximum keeps some of it.
+_JUNK = (3001.0, -3001.0)
+
+
+def needs_restoring(loaded: Loaded, how: Sampling, call_s: float) -> bool:
+    """Asked just after the first call. In doubt, it does."""
+    if how.reset != "auto":
+        return bool(how.reset)
+    if _overrides(loaded.kernel, "upload") and not _overrides(loaded.kernel, "download"):
+        # What it does to the device's copy cannot be seen.
+        return True
+    if not (changed := loaded.buffers.changed()):
+        return False
+    return call_s > SLOW_CALL_S or len(changed) > 1 or not _is_only_overwritten(loaded, changed[0])
+
+
+def _is_only_overwritten(loaded: Loaded, name: str) -> bool:
+    """Whether the kernel leaves the same values when it finds junk in their place.
+
+    Its own output would not do for junk, since a sort leaves that as it is. Only blank floats are tried: junk in an
+    index, or in what the harness meant as input, could crash a kernel that is right.
+    """
+    output = loaded.buffers.arguments[name]
+    if not isinstance(output, np.ndarray) or not _is_float(output.dtype) or not output.flags.writeable:
+        return False
+    regions = [region for region in loaded.buffers.regions if region.has_changed()]
+    if len(regions) != 1 or len(regions[0].views) != 1:
+        return False
+    region, view = regions[0], regions[0].views[0][1]
+    before = view.of(region.pristine)
+    if not ((before == before.flat[0]).all() or (before != before).all()):
+        return False
+    first_result = region.memory.copy()
+    junk = np.full(output.size, _JUNK[0], output.dtype)
+    junk[1::2] = _JUNK[1]
+    # Where the result is the blank itself, the kernel may have written nothing.
+    is_written = (output != before) & (output == output)
+    np.copyto(output, junk.reshape(output.shape), where=is_written)
+    board.phase("during a call with other values in its output (`benchmark.reset = true` does without that call)")
+    loaded.kernel.upload()
+    loaded.call()
+    return first_result.tobytes() == region.memory.tobytes()
+
+
+def _is_float(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "fc" or dtype.name == "bfloat16"
+
+
+def timer_for(loaded: Loaded, restores: bool, cold: bool) -> Timer:
+    """Made while the buffers hold what a call left in them."""
+    memory = [_memory_of(region, restores and region.has_changed()) for region in loaded.buffers.regions]
+    in_regions = {name for region in loaded.buffers.regions for name, _ in region.views}
+    # Only Python can restore a container.
+    is_plain = not restores or in_regions.issuperset(loaded.buffers.changed())
+    native = loaded.kernel.native_timer(memory, cold) if is_plain else None
+    return native or _FromPython(loaded, memory, restores, cold)
+
+
+def _memory_of(region: Region, is_restored: bool) -> Memory:
+    return Memory(region.address, region.size_bytes, region.pristine.ctypes.data if is_restored else None)
+
+
+class _FromPython(Timer):
+    def __init__(self, loaded: Loaded, memory: list[Memory], restores: bool, cold: bool) -> None:
+        self._loaded, self._restores, self._cold = loaded, restores, cold
+        # A runtime's own copy of the arguments lies elsewhere.
+        self._evicted = memory if loaded.kernel.uses_arguments and not _overrides(loaded.kernel, "upload") else None
+        self.batches = not (restores or cold)
+
+    def time(self, calls: int) -> float:
+        if not self.batches:
+            with self._loaded.uncounted():
+                if self._restores:
+                    self._loaded.restore()
+                if self._cold:
+                    evict(self._evicted)
+        return self._loaded.kernel.time(calls)
+
+
+def time_calls(loaded: Loaded, timer: Timer, calls: int) -> float:
+    started = monotonic()
+    taken_s = timer.time(calls)
+    loaded.end_forked_copy()
+    if timer.is_native:
+        # It restores and evicts by itself.
+        board.allow(monotonic() - started - taken_s)
+    return taken_s
+
+
+def _overrides(kernel: Kernel, method: str) -> bool:
+    return getattr(getattr(kernel, method), "__func__", None) is not getattr(Kernel, method)
