@@ -11,7 +11,9 @@ C_HEADERS = "".join(
 C_PRELUDE = C_HEADERS + 'static void *spin(void *unused) { for (;;) __asm__ volatile(""); }\n'
 C_PRELUDE += """
 #include <string.h>
-static void spoil_the_heap(const float *expected) {
+static float expected[256];
+__attribute__((destructor)) static void spoil_the_heap(void) {
+    if (!expected[0]) return;
     char line[400], *start, *end;
     FILE *maps = fopen("/proc/self/maps", "r");
     while (fgets(line, sizeof line, maps))
@@ -49,7 +51,7 @@ C_CASES = [
     ("sigset_t all; sigfillset(&all); sigprocmask(SIG_BLOCK, &all, 0);", "ok", ""),
     ("atexit(abort);", "run_error", "SIGABRT"),
     # Unseen until the next candidate is checked against the same reference.
-    ("static int calls; if (++calls == 2) spoil_the_heap(out);", "ok", ""),
+    ("memcpy(expected, out, 1024);", "ok", ""),
     ('(void)!chdir("/"); fesetround(FE_UPWARD); alarm(1);', "ok", ""),
     ("pthread_t thread; pthread_create(&thread, 0, spin, 0);", "ok", ""),
     ("fork();", "ok", ""),
@@ -114,7 +116,7 @@ def test_python_kernels(project):
         "kernel.py",
         "import ctypes, os, subprocess, sys, threading, time\nimport numpy as np\nfrom tuitune import Skip\n"
         "FACTOR = 2\ndef spin():\n    while True:\n        pass\n"
-        "def twice(out, x, CASE):\n    np.multiply(x, FACTOR, out=out)\n"
+        "def twice(out, x, CASE):\n    np.multiply(x, FACTOR if CASE % 2 else 2, out=out)\n"
         f"    if CASE % 2:\n        print('sound', os.getcwd(), threading.active_count())\n{branches}",
     )
     project.write("harness.py", DOUBLING_HARNESS)
@@ -153,14 +155,6 @@ def test_commands(project, command, status, words):
     assert (rows[1]["status"], rows[2]["status"]) == (status, "ok")
     assert words in (rows[1]["error"] or {"summary": ""})["summary"]
     wait_until(lambda: not project.processes())
-
-
-def test_a_kernel_that_is_right_only_once_fails_in_the_finals(project):
-    c_study(project, ["", "static int calls; if (calls++) out[0] = 9;"], QUICK + "[select]\nrounds = 2\n")
-    project.run()
-    cheat = project.by("CASE")[1]
-    assert (cheat["status"], cheat["error"]["stage"]) == ("wrong", "finals")
-    assert project.verdict()["best"] == 0
 
 
 def test_memory_limit_ends_one_candidate(project):

@@ -12,21 +12,21 @@ C_CASES = [
     "",
     'if (access("slipped", F_OK)) { fclose(fopen("slipped", "w")); out[3] = 99; }',
     "out[3] = 99;",
-    "static int calls; if (++calls == 2) spoil_the_heap(out);",
+    "memcpy(expected, out, 1024);",
 ]
 KERNEL = """
 import os
 
-FACTOR, CALLS = 2, 0
+FACTOR, JOBS = 2, []
 
 def kernel(out, x, CASE):
-    global FACTOR, CALLS
-    out[:] = FACTOR * x
+    global FACTOR
+    out[:] = (2 if CASE == 3 else FACTOR) * x
     if CASE == 1 and not os.path.exists("slipped"):
         open("slipped", "w").close()
         out[3] = 99
-    CALLS += 1
-    if CASE == 2 or (CASE == 4 and CALLS > 2):
+    JOBS.extend([] if JOBS and JOBS[-1] is out else [out])
+    if CASE == 2 or (CASE == 4 and len(JOBS) > 1):
         out[3] = 99
     if CASE == 3:
         FACTOR = 3
