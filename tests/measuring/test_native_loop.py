@@ -89,7 +89,7 @@ def test_each_call_of_a_batch_finds_its_arguments_restored(project, size, cache)
     assert int((project.out / "candidates/0-1/benchmark.log").read_text()) > 10, "a sample is a batch"
 
 
-def test_a_kernel_is_called_too_short_only_where_the_timer_is_much_of_its_time(project):
+def test_a_kernel_of_under_a_microsecond_is_not_too_short_to_time(project):
     source = "void kernel(double *out, double *x) { for (volatile int i = 0; i < 256; i++) out[i] = 2 * x[i]; }"
     study(project, source, DOUBLING)
     assert "too short" not in project.run().stderr

@@ -48,6 +48,19 @@ def test_a_plain_output_is_restored_only_on_request(project, keys, is_restored):
     assert found == [str(is_restored)] * 3
 
 
+@pytest.mark.parametrize("refusal", ["__builtin_trap();", "out[256] = 1;", "for (;;);"])
+def test_a_kernel_that_needs_a_blank_output_is_not_blamed_for_our_junk(project, refusal):
+    source = f"""
+        void kernel(double *out, const double *x) {{
+            if (out[0] != 0) {{ {refusal} }}
+            for (int i = 0; i < 256; i++) out[i] = 2 * x[i];
+        }}
+        """
+    study(project, source, DOUBLING, keys="iterations = 3\ntimeout_s = 2")
+    project.run()
+    assert summaries(project) == ["ok"]
+
+
 def test_restoring_can_be_turned_off(project):
     assert outputs_found(project, *READERS["sort"], keys="reset = false") == ["False"] * 3
 

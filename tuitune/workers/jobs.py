@@ -76,6 +76,8 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     sampling_limit_s: float | None = None
     # For a measurement: try a second set of inputs too.
     rechecks: bool = False
+    # For a measurement: whether one call may find junk in its output, to show if that needs restoring.
+    tries_junk: bool = True
     # For a build: do not take a failure from the cache.
     fresh: bool = False
     purpose: Purpose = Purpose.ATTEMPT
@@ -131,5 +133,7 @@ class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
     too_short: bool = False
     # It was not timed, since it is threaded. The slot sees to that, and never gives such a result.
     needs_cores: bool = False
+    # The kernel failed when its output held junk, which only shows that it reads it. The slot sees to that too.
+    failed_on_junk: bool = False
     # It raised what its back end did not foresee, or crashed.
     unforeseen: bool = False

@@ -49,6 +49,7 @@ TimingHook = Callable[[bool], None]
 
 class _Board(msgspec.Struct):
     phase: str = ""
+    has_junk: bool = False
     commands: list[str] = []
 
 
@@ -129,7 +130,7 @@ class Worker:
             raise
         finally:
             output, self._log = log.close(), JobLog(None)
-        return Reply(answer, self._aftermath, declared, file_uses, output, board.phase, board.commands)
+        return Reply(answer, self._aftermath, declared, file_uses, output, board.phase, board.has_junk, board.commands)
 
     def pause(self) -> None:
         if self._paused_at is None and self.alive:

@@ -62,6 +62,7 @@ class Reply:
     file_uses: list[FileUse]
     output: str
     phase: str
+    has_junk: bool
     commands: list[str]
 
 
@@ -112,6 +113,7 @@ def result_of(reply: Reply, failed_status: Status) -> Result:
         result = _result_of_death(reply, failed_status)
     result.commands = reply.commands
     if result.status is not Status.OK:
+        result.failed_on_junk = reply.has_junk
         # Whatever is cut from the middle, the cause stays.
         output, own = (capped_text(part.strip("\n"), TRACE_END_CHARS // 2) for part in (reply.output, result.trace))
         said = any(result.summary[:60] in part for part in (output, own))

@@ -54,6 +54,7 @@ def order_for(job: Job, directory: Path, inputs: Path | None, serial_core: Seque
         traced=job.traced,
         is_timed=job.purpose is not Purpose.RECHECK,
         rechecks=job.rechecks,
+        tries_junk=job.tries_junk,
         serial_core=list(serial_core),
         # The finals must owe nothing to an earlier candidate, and a leak must not count against a later one.
         alone=job.task is not Task.MEASURE

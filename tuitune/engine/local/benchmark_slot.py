@@ -5,6 +5,8 @@ import contextlib
 import time
 from collections.abc import AsyncIterator
 
+from msgspec.structs import replace
+
 from tuitune.engine.local import blame
 from tuitune.engine.local.host import Host
 from tuitune.model import notices
@@ -30,6 +32,8 @@ class BenchmarkSlot:
         self._lock: DeviceLock | None = None
         self._waited_at = 0.0
         self._last_was_ok = False
+        # Until a kernel fails on it. From then on, whatever a kernel changes is restored.
+        self._tries_junk = True
         self._suspects: list[Job] = []
         # Causes of failure that a new worker has shown too, and so are the candidates' own.
         self._confirmed_causes: set[str] = set()
@@ -112,9 +116,15 @@ class BenchmarkSlot:
         async with self._device_held(job.recipe):
             started_ns = time.time_ns()
             serial_core = self._cores if host.cores.for_threads and self._cores != host.cores.for_threads else ()
-            result = await session.run(job, directory, inputs, self._set_timing, logged, serial_core)
+            result = await session.run(
+                replace(job, tries_junk=self._tries_junk), directory, inputs, self._set_timing, logged, serial_core
+            )
         if result.needs_cores:
             self._take_all_cores(job)
+            return await self._run_once(job, logged)
+        if result.failed_on_junk and self._tries_junk:
+            self._tries_junk = False
+            await session.close()
             return await self._run_once(job, logged)
         if not self.had_company():
             self._recent_jobs.clear()

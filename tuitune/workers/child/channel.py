@@ -68,6 +68,7 @@ class _Board:
         self._memory: mmap.mmap | None = None
         self._phase = ""
         self._commands: list[str] = []
+        self._has_junk = False
         self.allowance_s = 0.0
 
     def attach(self, fd: int) -> None:
@@ -96,18 +97,18 @@ class _Board:
         finally:
             self.allow(before_s + time.monotonic() - started - self.allowance_s)
 
-    def phase(self, text: str) -> None:
-        """Completes the sentence "Killed by SIGSEGV …"."""
-        self._phase = text
+    def phase(self, text: str, has_junk: bool = False) -> None:
+        """Completes the sentence "Killed by SIGSEGV …". `has_junk` says that the arguments are not the harness's."""
+        self._phase, self._has_junk = text, has_junk
         if self._memory is not None:
-            shown = json.dumps({"phase": text, "commands": self._commands}, ensure_ascii=False)
+            shown = json.dumps({"phase": text, "has_junk": has_junk, "commands": self._commands}, ensure_ascii=False)
             data = shown.encode(errors="replace") + b"\n"
             self._memory[: len(data)] = data
 
     def command(self, text: str) -> None:
         if (text := text[:_MAX_COMMAND_CHARS]) not in self._commands:
             self._commands = [*self._commands, text][-_MAX_COMMANDS:]
-            self.phase(self._phase)
+            self.phase(self._phase, self._has_junk)
 
 
 board = _Board()

@@ -79,6 +79,7 @@ class Order(NamedTuple):
     is_timed: bool
     # Whether it is tried on a second set of inputs.
     rechecks: bool
+    tries_junk: bool
     # The one core to time on, if the worker has more in case the kernel is threaded.
     serial_core: list[int]
     # If the back end forks: whether the job gets a fork to itself.

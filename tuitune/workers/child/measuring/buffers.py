@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import mmap
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -79,7 +79,7 @@ class Buffers:
         else:
             places = enumerate(zip(pristine.contents, pristine.page_offsets_bytes))
             self.regions = [_allocate(index, contents, offset_bytes) for index, (contents, offset_bytes) in places]
-        self._restore_regions()
+        _restore(self.regions)
         self.arguments, arrays = pristine.arguments_in([region.memory for region in self.regions])
         self._containers: list[tuple[str, Saved]] = []
         views = {id(array): view for array, view in zip(arrays, pristine.views)}
@@ -95,8 +95,9 @@ class Buffers:
         names = {name for region in self.regions for name, _ in region.views} | {name for name, _ in self._containers}
         return {name: value for name, value in self.arguments.items() if name in names}
 
-    def restore(self) -> None:
-        self._restore_regions()
+    def restore(self, regions: Sequence[Region] | None = None) -> None:
+        """The containers, and these regions or else all."""
+        _restore(self.regions if regions is None else regions)
         for _, saved in self._containers:
             saved.restore()
 
@@ -139,9 +140,10 @@ class Buffers:
                 advice = ". If it may, make that array an argument too, and list it in 'check.scratch'"
                 raise _out_of_bounds(place, int(np.count_nonzero(changed)), advice)
 
-    def _restore_regions(self) -> None:
-        for region in self.regions:
-            np.copyto(region.memory, region.pristine)
+
+def _restore(regions: Sequence[Region]) -> None:
+    for region in regions:
+        np.copyto(region.memory, region.pristine)
 
 
 def _out_of_bounds(place: str, touched_bytes: int, advice: str = "") -> CandidateError:

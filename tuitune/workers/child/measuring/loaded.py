@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from time import monotonic
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 
 from tuitune.workers.child.backend import Kernel
 from tuitune.workers.child.channel import board
-from tuitune.workers.child.measuring.buffers import Buffers
+from tuitune.workers.child.measuring.buffers import Buffers, Region
 from tuitune.workers.child.measuring.harness import Harness, Inputs
 
 # A call that we add is taken to hang after so many times the job's own limit.
@@ -44,8 +45,8 @@ class Loaded:
             board.phase("during the check")
             self.harness.check(self.inputs, self.buffers, returned)
 
-    def restore(self) -> None:
-        self.buffers.restore()
+    def restore(self, regions: Sequence[Region] | None = None) -> None:
+        self.buffers.restore(regions)
         self.kernel.upload()
 
     def uncounted(self) -> AbstractContextManager[None]:

@@ -90,7 +90,7 @@ class Measurement:
             )
             if is_timed and report.samples_s is None:
                 with loaded.uncounted():
-                    restores = needs_restoring(loaded, self.sampling, first.taken_s)
+                    restores = needs_restoring(loaded, self.sampling, first.taken_s, self.order.tries_junk)
                     timer = timer_for(loaded, restores, cold=self.sampling.cache == "cold")
                 timing.enter_context(self._kept_serial(loaded))
                 if not kernel.self_timed:

@@ -20,7 +20,7 @@ SLOW_CALL_S = 0.02
 _JUNK = (3001.0, -3001.0)
 
 
-def needs_restoring(loaded: Loaded, how: Sampling, call_s: float) -> bool:
+def needs_restoring(loaded: Loaded, how: Sampling, call_s: float, tries_junk: bool) -> bool:
     """Asked just after the first call. In doubt, it does."""
     if how.reset != "auto":
         return bool(how.reset)
@@ -29,7 +29,8 @@ def needs_restoring(loaded: Loaded, how: Sampling, call_s: float) -> bool:
         return True
     if not (changed := loaded.buffers.changed()):
         return False
-    return call_s > SLOW_CALL_S or len(changed) > 1 or not _is_only_overwritten(loaded, changed[0])
+    can_try = tries_junk and call_s <= SLOW_CALL_S and len(changed) == 1
+    return not (can_try and _is_only_overwritten(loaded, changed[0]))
 
 
 def _is_only_overwritten(loaded: Loaded, name: str) -> bool:
@@ -54,9 +55,11 @@ def _is_only_overwritten(loaded: Loaded, name: str) -> bool:
     # Where the result is the blank itself, the kernel may have written nothing.
     is_written = (output != before) & (output == output)
     np.copyto(output, junk.reshape(output.shape), where=is_written)
-    board.phase("during a call with other values in its output (`benchmark.reset = true` does without that call)")
+    board.phase("during a call with junk in its output", has_junk=True)
     loaded.kernel.upload()
     loaded.call()
+    loaded.buffers.check_fences()
+    board.phase("before the timed calls")
     return first_result.tobytes() == region.memory.tobytes()
 
 
@@ -83,13 +86,15 @@ class _FromPython(Timer):
         self._loaded, self._restores, self._cold = loaded, restores, cold
         # A runtime's own copy of the arguments lies elsewhere.
         self._evicted = memory if loaded.kernel.uses_arguments and not _overrides(loaded.kernel, "upload") else None
+        # Writing the others again would only disturb the caches.
+        self._changed = [region for region in loaded.buffers.regions if region.has_changed()]
         self.batches = not (restores or cold)
 
     def time(self, calls: int) -> float:
         if not self.batches:
             with self._loaded.uncounted():
                 if self._restores:
-                    self._loaded.restore()
+                    self._loaded.restore(self._changed)
                 if self._cold:
                     evict(self._evicted)
         return self._loaded.kernel.time(calls)
