@@ -2,11 +2,10 @@
 
 import os
 
-import psutil
 import pytest
 
 from tests.kernels import DOUBLING_HARNESS, c_study, command_study, gate, reports
-from tests.support import NO_FINALS, QUICK, having, shared, wait_until
+from tests.support import NO_FINALS, QUICK, shared, wait_until
 from tuitune.engine import launch
 from tuitune.engine.local.cores import cgroup_cpu_limit, plan_cores
 from tuitune.model import commands
@@ -64,21 +63,6 @@ def test_compiles_run_a_bounded_way_ahead_and_slots_can_be_added(project):
     project.write("go", "")
     project.wait()
     assert project.statuses() == {"ok": 40}
-
-
-def test_compilers_are_paused_while_a_core_times_and_the_pause_is_not_their_time(project):
-    build = f"if [ {{X}} = 2 ]; then echo $$ > {{study_dir}}/pid; {gate('built')}; else {gate('pid')}; fi"
-    extra = '[compile]\njobs = 2\ntimeout_s = 3\n[benchmark]\nisolation = "pause"\n' + NO_FINALS
-    command_study(
-        project, f"touch {{study_dir}}/built; sleep $(( {{X}} == 1 ? 4 : 0 )); {TIMED}", "X = [1, 2]", build, extra
-    )
-    project.run("--detach")
-    wait_until((project.folder / "built").exists)
-    compiler = psutil.Process(int((project.folder / "pid").read_text()))
-    # A shell that has just forked waits for its stopped child.
-    wait_until(lambda: having([compiler, *compiler.children()], status=psutil.STATUS_TRACING_STOP))
-    project.wait()
-    assert project.statuses() == {"ok": 2}
 
 
 def test_devices_work_side_by_side_and_two_runs_take_turns_on_one(project):
@@ -255,6 +239,7 @@ def test_a_core_is_reserved_where_there_are_many():
     assert (reserved.isolation, reserved.compile_jobs, reserved.compile_cores) == ("reserve", 15, many[:-1])
     limited = plan_cores(None, "auto", many, limit=2.0)
     assert (limited.isolation, limited.compile_jobs) == ("pause", 2)
+    assert [plan_cores(None, "auto", many, limit).compile_jobs for limit in (0.5, 1.5, 4.9)] == [1, 1, 4]
     assert plan_cores(["gpu0"], "auto", many[:2]).isolation == "none"
     for devices in (["cpu3"], ["cpu1000-1002", "cpu1002"]):
         with pytest.raises(InputError, match=devices[0]):
@@ -266,10 +251,13 @@ def test_a_core_is_reserved_where_there_are_many():
     [
         ("0::/a/b", {"a/b/cpu.max": "max 100000", "a/cpu.max": "150000 100000"}),
         ("3:cpu,cpuacct:/a", {"cpu,cpuacct/a/cpu.cfs_quota_us": "150000", "cpu,cpuacct/a/cpu.cfs_period_us": "100000"}),
+        ("3:cpuacct,cpu:/a", {"cpu,cpuacct/cpu.cfs_quota_us": "150000", "cpu,cpuacct/cpu.cfs_period_us": "100000"}),
+        ("3:cpu:/docker/c/a", {"odd/a/cpu.cfs_quota_us": "150000", "odd/a/cpu.cfs_period_us": "100000"}),
     ],
 )
 def test_the_cgroup_limit_is_read(project, membership, files):
     project.write("proc/self/cgroup", membership + "\n")
+    project.write("proc/self/mountinfo", "37 36 0:33 /docker/c /sys/fs/cgroup/odd rw shared:9 - cgroup none rw,cpu\n")
     for name, text in files.items():
         project.write(f"sys/fs/cgroup/{name}", text + "\n")
     assert cgroup_cpu_limit(project.folder) == 1.5

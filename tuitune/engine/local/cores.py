@@ -57,7 +57,8 @@ def plan_cores(
             raise InputError(f"the device '{device}' shares a core with another device")
     shared = {sibling for core in timed for sibling in _siblings(core)}
     untimed = [core for core in usable if core not in shared]
-    allowance = len(usable) if limit is None else min(len(usable), max(math.ceil(limit), 1))
+    # Rounded down: a cgroup that overdraws its quota is stopped whole, the kernel that is timed too.
+    allowance = len(usable) if limit is None else min(len(usable), max(math.floor(limit), 1))
     spare = min(len(untimed), allowance - len(timed))
     reserves = spare >= {"auto": MIN_COMPILE_CORES_TO_RESERVE, "reserve": 1}.get(isolation, math.inf)
     return CorePlan(
@@ -90,12 +91,26 @@ def cgroup_cpu_limit(root: Path = Path("/")) -> float | None:
             if controllers and "cpu" not in controllers.split(","):
                 continue
             names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
-            for level in (Path(group), *Path(group).parents):
-                folder = root / "sys/fs/cgroup" / controllers / level.relative_to("/")
-                with contextlib.suppress(OSError, ValueError):
-                    quota, period = map(int, " ".join((folder / name).read_text() for name in names).split())
-                    limits += [quota / period] if quota > 0 else []
+            for mount, inside in _cgroup_mounts(root, controllers, Path(group)):
+                for level in (inside, *inside.parents):
+                    with contextlib.suppress(OSError, ValueError):
+                        quota, period = map(int, " ".join((mount / level / name).read_text() for name in names).split())
+                        limits += [quota / period] if quota > 0 else []
     return min(limits, default=None)
+
+
+def _cgroup_mounts(root: Path, controllers: str, group: Path) -> list[tuple[Path, Path]]:
+    """Where the hierarchy may be mounted, and the group's path from there. A container sees only a part of it."""
+    # The kernel may say `cpuacct,cpu` of what is mounted as `cpu,cpuacct`.
+    usual = {controllers, "cpu", "cpu,cpuacct"} if controllers else {""}
+    mounts = [(root / "sys/fs/cgroup" / name, group.relative_to("/")) for name in usual]
+    with contextlib.suppress(OSError):
+        for line in (root / "proc/self/mountinfo").read_text(errors="replace").splitlines():
+            _, _, _, top, mount, *_, kind, _, options = line.split(" ")
+            is_ours = kind == "cgroup" and "cpu" in options.split(",") if controllers else kind == "cgroup2"
+            if is_ours and group.is_relative_to(top):
+                mounts.append((root / mount.lstrip("/"), group.relative_to(top)))
+    return mounts
 
 
 def move_own_threads(cores: list[int]) -> None:
