@@ -25,7 +25,7 @@ from tuitune.study.recording import Recording
 from tuitune.study.schema import Study
 from tuitune.study.shell import PATH_PLACEHOLDERS, CommandTemplate
 from tuitune.study.space.points import Space
-from tuitune.study.space.values import parameters_of
+from tuitune.study.space.values import as_listed, parameters_of
 
 if TYPE_CHECKING:
     from tuitune.workers.child.backend import Backend
@@ -64,7 +64,8 @@ class Plan:
             else:
                 self.parameters = parameters_of(study.space)
             select = replace(study.select, objective=study.select.objective or "time_s")
-            self.study = study = replace(study, select=select)
+            baseline = study.baseline and as_listed(study.baseline, self.parameters)
+            self.study = study = replace(study, select=select, baseline=baseline)
             self.derived = DerivedMetrics(study)
             self._check_names()
             self.spaces = self._make_spaces()

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
-from tuitune.model.candidate import Value
+from tuitune.model.candidate import Params, Value
 from tuitune.model.errors import StudyError
 from tuitune.study.schema import MAX_LISTED_VALUES, MAX_PARAMETERS, Range
 from tuitune.study.shell import as_word
@@ -25,6 +25,21 @@ def parameters_of(space: Mapping[str, list[Value] | Range]) -> dict[str, Sequenc
                 )
             _check_distinct(values, where)
     return parameters
+
+
+def as_listed(params: Params, parameters: Mapping[str, Sequence[Value]]) -> Params:
+    """With each value spelled as the study lists it, if it does: 2.0 and "2" must not be second points beside 2."""
+    return {name: _as_listed(value, parameters.get(name, ())) for name, value in params.items()}
+
+
+def _as_listed(value: Value, values: Sequence[Value]) -> Value:
+    if isinstance(values, range):
+        try:
+            values = [int(value)] if int(value) in values else []
+        except (ValueError, OverflowError):
+            return value
+    word = as_word(value)
+    return next((each for each in values if each == value or as_word(each) == word), value)
 
 
 def _check_distinct(values: list[Value], where: str) -> None:
