@@ -17,6 +17,7 @@ from tuitune.model import commands, events, notices
 from tuitune.model.candidate import UNDER_WAY, RunState
 from tuitune.model.conclusions import retired_rows
 from tuitune.model.errors import InputError, RunError, TuituneError
+from tuitune.store.room import Place
 from tuitune.store.run_directory import RunSettings
 from tuitune.study.plan import Plan
 from tuitune.study.schema import MAX_COMPILE_JOBS
@@ -35,6 +36,7 @@ class Runner:
         self._settings = settings
         self._first_plan = plan
         self._pool = pool
+        self._place = Place(recorder.run.path)
         self._tasks = Tasks(self._fail)
         self._stopwatch = Stopwatch(recorder)
         self._copy = StudyCopy(recorder.run, settings)
@@ -63,7 +65,7 @@ class Runner:
                 self._tasks.spawn(work)
             state = await self._ending
         except (TuituneError, OSError) as error:
-            problem = str(error)
+            problem = self._place.moved_message if self._place.has_moved() else str(error)
             raise RunError(problem) from error
         except Exception as error:
             problem = f"tuitune itself failed: {error!r}"
@@ -178,6 +180,7 @@ class Runner:
     # Commands
 
     async def _take_commands(self) -> None:
+        self._place.require_unmoved()
         for command in self._recorder.run.inbox.take():
             if self._ending.done():
                 # It stays in the inbox, for the next runner.

@@ -1,13 +1,29 @@
 """Statistics of one measurement's samples."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 # The distance between a normal distribution's quartiles, in standard deviations.
 QUARTILE_RANGE_IN_DEVIATIONS = 1.349
 DEVIATIONS_PER_MAD = 1.4826
 OUTLIER_FACTOR = 1.5
 STATISTIC_NAMES = ("time_min_s", "time_max_s", "time_mean_s", "time_std_s")
+# Beyond these, a time is a mark of failure, such as DBL_MAX, or memory that was never set.
+CREDIBLE_TIMES_S = (1e-15, 1e8)
+# Nor is a metric beyond this a measurement. Within it and its inverse, no ratio of two overflows.
+MAX_METRIC = 1e100
+
+
+def credible_metrics(metrics: Mapping[str, float]) -> dict[str, float]:
+    """One that is too large has no value, like an infinite one, and one that is too small is 0."""
+    kept = {name: value for name, value in metrics.items() if abs(value) <= MAX_METRIC}
+    return {name: value if abs(value) * MAX_METRIC >= 1 else 0.0 for name, value in kept.items()}
+
+
+def incredible_time_s(samples_s: Sequence[float]) -> float | None:
+    """One that no call can take, if there is one. A coarse clock may read 0, but not most of the time."""
+    judged = samples_s if samples_s.count(0) * 2 >= len(samples_s) else filter(None, samples_s)
+    return next((each for each in judged if not CREDIBLE_TIMES_S[0] <= each <= CREDIBLE_TIMES_S[1]), None)
 
 
 def spread(samples_s: Sequence[float]) -> float | None:

@@ -1,6 +1,7 @@
 """What a build left in its folder."""
 
 import contextlib
+import errno
 import mmap
 import os
 import stat
@@ -11,11 +12,16 @@ from urllib.parse import quote, unquote_to_bytes
 import msgspec
 
 from tuitune.store.hashing import hash_file, hash_of
+from tuitune.trees import remove_tree
 
 RECEIPT_NAME = ".built.json"
 LOG_NAMES = ("compile.log", "benchmark.log", "finals.log", "drift.log", "profile.log", "finalize.log")
 # A source may be cut short by an editor, and that would kill us if it were mapped.
 _READ_WHOLE_BYTES = 1 << 22
+# Python copies and lists folders by recursion.
+MAX_PLAIN_DEPTH = 100
+# A sparse file with more holes than this could take hours to read, and its copy could fill the disk.
+MAX_HOLES_BYTES = 1 << 30
 
 
 class Entry(msgspec.Struct, array_like=True, frozen=True):
@@ -32,6 +38,14 @@ class Entry(msgspec.Struct, array_like=True, frozen=True):
 Bundle = dict[str, Entry]
 
 
+def free_own_names(directory: Path) -> None:
+    """Removes what a build has left in the way of the receipt and the logs, such as a pipe or a link."""
+    with os.scandir(directory) as entries:
+        for entry in list(entries):
+            if entry.name == RECEIPT_NAME or (entry.name in LOG_NAMES and not entry.is_file(follow_symlinks=False)):
+                remove_tree(entry.path)
+
+
 def bundle_in(directory: Path, notes: Collection[str] = ()) -> Bundle:
     bundle, root = {}, f"{directory}/"
     pending = [name for name in os.listdir(root) if name not in (RECEIPT_NAME, *LOG_NAMES)]
@@ -43,12 +57,20 @@ def bundle_in(directory: Path, notes: Collection[str] = ()) -> Bundle:
                 pending += [f"{name}/{each}" for each in inner]
                 continue
             link = os.readlink(path).removeprefix(root) if stat.S_ISLNK(mode) else ""
-            entry = Entry(hash_file(path) if os.path.isfile(path) else "", mode, _quoted(link), name in notes)
+            entry = Entry(_digest_of(path), mode, _quoted(link), name in notes)
         except OSError:
             # What cannot be read is equal to nothing else.
             entry = Entry("", 0, os.urandom(8).hex())
         bundle[_quoted(name)] = entry
     return bundle
+
+
+def _digest_of(path: str) -> str:
+    if not os.path.isfile(path):
+        return ""
+    if (status := os.stat(path)).st_size - status.st_blocks * 512 > MAX_HOLES_BYTES:
+        raise OSError(errno.EFBIG, os.strerror(errno.EFBIG), path)
+    return hash_file(path)
 
 
 def path_in(directory: Path, name: str) -> str:
@@ -65,8 +87,8 @@ def bundle_hash(bundle: Bundle) -> str | None:
 
 
 def is_plain(bundle: Bundle) -> bool:
-    """Whether copying its files would make the same folder: no links, and no empty folders."""
-    return all(stat.S_ISREG(entry.mode) for entry in bundle.values())
+    """Whether copying its files would make the same folder: no links, and no empty or very deep folders."""
+    return all(stat.S_ISREG(entry.mode) and name.count("/") <= MAX_PLAIN_DEPTH for name, entry in bundle.items())
 
 
 def linked_files(directory: Path, bundle: Bundle) -> list[str]:

@@ -4,7 +4,6 @@ import contextlib
 import errno
 import re
 import shlex
-import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +18,7 @@ from tuitune.store.inbox import Inbox
 from tuitune.store.journal import check_format, first_line
 from tuitune.store.locks import RunnerLock
 from tuitune.store.versions import Versions
+from tuitune.trees import remove_tree
 
 JOURNAL_NAME = "events.jsonl"
 DEFAULT_RUNS_FOLDER = Path("tuitune-runs")
@@ -126,7 +126,7 @@ class RunDirectory:
             yield
         except TuituneError:
             for left in self.path.iterdir():
-                shutil.rmtree(left) if left.is_dir() else left.unlink()
+                remove_tree(left)
             raise
 
     def send(self, command: Command) -> None:

@@ -109,6 +109,8 @@ class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
     limit: Limit | None = None
     # The signal that killed its process or its tool, if one did.
     signal: int = 0
+    # The failure may not be its own: its keeper was killed, or it was paused under a timer such as `timeout`'s.
+    disturbed: bool = False
     # The digest of each file that the job depended on, as it was for the whole job: see `model/inputs.py`.
     read: dict[str, str] = {}
     # The files outside its own folder that the job wrote and left behind, where that is known.

@@ -1,12 +1,18 @@
 """A job's output: written to its log as it comes, and capped."""
 
 import contextlib
+import os
 from pathlib import Path
 
 from tuitune.workers.child.capped import Capped
 
 # Of each end, in the candidate's folder.
 LOG_END_BYTES = 1 << 18
+
+
+def _open_plain(path: str, flags: int) -> int:
+    """A job may have put a pipe or a link in the log's place."""
+    return os.open(path, flags | os.O_NONBLOCK | os.O_NOFOLLOW, 0o666)
 
 
 class JobLog:
@@ -26,6 +32,9 @@ class JobLog:
 
     def _write(self, data: bytes) -> None:
         if data and self._path:
-            with contextlib.suppress(OSError), self._path.open("ab" if self._started else "wb") as file:
+            with (
+                contextlib.suppress(OSError),
+                open(self._path, "ab" if self._started else "wb", opener=_open_plain) as file,
+            ):
                 file.write(data)
             self._started = True

@@ -33,6 +33,7 @@ from tuitune.workers.child.messages import (
     ToWorker,
     encode,
 )
+from tuitune.workers.child.process_tree import Frozen, kill_session, signal_group
 from tuitune.workers.log import JobLog
 from tuitune.workers.notes import Notes
 from tuitune.workers.replies import Answer, Garbled, OverMemory, Reply, TimedOut, checked_message
@@ -60,12 +61,21 @@ def worker_command(python: str | None, package: tuple[str, str]) -> list[str]:
 
 
 class Worker:
-    def __init__(self, python: str | None, env: dict[str, str], package: tuple[str, str]) -> None:
+    def __init__(
+        self,
+        python: str | None,
+        env: dict[str, str],
+        package: tuple[str, str],
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
         """`package` is the name and file of the top-level package that holds the back end."""
         self.pid: int | None = None
         self.alive = True
         self.started_ns = time.time_ns()
         self.dumps_stack = False
+        self._clock = clock
+        self._frozen: Frozen | None = None
+        self._paused_other_groups = False
         self._paused_at: float | None = None
         self._paused_s = 0.0
         self._log = JobLog(None)
@@ -77,10 +87,10 @@ class Worker:
         self._loop = asyncio.get_running_loop()
         self._socket, their_socket = socket.socketpair()
         self._output_fd, their_output_fd = os.pipe()
-        their_lifeline_fd, self._lifeline_fd = os.pipe()
+        self._lifeline, their_lifeline = socket.socketpair()
         self._board = tempfile.TemporaryFile()  # noqa: SIM115
         self._board.truncate(BOARD_BYTES)
-        fds = [their_socket.fileno(), self._board.fileno(), their_lifeline_fd]
+        fds = [their_socket.fileno(), self._board.fileno(), their_lifeline.fileno()]
         try:
             self._keeper = subprocess.Popen(
                 [*worker_command(python, package), *map(str, fds)],
@@ -95,8 +105,9 @@ class Worker:
         finally:
             their_socket.close()
             os.close(their_output_fd)
-            os.close(their_lifeline_fd)
+            their_lifeline.close()
         self._socket.setblocking(False)
+        self._lifeline.setblocking(False)
         os.set_blocking(self._output_fd, False)
         self._loop.add_reader(self._output_fd, self._read_output)
         self._loop.add_reader(self._socket, self._read_messages)
@@ -112,7 +123,7 @@ class Worker:
     ) -> Reply:
         """Sends one message and waits for its answer. After any other outcome the worker is gone."""
         self._log = log = JobLog(log_path)
-        self._aftermath = Aftermath()
+        self._aftermath, self._paused_other_groups = Aftermath(), False
         try:
             await self._send(message)
             answer = await self._answer(timeout_s, memory_mb, on_timing)
@@ -130,36 +141,48 @@ class Worker:
             raise
         finally:
             output, self._log = log.close(), JobLog(None)
-        return Reply(answer, self._aftermath, declared, file_uses, output, board.phase, board.has_junk, board.commands)
+        disturbed = self._paused_other_groups or answer == Died(None)
+        return Reply(
+            answer, self._aftermath, declared, file_uses, output, board.phase, board.has_junk, board.commands, disturbed
+        )
 
     def pause(self) -> None:
         if self._paused_at is None and self.alive:
-            self._paused_at = time.monotonic()
-            self._signal(signal.SIGSTOP)
+            self._paused_at = self._clock()
+            self._freeze()
 
     def resume(self) -> None:
         if self._paused_at is not None:
-            self._paused_s += time.monotonic() - self._paused_at
+            self._paused_s += self._clock() - self._paused_at
             self._paused_at = None
-            self._signal(signal.SIGCONT)
+        if self._frozen:
+            self._frozen.thaw()
+            self._frozen = None
 
     async def stop(self) -> None:
         """Returns when the worker and all that it started have ended."""
         if self.alive:
             self.alive = False
-            os.close(self._lifeline_fd)
-            self._stopping = asyncio.ensure_future(self._wait_for_keeper())
+            with contextlib.suppress(OSError):
+                self._lifeline.shutdown(socket.SHUT_WR)
+            self._stopping = asyncio.ensure_future(self._wait_for_keepers())
         await asyncio.shield(self._stopping)
 
-    async def _wait_for_keeper(self) -> None:
-        delay_s = 0.002
+    async def _wait_for_keepers(self) -> None:
+        delay_s = 0.0005
         # A keeper that a kernel stopped would never act.
-        self._keeper.send_signal(signal.SIGCONT)
+        signal_group(self._keeper.pid, signal.SIGCONT)
+        # It closes once both keepers have gone.
+        await self._loop.sock_recv(self._lifeline, 1)
         while self._keeper.poll() is None:
             await asyncio.sleep(delay_s := min(delay_s * 1.5, 0.1))
         if self._keeper.returncode != 0:
-            self._signal(signal.SIGKILL)
-        self.pid = None
+            # Both may have been killed.
+            if self.pid:
+                signal_group(self.pid, signal.SIGKILL)
+            kill_session(self._keeper.pid)
+        self.pid = self._frozen = None
+        self._lifeline.close()
         self._loop.remove_reader(self._output_fd)
         self._loop.remove_reader(self._socket)
         os.close(self._output_fd)
@@ -168,13 +191,13 @@ class Worker:
         if self._notes:
             self._notes.close()
 
-    def _signal(self, number: int) -> None:
+    def _freeze(self) -> None:
         if self.pid:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.pid, number)
+            self._frozen = Frozen(self._keeper.pid, self.pid)
+            self._paused_other_groups |= len(self._frozen.groups) > 1
 
     def _running_clock_s(self) -> float:
-        return (self._paused_at or time.monotonic()) - self._paused_s
+        return (self._clock() if self._paused_at is None else self._paused_at) - self._paused_s
 
     async def _send(self, message: ToWorker) -> None:
         # If the worker has died, its keeper says how.
@@ -261,7 +284,7 @@ class Worker:
             with contextlib.suppress(FileNotFoundError):
                 self._notes = Notes(message.notes_path)
             if self._paused_at is not None:
-                self._signal(signal.SIGSTOP)
+                self._freeze()
         else:
             self._messages.put_nowait(message)
 

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from tuitune.model.candidate import Status
+from tuitune.model.samples import incredible_time_s
 from tuitune.workers.child.capped import capped_text
 from tuitune.workers.child.messages import (
     Aftermath,
@@ -64,6 +65,8 @@ class Reply:
     phase: str
     has_junk: bool
     commands: list[str]
+    # As `Result.disturbed`.
+    disturbed: bool = False
 
 
 def checked_message(line: bytes | bytearray) -> FromWorker | Garbled:
@@ -87,7 +90,9 @@ def _checked(line: bytes | bytearray, kinds: dict[str, type]) -> Any:
 def result_of(reply: Reply, failed_status: Status) -> Result:
     """`failed_status` is the lane's word for a failure."""
     answer = reply.answer
-    if isinstance(answer, Done):
+    if isinstance(answer, Done) and (time_s := incredible_time_s(answer.samples_s)) is not None:
+        result = Result(status=failed_status, summary=f"Reported a time of {time_s:.3g} s, which no call can take")
+    elif isinstance(answer, Done):
         result = Result(
             status=Status.OK,
             metrics=dict(answer.metrics),
@@ -114,6 +119,8 @@ def result_of(reply: Reply, failed_status: Status) -> Result:
     result.commands = reply.commands
     if result.status is not Status.OK:
         result.failed_on_junk = reply.has_junk
+        result.disturbed = reply.disturbed and result.status is not Status.SKIPPED and not result.limit
+        result.repeatable &= not result.disturbed
         # Whatever is cut from the middle, the cause stays.
         output, own = (capped_text(part.strip("\n"), TRACE_END_CHARS // 2) for part in (reply.output, result.trace))
         said = any(result.summary[:60] in part for part in (output, own))

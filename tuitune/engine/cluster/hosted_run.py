@@ -3,7 +3,6 @@
 import asyncio
 import collections
 import contextlib
-import shutil
 import signal
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
@@ -20,6 +19,7 @@ from tuitune.engine.local.host import Host
 from tuitune.engine.slots.slot import Slot
 from tuitune.model.errors import TuituneError
 from tuitune.model.notices import Topic
+from tuitune.trees import remove_tree
 from tuitune.workers.jobs import Task
 
 # A job scheduler signals every process at once, and a kernel's death can reach us before our own signal.
@@ -121,7 +121,7 @@ class HostedRun:
         if directory in self._kept_folders:
             # The new job may bring another build.
             self._kept_folders.remove(directory)
-            shutil.rmtree(directory, ignore_errors=True)
+            remove_tree(directory)
         self._folder_users[directory] += 1
         try:
             yield directory
@@ -136,5 +136,5 @@ class HostedRun:
         benches = [slot for slot in self._slots.values() if isinstance(slot, BenchmarkSlot)]
         needed = {self._host.work_dir / name for slot in benches for name in slot.folders_to_keep()}
         for directory in self._kept_folders - needed:
-            shutil.rmtree(directory, ignore_errors=True)
+            remove_tree(directory)
         self._kept_folders &= needed

@@ -4,11 +4,13 @@ They lie under one root at the runner's absolute paths. So `..` means what it do
 text becomes the runner's again when the root is cut out of it.
 """
 
+import contextlib
 import os
 import re
 import shutil
 import tempfile
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,10 +18,11 @@ import msgspec
 from msgspec.structs import replace
 
 from tuitune.engine.cluster.messages import CHUNK_BYTES, Delivery, File, Files
-from tuitune.store.bundle import LOG_NAMES, RECEIPT_NAME
+from tuitune.store.bundle import LOG_NAMES, MAX_PLAIN_DEPTH, RECEIPT_NAME
 from tuitune.store.cache import seal, unseal
 from tuitune.store.files import replacing
 from tuitune.store.hashing import hash_file, hash_source
+from tuitune.trees import remove_tree
 from tuitune.workers.jobs import Recipe, Result
 
 # What may come back with a result. The rest is fetched piece by piece.
@@ -44,7 +47,7 @@ class Mirror:
         return self._root / os.path.normpath(runner_path).lstrip("/")
 
     def remove(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+        remove_tree(self._folder)
 
     def put(self, digest: str, offset: int, data: bytes, is_last: bool) -> None:
         partial = self._blobs / f"{digest}.part"
@@ -81,7 +84,7 @@ class Mirror:
     def collect(self, result: Result, directory: Path, given: Files | None) -> Delivery:
         """The result and the logs, and unless `given` is None, every file that the job added to those."""
         delivery, room_bytes = Delivery(result=self.as_on_runner(result)), INLINE_BYTES
-        for path in sorted(path for path in directory.rglob("*") if path.is_file()):
+        for path in sorted(_files_in(directory)):
             name = str(path.relative_to(directory))
             if name in LOG_NAMES:
                 delivery.logs[name] = os.fsencode(self.text_on_runner(os.fsdecode(path.read_bytes())))
@@ -122,6 +125,15 @@ class Mirror:
         named = {name: getattr(recipe, name) for name in ("options", "build_files", "measure_files", "harness")}
         moved = _with_texts(named, move) if absent else {}
         return replace(recipe, study_dir=str(self.path_of(recipe.study_dir)), **moved)
+
+
+def _files_in(folder: Path, depth: int = 0) -> Iterator[Path]:
+    with contextlib.suppress(OSError):
+        for path in folder.iterdir():
+            if path.is_file():
+                yield path
+            elif path.is_dir() and not path.is_symlink() and depth < MAX_PLAIN_DEPTH:
+                yield from _files_in(path, depth + 1)
 
 
 def _copy(source: Path, target: Path) -> None:

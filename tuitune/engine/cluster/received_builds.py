@@ -9,6 +9,7 @@ from tuitune.engine.cluster.link import Link
 from tuitune.engine.cluster.messages import Delivery, Files, Offer
 from tuitune.model.candidate import Status
 from tuitune.store.hashing import hash_source
+from tuitune.trees import remove_tree
 from tuitune.workers.jobs import Job, Task
 
 
@@ -40,7 +41,7 @@ class ReceivedBuilds:
         directory, result = self.folder / job.folder, delivery.result
         assert result is not None
         if job.task is Task.BUILD:
-            shutil.rmtree(directory, ignore_errors=True)
+            remove_tree(directory)
         directory.mkdir(parents=True, exist_ok=True)
         for name, text in delivery.logs.items():
             (directory / name).write_bytes(text)

@@ -50,8 +50,11 @@ class BenchmarkSlot:
         return Prepared(self._host.facts() | self._session.facts)
 
     async def run(self, job: Job) -> Result:
+        return await self._host.attend(job, self._run_fairly)
+
+    async def _run_fairly(self, job: Job) -> Result:
         result = await self._run_once(job)
-        if self.had_company() and self._deserves_second_chance(job, result):
+        if result.disturbed or (self.had_company() and self._deserves_second_chance(job, result)):
             result = await self.run_alone(job, logged=True)
         elif self.had_company() and result.status is Status.WRONG and CHANGED not in result.read.values():
             result = await self._judge(job, result)
@@ -59,7 +62,8 @@ class BenchmarkSlot:
             self._confirmed_causes.add(cause_of(result.summary))
         if job.task is Task.MEASURE:
             result = self._host.unreported_wrongs.overrule(job, result)
-        return self._host.blame_disk(result)
+        self._host.require_own_result(job, result)
+        return result
 
     async def run_alone(self, job: Job, logged: bool) -> Result:
         # A fork that fails is ended anyway, and a new one costs far less than a new worker.
@@ -155,7 +159,7 @@ class BenchmarkSlot:
         host = self._host
         parts = [f"cpu{core}" for core in self._cores] or [f"{recipe.device_env or 'device'}={self._device}"]
         self._lock = self._lock or DeviceLock(parts, host.holder)
-        async with self._lock.held(self._say_waiting):
+        async with host.turn_of(self._device), self._lock.held(self._say_waiting):
             if self._waited_at and time.monotonic() - self._waited_at > WAIT_NOTICE_S:
                 host.notice(notices.WAIT.about(self._device), "")
             try:

@@ -3,8 +3,8 @@
 import asyncio
 import contextlib
 import functools
-import shutil
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -14,9 +14,10 @@ from tuitune.engine.local.reuse import anchor_of, conditions_of, is_own_library,
 from tuitune.engine.local.toolchain import Toolchain
 from tuitune.model.candidate import Status
 from tuitune.model.inputs import CHANGED, name_of
-from tuitune.store.bundle import RECEIPT_NAME, bundle_hash, bundle_in, holds, is_plain, linked_files
+from tuitune.store.bundle import RECEIPT_NAME, bundle_hash, bundle_in, free_own_names, holds, is_plain, linked_files
 from tuitune.store.cache import CompileCache, Manifest, path_of, seal, unseal
 from tuitune.store.hashing import hash_of, hash_source
+from tuitune.trees import remove_tree
 from tuitune.workers.jobs import Job, Result
 from tuitune.workers.session import Session
 
@@ -30,7 +31,11 @@ _name_of = functools.lru_cache(1 << 14)(name_of)
 class Builder:
     """One for each compile slot."""
 
-    def __init__(self, session: Session, cache: CompileCache, proof: FileProof) -> None:
+    def __init__(
+        self, session: Session, cache: CompileCache, proof: FileProof, vouch: Callable[[Job, Result], None]
+    ) -> None:
+        """`vouch` raises if a result may be the machine's doing."""
+        self._vouch = vouch
         self._session = session
         self._cache = cache
         self._proof = proof
@@ -47,6 +52,7 @@ class Builder:
         await session.start(job.recipe)
         started_ns = time.time_ns()
         result = await session.run(job, directory)
+        self._vouch(job, result)
         if session.facts != toolchain.facts:
             # This worker started after the compiler was replaced.
             toolchain = Toolchain(job.recipe, session.facts)
@@ -72,7 +78,7 @@ class Builder:
                 receipt.anchor = None if receipt.anchor and receipt.anchor.levels else receipt.anchor
                 if recipe.cacheable and fits(receipt) and holds(directory, receipt.bundle):
                     return receipt
-            shutil.rmtree(directory, ignore_errors=True)
+            remove_tree(directory)
         directory.mkdir(parents=True, exist_ok=True)
         found = self._cache.fetch(key, directory, fits) if recipe.cacheable else None
         if found and found.result["status"] == Status.OK:
@@ -85,6 +91,7 @@ class Builder:
     def _keep(self, job: Job, key: str, result: Result, directory: Path, toolchain: Toolchain, started_ns: int) -> None:
         recipe, study_dir = job.recipe, job.recipe.study_dir
         built = result.status is Status.OK
+        free_own_names(directory)
         bundle = bundle_in(directory, toolchain.backend.notes) if built else {}
         result.dependencies += linked_files(directory, bundle)
         read = self._read_by(job, result, toolchain, started_ns)
@@ -132,6 +139,4 @@ def _key(job: Job, toolchain: Toolchain) -> str:
 
 
 def _write_receipt(directory: Path, manifest: Manifest) -> None:
-    if (path := directory / RECEIPT_NAME).is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    path.write_bytes(seal(manifest))
+    (directory / RECEIPT_NAME).write_bytes(seal(manifest))

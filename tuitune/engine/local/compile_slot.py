@@ -14,7 +14,7 @@ class CompileSlot:
         self.info = SlotInfo(name, "compile")
         self._host = host
         self._session = Session("compile", host.cores.compile_cores)
-        self._builder = Builder(self._session, host.cache, host.proof)
+        self._builder = Builder(self._session, host.cache, host.proof, host.require_own_result)
         host.compilers.append(self._session)
 
     async def prepare(self, recipe: Recipe) -> Prepared:
@@ -25,6 +25,16 @@ class CompileSlot:
         return Prepared(host.facts() | session.facts, host.toolchain.digest)
 
     async def run(self, job: Job) -> Result:
+        result = await self._host.attend(job, self._build)
+        if result.disturbed:
+            async with self._host.without_pauses():
+                return await self._host.attend(job, self._build)
+        return result
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def _build(self, job: Job) -> Result:
         host = self._host
         await host.await_starts()
         # The cache's key needs the toolchain, which one worker can tell for all.
@@ -33,7 +43,4 @@ class CompileSlot:
         assert host.toolchain is not None
         result = await self._builder.build(job, host.work_dir / job.folder, host.toolchain)
         host.notice(notices.CACHE, host.cache.problem)
-        return host.blame_disk(result)
-
-    async def close(self) -> None:
-        await self._session.close()
+        return result

@@ -1,12 +1,12 @@
-"""What this machine's slots share: the cache, the inputs, and quiet while a core is timing."""
+"""What this machine's slots share: the cache, the inputs, quiet while a core is timing, and the machine's faults."""
 
 import asyncio
+import contextlib
+import errno
 import platform
-import re
-import resource
-import shutil
+import signal
 import tempfile
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -16,21 +16,27 @@ from tuitune.engine.local.measured_files import MeasuredFiles
 from tuitune.engine.local.proof import FileProof
 from tuitune.engine.local.stored_inputs import StoredInputs
 from tuitune.engine.local.toolchain import Toolchain
-from tuitune.model.candidate import FAILED
+from tuitune.model.candidate import FAILED, Status
 from tuitune.model.errors import RunError
 from tuitune.model.notices import Topic
 from tuitune.store.cache import CompileCache
+from tuitune.store.room import Place, is_full, require_room, require_size_allowed
 from tuitune.workers.child.cpu import cpu_identity
-from tuitune.workers.jobs import Recipe, Result
+from tuitune.workers.jobs import Job, Recipe, Result, Task
 from tuitune.workers.session import Session
 
-NEARLY_FULL_BYTES = 1 << 26
-_DISK_WORDS = "No space left on device|Disk quota exceeded|File too large|File size limit exceeded|SIGXFSZ"
+# What a job can bring about by what it leaves in its own folder, or does to it.
+_OF_AN_ODD_FOLDER = {
+    *(errno.ENOENT, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENOTEMPTY),
+    *(errno.EACCES, errno.EPERM, errno.ELOOP, errno.ENAMETOOLONG),
+}
 
 
 class Host:
     def __init__(self, work_dir: Path, cores: CorePlan, holder: str, notice: Callable[[Topic, str], None]) -> None:
         """`holder` is how another run that waits for a device names this one."""
+        work_dir.parent.mkdir(parents=True, exist_ok=True)
+        self._place = Place(work_dir.parent)
         self.work_dir = work_dir
         self.cores = cores
         self.holder = holder
@@ -44,6 +50,8 @@ class Host:
         self.measured_files = MeasuredFiles(self.proof)
         # Whether a kernel has turned out to be threaded, so that timings now take `cores.for_threads`.
         self.times_threads = False
+        # Held by each job on a device whose timings may pause the compilers.
+        self._turns = {device: asyncio.Lock() for device, own in cores.devices.items() if own}
         self._timing: set[str] = set()
         self._starting: list[asyncio.Future[RunError | None]] = []
         self.clean()
@@ -87,15 +95,47 @@ class Host:
         # Between timings, the runner's work belongs on the core that a compiler has just left.
         move_own_threads(self.cores.untimed if self._timing else self.cores.compile_cores)
 
-    def clean(self) -> None:
-        self.inputs.remove()
+    def turn_of(self, device: str) -> contextlib.AbstractAsyncContextManager[None]:
+        return self._turns.get(device) or contextlib.nullcontext()
 
-    def blame_disk(self, result: Result) -> Result:
-        """A full disk is no failure of the candidate that meets it."""
-        if result.status in FAILED and (said := re.search(_DISK_WORDS, result.trace)):
-            folders = (self.work_dir, tempfile.gettempdir())
-            full = any(shutil.disk_usage(folder).free < NEARLY_FULL_BYTES for folder in folders)
-            limited = resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY
-            if full or limited or "quota" in said[0]:
-                raise RunError(f"there is no room to write: {result.summary}")
-        return result
+    @contextlib.asynccontextmanager
+    async def without_pauses(self) -> AsyncIterator[None]:
+        """The timings wait instead."""
+        async with contextlib.AsyncExitStack() as held:
+            for turn in self._turns.values():
+                await held.enter_async_context(turn)
+            yield
+
+    def clean(self) -> None:
+        if not self._place.has_moved():
+            self.inputs.remove()
+
+    async def attend(self, job: Job, work: Callable[[Job], Awaitable[Result]]) -> Result:
+        """An error in handling the job's folder is the job's result, unless the machine is at fault."""
+        directory = self.work_dir / job.folder
+        self._place.require_unmoved()
+        try:
+            return await work(job)
+        except RunError:
+            self._require_sound()
+            raise
+        except OSError as error:
+            self._require_sound()
+            if error.errno not in _OF_AN_ODD_FOLDER or not Path(str(error.filename)).is_relative_to(directory):
+                raise
+            status = Status.COMPILE_ERROR if job.task is Task.BUILD else Status.RUN_ERROR
+            return Result(status=status, summary=f"Left its folder unusable: {error.strerror}", trace=str(error))
+
+    def require_own_result(self, job: Job, result: Result) -> None:
+        """Before a result is kept anywhere. Raises RunError if it may be the machine's doing."""
+        if result.status in FAILED:
+            self._require_sound()
+            require_size_allowed(self.work_dir / job.folder, result.signal == signal.SIGXFSZ)
+        elif job.task is Task.BUILD and is_full(self.work_dir):
+            # It may not have noticed that its output was cut short.
+            self._require_sound()
+
+    def _require_sound(self) -> None:
+        self._place.require_unmoved()
+        for folder in (self.work_dir, Path(tempfile.gettempdir())):
+            require_room(folder)

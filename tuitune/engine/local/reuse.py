@@ -38,7 +38,7 @@ def anchor_of(read: dict[str, str], bundle: Bundle, directory: Path, toolchain: 
     """From a copy of the study elsewhere, the same build could lead to other files than its names do."""
     study_dir = toolchain.recipe.study_dir
     sources = [f"{study_dir}/{name}" for name, digest in read.items() if digest and not name.startswith("/")]
-    made = [path_in(directory, name) for name, entry in bundle.items() if not entry.is_note]
+    made = [path_in(directory, name) for name, entry in bundle.items() if entry.digest and not entry.is_note]
     # What it made may read the study's files as it runs.
     if toolchain.spells_study_dir or any(mentions(path, study_dir) for path in [*sources, *made]):
         return Anchor(study_dir, 0)

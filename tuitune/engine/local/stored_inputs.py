@@ -3,11 +3,11 @@
 import asyncio
 import collections
 import itertools
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from tuitune.store.hashing import hash_of
+from tuitune.trees import remove_tree
 from tuitune.workers.held_files import Held
 from tuitune.workers.jobs import Job
 from tuitune.workers.session import Session
@@ -48,4 +48,4 @@ class StoredInputs:
 
     def remove(self) -> None:
         self._versions.clear()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        remove_tree(self._folder)

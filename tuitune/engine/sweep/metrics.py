@@ -31,6 +31,7 @@ class Metrics:
             event.metrics |= derived
             for name, problem in problems.items():
                 self._recorder.notice_once(notices.METRIC.about(name), problem)
+        event.metrics = samples.credible_metrics(event.metrics)
         return event
 
     def objective_of(self, row: int, measured: Result) -> float | None:

@@ -1,7 +1,7 @@
-"""The keeper: a worker's parent, which ends everything that the worker started.
+"""The keepers: a worker's parent and grandparent, which end everything that the worker started.
 
-It runs none of the user's code and is never paused. It waits on a pipe whose other end only the
-runner holds, so it also acts when the runner is killed.
+They run none of the user's code and are never paused. The inner one waits on a socket whose other end only the
+runner holds, so it also acts when the runner is killed. There are two so that either can be killed too.
 """
 
 from __future__ import annotations
@@ -10,14 +10,14 @@ import contextlib
 import ctypes
 import os
 import select
-import shutil
 import signal
 import sys
 import tempfile
 import time
-from pathlib import Path
 
+from tuitune.trees import remove_tree
 from tuitune.workers.child.messages import Died, encode
+from tuitune.workers.child.process_tree import descendants, groups_of, signal_group
 
 # From linux/prctl.h.
 PR_SET_PDEATHSIG = 1
@@ -33,30 +33,42 @@ def prctl(option: int, value: int) -> None:
 
 def fork_worker(channel_fd: int, lifeline_fd: int) -> None:
     """Returns in the worker only."""
-    # Orphans, even those in a session of their own, come to the keeper and not to init.
-    prctl(PR_SET_CHILD_SUBREAPER, 1)
     scratch = tempfile.mkdtemp(prefix="tuitune-")
-    worker = os.fork()
-    if worker == 0:
-        os.setpgid(0, 0)
-        os.close(lifeline_fd)
-        prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-        prctl(PR_SET_CHILD_SUBREAPER, 1)
-        os.environ["TMPDIR"] = tempfile.tempdir = scratch
-        return
-    try:
-        status = _wait(worker, lifeline_fd)
-        _end_descendants(worker)
-        if status is not None:
-            # The worker may have died in the middle of a line.
-            os.write(channel_fd, b"\n" + encode(Died(os.waitstatus_to_exitcode(status))))
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-        os._exit(0)
+    outer_is_gone_fd, outer_fd = os.pipe()
+    if inner := _fork_as_reaper():
+        try:
+            _wait(inner, [])
+            _end_descendants()
+        finally:
+            remove_tree(scratch)
+            os._exit(0)
+    os.close(outer_fd)
+    if worker := _fork_as_reaper():
+        try:
+            status = _wait(worker, [lifeline_fd, outer_is_gone_fd])
+            _end_descendants(worker)
+            if status is not None:
+                # The worker may have died in the middle of a line.
+                os.write(channel_fd, b"\n" + encode(Died(os.waitstatus_to_exitcode(status))))
+        finally:
+            remove_tree(scratch)
+            os._exit(0)
+    os.setpgid(0, 0)
+    os.close(lifeline_fd)
+    os.close(outer_is_gone_fd)
+    prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    prctl(PR_SET_CHILD_SUBREAPER, 1)
+    os.environ["TMPDIR"] = tempfile.tempdir = scratch
 
 
-def _wait(worker: int, lifeline_fd: int) -> int | None:
-    """The worker's wait status, or None if the runner let go first."""
+def _fork_as_reaper() -> int:
+    # Orphans, even those in a session of their own, come to a keeper and not to init.
+    prctl(PR_SET_CHILD_SUBREAPER, 1)
+    return os.fork()
+
+
+def _wait(child: int, lifeline_fds: list[int]) -> int | None:
+    """The child's wait status, or None if the other end of a lifeline let go first."""
     wake_fd, signal_fd = os.pipe()
     os.set_blocking(signal_fd, False)
     signal.set_wakeup_fd(signal_fd, warn_on_full_buffer=False)
@@ -64,35 +76,33 @@ def _wait(worker: int, lifeline_fd: int) -> int | None:
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
     poller = select.poll()
-    poller.register(wake_fd, select.POLLIN)
-    poller.register(lifeline_fd, select.POLLIN)
+    for fd in (wake_fd, *lifeline_fds):
+        poller.register(fd, select.POLLIN)
     while True:
-        pid, status = os.waitpid(worker, os.WNOHANG)
+        pid, status = os.waitpid(child, os.WNOHANG)
         if pid:
             return status
-        if lifeline_fd in dict(poller.poll()):
+        if any(fd != wake_fd for fd, _ in poller.poll()):
             return None
         os.read(wake_fd, 4096)
 
 
-def _end_descendants(worker: int) -> None:
-    _signal_group(worker, signal.SIGTERM)
-    _signal_group(worker, signal.SIGCONT)
+def _end_descendants(*known_groups: int) -> None:
+    groups = {*known_groups, *groups_of(descendants(os.getpid()))} - {os.getpgrp()}
+    for number in (signal.SIGTERM, signal.SIGCONT):
+        for group in groups:
+            signal_group(group, number)
     deadline = time.monotonic() + GRACE_S
     while reap_children() and time.monotonic() < deadline:
         time.sleep(0.002)
-    _signal_group(worker, signal.SIGKILL)
+    for group in known_groups:
+        signal_group(group, signal.SIGKILL)
     while reap_children():
-        # Each one that dies leaves its own children to the keeper, for the next pass.
-        for child in _children():
+        # What one starts as it dies comes to the keeper, for the next pass.
+        for pid in descendants(os.getpid()):
             with contextlib.suppress(OSError):
-                os.kill(child, signal.SIGKILL)
+                os.kill(pid, signal.SIGKILL)
         time.sleep(0.002)
-
-
-def _signal_group(group: int, number: int) -> None:
-    with contextlib.suppress(OSError):
-        os.killpg(group, number)
 
 
 def reap_children() -> bool:
@@ -103,13 +113,3 @@ def reap_children() -> bool:
     except ChildProcessError:
         return False
     return True
-
-
-def _children() -> list[int]:
-    children = []
-    for stat in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            # After the name in brackets come the state and the parent.
-            if int((stat / "stat").read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
-                children.append(int(stat.name))
-    return children

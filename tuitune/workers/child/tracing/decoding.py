@@ -18,6 +18,8 @@ _SHORT_PATH_BYTES = 256
 _MAX_PATH_BYTES = 4096
 # On aarch64, a pointer's top byte may be a tag.
 _ADDRESS_MASK = (1 << 56) - 1
+# The time to resolve the paths of a tree grows with the cube of its depth.
+_MAX_DEPTH = 100
 _OWN_FOLDER = "/proc/self/cwd/"
 # The C library asks these for a user's name, or gives them a line for the log.
 _SYSTEM_SOCKETS = (b"/var/run/nscd/", b"/run/nscd/", b"/run/systemd/", b"/var/lib/sss/", b"/dev/log")
@@ -82,6 +84,8 @@ def note_call(log: AccessLog, thread: Thread, call: Call, arguments: Sequence[in
         log.gap = "reaches files by other means than their paths here"
     elif not (path := thread.path_in(arguments, index, has_folder)):
         return
+    elif path.count("/") > _MAX_DEPTH:
+        log.gap = "goes too deep into folders"
     elif action is Action.PROBE:
         log.probe(path)
     elif action is Action.OPEN:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import shutil
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from tuitune.trees import remove_tree
 from tuitune.workers.child.backend import Backend, Built, Candidate
 from tuitune.workers.child.libraries import loaded_libraries
 from tuitune.workers.child.tracing.footprint import Footprint
@@ -124,7 +124,5 @@ class _HinderedError(Exception):
 
 def _empty(directory: Path) -> None:
     for path in directory.iterdir():
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path, ignore_errors=True)
-        elif path.name != _LOG_NAME:
-            path.unlink()
+        if path.name != _LOG_NAME:
+            remove_tree(path)
