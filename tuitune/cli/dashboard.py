@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tuitune.cli.exits import Exit
+from tuitune.cli.hangup import end_with_terminal
 from tuitune.cli.output import command_for, say
 from tuitune.formats.reader import ReadOptions
 from tuitune.model.commands import Command
@@ -49,6 +50,7 @@ class EngineController:
 
 def open_dashboard(paths: Sequence[Path], time_column: str | None, greeting: str = "", judge: bool = False) -> Exit:
     """With `judge`, the exit status is that of the run, if it has ended."""
+    end_with_terminal()
     # Before Textual is imported, so that the first rows are read meanwhile.
     runs = WatchedRuns(paths or [DEFAULT_RUNS_FOLDER], ReadOptions(time_column))
     from tuitune.ui.app import Dashboard
