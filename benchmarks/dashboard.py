@@ -81,7 +81,7 @@ def update_for_ever(path, rows):
     """New results for a journal's rows, and new rows for a table."""
     if path.is_dir():
         run = RunDirectory(path)
-        run.lock.acquire()
+        run.lock.acquire(time.time())
         writer = JournalWriter(run.journal, run.journal.stat().st_size)
         writer.append([events.StateChanged("running", time.time(), os.getpid())])
     due = time.monotonic()

@@ -14,12 +14,12 @@ from common import scratch
 
 from tuitune.analysis.comparison import compare
 from tuitune.engine import launch
-from tuitune.engine.clock import steady_clock
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.runner import Runner
 from tuitune.model.candidate import Status
 from tuitune.model.conclusions import verdicts
 from tuitune.model.events import SlotInfo
+from tuitune.store.clock import steady_clock
 from tuitune.store.run_directory import RunSettings
 from tuitune.study.document import study_from_dict
 from tuitune.study.plan import Plan

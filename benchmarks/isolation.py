@@ -10,12 +10,12 @@ import itertools
 import os
 import random
 import signal
+import time
 
 import numpy as np
 from common import SHARED, TUITUNE, Pty, median_with_interval, scratch
 from msgspec.structs import replace
 
-from tuitune.engine.clock import steady_clock
 from tuitune.engine.inputs.revision import recipe_for
 from tuitune.engine.local.benchmark_slot import BenchmarkSlot
 from tuitune.engine.local.compile_slot import CompileSlot
@@ -24,6 +24,7 @@ from tuitune.engine.local.pool import cores_for
 from tuitune.engine.recorder import Recorder
 from tuitune.model import events
 from tuitune.model.candidate import Status
+from tuitune.store.clock import steady_clock
 from tuitune.store.run_directory import RunDirectory, RunSettings
 from tuitune.study.document import load_study
 from tuitune.study.plan import Plan
@@ -50,7 +51,7 @@ async def measure(folder, rounds):
 
     run = RunDirectory.claim(folder / "watched", "")
     run.begin_journal()
-    run.lock.acquire()
+    run.lock.acquire(time.time())
     recorder = Recorder(run, steady_clock())
     recorder.record(
         events.Described(name="watched", workloads=[{}]), events.StateChanged("running", recorder.now(), os.getpid())

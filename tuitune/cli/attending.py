@@ -12,6 +12,7 @@ from tuitune.engine import launch
 from tuitune.engine.serving import PROGRESS_EVERY_S
 from tuitune.model.candidate import FAILED
 from tuitune.model.errors import RunError
+from tuitune.model.notices import NoticeKind
 from tuitune.model.table import Table
 from tuitune.model.text import one_line
 from tuitune.store.run_directory import RunDirectory
@@ -54,7 +55,7 @@ class _Progress:
     def __init__(self) -> None:
         self._on_screen = is_screen(sys.stderr)
         self._due_at = 0.0
-        self._topics: set[str] = set()
+        self._told: set[tuple[str, str]] = set()
 
     def __call__(self, table: Table) -> None:
         self.tell_notices(table)
@@ -66,7 +67,7 @@ class _Progress:
         self._due_at = time.monotonic() + (SCREEN_LINE_EVERY_S if self._on_screen else LOG_LINE_EVERY_S)
         ended, total = progress_of(table)
         share = f"{ended:,}" if total is None else f"{ended:,}/{total:,}"
-        line = f"{share} ended, {table.having(FAILED).sum():,} failed; {state_in_words(table, time.time())}"
+        line = f"{share} ended, {table.having(FAILED).sum():,} failed; {state_in_words(table)}"
         tell_stderr(ERASE_LINE + line if self._on_screen else line + "\n")
 
     def erase(self) -> None:
@@ -75,8 +76,9 @@ class _Progress:
 
     def tell_notices(self, table: Table) -> None:
         for topic, notice in table.facts.notices.items():
-            if topic not in self._topics:
-                self._topics.add(topic)
+            # The cause of a wait can change. Other notices only grow, and would fill a log.
+            if (key := (topic, notice.text if notice.kind is NoticeKind.WAITING else "")) not in self._told:
+                self._told.add(key)
                 self.erase()
                 remark(f"warning: {one_line(notice.text)}")
 

@@ -7,7 +7,6 @@ import sys
 import time
 from pathlib import Path
 
-from tuitune.engine.clock import steady_clock
 from tuitune.engine.cluster.address import check_usable
 from tuitune.engine.inputs import location
 from tuitune.engine.local.pool import LocalPool, cores_for
@@ -20,6 +19,7 @@ from tuitune.model import commands
 from tuitune.model.errors import InputError, RunError
 from tuitune.model.table import Table
 from tuitune.store.cache import CompileCache
+from tuitune.store.clock import steady_clock
 from tuitune.store.run_directory import RunDirectory, RunSettings, require_utf8
 from tuitune.study.document import load_study
 from tuitune.study.plan import Plan
@@ -103,7 +103,7 @@ def steer(run: RunDirectory, command: commands.Command) -> None:
     if isinstance(command, commands.Rerun | commands.Try):
         prepare_to_measure(run)
     run.send(command)
-    if isinstance(command, commands.Rerun | commands.Try) and not run.lock.is_held():
+    if isinstance(command, commands.Rerun | commands.Try) and not run.lock.is_surely_held():
         start_detached(run)
 
 
@@ -120,7 +120,7 @@ def prepare_to_resume(
     run: RunDirectory, *, budget: int | None = None, study: Path | None = None, cluster: str | None = None
 ) -> Plan:
     """Records what `resume` changes. Raises InputError, with nothing changed, if it cannot go on."""
-    if run.lock.is_held():
+    if run.lock.is_surely_held():
         raise AlreadyRunningError(run)
     settings = run.read_settings()
     settings.compile_only, settings.cluster = False, cluster

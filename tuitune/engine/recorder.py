@@ -1,10 +1,10 @@
 """The runner's state, which changes only by an event that is already in the journal."""
 
-from tuitune.engine.clock import Clock
 from tuitune.model.events import Ended, Event, Noticed
 from tuitune.model.fold import apply_event
 from tuitune.model.notices import Topic
 from tuitune.store import snapshot
+from tuitune.store.clock import Clock
 from tuitune.store.journal import JournalWriter, read_result, upgrade
 from tuitune.store.run_directory import RunDirectory
 
@@ -17,10 +17,14 @@ class Recorder:
         with run.writing():
             upgrade(run.journal)
         self.table, whole_bytes = snapshot.read_table(run)
+        self.table.now = clock
+        # Reading a long journal takes a while, and the writer cuts off what it has not seen.
+        run.lock.require_kept()
         self._writer = JournalWriter(run.journal, whole_bytes)
         self._synced_bytes = whole_bytes
 
     def record(self, *events: Event) -> None:
+        self.run.lock.require_kept()
         for event, offset in self._writer.append(list(events)):
             apply_event(self.table, event, offset)
 
@@ -49,6 +53,6 @@ class Recorder:
             self._writer.sync()
 
     def close(self) -> None:
-        if self._writer.size > snapshot.WORTHWHILE_BYTES:
+        if self._writer.size > snapshot.WORTHWHILE_BYTES and not self.run.lock.is_lost():
             snapshot.save(self.run, self.table, self._writer.size)
         self._writer.close()

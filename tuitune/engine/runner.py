@@ -56,6 +56,9 @@ class Runner:
         state: RunState = "interrupted"
         problem = ""
         try:
+            if self._table.facts.is_live:
+                # It was killed. Its time ends there, even if this one has the same process id, as in a container.
+                self._recorder.record(events.StateChanged("interrupted", self._table.facts.last_at))
             self._change_state("running")
             # A runner that was killed could not take back what it said it was waiting for.
             for said in list(self._table.facts.notices.values()):
@@ -181,6 +184,7 @@ class Runner:
 
     async def _take_commands(self) -> None:
         self._place.require_unmoved()
+        self._recorder.run.lock.require_kept()
         for command in self._recorder.run.inbox.take():
             if self._ending.done():
                 # It stays in the inbox, for the next runner.

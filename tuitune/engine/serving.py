@@ -4,7 +4,6 @@ import asyncio
 import shlex
 from collections.abc import Callable
 
-from tuitune.engine.clock import Clock
 from tuitune.engine.inputs import location
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.runner import Runner
@@ -13,6 +12,7 @@ from tuitune.engine.tasks import cancel_all
 from tuitune.model.commands import FOR_A_LIVE_RUNNER
 from tuitune.model.errors import InputError
 from tuitune.model.table import Table
+from tuitune.store.clock import Clock
 from tuitune.store.run_directory import RunDirectory, RunSettings
 from tuitune.study.plan import Plan
 
@@ -37,7 +37,7 @@ async def serve(
 ) -> Table:
     """Until the run ends, or `stopping` is set. `plan` saves loading the study again."""
     with run.writing():
-        if not run.lock.acquire():
+        if not run.lock.acquire(clock()):
             raise AlreadyRunningError(run)
     while True:
         try:
@@ -49,7 +49,7 @@ async def serve(
         finally:
             run.lock.release()
         # Whoever sent a command while the lock was held has started no runner for it, so look once more.
-        if stopping.is_set() or not run.inbox.has_other_than(FOR_A_LIVE_RUNNER) or not run.lock.acquire():
+        if stopping.is_set() or not run.inbox.has_other_than(FOR_A_LIVE_RUNNER) or not run.lock.acquire(clock()):
             return recorder.table
         plan = None
 

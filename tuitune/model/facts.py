@@ -82,12 +82,14 @@ class Facts(msgspec.Struct):
             # A runner that was killed wrote no end: its time stops at its last event.
             same_runner = event.runner_pid in (None, self.runner_pid)
             self.ran_s = self.elapsed_s(event.at if same_runner else self.last_at)
+        # The time of day may have been set back since the last one.
+        is_new_runner = event.runner_pid not in (None, self.runner_pid)
         if event.runner_pid != self.runner_pid or event.runner_pid is None:
             self.jobs.clear()
         self.running_since = event.at if event.state == "running" and event.at else None
         self.state, self.runner_pid, self.error = event.state, event.runner_pid, event.error
         self.host, self.compiled = event.host or self.host, event.compiled
-        self.last_at = max(self.last_at, event.at)
+        self.last_at = event.at if is_new_runner and event.at else max(self.last_at, event.at)
 
     def end_job(self, slot: str, at: float, *, failed: bool = False) -> None:
         if (job := self.jobs.pop(slot, None)) is None:

@@ -1,7 +1,8 @@
 """A run as numpy columns. The runner and every viewer hold one."""
 
 import math
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -70,6 +71,8 @@ class Table:
         # Rises with every change, so that a viewer knows when to look again.
         self.version = 0
         self.facts = Facts()
+        # The present, on the clock of the run's events.
+        self.now: Callable[[], float] = time.time
         for name, (dtype, fill) in PLAIN_COLUMNS.items():
             setattr(self, name, np.full(self.capacity, fill, dtype))
         self.params: dict[str, Coded[Value]] = {}

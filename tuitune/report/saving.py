@@ -13,7 +13,7 @@ from tuitune.store.run_directory import RunDirectory
 def save_export(source: Source, rows: Rows, format_name: str, path: Path) -> None:
     """A file that is already there is replaced only by a whole export."""
     own = RunDirectory(source.path.resolve())
-    if path.resolve() in (own.path, own.journal, own.settings, own.lock.path):
+    if path.resolve() in (own.path, own.journal, own.settings, own.lock.path, own.lock.watch.path):
         raise InputError(f"{path} is part of what is being exported, and is not overwritten")
     try:
         # A pipe or a device cannot be replaced.

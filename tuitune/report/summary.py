@@ -1,6 +1,5 @@
 """A run as plain text, for `show` and the end of a headless run."""
 
-import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -30,7 +29,7 @@ MAX_METRICS = 6
 
 def summary_lines(table: Table, rows: Rows | None = None) -> list[str]:
     about = table.facts.about
-    title = " · ".join(filter(None, [about.name, about.backend or about.source, state_in_words(table, time.time())]))
+    title = " · ".join(filter(None, [about.name, about.backend or about.source, state_in_words(table)]))
     lines = [one_line(title), counts_in_words(table)]
     if table.facts.error:
         lines.append(f"The run failed: {one_line(table.facts.error)}")

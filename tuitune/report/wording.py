@@ -127,8 +127,8 @@ def _meaning(table: Table, verdict: Verdict) -> str:
     return "No valid candidate so far." if verdict.unresolved else "No valid candidate."
 
 
-def state_in_words(table: Table, now: float) -> str:
-    facts = table.facts
+def state_in_words(table: Table) -> str:
+    facts, now = table.facts, table.now()
     elapsed_s = facts.elapsed_s(now)
     state = f"{facts.state_name} {format_duration(elapsed_s)}" if elapsed_s else facts.state_name
     if facts.state != "running":

@@ -10,12 +10,15 @@ from tuitune.model.fold import apply_event
 from tuitune.model.table import Table
 from tuitune.sources.source import Details, Source, Step
 from tuitune.store import snapshot
+from tuitune.store.clock import Clock, steady_clock
 from tuitune.store.journal import CHUNK_BYTES, Entry, JournalReader, fold, read_result
 from tuitune.store.run_directory import RunDirectory, attempt_folder
 
 MAX_LISTED_FILES = 200
 # Folded in one step, which a key press may have to wait for.
 STEP_EVENTS = 400
+# Beyond this, the runner's clock is not ours: it is on another host, or the time of day has been set.
+CLOCK_SLACK_S = 2.0
 
 
 class JournalSource(Source):
@@ -27,6 +30,7 @@ class JournalSource(Source):
         self._seen: tuple[int, int, int] | None = None
         # Whether the journal, as far as it has been read, says that a runner is at work.
         self._claims_runner = False
+        self._last_beat_at = 0.0
 
     def fetch(self) -> Iterator[Step]:
         # Asked before reading: a runner that was gone by then has written all that it will.
@@ -40,6 +44,10 @@ class JournalSource(Source):
         elif runner_is_gone:
             self._claims_runner = False
             yield lambda: apply_event(self.table, StateChanged("interrupted", self.table.facts.last_at))
+        if self._claims_runner and (at := self.run.lock.watch.last_beat_at()) and at != self._last_beat_at:
+            self._last_beat_at = at
+            if abs(self.table.now() - at) > CLOCK_SLACK_S:
+                yield functools.partial(self._set_clock, steady_clock(at))
 
     def details(self, row: int) -> Details:
         results = self._results_of(row)
@@ -96,6 +104,9 @@ class JournalSource(Source):
     def _replace(self, table: Table) -> None:
         table.version = self.table.version + 1
         self.table = table
+
+    def _set_clock(self, clock: Clock) -> None:
+        self.table.now = clock
 
     def _fold(self, entries: list[Entry], progress: float) -> None:
         fold(self.table, entries)

@@ -1,4 +1,4 @@
-"""The time that the engine records. It waits by the event loop's timers, so a test can move both."""
+"""The time that a journal records. The engine waits by the event loop's timers, so a test can move both."""
 
 import time
 from collections.abc import Callable
@@ -9,7 +9,7 @@ Clock = Callable[[], float]
 _STEADY = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 
-def steady_clock() -> Clock:
-    """It starts at the time of day, and does not follow when that is set."""
-    offset_s = time.time() - time.clock_gettime(_STEADY)
+def steady_clock(start: float | None = None) -> Clock:
+    """It starts at `start` or else the time of day, and does not follow when that is set."""
+    offset_s = (time.time() if start is None else start) - time.clock_gettime(_STEADY)
     return lambda: round(offset_s + time.clock_gettime(_STEADY), 4)

@@ -1,25 +1,21 @@
-"""File locks: one runner a run, and one run at a time on a device. The kernel frees them when a holder dies."""
+"""One runner a run: a file lock, which the kernel frees when its holder dies, and a lease for other hosts."""
 
-import asyncio
 import contextlib
+import errno
 import fcntl
 import os
 import time
-import urllib.parse
-from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 
-from tuitune.model.errors import RunError
+from tuitune.store.lease import BEAT_S, TRUSTED_S, Lease, LeaseWatch
 
-LOCK_DIR_VARIABLE = "TUITUNE_LOCK_DIR"
-# Not TMPDIR, which differs between the users and jobs that share a device.
-DEFAULT_LOCK_DIR = "/tmp/tuitune-locks"
 # A viewer holds the runner's lock for an instant to see whether it is free.
 VIEWER_PATIENCE_S = 0.25
 POLL_S = 0.01
+_NO_LOCKS_HERE = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
-def _try_lock(fd: int, kind: int = fcntl.LOCK_EX) -> bool:
+def try_lock(fd: int, kind: int = fcntl.LOCK_EX) -> bool:
     try:
         fcntl.flock(fd, kind | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -30,78 +26,72 @@ def _try_lock(fd: int, kind: int = fcntl.LOCK_EX) -> bool:
 class RunnerLock:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._fd: int | None = None
+        self.watch = LeaseWatch(path.with_suffix(".lease"))
+        self._held = contextlib.ExitStack()
+        self._lease: Lease | None = None
 
-    def acquire(self) -> bool:
-        fd = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o666)
-        deadline = time.monotonic() + VIEWER_PATIENCE_S
-        while not _try_lock(fd):
-            if time.monotonic() > deadline:
-                os.close(fd)
+    def acquire(self, now: float) -> bool:
+        """`now` is on the journal's clock. After a runner that died on another host, this waits out its lease."""
+        started = time.monotonic()
+        with contextlib.ExitStack() as held:
+            held.callback(os.close, fd := os.open(self.path, os.O_RDWR | os.O_CREAT, 0o666))
+            if not _lock_patiently(fd):
                 return False
-            time.sleep(POLL_S)
-        self._fd = fd
+            takes_over = self.watch.is_from_elsewhere()
+            if self.watch.path.exists():
+                if self.watch.is_live():
+                    return False
+                self.watch.path.unlink(missing_ok=True)
+            try:
+                lease = Lease(self.watch.path, now + time.monotonic() - started)
+            except FileExistsError:
+                return False
+            held.callback(lease.release)
+            if takes_over:
+                # A third host may have taken it at the same moment. By then, the one that lost knows.
+                time.sleep(TRUSTED_S + BEAT_S)
+            if not lease.is_ours():
+                return False
+            self._lease, self._held = lease, held.pop_all()
         return True
 
     def release(self) -> None:
-        if self._fd is not None:
-            os.close(self._fd)
-            self._fd = None
+        self._lease = None
+        self._held.close()
+
+    def is_lost(self) -> bool:
+        """Whether another runner has taken over, as it may while this one is suspended."""
+        return self._lease is not None and not self._lease.is_ours()
+
+    def require_kept(self) -> None:
+        if self._lease:
+            self._lease.require_ours()
 
     def is_held(self) -> bool:
+        """A runner that was killed on another host seems to be there for a few seconds more."""
+        return self._is_locked() or self.watch.seems_live()
+
+    def is_surely_held(self) -> bool:
+        """It may take a few seconds to know."""
+        return self._is_locked() or (self.watch.seems_live() and self.watch.is_live())
+
+    def _is_locked(self) -> bool:
         try:
             with self.path.open("rb") as file:
-                return not _try_lock(file.fileno(), fcntl.LOCK_SH)
+                return not try_lock(file.fileno(), fcntl.LOCK_SH)
         except OSError:
             return False
 
 
-class DeviceLock:
-    """Held for one job at a time, so that two runs take turns. `parts` are the cores, or the one device."""
-
-    def __init__(self, parts: Sequence[str], holder: str) -> None:
-        self._parts = sorted(parts)
-        self._holder = holder.encode(errors="replace")[:400].ljust(400)
-        self._fds: list[tuple[int, int]] = []
-
-    @contextlib.asynccontextmanager
-    async def held(self, on_wait: Callable[[str], None]) -> AsyncIterator[None]:
-        """`on_wait` hears who has the device."""
-        self._fds = self._fds or [(_open(f"{part}.queue"), _open(f"{part}.lock")) for part in self._parts]
-        try:
-            for queue_fd, lock_fd in self._fds:
-                # Whoever holds the queue's lock is next, so a busy run cannot keep the device for ever.
-                for fd in (queue_fd, lock_fd):
-                    while not _try_lock(fd):
-                        on_wait(os.pread(lock_fd, 400, 0).decode(errors="replace").strip())
-                        await asyncio.sleep(POLL_S)
-                fcntl.flock(queue_fd, fcntl.LOCK_UN)
-                with contextlib.suppress(OSError):
-                    os.pwrite(lock_fd, self._holder, 0)
-            yield
-        finally:
-            for pair in self._fds:
-                for fd in pair:
-                    fcntl.flock(fd, fcntl.LOCK_UN)
-
-    def close(self) -> None:
-        for pair in self._fds:
-            for fd in pair:
-                os.close(fd)
-        self._fds = []
-
-
-def _open(name: str) -> int:
-    folder = Path(os.environ.get(LOCK_DIR_VARIABLE, DEFAULT_LOCK_DIR))
-    path = folder / urllib.parse.quote(name, safe="")[-200:]
+def _lock_patiently(fd: int) -> bool:
+    deadline = time.monotonic() + VIEWER_PATIENCE_S
     try:
-        with contextlib.suppress(FileExistsError):
-            folder.mkdir(parents=True)
-            folder.chmod(0o1777)
-        # Made apart from opening it: Linux refuses O_CREAT on another user's file in a sticky folder.
-        with contextlib.suppress(FileExistsError):
-            path.touch(exist_ok=False)
-            path.chmod(0o666)
-        return os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+        while not try_lock(fd):
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(POLL_S)
     except OSError as error:
-        raise RunError(f"cannot open the device lock {path}: {error.strerror}. Set {LOCK_DIR_VARIABLE}.") from error
+        # The lease does without.
+        if error.errno not in _NO_LOCKS_HERE:
+            raise
+    return True

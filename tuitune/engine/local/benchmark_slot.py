@@ -14,7 +14,7 @@ from tuitune.model.candidate import Status
 from tuitune.model.events import SlotInfo
 from tuitune.model.inputs import CHANGED
 from tuitune.model.text import cause_of
-from tuitune.store.locks import DeviceLock
+from tuitune.store.device_lock import DeviceLock, Holder
 from tuitune.workers.jobs import Job, Prepared, Recipe, Result, Task
 from tuitune.workers.session import Session
 
@@ -170,9 +170,9 @@ class BenchmarkSlot:
     def _set_timing(self, timing: bool) -> None:
         self._host.set_timing(self._device, timing)
 
-    def _say_waiting(self, holder: str) -> None:
+    def _say_waiting(self, holder: Holder) -> None:
         self._waited_at = time.monotonic()
-        if holder and holder != self._host.holder:
-            self._host.notice(
-                notices.WAIT.about(self._device), f"Waiting for {self._device}, which {holder} is timing on."
-            )
+        if holder.name and holder.name != self._host.holder:
+            doing = "holds while it is suspended. Continue or kill that run" if holder.is_suspended else "is timing on"
+            text = f"Waiting for {self._device}, which {holder.name} {doing}."
+            self._host.notice(notices.WAIT.about(self._device), text)

@@ -37,6 +37,7 @@ def has_binary(work_dir: Path, job: Job, whole: bool) -> bool:
 class LocalPool:
     def __init__(self, run: RunDirectory, plan: Plan, settings: RunSettings) -> None:
         self._path: Path = run.path.resolve()
+        self._lock = run.lock
         self._work_dir = run.candidates.resolve()
         self._cores = cores_for(plan, settings)
         self._jobs = settings.compile_jobs or plan.study.compile.jobs or self._cores.compile_jobs
@@ -68,6 +69,6 @@ class LocalPool:
         return await run_finalize(job.command, job, self._work_dir / job.folder, self._cores.usable)
 
     async def close(self) -> None:
-        if self._host:
+        if self._host and not self._lock.is_lost():
             self._host.clean()
         move_own_threads(self._cores.usable)

@@ -41,7 +41,8 @@ class FileProof:
 
     def _digest(self, path: str, state: FileState, since_ns: int) -> str:
         earlier = self._seen.get(path)
-        if earlier is None or earlier.state != state:
+        # A sighting in the future is from before the time of day was set back.
+        if earlier is None or earlier.state != state or earlier.at_ns > time.time_ns():
             self._seen[path] = _Sighting(state, time.time_ns())
             # A file that was deleted, or whose folder was swapped for another, has no date for that.
             if earlier is not None and state.changed_ns < earlier.at_ns - CLOCK_LAG_NS:

@@ -30,14 +30,14 @@ class LanesPage(PacedPage):
 
     def inputs(self) -> tuple[int, object]:
         table = self.selection.table
-        moment = int(time.time() * 2) if table.facts.jobs else 0
+        moment = int(time.monotonic() * 2) if table.facts.jobs else 0
         return table.version + moment, (self.size.height, self.selection.choices)
 
     def build(self) -> list[Line]:
         facts, palette, width = self.selection.table.facts, self.palette, self._width
         if facts.about.source != "tuitune":
             return [[], *wrapped(f"{facts.about.source} does not record where its time went.", width, palette.dim, 2)]
-        use = lane_use(facts, time.time())
+        use = lane_use(facts, self.selection.table.now())
         slots = {span.slot: SlotInfo(span.slot, span.lane) for span in use.spans} | {
             slot.name: slot for slot in facts.slots
         }

@@ -1,7 +1,6 @@
 """All the runs under the watched paths."""
 
 import os
-import time
 from collections.abc import Awaitable, Callable
 from types import MappingProxyType
 
@@ -132,7 +131,7 @@ class RunsPage(ListPage):
     def _pane(self, source: Source, width: int, height: int) -> list[Line]:
         table, palette = source.table, self.palette
         lines = [
-            self.divider(f"{table.facts.about.name} · {state_in_words(table, time.time())}", width),
+            self.divider(f"{table.facts.about.name} · {state_in_words(table)}", width),
             [piece(f" {counts_in_words(table)}", palette.dim)],
         ]
         verdicts = list(self._selection_of(source).verdicts.values())

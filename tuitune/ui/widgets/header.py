@@ -1,7 +1,5 @@
 """The lines above every view of a run: its state, its progress, its lanes, and the views' tabs."""
 
-import time
-
 from rich.segment import Segment
 
 from tuitune.analysis.progress import progress_of
@@ -53,7 +51,7 @@ def _title(selection: Selection, palette: Palette, width: int) -> Line:
     left = [
         piece(f" {about.name or selection.source.path.name}", palette.heading),
         piece(f" · {about.backend or about.source} · ", palette.dim),
-        piece(state_in_words(table, time.time()), state_style),
+        piece(state_in_words(table), state_style),
     ]
     if len(verdicts) > 1:
         unresolved = 0 if table.facts.compiled else sum(len(verdict.unresolved) for verdict in verdicts)
@@ -82,7 +80,7 @@ def _progress(selection: Selection, palette: Palette, width: int) -> Line:
     if stale := int(table.column("stale").sum()):
         right.append(piece(f" {stale:,} stale ", clickable(palette.warning, SetFilter("stale"))))
     limit_s = table.facts.about.time_limit_s
-    share = ended / total if total else table.facts.elapsed_s(time.time()) / limit_s if limit_s else 0.0
+    share = ended / total if total else table.facts.elapsed_s(table.now()) / limit_s if limit_s else 0.0
     room = max(width - width_of(right) - 2, 0)
     done = round(min(share if loaded >= 1 else loaded, 1.0) * room)
     return [
@@ -116,7 +114,7 @@ def _lane(table: Table, lane: Lane, queued: int, palette: Palette, width: int) -
     for index, slot in enumerate(slots):
         name = f" {slot.name}" if lane == "benchmark" else ""
         if job := table.facts.jobs.get(slot.name):
-            age_s = max(time.time() - job.at, 0.0)
+            age_s = max(table.now() - job.at, 0.0)
             age = f"{age_s:.1f}s" if age_s < 10 else format_duration(age_s)
             cell = piece(f"{name} ● #{job.id} {age}".ljust(len(name) + 11), palette.active)
         else:

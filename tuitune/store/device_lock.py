@@ -1,0 +1,128 @@
+"""One run at a time on each of a host's devices. The kernel frees a lock when its holder dies."""
+
+import asyncio
+import contextlib
+import fcntl
+import itertools
+import os
+import time
+import urllib.parse
+from collections.abc import AsyncIterator, Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tuitune.model.errors import RunError
+from tuitune.store.locks import POLL_S, try_lock
+
+LOCK_DIR_VARIABLE = "TUITUNE_LOCK_DIR"
+# Not TMPDIR, which differs between the users and jobs that share a device.
+DEFAULT_LOCK_DIR = "/tmp/tuitune-locks"
+# Whoever holds a lock changes its file this often. Silence shows any suspension, by a signal, a debugger or a cgroup.
+BEAT_S = 0.5
+SILENCE_S = 3.0
+_NAME_BYTES, _BEAT_BYTES = 400, 8
+
+
+class Holder(NamedTuple):
+    name: str
+    is_suspended: bool
+
+
+class _LockFile:
+    def __init__(self, name: str) -> None:
+        self.fd = _open(name)
+        self._record = b""
+        self._silent_s = self._looked_at = 0.0
+
+    def sign(self, name: bytes) -> None:
+        with contextlib.suppress(OSError):
+            os.pwrite(self.fd, name + os.urandom(_BEAT_BYTES), 0)
+
+    def holder(self) -> Holder:
+        """Of a lock that has just been refused."""
+        record, now = os.pread(self.fd, _NAME_BYTES + _BEAT_BYTES, 0), time.monotonic()
+        # A long gap may be our own suspension, together with the holder's.
+        self._silent_s = self._silent_s + min(now - self._looked_at, BEAT_S) if record == self._record else 0.0
+        self._record, self._looked_at = record, now
+        return Holder(record[:_NAME_BYTES].decode(errors="replace").strip(), self._silent_s > SILENCE_S)
+
+
+class DeviceLock:
+    """Held for one job at a time, so that two runs take turns. `parts` are the cores, or the one device."""
+
+    def __init__(self, parts: Sequence[str], holder: str) -> None:
+        self._parts = sorted(parts)
+        self._name = holder.encode(errors="replace")[:_NAME_BYTES].ljust(_NAME_BYTES)
+        self._files: dict[str, _LockFile] = {}
+        self._held: list[_LockFile] = []
+
+    @contextlib.asynccontextmanager
+    async def held(self, on_wait: Callable[[Holder], None]) -> AsyncIterator[None]:
+        """`on_wait` hears who has the device."""
+        self._beat()
+        try:
+            for part in self._parts:
+                lock = self._file(f"{part}.lock")
+                # Whoever holds the queue's lock is next, so a busy run cannot keep the device for ever.
+                while not (queue := self._join_queue(part)):
+                    on_wait(lock.holder())
+                    await asyncio.sleep(POLL_S)
+                while not self._take(lock):
+                    on_wait(lock.holder())
+                    await asyncio.sleep(POLL_S)
+                self._let_go(queue)
+            yield
+        finally:
+            self._next_beat.cancel()
+            for file in list(self._held):
+                self._let_go(file)
+
+    def close(self) -> None:
+        for file in self._files.values():
+            os.close(file.fd)
+        self._files = {}
+
+    def _join_queue(self, part: str) -> _LockFile | None:
+        """A run that is suspended at the head of a queue keeps it, and the others form the next one."""
+        for number in itertools.count():
+            if self._take(queue := self._file(f"{part}.queue{number or ''}")):
+                return queue
+            if not queue.holder().is_suspended:
+                break
+        return None
+
+    def _file(self, name: str) -> _LockFile:
+        if name not in self._files:
+            self._files[name] = _LockFile(name)
+        return self._files[name]
+
+    def _take(self, file: _LockFile) -> bool:
+        if is_free := try_lock(file.fd):
+            self._held.append(file)
+            file.sign(self._name)
+        return is_free
+
+    def _let_go(self, file: _LockFile) -> None:
+        self._held.remove(file)
+        fcntl.flock(file.fd, fcntl.LOCK_UN)
+
+    def _beat(self) -> None:
+        for file in self._held:
+            file.sign(self._name)
+        self._next_beat = asyncio.get_running_loop().call_later(BEAT_S, self._beat)
+
+
+def _open(name: str) -> int:
+    folder = Path(os.environ.get(LOCK_DIR_VARIABLE, DEFAULT_LOCK_DIR))
+    path = folder / urllib.parse.quote(name, safe="")[-200:]
+    try:
+        with contextlib.suppress(FileExistsError):
+            folder.mkdir(parents=True)
+            folder.chmod(0o1777)
+        # Made apart from opening it: Linux refuses O_CREAT on another user's file in a sticky folder.
+        with contextlib.suppress(FileExistsError):
+            path.touch(exist_ok=False)
+            path.chmod(0o666)
+        return os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+    except OSError as error:
+        raise RunError(f"cannot open the device lock {path}: {error.strerror}. Set {LOCK_DIR_VARIABLE}.") from error
