@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import json
-import math
 import os
 import re
 import shutil
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from tuitune.backends import (
     Arguments,
@@ -22,8 +20,8 @@ from tuitune.backends import (
     Report,
     Skip,
     UnavailableError,
-    WrongError,
 )
+from tuitune.backends.command_output import TIME_UNITS_S, Output
 from tuitune.backends.inputs import matching_files
 from tuitune.backends.named_files import NamedFiles
 from tuitune.backends.overrides import refuse_reported_overrides
@@ -32,15 +30,13 @@ from tuitune.model.errors import StudyError
 from tuitune.study.shell import PATH_PLACEHOLDERS, CommandTemplate
 from tuitune.workers.child.cpu import cpu_identity
 from tuitune.workers.child.file_watch import watch
-from tuitune.workers.child.tools import Finished, last_line, run_tool
+from tuitune.workers.child.tools import Finished, last_line, run_script
 from tuitune.workers.child.tracing.footprint import Footprint
 from tuitune.workers.child.tracing.trace import Trace
 from tuitune.workers.child.tracing.watch import BuildWatch
 
 # Automake's convention for a test that does not apply.
 SKIP_STATUS = 77
-TIME_UNITS_S = {"time_s": 1.0, "time_ms": 1e-3, "time_us": 1e-6, "time_ns": 1e-9}
-MAX_REPORTED_SAMPLES = 100_000
 _STARTED = re.compile(r"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*([\w/][\w./+-]*)")
 
 
@@ -58,6 +54,10 @@ class CommandOptions:
     compile_needs: list[str] = field(default_factory=list)
     # Programs without which nothing can be measured.
     benchmark_needs: list[str] = field(default_factory=list)
+    # A shell command that runs, untimed, before each run of `benchmark`.
+    prepare: str = ""
+    # A regular expression. Output of `benchmark` or `prepare` that matches makes the row wrong.
+    wrong_pattern: str = ""
 
 
 class CommandBackend(Backend):
@@ -86,11 +86,15 @@ class CommandBackend(Backend):
         if self._template("compile", names).uses("device"):
             raise StudyError(f"'command.compile' = '{self.options.compile}': a build has no {{device}}")
         self._template("benchmark", names)
-        for name, pattern in self.options.patterns.items():
+        self._template("prepare", names)
+        patterns = {f"patterns.{name}": pattern for name, pattern in self.options.patterns.items()}
+        for key, pattern in {**patterns, "wrong_pattern": self.options.wrong_pattern}.items():
             try:
                 re.compile(pattern)
             except (re.error, OverflowError, RecursionError) as error:
-                raise StudyError(f"'command.patterns.{name}' = '{pattern}': {error}") from None
+                raise StudyError(f"'command.{key}' = '{pattern}': {error}") from None
+        if (pattern := self.options.wrong_pattern) and re.search(pattern, "") and re.search(pattern, "\0"):
+            raise StudyError(f"'command.wrong_pattern' = '{pattern}' matches any output. Have it need some text.")
 
     def metric_names(self) -> Sequence[str]:
         return [name for name in self.options.patterns if name not in TIME_UNITS_S]
@@ -104,13 +108,13 @@ class CommandBackend(Backend):
 
     def build(self, candidate: Candidate) -> Built:
         values = {**candidate.workload, **candidate.params}
-        template, benchmark = (self._template(key, list(values)) for key in ("compile", "benchmark"))
+        template, *measuring = (self._template(key, list(values)) for key in ("compile", "prepare", "benchmark"))
         command = self._expand(template, candidate)
         named = NamedFiles(command, candidate.directory, self.study_dir)
         # In case it is killed.
         watch.declare(replace(candidate, dependencies=named.inputs()))
         try:
-            finished = self._watch.build(candidate, lambda: _compile(command, candidate))
+            output = self._watch.build(candidate, lambda: _compile(command, candidate))
         finally:
             if not candidate.knows_dependencies:
                 candidate.dependencies += [*named.inputs(), *self._needed]
@@ -119,18 +123,19 @@ class CommandBackend(Backend):
             raise CandidateError("The compile command succeeded, but made no {artifact}")
         if candidate.appended:
             # What the benchmark reads is no log.
-            needed = NamedFiles(self._expand(benchmark, candidate), candidate.directory, self.study_dir).inputs()
+            commands = "\n".join(self._expand(each, candidate) for each in measuring)
+            needed = NamedFiles(commands, candidate.directory, self.study_dir).inputs()
             candidate.appended = [name for name in candidate.appended if str(self.study_dir / name) not in needed]
-        return Built(_last_json_object(finished.stdout) or {}, benchmark.expand(values))
+        return Built(output.last_object(), "\n".join(each.expand(values) for each in measuring if each.text))
 
     def open(self, device: str) -> dict[str, str]:
         _require(self.options.benchmark_needs, "benchmark")
         return {}
 
     def load(self, candidate: Candidate, arguments: Arguments) -> Kernel:
-        template = self._template("benchmark", [*candidate.workload, *candidate.params])
-        command = self._expand(template, candidate)
-        return _Command(command, candidate, self.study_dir, self.options.patterns, self.needs_time)
+        names = [*candidate.workload, *candidate.params]
+        prepare, benchmark = (self._expand(self._template(key, names), candidate) for key in ("prepare", "benchmark"))
+        return _Command(prepare, benchmark, candidate, self)
 
     def _template(self, key: str, names: Sequence[str]) -> CommandTemplate:
         return CommandTemplate(getattr(self.options, key), [*names, *PATH_PLACEHOLDERS], f"'command.{key}' =")
@@ -140,19 +145,19 @@ class CommandBackend(Backend):
         return template.expand({**candidate.workload, **candidate.params, **paths})
 
 
-def _compile(command: str, candidate: Candidate) -> Finished:
-    finished = run_tool(command, cwd=candidate.directory)
+def _compile(command: str, candidate: Candidate) -> Output:
+    finished = run_script(command, candidate.directory)
     refuse_reported_overrides(f"{finished.stderr}\n{finished.stdout}", candidate.params)
     return _checked(finished)
 
 
-def _checked(finished: Finished) -> Finished:
+def _checked(finished: Finished, wrong_pattern: str = "") -> Output:
     if finished.status == SKIP_STATUS:
         raise Skip(last_line(finished.stderr) or last_line(finished.stdout) or f"Exit status {SKIP_STATUS}")
-    if finished.status and (_last_json_object(finished.stdout) or {}).get("correct") is False:
-        raise _wrong(finished)
+    output = Output(finished)
+    output.raise_if_wrong(wrong_pattern)
     finished.raise_for_status()
-    return finished
+    return output
 
 
 def _require(programs: list[str], lane: str) -> list[str]:
@@ -168,13 +173,11 @@ def _require(programs: list[str], lane: str) -> list[str]:
 class _Command(Kernel):
     self_timed = True
 
-    def __init__(
-        self, command: str, candidate: Candidate, study_dir: Path, patterns: dict[str, str], needs_time: bool
-    ) -> None:
-        super().__init__(self._keep_output, timed=lambda: _checked(self._run()))
-        self._command, self._candidate, self._study_dir = command, candidate, study_dir
-        self._patterns, self._needs_time = patterns, needs_time
-        self._named = NamedFiles(command, candidate.directory, study_dir)
+    def __init__(self, prepare: str, benchmark: str, candidate: Candidate, backend: CommandBackend) -> None:
+        super().__init__(self._keep_output)
+        self._prepare_command, self._command, self._candidate = prepare, benchmark, candidate
+        self._study_dir, self._options, self._needs_time = backend.study_dir, backend.options, backend.needs_time
+        self._named = NamedFiles(f"{prepare}\n{benchmark}", candidate.directory, self._study_dir)
         candidate.dependencies = self._named.inputs()
         # In case it is killed.
         watch.declare(candidate)
@@ -183,11 +186,36 @@ class _Command(Kernel):
         self._candidate.dependencies = self._named.inputs()
         self._candidate.written += self._named.redirected_to()
 
+    def time(self, calls: int) -> float:
+        taken_s = 0.0
+        for _ in range(calls):
+            self._prepare()
+            started = time.perf_counter()
+            finished = run_script(self._command, self._candidate.directory)
+            taken_s += time.perf_counter() - started
+            _checked(finished, self._options.wrong_pattern)
+        return taken_s
+
+    def report(self) -> Report:
+        report = self._output.report(self._options.patterns, self._needs_time)
+        return replace(report, checked=report.checked or bool(self._options.wrong_pattern))
+
+    def _prepare(self) -> None:
+        if not self._prepare_command:
+            return
+        try:
+            _checked(run_script(self._prepare_command, self._candidate.directory), self._options.wrong_pattern)
+        except CandidateError as error:
+            error.args = (f"In prepare: {error}",)
+            raise
+
     def _run(self) -> Finished:
-        return run_tool(self._command, cwd=self._candidate.directory)
+        self._prepare()
+        return run_script(self._command, self._candidate.directory)
 
     def _keep_output(self) -> None:
-        self._finished = _checked(self._run_traced() if self._candidate.traced else self._run())
+        finished = self._run_traced() if self._candidate.traced else self._run()
+        self._output = _checked(finished, self._options.wrong_pattern)
 
     def _run_traced(self) -> Finished:
         with Trace() as trace:
@@ -198,58 +226,3 @@ class _Command(Kernel):
         # With a gap in the trace, what changed meanwhile is the best that is known.
         self._candidate.written += [*footprint.written, *(self._named.changed() if footprint.gap else ())]
         return finished
-
-    def report(self) -> Report:
-        printed = _last_json_object(self._finished.stdout)
-        values = {**self._matches(), **(printed or {})}
-        correct = values.pop("correct", None)
-        if correct is not None and correct not in (True, 1):
-            raise _wrong(self._finished)
-        samples_s = _reported_times_s(values)
-        if samples_s or printed is not None:
-            return Report(samples_s, values, checked=correct is not None)
-        for name in self._patterns.keys() & TIME_UNITS_S:
-            raise CandidateError(f"Nothing in the output matches the pattern for {name}: {self._patterns[name]}")
-        return Report([] if self._patterns and not self._needs_time else None, values, checked=correct is not None)
-
-    def _matches(self) -> dict[str, Any]:
-        values = {}
-        for name, pattern in self._patterns.items():
-            for stream in (self._finished.stderr, self._finished.stdout):
-                for match in list(re.finditer(pattern, stream, re.MULTILINE))[-1:]:
-                    text = next((group for group in match.groups() if group is not None), match[0])
-                    try:
-                        values[name] = float(text)
-                    except ValueError:
-                        raise CandidateError(f"The pattern for {name} matched '{text}', which is no number") from None
-        return values
-
-
-def _wrong(finished: Finished) -> WrongError:
-    detail = last_line(finished.stderr)
-    return WrongError('The command reported "correct": false' + (f": {detail}" if detail else ""))
-
-
-def _last_json_object(stdout: str) -> dict[str, Any] | None:
-    for line in reversed(stdout.split("\n")):
-        if line.lstrip().startswith("{"):
-            try:
-                # printf spells these in a way that JSON does not have.
-                found: dict[str, Any] = json.loads(re.sub(r"(?<=[:,\[ ])-?(?:nan|inf)\b", "NaN", line))
-            except (ValueError, RecursionError):
-                continue
-            return found
-    return None
-
-
-def _reported_times_s(values: dict[str, Any]) -> list[float]:
-    """Takes the times out of `values`."""
-    singles = [([values.pop(name)], unit_s) for name, unit_s in TIME_UNITS_S.items() if name in values]
-    many = values.pop("times_s", None)
-    times, unit_s = (many, 1.0) if many is not None else singles[0] if singles else ([], 1.0)
-    if times == [None]:
-        return []
-    for time in times if isinstance(times, list) else [[times]]:
-        if isinstance(time, bool) or not isinstance(time, (int, float)) or not 0 < time < math.inf:
-            raise CandidateError(f"The command reported a time of {time!r:.60}, which is not a number above 0")
-    return [time * unit_s for time in times[:MAX_REPORTED_SAMPLES]]

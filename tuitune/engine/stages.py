@@ -39,7 +39,7 @@ class Stages:
         proposer, self._lane = reload.proposer, slots.lanes[1]
         self._recorder, self._pool, self._elapsed_s = recorder, pool, stopwatch.elapsed_s
         metrics = Metrics(recorder, revision.plan.derived)
-        self._results = results = Results(recorder, metrics, proposer.ended)
+        self._results = results = Results(recorder, metrics, proposer.ended, revision.plan.needs_time)
         self.mended = set(commit(reload, recorder, inputs, results))
         proposer.begin()
         slots.recipe = revision.recipe

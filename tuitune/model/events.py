@@ -186,6 +186,8 @@ class Ended(BaseEvent, kw_only=True):
     rechecked: bool = False
     # Much of `time_s` is the timer's own.
     too_short: bool = False
+    # The kernel gave a time of its own, and was not timed by our clock.
+    reported_time: bool = False
     duplicate_of: int | None = None
     # A hash of all that the build left, the launch and the workload. Equal keys are measured once; 0 is none.
     key: Annotated[int, msgspec.Meta(ge=0)] = 0

@@ -35,6 +35,7 @@ PLAIN_COLUMNS: dict[str, tuple[type, float]] = {
     "stale": (np.bool_, False),
     "cached": (np.bool_, False),
     "checked": (np.bool_, False),
+    "reported_time": (np.bool_, False),
     "baseline": (np.bool_, False),
     "forced": (np.bool_, False),
     "manual": (np.bool_, False),
@@ -58,6 +59,7 @@ class Table:
     stale: Mask
     cached: Mask
     checked: Mask
+    reported_time: Mask
     baseline: Mask
     forced: Mask
     manual: Mask
@@ -214,6 +216,7 @@ class Table:
         self.spread[row] = np.nan if event.spread is None else event.spread
         self.duplicate_of[row] = MISSING if event.duplicate_of is None else event.duplicate_of
         self.cached[row], self.checked[row] = event.cached, event.checked
+        self.reported_time[row] = event.reported_time
         self.stale[row] = self.forced[row] = False
         self.errors[row], self.devices[row] = event.error, event.device
         for name, value in event.metrics.items():

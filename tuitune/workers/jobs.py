@@ -131,6 +131,8 @@ class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
     # Of a measurement.
     samples_s: list[float] = []
     checked: bool = False
+    # The kernel gave a time of its own, and was not timed by our clock.
+    reported_time: bool = False
     can_profile: bool = False
     too_short: bool = False
     # It was not timed, since it is threaded. The slot sees to that, and never gives such a result.

@@ -99,6 +99,7 @@ def result_of(reply: Reply, failed_status: Status) -> Result:
             launch=answer.launch,
             samples_s=list(answer.samples_s),
             checked=answer.checked,
+            reported_time=answer.reported_time,
             can_profile=answer.can_profile,
             too_short=answer.too_short,
             needs_cores=answer.needs_cores,
@@ -110,6 +111,7 @@ def result_of(reply: Reply, failed_status: Status) -> Result:
             trace=answer.trace,
             repeatable=answer.repeatable,
             signal=answer.signal,
+            reported_time=answer.reported_time,
             unforeseen=answer.fault is Fault.UNFORESEEN,
         )
     elif isinstance(answer, Unavailable):

@@ -78,7 +78,7 @@ class World:
         self.jobs, self.shipped, self.folders = [], [], {}
         # A test may replace these. Each gets the job's `Seen`.
         self.on_start = lambda seen: None
-        self.slips = self.crashes = lambda seen: False
+        self.slips = self.crashes = self.is_silent = lambda seen: False
         self.reported = lambda seen: {}
         self.duration_s = lambda seen: self.random.uniform(0.005, 0.03)
         self.time_s = lambda seen: seen.binary.time_s(seen.bench)
@@ -245,4 +245,6 @@ class Slot:
             return Result(status=Status.WRONG, summary="3 of 8 values differ")
         time_s = world.time_s(seen) * (1 + world.random.gauss(0, world.noise))
         metrics = {"bench": bench, "code": seen.binary.code} | world.reported(seen)
-        return Result(status=Status.OK, samples_s=[time_s], checked=True, metrics=metrics)
+        return Result(
+            status=Status.OK, samples_s=[time_s], checked=True, metrics=metrics, reported_time=not world.is_silent(seen)
+        )

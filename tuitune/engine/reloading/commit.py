@@ -40,6 +40,7 @@ def commit(reload: Reload, recorder: Recorder, inputs: InputTracker, results: Re
     outdated = reload.in_space & (table.column("stale") | retired_rows(table)) & ~table.having(UNDER_WAY)
     if outdated.any():
         recorder.record(events.Queued(np.flatnonzero(outdated).tolist()))
+    results.judge_silence()
     inputs.say_what_is_stale()
     _say_which_copies_differ(recorder, reload.edited_copies)
     mended: list[int] = np.flatnonzero(had_failed & table.having([Status.OK])).tolist()

@@ -2,6 +2,8 @@
 
 import statistics
 
+from msgspec.structs import replace
+
 from tuitune.engine.recorder import Recorder
 from tuitune.model import notices, samples
 from tuitune.model.candidate import BUILT_IN_NAMES, Status
@@ -36,6 +38,9 @@ class Metrics:
 
     def objective_of(self, row: int, measured: Result) -> float | None:
         """From a further measurement of a row. A compiler's or profiler's metrics stay."""
+        if self._table.reported_time[row] and not measured.reported_time:
+            # It has fallen silent, and the wall clock is no stand-in.
+            measured = replace(measured, samples_s=[])
         metrics = {**self._table.metrics_of(row), **measured.metrics}
         time_s = statistics.median(measured.samples_s) if measured.samples_s else None
         event = Ended(id=row, status=Status.OK, time_s=time_s, samples_s=measured.samples_s, metrics=metrics)

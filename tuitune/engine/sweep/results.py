@@ -11,6 +11,7 @@ from tuitune.engine.recorder import Recorder
 from tuitune.engine.sweep.alike_failures import AlikeFailures
 from tuitune.engine.sweep.history import History
 from tuitune.engine.sweep.metrics import Metrics
+from tuitune.engine.sweep.silence import Silence
 from tuitune.model import samples
 from tuitune.model.candidate import RETIRED, UNDER_WAY, Failure, Status
 from tuitune.model.columns import MISSING
@@ -29,12 +30,13 @@ _WRONG_BEFORE_ADVICE = (
 
 
 class Results:
-    def __init__(self, recorder: Recorder, metrics: Metrics, on_ended: Callable[[int], None]) -> None:
+    def __init__(self, recorder: Recorder, metrics: Metrics, on_ended: Callable[[int], None], needs_time: bool) -> None:
         self._recorder = recorder
         self._table = table = recorder.table
         self._metrics = metrics
         self._on_ended = on_ended
         self._history = History(recorder)
+        self._silence = Silence(table, needs_time)
         self._alike = AlikeFailures(recorder)
         # The rows that were measured for each key, and those that took each one's result. Both may list former ones.
         self._originals: dict[int, dict[int, None]] = {}
@@ -83,6 +85,7 @@ class Results:
             device=measured.slot if measured else None,
             cached=built.result.cached,
             checked=last.checked or last.status is Status.WRONG,
+            reported_time=last.reported_time,
             key=self.key_of(row, built.result) if measured else 0,
             made_from=MadeFrom(built.inputs, measured.inputs if measured else ()),
             bundle=built.result.bundle,
@@ -122,6 +125,11 @@ class Results:
             event = self._recorder.result_of(row)
             event.metrics = {name: value for name, value in event.metrics.items() if name not in old_names}
             self._recorder.record(self._metrics.complete(event))
+
+    def judge_silence(self) -> None:
+        """After an edit, which can make the rows that reported their time stale, or current again."""
+        for row in self._silence.misjudged():
+            self._record(self._recorder.result_of(row))
 
     def _next_attempt(self, row: int) -> int:
         return int(self._table.attempt[row]) + (self._table.status_of(row) not in UNDER_WAY)
@@ -197,10 +205,13 @@ class Results:
         self._record(event)
 
     def _record(self, event: Ended) -> None:
+        event = self._silence.judged(event)
         self._recorder.record(self._metrics.complete(replace(event, at=self._recorder.now())))
         self._index(event.id)
         self._alike.note(event)
         self._on_ended(event.id)
+        for row in self._silence.misjudged_after(event.id):
+            self._record(self._recorder.result_of(row))
 
     def _index(self, row: int) -> None:
         if (original := self._table.original_of(row)) != row:

@@ -33,6 +33,8 @@ class CandidateError(Exception):
 
     # The signal that killed the tool, if one did.
     signal = 0
+    # Whether the kernel gave a time of its own all the same.
+    reported_time = False
 
     def __init__(self, summary: str, *, trace: str = "", repeatable: bool = False, status: str = "") -> None:
         super().__init__(summary)

@@ -158,6 +158,8 @@ class Done(NamedTuple):
     launch: str = ""
     samples_s: Sequence[float] = ()
     checked: bool = False
+    # The samples are the kernel's own word, and not our clock's.
+    reported_time: bool = False
     can_profile: bool = False
     # Much of the time is the timer's own.
     too_short: bool = False
@@ -169,10 +171,11 @@ class Failed(NamedTuple):
     fault: Fault
     summary: str
     trace: str = ""
-    # These three are as in `CandidateError`.
+    # These are as in `CandidateError`.
     repeatable: bool = False
     status: str = ""
     signal: int = 0
+    reported_time: bool = False
 
 
 class Unavailable(NamedTuple):

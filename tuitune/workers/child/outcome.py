@@ -28,6 +28,7 @@ def outcome_of(work: Callable[[], Success]) -> Success | Failed | Unavailable:
         return _failure(Fault.SKIPPED, str(skip) or "Skipped", "")._replace(repeatable=True)
     except CandidateError as error:
         failed = _failure(Fault.WRONG if isinstance(error, WrongError) else Fault.FORESEEN, str(error), error.trace)
+        failed = failed._replace(reported_time=error.reported_time)
         return failed._replace(repeatable=bool(error.repeatable), status=error.status, signal=error.signal)
     except BaseException as error:
         return _failure(Fault.UNFORESEEN, summarise(error), trace_of(error))

@@ -20,7 +20,7 @@ from tuitune.workers.child.file_watch import watch
 from tuitune.workers.child.hygiene import Hygiene
 from tuitune.workers.child.messages import Aftermath, Done, Hello, Order, Outcome, Ready, Setup, Task
 from tuitune.workers.child.outcome import finite_numbers, outcome_of
-from tuitune.workers.child.tools import run_tool
+from tuitune.workers.child.tools import run_script
 from tuitune.workers.child.tracing.watch import WatchedBackend
 
 # When memory runs out, the kernel should end a candidate and not the runner or the user's editor.
@@ -104,7 +104,7 @@ class _Server:
 
 
 def _shell(command: str, directory: Path) -> Done:
-    run_tool(command, cwd=directory).raise_for_status()
+    run_script(command, directory).raise_for_status()
     return Done()
 
 

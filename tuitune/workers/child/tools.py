@@ -46,6 +46,8 @@ class Finished:
     status: int
     stdout: str
     stderr: str
+    # For the trace of a failure.
+    advice: str = ""
 
     def raise_for_status(self) -> None:
         if self.status == 0:
@@ -60,7 +62,7 @@ class Finished:
             cause = f"{describe_exit(status)}: {cause}" if cause else describe_exit(status)
         # 124 and 125 are `timeout`'s, and 126 and 127 the shell's for a program that it could not start.
         own_choice = status > 0 and not 124 <= status <= 127
-        error = CandidateError(cause, repeatable=own_choice and not _TRANSIENT.search(self.stderr))
+        error = CandidateError(cause, trace=self.advice, repeatable=own_choice and not _TRANSIENT.search(self.stderr))
         error.signal = max(-status, 0)
         raise error
 
@@ -96,6 +98,15 @@ def run_tool(
     shown = command if isinstance(command, str) else shlex.join(command)
     board.command(f"{shown} < {shlex.quote(str(stdin))}" if stdin else shown)
     return run_program(command, cwd=cwd, stdin=stdin, log_stdout=log_stdout)
+
+
+def run_script(script: str, cwd: Path) -> Finished:
+    """A study's own command, in one shell that stops at the first line that fails."""
+    board.command(script)
+    finished = run_program(["/bin/sh", "-e", "-c", script], cwd=cwd)
+    if re.search("[;\n]", script.strip()):
+        finished.advice = "A command stops at its first failing line. Put `|| true` after one that may fail."
+    return finished
 
 
 def run_program(

@@ -86,6 +86,7 @@ class Measurement:
                 finite_numbers(report.metrics),
                 samples_s=report.samples_s or (),
                 checked=bool(self.harness.checks or report.checked),
+                reported_time=bool(report.samples_s),
                 can_profile=bool(self.harness.profile or self.backend.profiles),
             )
             if is_timed and report.samples_s is None:
