@@ -7,7 +7,7 @@ from tuitune.model import race
 from tuitune.model.columns import Floats, Rows
 from tuitune.model.devices import device_scales, levelled_loss, uncompared
 from tuitune.model.drift import NOTABLE_MOVE
-from tuitune.model.study_order import first_twin, in_study_order
+from tuitune.model.study_order import first_twin, in_study_order, twins_of
 from tuitune.model.table import Table
 from tuitune.model.verdict import Outcome
 
@@ -32,7 +32,7 @@ def finalists_of(table: Table, workload: int, most: int) -> list[int]:
     compared = np.setdiff1d(rows, apart)
     finalists = race.admit(compared, loss[compared], most, drift)
     if len(finalists) == most >= MIN_PLACES_TO_SPARE:
-        first = _first_of_the_crowd(table, ranked, loss, finalists)
+        first = _first_of_the_crowd(table, ranked, rows, loss, finalists)
         finalists[-1] = finalists[-1] if first in finalists else first
     scales = device_scales(table, workload).values()
     are_unlike = bool(scales) and max(scales) / min(scales) - 1 > NOTABLE_MOVE
@@ -44,14 +44,13 @@ def finalists_of(table: Table, workload: int, most: int) -> list[int]:
     return list(dict.fromkeys(finalists + ([] if baseline is None else [baseline])))
 
 
-def _first_of_the_crowd(table: Table, ranked: Rows, loss: Floats, admitted: list[int]) -> int:
+def _first_of_the_crowd(table: Table, ranked: Rows, entrants: Rows, loss: Floats, admitted: list[int]) -> int:
     """With more equals than places, luck would decide whether the one that a tie should name takes part."""
     best, last = loss[admitted[0]], loss[admitted[-1]]
     reach = min(EQUALS_SPREAD * (last - best), race.ADMISSION_WINDOW * abs(best))
     first = int(in_study_order(table, ranked[loss[ranked] <= max(best + reach, last)])[0])
-    original = table.original_of(first)
-    same_binary = [row for row in admitted if table.key[row] == table.key[first] != 0 and loss[row] == loss[first]]
-    return same_binary[0] if same_binary else original if loss[original] == loss[first] else first
+    # Another row may race for its binary.
+    return int(next(iter(np.intersect1d(twins_of(table, first, ranked), entrants)), first))
 
 
 def in_order_of_choice(table: Table, workload: int, finalists: list[int]) -> list[int]:
