@@ -259,3 +259,53 @@ def test_without_an_arch_it_builds_for_the_first_gpu_that_a_stand_in_lists(proje
     project.env["PATH"] = f"{project.folder / 'bin'}:{os.environ['PATH']}"
     project.run("--compile-only")
     assert tuitune.open_run(project.out).environment["arch"] == "sm_90"
+
+
+VIEWS = """
+import numpy as np
+
+def arguments(workload, rng):
+    line = rng.standard_normal(300, np.float32)
+    return {"out": line[3:35], "given": line[2:34], "count": 32}
+
+def reference(arguments):
+    # Each value is read just after it was written.
+    return {"out": float(arguments["given"][0]) * 2.0 ** np.arange(1, 33)}
+"""
+
+
+@needs("cuda", program="nvcc")
+def test_on_a_stand_in_driver_views_share_their_memory_and_a_list_is_refused(project):
+    cuda_study(project, "__global__ void twice(float *out, const float *given, int count) {}", "{ X = [1] }")
+    project.write("harness.py", VIEWS)
+    project.write("study.toml", 'harness = "harness.py"\n' + project.study.read_text() + NO_FINALS + QUICK)
+    project.env |= standin_driver(project.root)
+    project.run()
+    project.edit("harness.py", "line[3:35]", "[line[3:35]]")
+    assert "'out' is a list of arrays" in project.tuitune("resume", project.out, status=1).stderr
+
+
+@needs("triton")
+def test_triton_counts_on_alignment_only_where_the_harness_gives_it(project):
+    kernel = """
+        import triton, triton.language as tl
+        @triton.jit
+        def twice(out, given):
+            at = tl.arange(0, 1024)
+            tl.store(out + at, 2 * tl.load(given + at))
+    """
+    harness = """
+        import numpy as np
+        def arguments(workload, rng):
+            return {"out": np.zeros(1024, np.float32), "given": np.ones(1030, np.float32)[workload["START"] :]}
+    """
+    study = """
+        backend = "triton"
+        harness = "harness.py"
+        workloads = [{ START = 4 }, { START = 1 }]
+        space.num_warps = [4]
+        triton = { source = "kernel.py", function = "twice", grid = [1], arch = "sm_80" }
+    """
+    write(project.folder, kernel_py=kernel, harness_py=harness, study_toml=study)
+    project.run("--compile-only")
+    assert ["ld.global.v4" in path.read_text() for path in sorted(project.out.rglob("*.ptx"))] == [True, False]

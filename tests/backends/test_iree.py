@@ -140,6 +140,13 @@ def test_arguments_of_the_wrong_shape_are_named(project):
 
 
 @needs("iree")
+def test_a_layout_that_iree_cannot_carry_is_refused_by_name(project):
+    example(project, "iree", ONE_TILE)
+    project.edit("harness.py", "(k, n), np.float32)", "(n, k), np.float32).T")
+    assert "the argument 'right' has the strides" in project.run(status=1).stderr
+
+
+@needs("iree")
 def test_a_driver_without_its_device_is_one_message(project):
     example(project, "iree", ONE_TILE)
     project.edit("study.toml", "[iree]", '[iree]\ndriver = "no-such"')

@@ -85,6 +85,13 @@ def test_on_a_stand_in_what_an_sdk_lacks_is_named(matmul):
     assert "NKI 0.2.0 cannot be driven: it lacks nki.compiler.driver.compile_to_bir." in said
 
 
+def test_on_a_stand_in_arguments_that_overlap_are_refused_by_name(matmul):
+    matmul.edit("harness.py", "rng.standard_normal((k, m), np.float32).astype(bfloat16)", "flat[: k * m].reshape(k, m)")
+    matmul.edit("harness.py", "rng.standard_normal((k, n), np.float32).astype(bfloat16)", "flat[: k * n].reshape(k, n)")
+    matmul.edit("harness.py", "    return {\n", "    flat = np.ones(k * (m + n), bfloat16)\n    return {\n")
+    assert "'left_t' and 'right' overlap in memory" in matmul.run(status=1).stderr
+
+
 def test_on_a_stand_in_a_missing_core_is_one_message(matmul):
     matmul.edit("study.toml", "devices = [0]", "devices = [0, 9]")
     assert matmul.run(status=1).stderr.count("the Neuron core '9' cannot be used") == 1

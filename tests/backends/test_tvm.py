@@ -79,3 +79,25 @@ def test_bfloat16_goes_there_and_back_and_a_wrong_return_is_named(project):
     project.run()
     assert project.statuses() == {"ok": 1, "compile_error": 1}
     assert "returned a NoneType" in summaries(project)[0]
+
+
+@needs("tvm")
+def test_aligned_views_are_passed_as_they_are_and_others_are_refused_by_name(project):
+    kernel = """
+        from tvm import te
+        def twice(params, workload):
+            given = te.placeholder((256,), "float32")
+            return [te.compute((256,), lambda i: given[i] + given[i]), given]
+    """
+    harness = (IN_PLACE_HARNESS % "").replace("(256, np.float32)", "(600, np.float32)[:256]")
+    study = """
+        backend = "tvm"
+        harness = "harness.py"
+        space.X = [1]
+        tvm = { source = "kernel.py", function = "twice" }
+    """
+    write(project.folder, kernel_py=kernel, harness_py=harness, study_toml=study + QUICK + NO_FINALS)
+    project.run()
+    for cut, said in (("[1:257]", "'given' is a view that is not aligned"), ("[:512:2]", "'given' has the strides")):
+        project.write("harness.py", harness.replace("[:256]", cut))
+        assert said in project.tuitune("resume", project.out, status=1).stderr

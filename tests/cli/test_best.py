@@ -16,7 +16,7 @@ def test_each_format_gives_a_compiler_what_the_candidate_got(project):
     )
     assert json.loads(printed.stdout) == {"X": 2, "FAST": True, "TYPE": "unsigned char"}
     assert "unconfirmed: #1" in printed.stderr
-    assert "Nothing compared its outputs" in printed.stderr
+    assert "nothing compared its outputs" in printed.stderr
     source = project.write("kernel.c", '_Static_assert(X == 2 && FAST == 1 && (TYPE)257 == 1, "");')
     for words in (shlex.split(flags.stdout), ["-include", project.write("tuned.h", header.stdout)]):
         subprocess.run(["cc", "-fsyntax-only", "-Werror", *words, source], check=True)

@@ -12,6 +12,7 @@ import pytest
 from tests.cluster.hosts import CORE, SLEEPER, Cluster, facts_of, finish, notice, run_folders
 from tests.engine.real_slots import python_study
 from tests.kernels import DOUBLING_HARNESS
+from tests.measuring.test_checks import SUMS, UNCHECKED
 from tests.support import NO_FINALS, QUICK, having, wait_until
 from tuitune.engine import launch
 from tuitune.engine.cluster.messages import CHUNK_BYTES
@@ -255,3 +256,20 @@ def test_a_host_replays_earlier_candidates_to_find_whose_fault_a_wrong_answer_is
     python_study(project, kernel, DOUBLING_HARNESS, options="", extra=NO_FINALS)
     project.run("--cluster", cluster.address)
     assert project.statuses() == {"ok": 2}
+
+
+def test_outputs_come_back_to_be_held_against_each_other(cluster, project):
+    project.write("harness.py", UNCHECKED)
+    project.write("kernel.c", SUMS)
+    study = """
+        backend = "c"
+        harness = "harness.py"
+        space.WAY = [3, 0, 1]
+        c = { source = "kernel.c", function = "kernel" }
+        check.scratch = ["spare"]
+        select.rounds = 2
+    """
+    project.write("study.toml", study + QUICK)
+    project.run("--cluster", cluster.address)
+    assert [row["status"] for row in project.candidates()] == ["wrong", "ok", "ok"]
+    assert not list(project.out.rglob(".outputs"))

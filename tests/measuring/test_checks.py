@@ -166,3 +166,84 @@ def test_the_check_does_not_run_in_the_mode_that_a_candidate_left(project):
     """
     run(project, harness, kernel, range(4))
     assert statuses(project) == ["ok", "wrong", "wrong", "ok"]
+    project.edit("harness.py", "1e-39, 2e-39", "1, 2")
+    project.tuitune("resume", project.out)
+    warned = {event["id"] for event in project.events("ended") if "to zero" in "".join(event.get("warnings", ()))}
+    assert (statuses(project), warned) == (["ok"] * 4, {1, 2})
+
+
+@pytest.mark.parametrize(
+    ("ways", "keys", "found"),
+    [
+        (["f4", "f2"], "", ["wrong", "ok"]),
+        (["f2", "f4"], "check.rtol = 0.01", ["ok", "ok"]),
+        (["f4", "f8"], 'baseline.WAY = "f4"', ["ok", "ok"]),
+    ],
+)
+def test_a_narrower_type_than_its_rivals_gets_a_candidate_no_more_room(project, ways, keys, found):
+    harness = IDENTITY + "def reference(given): return {'return': [given['x']]}"
+    run(project, harness, "def kernel(x, WAY): return [x.astype(WAY)]", ways, keys)
+    assert statuses(project) == found
+
+
+SUMS = """
+    void kernel(const float *x, float *sums, float *spare) {
+        for (int i = 0; i < 64; i++) {
+            float sum = 0;
+            for (int j = 0; j < 64 - (WAY == 3 && i == 40); j++) sum += x[i * 64 + (j + WAY) % 64];
+            if (WAY != 4) sums[i] = sum;
+        }
+        spare[0] = WAY + 1;
+    }
+"""
+UNCHECKED = """
+    import numpy as np
+    def arguments(workload, rng):
+        x = np.random.rand(64, 64).astype(np.float32)
+        return {"x": x, "sums": np.zeros(64, np.float32), "spare": np.zeros(1, np.float32)}
+"""
+
+
+def test_with_no_reference_candidates_are_held_against_each_other(project):
+    finished = run(project, UNCHECKED, SUMS, [3, 0], 'check.scratch = ["spare"]', status=3)
+    assert (project.verdict()["kind"], project.verdict()["best"]) == ("disputed", None)
+    assert "Define reference()" in finished.stdout
+    refused = project.tuitune("best", project.out, status=3)
+    assert (refused.stdout, "sums[40]" in refused.stderr) == ("", True)
+
+    project.edit("study.toml", "[3, 0]", "[3, 0, 1, 2, 4, 5]")
+    assert "held against those of a clear majority" in project.tuitune("resume", project.out).stdout
+    assert statuses(project) == ["ok", "ok", "ok", "wrong", "wrong", "ok"]
+    assert "did not change 'sums'" in project.by("WAY")[4]["error"]["summary"]
+
+    project.edit("study.toml", 'check.scratch = ["spare"]', "baseline.WAY = 1")
+    project.tuitune("resume", project.out)
+    assert statuses(project) == ["wrong", "ok", "wrong", "wrong", "wrong", "wrong"]
+    assert project.verdict()["held_against"] == "baseline"
+
+
+def test_with_no_reference_a_later_call_is_held_against_the_first(project):
+    kernel = "seen = set()\ndef kernel(x, WAY): return x if WAY in seen and WAY else seen.add(WAY) or x + 1"
+    run(project, IDENTITY, kernel, range(2))
+    assert statuses(project) == ["ok", "wrong"]
+
+
+def test_outputs_of_other_inputs_blame_nobody(project):
+    harness = IDENTITY.replace("rng.random", "np.random.default_rng().random")
+    run(project, harness, "def kernel(x, WAY): return x + 1", [0], "baseline.WAY = 0")
+    project.edit("study.toml", "[0]", "[0, 1]")
+    assert "from `rng`" in project.tuitune("resume", project.out, status=3).stdout
+    assert statuses(project) == ["ok", "ok"]
+
+
+def test_kernels_with_no_outputs_agree_and_stay_unchecked(project):
+    finished = run(project, IDENTITY, "def kernel(x, WAY): pass", range(2))
+    assert (statuses(project), project.verdict()["held_against"]) == (["ok", "ok"], None)
+    assert "nothing compared its outputs" in finished.stdout
+
+
+def test_with_no_reference_a_kernel_that_remembers_its_answer_is_outvoted(project):
+    kernel = "kept = {}\ndef kernel(x, WAY): return kept.setdefault(WAY, x + 1) if WAY == 0 else x + 1"
+    run(project, IDENTITY, kernel, range(3))
+    assert statuses(project) == ["wrong", "ok", "ok"]
+    assert "not on another" in project.by("WAY")[0]["error"]["summary"]

@@ -9,10 +9,12 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import msgspec
+
 from tests.support import REPOSITORY, Project, wait_until
 from tuitune.engine import launch
 from tuitune.model import commands
-from tuitune.model.events import FORMAT_VERSION
+from tuitune.model.events import FORMAT_VERSION, OutputsCompared
 from tuitune.store import snapshot
 from tuitune.store.run_directory import RunDirectory
 
@@ -79,6 +81,9 @@ def make(project):
     for command in (commands.Pause(), commands.Resume(), cancel, commands.Try(0, point)):
         launch.steer(run, command)
     project.wait()
+    # A command has no outputs for us to compare.
+    with run.journal.open("ab") as journal:
+        journal.write(msgspec.json.encode(OutputsCompared("3f9c", "a07e", "It returned nothing")) + b"\n")
     return run
 
 

@@ -16,7 +16,7 @@ from tuitune.model.errors import InputError
 from tuitune.model.table import Table
 from tuitune.model.text import format_point, format_value, one_line
 from tuitune.model.verdict import Verdict
-from tuitune.report.wording import compromise_in_words, verdict_in_brief
+from tuitune.report.wording import compromise_in_words, dispute_in_words, unchecked_in_words, verdict_in_brief
 from tuitune.sources.opening import read_table
 from tuitune.study.shell import as_word
 
@@ -39,7 +39,9 @@ def print_best(
     if lacking or not verdicts or (len(verdicts) > 1 and not shared):
         why = _in_brief(table, lacking[0]) if lacking else "no configuration is sound on every workload"
         remark(f"tuitune: {path} has no best ({why}). See why with: {command_for(path, 'show')}")
-        return Exit.INCOMPLETE if any(verdict.kind == "incomplete" for verdict in lacking) else Exit.FAILED
+        if lacking and lacking[0].kind == "disputed":
+            remark(dispute_in_words(table, lacking[0]))
+        return Exit.INCOMPLETE if any(each.kind in ("incomplete", "disputed") for each in lacking) else Exit.FAILED
     if shared:
         row, grounds = shared.ids[0], ". ".join(compromise_in_words(table, shared))
     else:
@@ -47,7 +49,7 @@ def print_best(
         row, grounds = verdicts[0].best, _in_brief(table, verdicts[0])
     text = _formatted(table.params_of(row), format_name, f"{table.facts.about.name}: {grounds}")
     remark(grounds)
-    for doubt in _doubts(table, row):
+    for doubt in _doubts(table, row, verdicts[0]):
         remark(f"warning: {doubt}")
     with standard_output() as out:
         print(text, file=out)
@@ -77,12 +79,12 @@ def _in_brief(table: Table, verdict: Verdict) -> str:
     return ": ".join(filter(None, [format_point(verdict.workload), verdict_in_brief(table, verdict)]))
 
 
-def _doubts(table: Table, row: int) -> list[str]:
+def _doubts(table: Table, row: int, verdict: Verdict) -> list[str]:
     doubts = []
     if table.facts.state != "finished":
         doubts.append(f"The run is {table.facts.state_name}, so this is only the best so far.")
     if table.facts.about.source == "tuitune" and not table.checked[row]:
-        doubts.append("Nothing compared its outputs with what they should be.")
+        doubts.append(unchecked_in_words(verdict.held_against))
     failed_alike = table.having(FAILED)
     for column in table.params.values():
         failed_alike &= column.codes[: table.size] == column.codes[row]

@@ -31,7 +31,7 @@ def _exit_status(table: Table) -> Exit:
             return Exit.OK if table.having([Status.COMPILED, Status.OK]).any() else Exit.FAILED
         return Exit.INTERRUPTED
     kinds = [verdict.kind for verdict in verdicts(table)]
-    if "incomplete" in kinds:
+    if "incomplete" in kinds or "disputed" in kinds:
         return Exit.INCOMPLETE
     # A workload that was skipped whole does not apply, which is no failure while another has a result.
     skipped = table.having([Status.SKIPPED])

@@ -94,10 +94,17 @@ class Jobs:
         return await self._run(self._compile, job, urgency, None)
 
     async def measure(
-        self, row: int, binary: Binary, urgency: Urgency, purpose: Purpose = Purpose.ATTEMPT, device: str | None = None
+        self,
+        row: int,
+        binary: Binary,
+        urgency: Urgency,
+        purpose: Purpose = Purpose.ATTEMPT,
+        device: str | None = None,
+        known_outputs: list[str] | None = None,
     ) -> Done:
         """Raises BinaryLostError, and for a named device SlotLostError."""
-        return await self._run(self._benchmark, self.describe(Task.MEASURE, row, binary, purpose), urgency, device)
+        job = replace(self.describe(Task.MEASURE, row, binary, purpose), known_outputs=known_outputs)
+        return await self._run(self._benchmark, job, urgency, device)
 
     async def profile(self, row: int, binary: Binary, urgency: Urgency, purpose: Purpose, device: str) -> Done:
         return await self._run(self._benchmark, self.describe(Task.PROFILE, row, binary, purpose), urgency, device)

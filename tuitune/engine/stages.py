@@ -17,6 +17,7 @@ from tuitune.engine.stopwatch import Stopwatch
 from tuitune.engine.sweep.dispatcher import Dispatcher
 from tuitune.engine.sweep.drift import DriftWatch
 from tuitune.engine.sweep.metrics import Metrics
+from tuitune.engine.sweep.referee import Referee
 from tuitune.engine.sweep.results import Results
 from tuitune.engine.tasks import all_of
 
@@ -44,10 +45,15 @@ class Stages:
         proposer.begin()
         slots.recipe = revision.recipe
         self._jobs = jobs = Jobs(recorder, inputs, revision, slots.lanes)
-        self.dispatcher = Dispatcher(recorder, revision, proposer, jobs, results, slots.lanes, slots.fail, compile_only)
+        self._referee = referee = Referee(recorder, revision.recipe, results)
+        self.dispatcher = Dispatcher(
+            recorder, revision, proposer, jobs, results, referee, slots.lanes, slots.fail, compile_only
+        )
         self._binaries = binaries = Binaries(jobs, pool, revision.recipe.builds)
         seed = proposer.choice.seed
-        self._finals = Finals(recorder, revision, jobs, results, metrics, binaries, self._lane, self._elapsed_s, seed)
+        self._finals = Finals(
+            recorder, revision, jobs, results, referee, metrics, binaries, self._lane, self._elapsed_s, seed
+        )
         self._drift = DriftWatch(recorder, jobs, results, metrics, self._lane, self.dispatcher.measured_workloads)
 
     async def sweep(self, reloading: asyncio.Lock) -> None:
@@ -58,12 +64,19 @@ class Stages:
 
         self.is_sweeping, swept = True, asyncio.Event()
         self.dispatcher.requeue(self._binaries.take_lost())
+        for row in self._referee.take_recalled():
+            self.dispatcher.rerun([row], self._recorder.table.facts.timeouts_s.get(row))
         await all_of([dispatch(), self._drift.watch(swept)])
 
     async def hold_finals(self) -> bool:
         """Returns False if the sweep has more to do first."""
         await self._drift.finish()
-        return await self._finals.hold()
+        facts, workloads = self._recorder.table.facts, self.revision.indices
+        if not (await self._referee.settle(workloads) and await self._finals.hold()):
+            return False
+        # A leader that has failed may have turned a vote.
+        results_before = facts.result_count
+        return await self._referee.settle(workloads) and facts.result_count == results_before
 
     async def conclude(self) -> bool:
         """Returns False if the best's binary has to be built again first."""

@@ -10,6 +10,7 @@ from tuitune.model.devices import levelled_loss, uncompared
 from tuitune.model.study_order import first_twin, in_study_order
 from tuitune.model.table import Table
 from tuitune.model.verdict import Outcome, Verdict
+from tuitune.model.vote import vote_of
 
 
 def retired_rows(table: Table) -> Mask:
@@ -72,6 +73,9 @@ def verdicts(table: Table, *, most_unresolved: int | None = None) -> list[Verdic
     about, loss, unresolved = table.facts.about, levelled_loss(table), unresolved_mask(table)
     found = []
     for index, rows in enumerate(rows_by_workload(table)):
+        vote = vote_of(table, rows)
+        loss[vote.doubted] = np.nan
+        unresolved[[] if vote.dispute else vote.uncompared] = True
         verdict = Verdict(
             workload=about.workloads[index],
             kind="none",
@@ -79,8 +83,11 @@ def verdicts(table: Table, *, most_unresolved: int | None = None) -> list[Verdic
             tried=len(rows),
             space_size=about.space_sizes[index] if index < len(about.space_sizes) else None,
             space_size_exact=about.space_sizes_exact,
+            held_against=vote.held_against,
         )
-        if about.strict and verdict.unresolved:
+        if vote.dispute:
+            verdict.kind = "disputed"
+        elif about.strict and verdict.unresolved:
             verdict.kind = "incomplete"
         elif len(ranked := rows[np.isfinite(loss[rows])]):
             if index in table.facts.outcomes and index not in table.facts.reopened:
@@ -144,6 +151,10 @@ class Compromise:
 def compromise(table: Table) -> Compromise | None:
     """None with one workload, or when no configuration is sound on all that have a sound one."""
     loss = levelled_loss(table)
+    for rows in rows_by_workload(table):
+        if (vote := vote_of(table, rows)).dispute:
+            return None
+        loss[vote.doubted] = np.nan
     groups = [ranked for rows in rows_by_workload(table) if len(ranked := rows[np.isfinite(loss[rows])])]
     if len(groups) < 2 or not table.params:
         return None

@@ -13,6 +13,8 @@ from tuitune.model.notices import NoticeKind
 from tuitune.model.verdict import Outcome, Standing
 
 FORMAT_VERSION = 2
+# In place of a digest, for a kernel that changes nothing and returns nothing.
+NO_OUTPUTS = "none"
 
 
 def _snake_case(name: str) -> str:
@@ -160,6 +162,40 @@ class Compiled(BaseEvent):
     metrics: dict[str, float] = {}
 
 
+class Precision(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """Of an output whose type the kernel chose, and whose tolerance follows that type."""
+
+    output: str
+    type_name: str
+    rtol: float
+    # The least default of any type that it would pass with.
+    least_rtol: float
+
+
+class Outputs(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """What only other candidates can judge of a result: see `model/vote.py`."""
+
+    # Where the harness checks nothing: a hash of the outputs, with the inputs and the tolerances.
+    digest: str = ""
+    # Of the inputs alone.
+    inputs: str = ""
+    # The other digests that the same candidate has given.
+    earlier: tuple[str, ...] = ()
+    precisions: tuple[Precision, ...] = ()
+
+
+class OutputsCompared(BaseEvent):
+    """Two digests' outputs, in full. That holds for good, whichever rows have them."""
+
+    digest: str
+    against: str
+    # Empty if they agree within the tolerances.
+    difference: str = ""
+    # They agree only as far as the narrower type of `against` can show.
+    is_wider: bool = False
+    had_other_inputs: bool = False
+
+
 class Ended(BaseEvent, kw_only=True):
     """An attempt's result. A later one for the same attempt replaces it."""
 
@@ -188,6 +224,7 @@ class Ended(BaseEvent, kw_only=True):
     too_short: bool = False
     # The kernel gave a time of its own, and was not timed by our clock.
     reported_time: bool = False
+    outputs: Outputs | None = None
     duplicate_of: int | None = None
     # A hash of all that the build left, the launch and the workload. Equal keys are measured once; 0 is none.
     key: Annotated[int, msgspec.Meta(ge=0)] = 0
@@ -263,6 +300,7 @@ Event: TypeAlias = (
     | Started
     | Compiled
     | Ended
+    | OutputsCompared
     | Sampled
     | Probed
     | RoundEnded

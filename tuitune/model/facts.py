@@ -58,6 +58,8 @@ class Facts(msgspec.Struct):
     reopened: set[int] = set()
     # The latest for each workload.
     finalized: dict[int, events.Finalized] = {}
+    # By the digest that was compared against, and then by the other.
+    comparisons: dict[str, dict[str, events.OutputsCompared]] = {}
     # Timeouts that a re-run set, by candidate.
     timeouts_s: dict[int, float] = {}
 

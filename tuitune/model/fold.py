@@ -155,6 +155,10 @@ def _state_changed(table: Table, event: events.StateChanged) -> None:
     table.facts.change_state(event)
 
 
+def _outputs_compared(table: Table, event: events.OutputsCompared) -> None:
+    table.facts.comparisons.setdefault(event.against, {})[event.digest] = event
+
+
 def _sampled(table: Table, event: events.Sampled) -> None:
     _require((event.id,), table.size)
     table.facts.end_job(event.slot, event.at)
@@ -206,6 +210,7 @@ _FOLDS: dict[type, Callable[[Table, Any], object]] = {
     events.OutputsFound: _outputs_found,
     events.SlotsChanged: lambda table, event: setattr(table.facts, "slots", event.slots),
     events.Environment: lambda table, event: table.facts.environment.update(event.facts),
+    events.OutputsCompared: _outputs_compared,
     events.Sampled: _sampled,
     events.Probed: _probed,
     events.RoundEnded: _round_ended,

@@ -82,6 +82,7 @@ class Table:
         self.errors: Coded[Failure] = Coded(self.capacity)
         self.devices: Coded[str] = Coded(self.capacity)
         self.made_from: Coded[events.MadeFrom] = Coded(self.capacity)
+        self.outputs: Coded[events.Outputs] = Coded(self.capacity)
         # Journal offsets of the results that later ones replaced, by row.
         self.earlier_offsets: dict[int, list[int]] = {}
 
@@ -195,7 +196,7 @@ class Table:
         self.capacity = capacity
 
     def coded_columns(self) -> list[Coded[Any]]:
-        return [*self.params.values(), self.errors, self.devices, self.made_from]
+        return [*self.params.values(), self.errors, self.devices, self.made_from, self.outputs]
 
     def param_column(self, name: str) -> Coded[Value]:
         if name not in self.params:
@@ -219,6 +220,7 @@ class Table:
         self.reported_time[row] = event.reported_time
         self.stale[row] = self.forced[row] = False
         self.errors[row], self.devices[row] = event.error, event.device
+        self.outputs[row] = event.outputs
         for name, value in event.metrics.items():
             self.metric_column(name)[row] = value
 

@@ -6,7 +6,11 @@ import msgspec
 
 from tuitune.model.candidate import Workload
 
-VerdictKind: TypeAlias = Literal["winner", "tie", "baseline", "unconfirmed", "incomplete", "none"]
+VerdictKind: TypeAlias = Literal["winner", "tie", "baseline", "unconfirmed", "incomplete", "disputed", "none"]
+# Whose outputs stand in for a reference's.
+Standard: TypeAlias = Literal["baseline", "majority"]
+# Why nobody's can: too many outputs differ, or they were made from different inputs.
+Dispute: TypeAlias = Literal["outputs", "inputs"]
 
 
 class Verdict(msgspec.Struct, kw_only=True):
@@ -25,6 +29,8 @@ class Verdict(msgspec.Struct, kw_only=True):
     tried: int = 0
     space_size: int | None = None
     space_size_exact: bool = True
+    # Where the harness checks nothing.
+    held_against: Standard | None = None
 
 
 class Standing(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -11,7 +11,8 @@ from tuitune.model.columns import Rows
 from tuitune.model.conclusions import Compromise, why_unresolved
 from tuitune.model.table import Table
 from tuitune.model.text import count_of, format_duration, format_objective, format_point, one_line
-from tuitune.model.verdict import Verdict
+from tuitune.model.verdict import Standard, Verdict
+from tuitune.model.vote import Vote, vote_of
 
 SYMBOLS = {
     **dict.fromkeys(ACTIVE, "●"),
@@ -83,15 +84,44 @@ def verdict_in_full(table: Table, verdict: Verdict) -> list[str]:
         lines.append(format_point(table.params_of(verdict.best)))
     lines.append(_meaning(table, verdict))
     if verdict.best is not None and about.source == "tuitune" and not table.checked[verdict.best]:
-        lines.append("Unchecked: nothing compared its outputs with what they should be.")
+        lines.append(unchecked_in_words(verdict.held_against))
     if verdict.space_size and verdict.tried < verdict.space_size:
         size = f"{verdict.space_size:,}" if verdict.space_size_exact else f"about {verdict.space_size:.2g}"
         lines.append(f"Tried {verdict.tried:,} of {size} points ({100 * verdict.tried / verdict.space_size:.2g}%).")
     reasons = collections.defaultdict(list)
+    uncompared = set(_vote_behind(table, verdict).uncompared if verdict.unresolved else ())
     for row in verdict.unresolved[:MAX_EXPLAINED]:
-        reasons[why_unresolved(table, row)].append(row)
+        reasons["outputs not yet compared" if row in uncompared else why_unresolved(table, row)].append(row)
     lines += [f"Unresolved, {one_line(reason)}: {ids_in_words(rows)}" for reason, rows in reasons.items()]
     return lines
+
+
+def unchecked_in_words(held_against: Standard | None) -> str:
+    if held_against is None:
+        return "Unchecked: nothing compared its outputs with what they should be."
+    whose = "the baseline's" if held_against == "baseline" else "those of a clear majority"
+    return f"Unchecked by any reference: outputs were only held against {whose}."
+
+
+def dispute_in_words(table: Table, verdict: Verdict) -> str:
+    vote = _vote_behind(table, verdict)
+    remedy = "Define reference() in a harness, or check() if several answers are right."
+    if vote.dispute == "inputs":
+        return (
+            "The candidates' outputs differ, but so did their inputs from one worker to the next. "
+            f"Make those from `rng`, and none with np.empty. {remedy}"
+        )
+    known = table.facts.comparisons.get(vote.standard, {})
+    rows = {outputs.digest: row for row in reversed(vote.voters) if (outputs := table.outputs[row])}
+    differing = (each for each in known.values() if each.difference and {each.digest, each.against} <= rows.keys())
+    example = next(
+        (f" #{rows[each.digest]} against #{rows[each.against]}: {one_line(each.difference)}." for each in differing), ""
+    )
+    return f"The candidates' outputs differ, with no baseline or clear majority to go by.{example} {remedy}"
+
+
+def _vote_behind(table: Table, verdict: Verdict) -> Vote:
+    return vote_of(table, np.flatnonzero(table.column("workload") == table.workloads.index(verdict.workload)))
 
 
 def _is_alone(table: Table, verdict: Verdict) -> bool:
@@ -118,6 +148,8 @@ def _meaning(table: Table, verdict: Verdict) -> str:
             )
         case "baseline":
             return f"Nothing beat the baseline by {margin} in {rounds}: keep it."
+        case "disputed":
+            return dispute_in_words(table, verdict)
         case "unconfirmed":
             return "The best of one pass, with no finals."
         case "incomplete" if not about.strict:

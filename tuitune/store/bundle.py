@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote_to_bytes
 
 import msgspec
 
+from tuitune.model.vote import OUTPUTS_NAME
 from tuitune.store.hashing import hash_file, hash_of
 from tuitune.trees import remove_tree
 
@@ -48,7 +49,7 @@ def free_own_names(directory: Path) -> None:
 
 def bundle_in(directory: Path, notes: Collection[str] = ()) -> Bundle:
     bundle, root = {}, f"{directory}/"
-    pending = [name for name in os.listdir(root) if name not in (RECEIPT_NAME, *LOG_NAMES)]
+    pending = [name for name in os.listdir(root) if name not in (RECEIPT_NAME, OUTPUTS_NAME, *LOG_NAMES)]
     while pending:
         path = root + (name := pending.pop())
         try:

@@ -78,6 +78,7 @@ class RunDirectory:
         self.journal = path / JOURNAL_NAME
         self.snapshot = path / "columns.npz"
         self.candidates = path / "candidates"
+        self.outputs = path / "outputs"
         self.versions = Versions(path / "versions")
         self.runner_log = path / "runner.log"
         self.inbox = Inbox(path / "inbox")

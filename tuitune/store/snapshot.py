@@ -11,7 +11,7 @@ import numpy as np
 
 from tuitune.model.candidate import Failure, Value
 from tuitune.model.columns import Coded
-from tuitune.model.events import MadeFrom
+from tuitune.model.events import MadeFrom, Outputs
 from tuitune.model.facts import Facts
 from tuitune.model.table import PLAIN_COLUMNS, Table
 from tuitune.store.files import replacing
@@ -36,6 +36,7 @@ class _Contents(msgspec.Struct):
     errors: list[Failure]
     devices: list[str]
     made_from: list[MadeFrom]
+    outputs: list[Outputs]
     earlier_offsets: dict[int, list[int]]
 
 
@@ -53,6 +54,7 @@ def save(run: RunDirectory, table: Table, offset: int) -> None:
             errors=table.errors.values,
             devices=table.devices.values,
             made_from=table.made_from.values,
+            outputs=table.outputs.values,
             earlier_offsets=table.earlier_offsets,
         )
         encoded = np.frombuffer(msgspec.json.encode(contents), np.uint8)
@@ -71,7 +73,7 @@ def load(run: RunDirectory) -> tuple[Table, int]:
             table.facts, table.earlier_offsets = contents.facts, contents.earlier_offsets
             table.params = {name: Coded(table.capacity, values) for name, values in contents.params.items()}
             table.errors.values, table.devices.values = contents.errors, contents.devices
-            table.made_from.values = contents.made_from
+            table.made_from.values, table.outputs.values = contents.made_from, contents.outputs
             for name in contents.metrics:
                 table.metric_column(name)
             for index, column in enumerate(_columns(table), start=1):

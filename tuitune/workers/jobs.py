@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from tuitune.model.candidate import Lane, Params, Purpose, Status, Workload
+from tuitune.model.events import Outputs
 from tuitune.workers.child.messages import Task as Task
 
 
@@ -89,6 +90,8 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     command: str = ""
     # For a measurement: the hash of the folder's files, as the build gave it.
     bundle: str | None = None
+    # For a measurement whose outputs are wanted in its folder: the digests of those that are not, being known.
+    known_outputs: list[str] | None = None
 
 
 class Prepared(msgspec.Struct, frozen=True):
@@ -133,6 +136,7 @@ class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
     checked: bool = False
     # The kernel gave a time of its own, and was not timed by our clock.
     reported_time: bool = False
+    outputs: Outputs | None = None
     can_profile: bool = False
     too_short: bool = False
     # It was not timed, since it is threaded. The slot sees to that, and never gives such a result.

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from tuitune.model.candidate import Status
+from tuitune.model.events import NO_OUTPUTS, Outputs, Precision
 from tuitune.model.samples import incredible_time_s
 from tuitune.workers.child.capped import capped_text
 from tuitune.workers.child.messages import (
@@ -24,6 +25,7 @@ from tuitune.workers.child.messages import (
     Outcome,
     Ready,
     Unavailable,
+    Unjudged,
 )
 from tuitune.workers.child.tools import MAX_SUMMARY_CHARS, describe_exit, last_line
 from tuitune.workers.jobs import Limit, Result
@@ -100,6 +102,8 @@ def result_of(reply: Reply, failed_status: Status) -> Result:
             samples_s=list(answer.samples_s),
             checked=answer.checked,
             reported_time=answer.reported_time,
+            outputs=None if answer.unjudged is None else _outputs_of(answer.unjudged),
+            summary=answer.warning,
             can_profile=answer.can_profile,
             too_short=answer.too_short,
             needs_cores=answer.needs_cores,
@@ -128,6 +132,12 @@ def result_of(reply: Reply, failed_status: Status) -> Result:
         said = any(result.summary[:60] in part for part in (output, own))
         result.trace = "\n".join(filter(str.strip, [output, "" if said else result.summary, own]))
     return result
+
+
+def _outputs_of(unjudged: Unjudged) -> Outputs:
+    if unjudged.precisions:
+        return Outputs(precisions=tuple(Precision(*each) for each in unjudged.precisions))
+    return Outputs(unjudged.digest or NO_OUTPUTS, unjudged.inputs)
 
 
 def _result_of_death(reply: Reply, failed_status: Status) -> Result:

@@ -8,6 +8,7 @@ from tuitune.model import plugins
 from tuitune.model.candidate import Lane, Purpose, Status
 from tuitune.model.errors import RunError
 from tuitune.model.inputs import CHANGED, name_of
+from tuitune.model.vote import OUTPUTS_NAME
 from tuitune.workers.child.messages import Done, Order, Ready, Setup, Unavailable
 from tuitune.workers.child.tools import last_line
 from tuitune.workers.held_files import HeldFiles
@@ -47,6 +48,8 @@ def order_for(job: Job, directory: Path, inputs: Path | None, serial_core: Seque
         directory=str(directory),
         work_dir=str(directory).removesuffix(f"/{job.folder}"),
         inputs=str(inputs or ""),
+        outputs="" if job.known_outputs is None else str(directory / OUTPUTS_NAME),
+        known_outputs=job.known_outputs or [],
         timeout_s=job.timeout_s,
         sampling_limit_s=job.sampling_limit_s or job.timeout_s,
         inputs_timeout_s=job.recipe.benchmark.startup_timeout_s,

@@ -16,13 +16,16 @@ from tuitune.engine.serving import serve
 from tuitune.model import commands
 from tuitune.model.candidate import Status
 from tuitune.model.conclusions import current_verdicts
-from tuitune.model.events import SlotInfo
+from tuitune.model.events import Outputs, SlotInfo
 from tuitune.model.inputs import CHANGED
+from tuitune.model.vote import OUTPUTS_NAME
 from tuitune.store.hashing import hash_source
 from tuitune.store.run_directory import RunSettings
 from tuitune.store.snapshot import read_table
 from tuitune.study.document import load_study
 from tuitune.study.plan import Plan
+from tuitune.workers.child.checking.outputs import tree_of
+from tuitune.workers.child.checking.stored_outputs import digest_of, encode_outputs
 from tuitune.workers.jobs import Limit, Prepared, Result, Task
 
 # Versions of the kernel. One differs from the first only in a comment, and one does not compile.
@@ -82,6 +85,8 @@ class World:
         self.reported = lambda seen: {}
         self.duration_s = lambda seen: self.random.uniform(0.005, 0.03)
         self.time_s = lambda seen: seen.binary.time_s(seen.bench)
+        # What the kernel returns, in a study with no reference.
+        self.outputs = None
         self.table = self._serving = None
         self.edit("kernel", FIRST)
         self.edit("bench", 0)
@@ -244,7 +249,17 @@ class Slot:
         if seen.binary.is_wrong() or world.slips(seen):
             return Result(status=Status.WRONG, summary="3 of 8 values differ")
         time_s = world.time_s(seen) * (1 + world.random.gauss(0, world.noise))
+        if world.outputs:
+            return Result(status=Status.OK, samples_s=[time_s], outputs=self._leave_outputs(seen))
         metrics = {"bench": bench, "code": seen.binary.code} | world.reported(seen)
         return Result(
             status=Status.OK, samples_s=[time_s], checked=True, metrics=metrics, reported_time=not world.is_silent(seen)
         )
+
+    def _leave_outputs(self, seen):
+        data = encode_outputs([{"return": tree_of(self._world.outputs(seen))}])
+        digest, known = digest_of([data]), seen.job.known_outputs
+        if known is not None and digest not in known:
+            (folder := self._world.run.candidates / seen.job.folder).mkdir(parents=True, exist_ok=True)
+            (folder / OUTPUTS_NAME).write_bytes(data)
+        return Outputs(digest)

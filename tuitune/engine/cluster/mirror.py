@@ -18,6 +18,7 @@ import msgspec
 from msgspec.structs import replace
 
 from tuitune.engine.cluster.messages import CHUNK_BYTES, Delivery, File, Files
+from tuitune.model.vote import OUTPUTS_NAME
 from tuitune.store.bundle import LOG_NAMES, MAX_PLAIN_DEPTH, RECEIPT_NAME
 from tuitune.store.cache import seal, unseal
 from tuitune.store.files import replacing
@@ -88,6 +89,9 @@ class Mirror:
             name = str(path.relative_to(directory))
             if name in LOG_NAMES:
                 delivery.logs[name] = os.fsencode(self.text_on_runner(os.fsdecode(path.read_bytes())))
+            elif name == OUTPUTS_NAME:
+                delivery.logs[name] = path.read_bytes()
+                path.unlink()
             elif name == RECEIPT_NAME:
                 delivery.logs[name] = seal(self.as_on_runner(unseal(path.read_bytes())))
             elif given is not None and name not in given:

@@ -14,6 +14,7 @@ from tuitune.engine.recorder import Recorder
 from tuitune.engine.slots.lanes import Lane, Urgency
 from tuitune.engine.slots.slot import BinaryLostError, SlotLostError
 from tuitune.engine.sweep.metrics import Metrics
+from tuitune.engine.sweep.referee import Referee
 from tuitune.engine.sweep.results import Results
 from tuitune.engine.tasks import all_of
 from tuitune.model import race
@@ -43,6 +44,7 @@ class Finals:
     revision: Revision
     jobs: Jobs
     results: Results
+    referee: Referee
     metrics: Metrics
     binaries: Binaries
     lane: Lane
@@ -88,8 +90,10 @@ class Finals:
         in_workload = table.column("workload") == workload
         # A finalist that fails takes its wins with it, so the race starts again without it.
         while True:
-            if table.column("stale")[in_workload].any():
+            if table.column("stale")[in_workload].any() or not await self.referee.settle([workload]):
                 raise PostponedError
+            if not self.referee.can_vouch_for(workload):
+                return
             finalists = finalists_of(table, workload, admitted := self._affordable())
             if not finalists or (self._select.strict and unresolved_mask(table)[in_workload].any()):
                 return
@@ -150,7 +154,9 @@ class Finals:
         return None
 
     async def _measure(self, row: int, binary: Binary, device: str) -> Done:
-        done = self._if_current(row, await self.jobs.measure(row, binary, Urgency.SWEEP, Purpose.FINALS, device))
+        known = self.referee.known_outputs(row)
+        done = self._if_current(row, await self.jobs.measure(row, binary, Urgency.SWEEP, Purpose.FINALS, device, known))
+        done = await self.referee.hear_again(row, binary, done)
         if done.result.status is Status.OK and self.metrics.needs_profile(row, done.result):
             profiled = await self.jobs.profile(row, binary, Urgency.SWEEP, Purpose.FINALS, device)
             if self._if_current(row, profiled).result.status is not Status.OK:

@@ -13,6 +13,7 @@ from tuitune.engine.recorder import Recorder
 from tuitune.engine.slots.lanes import Lane, Urgency
 from tuitune.engine.slots.slot import BinaryLostError, SlotLostError
 from tuitune.engine.sweep.proposer import Proposer
+from tuitune.engine.sweep.referee import Referee
 from tuitune.engine.sweep.results import Results
 from tuitune.model import notices
 from tuitune.model.candidate import UNDER_WAY, Params, Purpose, Status
@@ -35,6 +36,7 @@ class Dispatcher:
         proposer: Proposer,
         jobs: Jobs,
         results: Results,
+        referee: Referee,
         lanes: tuple[Lane, Lane],
         fail: Callable[[BaseException], None],
         compile_only: bool,
@@ -47,6 +49,7 @@ class Dispatcher:
         self._proposer = proposer
         self._jobs = jobs
         self._results = results
+        self._referee = referee
         self._compile, self._benchmark = lanes
         self._fail = fail
         self._compile_only = compile_only
@@ -164,6 +167,7 @@ class Dispatcher:
         self._waiting.setdefault(key, {})
         try:
             results.end(row, built, await self._measure(row, built, urgency))
+            await self._referee.hear(row)
         except BinaryLostError:
             self.requeue([row])
         finally:
@@ -182,7 +186,7 @@ class Dispatcher:
 
     async def _measure(self, row: int, built: Done, urgency: Urgency) -> Done:
         binary = Binary(int(self._table.attempt[row]), built.result.bundle)
-        measured = await self._jobs.measure(row, binary, urgency)
+        measured = await self._jobs.measure(row, binary, urgency, known_outputs=self._referee.known_outputs(row))
         self.measured_workloads.add(int(self._table.workload[row]))
         if not measured.result.can_profile:
             return measured

@@ -5,6 +5,12 @@ from msgspec.structs import replace
 from tuitune.engine.recorder import Recorder
 from tuitune.model.candidate import Status
 from tuitune.model.events import Ended, MadeFrom
+from tuitune.model.vote import OUTVOTED
+
+
+def is_wrong_by_itself(result: Ended) -> bool:
+    """As opposed to outvoted, which it is only until the vote changes."""
+    return result.status is Status.WRONG and not (result.error and result.error.stage == OUTVOTED)
 
 
 class History:
@@ -22,15 +28,21 @@ class History:
         return next((result for result, made_from in self._of(row) if self._measures(result, made_from, key)), None)
 
     def wrong_answer(self, row: int, key: int, knows_build: bool) -> Ended | None:
-        """The first wrong result of the row's as it is today. `knows_build` is whether all that it read is known.
+        """The first wrong result of the row's as it is today. `knows_build` is whether all that it read is known."""
+        return next((result for result in self._of_same(row, key, knows_build) if is_wrong_by_itself(result)), None)
 
-        Two builds from the same inputs are one candidate, even if a date or a path makes their bytes differ.
-        """
-        for result, made_from in reversed(self._of(row)):
-            is_same = self._measures(result, made_from, key) or (knows_build and not self._today.is_stale(made_from))
-            if result.status is Status.WRONG and is_same:
-                return result
-        return None
+    def output_digests(self, row: int, key: int, knows_build: bool) -> list[str]:
+        """Those that it has given as it is today."""
+        digests = (result.outputs.digest for result in self._of_same(row, key, knows_build) if result.outputs)
+        return list(dict.fromkeys(digests))
+
+    def _of_same(self, row: int, key: int, knows_build: bool) -> list[Ended]:
+        """The oldest first. Two builds from the same inputs are one candidate, even if their bytes differ."""
+        return [
+            result
+            for result, made_from in reversed(self._of(row))
+            if self._measures(result, made_from, key) or (knows_build and not self._today.is_stale(made_from))
+        ]
 
     def _measures(self, result: Ended, made_from: MadeFrom, key: int) -> bool:
         return key != 0 and result.key == key and self._today.holds(made_from.measure)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tuitune.engine.jobs import Done
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.sweep.alike_failures import AlikeFailures
-from tuitune.engine.sweep.history import History
+from tuitune.engine.sweep.history import History, is_wrong_by_itself
 from tuitune.engine.sweep.metrics import Metrics
 from tuitune.engine.sweep.silence import Silence
 from tuitune.model import samples
@@ -92,6 +92,9 @@ class Results:
             built_outside=_wrote_outside(built.result),
             measurement=self._table.facts.result_count + 1,
         )
+        if last.outputs:
+            given = self._history.output_digests(row, event.key, built.result.knows_dependencies)
+            event.outputs = replace(last.outputs, earlier=tuple(each for each in given if each != last.outputs.digest))
         if last.status is not Status.OK:
             stage = "benchmark" if measured and last.status is not Status.COMPILE_ERROR else "compile"
             event.error = Failure(stage, last.summary, last.trace)
@@ -118,6 +121,12 @@ class Results:
             measure = tuple(dict.fromkeys([*earlier.made_from.measure, *failure.inputs]))
             failed.made_from = MadeFrom(earlier.made_from.build, measure)
         self._end(replace(failed, device=failure.slot, duplicate_of=None))
+
+    def show_vote(self, row: int, outvoted: Failure | None) -> None:
+        """The result keeps its samples, so that it can count again."""
+        if self._table.errors[row] != outvoted:
+            status = Status.WRONG if outvoted else Status.OK
+            self._end(replace(self._recorder.result_of(row), status=status, error=outvoted), knows_build=False)
 
     def derive_again(self, old_names: set[str]) -> None:
         """After the study's derived metrics changed."""
@@ -173,7 +182,7 @@ class Results:
             else:
                 # The row was cancelled or built something else, so its duplicates' result is now their own.
                 self._record(source := replace(self._recorder.result_of(duplicate), duplicate_of=None))
-        if event.status is Status.WRONG and event.made_from and table.facts.provenance.holds(event.made_from.measure):
+        if is_wrong_by_itself(event) and event.made_from and table.facts.provenance.holds(event.made_from.measure):
             # The same binary is as wrong in a row that the user had measured by itself.
             for other in self._measured(event.key):
                 if table.status_of(other) is Status.OK:
@@ -182,10 +191,11 @@ class Results:
     def _wrong_before(self, event: Ended, knows_build: bool) -> Ended | None:
         if event.made_from and not self._table.facts.provenance.holds(event.made_from.measure):
             return None
-        others = [row for row in self._measured(event.key) if self._table.status_of(row) is Status.WRONG]
+        wrong_rows = [row for row in self._measured(event.key) if self._table.status_of(row) is Status.WRONG]
+        others = filter(is_wrong_by_itself, map(self._recorder.result_of, wrong_rows))
         is_today = not (event.made_from and self._table.facts.provenance.is_stale(event.made_from))
         own = self._history.wrong_answer(event.id, event.key, knows_build and is_today)
-        return own or (self._recorder.result_of(others[0]) if others else None)
+        return own or next(others, None)
 
     def _follow(self, row: int, original: Ended) -> None:
         """The duplicate keeps its own build, and takes its original's new measurement."""

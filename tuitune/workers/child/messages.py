@@ -69,6 +69,9 @@ class Order(NamedTuple):
     work_dir: str
     # The file of the workload's inputs.
     inputs: str
+    # The file for outputs that the harness does not check, unless their digest is known. Empty if they are not wanted.
+    outputs: str
+    known_outputs: list[str]
     timeout_s: float
     # What the samples are fitted into.
     sampling_limit_s: float
@@ -153,6 +156,15 @@ class Precision(NamedTuple):
     least_rtol: float
 
 
+class Unjudged(NamedTuple):
+    """What only other candidates can judge. With nothing in it, the kernel has no outputs."""
+
+    # Where the harness checks nothing: hashes of the outputs, and of the inputs.
+    digest: str = ""
+    inputs: str = ""
+    precisions: Sequence[Precision] = ()
+
+
 class Done(NamedTuple):
     metrics: Mapping[str, float] = {}
     launch: str = ""
@@ -165,6 +177,8 @@ class Done(NamedTuple):
     too_short: bool = False
     # It works in several threads, and so was not timed on `Order.serial_core`.
     needs_cores: bool = False
+    unjudged: Optional[Unjudged] = None
+    warning: str = ""
 
 
 class Failed(NamedTuple):

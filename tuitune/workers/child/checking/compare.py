@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,11 +54,23 @@ def compare(
     return list(precisions.values())
 
 
-def compare_unnamed(outputs: Mapping[str, Tree], expected: Mapping[str, Tree], tolerances: Tolerances) -> bool:
-    """Where the outputs are whatever two calls returned and changed. Returns whether no type is wider than expected.
+def compare_unnamed(
+    outputs: Sequence[Mapping[str, Tree]], expected: Sequence[Mapping[str, Tree]], tolerances: Tolerances
+) -> bool:
+    """Where the outputs are whatever a call returned and changed, for each set of inputs that both were tried on.
 
-    A narrower type than the expected one gets no more room for it.
+    A narrower type than the expected one gets no more room for it. Returns whether no type is wider.
     """
+    is_no_wider = _compare_calls(outputs[0], expected[0], tolerances)
+    try:
+        for got, wanted in zip(outputs[1:], expected[1:]):
+            _compare_calls(got, wanted, tolerances)
+    except WrongError as error:
+        raise WrongError(f"Agrees on one set of inputs, but not on another: {error}", trace=error.trace) from None
+    return is_no_wider
+
+
+def _compare_calls(outputs: Mapping[str, Tree], expected: Mapping[str, Tree], tolerances: Tolerances) -> bool:
     for name in sorted(outputs.keys() ^ expected.keys()):
         if name == "return":
             raise WrongError(f"It returned {'something' if name in outputs else 'nothing'}")

@@ -17,7 +17,8 @@ import numpy as np
 
 from tuitune.workers.child.backend import Arguments, Skip, UnavailableError, WrongError
 from tuitune.workers.child.checking.float_mode import usual_float_mode
-from tuitune.workers.child.checking.outputs import leaves_of, tree_of
+from tuitune.workers.child.checking.outputs import Tree, leaves_of, tree_of
+from tuitune.workers.child.checking.stored_outputs import digest_of
 from tuitune.workers.child.checking.tolerance import Tolerance, Tolerances
 from tuitune.workers.child.measuring.buffers import Buffers
 from tuitune.workers.child.measuring.expectation import Expectation
@@ -35,6 +36,8 @@ class Inputs:
     arguments: Pristine
     expected: Expectation | None = None
     skip_reason: str | None = None
+    # Of the arrays, where the harness checks nothing. Outputs can be compared only if it is the same.
+    digest: str = ""
 
 
 class Harness:
@@ -93,6 +96,8 @@ class Harness:
         except Skip as skip:
             return Inputs(Pristine.of({}), skip_reason=str(skip))
         self._refuse_unknown_names(buffers, expected)
+        if not self.checks:
+            return Inputs(arguments, digest=digest_of(contents.data for contents in arguments.contents))
         with usual_float_mode():
             return Inputs(arguments, None if expected is None else Expectation.of(expected, buffers))
 
@@ -104,7 +109,7 @@ class Harness:
                 f"but the outputs can be {', '.join(map(repr, possible))}"
             )
         for name in self._scratch:
-            if name not in buffers.arguments or name in (expected or ()):
+            if name not in (*buffers.arguments, "return") or name in (expected or ()):
                 why = "an output of reference()" if name in (expected or ()) else f"no argument of {self.name}'s"
                 raise UnavailableError(f"'check.scratch' lists '{name}', which is {why}")
         outputs = list(expected or possible)
@@ -148,6 +153,13 @@ class Harness:
                     self._check, Buffers(inputs.arguments).arguments, {**buffers.changeable(), "return": returned}
                 )
         return precisions
+
+    def outputs_of(self, buffers: Buffers, returned: Any) -> dict[str, Tree]:
+        """Where no reference names them."""
+        outputs = {name: buffers.arguments[name] for name in buffers.changed(apart_from=self._scratch)}
+        if returned is not None and "return" not in self._scratch:
+            outputs["return"] = returned
+        return {name: tree_of(value) for name, value in outputs.items()}
 
     def _hear(self, check: Callable[..., Any], arguments: Arguments, outputs: dict[str, Any]) -> None:
         if sys.flags.optimize:

@@ -13,6 +13,7 @@ from tuitune.workers.child.backend import Kernel
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.measuring.buffers import Buffers, Region
 from tuitune.workers.child.measuring.harness import Harness, Inputs
+from tuitune.workers.child.measuring.witness import Witness
 
 # A call that we add is taken to hang after so many times the job's own limit.
 PATIENCE = 2
@@ -30,6 +31,7 @@ class Loaded:
     harness: Harness
     inputs: Inputs
     timeout_s: float
+    witness: Witness
     pid: int = field(default_factory=os.getpid)
 
     def call(self) -> Call:
@@ -41,9 +43,9 @@ class Loaded:
 
     def check(self, returned: Any) -> None:
         self.buffers.check_fences()
-        if self.harness.checks:
+        if self.witness.can_object:
             board.phase("during the check")
-            self.harness.check(self.inputs, self.buffers, returned)
+            self.witness.check(self.inputs, self.buffers, returned)
 
     def restore(self, regions: Sequence[Region] | None = None) -> None:
         self.buffers.restore(regions)

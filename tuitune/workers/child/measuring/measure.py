@@ -20,8 +20,14 @@ from tuitune.workers.child.measuring.buffers import Buffers
 from tuitune.workers.child.measuring.harness import Harness, Inputs
 from tuitune.workers.child.measuring.loaded import Loaded
 from tuitune.workers.child.measuring.repetition import SLOW_CALL_S, needs_restoring, time_calls, timer_for
-from tuitune.workers.child.measuring.second_inputs import make_second_inputs, on_later_call, try_second_inputs
+from tuitune.workers.child.measuring.second_inputs import (
+    make_second_inputs,
+    on_later_call,
+    try_second_inputs,
+    witness_second_inputs,
+)
 from tuitune.workers.child.measuring.timing import Sampling, sample
+from tuitune.workers.child.measuring.witness import Witness
 from tuitune.workers.child.messages import Done, Order
 from tuitune.workers.child.outcome import finite_numbers
 
@@ -54,17 +60,19 @@ class Measurement:
 
     def _measure(self) -> Done:
         # First, so that the reference owes nothing to what the kernel does to the process.
-        second = self._second_inputs()
+        second = self._second_inputs() if self.order.rechecks and self.harness.checks else None
         self._deadline = monotonic() + self.order.sampling_limit_s - board.allowance_s
         with self._loaded() as loaded:
             done = self._check_and_time(loaded)
             if second:
                 load_again = functools.partial(self.backend.load, self.candidate)
                 try_second_inputs(loaded, second, self.candidate.workload, load_again)
-        return done
+            elif loaded.witness.has_outputs_to_compare and self.order.outputs and (second := self._second_inputs()):
+                witness_second_inputs(loaded, second)
+            return loaded.witness.testify(done, self.inputs, self.order)
 
     def _second_inputs(self) -> Inputs | None:
-        if not (self.order.rechecks and self.harness.checks and self.inputs.skip_reason is None):
+        if self.inputs.skip_reason is not None:
             return None
         board.phase("while making a second set of inputs")
         path = Path(f"{self.order.inputs}.second") if self.order.inputs else None
@@ -132,7 +140,7 @@ class Measurement:
     def _check_later_call(self, loaded: Loaded, is_made: bool) -> None:
         """A kernel that is right only once, and then skips its work, would otherwise win."""
         loaded.buffers.check_fences()
-        if not self.harness.checks:
+        if not loaded.witness.can_object:
             return
         with loaded.uncounted():
             board.phase("during the call after the timing")
@@ -162,7 +170,9 @@ class Measurement:
         try:
             # Now, since the kernel may never return.
             watch.declare(self.candidate)
-            yield Loaded(kernel, buffers, self.harness, self.inputs, self.order.timeout_s)
+            # What a program that times itself returns is its report, and no output.
+            witness = Witness(self.harness, compares=self.backend.takes_harness and not kernel.self_timed)
+            yield Loaded(kernel, buffers, self.harness, self.inputs, self.order.timeout_s, witness)
         except BaseException:
             # After a device fault this fails too, and must not hide the cause.
             with contextlib.suppress(Exception):

@@ -54,14 +54,9 @@ def try_second_inputs(
 ) -> None:
     """Raises WrongError if the kernel, which has been right on the first inputs, is not right on these."""
     same_layout = loaded.buffers.can_load(second.arguments)
-    if same_layout:
-        loaded.buffers.load(second.arguments)
-        loaded = dataclasses.replace(loaded, inputs=second)
-    else:
-        buffers = Buffers(second.arguments, reusing=loaded.buffers)
-        if (rebound := loaded.kernel.bound_to(buffers.arguments)) is None:
-            return
-        loaded = dataclasses.replace(loaded, kernel=rebound, buffers=buffers, inputs=second)
+    if (switched := _with_inputs(loaded, second)) is None:
+        return
+    loaded = switched
     try:
         new = _call_and_check(loaded)
     except WrongError as error:
@@ -75,6 +70,25 @@ def try_second_inputs(
         raise on_later_call(error) from None
     if same_layout and new.taken_s > SUSPICIOUS_RATIO * again.taken_s:
         _refuse_if_quick_only_on_repeats(loaded, workload)
+
+
+def witness_second_inputs(loaded: Loaded, second: Inputs) -> None:
+    """With no reference, only other candidates' outputs can show that these are wrong."""
+    if loaded.kernel.uses_arguments and (switched := _with_inputs(loaded, second)):
+        returned = _call(switched).returned
+        switched.buffers.check_fences()
+        with loaded.uncounted():
+            loaded.witness.add_second(switched.buffers, returned)
+
+
+def _with_inputs(loaded: Loaded, second: Inputs) -> Loaded | None:
+    """None if the kernel cannot be given them."""
+    if loaded.buffers.can_load(second.arguments):
+        loaded.buffers.load(second.arguments)
+        return dataclasses.replace(loaded, inputs=second)
+    buffers = Buffers(second.arguments, reusing=loaded.buffers)
+    rebound = loaded.kernel.bound_to(buffers.arguments)
+    return dataclasses.replace(loaded, kernel=rebound, buffers=buffers, inputs=second) if rebound else None
 
 
 def _try_in_new_kernel(loaded: Loaded, load_again: Callable[[Arguments], Kernel]) -> None:

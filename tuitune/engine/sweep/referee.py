@@ -1,0 +1,222 @@
+"""Comparing candidates' outputs as far as each workload's vote needs, and making the rows show that vote."""
+
+import asyncio
+import collections
+import dataclasses
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from tuitune.engine.jobs import Binary, Done
+from tuitune.engine.recorder import Recorder
+from tuitune.engine.sweep.results import Results
+from tuitune.model.candidate import UNDER_WAY, Status
+from tuitune.model.events import NO_OUTPUTS, Outputs, OutputsCompared
+from tuitune.model.vote import OUTPUTS_NAME, Vote, has_votes, outvoted_mask, vote_of
+from tuitune.store.kept_outputs import KeptOutputs
+from tuitune.store.run_directory import attempt_folder
+from tuitune.workers.child.backend import WrongError
+from tuitune.workers.child.checking.compare import compare_unnamed
+from tuitune.workers.child.checking.outputs import Tree
+from tuitune.workers.child.checking.stored_outputs import decode_outputs
+from tuitune.workers.child.checking.tolerance import Tolerance, Tolerances
+from tuitune.workers.jobs import Recipe, Result
+
+# For each workload. If a majority agrees, two of so many that follow each other do.
+MAX_KEPT = 8
+# How often a row is measured again because its outputs are needed, and were not kept.
+MAX_RECALLS = 2
+
+
+class Referee:
+    def __init__(self, recorder: Recorder, recipe: Recipe, results: Results) -> None:
+        self._recorder = recorder
+        self._table = recorder.table
+        self._results = results
+        self._tolerances = Tolerances(Tolerance(recipe.rtol, recipe.atol), recipe.output_tolerances)
+        self._kept = KeptOutputs(recorder.run.outputs)
+        self._turns: dict[int, asyncio.Lock] = collections.defaultdict(asyncio.Lock)
+        # The digests whose files wait for their turn.
+        self._arrivals: list[str] = []
+        self._recalled: dict[int, None] = {}
+        self._recalls: collections.Counter[int] = collections.Counter()
+
+    def known_outputs(self, row: int) -> list[str]:
+        """Those that a worker need not send."""
+        return self._kept.digests(int(self._table.workload[row]))
+
+    async def hear(self, row: int) -> None:
+        """Just after the row has ended, so that the search learns at once of one that is outvoted."""
+        table, source = self._table, self._source_of(row, int(self._table.attempt[row]))
+        if (outputs := table.outputs[row]) is None or table.status_of(row) is not Status.OK:
+            source.unlink(missing_ok=True)
+            return
+        workload = int(table.workload[row])
+        with self._recorder.run.writing():
+            self._kept.take(workload, outputs.digest, source)
+        if len(table.outputs.values) == 1:
+            return
+        if outputs.digest:
+            await self._find_company(workload, outputs.digest)
+        vote = self._vote(workload)
+        self._drop_needless(workload, vote)
+        # Any other row waits for `settle`: a close vote may turn many times.
+        if row in vote.outvoted:
+            self._results.show_vote(row, vote.outvoted[row])
+
+    async def hear_again(self, row: int, binary: Binary, done: Done) -> Done:
+        """A finalist's further measurement, made wrong if its outputs no longer agree."""
+        outputs, source = done.result.outputs, self._source_of(row, binary.attempt)
+        workload = int(self._table.workload[row])
+        try:
+            if not outputs or not outputs.digest or outputs.digest == self._outputs_of(row).digest:
+                return done
+            if not (vote := self._vote(workload)).held_against:
+                return done
+            path = source if source.exists() else self._kept.path_of(workload, outputs.digest)
+            compared = await self._compared(workload, outputs, path, vote.standard)
+        finally:
+            source.unlink(missing_ok=True)
+        if compared is None or not compared.difference or compared.had_other_inputs:
+            return done
+        summary = f"Its outputs are no longer those that were agreed on: {compared.difference}"
+        advice = "If they may vary, define check() in the harness."
+        return dataclasses.replace(
+            done, result=Result(status=Status.WRONG, summary=summary, trace=f"{summary}\n{advice}")
+        )
+
+    async def settle(self, workloads: Iterable[int]) -> bool:
+        """Returns False if some rows have to be measured again first: see `take_recalled`."""
+        is_settled = True
+        for workload in workloads if has_votes(self._table) else ():
+            async with self._turns[workload]:
+                vote = await self._complete(workload)
+            if recalled := self._to_recall(workload, vote):
+                self._recalled |= dict.fromkeys(recalled)
+                is_settled = False
+                continue
+            self._kept.keep_only(workload, list(vote.support)[: MAX_KEPT if vote.dispute else 1])
+            voters = np.array(vote.voters, np.intp)
+            for row in sorted({*vote.outvoted, *voters[outvoted_mask(self._table, voters)].tolist()}):
+                self._results.show_vote(row, vote.outvoted.get(row))
+        return is_settled
+
+    def take_recalled(self) -> list[int]:
+        rows, self._recalled = list(self._recalled), {}
+        self._recalls.update(rows)
+        return rows
+
+    def can_vouch_for(self, workload: int) -> bool:
+        """For every row that is `ok`, once the workload is settled."""
+        vote = self._vote(workload)
+        return not (vote.dispute or vote.uncompared)
+
+    def _vote(self, workload: int) -> Vote:
+        if not has_votes(self._table):
+            return Vote()
+        return vote_of(self._table, np.flatnonzero(self._table.column("workload") == workload))
+
+    def _source_of(self, row: int, attempt: int) -> Path:
+        return self._recorder.run.candidates / attempt_folder(row, attempt) / OUTPUTS_NAME
+
+    async def _find_company(self, workload: int, digest: str) -> None:
+        """Compares it with the kept outputs, the likeliest first, until some agree."""
+        self._arrivals.append(digest)
+        try:
+            async with self._turns[workload]:
+                vote, kept = self._vote(workload), self._kept.digests(workload)
+                others = [each for each in vote.support if each in kept and each != digest]
+                for against in others if digest != vote.standard else ():
+                    if self._agrees(await self._compare(workload, digest, against)) or self._has_baseline(vote):
+                        return
+        finally:
+            self._arrivals.remove(digest)
+
+    async def _complete(self, workload: int) -> Vote:
+        """Compares all that is kept with the standard, which may change meanwhile."""
+        tried = set()
+        while (vote := self._vote(workload)).uncompared and vote.standard not in tried:
+            tried.add(vote.standard)
+            kept = self._kept.digests(workload)
+            for digest in {self._outputs_of(row).digest for row in vote.uncompared}.intersection(kept):
+                await self._compare(workload, digest, vote.standard)
+        return vote
+
+    def _to_recall(self, workload: int, vote: Vote) -> list[int]:
+        if not vote.uncompared or (vote.dispute and len(vote.support) > MAX_KEPT and vote.support[vote.standard] < 2):
+            return []
+        table, kept = self._table, self._kept.digests(workload)
+        needed = {vote.standard, *(self._outputs_of(row).digest for row in vote.uncompared)}.difference(kept)
+        holders = {self._outputs_of(row).digest: row for row in reversed(vote.voters)}
+        if vote.standard not in (*kept, *holders):
+            # Whatever those that agreed with it give will do in its place.
+            needed = holders.keys() - set(kept)
+        rows = [table.original_of(holders[digest]) for digest in vote.support if digest in needed and digest in holders]
+        return [row for row in rows if self._recalls[row] < MAX_RECALLS]
+
+    def _drop_needless(self, workload: int, vote: Vote) -> None:
+        kept, known = self._kept.digests(workload), self._table.facts.comparisons.get(vote.standard, {})
+        present = [digest for digest in vote.support if digest in kept]
+        if self._has_baseline(vote):
+            present = [digest for digest in present if digest not in known]
+        else:
+            if not self._awaits_baseline(workload):
+                present = [digest for digest in present if not self._agrees(known.get(digest))]
+            # Among equals the latest, so that odd ones at the start do not keep the majority out.
+            present = sorted(present, key=vote.support.__getitem__)[::-1]
+        self._kept.keep_only(workload, [*present[:MAX_KEPT], *self._arrivals])
+
+    def _has_baseline(self, vote: Vote) -> bool:
+        return bool(self._table.baseline[vote.voters].any())
+
+    def _awaits_baseline(self, workload: int) -> bool:
+        baseline = self._table.baseline_of(workload)
+        return baseline is not None and self._table.status_of(baseline) in UNDER_WAY
+
+    @staticmethod
+    def _agrees(compared: OutputsCompared | None) -> bool:
+        return compared is not None and not compared.difference and not compared.is_wider
+
+    def _outputs_of(self, row: int) -> Outputs:
+        outputs = self._table.outputs[row]
+        assert outputs is not None
+        return outputs
+
+    def _with_digest(self, digest: str) -> Outputs:
+        return next(outputs for outputs in reversed(self._table.outputs.values) if outputs.digest == digest)
+
+    async def _compare(self, workload: int, digest: str, against: str) -> OutputsCompared | None:
+        if known := self._table.facts.comparisons.get(against, {}).get(digest):
+            return known
+        path = self._kept.path_of(workload, digest)
+        if compared := await self._compared(workload, self._with_digest(digest), path, against):
+            self._recorder.record(compared)
+        return compared
+
+    async def _compared(self, workload: int, outputs: Outputs, path: Path, against: str) -> OutputsCompared | None:
+        """None if a file is gone or damaged."""
+        compared = OutputsCompared(outputs.digest, against)
+        other_path = self._kept.path_of(workload, against)
+
+        def compare() -> OutputsCompared | None:
+            got, wanted = _read(path, outputs.digest), _read(other_path, against)
+            if got is None or wanted is None:
+                return None
+            try:
+                compared.is_wider = not compare_unnamed(got, wanted, self._tolerances)
+            except WrongError as error:
+                compared.difference = str(error)
+            return compared
+
+        if NO_OUTPUTS not in (outputs.digest, against):
+            compared.had_other_inputs = outputs.inputs != self._with_digest(against).inputs
+        return await asyncio.to_thread(compare)
+
+
+def _read(path: Path, digest: str) -> list[dict[str, Tree]] | None:
+    try:
+        return [{}] if digest == NO_OUTPUTS else decode_outputs(path.read_bytes())
+    except (OSError, ValueError):
+        path.unlink(missing_ok=True)
+        return None

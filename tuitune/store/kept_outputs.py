@@ -1,0 +1,34 @@
+"""The few outputs that a run with no reference keeps, to compare later candidates' with."""
+
+import contextlib
+from collections.abc import Collection
+from pathlib import Path
+
+from tuitune.model.events import NO_OUTPUTS
+
+
+class KeptOutputs:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def path_of(self, workload: int, digest: str) -> Path:
+        return self._folder / str(workload) / digest
+
+    def digests(self, workload: int) -> list[str]:
+        """With NO_OUTPUTS, which needs no file."""
+        try:
+            return [NO_OUTPUTS, *(path.name for path in (self._folder / str(workload)).iterdir())]
+        except FileNotFoundError:
+            return [NO_OUTPUTS]
+
+    def take(self, workload: int, digest: str, source: Path) -> None:
+        """A worker writes no file for outputs that were known to be here."""
+        if source.exists():
+            (target := self.path_of(workload, digest)).parent.mkdir(parents=True, exist_ok=True)
+            source.replace(target)
+
+    def keep_only(self, workload: int, digests: Collection[str]) -> None:
+        for digest in self.digests(workload):
+            if digest not in digests:
+                with contextlib.suppress(FileNotFoundError):
+                    self.path_of(workload, digest).unlink()
