@@ -59,7 +59,8 @@ class Saved:
     def has_changed(self) -> bool:
         container, before = self.container, self._contents
         if is_tensor(container):
-            return container.shape != before.shape or not ((container == before) | (before != before)).all()
+            pairs = zip(_dense_parts(container), _dense_parts(before))
+            return any(now.shape != old.shape or not ((now == old) | (old != old)).all() for now, old in pairs)
         now = _contents_of(container)
         if isinstance(now, dict) and not isinstance(container, dict):
             # An object may keep what it has worked out about itself.
@@ -73,7 +74,9 @@ class Saved:
     def restore(self) -> None:
         container, before = self.container, self._contents
         if is_tensor(container):
-            container.detach().copy_(before)
+            # One that is expanded, and so cannot be written to, does not change either.
+            if self.has_changed():
+                container.detach().copy_(before)
         elif isinstance(container, np.ndarray):
             for index, item in zip(np.ndindex(container.shape), before):
                 container[index] = item
@@ -94,9 +97,18 @@ class Saved:
     def is_filled_with_one_value(self) -> bool:
         contents = self._contents
         if is_tensor(contents):
-            return bool((contents == contents.flatten()[:1]).all())
+            flat = [part.flatten() for part in _dense_parts(contents)]
+            return all((part == part[:1]).all() for part in flat)
         values = contents.values() if isinstance(contents, dict) else contents
         return len({value for value in values if type(value) in ATOMS or isinstance(value, np.number)}) <= 1
+
+
+def _dense_parts(tensor: Any) -> list[Any]:
+    """A sparse tensor cannot be compared as it is."""
+    if str(tensor.layout) == "torch.strided":
+        return [tensor]
+    entries = tensor.to_sparse().coalesce()
+    return [entries.indices(), entries.values()]
 
 
 def _contents_of(container: Any) -> Any:
