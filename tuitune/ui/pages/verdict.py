@@ -43,7 +43,7 @@ class VerdictPage(PacedPage):
         for index in indices:
             verdict = self.selection.verdicts[index]
             first, *rest = verdict_in_full(table, verdict)
-            settled = verdict.kind in ("winner", "tie", "baseline")
+            settled = verdict.kind in ("winner", "tie", "baseline") and not verdict.undecided
             lines += wrapped(first, width, palette.bold + (palette.ok if settled else palette.warning))
             lines += [line for text in rest for line in wrapped(text, width, indent=3)]
         if len(indices) > 1 and (shared := compromise(table)):
@@ -77,10 +77,13 @@ class VerdictPage(PacedPage):
             self.divider(f"finals{where} · round {race.round} on {race.device}", width, state),
             [piece(f"{'#':>6}{'value':>10}{'behind':>9} {scale} {'':<10}{point(names)}", palette.dim)],
         ]
+        outcome = None if state else table.facts.outcomes.get(race.workload)
         for place, standing in enumerate(race.standings):
             out = standing.dropped_in_round
             style = palette.ok if place == 0 else palette.dim if out else palette.text
             fate = "baseline" if table.baseline[standing.id] else f"out in {out}" if out else "leads" * (place == 0)
+            # In a tie, that need not be the leader.
+            fate = fate or "chosen" * (outcome is not None and standing.id == outcome.best)
             value = right_aligned(format_metric(table.facts.about.objective, standing.value), 10)
             lines.append(
                 [
