@@ -75,7 +75,7 @@ def compare(name: str, folder: Path, rounds: int) -> None:
     print(f"{name}: {shown.stdout.split(os.linesep * 2)[1]}")
 
     plan = Plan(tuitune.load_study(folder / "study.toml"))
-    trial = try_candidate(plan, best.id, best.params, best.workload, folder / "best")
+    trial = try_candidate(plan, best.id, best.params, best.workload, folder / "best", print)
     timer_name, timer = TIMERS[name]
     ours_s, theirs_s = [], []
     for _ in range(rounds):

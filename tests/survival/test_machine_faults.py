@@ -1,5 +1,6 @@
 """A fault of the machine's stops the run, and is no candidate's."""
 
+import ctypes
 import os
 import resource
 import shutil
@@ -11,6 +12,7 @@ from tests.kernels import command_study, gate, reports
 from tests.support import NO_FINALS, TUITUNE, wait_until
 
 TIMED = reports("time_s", "{X}")
+PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, 1
 # A small file system that only this process and its children see.
 OWN_MOUNTS = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
 
@@ -70,6 +72,22 @@ def test_a_disk_that_is_full_or_read_only_fails_no_candidate(project, fault, wor
     ended = subprocess.run(command, cwd=project.root, env=env, capture_output=True, text=True, check=True)
     assert "status 1" in ended.stdout
     assert words in ended.stderr.partition("tuitune: ")[2]
+    assert_interrupted_and_resumes(project, 3)
+
+
+def test_a_folder_that_may_no_longer_be_written_fails_no_candidate(project):
+    def be_bound_by_permissions():
+        # Only root has it to drop.
+        ctypes.CDLL(None).prctl(PR_CAPBSET_DROP, CAP_DAC_OVERRIDE, 0, 0, 0)
+
+    build = f"if [ {{X}} = 2 ]; then touch {{study_dir}}/waiting; {gate('go')}; fi; echo {{X}} > {{artifact}}"
+    command_study(project, TIMED, compile=build, extra=f"[compile]\njobs = 1\n{NO_FINALS}")
+    runner = project.start("run", project.study, "--out", project.out, preexec_fn=be_bound_by_permissions)
+    wait_until(lambda: (project.folder / "waiting").exists() and project.statuses()["ok"])
+    subprocess.run(["chmod", "-R", "a-w", project.out], check=True)
+    project.write("go", "")
+    assert "Permission denied" in runner.communicate()[1]
+    subprocess.run(["chmod", "-R", "u+w", project.out], check=True)
     assert_interrupted_and_resumes(project, 3)
 
 

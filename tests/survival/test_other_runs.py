@@ -90,10 +90,12 @@ def test_a_run_says_that_the_one_with_its_device_is_suspended(project):
     assert any("is timing on" in line for line in second.stderr)
     first.send_signal(signal.SIGSTOP)
     assert any("while it is suspended" in line for line in second.stderr)
+    check = project.start("check", project.study)
+    assert any("while it is suspended" in line for line in check.stderr)
     first.send_signal(signal.SIGCONT)
     wait_until(lambda: "is timing on" in notices_of(project, other))
     project.write("go", "")
-    assert (first.wait(), second.wait()) == (0, 0)
+    assert (first.wait(), second.wait(), check.wait()) == (0, 0, 0)
 
 
 def test_runs_go_on_past_one_that_was_suspended_while_it_waited(project):

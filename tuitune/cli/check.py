@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from tuitune.cli.exits import Exit
-from tuitune.cli.output import say
+from tuitune.cli.output import remark, say
 from tuitune.engine.finals.rounds import budget_s
 from tuitune.engine.sweep.proposer import choose_search
 from tuitune.engine.trial import Trial, try_candidate
@@ -17,6 +17,7 @@ from tuitune.store.run_directory import RunSettings, require_utf8
 from tuitune.study.document import load_study
 from tuitune.study.plan import Plan
 from tuitune.study.space.points import Size, Space
+from tuitune.trees import remove_tree
 
 MAX_WORKLOADS_TRIED = 4
 
@@ -70,8 +71,11 @@ def _try_workload(plan: Plan, index: int) -> Trial:
     params = baseline or Grid(space, 0).ask()
     assert params is not None, "a plan's spaces are not empty"
     say(f"  {'The baseline' if baseline else 'With no baseline, the first candidate'}: {format_point(params)}")
-    with tempfile.TemporaryDirectory(prefix="tuitune-check-") as folder:
-        trial = try_candidate(plan, 0, params, space.workload, Path(folder))
+    folder = Path(tempfile.mkdtemp(prefix="tuitune-check-"))
+    try:
+        trial = try_candidate(plan, 0, params, space.workload, folder, remark)
+    finally:
+        remove_tree(folder)
     say(f"  {outcome_in_words(trial)}")
     return trial
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tuitune.cli.check import outcome_in_words
 from tuitune.cli.exits import Exit
-from tuitune.cli.output import say
+from tuitune.cli.output import remark, say
 from tuitune.cli.steering import open_run
 from tuitune.engine.inputs import location
 from tuitune.engine.trial import try_candidate
@@ -28,7 +28,7 @@ def reproduce(path: Path, written_id: str) -> Exit:
     say(f"#{row}: {format_point({**workload, **params})}")
     # Kept, since the commands below need it.
     folder = Path(tempfile.mkdtemp(prefix="tuitune-repro-"))
-    trial = try_candidate(plan, row, params, workload, folder, table.facts.timeouts_s.get(row))
+    trial = try_candidate(plan, row, params, workload, folder, remark, table.facts.timeouts_s.get(row))
     for result, log in ((trial.built, "compile.log"), (trial.measured, "finals.log")):
         if result is not None:
             output = trial.directory / log

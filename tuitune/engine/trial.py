@@ -4,6 +4,7 @@ import asyncio
 import os
 import shlex
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from tuitune.engine.local.compile_slot import CompileSlot
 from tuitune.engine.local.host import Host
 from tuitune.engine.local.pool import cores_for
 from tuitune.model.candidate import Params, Purpose, Status, Workload
+from tuitune.model.notices import NoticeKind, Topic
 from tuitune.store.run_directory import RunSettings
 from tuitune.study.plan import Plan
 from tuitune.workers.child.messages import encode
@@ -38,21 +40,34 @@ class Trial:
 
 
 def try_candidate(
-    plan: Plan, row: int, params: Params, workload: Workload, work_dir: Path, timeout_s: float | None = None
+    plan: Plan,
+    row: int,
+    params: Params,
+    workload: Workload,
+    work_dir: Path,
+    on_wait: Callable[[str], None],
+    timeout_s: float | None = None,
 ) -> Trial:
-    """Always compiles. Raises RunError if the toolchain or the harness cannot start."""
+    """Always compiles. `on_wait` hears who has the device. Raises RunError if a worker cannot start."""
     recipe = replace(recipe_for(plan, {}), cacheable=False)
     study = plan.study
     job = Job(task=Task.BUILD, recipe=recipe, id=row, params=params, workload=workload, folder=str(row), timeout_s=0)
     job = replace(job, recorded=plan.recorded(workload, params))
     build = replace(job, timeout_s=timeout_s or study.compile.timeout_s)
     measure = replace(job, task=Task.MEASURE, timeout_s=timeout_s or study.benchmark.timeout_s, purpose=Purpose.FINALS)
-    return asyncio.run(_try(plan, build, replace(measure, rechecks=True), work_dir))
+    return asyncio.run(_try(plan, build, replace(measure, rechecks=True), work_dir, on_wait))
 
 
-async def _try(plan: Plan, build: Job, measure: Job, work_dir: Path) -> Trial:
+async def _try(plan: Plan, build: Job, measure: Job, work_dir: Path, on_wait: Callable[[str], None]) -> Trial:
+    told = {""}
+
+    def tell(topic: Topic, text: str) -> None:
+        if topic.kind is NoticeKind.WAITING and text not in told:
+            told.add(text)
+            on_wait(text)
+
     cores, recipe = cores_for(plan, RunSettings()), build.recipe
-    host = Host(work_dir, cores, f"a single candidate of {plan.name} (pid {os.getpid()})", lambda topic, text: None)
+    host = Host(work_dir, cores, f"a single candidate of {plan.name} (pid {os.getpid()})", tell)
     device = next(iter(cores.devices))
     compiler, bench = CompileSlot(host, "c1"), BenchmarkSlot(host, device)
     trial = Trial(work_dir / build.folder, compile_jobs=plan.study.compile.jobs or cores.compile_jobs)
