@@ -15,8 +15,13 @@ def attempts(project):
     return [row["attempt"] for row in project.candidates()]
 
 
+def attempts_started(project):
+    """Without the leader's recheck, which falls to whichever row is ahead."""
+    return [event for event in project.events("started") if "purpose" not in event]
+
+
 def times_measured(project):
-    started = [event["id"] for event in project.events("started") if event["lane"] == "benchmark"]
+    started = [event["id"] for event in attempts_started(project) if event["lane"] == "benchmark"]
     return [started.count(row["id"]) for row in project.candidates()]
 
 
@@ -42,7 +47,7 @@ def test_an_edit_to_a_header_outdates_all_and_unchanged_binaries_keep_their_resu
     assert times_measured(project) == [1, 1, 2]
     assert after[0]["time_s"] == before[0]["time_s"]
     assert "inc/fix.h changed: earlier rows are stale" in str(project.events("noticed"))
-    assert [event["id"] for event in project.events("started")][-5] == 1, "what the user asked for goes first"
+    assert [event["id"] for event in attempts_started(project)][-5] == 1, "what the user asked for goes first"
 
 
 def test_an_edit_to_the_harness_measures_all_again(project):

@@ -9,7 +9,7 @@ import pytest
 
 from tests.measuring.studies import DOUBLING, harness, study, summaries
 from tuitune.backends.c.loop import native_loop
-from tuitune.workers.child.machine_code import runs_here
+from tuitune.workers.child.native.machine_code import runs_here
 
 pytestmark = pytest.mark.skipif(not runs_here(), reason="needs x86-64")
 

@@ -6,7 +6,7 @@ import ctypes
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tuitune.workers.child.machine_code import INTEGER_ARGUMENTS, VECTOR_ARGUMENTS
+from tuitune.workers.child.native.machine_code import INTEGER_ARGUMENTS, VECTOR_ARGUMENTS
 
 WORD_BYTES = 8
 # A larger structure is passed, and returned, in memory.

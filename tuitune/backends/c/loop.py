@@ -23,8 +23,8 @@ import numpy as np
 
 from tuitune.backends.c.convention import Placed, Word, place
 from tuitune.workers.child.backend import Memory, Timer
-from tuitune.workers.child.eviction import flush_routine, lines_of
-from tuitune.workers.child.machine_code import INTEGER_ARGUMENTS, Assembly, Register, Routine, runs_here
+from tuitune.workers.child.native.eviction import flush_routine, lines_of
+from tuitune.workers.child.native.machine_code import INTEGER_ARGUMENTS, Assembly, Register, Routine, runs_here
 
 # The ring has to fit in the first cache, beside what the kernel only reads.
 MAX_RING_BYTES = 1 << 14

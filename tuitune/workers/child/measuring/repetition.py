@@ -9,10 +9,10 @@ import numpy as np
 
 from tuitune.workers.child.backend import Kernel, Memory, Timer
 from tuitune.workers.child.channel import board
-from tuitune.workers.child.eviction import evict
 from tuitune.workers.child.measuring.buffers import Region
 from tuitune.workers.child.measuring.loaded import Loaded
 from tuitune.workers.child.measuring.timing import Sampling
+from tuitune.workers.child.native.eviction import evict
 
 # Beside a call this long, restoring disturbs nothing, and costs less than a call to learn that it is needless.
 SLOW_CALL_S = 0.02

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tuitune.workers.child.backend import Memory
-from tuitune.workers.child.machine_code import Assembly, Register, Routine, runs_here
+from tuitune.workers.child.native.machine_code import Assembly, Register, Routine, runs_here
 
 LINE_BYTES = 64
 # For a machine that does not say.

@@ -1,0 +1,1 @@
+"""Machine code of our own: for the timing loop, and for flushing the caches."""
