@@ -75,7 +75,7 @@ int main(int argc, char **argv) {
 NAMES = ("dot product, in order", "dot product, 16 lanes", "y = a * b", "y += a * b")
 SCALAR_DOT, VECTOR_DOT = (0, 64), (1, 64)
 POINTS = [VECTOR_DOT, SCALAR_DOT, (2, 128), (3, 128), (2, 2048), (3, 2048), (2, 32768), (3, 32768)]
-POINTS += [(0, size) for size in (1024, 16384, 262144, 3145728)]
+POINTS += [(0, size) for size in (1024, 16384, 262144, 8388608)]
 MAX_ERROR_SHARE, MAX_ERROR_S = 0.1, 1e-9
 
 
