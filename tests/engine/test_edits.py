@@ -175,16 +175,24 @@ def test_another_program_behind_a_benchmarks_name_measures_again(project):
     assert [row["time_s"] for row in project.candidates()] == [11, 12, 13]
 
 
-def test_a_file_that_the_benchmark_names_and_itself_writes_is_no_input(project):
-    project.write("last", "")
-    command_study(project, f"date +%N | tee {{study_dir}}/last >&2; {TIMED}", extra="")
+def test_a_variable_that_the_benchmark_names_measures_again_and_another_does_not(project):
+    command_study(project, reports("time_s", "$(( SIZE * {X} ))"))
+    project.env["SIZE"] = "1"
     project.run()
-    assert (project.verdict()["kind"], attempts(project)) == ("winner", [1, 1, 1])
+    project.env["UNRELATED"] = "1"
+    project.tuitune("resume", project.out)
+    assert attempts(project) == [1, 1, 1]
+    project.env["SIZE"] = "10"
+    project.tuitune("resume", project.out)
+    assert [row["time_s"] for row in project.candidates()] == [10, 20, 30]
 
 
-def test_a_file_that_the_build_reads_and_itself_writes_is_no_input(project):
-    project.write("count", "0")
-    build = "n=$(cat {study_dir}/count); echo $((n + 1)) > {study_dir}/count; echo {X} > {artifact}"
-    command_study(project, TIMED, compile=build, inputs=["count"], extra="[compile]\njobs = 1\n")
+@pytest.mark.parametrize("name", ["local.py", "local/__init__.py"])
+def test_a_module_that_appears_where_one_was_looked_for_measures_again(project, name):
+    project.write("k.py", "try:\n    from local import D\nexcept ImportError:\n    D = 1\ndef f(X): return 1 / D\n")
+    project.write(
+        "study.toml", f'backend = "python"\nspace.X = [1]\n[python]\nsource = "k.py"\nfunction = "f"\n{NO_FINALS}'
+    )
     project.run()
-    assert project.verdict()["kind"] == "winner"
+    project.write(name, "D = 0")
+    project.tuitune("resume", project.out, status=1)

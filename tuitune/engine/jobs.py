@@ -18,7 +18,7 @@ from tuitune.model.inputs import CHANGED
 from tuitune.store.run_directory import attempt_folder
 from tuitune.workers.jobs import Job, Result, Task
 
-# A file that a job has itself written this many times in a row is its output. Fewer could be a script's edit.
+# A file that a job has itself written this many times in a row is known to be written by jobs. Fewer could be an edit.
 OWN_WRITES = 3
 # After so many disturbed tries, a measurement is traced to see whether it writes the file itself.
 TRACE_AFTER_TRIES = 2
@@ -123,11 +123,10 @@ class Jobs:
             traced = lane is self._benchmark and bool(changed) and tries >= TRACE_AFTER_TRIES
             result, slot = await lane.run(replace(job, traced=traced), urgency, slot_name)
             self._inputs.note_toolchain(slot.host, result.toolchain)
-            self._inputs.note_created(lane.name, result)
             written = [name for name in result.wrote if result.read.get(name) == CHANGED]
             own_writes = collections.Counter({name: own_writes[name] + 1 for name in written})
-            self._inputs.add_outputs(lane.name, [name for name in written if traced or own_writes[name] >= OWN_WRITES])
-            if changed := self._changed_inputs(lane, result):
+            shown = [name for name in written if traced or own_writes[name] >= OWN_WRITES]
+            if changed := self._inputs.outputs.take(lane.name, result, self._revision, shown):
                 ever_changed |= dict.fromkeys(changed)
                 await asyncio.sleep(SETTLE_S)
             elif not traced:
@@ -136,7 +135,3 @@ class Jobs:
             f"{', '.join(list(ever_changed)[:3])} keeps changing while jobs read it, so no result can be trusted. "
             "If one of the study's commands writes it, have that write in the candidate's own folder."
         )
-
-    def _changed_inputs(self, lane: Lane, result: Result) -> list[str]:
-        changed = [name for name, digest in result.read.items() if digest == CHANGED]
-        return [name for name in changed if not self._inputs.is_output(lane.name, name, self._revision)]

@@ -20,6 +20,8 @@ class Recorder:
         self.table.now = clock
         # Reading a long journal takes a while, and the writer cuts off what it has not seen.
         run.lock.require_kept()
+        # When the run's last runner was last heard of.
+        self.found_as_of = self.table.facts.last_at
         self._writer = JournalWriter(run.journal, whole_bytes)
         self._synced_bytes = whole_bytes
 

@@ -76,6 +76,8 @@ class Runner:
         finally:
             await self._shut_down()
             with contextlib.suppress(*([RunError, OSError] if problem else [])):
+                if self._stages:
+                    self._inputs.outputs.record_as_left(self._stages.revision.plan.directory)
                 ended = events.StateChanged(state, self._recorder.now(), error=problem, compiled=self._has_compiled)
                 self._recorder.record(ended)
                 self._recorder.sync()
@@ -119,6 +121,7 @@ class Runner:
             await asyncio.to_thread(self._recorder.sync)
 
     async def _control(self) -> None:
+        self._inputs.name_changes(self._inputs.outputs.look_for_edits(self._first_plan.directory))
         self._commit(await self._reloader.first(self._first_plan))
         await self._take_commands()
         await self._pool.open(self._slots)
@@ -147,14 +150,21 @@ class Runner:
             if self._settings.compile_only:
                 return
             are_decided = await self._present.hold_finals()
-            if not await self._take_edits() and are_decided and await self._present.conclude():
+            if not await self._take_edits() and are_decided and await self._conclude():
                 return
         raise RunError(f"the study's inputs changed during the sweep {MAX_PASSES} times in a row.")
+
+    async def _conclude(self) -> bool:
+        is_done, revision = await self._present.conclude(), self._present.revision
+        if revision.plan.study.select.finalize:
+            self._inputs.outputs.add_created("benchmark", await self._reloader.newly_matched(revision))
+        return is_done
 
     async def _take_edits(self) -> bool:
         """Between two stages. Returns whether the run has to go back to its sweep."""
         async with self._reloading:
             present, table = self._present.revision, self._table
+            self._inputs.outputs.note_appeared(await self._reloader.newly_matched(present))
             try:
                 reload = await self._reloader.if_changed(present)
                 self._recorder.notice(notices.STUDY)
@@ -225,6 +235,7 @@ class Runner:
                 self._recorder.notice(notices.STUDY, f"Nothing was re-run: {error}")
                 return
             self._recorder.notice(notices.STUDY)
+            self._inputs.outputs.note_command()
             restarts = self._work is not None and (reload is not None or not self._present.is_sweeping)
             if restarts or reload:
                 await cancel_all([*filter(None, [self._work]), *(self._present.dispatcher.close() if reload else ())])

@@ -82,10 +82,17 @@ class InputsUsed(BaseEvent):
 
 
 class OutputsFound(BaseEvent):
-    """The lane's own jobs write these files."""
+    """What the lane's own jobs write."""
 
     lane: Lane
-    files: list[str]
+    # They read these and then change them, so no version of one is an input of theirs.
+    rewritten: list[str] = []
+    # They made these, which are no inputs just because a glob of the study's matches them.
+    created: list[str] = []
+    # The digests of such files as a runner left them.
+    left: dict[str, str] = {}
+    # Someone has edited one since. What that does to the jobs is unknown, so all the lane's results are stale.
+    was_edited: bool = False
 
 
 class MadeFrom(msgspec.Struct, frozen=True, array_like=True, gc=False):

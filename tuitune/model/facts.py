@@ -32,6 +32,8 @@ class Facts(msgspec.Struct):
     # Every name that the study has ever given a derived metric.
     derived_names: set[str] = set()
     result_count: int = 0
+    # Where the journal holds the latest `Outdated`.
+    outdated_offset: int = 0
     environment: dict[str, str] = {}
     state: RunState = "finished"
     runner_pid: int | None = None

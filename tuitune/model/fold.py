@@ -16,6 +16,8 @@ def apply_event(table: Table, event: events.Event, offset: int = MISSING) -> Non
     table.version += 1
     if isinstance(event, events.Ended):
         _ended(table, event, offset)
+    elif isinstance(event, events.Outdated):
+        _outdated(table, offset)
     elif fold := _FOLDS.get(type(event)):
         fold(table, event)
 
@@ -101,7 +103,8 @@ def _queued(table: Table, event: events.Queued) -> None:
     table.facts.reopened.update(table.workload[rows].tolist() if table.facts.outcomes else ())
 
 
-def _outdated(table: Table, event: events.Outdated) -> None:
+def _outdated(table: Table, offset: int) -> None:
+    table.facts.outdated_offset = offset
     table.stale[: table.size] |= ~table.having(UNDER_WAY) & (table.made_from.codes[: table.size] == MISSING)
     table.facts.reopened.update(table.facts.outcomes)
     table.facts.probes.clear()
@@ -199,7 +202,6 @@ _FOLDS: dict[type, Callable[[Table, Any], object]] = {
     events.Described: _described,
     events.Proposed: _proposed,
     events.Queued: _queued,
-    events.Outdated: _outdated,
     events.Started: _started,
     events.Compiled: _compiled,
     events.StateChanged: _state_changed,

@@ -15,8 +15,11 @@ class Provenance(msgspec.Struct):
     files: dict[str, str] = {}
     settings: dict[str, str] = {}
     toolchains: list[str] = []
-    # Files that a lane's own jobs write, and which so are no inputs of theirs.
-    outputs: dict[Lane, set[str]] = msgspec.field(default_factory=lambda: {"compile": set(), "benchmark": set()})
+    # As `OutputsFound` has them.
+    rewritten: dict[Lane, set[str]] = msgspec.field(default_factory=lambda: {"compile": set(), "benchmark": set()})
+    created: set[str] = set()
+    left: dict[Lane, dict[str, str]] = {}
+    output_edits: dict[Lane, int] = {}
     # Every set of inputs that a result names, by its id, and the ids of those that are today's.
     used: dict[str, events.InputsUsed] = {}
     current: set[str] = set()
@@ -45,12 +48,19 @@ class Provenance(msgspec.Struct):
 
     def add_outputs(self, found: events.OutputsFound) -> bool:
         """As `change`."""
-        self.outputs[found.lane].update(found.files)
-        return any(name in self.files for name in found.files) and self.change(events.InputsChanged())
+        self.rewritten[found.lane].update(found.rewritten)
+        self.created.update(found.created)
+        self.left.setdefault(found.lane, {}).update(found.left)
+        if found.was_edited:
+            self.output_edits[found.lane] = self.output_edits.get(found.lane, 0) + 1
+        return bool(found.rewritten) and self.change(events.InputsChanged())
+
+    def outputs(self) -> set[str]:
+        return self.created | self.rewritten["compile"] | self.rewritten["benchmark"]
 
     def own_files(self) -> dict[str, str]:
         """Those of today's that are the study's, and not the system's or a job's."""
-        outputs = self.outputs["compile"] | self.outputs["benchmark"]
+        outputs = self.outputs()
         present = {name: digest for name, digest in self.files.items() if digest != ABSENT and name not in outputs}
         return {name: digest for name, digest in present.items() if not name.startswith("/") and "*" not in name}
 
@@ -59,9 +69,9 @@ class Provenance(msgspec.Struct):
         return {name: digest for used in sets for name, digest in used.files.items()}
 
     def _is_current(self, used: events.InputsUsed) -> bool:
-        outputs = self.outputs[used.lane]
+        rewritten = self.rewritten[used.lane]
         return (
             used.settings.items() <= self.settings.items()
             and used.toolchain in ("", *self.toolchains)
-            and all(self.files.get(name) == digest or name in outputs for name, digest in used.files.items())
+            and all(self.files.get(name) == digest or name in rewritten for name, digest in used.files.items())
         )

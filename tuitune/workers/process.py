@@ -215,6 +215,9 @@ class Worker:
                 tick.cancel()
             match message:
                 case None:
+                    if self._paused_s and self._paused_at is None and self.pid:
+                        # A process that was being forked through a whole pause gets its SIGSTOP, and not its SIGCONT.
+                        signal_group(self.pid, signal.SIGCONT)
                     if memory_mb and self._memory_mb() > memory_mb:
                         return OverMemory(memory_mb)
                 case TimingWanted() | TimingEnded():

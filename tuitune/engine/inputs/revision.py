@@ -8,6 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from tuitune.engine.variables import heeded_by_a_measurement
 from tuitune.model.candidate import Lane, Workload
 from tuitune.store.hashing import hash_of
 from tuitune.store.secret import secret_digest
@@ -34,11 +35,16 @@ class Revision:
     settings: dict[str, str]
 
     @classmethod
-    def of(cls, plan: Plan, recipe: Recipe, earlier_workloads: list[Workload]) -> "Revision":
+    def of(
+        cls, plan: Plan, recipe: Recipe, earlier_workloads: list[Workload], output_edits: dict[Lane, int]
+    ) -> "Revision":
         own = plan.study.workloads
         workloads = earlier_workloads + [workload for workload in own if workload not in earlier_workloads]
         index_of = {_identity(workload): index for index, workload in enumerate(workloads)}
-        return cls(plan, recipe, workloads, [index_of[_identity(each)] for each in own], _settings_of(plan, recipe))
+        settings = _settings_of(plan, recipe)
+        for lane, count in output_edits.items():
+            settings[lane] = hash_of(settings[lane], count)
+        return cls(plan, recipe, workloads, [index_of[_identity(each)] for each in own], settings)
 
     @property
     def study_name(self) -> str:
@@ -57,9 +63,11 @@ def _settings_of(plan: Plan, recipe: Recipe) -> dict[str, str]:
     study, options = plan.study, chosen_options(plan.backend.options)
     lanes = study.compile, study.benchmark
     # A variable's value may be a secret.
-    compiling, measuring = ((lane.python, lane.env and secret_digest(lane.env)) for lane in lanes)
+    compiling, measuring = ([lane.python, secret_digest(lane.env) if lane.env else None] for lane in lanes)
     method = MEASURING_VERSION, recipe.sampling, recipe.check_keys, recipe.device_env, recipe.harness
     measure_options = {key: value for key, value in options.items() if key not in plan.backend.build_options}
+    if inherited := heeded_by_a_measurement(str(measure_options)):
+        measuring.append(secret_digest(inherited))
     if plan.backend.external:
         measure_options["programs"] = _programs_named(str(measure_options), recipe.benchmark.env.get("PATH"))
     return {

@@ -1,27 +1,30 @@
 """Recording what each job read, and what the study's inputs are today."""
 
-from collections.abc import Iterable
+import itertools
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
+from tuitune.engine.inputs.outputs import Outputs
 from tuitune.engine.inputs.revision import LIMITS, NEEDS_TIME, Revision
 from tuitune.engine.inputs.study_copy import StudyCopy
 from tuitune.engine.recorder import Recorder
 from tuitune.model import notices
-from tuitune.model.candidate import UNDER_WAY, Lane, Status
+from tuitune.model.candidate import Lane, Status
 from tuitune.model.columns import MISSING, Mask
 from tuitune.model.conclusions import retired_rows
-from tuitune.model.events import InputsChanged, InputsUsed, Outdated, OutputsFound
+from tuitune.model.events import InputsChanged, InputsUsed, Outdated
 from tuitune.model.table import Table
 from tuitune.store.hashing import hash_of, hash_source
+from tuitune.store.run_directory import RunDirectory
 from tuitune.workers.jobs import Result
 
 # A larger file that the study does not name is data or a tool, and is followed without being copied.
 MAX_FOUND_BYTES = 1 << 22
 MAX_NAMES_SAID = 5
 _ID_CHARS = 12
+_FOLDERS_ASKED = 64
 
 
 def is_source(name: str, directory: Path) -> bool:
@@ -39,16 +42,25 @@ def is_source(name: str, directory: Path) -> bool:
 
 
 def without_provenance(table: Table) -> Mask:
-    """The results of format 1 that still count."""
+    """The rows whose latest result is of format 1, and has not been outdated."""
     unknown: Mask = table.made_from.codes[: table.size] == MISSING
     stale: Mask = table.column("stale")
-    return unknown & ~table.having(UNDER_WAY) & ~stale & ~retired_rows(table)
+    has_result: Mask = table.column("offset") != MISSING
+    return unknown & has_result & ~stale & ~retired_rows(table)
+
+
+def saved_since(at: float, names: list[str], directory: Path, run: RunDirectory) -> list[str]:
+    """A study that was copied with its run has new dates, and so have the candidates' folders."""
+    folders = [each.stat().st_mtime for each in itertools.islice(run.candidates.glob("*"), _FOLDERS_ASKED)]
+    since = max(at, min(folders, default=0.0))
+    return [name for name in names if (directory / name).exists() and (directory / name).stat().st_mtime > since]
 
 
 class InputTracker:
     def __init__(self, recorder: Recorder, copy: StudyCopy) -> None:
         self._recorder = recorder
         self._copy = copy
+        self.outputs = Outputs(recorder)
         self._today = recorder.table.facts.provenance
         self._toolchains: dict[str, str] = {}
         self._last: dict[Lane, tuple[InputsUsed, tuple[str, ...]]] = {}
@@ -71,31 +83,19 @@ class InputTracker:
     def _record_job(self, seen: InputsUsed, revision: Revision) -> tuple[str, ...]:
         today, directory, lane = self._today, revision.plan.directory, seen.lane
         files = {name: today.files[name] for name in revision.declared(lane)} | seen.files
-        files = {name: digest for name, digest in files.items() if not self.is_output(lane, name, revision)}
+        files = {name: digest for name, digest in files.items() if not self.outputs.excludes(lane, name, revision)}
         differing = [name for name, digest in files.items() if today.files.get(name) != digest]
         known = {name: hash_source(str(directory / name)) for name in differing if name in today.files}
         self.change({name: digest for name, digest in known.items() if digest != today.files[name]})
         declared = revision.recipe.files
-        self._copy.add(revision.plan, [name for name in differing if name in declared or is_source(name, directory)])
+        sources = [name for name in differing if name in declared or is_source(name, directory)]
+        self._copy.add(revision.plan, sources)
+        if lane == "compile" and (new := [name for name in sources if name not in today.files]):
+            self._outdate_unknown_if_newer(new, directory)
         # The system's files are many, and the same for most candidates, so they are recorded apart.
         outside = {name: files.pop(name) for name in list(files) if name.startswith("/")}
         sets = [replace(seen, files=files)] + [InputsUsed("", lane, outside)] * bool(outside)
         return tuple(map(self._record, sets))
-
-    def is_output(self, lane: Lane, name: str, revision: Revision) -> bool:
-        """What a build writes is still an input of a benchmark that names it, but not of one that only matches it."""
-        outputs = self._today.outputs
-        return name in outputs[lane] or (name in outputs["compile"] and name in revision.declared(lane))
-
-    def add_outputs(self, lane: Lane, names: Iterable[str]) -> None:
-        if new := sorted(set(names) - self._today.outputs[lane]):
-            self._recorder.record(OutputsFound(lane, new))
-
-    def note_created(self, lane: Lane, result: Result) -> None:
-        """What a job leaves in the study's folder, and no result has read, must not look like an edit later."""
-        known = self._today.files
-        inside = [name for name in result.wrote if not name.startswith("/")]
-        self.add_outputs(lane, [name for name in inside if name not in known and name not in result.read])
 
     def note_toolchain(self, host: str, toolchain: str) -> None:
         if toolchain and self._toolchains.get(host) != toolchain:
@@ -109,8 +109,10 @@ class InputTracker:
         today = self._today
         settings = None if settings == today.settings else settings
         names = sorted(name for name in files if name in today.files)
-        if settings and any(today.settings.get(lane, settings[lane]) != settings[lane] for lane in today.outputs):
-            names.append(study_name)
+        if settings and any(today.settings.get(lane, settings[lane]) != settings[lane] for lane in today.rewritten):
+            # The settings also cover which files the study's globs match, and edits to what jobs write.
+            new = [name for name, digest in files.items() if name not in today.files and digest]
+            names += new or [study_name]
         if files or settings:
             self._apply(InputsChanged(files, settings), names)
 
@@ -118,7 +120,18 @@ class InputTracker:
         """A result that does not say what it was made from may depend on anything."""
         if names and without_provenance(self._recorder.table).any():
             self._recorder.record(Outdated(names))
+        self.name_changes(names)
+
+    def name_changes(self, names: list[str]) -> None:
+        """For the notice about stale rows."""
         self._changed_names |= dict.fromkeys(names)
+
+    def _outdate_unknown_if_newer(self, names: list[str], directory: Path) -> None:
+        """A build has read files that format 1 did not follow, so only their dates tell whether they were edited."""
+        table = self._recorder.table
+        if len(rows := np.flatnonzero(without_provenance(table))):
+            made_at = self._recorder.result_of(int(rows[table.offset[rows].argmax()])).at
+            self.outdate_unknown(saved_since(made_at, names, directory, self._recorder.run))
 
     def say_what_is_stale(self) -> None:
         table = self._recorder.table

@@ -1,12 +1,12 @@
 """The compiler on this host and the variables that it runs under, as digests that give no value away."""
 
-import fnmatch
 import functools
 import os
 import re
 import sys
 from collections.abc import Iterator
 
+from tuitune.engine.variables import OF_A_SESSION, REPLACED
 from tuitune.model import plugins
 from tuitune.store.bundle import content_of
 from tuitune.store.cache import Manifest, path_of
@@ -14,18 +14,6 @@ from tuitune.store.secret import secret_digest
 from tuitune.workers.child.backend import Backend
 from tuitune.workers.jobs import Recipe
 
-# A worker or its shell sets these anew.
-_REPLACED = frozenset({"TMPDIR", "PWD", "OLDPWD", "SHLVL", "_"})
-# These tell one login, terminal or batch job from the next.
-_SESSION_PATTERNS = """
-    SSH_* TMUX* STY WINDOW ZELLIJ* TERM TERM_* TERMCAP TERMINAL_* COLORTERM COLORFGBG COLUMNS LINES LS_COLORS NO_COLOR
-    DISPLAY WAYLAND_DISPLAY WINDOWID XAUTHORITY DBUS_* DESKTOP_* SESSION_MANAGER GNOME_* KONSOLE_* VTE_* KITTY_*
-    ALACRITTY_* WEZTERM_* ITERM_* LC_TERMINAL* WT_* WSL_INTEROP VSCODE_* GIT_ASKPASS BROWSER GPG_TTY GPG_AGENT_INFO
-    KRB5CCNAME MOTD_SHOWN MAIL HOSTNAME PS1 PROMPT_COMMAND HIST* STARSHIP_* ATUIN_* DIRENV_* JPY_* XDG_*
-    INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID MEMORY_PRESSURE_* SUDO_* SLURM* SRUN_* PMI* PBS_* LSB_* DASK_*
-    GITHUB_* RUNNER_* ACTIONS_* CI_* BUILDKITE* PYTEST_* TUITUNE_* *_VISIBLE_DEVICES GPU_DEVICE_ORDINAL
-"""
-_OF_A_SESSION = re.compile("|".join(map(fnmatch.translate, _SESSION_PATTERNS.split())))
 # The loader and the worker read these, and are in no list of files.
 _ALWAYS_HEEDED = ("LD_", "GLIBC_", "PATH")
 _NAME_BYTES = frozenset(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_")
@@ -41,7 +29,7 @@ class Toolchain:
         self.backend: type[Backend] = plugins.load("backends", recipe.backend)
         self._options = repr(recipe.options)
         lane = recipe.compile
-        inherited = {name: value for name, value in os.environ.items() if name not in _REPLACED and name.isprintable()}
+        inherited = {name: value for name, value in os.environ.items() if name not in REPLACED and name.isprintable()}
         self.variables = {name: secret_digest(name, os.fsencode(value)) for name, value in inherited.items()}
         # Another environment has its own SDK, perhaps under the same version.
         python = lane.python or (sys.prefix if self.backend.variables is None else None)
@@ -62,7 +50,7 @@ class Toolchain:
 
     def _is_lasting(self, name: str) -> bool:
         is_named = re.search(rf"\$\{{?{re.escape(name)}\b", self._options)
-        return name not in self.recipe.compile.env and bool(is_named or not _OF_A_SESSION.match(name))
+        return name not in self.recipe.compile.env and bool(is_named or not OF_A_SESSION.match(name))
 
     def _may_heed(self, name: str, read: dict[str, str]) -> bool:
         heeded = self.backend.variables

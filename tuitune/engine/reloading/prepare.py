@@ -71,18 +71,26 @@ class Reloader:
             return await asyncio.to_thread(self._prepare, present.plan, present, known)
         return None
 
+    async def newly_matched(self, present: Revision) -> list[str]:
+        """The files that the study's globs now match, and did not."""
+        now = await asyncio.to_thread(_declared_now, present, self._recorder.table.facts.provenance.outputs())
+        return sorted({name for names in now or () for name in names} - present.recipe.files.keys())
+
     def _known(self) -> _Known:
         table = self._recorder.table
         today = table.facts.provenance
-        outputs = frozenset(today.outputs["compile"] | today.outputs["benchmark"])
-        still_read = {name for used in today.used.values() for name in used.files.keys() - today.outputs[used.lane]}
+        outputs = frozenset(today.outputs())
+        still_read = {name for used in today.used.values() for name in used.files.keys() - today.rewritten[used.lane]}
         files = {name: digest for name, digest in today.files.items() if name in still_read or name not in outputs}
         return _Known(files, outputs, bool(table.column("stale").any()))
 
     def _if_changed(self, present: Revision, known: _Known) -> Reload | None:
         changed = _changed(present.plan, known.files)
         declared = {*present.declared("compile"), *present.declared("benchmark")}
-        is_same = declared.isdisjoint(changed) and _declares_the_same(present, known.outputs)
+        is_same = declared.isdisjoint(changed) and _declared_now(present, known.outputs) == (
+            present.declared("compile"),
+            present.declared("benchmark"),
+        )
         plan = location.load_plan(self._recorder.run, self._settings, present.plan if is_same else None)
         if plan is present.plan and not changed and not known.has_stale_rows:
             return None
@@ -90,13 +98,14 @@ class Reloader:
         return self._prepare(plan, present, known)
 
     def _prepare(self, plan: Plan, present: Revision | None, known: _Known) -> Reload:
+        table = self._recorder.table
         is_new = present is None or plan is not present.plan
         recipe = present.recipe if present and not is_new else recipe_for(plan, {}, known.outputs)
         declared = {*recipe.build_files, *recipe.measure_files}
         files = {name: hash_source(str(plan.directory / name)) for name in sorted({*known.files, *declared})}
         own = {name: files[name] for name in files if name in declared or is_source(name, plan.directory)}
         recipe = replace(recipe, files=own, revision=present.recipe.revision + 1 if present else 0)
-        revision = Revision.of(plan, recipe, self._recorder.table.workloads)
+        revision = Revision.of(plan, recipe, table.workloads, table.facts.provenance.output_edits)
         with mistakes_in(plan.label):
             in_space = self._rows_in_space(revision)
             proposer = Proposer(self._recorder, revision, self._settings, in_space)
@@ -126,12 +135,12 @@ def _changed(plan: Plan, files: dict[str, str]) -> list[str]:
     return [name for name, digest in files.items() if hash_source(str(plan.directory / name)) != digest]
 
 
-def _declares_the_same(present: Revision, outputs: Collection[str]) -> bool:
+def _declared_now(present: Revision, outputs: Collection[str]) -> tuple[list[str], list[str]] | None:
     """A glob may match other files than it did."""
     with contextlib.suppress(StudyError, OSError):
-        before, now = present.recipe, recipe_for(present.plan, {}, outputs)
-        return (before.build_files, before.measure_files) == (now.build_files, now.measure_files)
-    return False
+        recipe = recipe_for(present.plan, {}, outputs)
+        return recipe.build_files, recipe.measure_files
+    return None
 
 
 def _require_valid_python(plan: Plan, changed: list[str]) -> None:

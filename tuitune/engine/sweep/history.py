@@ -29,7 +29,11 @@ class History:
 
     def wrong_answer(self, row: int, key: int, knows_build: bool) -> Ended | None:
         """The first wrong result of the row's as it is today. `knows_build` is whether all that it read is known."""
-        return next((result for result in self._of_same(row, key, knows_build) if is_wrong_by_itself(result)), None)
+        same = self._of_same(row, key, knows_build)
+        if self._table.made_from[row] is None and self._table.offset[row] > self._table.facts.outdated_offset:
+            # It is of format 1, and no input is known to have changed since.
+            same.append(self._recorder.result_of(row))
+        return next(filter(is_wrong_by_itself, same), None)
 
     def output_digests(self, row: int, key: int, knows_build: bool) -> list[str]:
         """Those that it has given as it is today."""

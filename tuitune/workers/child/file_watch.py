@@ -29,6 +29,7 @@ _TICK_NS = 20 * 10**6
 _BYTECODE_MARGIN_NS = 2 * 10**9
 _EVENTS = frozenset({"open", "os.rename", "os.remove", "import", "ctypes.dlopen"})
 _NO_FOLDER_FD = -1
+_MODULE_ENDINGS = ".py", "/__init__.py"
 
 
 class _FileWatch:
@@ -93,6 +94,8 @@ class _FileWatch:
         return hook
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "import" and arguments[1] is None:
+            self._note_lookup(arguments[0])
         for use, given in _uses_in(event, arguments):
             try:
                 path = absolute(os.fsdecode(given))
@@ -104,6 +107,18 @@ class _FileWatch:
             is_new = (use, path) not in self._noted and self.places.is_users(path)
             if is_new and (use is Use.WRITTEN or self._is_asked_by_user()):
                 self._note(use, path)
+
+    def _note_lookup(self, module: str) -> None:
+        """A file that appears in one of the user's folders would be imported, in place of another or of none."""
+        frame: FrameType | None = sys._getframe()
+        while frame and frame.f_code.co_filename.startswith(("<frozen", __file__)):
+            frame = frame.f_back
+        if frame and self.is_users_code(frame.f_code.co_filename):
+            package, _, name = module.rpartition(".")
+            folders = getattr(sys.modules.get(package), "__path__", ()) if package else sys.path
+            for path in (absolute(f"{folder or '.'}/{name}{end}") for folder in folders for end in _MODULE_ENDINGS):
+                if self.places.is_users(path) and stamp_of(path) == NO_FILE:
+                    self._note(Use.READ, path)
 
     def _is_asked_by_user(self) -> bool:
         """Not by tuitune, nor by a library as it is imported. A thread is taken to work for the user."""

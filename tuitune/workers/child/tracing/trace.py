@@ -66,10 +66,14 @@ class Trace:
         self._answers_fd, their_answers_fd = os.pipe()
         self._fds = [their_orders_fd, self._orders_fd, self._answers_fd]
         worker = os.getpid()
+        # Linux hands a child the group's signals that came during its fork, but for those that are ignored.
+        # Unless SIGCONT is blocked, the tracer could so get a pause and never its end.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCONT])
         try:
             if (tracer := os.fork()) == 0:
                 become_tracer(worker, their_orders_fd, their_answers_fd)
         finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             os.close(their_answers_fd)
         self._tracers.add(tracer)
         prctl(PR_SET_PTRACER, tracer)
