@@ -23,6 +23,7 @@ from tuitune.backends import (
 )
 from tuitune.backends.command_output import TIME_UNITS_S, Output
 from tuitune.backends.inputs import matching_files
+from tuitune.backends.leftovers import MadeFiles, own_children, wait_for_background
 from tuitune.backends.named_files import NamedFiles
 from tuitune.backends.overrides import refuse_reported_overrides
 from tuitune.backends.programs import describe_program
@@ -178,6 +179,7 @@ class _Command(Kernel):
         self._prepare_command, self._command, self._candidate = prepare, benchmark, candidate
         self._study_dir, self._options, self._needs_time = backend.study_dir, backend.options, backend.needs_time
         self._named = NamedFiles(f"{prepare}\n{benchmark}", candidate.directory, self._study_dir)
+        self._made = MadeFiles(candidate.directory)
         candidate.dependencies = self._named.inputs()
         # In case it is killed.
         watch.declare(candidate)
@@ -186,13 +188,21 @@ class _Command(Kernel):
         self._candidate.dependencies = self._named.inputs()
         self._candidate.written += self._named.redirected_to()
 
+    def upload(self) -> None:
+        """Its folder is to a command what the arguments are to a kernel. With its output there, `make` does nothing."""
+        self._made.remove()
+
     def time(self, calls: int) -> float:
         taken_s = 0.0
         for _ in range(calls):
             self._prepare()
-            started = time.perf_counter()
-            finished = run_script(self._command, self._candidate.directory)
-            taken_s += time.perf_counter() - started
+            earlier = own_children()
+            with self._made.noted():
+                started = time.perf_counter()
+                finished = run_script(self._command, self._candidate.directory)
+                if finished.status == 0:
+                    wait_for_background(earlier)
+                taken_s += time.perf_counter() - started
             _checked(finished, self._options.wrong_pattern)
         return taken_s
 
@@ -211,7 +221,8 @@ class _Command(Kernel):
 
     def _run(self) -> Finished:
         self._prepare()
-        return run_script(self._command, self._candidate.directory)
+        with self._made.noted():
+            return run_script(self._command, self._candidate.directory)
 
     def _keep_output(self) -> None:
         finished = self._run_traced() if self._candidate.traced else self._run()

@@ -14,6 +14,7 @@ from time import perf_counter
 from typing import Any
 
 from tuitune.backends import Arguments, Backend, Built, Candidate, Kernel, UnavailableError
+from tuitune.backends.deferred import deferred_parts, finish
 from tuitune.backends.inputs import matching_files
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.cpu import cpu_identity
@@ -82,10 +83,18 @@ class PythonBackend(Backend):
 
 class _Function(Kernel):
     def __init__(self, bind: Callable[[Arguments], Callable[[], Any]], arguments: Arguments, device: str) -> None:
-        super().__init__(bind(arguments))
+        self._function = bind(arguments)
+        super().__init__(self._call_and_look, self._function)
         self._bind, self._device = bind, device
         # On an accelerator, a function may copy its arguments there on its first call, and keep them.
         self.uses_arguments = device.startswith("cpu")
+
+    def _call_and_look(self) -> Any:
+        returned = self._function()
+        if any(True for _ in deferred_parts(returned)):
+            # The check reads the result, and so has that work done. The timing must too.
+            self._timed = lambda: finish(self._function())
+        return returned
 
     def download(self) -> None:
         if gpu := _gpu_in_use():

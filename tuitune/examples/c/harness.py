@@ -4,7 +4,8 @@ import numpy as np
 def arguments(workload, rng):
     """The kernel's arguments, in order. Each candidate gets its own copy."""
     shape = (workload["N"], workload["N"])
-    return {"out": np.zeros(shape, np.float32), "in": rng.standard_normal(shape, np.float32)}
+    # NaN, so that a kernel cannot pass by counting on zeros.
+    return {"out": np.full(shape, np.nan, np.float32), "in": rng.standard_normal(shape, np.float32)}
 
 
 def reference(arguments):

@@ -19,7 +19,7 @@ def descendants(root: int) -> Iterator[int]:
     by_parent = None if _LISTS_CHILDREN else _processes_by(_PARENT)
     parents = [root]
     for parent in parents:
-        for child in _children(parent) if by_parent is None else by_parent[parent]:
+        for child in children_of(parent) if by_parent is None else by_parent[parent]:
             parents.append(child)
             yield child
 
@@ -65,7 +65,7 @@ class Frozen:
             signal_group(group, signal.SIGCONT)
 
 
-def _children(pid: int) -> list[int]:
+def children_of(pid: int) -> list[int]:
     """With bare descriptors, since this is done for each timing."""
     listed = b""
     with contextlib.suppress(OSError):

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import re
 import selectors
 import shlex
+import shutil
 import signal
 import subprocess
 from collections.abc import Sequence
@@ -39,6 +41,7 @@ _TRANSIENT = re.compile(
     r"temporarily unavailable|permission denied|input/output|timed out|connection|internal compiler|too large",
     re.IGNORECASE,
 )
+_PIPE_READER = re.compile(r"(?<![|>])\|(?!\|)[\s\\]*([^\s;&|)]*)")
 
 
 @dataclass
@@ -103,10 +106,27 @@ def run_tool(
 def run_script(script: str, cwd: Path) -> Finished:
     """A study's own command, in one shell that stops at the first line that fails."""
     board.command(script)
-    finished = run_program(["/bin/sh", "-e", "-c", script], cwd=cwd)
+    finished = run_program([*_shell_for(script), "-e", "-c", script], cwd=cwd)
     if re.search("[;\n]", script.strip()):
         finished.advice = "A command stops at its first failing line. Put `|| true` after one that may fail."
     return finished
+
+
+def _shell_for(script: str) -> list[str]:
+    """No one means `tee` to hide a failure. Other readers are left alone: `yes | head` fails by design."""
+    return _shell_with_pipefail() if set(_PIPE_READER.findall(script)) == {"tee"} else ["/bin/sh"]
+
+
+@functools.cache
+def _shell_with_pipefail() -> list[str]:
+    shells = [["/bin/sh"]]
+    if bash := shutil.which("bash"):
+        # For an older dash, and so with its ways: no start-up file, no brace expansion, and escapes in `echo`.
+        shells.append([bash, "-p", "+B", "-O", "xpg_echo", "-O", "inherit_errexit"])
+    for shell in shells:
+        if run_program([*shell, "-o", "pipefail", "-c", ":"], log_stderr=False).status == 0:
+            return [*shell, "-o", "pipefail"]
+    return ["/bin/sh"]
 
 
 def run_program(

@@ -18,6 +18,7 @@ from tuitune.workers.child.file_watch import watch
 from tuitune.workers.child.measuring import threads
 from tuitune.workers.child.measuring.buffers import Buffers
 from tuitune.workers.child.measuring.harness import Harness, Inputs
+from tuitune.workers.child.measuring.late_writes import refuse_late_writes
 from tuitune.workers.child.measuring.loaded import Loaded
 from tuitune.workers.child.measuring.repetition import SLOW_CALL_S, needs_restoring, time_calls, timer_for
 from tuitune.workers.child.measuring.second_inputs import (
@@ -63,7 +64,10 @@ class Measurement:
         second = self._second_inputs() if self.order.rechecks and self.harness.checks else None
         self._deadline = monotonic() + self.order.sampling_limit_s - board.allowance_s
         with self._loaded() as loaded:
+            others_cpu_s = threads.others_cpu_s() if self.order.rechecks else None
             done = self._check_and_time(loaded)
+            if others_cpu_s is not None and loaded.kernel.uses_arguments and threads.others_have_worked(others_cpu_s):
+                refuse_late_writes(loaded)
             if second:
                 load_again = functools.partial(self.backend.load, self.candidate)
                 try_second_inputs(loaded, second, self.candidate.workload, load_again)

@@ -48,6 +48,15 @@ def kept_serial() -> Iterator[None]:
         raise NeedsCoresError
 
 
+def others_cpu_s() -> float:
+    """How long the process's other threads have worked, those that have ended too."""
+    return time.process_time() - time.thread_time()
+
+
+def others_have_worked(since_cpu_s: float) -> bool:
+    return others_cpu_s() - since_cpu_s > MIN_WORK_S or _others_are_running()
+
+
 def let_pools_settle() -> None:
     deadline = time.monotonic() + MAX_SETTLING_S
     while _others_are_running() and time.monotonic() < deadline:

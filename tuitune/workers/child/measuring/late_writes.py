@@ -1,0 +1,36 @@
+"""Catching a kernel that returns while its threads still work. They may well be done before the check looks."""
+
+from __future__ import annotations
+
+import time
+
+import numpy as np
+
+from tuitune.workers.child.backend import WrongError
+from tuitune.workers.child.channel import board
+from tuitune.workers.child.measuring.loaded import Loaded
+
+# It is a race, which the threads win now and then.
+MAX_TRIES = 8
+BUDGET_S = 0.1
+# Work that takes longer to begin fails the check itself.
+WATCH_S = 0.002
+
+
+def refuse_late_writes(loaded: Loaded) -> None:
+    """Asked while the buffers hold what a call left in them."""
+    written = [region.memory for region in loaded.buffers.regions if region.has_changed()]
+    enough_at = time.monotonic() + BUDGET_S
+    for _ in range(MAX_TRIES):
+        with loaded.uncounted():
+            board.phase("during a call that shows whether it waits for its threads")
+            loaded.restore()
+            returned = loaded.call().returned
+            outputs = [*written, returned] if type(returned) is np.ndarray else written
+            # Unlike a copy, this keeps the interpreter's lock, so Python's threads get no further meanwhile.
+            on_return = [output.tobytes() for output in outputs]
+            time.sleep(WATCH_S)
+            if any(output.tobytes() != before for output, before in zip(outputs, on_return)):
+                raise WrongError("Its outputs changed after it had returned. It must wait for its threads")
+        if time.monotonic() > enough_at:
+            return
