@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tuitune.engine.finals.starved import starved_in_sweep
 from tuitune.engine.sweep.drift import drift_of
 from tuitune.model import race
 from tuitune.model.columns import Floats, Rows
@@ -40,6 +41,8 @@ def finalists_of(table: Table, workload: int, most: int) -> list[int]:
         # Unlike devices need not slow all candidates alike, so each sends its best. One with no link sends all leaders.
         own = rows[table.devices.codes[rows] == code]
         finalists += race.admit(own, loss[own], most if own[0] in apart else 1, drift)
+    starved = starved_in_sweep(table, rows)
+    finalists += starved[np.argsort(loss[starved], kind="stable")[:most]].tolist()
     baseline = racing_baseline(table, workload)
     return list(dict.fromkeys(finalists + ([] if baseline is None else [baseline])))
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from tuitune.engine.finals.admission import finalists_of, in_order_of_choice, racing_baseline, standing_outcome
 from tuitune.engine.finals.binaries import Binaries
 from tuitune.engine.finals.recheck import PostponedError, Recheck
+from tuitune.engine.finals.starved import Starvation
 from tuitune.engine.inputs.revision import Revision
 from tuitune.engine.jobs import Binary, Done, Jobs
 from tuitune.engine.recorder import Recorder
@@ -17,7 +18,7 @@ from tuitune.engine.sweep.metrics import Metrics
 from tuitune.engine.sweep.referee import Referee
 from tuitune.engine.sweep.results import Results
 from tuitune.engine.tasks import all_of
-from tuitune.model import race
+from tuitune.model import notices, race
 from tuitune.model.candidate import Purpose, Status
 from tuitune.model.conclusions import unresolved_mask
 from tuitune.model.events import Decided, RoundEnded
@@ -121,23 +122,31 @@ class Finals:
         binaries = {row: self.jobs.binary_of(row) for row in finalists}
         sweep = {row: float(table.objective()[row]) for row in in_order_of_choice(table, workload, finalists)}
         contest = race.Race(sweep, racing_baseline(table, workload), table.ranked_by, select.margin, self.seed)
-        deadline_s = self.elapsed_s() + self._budget_s
+        deadline_s, starvation = self.elapsed_s() + self._budget_s, Starvation()
         while not contest.is_settled and contest.rounds < select.rounds:
             if contest.rounds >= race.MIN_ROUNDS and self.elapsed_s() > deadline_s:
                 break
-            values = {row: await self._value_of(row, binaries[row], device) for row in contest.next_round()}
+            values = {row: await self._value_of(row, binaries[row], device, starvation) for row in contest.next_round()}
             if None in values.values():
                 return None
             contest.record({row: value for row, value in values.items() if value is not None})
             self.recorder.record(RoundEnded(workload, contest.rounds, device, contest.standings()))
         outcome = contest.outcome()
+        self._say_starved(workload, starvation.doubt(outcome))
         outcome.drift = contest.drift(since_sweep=all(table.devices[row] == device for row in finalists))
         outcome.finalists, outcome.admitted = {row: int(table.measurement[row]) for row in finalists}, admitted
         if outcome.kind == "baseline" and (named := table.baseline_of(workload)) is not None:
             outcome.best = named
         return outcome
 
-    async def _value_of(self, row: int, binary: Binary, device: str) -> float | None:
+    def _say_starved(self, workload: int, rows: list[int]) -> None:
+        text = (
+            f"The threads of {', '.join(f'#{row}' for row in rows)} waited for cores that other work held, so the "
+            "finals could not rule them out. Re-run them on a quiet machine."
+        )
+        self.recorder.notice(notices.STARVED.about(str(workload)), text if rows else "")
+
+    async def _value_of(self, row: int, binary: Binary, device: str, starvation: Starvation) -> float | None:
         try:
             done = await self._measure(row, binary, device)
         except BinaryLostError:
@@ -145,6 +154,7 @@ class Finals:
             raise PostponedError from None
         if done.result.status is Status.OK:
             if (value := self.metrics.objective_of(row, done.result)) is not None:
+                starvation.note(row, done.result)
                 return value
             summary = f"Gave no value for {self._select.objective} this time"
             done = Done(Result(status=Status.RUN_ERROR, summary=summary, trace=summary), device, done.inputs)

@@ -9,6 +9,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Optional, Union
 
+# The share of a timing for which the kernel's threads waited for cores that other work held.
+STARVED_METRIC = "starved_share"
+
 
 class Task(str, enum.Enum):
     BUILD = "build"

@@ -27,6 +27,7 @@ from tuitune.workers.child.measuring.second_inputs import (
     try_second_inputs,
     witness_second_inputs,
 )
+from tuitune.workers.child.measuring.starvation import noting_starvation
 from tuitune.workers.child.measuring.timing import Sampling, sample
 from tuitune.workers.child.measuring.witness import Witness
 from tuitune.workers.child.messages import Done, Order
@@ -108,8 +109,11 @@ class Measurement:
                 timing.enter_context(self._kept_serial(loaded))
                 if not kernel.self_timed:
                     timing.enter_context(self._on_device())
-                samples_s = self._sample(loaded, timer, first.taken_s)
-                done = done._replace(samples_s=samples_s, too_short=statistics.median(samples_s) < timer.shortest_s)
+                metrics = dict(done.metrics)
+                with self._noting_starvation(metrics):
+                    samples_s = self._sample(loaded, timer, first.taken_s)
+                too_short = statistics.median(samples_s) < timer.shortest_s
+                done = done._replace(metrics=metrics, samples_s=samples_s, too_short=too_short)
         if is_timed:
             # A slow kernel's last timed call will do, if it began afresh and all its outputs are still there.
             is_made = restores and first.returned is None and min(done.samples_s) > SLOW_CALL_S
@@ -127,6 +131,11 @@ class Measurement:
         with loaded.uncounted():
             threads.let_pools_settle()
         return threads.kept_serial()
+
+    def _noting_starvation(self, metrics: dict[str, float]) -> AbstractContextManager[None]:
+        if self.order.serial_core or self.backend.external or not self.candidate.device.startswith("cpu"):
+            return contextlib.nullcontext()
+        return noting_starvation(metrics)
 
     def _sample(self, loaded: Loaded, timer: Timer, call_s: float) -> list[float]:
         board.phase("during the timed calls")

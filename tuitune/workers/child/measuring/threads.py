@@ -10,6 +10,7 @@ import contextlib
 import os
 import re
 import resource
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -46,6 +47,10 @@ def kept_serial() -> Iterator[None]:
     # The time of a thread that is still running may not have been booked yet.
     if all_s - own_s > MIN_WORK_S or _others_are_running() or _children_cpu_s() > children_s or _has_children():
         raise NeedsCoresError
+
+
+def has_others() -> bool:
+    return sys.platform == "linux" and _TASKS.stat().st_nlink != _ONE_THREAD_LINKS
 
 
 def others_cpu_s() -> float:
@@ -88,7 +93,7 @@ def link_to_threads(paths: Iterable[str]) -> bool:
 
 
 def _others_are_running() -> bool:
-    if _TASKS.stat().st_nlink == _ONE_THREAD_LINKS:
+    if not has_others():
         return False
     own = str(threading.get_native_id())
     for task in _TASKS.iterdir():
