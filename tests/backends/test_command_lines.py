@@ -57,7 +57,7 @@ def test_candidates_that_differ_only_in_prepare_are_no_duplicates(project):
 
 
 def test_wrong_pattern_is_heard_in_any_run_of_the_wall_clock(project):
-    measure = "if [ {X} = 1 ] && [ -e ran ]; then echo 'FAILED: 3 differ' >&2; fi; touch ran"
+    measure = "if [ {X} = 1 ] && [ -e ran.log ]; then echo 'FAILED: 3 differ' >&2; fi; touch ran.log"
     command_study(project, measure, "X = [1, 2]", extra=f"wrong_pattern = '^FAILED'\n{NO_FINALS}")
     project.run()
     assert [(row["status"], row["checked"]) for row in project.candidates()] == [("wrong", True), ("ok", True)]
