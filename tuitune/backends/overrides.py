@@ -37,6 +37,8 @@ def _may_override(file: str, names: frozenset[str]) -> bool:
         text = re.sub(rb"\\\r?\n", b"", Path(file).read_bytes())
     except OSError:
         return False
+    if not any(name.encode() in text for name in names):
+        return False
     wanted = b"|".join(re.escape(name.encode()) for name in names)
     found = [
         match for word in (b"undef", b"define") for match in re.finditer(rb"%b%b+(%b)\b" % (word, _GAP, wanted), text)

@@ -109,6 +109,9 @@ def run(study: Path, **chosen: Any) -> Exit:
 
     STUDY is a study's file, or the folder that holds its study.toml.
     """
+    from tuitune.engine.blas import load_numpy_without_threads
+
+    load_numpy_without_threads()
     from tuitune.cli.starting import NewRun
 
     return NewRun(**chosen).of_study(study)

@@ -56,9 +56,8 @@ class Manifest(msgspec.Struct):
     def is_current(self, study_dir: str) -> bool:
         if self.anchor and os.path.normpath(study_dir + "/.." * self.anchor.levels) != self.anchor.folder:
             return False
-        wanted = [*self.dependencies.items(), *self.conditions.items()]
-        states = states_of(path_of(name, study_dir) for name, _ in wanted)
-        return all(state.digest == digest for state, (_, digest) in zip(states, wanted, strict=True))
+        states = states_of([path_of(name, study_dir) for name in (*self.dependencies, *self.conditions)])
+        return [state.digest for state in states] == [*self.dependencies.values(), *self.conditions.values()]
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,13 @@ for all its names but those of notes, logs and runs, and `src/**` for its being 
 """
 
 import contextlib
+import functools
 import hashlib
 import os
 import stat
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,17 @@ DIGESTS_FOLDER = "digests"
 _LARGE_BYTES = 1 << 20
 # A file changed this recently could change again within the clock's resolution.
 _SETTLED_NS = 2 * 10**9
+_SYSTEM_FOLDERS = (
+    "/bin/",
+    "/lib/",
+    "/lib64/",
+    "/usr/bin/",
+    "/usr/include/",
+    "/usr/lib/",
+    "/usr/libexec/",
+    "/usr/sbin/",
+)
+_SYSTEM_LOOK_EVERY_S = 0.5
 _MAX_REMEMBERED = 50_000
 _READ_BYTES = 1 << 16
 _NO_SOURCES = (".log", ".txt", ".md", ".out", ".o", ".d", "~", "#")
@@ -68,22 +80,39 @@ def hash_source(path: str) -> str:
     return state_of(path).digest
 
 
-def states_of(paths: Iterable[str]) -> Iterator[FileState]:
-    """For the many files of a build. Most are absent, and stay so for as long as their folder is unchanged."""
-    folders: dict[str, _Signature] = {}
-    for path in paths:
-        if (known := _remembered.get(path)) and known[1] is not _NO_FILE:
-            yield state_of(path)
-            continue
-        if (folder := path.rpartition("/")[0]) not in folders:
-            folders[folder] = _signature_of_folder(folder)
-        if known and known[0] == folders[folder]:
-            yield _NO_FILE
-            continue
-        # A link's target may appear elsewhere.
-        if (state := state_of(path)) is _NO_FILE and folders[folder] and not os.path.lexists(path):
-            _remember(path, folders[folder], state, folders[folder][-1])
-        yield state
+def states_of(paths: Iterable[str]) -> list[FileState]:
+    """For the many files of a build. Those of the system's packages are looked at once in `_SYSTEM_LOOK_EVERY_S`.
+
+    A build that an upgrade overlaps is then dated before it, and so is stale at the next look.
+    """
+    system, folders = _system_states(time.monotonic() // _SYSTEM_LOOK_EVERY_S), dict[str, _Signature]()
+
+    def look_at(path: str) -> FileState:
+        state = _state_within(path, folders)
+        if path.startswith(_SYSTEM_FOLDERS):
+            system[path] = state
+        return state
+
+    return [system.get(path) or look_at(path) for path in paths]
+
+
+@functools.lru_cache(1)
+def _system_states(period: float) -> dict[str, FileState]:
+    return {}
+
+
+def _state_within(path: str, folders: dict[str, _Signature]) -> FileState:
+    """Most of a build's files are absent, and stay so for as long as their folder is unchanged."""
+    if (known := _remembered.get(path)) and known[1] is not _NO_FILE:
+        return state_of(path)
+    if (folder := path.rpartition("/")[0]) not in folders:
+        folders[folder] = _signature_of_folder(folder)
+    if known and known[0] == folders[folder]:
+        return _NO_FILE
+    # A link's target may appear elsewhere.
+    if (state := state_of(path)) is _NO_FILE and folders[folder] and not os.path.lexists(path):
+        _remember(path, folders[folder], state, folders[folder][-1])
+    return state
 
 
 def state_of(path: str) -> FileState:

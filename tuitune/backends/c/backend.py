@@ -29,7 +29,7 @@ from tuitune.model.errors import StudyError, suggest
 from tuitune.study.shell import as_word
 from tuitune.workers.child.backend import Memory, Timer
 from tuitune.workers.child.channel import board
-from tuitune.workers.child.libraries import loaded_libraries
+from tuitune.workers.child.libraries import last_library, loaded_libraries
 
 # A folder has two links, and one more for each folder in it.
 ONE_THREAD_LINKS = 3
@@ -121,7 +121,9 @@ class CBackend(Backend):
     def open(self, device: str) -> dict[str, str]:
         # Once, and not in each fork.
         importlib.import_module("tuitune.backends.c.loop")
-        self._loaded_before = set(loaded_libraries())
+        # The harness may have loaded one of the study's.
+        own = [path for path in loaded_libraries() if not path.startswith("/") or path.startswith(f"{self.study_dir}/")]
+        self._own_libraries, self._last_library = own, last_library()
         return {}
 
     def load(self, candidate: Candidate, arguments: Arguments) -> Kernel:
@@ -142,13 +144,10 @@ class CBackend(Backend):
         return _Function(function, signature, arguments, lambda: self._note_libraries(candidate))
 
     def _note_libraries(self, candidate: Candidate) -> None:
-        """They are part of the kernel, and of no binary of ours. The harness may have loaded one of the study's."""
+        """They are part of the kernel, and of no binary of ours."""
         passing = (f"{candidate.directory.parent}/", f"{tempfile.gettempdir()}/")
-        for path in loaded_libraries():
-            is_of_study = not path.startswith("/") or path.startswith(f"{self.study_dir}/")
-            if (is_of_study or path not in self._loaded_before) and not (
-                _is_installed(path) or path.startswith(passing)
-            ):
+        for path in (*self._own_libraries, *loaded_libraries(self._last_library)):
+            if not (_is_installed(path) or path.startswith(passing)):
                 candidate.dependencies.append(os.path.realpath(path) if "/../" in path else path)
 
     def has_unloaded(self) -> bool:
@@ -162,7 +161,7 @@ class CBackend(Backend):
         library, self._library, loader = self._library, None, ctypes.CDLL(None)
         loader.dlclose(ctypes.c_void_p(library._handle))
         # C++ can pin a library, whose symbols would then stand in for the next candidate's.
-        return self._loaded_before.issuperset(path for path in loaded_libraries() if not _is_installed(path))
+        return all(map(_is_installed, loaded_libraries(self._last_library)))
 
 
 class _Function(Kernel):

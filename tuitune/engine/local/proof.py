@@ -29,9 +29,10 @@ class FileProof:
 
     def digests(self, names: Iterable[str], study_dir: str, since_ns: int) -> dict[str, str]:
         """Each file's digest, or CHANGED unless it has been as it is now since `since_ns`, a `time.time_ns()`."""
-        paths = {name: path_of(name, study_dir) for name in names}
-        states = zip(paths.items(), states_of(paths.values()), strict=True)
-        return {name: self._digest(path, state, since_ns) for (name, path), state in states}
+        names = list(names)
+        paths = [path_of(name, study_dir) for name in names]
+        states = zip(names, paths, states_of(paths), strict=True)
+        return {name: self._digest(path, state, since_ns) for name, path, state in states}
 
     def without_own_writes(self, read: dict[str, str]) -> dict[str, str]:
         """For a job that was killed, and so did not say what it wrote."""

@@ -44,7 +44,8 @@ def anchor_of(read: dict[str, str], bundle: Bundle, directory: Path, toolchain: 
         return Anchor(study_dir, 0)
     # A file near the study may have been reached from there, by a way that we did not see.
     on_path = set(os.get_exec_path())
-    outside = "".join(f"\0{name}" for name in read if name.rpartition("/")[0] not in on_path)
+    top = f"/{study_dir.split('/')[1]}/"
+    outside = "".join(f"\0{name}" for name in read if name.startswith(top) and name.rpartition("/")[0] not in on_path)
     folder, levels = study_dir, 0
     while (folder := os.path.dirname(folder)).strip("/"):  # noqa: PTH120
         levels += 1

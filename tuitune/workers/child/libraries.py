@@ -6,6 +6,7 @@ import ctypes
 import functools
 import os
 import sys
+from collections.abc import Iterator
 
 # From dlfcn.h.
 _RTLD_DI_LINKMAP = 2
@@ -22,14 +23,24 @@ class _Link(ctypes.Structure):
     )
 
 
-def loaded_libraries() -> list[str]:
-    """By the paths at which they were found, in order. Empty on any system but Linux."""
-    paths, address = [], _first_link()
+def loaded_libraries(after: int | None = None) -> list[str]:
+    """By the paths at which they were found, in order. Empty on any system but Linux.
+
+    `after` is what `last_library` gave. That library must still be loaded.
+    """
+    links = _links_from(_Link.from_address(after).next if after else _first_link())
+    return [os.fsdecode(path) for link in links if b"/" in (path := link.path or b"")]
+
+
+def last_library() -> int | None:
+    links = list(_links_from(_first_link()))
+    return ctypes.addressof(links[-1]) if links else None
+
+
+def _links_from(address: int | None) -> Iterator[_Link]:
     while address:
-        link = _Link.from_address(address)
-        paths.append(link.path or b"")
+        yield (link := _Link.from_address(address))
         address = link.next
-    return [os.fsdecode(path) for path in paths if b"/" in path]
 
 
 @functools.cache
