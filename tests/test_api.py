@@ -7,7 +7,7 @@ from tests.kernels import command_study, gate, reports
 
 
 def built_in_python(project):
-    project.write("kernel.py", "def work(X, NAME):\n    assert X != 3, 'three'\n    return sum(range(X * 100))\n")
+    project.write("kernel.py", "def work(X, NAME):\n    assert X != 3, 'three'\n    return sum(range(X * 100)) > 0\n")
     return tuitune.Study(
         backend="python",
         options={"source": "kernel.py", "function": "work"},

@@ -36,14 +36,16 @@ def test_prepare_runs_before_each_run_and_outside_the_wall_clock(project):
 
 
 @pytest.mark.parametrize("copy", ["cp {study_dir}/seed {study_dir}/work", "cat {study_dir}/seed > {study_dir}/work"])
-def test_what_prepare_reads_is_an_input_and_what_it_writes_is_not(project, copy):
+def test_what_prepare_reads_is_an_input_and_what_it_writes_outdates_nothing(project, copy):
     command_study(project, reports("time_s", "$(cat {study_dir}/work)"), extra=f'prepare = "{copy}"\n{NO_FINALS}')
     project.write("seed", "1")
     project.run()
     attempts = [row["attempt"] for row in project.candidates()]
-    project.write("work", "7")
     project.tuitune("resume", project.out)
     assert [row["attempt"] for row in project.candidates()] == attempts
+    project.write("work", "7")
+    project.tuitune("resume", project.out)
+    assert [row["time_s"] for row in project.candidates()] == [1, 1, 1]
     project.write("seed", "2")
     project.tuitune("resume", project.out)
     assert [row["time_s"] for row in project.candidates()] == [2, 2, 2]

@@ -31,7 +31,7 @@ class Terminal:
 
 
 def test_filter_and_rerun_by_key_picks_up_an_edit_and_the_lanes_show_the_hosts(cluster, project):
-    project.write("kernel.c", "#if N > 2\n#error too big\n#endif\nint kernel(void) { return N; }\n")
+    project.write("kernel.c", "#if N > 2\n#error too big\n#endif\nint built = N;\nint kernel(void) { return 1; }\n")
     c = '[c]\nsource = "kernel.c"\nfunction = "kernel"\n'
     project.write("study.toml", f'backend = "c"\n[space]\nN = [1, 2, 3, 4]\n{c}{QUICK}{NO_FINALS}')
     cluster.scheduler()
@@ -43,7 +43,7 @@ def test_filter_and_rerun_by_key_picks_up_an_edit_and_the_lanes_show_the_hosts(c
     assert project.statuses() == {"ok": 2, "compile_error": 2}
 
     project.edit("kernel.c", "N > 2", "N > 3")
-    terminal.press("/", until="filter")
+    terminal.press("/", until="status:")
     terminal.press("failed N=3", until="failed N=3")
     terminal.press("\r", until="re-run")
     terminal.press("R", until="Re-running #2.")

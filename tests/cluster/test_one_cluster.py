@@ -232,7 +232,7 @@ def test_a_broken_harness_stops_the_run_and_names_the_host(cluster, project):
 
 
 def test_a_compile_only_run_keeps_to_its_limit_and_resumes_without_the_cluster(cluster, project):
-    project.write("kernel.c", "int kernel(void) { return N; }\n")
+    project.write("kernel.c", "int built = N;\nint kernel(void) { return 1; }\n")
     c = '[c]\nsource = "kernel.c"\nfunction = "kernel"\n'
     project.write("study.toml", f'backend = "c"\n[space]\nN = [1, 2, 3]\n{c}{QUICK}{NO_FINALS}')
     project.run("--cluster", cluster.address, "--compile-only", "--compile-jobs", 1)

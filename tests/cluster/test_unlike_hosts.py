@@ -24,14 +24,14 @@ def other_cpu(cluster):
 
 
 def c_study(project, flag, rest=NO_FINALS):
-    project.write("kernel.c", "int kernel(void) { return N; }\n")
+    project.write("kernel.c", "int built = N;\nint kernel(void) { return 1; }\n")
     c = f'[c]\nsource = "kernel.c"\nfunction = "kernel"\nflags = ["{flag}"]\n'
     project.write("study.toml", f'backend = "c"\nbaseline = {{ N = 1 }}\n[space]\nN = [1, 2, 3]\n{c}{QUICK}{rest}')
 
 
 def test_a_native_binary_waits_for_its_own_kind_or_is_built_again(cluster, project, other_cpu):
     c_study(project, "-march=native")
-    project.edit("kernel.c", "return N;", "return N + BUILT_ON;")
+    project.edit("kernel.c", "return 1;", "return N + BUILT_ON;")
     cluster.scheduler()
     compilers = {}
     for name, number in (("old", 100), ("new", 200)):

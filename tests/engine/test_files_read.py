@@ -29,6 +29,11 @@ def reference(arguments):
 """
 
 
+def without_lookups(read):
+    """An import also records each place where its module was not."""
+    return {name: digest for name, digest in read.items() if digest != ABSENT or not name.endswith(".py")}
+
+
 def doubling_study(project, backend):
     project.write("factor.txt", "2")
     if backend == "c":
@@ -55,15 +60,15 @@ def test_modules_count_as_they_were_loaded_wherever_they_lie(project):
         project.write(name, "ONE = 1\n")
     with slots_of(project) as slots:
         loaded = slots.digests("kernel.py", "harness.py", *helpers)
-        assert slots.measure(0).read == loaded
+        assert without_lookups(slots.measure(0).read) == loaded
         for name in (above, "package/inner.py"):
             project.edit(name, "1", "2")
         project.edit("kernel.py", "return", "return 5 *")
         warm = slots.measure(1)
-        assert (warm.status, warm.read) == ("ok", loaded)
+        assert (warm.status, without_lookups(warm.read)) == ("ok", loaded)
         slots.reload()
         renewed = slots.measure(1)
-        assert (renewed.status, renewed.read) == ("wrong", slots.digests(*loaded))
+        assert (renewed.status, without_lookups(renewed.read)) == ("wrong", slots.digests(*loaded))
 
 
 def test_stale_bytecode_is_not_used(project):
@@ -105,7 +110,7 @@ def test_what_a_kernel_read_is_known_however_it_ends(project, ending, status):
     with slots_of(project) as slots:
         result = slots.measure(0, timeout_s=3 if status == "timeout" else 60)
         expected = slots.digests("kernel.py", "harness.py", "late.py", "table.txt") | {"override.txt": ABSENT}
-        assert (result.status, result.read) == (status, expected)
+        assert (result.status, without_lookups(result.read)) == (status, expected)
 
 
 def test_what_a_job_writes_and_what_is_not_the_users_are_no_inputs(project):
@@ -170,7 +175,8 @@ def test_a_file_that_is_edited_under_a_job_is_changed(project, edited):
     project.write("table.txt", "1")
     with slots_of(project) as slots:
         assert slots.measure(0).read[edited] == CHANGED
-        assert slots.measure(1).read == slots.digests("kernel.py", "harness.py", "late.py", "table.txt")
+        expected = slots.digests("kernel.py", "harness.py", "late.py", "table.txt")
+        assert without_lookups(slots.measure(1).read) == expected
 
 
 @pytest.mark.parametrize("backend", ["c", "python"])

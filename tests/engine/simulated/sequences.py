@@ -29,7 +29,7 @@ class User:
     async def go(self):
         world = self.world
         world.start()
-        actions = [self.edit] * 4 + [self.undo] * 3 + [self.rerun] * 3
+        actions = [self.edit] * 3 + [self.undo] * 2 + [self.edit_for_a_moment] * 2 + [self.rerun] * 3
         actions += [self.cancel, self.pause, self.stop, self.resume, self.try_point, self.save_mistake, self.tamper]
         for _ in range(STEPS):
             await asyncio.sleep(self.random.expovariate(1 / 0.12))
@@ -54,6 +54,11 @@ class User:
     async def undo(self):
         if self.undoings:
             self.change(*self.undoings.pop())
+
+    async def edit_for_a_moment(self):
+        await self.edit()
+        await asyncio.sleep(self.random.uniform(0, 0.05))
+        await self.undo()
 
     def change(self, name, value):
         if name in self.world.versions:
