@@ -31,7 +31,7 @@ MAIN = '#include "value.h"\nint main(void) { return VALUE; }\n'
         ("ln -s {study_dir}/main.c link; cat link > {artifact}; rm link", "echo >> main.c"),
         ("ln -s {study_dir}/inc link; cat link/value.h > {artifact}; rm link", "echo >> inc/value.h"),
         ("cd {study_dir}/current && cat value.h > {artifact}", "mkdir v2; echo > v2/value.h; ln -sfn v2 current"),
-        ("rmdir {study_dir}/inc; cd {study_dir}/inc; touch a; rm a; cat value.h > {artifact}", "echo >> inc/value.h"),
+        ("cd {study_dir}/inc; rmdir ../inc || true; touch a; rm a; cat value.h > {artifact}", "echo >> inc/value.h"),
         ("cat {study_dir}/inc/* > {artifact}", "echo > inc/another"),
         ("find {study_dir}/inc -name '*.c' | wc -l > {artifact}", "touch inc/new.c"),
         ("{study_dir}/tool > {artifact}", "echo >> interpreter"),
