@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tuitune.backends import CandidateError, Finished, Skip, WrongError
-from tuitune.backends.command_output import Output
+from tuitune.backends.command.output import Output
 
 
 def read(stdout, stderr="", patterns=None, wrong_pattern=""):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tests.backends.builds import settle, shell_study
 from tests.engine.real_slots import slots_of
 from tests.kernels import command_study, reports
-from tuitune.backends.named_files import NamedFiles
+from tuitune.backends.command.named_files import NamedFiles
 from tuitune.model.inputs import ABSENT, CHANGED
 from tuitune.study.shell import CommandTemplate
 

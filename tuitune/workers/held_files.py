@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tuitune.model.inputs import name_of
 from tuitune.workers.child.messages import FileUse, Use
-from tuitune.workers.child.stamps import Stamp, stamp_of
+from tuitune.workers.child.reads.stamps import Stamp, stamp_of
 
 
 class Held(NamedTuple):

@@ -29,7 +29,7 @@ from tuitune.model.errors import StudyError, suggest
 from tuitune.study.shell import as_word
 from tuitune.workers.child.backend import Memory, Timer
 from tuitune.workers.child.channel import board
-from tuitune.workers.child.libraries import last_library, loaded_libraries
+from tuitune.workers.child.reads.libraries import last_library, loaded_libraries
 
 # A folder has two links, and one more for each folder in it.
 ONE_THREAD_LINKS = 3

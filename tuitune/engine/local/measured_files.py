@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from tuitune.engine.local.proof import FileProof
 from tuitune.model.inputs import CHANGED, name_of
 from tuitune.store.hashing import hash_source
-from tuitune.workers.child.stamps import Stamp, stamp_of
+from tuitune.workers.child.reads.stamps import Stamp, stamp_of
 from tuitune.workers.held_files import Held, HeldFiles
 from tuitune.workers.jobs import Recipe, Result
 

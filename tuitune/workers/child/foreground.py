@@ -10,12 +10,12 @@ import tempfile
 from pathlib import Path
 
 from tuitune.workers.child.candidate import make_candidate
-from tuitune.workers.child.file_watch import watch
 from tuitune.workers.child.measuring.harness import make_harness
 from tuitune.workers.child.measuring.measure import Measurement
 from tuitune.workers.child.measuring.timing import Sampling
 from tuitune.workers.child.messages import Done, Failed, Order, Setup, decode
 from tuitune.workers.child.outcome import outcome_of
+from tuitune.workers.child.reads.file_watch import watch
 from tuitune.workers.child.serve import make_backend
 
 

@@ -30,7 +30,7 @@ def main() -> None:
 
     channel_fd, board_fd, lifeline_fd = map(int, rest)
     fork_worker(channel_fd, lifeline_fd)
-    from tuitune.workers.child.file_watch import watch
+    from tuitune.workers.child.reads.file_watch import watch
 
     watch.start(os.environ["TMPDIR"])
     expose(backend_package, backend_package_path)

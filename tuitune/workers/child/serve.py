@@ -16,10 +16,10 @@ from typing import Any
 from tuitune.workers.child.backend import Arguments, Backend, Candidate
 from tuitune.workers.child.candidate import make_candidate
 from tuitune.workers.child.channel import Channel, board, private_copy
-from tuitune.workers.child.file_watch import watch
 from tuitune.workers.child.hygiene import Hygiene
 from tuitune.workers.child.messages import Aftermath, Done, Hello, Order, Outcome, Ready, Setup, Task
 from tuitune.workers.child.outcome import finite_numbers, outcome_of
+from tuitune.workers.child.reads.file_watch import watch
 from tuitune.workers.child.tools import run_script
 from tuitune.workers.child.tracing.watch import WatchedBackend
 

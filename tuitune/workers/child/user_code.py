@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 from tuitune.workers.child.backend import UnavailableError
-from tuitune.workers.child.file_watch import watch
+from tuitune.workers.child.reads.file_watch import watch
 
 _OWN_FOLDERS = tuple(str(Path(__file__).parents[2] / part) + os.sep for part in ("workers", "backends"))
 _imported: dict[str, ModuleType] = {}

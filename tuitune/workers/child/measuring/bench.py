@@ -7,13 +7,13 @@ from pathlib import Path
 from tuitune.workers.child.backend import Backend
 from tuitune.workers.child.candidate import make_candidate
 from tuitune.workers.child.channel import Channel, board
-from tuitune.workers.child.file_watch import watch
 from tuitune.workers.child.measuring.forked import Forks
 from tuitune.workers.child.measuring.harness import Inputs, make_harness
 from tuitune.workers.child.measuring.measure import Measurement, Quiet
 from tuitune.workers.child.measuring.timing import Sampling
 from tuitune.workers.child.messages import Done, Order, Outcome, Setup, Task
 from tuitune.workers.child.outcome import outcome_of
+from tuitune.workers.child.reads.file_watch import watch
 
 # Past this, the inputs of other workloads are let go, and read from their file again when needed.
 KEPT_INPUT_BYTES = 1 << 28

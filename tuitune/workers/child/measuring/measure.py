@@ -14,7 +14,6 @@ from time import monotonic
 
 from tuitune.workers.child.backend import Backend, Candidate, Skip, Timer, WrongError
 from tuitune.workers.child.channel import board
-from tuitune.workers.child.file_watch import watch
 from tuitune.workers.child.measuring import threads
 from tuitune.workers.child.measuring.buffers import Buffers
 from tuitune.workers.child.measuring.harness import Harness, Inputs
@@ -32,6 +31,7 @@ from tuitune.workers.child.measuring.timing import Sampling, sample
 from tuitune.workers.child.measuring.witness import Witness
 from tuitune.workers.child.messages import Done, Order
 from tuitune.workers.child.outcome import finite_numbers
+from tuitune.workers.child.reads.file_watch import watch
 
 Quiet = Callable[[], AbstractContextManager[None]]
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from tuitune.trees import remove_tree
 from tuitune.workers.child.backend import Backend, Built, Candidate
-from tuitune.workers.child.libraries import loaded_libraries
+from tuitune.workers.child.reads.libraries import loaded_libraries
 from tuitune.workers.child.tracing.footprint import Footprint
 from tuitune.workers.child.tracing.trace import Trace
 

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from tuitune.backends.shell_words import UNKNOWN, Word, words_of
+from tuitune.backends.command.shell_words import UNKNOWN, Word, words_of
 from tuitune.workers.child.tracing.footprint import lies_in_run
 
 # It stands for the study's folder while a word is taken apart, since that path may hold any character.

@@ -21,16 +21,16 @@ from tuitune.backends import (
     Skip,
     UnavailableError,
 )
-from tuitune.backends.command_output import TIME_UNITS_S, Output
+from tuitune.backends.command.leftovers import MadeFiles, own_children, wait_for_background
+from tuitune.backends.command.named_files import NamedFiles
+from tuitune.backends.command.output import TIME_UNITS_S, Output
 from tuitune.backends.inputs import matching_files
-from tuitune.backends.leftovers import MadeFiles, own_children, wait_for_background
-from tuitune.backends.named_files import NamedFiles
 from tuitune.backends.overrides import refuse_reported_overrides
 from tuitune.backends.programs import describe_program
 from tuitune.model.errors import StudyError
 from tuitune.study.shell import PATH_PLACEHOLDERS, CommandTemplate
 from tuitune.workers.child.cpu import cpu_identity
-from tuitune.workers.child.file_watch import watch
+from tuitune.workers.child.reads.file_watch import watch
 from tuitune.workers.child.tools import Finished, last_line, run_script
 from tuitune.workers.child.tracing.footprint import Footprint
 from tuitune.workers.child.tracing.trace import Trace

@@ -20,8 +20,8 @@ from typing import Any
 
 from tuitune.workers.child.backend import Candidate
 from tuitune.workers.child.messages import Declared, FileUse, Note, Order, Use, encode
-from tuitune.workers.child.places import Places, absolute
-from tuitune.workers.child.stamps import NO_FILE, NO_PLAIN_FILE, stamp_of
+from tuitune.workers.child.reads.places import Places, absolute
+from tuitune.workers.child.reads.stamps import NO_FILE, NO_PLAIN_FILE, stamp_of
 
 # A file's date comes from a clock that moves in ticks, so a second change within one would not show.
 _TICK_NS = 20 * 10**6

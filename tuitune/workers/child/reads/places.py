@@ -20,7 +20,7 @@ _SHARED_MEMORY = "/dev/shm/"
 class Places:
     def __init__(self, scratch: str) -> None:
         # The standard library, and tuitune itself.
-        packages = [os.path.dirname(contextlib.__file__), str(Path(__file__).parents[2])]
+        packages = [os.path.dirname(contextlib.__file__), str(Path(__file__).parents[3])]
         libraries = [os.path.join(prefix, "lib") for prefix in (sys.prefix, sys.base_prefix)]
         # The innermost folder decides, since a study may lie anywhere.
         self._is_users = {_SHARED_MEMORY: True}

@@ -1,0 +1,1 @@
+"""Any toolchain with a command line."""

@@ -1,0 +1,1 @@
+"""What a worker reads in its own process. `tracing` follows the programs that it starts."""
