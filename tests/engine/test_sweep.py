@@ -173,11 +173,11 @@ def test_profile_and_roofline_metrics_and_a_profile_that_crashes(project):
     ],
 )
 def test_a_command_reports_by_json_by_pattern_or_by_the_clock(project, command, patterns, time_s, runs):
-    command_study(project, f"echo >> runs; {command}", "X = [1]", extra=patterns + QUICK + NO_FINALS)
+    command_study(project, f"echo >> runs.log; {command}", "X = [1]", extra=patterns + QUICK + NO_FINALS)
     project.run()
     (row,) = project.candidates()
     assert row["time_s"] == time_s if time_s else row["metrics"]["misses"] == 5 and row["time_s"] > 0
-    assert (project.out / "candidates/0-1/runs").read_text() == "\n" * runs
+    assert (project.out / "candidates/0-1/runs.log").read_text() == "\n" * runs
     assert not row["checked"]
 
 
