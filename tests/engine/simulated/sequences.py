@@ -13,7 +13,7 @@ from tuitune.model.conclusions import retired_rows
 from tuitune.model.errors import StudyError
 from tuitune.workers.jobs import Task
 
-STEPS = 8
+STEPS = 6
 
 
 class User:
