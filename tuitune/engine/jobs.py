@@ -109,6 +109,10 @@ class Jobs:
     async def profile(self, row: int, binary: Binary, urgency: Urgency, purpose: Purpose, device: str) -> Done:
         return await self._run(self._benchmark, self.describe(Task.PROFILE, row, binary, purpose), urgency, device)
 
+    def is_current(self, row: int, done: Done) -> bool:
+        """A further measurement with other inputs than the sweep's says nothing of the row, for better or worse."""
+        return not self._table.stale[row] and self._table.facts.provenance.holds(done.inputs)
+
     def declared_inputs(self) -> MadeFrom:
         """For a row that ends without a job, so that an edit queues it again."""
         nothing = Result(status=Status.CANCELLED)

@@ -39,7 +39,7 @@ class Recheck:
         except BinaryLostError:
             self.binaries.note_lost([row])
             raise PostponedError from None
-        if table.stale[row] or not table.facts.provenance.holds(done.inputs):
+        if not self.jobs.is_current(row, done):
             raise PostponedError
         if done.result.status is Status.OK:
             self.recorder.record(replace(self.recorder.result_of(row), rechecked=True))

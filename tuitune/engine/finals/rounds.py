@@ -175,7 +175,6 @@ class Finals:
         return done
 
     def _if_current(self, row: int, done: Done) -> Done:
-        """A measurement with other inputs than the sweep's says nothing of the row, for better or worse."""
-        if self._table.stale[row] or not self._table.facts.provenance.holds(done.inputs):
+        if not self.jobs.is_current(row, done):
             raise PostponedError
         return done

@@ -137,7 +137,7 @@ class DriftWatch:
                 return
             done.result.metrics |= profiled.result.metrics
         is_same = table.offset[row] == offset and table.status_of(row) is Status.OK
-        if not is_same or table.stale[row] or not table.facts.provenance.holds(done.inputs):
+        if not (is_same and self._jobs.is_current(row, done)):
             return
         if done.result.status is Status.WRONG:
             self._results.fail_later(row, "drift check", done)

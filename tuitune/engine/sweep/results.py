@@ -171,8 +171,7 @@ class Results:
 
     def _end(self, event: Ended, knows_build: bool = True) -> None:
         row, table = event.id, self._table
-        if event.status is Status.OK and (wrong := self._wrong_before(event, knows_build)):
-            event = replace(_failed(event, Status.WRONG, _as_recalled(wrong)), duplicate_of=None)
+        event = self._unless_wrong_before(event, knows_build)
         duplicates = [each for each in self._duplicates.pop(row, ()) if table.duplicate_of[each] == row]
         self._record(event)
         source = event if event.duplicate_of is None else self._recorder.result_of(event.duplicate_of)
@@ -187,6 +186,11 @@ class Results:
             for other in self._measured(event.key):
                 if table.status_of(other) is Status.OK:
                     self._end(_failed(self._recorder.result_of(other), Status.WRONG, _as_recalled(event)))
+
+    def _unless_wrong_before(self, event: Ended, knows_build: bool) -> Ended:
+        if event.status is Status.OK and (wrong := self._wrong_before(event, knows_build)):
+            return replace(_failed(event, Status.WRONG, _as_recalled(wrong)), duplicate_of=None)
+        return event
 
     def _wrong_before(self, event: Ended, knows_build: bool) -> Ended | None:
         if event.made_from and not self._table.facts.provenance.holds(event.made_from.measure):
@@ -210,9 +214,7 @@ class Results:
             built_outside=own.built_outside,
             metrics=original.metrics | built,
         )
-        if event.status is Status.OK and (wrong := self._wrong_before(event, knows_build=False)):
-            event = replace(_failed(event, Status.WRONG, _as_recalled(wrong)), duplicate_of=None)
-        self._record(event)
+        self._record(self._unless_wrong_before(event, knows_build=False))
 
     def _record(self, event: Ended) -> None:
         event = self._silence.judged(event)
