@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tuitune.backends.command.shell_words import UNKNOWN, Word, words_of
+from tuitune.workers.child.reads.stamps import NO_FILE, NO_PLAIN_FILE, Stamp, stamp_of
 from tuitune.workers.child.tracing.footprint import lies_in_run
 
 # It stands for the study's folder while a word is taken apart, since that path may hold any character.
@@ -115,11 +116,6 @@ def _parts_of(word: str) -> set[str]:
     return {*parts, *(re.sub(rf"^-\w+(?=[/{_STUDY}])", "", part) for part in parts)} - {""}
 
 
-def _stamp_of(path: str) -> tuple[int, ...] | None:
-    if not os.path.isfile(path):
-        return None
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_ctime_ns
+def _stamp_of(path: str) -> Stamp | None:
+    """None unless it is a plain file."""
+    return None if (stamp := stamp_of(path)) in (NO_FILE, NO_PLAIN_FILE) else stamp
