@@ -4,9 +4,9 @@ import asyncio
 import io
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING, TypedDict, Unpack, get_args
 
 from tuitune.analysis import comparison, leaders
 from tuitune.analysis.comparison import BestChange, Change, Comparison
@@ -17,6 +17,7 @@ from tuitune.model import commands, conclusions
 from tuitune.model.candidate import Candidate, RunState, Status
 from tuitune.model.conclusions import Compromise
 from tuitune.model.errors import FilterError, InputError, RunError, StudyError, TuituneError
+from tuitune.model.imported import Role
 from tuitune.model.verdict import Verdict
 from tuitune.query import filters
 from tuitune.query.fields import fields_of
@@ -210,9 +211,19 @@ class Run:
         return self
 
 
-def open_run(path: str | Path, time_column: str | None = None) -> Run:
-    """Opens one run, tuitune's or another tool's."""
-    return Run(open_source(Path(path), ReadOptions(time_column)))
+def open_run(
+    path: str | Path,
+    time_column: str | None = None,
+    *,
+    objective: str | None = None,
+    workload_columns: Sequence[str] = (),
+    columns: Mapping[str, Role] | None = None,
+) -> Run:
+    """Opens one run, tuitune's or another tool's. The options are those of `tuitune show`."""
+    named = (workload_columns,) if isinstance(workload_columns, str) else tuple(workload_columns)
+    if unknown := [role for role in (columns or {}).values() if role not in get_args(Role)]:
+        raise InputError(f"{unknown[0]!r} is no column's role. The roles are {', '.join(get_args(Role))}.")
+    return Run(open_source(Path(path), ReadOptions(time_column, objective, named, tuple((columns or {}).items()))))
 
 
 def start(

@@ -45,8 +45,9 @@ def watch(run: RunDirectory, mode: Mode, greeting: str = "") -> Exit:
         remark(f"Running in the background. Watch it with: {command_for(run.path)}")
         return Exit.OK
     from tuitune.cli.dashboard import open_dashboard
+    from tuitune.formats.reader import ReadOptions
 
-    return open_dashboard([run.path], None, greeting, judge=True)
+    return open_dashboard([run.path], ReadOptions(), greeting, judge=True)
 
 
 class _Progress:

@@ -15,7 +15,7 @@ from tuitune.model.conclusions import compromise, current_verdicts
 from tuitune.model.errors import InputError
 from tuitune.model.table import Table
 from tuitune.model.text import format_point, format_value, one_line
-from tuitune.model.verdict import Verdict
+from tuitune.model.verdict import IN_DOUBT, Verdict
 from tuitune.report.wording import compromise_in_words, dispute_in_words, unchecked_in_words, verdict_in_brief
 from tuitune.sources.opening import read_table
 from tuitune.study.shell import as_word
@@ -24,10 +24,10 @@ MAX_WORKLOADS_LISTED = 20
 
 
 def print_best(
-    path: Path, format_name: str, workload: Sequence[str], across_workloads: bool, time_column: str | None
+    path: Path, format_name: str, workload: Sequence[str], across_workloads: bool, reading: ReadOptions
 ) -> Exit:
     """Stdout gets the parameters or nothing, and stderr what they rest on."""
-    table = read_table(path, ReadOptions(time_column))
+    table = read_table(path, reading)
     if error := table.facts.error:
         remark(f"tuitune: {path} has no best, since its run failed: {error}")
         return Exit.FAILED
@@ -41,7 +41,9 @@ def print_best(
         remark(f"tuitune: {path} has no best ({why}). See why with: {command_for(path, 'show')}")
         if lacking and lacking[0].kind == "disputed":
             remark(dispute_in_words(table, lacking[0]))
-        return Exit.INCOMPLETE if any(each.kind in ("incomplete", "disputed") for each in lacking) else Exit.FAILED
+        if unranked := table.facts.about.unranked:
+            remark(one_line(unranked))
+        return Exit.INCOMPLETE if any(each.kind in IN_DOUBT for each in lacking) else Exit.FAILED
     if shared:
         row, grounds = shared.ids[0], ". ".join(compromise_in_words(table, shared))
     else:

@@ -15,6 +15,8 @@ from tuitune.model.errors import InputError, suggest
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
+    from tuitune.formats.reader import ReadOptions
+
 
 class _DashboardByDefault(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -23,7 +25,7 @@ class _DashboardByDefault(click.Group):
         if not args:
             # With nothing typed yet, it is a command that the shell is to complete.
             args = [] if ctx.resilient_parsing else ["watch"]
-        elif args[0].partition("=")[0] in ("--", "--time-column") or (
+        elif args[0].partition("=")[0] in ("--", *options.READING_FLAGS) or (
             args[0] not in self.commands and args[0][:1] != "-"
         ):
             args = ["watch", *args]
@@ -119,8 +121,8 @@ def run(study: Path, **chosen: Any) -> Exit:
 
 @cli.command(epilog=example("tuitune watch ~/sweeps results.csv"))
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=PATH)
-@options.time_column
-def watch(paths: tuple[Path, ...], time_column: str | None) -> Exit:
+@options.reading
+def watch(paths: tuple[Path, ...], reading: "ReadOptions") -> Exit:
     """Open the dashboard, as `tuitune PATH...` does."""
     for path in paths:
         if not path.exists():
@@ -131,10 +133,10 @@ def watch(paths: tuple[Path, ...], time_column: str | None) -> Exit:
     if not options.has_terminal():
         from tuitune.cli.results import show_runs
 
-        return show_runs(paths, None, time_column, None)
+        return show_runs(paths, None, reading, None)
     from tuitune.cli.dashboard import open_dashboard
 
-    return open_dashboard(paths, time_column)
+    return open_dashboard(paths, reading)
 
 
 @cli.command(epilog=example("tuitune stop RUN"))
@@ -188,10 +190,10 @@ def repro(path: Path, candidate: str) -> Exit:
 @cli.command(epilog=example("tuitune show RUN --filter 'failed TILE>=32'"))
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=PATH)
 @options.filter_text
-@options.time_column
+@options.reading
 @click.option("--pareto", nargs=2, metavar="METRIC METRIC", help="List the front of two: NAME, min:NAME or max:NAME.")
 def show(
-    paths: tuple[Path, ...], filter_text: str | None, time_column: str | None, pareto: tuple[str, str] | None
+    paths: tuple[Path, ...], filter_text: str | None, reading: "ReadOptions", pareto: tuple[str, str] | None
 ) -> Exit:
     """Print a run's verdicts, failures and best rows.
 
@@ -199,7 +201,7 @@ def show(
     """
     from tuitune.cli.results import show_runs
 
-    return show_runs(paths, filter_text, time_column, pareto)
+    return show_runs(paths, filter_text, reading, pareto)
 
 
 @cli.command(
@@ -215,16 +217,16 @@ def show(
 )
 @click.option("--workload", multiple=True, metavar="KEY=VALUE", help="Which one, of several. Once for each key.")
 @click.option("--across-workloads", is_flag=True, help="The one configuration that loses least on all of them.")
-@options.time_column
+@options.reading
 def best(
-    path: Path, format_name: str, workload: tuple[str, ...], across_workloads: bool, time_column: str | None
+    path: Path, format_name: str, workload: tuple[str, ...], across_workloads: bool, reading: "ReadOptions"
 ) -> Exit:
     """Print the chosen parameters, for a build."""
     if workload and across_workloads:
         raise click.UsageError("--workload and --across-workloads exclude each other")
     from tuitune.cli.best import print_best
 
-    return print_best(path, format_name, workload, across_workloads, time_column)
+    return print_best(path, format_name, workload, across_workloads, reading)
 
 
 @cli.command(epilog=example("tuitune export RUN --filter '!failed' --output sound.csv"))
@@ -237,12 +239,12 @@ def best(
 )
 @options.filter_text
 @click.option("--output", type=PATH, metavar="FILE", default="-", help="[default: stdout]")
-@options.time_column
-def export(path: Path, format_name: str | None, filter_text: str | None, output: Path, time_column: str | None) -> Exit:
+@options.reading
+def export(path: Path, format_name: str | None, filter_text: str | None, output: Path, reading: "ReadOptions") -> Exit:
     """Write a run as JSON, CSV, Markdown, T4 or a Hexagon table."""
     from tuitune.cli.results import export_run
 
-    return export_run(path, format_name, filter_text, output, time_column)
+    return export_run(path, format_name, filter_text, output, reading)
 
 
 @cli.command(epilog=example("tuitune compare runs/gcc-12 runs/gcc-14 --fail-over 10"))
@@ -255,12 +257,12 @@ def export(path: Path, format_name: str | None, filter_text: str | None, output:
     metavar="PERCENT",
     help="Exit 1 on a new failure, or on a best that is worse by more than this and the noise.",
 )
-@options.time_column
-def compare(old: Path, new: Path, fail_over_percent: float | None, time_column: str | None) -> Exit:
+@options.reading
+def compare(old: Path, new: Path, fail_over_percent: float | None, reading: "ReadOptions") -> Exit:
     """Say what changed between two runs."""
     from tuitune.cli.results import compare_runs
 
-    return compare_runs(old, new, fail_over_percent, time_column)
+    return compare_runs(old, new, fail_over_percent, reading)
 
 
 @cli.command(epilog=example("tuitune cache --clear"))

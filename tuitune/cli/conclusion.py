@@ -6,6 +6,7 @@ from tuitune.model.candidate import Status
 from tuitune.model.conclusions import rows_by_workload, verdicts
 from tuitune.model.notices import NoticeKind
 from tuitune.model.table import Table
+from tuitune.model.verdict import IN_DOUBT
 from tuitune.report.summary import summary_lines
 from tuitune.store.run_directory import RunDirectory
 
@@ -31,7 +32,7 @@ def _exit_status(table: Table) -> Exit:
             return Exit.OK if table.having([Status.COMPILED, Status.OK]).any() else Exit.FAILED
         return Exit.INTERRUPTED
     kinds = [verdict.kind for verdict in verdicts(table)]
-    if "incomplete" in kinds or "disputed" in kinds:
+    if IN_DOUBT.intersection(kinds):
         return Exit.INCOMPLETE
     # A workload that was skipped whole does not apply, which is no failure while another has a result.
     skipped = table.having([Status.SKIPPED])

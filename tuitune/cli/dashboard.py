@@ -48,11 +48,11 @@ class EngineController:
         return location.editable_files(RunDirectory.open(run))
 
 
-def open_dashboard(paths: Sequence[Path], time_column: str | None, greeting: str = "", judge: bool = False) -> Exit:
+def open_dashboard(paths: Sequence[Path], reading: ReadOptions, greeting: str = "", judge: bool = False) -> Exit:
     """With `judge`, the exit status is that of the run, if it has ended."""
     end_with_terminal()
     # Before Textual is imported, so that the first rows are read meanwhile.
-    runs = WatchedRuns(paths or [DEFAULT_RUNS_FOLDER], ReadOptions(time_column))
+    runs = WatchedRuns(paths or [DEFAULT_RUNS_FOLDER], reading)
     from tuitune.ui.app import Dashboard
 
     app = Dashboard(runs, EngineController(), greeting)

@@ -1,10 +1,11 @@
 """Options that several commands share."""
 
+import functools
 import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import click
 
@@ -54,8 +55,42 @@ PATH = _NamedPath(path_type=Path, readable=False)
 COUNT = number(int, 1, 10**15)
 MAX_COMPILE_JOBS = 1024
 
+
+def reading(command: Callable[..., Any]) -> Any:
+    """The options that say how to read another tool's results. The command gets them as one `reading`."""
+
+    @click.option("--time-column", metavar="NAME", help="A table's time column, as NAME or NAME:UNIT.")
+    @click.option("--objective", metavar="NAME[:max|:min]", help="What ranks another tool's results.")
+    @click.option("--workload-column", multiple=True, metavar="NAME", help="A column that is part of the problem.")
+    @click.option("--column", multiple=True, metavar="NAME=ROLE", help="What a column is, such as unroll=parameter.")
+    @functools.wraps(command)
+    def with_reading(
+        time_column: str | None,
+        objective: str | None,
+        workload_column: tuple[str, ...],
+        column: tuple[str, ...],
+        **others: Any,
+    ) -> Any:
+        from tuitune.formats.reader import ReadOptions
+
+        return command(
+            reading=ReadOptions(time_column, objective, workload_column, tuple(map(_role, column))), **others
+        )
+
+    return with_reading
+
+
+def _role(written: str) -> tuple[str, Any]:
+    from tuitune.model.imported import Role
+
+    name, _, role = written.rpartition("=")
+    if not name or role.lower() not in get_args(Role):
+        raise click.UsageError(f"--column {written!r} is not NAME=ROLE. The roles are {', '.join(get_args(Role))}.")
+    return name, role.lower()
+
+
+READING_FLAGS = ("--time-column", "--objective", "--workload-column", "--column")
 filter_text = click.option("--filter", "filter_text", metavar="EXPR", help="Only the candidates that match.")
-time_column = click.option("--time-column", metavar="NAME", help="A table's time column, as NAME or NAME:UNIT.")
 budget = click.option("--budget", type=COUNT, metavar="N", help="Candidates for each workload.")
 cluster = click.option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 mode = together(
@@ -73,7 +108,7 @@ new_run = together(
     click.option("--from", "from_path", type=PATH, help="Take the candidates from these results."),
     click.option("--filter", "filter_text", metavar="EXPR", help="With --from: only those that match."),
     click.option("--top", type=COUNT, metavar="N", help="With --from: only the best N of each workload."),
-    click.option("--time-column", metavar="NAME", help="With --from: a table's time column, as NAME or NAME:UNIT."),
+    reading,
     click.option("--compile-only", is_flag=True, help="Fill the cache; `resume` measures later."),
     cluster,
 )

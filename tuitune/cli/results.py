@@ -21,12 +21,12 @@ NO_RUNS = "No runs here yet. Make one with `tuitune demo`, or with `tuitune init
 
 
 def show_runs(
-    paths: Sequence[Path], filter_text: str | None, time_column: str | None, pareto: tuple[str, str] | None
+    paths: Sequence[Path], filter_text: str | None, reading: ReadOptions, pareto: tuple[str, str] | None
 ) -> Exit:
     if not paths and not any(DEFAULT_RUNS_FOLDER.glob("*")):
         say(NO_RUNS)
         return Exit.OK
-    paths, reading = paths or [DEFAULT_RUNS_FOLDER], ReadOptions(time_column)
+    paths = paths or [DEFAULT_RUNS_FOLDER]
     sources, notices = open_sources(paths, reading)
     if not sources:
         if paths[0].suffix == ".toml" or (paths[0] / "study.toml").exists():
@@ -62,11 +62,11 @@ def _show_table(table: Table, filter_text: str | None, pareto: tuple[str, str] |
 
 
 def export_run(
-    path: Path, format_name: str | None, filter_text: str | None, output: Path, time_column: str | None
+    path: Path, format_name: str | None, filter_text: str | None, output: Path, reading: ReadOptions
 ) -> Exit:
     fitting = [name for name, suffix in FORMATS.items() if output.name.lower().endswith(suffix)]
     format_name = format_name or max(fitting, key=lambda name: len(FORMATS[name]), default="json")
-    source = open_source(path, ReadOptions(time_column))
+    source = open_source(path, reading)
     rows = filters.select(source.table, filter_text)
     if str(output) == "-":
         with standard_output() as out:
@@ -76,11 +76,11 @@ def export_run(
     return Exit.OK
 
 
-def compare_runs(old: Path, new: Path, fail_over_percent: float | None, time_column: str | None) -> Exit:
+def compare_runs(old: Path, new: Path, fail_over_percent: float | None, reading: ReadOptions) -> Exit:
     from tuitune.analysis import comparison
     from tuitune.report.comparison_text import describe_comparison
 
-    tables = [read_table(path, ReadOptions(time_column)) for path in (old, new)]
+    tables = [read_table(path, reading) for path in (old, new)]
     result = comparison.compare(*tables)
     for heading, lines in describe_comparison(result, *tables):
         say(heading, *(f"  {line}" for line in lines))

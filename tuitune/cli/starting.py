@@ -14,6 +14,7 @@ from tuitune.cli.output import command_for, remark
 from tuitune.engine import launch
 from tuitune.engine.inputs.study_copy import COPY_FOLDER
 from tuitune.engine.sweep.priors import check_priors
+from tuitune.formats.reader import ReadOptions
 from tuitune.model.errors import InputError
 from tuitune.store.run_directory import ListedPoint, RunDirectory, RunSettings, is_run
 from tuitune.study.document import load_study
@@ -35,7 +36,7 @@ class NewRun:
     from_path: Path | None
     filter_text: str | None
     top: int | None
-    time_column: str | None
+    reading: ReadOptions
     compile_only: bool
     cluster: str | None
 
@@ -67,8 +68,10 @@ class NewRun:
         return attend(run, mode, plan, words)
 
     def _settings(self) -> RunSettings:
-        if self.from_path is None and (self.filter_text is not None or self.top or self.time_column):
-            raise click.UsageError("--filter, --top and --time-column are for the results of --from, which is missing")
+        if self.from_path is None and (self.filter_text is not None or self.top or self.reading != ReadOptions()):
+            raise click.UsageError(
+                "--filter, --top and the options that name columns are for the results of --from, which is missing"
+            )
         if self.from_path and self.strategy:
             raise click.UsageError("--from names the candidates, so there is no --strategy to choose")
         return RunSettings(
@@ -84,11 +87,10 @@ class NewRun:
 
     def _points(self, path: Path) -> list[ListedPoint]:
         from tuitune.analysis.leaders import leaders
-        from tuitune.formats.reader import ReadOptions
         from tuitune.query import filters
         from tuitune.sources.opening import read_table
 
-        table = read_table(path, ReadOptions(self.time_column))
+        table = read_table(path, self.reading)
         matches = filters.select(table, self.filter_text)
         if not (rows := leaders(table, matches, self.top) if self.top else matches.tolist()):
             raise InputError(f"{path} has no {'sound ' if self.top else ''}candidate that --from could take")

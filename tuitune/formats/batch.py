@@ -61,6 +61,7 @@ def batch_of(rows: Rows, candidates: Sequence[Imported], *, keep_originals: bool
         metrics={text(name): np.array([values.get(name) for values in metrics], np.float64) for name in metric_names},
         errors=_coded_values([one.error for one in candidates]),
         devices=_coded_values([one.device for one in candidates]),
+        names=_coded_values([one.name and text(one.name) for one in candidates]),
         workloads=([workload for _, workload in workloads.values()], np.array(workload_codes)),
     )
     spreads = [spread(one.samples_s) if one.status is Status.OK else None for one in candidates]
@@ -71,7 +72,10 @@ def batch_of(rows: Rows, candidates: Sequence[Imported], *, keep_originals: bool
     }
     if not keep_originals:
         return Batch(rows, columns, plain)
-    originals = [Original(text(one.record), list(map(bytes, one.files))) for one in candidates]
+    originals = [
+        Original(text(one.record), list(map(bytes, one.files)), bytes(one.folder) if one.folder else b"")
+        for one in candidates
+    ]
     samples_s = {
         row: np.array(one.samples_s) for row, one in zip(rows.tolist(), candidates, strict=True) if one.samples_s
     }
@@ -95,7 +99,7 @@ def write_batch(table: Table, batch: Batch) -> None:
     replaced = rows[rows < table.size]
     table.add_rows(max(int(rows.max()) + 1 - table.size, 0))
     if len(replaced):
-        all_coded: list[Coded[Any]] = [*table.params.values(), table.errors, table.devices]
+        all_coded: list[Coded[Any]] = [*table.params.values(), table.errors, table.devices, table.names]
         for column in all_coded:
             column.codes[replaced] = MISSING
         for numbers in table.metrics.values():
@@ -111,6 +115,7 @@ def write_batch(table: Table, batch: Batch) -> None:
         table.metric_column(name)[rows] = np.where(np.isfinite(metric), metric, np.nan)
     _write_coded(table.errors, rows, columns.errors)
     _write_coded(table.devices, rows, columns.devices)
+    _write_coded(table.names, rows, columns.names)
     table.version += 1
 
 

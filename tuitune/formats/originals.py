@@ -15,6 +15,7 @@ class Original(msgspec.Struct, array_like=True, gc=False):
     record: str = ""
     # As bytes, because a file's name need not be text.
     files: list[bytes] = []
+    folder: bytes = b""
 
 
 def pack(originals: Sequence[Original | str], heading: str = "") -> bytes:

@@ -14,7 +14,7 @@ from tuitune.formats.headers import Header, find_header
 from tuitune.formats.limits import ContentError
 from tuitune.model.candidate import RunState
 from tuitune.model.errors import InputError
-from tuitune.model.imported import ReaderUpdate, Restarted
+from tuitune.model.imported import ReaderUpdate, Restarted, Role
 
 # No other tool records its process, so a run counts as live while its files changed this recently.
 LIVE_S = 60.0
@@ -26,7 +26,15 @@ _NO_TABLE = re.compile(r'\s*(<|\[\s*[\[{"\d])|(.*\n){0,2}\s*\{')
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """What the user says of results that do not say it themselves."""
+
+    # NAME or NAME:UNIT.
     time_column: str | None = None
+    # NAME, NAME:max or NAME:min.
+    objective: str | None = None
+    workload_columns: tuple[str, ...] = ()
+    # Each column's name, as the user typed it, and what that column is.
+    roles: tuple[tuple[str, Role], ...] = ()
     # Whether the files will be read again, so that a line that has not ended can wait.
     follow: bool = False
 

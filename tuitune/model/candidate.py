@@ -67,6 +67,8 @@ class Candidate(msgspec.Struct, kw_only=True):
     """One row of a run with its latest attempt, as the JSON export gives it."""
 
     id: int
+    # In another tool's results: its folder's name, or its record's own id.
+    name: str | None = None
     workload: Workload
     params: Params
     status: Status

@@ -85,7 +85,9 @@ def verdicts(table: Table, *, most_unresolved: int | None = None) -> list[Verdic
             space_size_exact=about.space_sizes_exact,
             held_against=vote.held_against,
         )
-        if vote.dispute:
+        if about.unranked:
+            verdict.kind, verdict.unresolved = "unranked", []
+        elif vote.dispute:
             verdict.kind = "disputed"
         elif about.strict and verdict.unresolved:
             verdict.kind = "incomplete"

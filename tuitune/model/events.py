@@ -42,6 +42,8 @@ class Described(BaseEvent, kw_only=True):
     workloads: list[Workload] = []
     objective: str = "time_s"
     direction: Direction = "min"
+    # Why no row of another tool's results can rank, and how the user settles it. Empty where they can.
+    unranked: str = ""
     margin: float = 0.02
     strict: bool = False
     strategy: str = ""

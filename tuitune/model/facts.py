@@ -76,7 +76,7 @@ class Facts(msgspec.Struct):
 
     @property
     def warnings(self) -> list[str]:
-        return [notice.text for notice in self.notices.values()]
+        return [*filter(None, [self.about.unranked]), *(notice.text for notice in self.notices.values())]
 
     def elapsed_s(self, now: float) -> float:
         return self.ran_s + (max(now - self.running_since, 0.0) if self.running_since is not None else 0.0)

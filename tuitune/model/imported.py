@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from tuitune.model.candidate import Failure, Params, Status, Value, Workload
 from tuitune.model.columns import Floats, Mask
 from tuitune.model.events import Described, Environment, Noticed, StateChanged
+
+# What --column can say that a column is. In a `passed` column true means sound, and in a `failed` one it means not.
+Role: TypeAlias = Literal["parameter", "metric", "name", "file", "error", "passed", "failed", "ignore"]
 
 
 @dataclass(slots=True)
@@ -27,11 +30,15 @@ class Imported:
     checked: bool = False
     baseline: bool = False
     key: str | None = None
+    # What its own tool or script calls it.
+    name: str | None = None
     # The `key` of the candidate that built the same binary.
     duplicate_of: str | None = None
     # The tool's own record, as text, and the candidate's files: both for the details screen.
     record: str = ""
     files: list[Path] = field(default_factory=list)
+    # The folder that is this candidate's alone, which is `{dir}` in a re-run command.
+    folder: Path | None = None
 
 
 @dataclass(slots=True)
@@ -44,6 +51,7 @@ class ImportedColumns:
     metrics: dict[str, Floats] = field(default_factory=dict)
     errors: tuple[list[Failure], NDArray[np.integer]] | None = None
     devices: tuple[list[str], NDArray[np.integer]] | None = None
+    names: tuple[list[str], NDArray[np.integer]] | None = None
     workloads: tuple[list[Workload], NDArray[np.integer]] | None = None
     # The tool's own record of each row, and a heading that they share.
     records: list[str] = field(default_factory=list)

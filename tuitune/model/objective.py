@@ -1,18 +1,74 @@
 """What a run ranks its candidates by, and which way is better."""
 
+import re
 from dataclasses import dataclass
 from typing import TypeVar
 
 from tuitune.model.candidate import Direction
 from tuitune.model.columns import Floats
+from tuitune.model.errors import InputError
+from tuitune.model.text import is_time
 
 Numbers = TypeVar("Numbers", float, Floats)
+
+_BUILT_IN: dict[str, Direction] = {
+    **dict.fromkeys(("flops_per_s", "bytes_per_s", "mfu", "mbu"), "max"),
+    **dict.fromkeys(("registers", "shared_bytes", "stack_bytes", "spill_store_bytes", "spill_load_bytes"), "min"),
+}
+_COSTS = frozenset(
+    {"time", "times", "runtime", "walltime", "latency", "duration", "elapsed", "cycles", "energy", "joules", "cost"}
+)
+_TIME_UNITS = frozenset({"s", "sec", "secs", "seconds", "ms", "msec", "us", "µs", "usec", "ns", "nsec"})
+# These may follow the cost in a name, as in energy_mj and time_ms_median.
+_UNITS_AND_STATISTICS = re.compile(r"[kmuµn]?j|k?wh|usd|mean|avg|median|min|max|total|p\d+|in")
+# With one of these, more of a cost may well be better: saved_time, time_ratio.
+_TURNING = re.compile(
+    r"sav|inv|neg|minus|recip|gain|reduc(?:ed|tion)|improv|speedup|score|idle|spare|remain|slack|over$"
+)
+
+
+def certain_direction(name: str) -> Direction | None:
+    """Which way a built-in metric or a plain cost is better. For any other, only the user knows."""
+    if name in _BUILT_IN:
+        return _BUILT_IN[name]
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name).replace("/", " per ").lower()
+    words = re.findall(r"[a-zµ]+\d*", spaced)
+    # A time for each step is a cost, and steps in a time are not.
+    counted = words[: words.index("per")] if "per" in words else words
+    if any(map(_TURNING.match, words)) or _COSTS.intersection(words[len(counted) :]):
+        return None
+    while counted and _UNITS_AND_STATISTICS.fullmatch(counted[-1]):
+        counted = counted[:-1]
+    if counted and counted[-1] in _TIME_UNITS:
+        return "min" if is_time("_".join([*counted[:-1], "", "s"])) else None
+    return "min" if counted and counted[-1] in _COSTS else None
+
+
+def split_objective(written: str) -> tuple[str, Direction | None]:
+    """The name in NAME, NAME:max or NAME:min, and its direction if that is given or certain."""
+    name, _, direction = written.rpartition(":")
+    if name and direction.lower() in ("min", "max"):
+        return name, "min" if direction.lower() == "min" else "max"
+    return written, certain_direction(written)
+
+
+def ask_for_direction(name: str) -> str:
+    """Why another tool's results have no best."""
+    return f"Nothing says whether a higher '{name}' is better. Give --objective '{name}:max' or '{name}:min'."
 
 
 @dataclass(frozen=True)
 class Objective:
     name: str
     direction: Direction
+
+    @classmethod
+    def parse(cls, written: str) -> "Objective":
+        """From the text of --objective."""
+        name, direction = split_objective(written)
+        if direction is None:
+            raise InputError(ask_for_direction(name))
+        return cls(name, direction)
 
     def __str__(self) -> str:
         return f"{self.direction} {self.name}"

@@ -81,6 +81,8 @@ class Table:
         self.metrics: dict[str, Floats] = {}
         self.errors: Coded[Failure] = Coded(self.capacity)
         self.devices: Coded[str] = Coded(self.capacity)
+        # Only other tools' rows have these.
+        self.names: Coded[str] = Coded(self.capacity)
         self.made_from: Coded[events.MadeFrom] = Coded(self.capacity)
         self.outputs: Coded[events.Outputs] = Coded(self.capacity)
         # Journal offsets of the results that later ones replaced, by row.
@@ -128,6 +130,8 @@ class Table:
 
     def ranked(self) -> Mask:
         """The rows that can be compared: sound, current, and with the objective's value."""
+        if self.facts.about.unranked:
+            return np.zeros(self.size, np.bool_)
         return self.having([Status.OK]) & ~self.stale[: self.size] & np.isfinite(self.objective())
 
     def loss(self) -> Floats:
@@ -157,6 +161,7 @@ class Table:
         error, time_s = self.errors[row], float(self.time_s[row])
         return Candidate(
             id=row,
+            name=self.names[row],
             workload=self.workloads[int(self.workload[row])],
             params=self.params_of(row),
             status=self.status_of(row),
@@ -196,7 +201,7 @@ class Table:
         self.capacity = capacity
 
     def coded_columns(self) -> list[Coded[Any]]:
-        return [*self.params.values(), self.errors, self.devices, self.made_from, self.outputs]
+        return [*self.params.values(), self.errors, self.devices, self.names, self.made_from, self.outputs]
 
     def param_column(self, name: str) -> Coded[Value]:
         if name not in self.params:

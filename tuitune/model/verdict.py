@@ -6,7 +6,11 @@ import msgspec
 
 from tuitune.model.candidate import Workload
 
-VerdictKind: TypeAlias = Literal["winner", "tie", "baseline", "unconfirmed", "incomplete", "disputed", "none"]
+VerdictKind: TypeAlias = Literal[
+    "winner", "tie", "baseline", "unconfirmed", "incomplete", "disputed", "unranked", "none"
+]
+# Those that name no best because something is unknown, as opposed to every candidate having failed.
+IN_DOUBT = frozenset({"incomplete", "disputed", "unranked"})
 # Whose outputs stand in for a reference's.
 Standard: TypeAlias = Literal["baseline", "majority"]
 # Why nobody's can: too many outputs differ, or they were made from different inputs.

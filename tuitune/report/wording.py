@@ -150,6 +150,8 @@ def _meaning(table: Table, verdict: Verdict) -> str:
             return f"Nothing beat the baseline by {margin} in {rounds}: keep it."
         case "disputed":
             return dispute_in_words(table, verdict)
+        case "unranked":
+            return one_line(about.unranked)
         case "unconfirmed":
             return "The best of one pass, with no finals."
         case "incomplete" if not about.strict:

@@ -57,7 +57,9 @@ class ImportedSource(Source):
             duplicate_of=candidate.duplicate_of,
         )
         files = [file for name in original.files for file in _present(Path(os.fsdecode(name)))]
-        return Details([attempt], files, original.record)
+        return Details(
+            [attempt], files, original.record, Path(os.fsdecode(original.folder)) if original.folder else None
+        )
 
 
 def _present(path: Path) -> list[Path]:

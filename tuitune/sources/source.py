@@ -21,6 +21,8 @@ class Details:
     files: list[Path] = field(default_factory=list)
     # Another tool's own record of it.
     record: str = ""
+    # In another tool's results: the folder that is this candidate's alone.
+    folder: Path | None = None
 
 
 class Source(ABC):

@@ -19,7 +19,7 @@ from tuitune.store.journal import JournalReader, fold
 from tuitune.store.run_directory import RunDirectory
 
 # Raise it when Table or Facts change. An older snapshot is then passed over.
-LAYOUT = 5
+LAYOUT = 6
 # Replaying less than this is quicker than writing a snapshot.
 WORTHWHILE_BYTES = 1 << 22
 _SEAL_BYTES = 4096
