@@ -19,6 +19,7 @@ import msgspec
 
 from tuitune.model.inputs import ABSENT
 from tuitune.store.files import write_whole
+from tuitune.xdg import cache_folder
 
 HASH_CHARS = 32
 # In the cache's folder: the digests of large files, such as compilers, which would take each run a while.
@@ -56,7 +57,7 @@ _hashing_large = threading.Lock()
 
 
 def cache_root() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tuitune", "builds")
+    return cache_folder() / "builds"
 
 
 def hash_of(*values: object) -> str:

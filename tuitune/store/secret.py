@@ -11,15 +11,15 @@ from pathlib import Path
 import msgspec
 
 from tuitune.store.hashing import HASH_CHARS
+from tuitune.xdg import state_folder
 
 _KEY_BYTES = 32
 
 
 def secret_digest(*values: object) -> str:
     """Keyed with the user's own key, so that no one who reads a run or the cache can try guesses against it."""
-    folder = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "tuitune")
     data = msgspec.json.encode(values, order="sorted")
-    return hmac.new(_key_in(folder), data, hashlib.sha256).hexdigest()[:HASH_CHARS]
+    return hmac.new(_key_in(state_folder()), data, hashlib.sha256).hexdigest()[:HASH_CHARS]
 
 
 @functools.cache

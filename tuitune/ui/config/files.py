@@ -1,6 +1,5 @@
-"""Where the user's themes and keys are, and reading one such file."""
+"""Reading a file of the user's themes or keys."""
 
-import os
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -8,10 +7,6 @@ from typing import Any
 from tuitune.model.errors import InputError
 
 MAX_BYTES = 1 << 16
-
-
-def config_folder() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "tuitune")
 
 
 def read_toml(path: Path, example: str) -> dict[str, Any]:

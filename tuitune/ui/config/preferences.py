@@ -1,19 +1,19 @@
 """What the dashboard remembers between starts."""
 
 import contextlib
-import os
 from pathlib import Path
 
 import msgspec
 
 from tuitune.model.errors import InputError
 from tuitune.store.files import write_whole
+from tuitune.xdg import state_folder
 
 MAX_HISTORY = 100
 
 
 def _state_file() -> Path:
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "tuitune", "dashboard.json")
+    return state_folder() / "dashboard.json"
 
 
 class Preferences(msgspec.Struct):

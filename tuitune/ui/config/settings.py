@@ -1,10 +1,10 @@
 """The user's keys, theme and preferences, as they are in force."""
 
-from tuitune.ui.config.files import config_folder
 from tuitune.ui.config.keymap import load_keymap
 from tuitune.ui.config.keys import Action
 from tuitune.ui.config.preferences import Preferences
 from tuitune.ui.config.themes import DEFAULT_THEME, Palette, load_themes
+from tuitune.xdg import config_folder
 
 
 class Settings:

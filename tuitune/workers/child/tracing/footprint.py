@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tuitune.workers.child.tracing.accesses import Accesses
+from tuitune.xdg import cache_folder
 
 # These change by themselves, and say nothing of how a build comes out.
 _SYSTEM_STATE = (
@@ -149,7 +150,7 @@ def _holds_runs(folder: str) -> bool:
 
 def _tool_caches(written: set[str], study_dir: str) -> Iterable[str]:
     """Our own cache, and each that the job wrote to, such as ccache's. One that is only read may hold a toolchain."""
-    home = os.path.realpath(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    home = os.path.realpath(cache_folder().parent)
     others = [os.environ.get("CCACHE_DIR"), os.path.expanduser("~/.ccache"), os.path.expanduser("~/.nv")]
     names = {place[len(home) + 1 :].partition("/")[0] for place in written if place.startswith(f"{home}/")}
     folders = [
