@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -100,6 +101,12 @@ class Table:
     @property
     def ranked_by(self) -> Objective:
         return Objective(self.facts.about.objective, self.facts.about.direction)
+
+    @property
+    def heading_of_names(self) -> str:
+        """What the rows' names are called in filters and exports. A run that has a `name` of its own keeps it."""
+        taken = {name.casefold() for name in chain(self.params, self.metrics, *self.workloads)}
+        return "row.name" if "name" in taken else "name"
 
     def column(self, name: str) -> NDArray[Any]:
         column: NDArray[Any] = getattr(self, name)

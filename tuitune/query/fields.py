@@ -17,7 +17,7 @@ from tuitune.model.samples import STATISTIC_NAMES
 from tuitune.model.table import Table
 from tuitune.model.text import format_metric, format_time, format_value, is_time
 
-Kind = Literal["status", "count", "time", "share", "ratio", "metric", "param", "workload", "text"]
+Kind = Literal["status", "name", "count", "time", "share", "ratio", "metric", "param", "workload", "text"]
 T = TypeVar("T", bound=np.generic)
 
 
@@ -66,7 +66,8 @@ class Field:
 
 
 def fields_of(table: Table) -> Mapping[str, Field]:
-    return _fields_of(table, table.size, (len(table.params), len(table.metrics), len(table.workloads)))
+    shape = len(table.params), len(table.metrics), len(table.workloads), bool(table.names.values)
+    return _fields_of(table, table.size, shape)
 
 
 @functools.lru_cache(maxsize=2)
@@ -101,6 +102,8 @@ def _fields_of(table: Table, size: int, shape: tuple[int, ...]) -> Mapping[str, 
             column[index] = "x".join(map(str, value)) if isinstance(value, list) else value
         return Field(unique("workload", key), "workload", lambda: column.codes[table.column("workload")], column)
 
+    if table.names.values:
+        built_in.insert(2, Field(table.heading_of_names, "name", lambda: table.names.codes[:size], table.names))
     found = [*built_in, *map(workload_key, keys), *(param(*item) for item in table.params.items())]
     return {field.name: field for field in [*found, *map(metric, table.metrics)]}
 
@@ -136,6 +139,9 @@ def shown_by_default(table: Table, field: Field) -> bool:
     """A column that is empty, or the same in every row, folds away."""
     if field.name in ("id", "status", objective_name(table)):
         return True
+    if field.kind == "name":
+        # Names that only count the rows would say what the id does.
+        return any(table.names[row] != str(row) for row in range(table.size))
     if field.name in ("attempt", "workload") or field.name in STATISTIC_NAMES:
         return False
     if field.name == "speedup":

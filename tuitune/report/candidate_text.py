@@ -12,6 +12,7 @@ def candidate_in_words(source: Source, row: int) -> str:
     error, original = table.errors[row], table.original_of(row)
     parts = [
         f"#{row}",
+        table.names[row],
         f"attempt {table.attempt[row]}" if isinstance(source, JournalSource) else "",
         error.stage if error else str(table.status_of(row)),
         table.devices[row],

@@ -25,7 +25,7 @@ from tuitune.ui.widgets.samples import sample_lines
 from tuitune.ui.widgets.traces import cause_lines
 
 MIN_HEIGHT_FOR_PANE = 10
-_KIND_NOTES = {"param": "parameter", "workload": "of the workload"}
+_KIND_NOTES = {"name": "what its own tool calls it", "param": "parameter", "workload": "of the workload"}
 _COLUMN_NOTES = {
     "time": "the time of one call",
     "spread": "±: how much the samples vary",

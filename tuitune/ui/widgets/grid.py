@@ -46,7 +46,7 @@ class _Column:
 
 
 def _is_result(field: Field) -> bool:
-    return field.kind not in ("param", "workload")
+    return field.kind not in ("name", "param", "workload")
 
 
 def _cell_width(field: Field) -> int:
