@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -6,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tuitune.model.errors import InputError
-from tuitune.model.events import Described, Proposed
+from tuitune.model.events import Described, Proposed, StateChanged
 from tuitune.sources.opening import open_source, open_sources
 from tuitune.store.journal import JournalWriter, first_line
 
@@ -45,6 +46,40 @@ def test_finds_runs_by_content_and_passes_over_everything_else(tmp_path):
     ]
     assert len(notices) == 1 and "unclear.csv" in notices[0]
     assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
+
+
+def test_where_nothing_is_found_it_says_what_was_passed_over(tmp_path, monkeypatch):
+    write(tmp_path / "package.json", '{"name": "app", "scripts": {"time_ms": 5}}')
+    write(tmp_path / "node_modules/x/timings.csv")
+    write(tmp_path / "people.csv", "name,age\nAda,36\n")
+    for number in range(5):
+        write(tmp_path / f"k{number}.c", "int x;")
+    write(tmp_path / ("d/" * 13) / "t.csv")
+    os.mkfifo(tmp_path / "events.jsonl")
+    (tmp_path / "zeros.csv").symlink_to("/dev/zero")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError) as refusal:
+        open_source(Path())
+    assert re.fullmatch(
+        r"\S+: not searched, .* limit of 12 folders deep.*\nPassed over:\n"
+        r"  people.csv: a table in which no column is a time.*\n"
+        r"  events.jsonl, zeros.csv: a pipe, a device.*\n"
+        r"  package.json: a project's own settings\n"
+        r"  k\d.c, k\d.c, k\d.c and 2 others: source code.*\n"
+        r"  node_modules: a folder of packages.*",
+        str(refusal.value),
+    )
+    assert len(open_source(Path("d")).table) == 1
+
+
+@pytest.mark.parametrize("name", ["columns.npz", "runner.lock", "runner.lease"])
+def test_a_pipe_among_a_run_s_own_files_does_not_hold_it_up(tmp_path, name):
+    journal = own_run(tmp_path) / "events.jsonl"
+    writer = JournalWriter(journal, journal.stat().st_size)
+    writer.append([StateChanged("running", 1.0, runner_pid=1)])
+    writer.close()
+    os.mkfifo(tmp_path / name)
+    assert open_source(tmp_path).table.facts.state == "interrupted"
 
 
 def test_links_are_followed_but_give_no_run_twice_and_never_loop(tmp_path):

@@ -18,9 +18,14 @@ from tuitune.model.errors import InputError
 GZIP_ALLOWANCE_BYTES = 1 << 20
 # Small enough that decoding one block does not hold up a key press.
 BLOCK_BYTES = 1 << 16
-# To tell growth from a rewrite, this much of the start and of the end of what was read is compared.
-CHECKED_START_BYTES = 1 << 20
-CHECKED_END_BYTES = 1 << 12
+# To tell growth from a rewrite, all that was read is compared. Above this size, the next comparison of a file that
+# is followed waits some times as long as the last one took, and meanwhile only the end is compared.
+COMPARED_AT_ONCE_BYTES = 4 << 20
+COMPARISON_REST = 50
+COMPARED_END_BYTES = 1 << 12
+# File times move in ticks of the kernel's clock, or on some file systems in whole seconds.
+TICK_NS = 20_000_000
+COARSE_TICK_NS = 2_000_000_000
 
 
 class Stamp(NamedTuple):
@@ -32,13 +37,18 @@ class Stamp(NamedTuple):
     changed_ns: int
 
     @classmethod
-    def of(cls, path: Path) -> "Stamp":
-        status = path.stat()
+    def of(cls, path: Path | str) -> "Stamp":
+        status = os.stat(path)  # noqa: PTH116
         return cls(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
     @property
     def age_s(self) -> float:
         return time.time() - self.modified_ns / 1e9
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether any further change will give another stamp. One within the same tick would not."""
+        return abs(time.time_ns() - self.changed_ns) > (TICK_NS if self.changed_ns % 10**9 else COARSE_TICK_NS)
 
 
 def stamps_of(paths: Iterable[Path]) -> dict[Path, Stamp]:
@@ -86,32 +96,67 @@ def describe_problem(path: Path, error: Exception) -> str:
     return str(error) if isinstance(error, InputError) else f"{path}: cannot be read: {error!r}"
 
 
+class Prefix:
+    """What has been read of a file, remembered well enough to tell whether the file still holds it."""
+
+    def __init__(self, path: Path, stamp: Stamp | None = None, start: int = 0) -> None:
+        """`stamp` is from before the reading, which begins at byte `start`."""
+        self._path, self._start = path, start
+        self._size = self._checksum = 0
+        self._end = b""
+        self._stamp, self._is_sure = stamp, stamp is not None and stamp.is_settled
+        self._due_at = 0.0
+
+    def extend(self, data: bytes) -> None:
+        self._size += len(data)
+        self._checksum = zlib.crc32(data, self._checksum)
+        self._end = (self._end + data[-COMPARED_END_BYTES:])[-COMPARED_END_BYTES:]
+
+    def is_intact(self, stamp: Stamp, *, will_ask_again: bool, rest: bytes = b"") -> bool:
+        """Cheap while the stamp stays. `rest` came after the prefix, and counts only if the stamp is the same."""
+        changed, self._stamp = stamp != self._stamp, stamp
+        if self._is_sure and not changed:
+            return True
+        if will_ask_again and self._size > COMPARED_AT_ONCE_BYTES and time.monotonic() < self._due_at:
+            self._is_sure = False
+            return not changed or self._ends_alike()
+        self._is_sure, started = stamp.is_settled, time.thread_time()
+        is_same = self._is_same(b"" if changed else rest)
+        self._due_at = time.monotonic() + COMPARISON_REST * (time.thread_time() - started)
+        return is_same
+
+    def _ends_alike(self) -> bool:
+        with opened(self._path) as (content, _):
+            content.seek(self._start + self._size - len(self._end))
+            return content.read(len(self._end)) == self._end
+
+    def _is_same(self, rest: bytes) -> bool:
+        with opened(self._path) as (content, _):
+            content.seek(self._start)
+            checksum, left = 0, self._size
+            while left and (data := content.read(min(left, 1 << 20))):
+                checksum, left = zlib.crc32(data, checksum), left - len(data)
+            return not left and checksum == self._checksum and content.read(len(rest)) == rest
+
+
 class Tail:
     """A place in a file. Whoever reads says with `take` how much of what it saw was whole."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, stamp: Stamp | None = None) -> None:
         self.path = path
         self.offset = 0
         self.progress = 0.0
         # What has been read and not taken.
         self.rest = b""
-        self._start_checksum = 0
-        self._end = b""
+        self._taken = Prefix(path, stamp)
 
-    def is_intact(self) -> bool:
+    def is_intact(self, stamp: Stamp | None = None, *, will_ask_again: bool = False) -> bool:
         """Whether the file still begins with what was taken."""
-        with opened(self.path) as (content, file):
-            if content is not file:
-                return False
-            start = file.read(min(self.offset, CHECKED_START_BYTES))
-            file.seek(self.offset - len(self._end))
-            return zlib.crc32(start) == self._start_checksum and file.read(len(self._end)) == self._end
+        return self._taken.is_intact(stamp or Stamp.of(self.path), will_ask_again=will_ask_again, rest=self.rest)
 
     def take(self, count: int) -> bytes:
         taken, self.rest = self.rest[:count], self.rest[count:]
-        if self.offset < CHECKED_START_BYTES:
-            self._start_checksum = zlib.crc32(taken[: CHECKED_START_BYTES - self.offset], self._start_checksum)
-        self._end = (self._end + taken[-CHECKED_END_BYTES:])[-CHECKED_END_BYTES:]
+        self._taken.extend(taken)
         self.offset += count
         return taken
 

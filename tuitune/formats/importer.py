@@ -148,6 +148,7 @@ class Importer:
     def steps(self) -> Iterator[Step]:
         # Files that were refused are not read again at every poll.
         stamps = stamps_of(list(self.reader.files))
+        are_settled = all(stamp.is_settled for stamp in stamps.values())
         if self._refusal and self._refusal[0] == stamps:
             raise InputError(self._refusal[1])
         self._refusal = None
@@ -157,8 +158,9 @@ class Importer:
                 if not self._sent.size and self._sent is not self._latest:
                     yield self._send()
         except READ_ERRORS as error:
-            self._refusal = stamps, self.reader.explain(error)
-            raise InputError(self._refusal[1]) from error
+            message = self.reader.explain(error)
+            self._refusal = (stamps, message) if stamps and are_settled else None
+            raise InputError(message) from error
         if self._latest is self._sent:
             return
         waited = time.monotonic() - self._latest.started_at > SHRUNK_WAIT_S

@@ -156,12 +156,14 @@ class FileReader(Reader):
         was_whole, self._whole = self._whole, False
         if before is not None and self.stamp.size != before.size:
             self._changed_at = time.monotonic()
-        if self.stamp != before or not was_whole:
-            grew = before is not None and before.inode == self.stamp.inode and before.size < self.stamp.size
-            if not (grew and self.appended and was_whole and self.tail.is_intact()):
-                self.tail = Tail(self.files[0])
-                self.start()
-                yield Restarted()
+        grew = before is not None and before.inode == self.stamp.inode and before.size < self.stamp.size
+        may_go_on = was_whole and (self.stamp == before or (grew and self.appended))
+        goes_on = may_go_on and self.tail.is_intact(self.stamp, will_ask_again=self.options.follow)
+        if not goes_on:
+            self.tail = Tail(self.files[0], self.stamp)
+            self.start()
+            yield Restarted()
+        if self.stamp != before or not goes_on:
             for update in self.read_on():
                 self.progress = self.tail.progress
                 yield update

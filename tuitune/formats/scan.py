@@ -8,24 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tuitune.formats.files import describe_problem, head_of
+from tuitune.formats.passed_over import PassedOver, Reason, is_passed_folder, reason_by_name
 from tuitune.formats.reader import Probe, Reader, ReadOptions
 from tuitune.model import plugins
 from tuitune.model.errors import InputError
 
 HEAD_BYTES = 1 << 16
 MAX_DEPTH = 12
+TOO_DEEP = f"not searched, like all that is past the limit of {MAX_DEPTH} folders deep. Name a folder nearer to it."
 JOURNAL_NAME = "events.jsonl"
 # Our own runs among this many of a root's folders are found before any reader is imported.
 FIRST_FOLDERS = 1000
 # Sorting more folders than this would hold up a key press.
 MAX_SORTED = 10_000
-# Sources, build products, media and files not yet renamed into place: not worth opening.
-_OTHER_SUFFIXES = """a bc bin c cc cl cmake cpp cu cubin cuh d dll dylib exe gif h hip hpp hsaco html ipynb
-    jpg js ll llir lock md mlir neff npy npz ntff o obj onnx part partial pdf pkl png pt ptx py pyc pyi rs
-    rst s safetensors sh so spv svg swp tar temp tmp toml ts ttgir ttir vmfb whl yaml yml zip"""
-_PASSED_SUFFIXES = frozenset(_OTHER_SUFFIXES.split())
-_PASSED_FOLDERS = (".git", ".hg", ".venv", ".tox", "__pycache__", "node_modules", "site-packages")
-_TRITON_STAGING = "tmp.pid_"
 
 
 @dataclass(frozen=True)
@@ -60,27 +55,28 @@ def readers() -> tuple[list[type[Reader]], list[str]]:
     return sorted(loaded, key=lambda reader: reader.last_resort), broken
 
 
-def identify(file: Path, options: ReadOptions, *, named: bool) -> tuple[type[Reader], Path] | None:
-    """The reader of a file, and the run that the file belongs to."""
+def identify(file: Path, options: ReadOptions, *, named: bool) -> tuple[type[Reader], Path] | Reason:
+    """The reader of a file, and the run that the file belongs to; or why it has none."""
     probe = Probe(file, head_of(file, HEAD_BYTES), named, options)
     if not probe.head.strip():
         if named:
             raise InputError(f"{file}: the file is empty")
-        return None
+        return Reason.EMPTY
     if "\0" in probe.head:
         if named or probe.has_table_suffix:
             raise InputError(f"{file}: holds NUL bytes, so it is not UTF-8 text. If it is UTF-16, save it as UTF-8.")
-        return None
+        return Reason.BINARY
     known, broken = readers()
     for reader in known:
         if (run := reader.claim(probe)) is not None:
             return reader, run
+    is_json = probe.head.lstrip().startswith(("{", "["))
     if named:
-        if file.suffix.lower() == ".json" and not probe.head.lstrip().startswith(("{", "[")):
+        if file.suffix.lower() == ".json" and not is_json:
             raise InputError(f"{file}: not JSON: it starts with {probe.head.lstrip()[:12]!r}")
         tools = ", ".join(dict.fromkeys(reader.source for reader in known))
         raise InputError(" ".join([f"{file}: cut short, or in none of the known formats ({tools}).", *broken]))
-    return None
+    return Reason.TABLE if probe.has_table_suffix else Reason.JSON if is_json and ".json" in file.name else Reason.TEXT
 
 
 class Scanner:
@@ -93,10 +89,12 @@ class Scanner:
         self._own: dict[str, Path] = {}
         self._claimed: dict[str, Reader] = {}
         self._real_paths: dict[str, Reader] = {}
-        # Hashes of the folders and of the files' states seen in this round and in the last. A build tree
-        # has too many for their names to be kept.
-        self._seen: set[int] = set()
-        self._seen_before: set[int] = set()
+        # Hashes of the folders and of the files' states seen in this round and in the last, and why a file was no
+        # run. A build tree has too many for their names to be kept.
+        self._seen: dict[int, Reason | None] = {}
+        self._seen_before: dict[int, Reason | None] = {}
+        # By the whole walks of this round.
+        self.passed_over = PassedOver()
 
     def is_claimed(self, path: str) -> bool:
         return path in self._claimed or path in self._own
@@ -111,7 +109,8 @@ class Scanner:
         self._real_paths = {name: reader for name, reader in self._real_paths.items() if reader is not run}
 
     def begin_round(self) -> None:
-        self._seen_before, self._seen = self._seen, set()
+        self._seen_before, self._seen = self._seen, {}
+        self.passed_over = PassedOver()
 
     def walk(self, root: Path, changed: str | None = None) -> Iterator[Finding]:
         """All of a root, shallowest first; or one changed folder and the folders that are new in it."""
@@ -120,29 +119,39 @@ class Scanner:
                 if root.name == JOURNAL_NAME and self._is_own(root.parent):
                     yield self._own_run(str(root.parent))
                 elif str(root) not in self._claimed:
-                    yield self._examine(root, str(root))
+                    found = self._examine(root, str(root))
+                    yield None if isinstance(found, Reason) else found
                 return
         except (InputError, OSError) as error:
             yield Problem(root, describe_problem(root, error))
             return
-        folders, followed = deque([(changed or str(root), 0)]), [root.resolve()]
+        start = changed or str(root)
+        folders, followed = deque([(start, len(Path(start).relative_to(root).parts))]), [root.resolve()]
+        passed, is_too_deep = PassedOver() if changed else self.passed_over, False
         while folders:
             folder, depth = folders.popleft()
             try:
-                for inner in self._list(root, folder, first=not depth):
+                for inner in self._list(root, folder, passed, first=folder == start):
                     if not isinstance(inner, os.DirEntry):
                         yield inner
-                    elif depth < MAX_DEPTH and (not inner.is_symlink() or _leads_elsewhere(inner, followed)):
-                        if is_new := self._is_new((inner.path, inner.inode())):
+                    elif inner.is_symlink() and not _leads_elsewhere(inner, followed):
+                        continue
+                    elif depth < MAX_DEPTH:
+                        if is_new := self._is_new(hash((inner.path, inner.inode()))):
                             yield NewFolder(inner.path)
                         if is_new or changed is None:
                             folders.append((inner.path, depth + 1))
+                    elif not is_too_deep:
+                        is_too_deep = True
+                        yield Problem(Path(inner.path), f"{inner.path}: {TOO_DEEP}")
             except OSError as error:
                 if folder == str(root):
                     yield Problem(root, describe_problem(root, error))
             yield None
 
-    def _list(self, root: Path, folder: str, *, first: bool) -> Iterator[Finding | os.DirEntry[str]]:
+    def _list(
+        self, root: Path, folder: str, passed: PassedOver, *, first: bool
+    ) -> Iterator[Finding | os.DirEntry[str]]:
         inner, files = [], []
         with os.scandir(folder) as entries:
             for count, entry in enumerate(entries, 1):
@@ -150,9 +159,13 @@ class Scanner:
                     yield self._own_run(folder)
                     return
                 if _is_folder(entry):
-                    if entry.name not in _PASSED_FOLDERS and not entry.name.startswith(_TRITON_STAGING):
+                    if is_passed_folder(entry.name):
+                        passed.add(entry.path, Reason.FOLDER)
+                    else:
                         inner.append(entry)
-                elif _may_hold_results(entry.name) and entry.path not in self._claimed:
+                elif reason := reason_by_name(entry.name):
+                    passed.add(entry.path, reason)
+                elif entry.path not in self._claimed:
                     files.append(entry)
                 if not count % 256:
                     yield None
@@ -162,7 +175,9 @@ class Scanner:
             if not entry.is_symlink() and entry.path not in self._own and self._is_own(Path(entry.path)):
                 yield self._own_run(entry.path)
         for entry in sorted(files, key=lambda entry: (entry.is_symlink(), entry.name)):
-            yield self._look_at(root, entry)
+            if isinstance(found := self._look_at(root, entry), Reason):
+                passed.add(entry.path, found)
+            yield None if isinstance(found, Reason) else found
         yield from inner
 
     def _own_run(self, folder: str) -> OwnRun | None:
@@ -172,33 +187,36 @@ class Scanner:
         self._own[folder] = self._own.setdefault(real, Path(folder))
         return None if is_known else OwnRun(Path(folder))
 
-    def _is_new(self, state: tuple[object, ...]) -> bool:
-        digest = hash(state)
-        is_new = digest not in self._seen and digest not in self._seen_before
-        self._seen.add(digest)
+    def _is_new(self, state: int) -> bool:
+        is_new = state not in self._seen and state not in self._seen_before
+        self._seen.setdefault(state, self._seen_before.get(state))
         return is_new
 
-    def _look_at(self, root: Path, entry: os.DirEntry[str]) -> Finding:
+    def _look_at(self, root: Path, entry: os.DirEntry[str]) -> Finding | Reason:
         try:
             status = entry.stat()
         except OSError:  # A broken link, a loop of links, or a file that has just gone.
-            return None
-        state = (entry.path, status.st_ino, status.st_size, status.st_ctime_ns)
-        if not entry.is_file() or not status.st_size or not self._is_new(state):
-            return None
+            return Reason.SPECIAL
+        if not entry.is_file() or not status.st_size:
+            return Reason.EMPTY if entry.is_file() else Reason.SPECIAL
+        state = hash((entry.path, status.st_ino, status.st_size, status.st_ctime_ns))
+        if not self._is_new(state):
+            return self._seen[state]
         file = Path(entry.path)
         try:
             found = self._examine(root, entry.path)
         except (InputError, OSError) as error:
             return None if isinstance(error, FileNotFoundError) else Problem(file, describe_problem(file, error))
-        if entry.path in self._claimed:
-            self._seen.discard(hash(state))
+        if isinstance(found, Reason):
+            self._seen[state] = found
+        else:
+            del self._seen[state]
         return found
 
-    def _examine(self, root: Path, name: str) -> Reader | None:
+    def _examine(self, root: Path, name: str) -> Reader | Reason | None:
         file = Path(name)
-        if (identity := identify(file, self.options, named=file == root)) is None:
-            return None
+        if isinstance(identity := identify(file, self.options, named=file == root), Reason):
+            return identity
         if (reader := self._real_paths.get(real := os.path.realpath(file))) is not None:
             self._claimed[name] = reader
             return None
@@ -218,11 +236,6 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return entry.is_dir()
     except OSError:  # A loop of links.
         return False
-
-
-def _may_hold_results(name: str) -> bool:
-    _, dot, suffix = name.lower().removesuffix(".gz").rpartition(".")
-    return not (dot and suffix in _PASSED_SUFFIXES) and not name.startswith(".") and not name.endswith("~")
 
 
 def _leads_elsewhere(link: os.DirEntry[str], followed: list[Path]) -> bool:

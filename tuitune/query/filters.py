@@ -219,7 +219,8 @@ def _equal(field: Field, texts: tuple[str, ...]) -> Mask:
 def _search(table: Table, text: str) -> Mask:
     needle = text.casefold()
     mask = _errors_where(table, lambda error: needle in error.summary.casefold() or needle in error.trace.casefold())
-    for column in (table.names, *table.params.values()):
+    columns: list[Coded[Any]] = [table.names, *table.params.values()]
+    for column in columns:
         if codes := _codes_with(column, needle):
             hits = np.zeros(len(column.values) + 1, np.bool_)
             hits[codes] = True

@@ -55,6 +55,7 @@ class Finder:
 
     def __init__(self, roots: Sequence[Path], options: ReadOptions, wake: Callable[[], None]) -> None:
         self.scanner = Scanner(options, is_run)
+        self.passed_over: list[str] = []
         self._roots = list(roots)
         self._wake = wake
         self._rescan, self._look = _Walk(RESCAN_S, RESCAN_REST), _Walk(LOOK_S, LOOK_REST)
@@ -121,6 +122,7 @@ class Finder:
         self.scanner.begin_round()
         for root in self._roots:
             yield from self._walk(root, None)
+        self.passed_over = self.scanner.passed_over.lines()
         self._watch()
 
     def _walk_changed(self) -> Iterator[Found]:

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterator
 from pathlib import Path
 
+from tuitune.formats.files import COMPARED_END_BYTES, Prefix, Stamp
 from tuitune.model.candidate import Status
 from tuitune.model.events import Ended, StateChanged
 from tuitune.model.fold import apply_event
@@ -11,7 +12,8 @@ from tuitune.model.table import Table
 from tuitune.sources.source import Details, Source, Step
 from tuitune.store import snapshot
 from tuitune.store.clock import Clock, steady_clock
-from tuitune.store.journal import CHUNK_BYTES, Entry, JournalReader, fold, read_result
+from tuitune.store.files import open_regular
+from tuitune.store.journal import Entry, JournalReader, check_format, fold, read_result
 from tuitune.store.run_directory import RunDirectory, attempt_folder
 
 MAX_LISTED_FILES = 200
@@ -26,8 +28,9 @@ class JournalSource(Source):
         super().__init__(path)
         self.run = RunDirectory(path)
         self._reader: JournalReader | None = None
-        self._first_line = b""
-        self._seen: tuple[int, int, int] | None = None
+        self._prefix = Prefix(self.run.journal)
+        self._seen: Stamp | None = None
+        self._inode: int | None = None
         # Whether the journal, as far as it has been read, says that a runner is at work.
         self._claims_runner = False
         self._last_beat_at = 0.0
@@ -35,10 +38,13 @@ class JournalSource(Source):
     def fetch(self) -> Iterator[Step]:
         # Asked before reading: a runner that was gone by then has written all that it will.
         runner_is_gone = self._claims_runner and not self.run.lock.is_held()
-        status = self.run.journal.stat()
-        if (seen := (status.st_ino, status.st_size, status.st_mtime_ns)) != self._seen:
-            yield from self._read(status.st_size)
-            self._seen = seen
+        stamp = Stamp.of(self.run.journal)
+        # A copy that is renamed into place, as by rsync, may have gone another way from the same start.
+        if stamp.inode != self._inode or not self._prefix.is_intact(stamp, will_ask_again=True):
+            self._reader, self._seen, self._inode = None, None, stamp.inode
+        if stamp != self._seen:
+            yield from self._read(stamp)
+            self._seen = stamp
             if self._claims_runner and not self.run.lock.is_held():
                 yield from self.fetch()
         elif runner_is_gone:
@@ -78,24 +84,28 @@ class JournalSource(Source):
         listed = [*sorted(folder.glob("[!.]*"))[:MAX_LISTED_FILES], *sources[:MAX_LISTED_FILES]]
         return [path for path in listed if path.is_file()]
 
-    def _read(self, size_bytes: int) -> Iterator[Step]:
-        with self.run.journal.open("rb") as file:
-            first_line = file.readline(CHUNK_BYTES)
-        opening = self._reader is None or first_line != self._first_line or size_bytes < self._reader.offset
-        if opening or self._reader is None:
+    def _read(self, stamp: Stamp) -> Iterator[Step]:
+        opening = self._reader is None
+        if self._reader is None:
+            check_format(self.run.journal)
             table, offset = snapshot.load(self.run)
-            self._reader, self._first_line = JournalReader(self.run.journal, offset), first_line
+            self._reader = JournalReader(self.run.journal, offset)
+            # What a snapshot stands for is not read, so the end of that part vouches for it.
+            self._prefix = Prefix(self.run.journal, stamp, start := max(offset - COMPARED_END_BYTES, 0))
+            with open_regular(self.run.journal) as file:
+                file.seek(start)
+                self._prefix.extend(file.read(offset - start))
             self._claims_runner = table.facts.is_live
             if not table.facts.about.name:
                 # Its first runner is about to start.
                 table.facts.state, table.facts.about.name = "interrupted", self.path.resolve().name
             yield functools.partial(self._replace, table)
         reader, start = self._reader, self._reader.offset
-        for entries in reader.chunks():
+        for entries in reader.chunks(self._prefix.extend):
             for event, _ in entries:
                 if type(event) is StateChanged:
                     self._claims_runner = event.runner_pid is not None
-            progress = min(reader.offset / max(size_bytes, 1), 0.999) if opening else 1.0
+            progress = min(reader.offset / max(stamp.size, 1), 0.999) if opening else 1.0
             for first in range(0, len(entries), STEP_EVENTS):
                 yield functools.partial(self._fold, entries[first : first + STEP_EVENTS], progress)
         if opening:

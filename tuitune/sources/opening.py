@@ -25,7 +25,7 @@ def source_of(run: Reader | OwnRun, *, keep_originals: bool = True) -> Source:
 
 def open_sources(paths: Sequence[Path], options: ReadOptions = _DEFAULTS) -> tuple[list[Source], list[str]]:
     """Every run, fully read, and a notice for each file that could not be."""
-    runs, notices = _find_runs(paths, options)
+    runs, notices, _ = _find_runs(paths, options)
     sources = []
     for run in runs:
         try:
@@ -40,9 +40,11 @@ def open_source(path: Path, options: ReadOptions = _DEFAULTS, *, keep_originals:
 
     Without `keep_originals`, another tool's own records and samples are dropped, which saves memory.
     """
-    runs, problems = _find_runs([path], options)
+    runs, problems, passed_over = _find_runs([path], options)
     if not runs:
-        raise InputError("\n".join(problems[:MAX_LISTED]) or f"{path}: no runs or results were found there")
+        lines = problems[:MAX_LISTED] or [f"{path}: no runs or results were found there"]
+        lines += ["Passed over:", *(f"  {line}" for line in passed_over)] if passed_over else []
+        raise InputError("\n".join(lines))
     if len(runs) > 1:
         listed = [f"  {run.path}" for run in runs[:MAX_LISTED]] + ["  …"] * (len(runs) > MAX_LISTED)
         raise InputError("\n".join([f"{path} holds {len(runs):,} runs. Name one of them:", *listed]))
@@ -54,12 +56,12 @@ def read_table(path: Path, options: ReadOptions = _DEFAULTS) -> Table:
     return open_source(path, options, keep_originals=False).table
 
 
-def _find_runs(paths: Sequence[Path], options: ReadOptions) -> tuple[list[Reader | OwnRun], list[str]]:
-    """The runs under some paths, and a message for each file that could not be looked at."""
+def _find_runs(paths: Sequence[Path], options: ReadOptions) -> tuple[list[Reader | OwnRun], list[str], list[str]]:
+    """The runs under some paths, a message for each file that could not be looked at, and what was passed over."""
     scanner = Scanner(options, is_run)
     findings = [found for path in paths for found in scanner.walk(path) if isinstance(found, Reader | OwnRun | Problem)]
     runs = [found for found in findings if not isinstance(found, Problem)]
-    return runs, [found.message for found in findings if isinstance(found, Problem)]
+    return runs, [found.message for found in findings if isinstance(found, Problem)], scanner.passed_over.lines()
 
 
 def _read(run: Reader | OwnRun, *, keep_originals: bool = True) -> Source:

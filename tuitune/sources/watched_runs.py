@@ -45,6 +45,10 @@ class WatchedRuns:
         return {path: text for watcher in self._watchers for path, text in watcher.notices.items()}
 
     @property
+    def passed_over(self) -> list[str]:
+        return [line for watcher in self._watchers for line in watcher.passed_over]
+
+    @property
     def scanned(self) -> bool:
         return all(watcher.scanned for watcher in self._watchers)
 

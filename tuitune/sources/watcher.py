@@ -44,12 +44,14 @@ class _Followed:
 
 
 class Watcher:
-    """`sources`, `notices` and `scanned` change only inside `drain`. `wake` is called on another thread."""
+    """What is public changes only inside `drain`. `wake` is called on another thread."""
 
     def __init__(self, paths: Sequence[Path], options: ReadOptions, wake: Callable[[], None]) -> None:
         self.sources: list[Source] = []
         self.notices: dict[Path, str] = {}
         self.scanned = False
+        # While no run is found: a line for each reason why files were not taken.
+        self.passed_over: list[str] = []
         # The viewer may set this moment, on the monotonic clock, to have the interpreter to itself.
         self.rests_until = 0.0
         self._roots = list(paths)
@@ -106,7 +108,7 @@ class Watcher:
     # The watcher's thread
 
     def _run(self) -> None:
-        told_scanned = False
+        told_scanned, told_passed_over = False, list[str]()
         with contextlib.closing(self._finder):
             while not self._stopping:
                 self._roused.clear()
@@ -115,6 +117,9 @@ class Watcher:
                 now = time.monotonic()
                 for followed in [one for one in self._followed if one.due_at <= now]:
                     self._advance(followed)
+                if not self._followed and self._finder.passed_over != told_passed_over:
+                    told_passed_over = self._finder.passed_over
+                    self._put(partial(setattr, self, "passed_over", told_passed_over))
                 if self._finder.scanned and not told_scanned:
                     told_scanned = True
                     self._put(partial(setattr, self, "scanned", True))
@@ -199,7 +204,7 @@ class Watcher:
                 before, followed.failed_stamp = followed.failed_stamp, Stamp.of(reader.files[0])
                 if before != followed.failed_stamp:
                     identity = identify(reader.files[0], reader.options, named=False)
-                    return identity is not None and identity[0] is not type(reader)
+                    return isinstance(identity, tuple) and identity[0] is not type(reader)
         return False
 
     def _tell(self, path: Path, notice: str | None) -> None:

@@ -1,10 +1,19 @@
-"""Writing a file so that no reader sees half of it."""
+"""Writing a file so that no reader sees half of it, and reading one that could be anything."""
 
 import contextlib
+import errno
 import os
+import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
+
+
+def open_regular(path: Path) -> BinaryIO:
+    """Opening a pipe would wait for a writer, and a device may never end."""
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise OSError(errno.EINVAL, "not a regular file", str(path))
+    return path.open("rb")
 
 
 @contextlib.contextmanager

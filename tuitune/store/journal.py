@@ -13,7 +13,7 @@ from tuitune.model.events import FORMAT_VERSION, Created, Ended, Event, Noticed
 from tuitune.model.fold import apply_event
 from tuitune.model.table import Table
 from tuitune.store import format_1
-from tuitune.store.files import replacing
+from tuitune.store.files import open_regular, replacing
 
 # Small enough that folding one chunk does not hold up a key press.
 CHUNK_BYTES = 1 << 17
@@ -40,9 +40,10 @@ class JournalReader:
         self.path = path
         self.offset = offset
 
-    def chunks(self) -> Iterator[list[Entry]]:
+    def chunks(self, on_read: Callable[[bytes], object] = len) -> Iterator[list[Entry]]:
+        """`on_read` gets the bytes of each chunk."""
         decode = _DECODERS[check_format(self.path)]
-        with self.path.open("rb") as file:
+        with open_regular(self.path) as file:
             file.seek(self.offset)
             while data := file.read(CHUNK_BYTES):
                 if not data.endswith(b"\n"):
@@ -51,6 +52,7 @@ class JournalReader:
                 if len(unfinished) >= MAX_LINE_BYTES:
                     raise InputError(f"{self.path}: a line is longer than {MAX_LINE_BYTES >> 20} MB")
                 if lines:
+                    on_read(data[: len(data) - len(unfinished)])
                     yield [self._decode(decode, line) for line in lines]
                 if unfinished:
                     return
@@ -66,7 +68,7 @@ class JournalReader:
 
 def check_format(path: Path) -> int:
     """The format's version. Raises InputError unless it can be read."""
-    with path.open("rb") as file:
+    with open_regular(path) as file:
         try:
             version = msgspec.json.decode(file.readline(CHUNK_BYTES), type=_Header).tuitune_format
         except _UNREADABLE:
@@ -83,7 +85,7 @@ def upgrade(path: Path) -> None:
     """Writes an older journal again in today's format, before a runner adds to it. Damaged lines stay as they are."""
     if (version := check_format(path)) == FORMAT_VERSION:
         return
-    with path.open("rb") as old, replacing(path, "wb") as new:
+    with open_regular(path) as old, replacing(path, "wb") as new:
         os.fchmod(new.fileno(), os.fstat(old.fileno()).st_mode)
         new.write(first_line(msgspec.json.decode(old.readline(), type=_Header).at))
         for line in old:
@@ -107,7 +109,7 @@ def _damage(offset: int) -> Noticed:
 
 
 def read_result(path: Path, offset: int) -> Ended:
-    with path.open("rb") as file:
+    with open_regular(path) as file:
         file.seek(offset)
         return msgspec.json.decode(file.readline(), type=Ended)
 

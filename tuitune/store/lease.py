@@ -15,6 +15,7 @@ import msgspec
 
 from tuitune.model.errors import RunError
 from tuitune.store.clock import steady_clock
+from tuitune.store.files import open_regular
 
 BEAT_S = 0.5
 # A runner that has missed a beat looks whether the run is still its own before it writes.
@@ -167,7 +168,7 @@ class LeaseWatch:
 
     def _read(self) -> tuple[bytes | None, _Beat | None]:
         try:
-            with self.path.open("rb") as file:
+            with open_regular(self.path) as file:
                 record = file.read(_RECORD_BYTES)
         except OSError:
             return None, None

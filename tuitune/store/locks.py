@@ -7,6 +7,7 @@ import os
 import time
 from pathlib import Path
 
+from tuitune.store.files import open_regular
 from tuitune.store.lease import BEAT_S, TRUSTED_S, Lease, LeaseWatch
 
 # A viewer holds the runner's lock for an instant to see whether it is free.
@@ -77,7 +78,7 @@ class RunnerLock:
 
     def _is_locked(self) -> bool:
         try:
-            with self.path.open("rb") as file:
+            with open_regular(self.path) as file:
                 return not try_lock(file.fileno(), fcntl.LOCK_SH)
         except OSError:
             return False

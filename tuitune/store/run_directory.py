@@ -13,7 +13,7 @@ import msgspec
 from tuitune.model.candidate import Params, Workload
 from tuitune.model.commands import Command
 from tuitune.model.errors import InputError, RunError, TuituneError
-from tuitune.store.files import write_whole
+from tuitune.store.files import open_regular, write_whole
 from tuitune.store.inbox import Inbox
 from tuitune.store.journal import check_format, first_line
 from tuitune.store.locks import RunnerLock
@@ -66,7 +66,7 @@ def require_utf8(path: Path) -> None:
 
 def is_run(path: Path) -> bool:
     try:
-        with (path / JOURNAL_NAME).open("rb") as file:
+        with open_regular(path / JOURNAL_NAME) as file:
             return b'"tuitune_format"' in file.read(200)
     except OSError:
         return False
@@ -140,7 +140,8 @@ class RunDirectory:
 
     def read_settings(self) -> RunSettings:
         try:
-            return msgspec.json.decode(self.settings.read_bytes(), type=RunSettings)
+            with open_regular(self.settings) as file:
+                return msgspec.json.decode(file.read(), type=RunSettings)
         except (OSError, ValueError) as error:
             raise InputError(f"{self.settings} cannot be read: {error}") from None
 

@@ -14,7 +14,7 @@ from tuitune.model.columns import Coded
 from tuitune.model.events import MadeFrom, Outputs
 from tuitune.model.facts import Facts
 from tuitune.model.table import PLAIN_COLUMNS, Table
-from tuitune.store.files import replacing
+from tuitune.store.files import open_regular, replacing
 from tuitune.store.journal import JournalReader, fold
 from tuitune.store.run_directory import RunDirectory
 
@@ -64,7 +64,7 @@ def save(run: RunDirectory, table: Table, offset: int) -> None:
 def load(run: RunDirectory) -> tuple[Table, int]:
     """The table and how much of the journal it holds: nothing, unless there is a snapshot that fits."""
     try:
-        with run.snapshot.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+        with open_regular(run.snapshot) as file, np.load(file, allow_pickle=False) as arrays:
             contents = msgspec.json.decode(arrays["arr_0"].tobytes(), type=_Contents)
             if contents.layout != LAYOUT or contents.seal != _seal(run.journal, contents.offset):
                 return Table(), 0
@@ -99,7 +99,7 @@ def _columns(table: Table) -> list[Any]:
 
 def _seal(journal: Path, offset: int) -> str:
     """Tells this journal from one that was replaced or cut short."""
-    with journal.open("rb") as file:
+    with open_regular(journal) as file:
         head = file.read(min(_SEAL_BYTES, offset))
         file.seek(max(offset - _SEAL_BYTES, 0))
         return hashlib.sha256(head + file.read(min(_SEAL_BYTES, offset))).hexdigest()

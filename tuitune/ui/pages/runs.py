@@ -147,14 +147,15 @@ class RunsPage(ListPage):
         if not runs.scanned:
             return []
         lines: list[Line] = [[], [piece("  No runs here yet. Any that appears will show by itself.")], []]
+        lines += [line for text in runs.notices.values() for line in wrapped(f"! {text}", width, palette.warning, 2)]
+        lines += [[]] * bool(runs.notices)
+        if runs.passed_over:
+            lines.append([piece("  Passed over:")])
+            lines += [*(line for text in runs.passed_over for line in wrapped(text, width, palette.dim, 4)), []]
         lines += [
             [piece(f"    {command:<22}", palette.accent), piece(words, palette.dim)] for command, words in _HOW_TO_START
         ]
-        return [
-            *lines,
-            [],
-            *(line for text in runs.notices.values() for line in wrapped(f"! {text}", width, palette.warning, 2)),
-        ]
+        return lines
 
     def handlers(self) -> Handlers:
         return super().handlers() | {
