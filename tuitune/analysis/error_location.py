@@ -1,20 +1,57 @@
 """The place in the user's source that a failure points at."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from tuitune.model.candidate import Failure
+from tuitune.model.text import MAX_LINE_CHARS
 
+MAX_LINES = 2000
 _COMPILER_PLACE = re.compile(r"([^\s:\"'(][^:\"'\n(]{0,300})[:(](\d{1,7})[:)]")
+# Within a sentence: a summary's "at kernel.c:41", or a sanitizer's.
+_WORD_PLACE = re.compile(r"(?<![^\s(])([^\s:\"'(]{1,300}):(\d{1,7})\b")
 _PYTHON_PLACE = re.compile(r'File "([^"\n]+)", line (\d{1,7})')
+# A frame of a native stack, as we and the sanitizers write it. A path may hold spaces.
+_FRAME_PLACE = re.compile(r" *#\d+ .*?(?: at | (?=/))([^:]+):(\d{1,7})\b")
+# How a compiler came to an error in a template, a macro or an inlined function. gcc tells it before the error.
+_LED_HERE = re.compile(r"required (?:from|by)|expansion of|inlined from|instantiation of|requested here|while subst")
+_INLINED_PLACE = re.compile(r" at ([^:]+):(\d{1,7}):\d+[:,]$")
+_INCLUDED_PLACE = re.compile(r"(?:In file included| +) from ([^:]+):(\d{1,7})")
+_DIAGNOSTIC = re.compile(r": (?:(?:fatal )?error|warning): ")
 
 
 def _places(error: Failure) -> Iterator[tuple[str, str]]:
+    """The most telling first."""
+    lines = [line[:MAX_LINE_CHARS] for line in error.trace.split("\n")[:MAX_LINES]]
+    yield from ((match[1], match[2]) for match in map(_FRAME_PLACE.match, lines) if match)
+    yield from _python_places(error.trace, error.summary)
     yield from _COMPILER_PLACE.findall(error.summary)
-    yield from reversed(_PYTHON_PLACE.findall(error.trace))
-    for line in error.trace.split("\n")[:2000]:
+    yield from _WORD_PLACE.findall(error.summary)
+    for at, line in enumerate(lines):
         if "error" in line and (match := _COMPILER_PLACE.match(line)):
+            yield match[1], match[2]
+            yield from _way_to_error(lines, at)
+    yield from reversed(_PYTHON_PLACE.findall(error.trace))
+    yield from ((match[1], match[2]) for match in map(_INCLUDED_PLACE.match, lines) if match)
+
+
+def _python_places(trace: str, summary: str) -> Iterator[tuple[str, str]]:
+    """The summary has only the file's name, and the trace has its folder too."""
+    named = set(_WORD_PLACE.findall(summary))
+    return (place for place in _PYTHON_PLACE.findall(trace) if (Path(place[0]).name, place[1]) in named)
+
+
+def _way_to_error(lines: list[str], at: int) -> Iterator[tuple[str, str]]:
+    """Outwards from the error, and no further than the diagnostics next to it."""
+    before, after = (
+        list(itertools.takewhile(lambda line: not _DIAGNOSTIC.search(line), side))
+        for side in (reversed(lines[:at]), lines[at + 1 :])
+    )
+    notes = [line for line in after if "note: " in line]
+    for line in [*(line for line in reversed(before) if "note: " not in line), *notes]:
+        if _LED_HERE.search(line) and (match := _INLINED_PLACE.search(line) or _COMPILER_PLACE.match(line)):
             yield match[1], match[2]
 
 

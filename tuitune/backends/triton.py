@@ -17,9 +17,9 @@ from tuitune.backends.cuda.cubin import CubinBackend, capability_of, check_sizes
 from tuitune.backends.cuda.launch import Launch
 from tuitune.backends.inputs import matching_files
 from tuitune.backends.sdk import require
+from tuitune.model.causes import first_error, last_line
 from tuitune.model.errors import StudyError
 from tuitune.workers.child.channel import board
-from tuitune.workers.child.tools import first_error, last_line
 from tuitune.workers.child.user_code import import_file, trace_of
 
 # Parameters that go to the compiler, and not to the kernel.

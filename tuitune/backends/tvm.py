@@ -23,9 +23,9 @@ from tuitune.backends import (
 )
 from tuitune.backends.inputs import matching_files
 from tuitune.backends.sdk import DEVICE_VARIABLES, first_visible, require
+from tuitune.model.causes import last_line
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.cpu import cpu_identity
-from tuitune.workers.child.tools import last_line
 from tuitune.workers.child.user_code import import_file, locate, summarise, trace_of
 
 # The code that TVM generates counts on it.

@@ -39,6 +39,10 @@ class Purpose(enum.StrEnum):
     FINALIZE = "finalize"
 
 
+SANITIZER_LOG = "sanitizer.log"
+# Our own files in an attempt's folder.
+LOG_NAMES = ("compile.log", "benchmark.log", *(f"{purpose}.log" for purpose in Purpose if purpose), SANITIZER_LOG)
+
 STATUSES = tuple(Status)
 STATUS_CODE = {status: code for code, status in enumerate(STATUSES)}
 ACTIVE = frozenset({Status.COMPILING, Status.COMPILED, Status.BENCHMARKING})

@@ -10,6 +10,10 @@ _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x
 # Controls, lone surrogates, line separators, and the marks that reorder a line.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
 _VARYING = re.compile(r"0x[0-9a-fA-F]+|(?:[\w.~-]*/[\w.+-]+)+|(?<![A-Za-z_\d])-?\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?")
+# As we, an assertion and the sanitizers give it. A compiler's line in generated code moves with the parameters.
+_CRASH_PLACE = re.compile(
+    r"(?<![\w.+-])([\w.+-]+\.[A-Za-z+]+:\d+)(?=(?::\d+)?(?:[ )]|$|: runtime error|:? ?.{0,200}: Assertion))"
+)
 _TIME_WORDS = frozenset({"time", "times", "latency", "duration", "elapsed", "seconds", "per"})
 _RATE_WORDS = frozenset({"rate", "throughput", "bandwidth", "bw", "speed"})
 # A unit with its prefix, or a plural.
@@ -34,8 +38,9 @@ def many_lines(text: str) -> str:
 
 @functools.lru_cache(maxsize=1 << 16)
 def cause_of(summary: str) -> str:
-    """A failure's summary with its numbers, paths and addresses set aside."""
-    return _VARYING.sub("#", summary[:MAX_LINE_CHARS])
+    """A failure's summary with its numbers, paths and addresses set aside, but for the line where it crashed."""
+    parts = _CRASH_PLACE.split(summary[:MAX_LINE_CHARS])
+    return "".join(part if index % 2 else _VARYING.sub("#", part) for index, part in enumerate(parts))
 
 
 def format_number(value: float) -> str:

@@ -25,6 +25,10 @@ SYMBOLS = {
 }
 MAX_NAMED = 8
 MAX_EXPLAINED = 20_000
+_LEAD_IN = re.compile(
+    r"^\S*(?:: | )(?:fatal )?error: (?:#error |static assertion failed: )?"
+    r"|^.*: (?=undefined reference|multiple definition)|^\S*\bld(?:\.\w+)?: |^SUMMARY: "
+)
 
 
 def ids_in_words(rows: list[int] | Rows, most: int = MAX_NAMED) -> str:
@@ -33,8 +37,8 @@ def ids_in_words(rows: list[int] | Rows, most: int = MAX_NAMED) -> str:
 
 
 def gist(summary: str) -> str:
-    """A compiler's message without the place before it, for a cell with room for a few words."""
-    return re.sub(r"^\S*(?:: | )(?:fatal )?error: (?:#error |static assertion failed: )?", "", summary[:400])
+    """A tool's message without what leads up to it, for a cell with room for a few words."""
+    return _LEAD_IN.sub("", summary[:400])
 
 
 def objective_in_words(table: Table, value: float) -> str:

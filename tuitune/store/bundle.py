@@ -11,12 +11,12 @@ from urllib.parse import quote, unquote_to_bytes
 
 import msgspec
 
+from tuitune.model.candidate import LOG_NAMES
 from tuitune.model.vote import OUTPUTS_NAME
 from tuitune.store.hashing import hash_file, hash_of
 from tuitune.trees import remove_tree
 
 RECEIPT_NAME = ".built.json"
-LOG_NAMES = ("compile.log", "benchmark.log", "finals.log", "drift.log", "profile.log", "finalize.log")
 # A source may be cut short by an editor, and that would kill us if it were mapped.
 _READ_WHOLE_BYTES = 1 << 22
 # Python copies and lists folders by recursion.

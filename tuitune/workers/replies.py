@@ -2,12 +2,14 @@
 
 import signal
 import typing
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import msgspec
 
 from tuitune.model.candidate import Status
+from tuitune.model.causes import MAX_SUMMARY_CHARS, as_shown, first_error, last_words
 from tuitune.model.events import NO_OUTPUTS, Outputs, Precision
 from tuitune.model.samples import incredible_time_s
 from tuitune.workers.child.capped import capped_text
@@ -27,13 +29,13 @@ from tuitune.workers.child.messages import (
     Unavailable,
     Unjudged,
 )
-from tuitune.workers.child.tools import MAX_SUMMARY_CHARS, describe_exit, last_line
+from tuitune.workers.child.tools import describe_exit
 from tuitune.workers.jobs import Limit, Result
 
 # Of each end, in the journal. The candidate's log keeps more.
 TRACE_END_CHARS = 1 << 13
-# Last words that explain a death better than the signal does.
-_TELLING_WORDS = ("assert", "corrupt", "free()", "malloc", "smashing", "overflow", "what()", "fatal:", "error:")
+# Two messages that begin alike for so long are taken to be one.
+_ALIKE_CHARS = 60
 _MESSAGES = {kind.__name__: kind for kind in typing.get_args(FromWorker)}
 _NOTES = {kind.__name__: kind for kind in typing.get_args(Note)}
 _STATUS_OF_FAULT = {Fault.SKIPPED: Status.SKIPPED, Fault.WRONG: Status.WRONG}
@@ -89,9 +91,10 @@ def _checked(line: bytes | bytearray, kinds: dict[str, type]) -> Any:
         return Garbled()
 
 
-def result_of(reply: Reply, failed_status: Status) -> Result:
-    """`failed_status` is the lane's word for a failure."""
+def result_of(reply: Reply, failed_status: Status, read_logs: Callable[[], str] = str) -> Result:
+    """`failed_status` is the lane's word for a failure. `read_logs` gives those that the job left in its folder."""
     answer = reply.answer
+    logs = "" if isinstance(answer, Done) else read_logs()
     if isinstance(answer, Done) and (time_s := incredible_time_s(answer.samples_s)) is not None:
         result = Result(status=failed_status, summary=f"Reported a time of {time_s:.3g} s, which no call can take")
     elif isinstance(answer, Done):
@@ -111,7 +114,7 @@ def result_of(reply: Reply, failed_status: Status) -> Result:
     elif isinstance(answer, Failed):
         result = Result(
             status=_STATUS_OF_FAULT.get(answer.fault) or Status(answer.status or failed_status),
-            summary=answer.summary,
+            summary=_summary_of(answer, reply.output, logs),
             trace=answer.trace,
             repeatable=answer.repeatable,
             signal=answer.signal,
@@ -128,10 +131,25 @@ def result_of(reply: Reply, failed_status: Status) -> Result:
         result.disturbed = reply.disturbed and result.status is not Status.SKIPPED and not result.limit
         result.repeatable &= not result.disturbed
         # Whatever is cut from the middle, the cause stays.
-        output, own = (capped_text(part.strip("\n"), TRACE_END_CHARS // 2) for part in (reply.output, result.trace))
-        said = any(result.summary[:60] in part for part in (output, own))
-        result.trace = "\n".join(filter(str.strip, [output, "" if said else result.summary, own]))
+        parts = (reply.output, result.trace, logs)
+        output, own, logs = (capped_text(as_shown(part).strip("\n"), TRACE_END_CHARS // 2) for part in parts)
+        said = any(result.summary.partition(" (at ")[0][:_ALIKE_CHARS] in part for part in (output, own, logs))
+        result.trace = "\n".join(filter(str.strip, [output, "" if said else result.summary, own, logs]))
     return result
+
+
+def _summary_of(failed: Failed, output: str, logs: str) -> str:
+    """A tool's last words, or an exception, may only pass on a failure that is told elsewhere."""
+    summary, cause = failed.summary, ""
+    if failed.is_quoted:
+        cause = first_error(summary, logs)[:MAX_SUMMARY_CHARS]
+    elif failed.fault is Fault.UNFORESEEN:
+        cause = first_error(failed.trace, output, logs)[:MAX_SUMMARY_CHARS]
+    if cause.startswith(summary):
+        summary = cause
+    elif cause and summary[:_ALIKE_CHARS] not in cause and cause not in summary:
+        return cause
+    return f"{summary} (at {failed.place})" if failed.place else summary
 
 
 def _outputs_of(unjudged: Unjudged) -> Outputs:
@@ -155,8 +173,7 @@ def _result_of_death(reply: Reply, failed_status: Status) -> Result:
         case _:
             cause = "Wrote to a descriptor that is not its own"
     summary = f"{cause} {reply.phase}".strip()
-    said = last_line(reply.output.partition("Fatal Python error")[0])
-    if result.unforeseen and any(word in said.lower() for word in _TELLING_WORDS):
+    if result.unforeseen and (said := last_words(reply.output.partition("Fatal Python error")[0])):
         summary = f"{summary}: {said}"[:MAX_SUMMARY_CHARS]
     result.summary = result.trace = summary
     return result

@@ -1,18 +1,20 @@
 """A slot's warm worker: started on demand, and replaced when it dies or its study changes."""
 
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from tuitune.model import plugins
 from tuitune.model.candidate import Lane, Purpose, Status
+from tuitune.model.causes import last_line
 from tuitune.model.errors import RunError
 from tuitune.model.inputs import CHANGED, name_of
 from tuitune.model.vote import OUTPUTS_NAME
 from tuitune.workers.child.messages import Done, Order, Ready, Setup, Unavailable
-from tuitune.workers.child.tools import last_line
 from tuitune.workers.held_files import HeldFiles
 from tuitune.workers.jobs import Job, Recipe, Result, Task
+from tuitune.workers.left_logs import left_logs
 from tuitune.workers.process import TimingHook, Worker
 from tuitune.workers.replies import Reply, TimedOut, result_of
 
@@ -138,6 +140,7 @@ class Session:
         if job.task is Task.BUILD and self.held.changed() and (failure := await self._renew(worker, job.recipe)):
             return failure
         worker = await self.start(job.recipe)
+        started_ns = time.time_ns()
         reply = await worker.request(
             order_for(job, directory, inputs, serial_core),
             timeout_s=job.timeout_s,
@@ -150,7 +153,8 @@ class Session:
         self._uses += 1
         if isinstance(reply.answer, Unavailable):
             raise RunError(reply.answer.reason)
-        result = result_of(reply, Status.COMPILE_ERROR if job.task is Task.BUILD else Status.RUN_ERROR)
+        failed_status = Status.COMPILE_ERROR if job.task is Task.BUILD else Status.RUN_ERROR
+        result = result_of(reply, failed_status, lambda: left_logs(directory, started_ns))
         declared, study_dir = reply.declared, job.recipe.study_dir
         result.appended = [name_of(path, study_dir) for path in declared.appended]
         result.dependencies, result.knows_dependencies = list(declared.dependencies), declared.knows_dependencies

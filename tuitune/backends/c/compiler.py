@@ -13,8 +13,9 @@ from pathlib import Path
 
 from tuitune.backends import UnavailableError
 from tuitune.backends.programs import describe_program
+from tuitune.model.causes import cause_in
 from tuitune.workers.child.cpu import cpu_identity
-from tuitune.workers.child.tools import first_error, last_line, run_tool
+from tuitune.workers.child.tools import run_tool
 
 _CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".C")
 
@@ -39,7 +40,7 @@ class Compiler:
         target_flags = [flag for flag in flags if flag.startswith(("-m", "--target=", "--sysroot="))]
         probe = run_tool([*self.words, *target_flags, "-E", "-dM", "-v", "-x", "c", os.devnull], log_stdout=False)
         if probe.status:
-            raise UnavailableError(f"'{name}' does not work: {first_error(probe.stderr) or last_line(probe.stderr)}")
+            raise UnavailableError(f"'{name}' does not work: {cause_in(probe.stderr)}")
         self.is_gcc = "\ngcc version " in probe.stderr
         added = {folder for each, value in os.environ.items() if each.endswith("PATH") for folder in value.split(":")}
         listed = re.findall(r"^ (/\S+)$", probe.stderr, re.MULTILINE)

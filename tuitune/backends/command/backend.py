@@ -27,11 +27,12 @@ from tuitune.backends.command.output import TIME_UNITS_S, Output
 from tuitune.backends.inputs import matching_files
 from tuitune.backends.overrides import refuse_reported_overrides
 from tuitune.backends.programs import describe_program
+from tuitune.model.causes import last_line
 from tuitune.model.errors import StudyError
 from tuitune.study.shell import PATH_PLACEHOLDERS, CommandTemplate
 from tuitune.workers.child.cpu import cpu_identity
 from tuitune.workers.child.reads.file_watch import watch
-from tuitune.workers.child.tools import Finished, last_line, run_script
+from tuitune.workers.child.tools import Finished, run_script
 from tuitune.workers.child.tracing.footprint import Footprint
 from tuitune.workers.child.tracing.trace import Trace
 from tuitune.workers.child.tracing.watch import BuildWatch

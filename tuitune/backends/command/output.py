@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tuitune.backends import CandidateError, Finished, Report, Skip, WrongError
-from tuitune.workers.child.tools import last_line
+from tuitune.model.causes import last_line
 
 TIME_UNITS_S = {"time_s": 1.0, "time_ms": 1e-3, "time_us": 1e-6, "time_ns": 1e-9}
 MAX_REPORTED_SAMPLES = 100_000

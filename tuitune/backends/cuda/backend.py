@@ -14,8 +14,9 @@ from tuitune.backends.cuda.cubin import CubinBackend, check_sizes, size_of, size
 from tuitune.backends.cuda.launch import Launch
 from tuitune.backends.overrides import PREPROCESSED_BYTES, may_override, refuse_overrides
 from tuitune.backends.template import check_flags, fill_flags
+from tuitune.model.causes import cause_in, last_line
 from tuitune.study.shell import as_word
-from tuitune.workers.child.tools import first_error, last_line, run_program, run_tool
+from tuitune.workers.child.tools import run_program, run_tool
 
 PRELUDE_NAME = "parameters.h"
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
@@ -71,7 +72,7 @@ class CudaBackend(CubinBackend):
         self._compiler, self._arch = compiler, self.find_arch()
         probe = run_tool([compiler, f"-arch={self._arch}", "-E", "-x", "cu", os.devnull], log_stdout=False)
         if probe.status:
-            raise UnavailableError(f"'{written}' does not work: {first_error(probe.stderr) or last_line(probe.stderr)}")
+            raise UnavailableError(f"'{written}' does not work: {cause_in(probe.stderr)}")
         return {"nvcc": last_line(run_tool([compiler, "--version"]).stdout), "arch": self._arch}
 
     def build(self, candidate: Candidate) -> Built:

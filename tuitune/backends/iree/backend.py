@@ -24,10 +24,11 @@ from tuitune.backends import (
 from tuitune.backends.inputs import matching_files
 from tuitune.backends.sdk import DEVICE_VARIABLES, first_visible, require
 from tuitune.backends.template import Template, check_flags, evaluate, fill_flags
+from tuitune.model.causes import first_error, last_line
 from tuitune.model.errors import StudyError
 from tuitune.study.expressions import Expression
 from tuitune.workers.child.cpu import cpu_identity
-from tuitune.workers.child.tools import first_error, last_line, run_tool
+from tuitune.workers.child.tools import run_tool
 
 SPEC_NAME = "spec.mlir"
 INPUT_NAME = "input.mlir"

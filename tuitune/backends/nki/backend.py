@@ -32,9 +32,9 @@ from tuitune.backends.inputs import matching_files
 from tuitune.backends.nki.options import SDK_ADVICE, NkiOptions
 from tuitune.backends.sdk import first_visible
 from tuitune.backends.template import check_flags, evaluate, fill_flags
+from tuitune.model.causes import first_error
 from tuitune.study.expressions import Expression
 from tuitune.workers.child.channel import board
-from tuitune.workers.child.tools import first_error
 from tuitune.workers.child.user_code import import_file, locate, summarise, trace_of
 
 DESCRIPTION_NAME = "kernel.json"

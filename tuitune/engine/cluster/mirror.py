@@ -18,8 +18,9 @@ import msgspec
 from msgspec.structs import replace
 
 from tuitune.engine.cluster.messages import CHUNK_BYTES, Delivery, File, Files
+from tuitune.model.candidate import LOG_NAMES
 from tuitune.model.vote import OUTPUTS_NAME
-from tuitune.store.bundle import LOG_NAMES, MAX_PLAIN_DEPTH, RECEIPT_NAME
+from tuitune.store.bundle import MAX_PLAIN_DEPTH, RECEIPT_NAME
 from tuitune.store.cache import seal, unseal
 from tuitune.store.files import replacing
 from tuitune.store.hashing import hash_file, hash_source

@@ -1,6 +1,7 @@
 """The actions that open a file in the user's editor or pager."""
 
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import Callable
@@ -20,6 +21,25 @@ from tuitune.ui.config.keymap import Keymap
 from tuitune.ui.config.keys import Action, Handlers
 from tuitune.ui.pages.chooser import Choice, Chooser
 from tuitune.ui.widgets.messages import Messages
+
+# Most editors and pagers take vi's +LINE. VS Code and the editors that are made from it take --goto FILE:LINE.
+_TAKES_GOTO = re.compile(
+    r"(?:code|(?:vs)?codium|vscode|openvscode|cursor|windsurf|positron|trae|kiro|antigravity)"
+    r"(?:-(?:insiders|oss|server|next|exploration))?"
+)
+_TAKES_SUFFIX = re.compile(r"subl|sublime_text|hx|helix|zed|zeditor")
+_TAKES_LINE_OPTION = re.compile(r"clion|idea|pycharm|rustrover|kate|mate")
+
+
+def _place_for(program: str, path: str, line: int) -> list[str]:
+    name = re.sub(r"\.(?:exe|cmd|sh|appimage)$", "", program.lower())
+    if _TAKES_GOTO.fullmatch(name):
+        return ["--goto", f"{path}:{line}"]
+    if _TAKES_SUFFIX.fullmatch(name):
+        return [f"{path}:{line}"]
+    if line == 1:
+        return [path]
+    return ["--line", str(line), path] if _TAKES_LINE_OPTION.fullmatch(name) else [f"+{line}", path]
 
 
 @dataclass(frozen=True)
@@ -82,13 +102,7 @@ class FileActions:
     def _open(self, program: str, path: Path, line: int) -> None:
         try:
             words = shlex.split(program)
-            name = Path(words[0]).name
-            # Most editors and pagers take vi's +LINE. These few take FILE:LINE.
-            suffixed = {"code": ["--goto"], "subl": [], "hx": [], "zed": []}.get(name)
-            whole = str(path.absolute())
-            place = (
-                [*suffixed, f"{whole}:{line}"] if suffixed is not None else [f"+{line}", whole] if line > 1 else [whole]
-            )
+            place = _place_for(Path(words[0]).name, str(path.absolute()), line)
             failure = None
             with self.suspend():
                 # An error that left this block would leave the terminal suspended.

@@ -33,6 +33,8 @@ class CandidateError(Exception):
 
     # The signal that killed the tool, if one did.
     signal = 0
+    # The summary is only a line of a tool's output, and a log that the tool left may have a better one.
+    is_quoted = False
     # Whether the kernel gave a time of its own all the same.
     reported_time = False
 

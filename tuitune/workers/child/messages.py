@@ -193,6 +193,9 @@ class Failed(NamedTuple):
     status: str = ""
     signal: int = 0
     reported_time: bool = False
+    is_quoted: bool = False
+    # Of an exception: the last line of the user's that it passed through, as "kernel.py:12".
+    place: str = ""
 
 
 class Unavailable(NamedTuple):

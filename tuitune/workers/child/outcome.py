@@ -7,11 +7,11 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+from tuitune.model.causes import MAX_SUMMARY_CHARS
 from tuitune.workers.child.backend import CandidateError, Skip, UnavailableError, WrongError
 from tuitune.workers.child.capped import capped_text
 from tuitune.workers.child.messages import Done, Failed, Fault, Ready, Unavailable
-from tuitune.workers.child.tools import MAX_SUMMARY_CHARS
-from tuitune.workers.child.user_code import summarise, trace_of
+from tuitune.workers.child.user_code import place_of, summarise, trace_of
 
 MAX_METRICS = 256
 _TRACE_END_CHARS = 1 << 15
@@ -28,10 +28,10 @@ def outcome_of(work: Callable[[], Success]) -> Success | Failed | Unavailable:
         return _failure(Fault.SKIPPED, str(skip) or "Skipped", "")._replace(repeatable=True)
     except CandidateError as error:
         failed = _failure(Fault.WRONG if isinstance(error, WrongError) else Fault.FORESEEN, str(error), error.trace)
-        failed = failed._replace(reported_time=error.reported_time)
+        failed = failed._replace(reported_time=error.reported_time, is_quoted=error.is_quoted)
         return failed._replace(repeatable=bool(error.repeatable), status=error.status, signal=error.signal)
     except BaseException as error:
-        return _failure(Fault.UNFORESEEN, summarise(error), trace_of(error))
+        return _failure(Fault.UNFORESEEN, summarise(error), trace_of(error))._replace(place=place_of(error))
 
 
 def _failure(fault: Fault, summary: str, trace: str) -> Failed:

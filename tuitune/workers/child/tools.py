@@ -1,4 +1,4 @@
-"""Running a compiler or a command, and finding the cause in what it printed."""
+"""Running a compiler or a command."""
 
 from __future__ import annotations
 
@@ -15,25 +15,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tuitune.model.causes import cause_in
 from tuitune.workers.child.backend import CandidateError, Skip
 from tuitune.workers.child.capped import Capped
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.tracing.trace import Trace
 
 KEPT_BYTES = 1 << 22
-MAX_SUMMARY_CHARS = 300
 # How long a tool that has ended is given to close pipes that a process it left behind still holds.
 _LEAK_WAIT_S = 0.05
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
-# From the most telling to the least.
-_CAUSES = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        r"undefined reference|undefined symbol|cannot find -l|multiple definition",
-        r"(?:^|[\s:])(?:fatal )?error\b[^\s:]* ?(?:#?[\w-]+)? *:",
-        r"\b(?:error|fatal|panic|assertion|exception|fault|not found|no such|denied|cannot|failed|invalid)\b",
-    )
-]
 _SKIP = re.compile(r"\berror\b.*?[\s\"]skip: *([^\"\n]*)")
 # The machine's state, and not the input, decided these.
 _TRANSIENT = re.compile(
@@ -55,10 +45,9 @@ class Finished:
     def raise_for_status(self) -> None:
         if self.status == 0:
             return
-        cause = first_error(self.stderr) or first_error(self.stdout)
+        cause = cause_in(self.stderr, self.stdout)
         if skip := _SKIP.search(cause):
             raise Skip(skip[1])
-        cause = cause or last_line(self.stderr) or last_line(self.stdout)
         # A shell reports its child's death by a signal as 128 and the signal's number.
         status = 128 - self.status if self.status - 128 in set(signal.Signals) else self.status
         if status < 0 or not cause:
@@ -66,7 +55,7 @@ class Finished:
         # 124 and 125 are `timeout`'s, and 126 and 127 the shell's for a program that it could not start.
         own_choice = status > 0 and not 124 <= status <= 127
         error = CandidateError(cause, trace=self.advice, repeatable=own_choice and not _TRANSIENT.search(self.stderr))
-        error.signal = max(-status, 0)
+        error.signal, error.is_quoted = max(-status, 0), status > 0
         raise error
 
 
@@ -74,20 +63,6 @@ def describe_exit(status: int) -> str:
     if status >= 0:
         return f"Exited with status {status}"
     return f"Killed by {signal.Signals(-status).name if -status in set(signal.Signals) else f'signal {-status}'}"
-
-
-def last_line(output: str) -> str:
-    return _COLOUR.sub("", output.strip().rpartition("\n")[2][: 4 * MAX_SUMMARY_CHARS]).strip()
-
-
-def first_error(output: str) -> str:
-    """The line that most likely names the cause, or nothing."""
-    if "Traceback (most recent call last):" in output:
-        return last_line(output)
-    lines = [_COLOUR.sub("", line[: 4 * MAX_SUMMARY_CHARS]).strip() for line in output.split("\n")]
-    # Compilers quote the source under a diagnostic, and a warning's text can hold any word.
-    lines = [line for line in lines if not re.match(r"\d* *\||.*?\b(?:warning|note|remark) ?:", line)]
-    return next((line for cause in _CAUSES for line in lines if cause.search(line)), "")
 
 
 def run_tool(

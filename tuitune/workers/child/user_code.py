@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.machinery
 import importlib.util
 import os
+import subprocess
 import sys
 import traceback
 from pathlib import Path
@@ -49,13 +50,18 @@ def summarise(error: BaseException) -> str:
 
 def locate(error: BaseException) -> str:
     """The summary, with the last line of the user's that it passed through."""
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if frame.filename.endswith(".py") and watch.is_users_code(frame.filename)
-    ]
-    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
-    return summarise(error) + place
+    frame = _last_users_frame(error)
+    return summarise(error) + (f" ({Path(frame.filename).name}, line {frame.lineno})" if frame else "")
+
+
+def place_of(error: BaseException) -> str:
+    frame = _last_users_frame(error)
+    return f"{Path(frame.filename).name}:{frame.lineno}" if frame else ""
+
+
+def _last_users_frame(error: BaseException) -> traceback.FrameSummary | None:
+    frames = reversed(traceback.extract_tb(error.__traceback__))
+    return next((each for each in frames if each.filename.endswith(".py") and watch.is_users_code(each.filename)), None)
 
 
 def trace_of(error: BaseException) -> str:
@@ -63,4 +69,11 @@ def trace_of(error: BaseException) -> str:
     frames = error.__traceback__
     while frames and frames.tb_frame.f_code.co_filename.startswith((*_OWN_FOLDERS, "<frozen")):
         frames = frames.tb_next
-    return "".join(traceback.format_exception(type(error), error, frames or error.__traceback__))
+    lines = traceback.format_exception(type(error), error, frames or error.__traceback__)
+    return "".join([*_captured_output(error), *lines])
+
+
+def _captured_output(error: BaseException) -> list[str]:
+    """What a program printed before it failed, which Python leaves out of the traceback."""
+    streams = (error.stdout, error.stderr) if isinstance(error, subprocess.CalledProcessError) else ()
+    return [(each.decode(errors="replace") if isinstance(each, bytes) else each) + "\n" for each in streams if each]
