@@ -61,7 +61,7 @@ def as_hexagon_has_it(rows):
     ]
 
 
-@pytest.mark.parametrize("format", ["csv", "t4"])
+@pytest.mark.parametrize("format", ["csv", "t4", "json"])
 def test_reads_back_to_the_same_rows(table, format, tmp_path):
     before, after = candidates(table), read_back(table, format, tmp_path)
     assert outcomes(after) == outcomes(before)
@@ -107,6 +107,7 @@ def test_each_readers_rows_read_back(name, tmp_path):
         write(tmp_path / "run" / file, text)
     table = read_table(tmp_path / "run")
     assert len(table)
+    assert read_back(table, "json", tmp_path) == candidates(table)
     for format in ("csv", "t4"):
         before, after = candidates(table), read_back(table, format, tmp_path)
         assert outcomes(after) == outcomes(before)

@@ -155,3 +155,42 @@ def test_shark_2024_gives_no_time_because_it_has_no_unit(tmp_path):
     assert [verdict.best for verdict in verdicts(table)] == [1, 5]
     assert rows[1].params["tile_sizes"] == "64x32"
     assert not (tmp_path / "unpickled").exists()
+
+
+def shark_analysis(*results):
+    """Candidates 1, 2 and so on, each with the result that is given for its row."""
+    rows = [f"{n - 1},{n},64,{16 * n},{result}\n" for n, result in enumerate(results, 1)]
+    return SHARK_ANALYSIS.splitlines(keepends=True)[0] + "".join(rows)
+
+
+@pytest.mark.parametrize("analysis", ["in place", "a row out", "of another run", "not written"])
+def test_shark_log_overrules_its_analysis_and_devices_are_levelled(tmp_path, analysis):
+    results = ["True,True,True,a,True,90.0,", "True,False,False,,False,,", "True,True,True,b,True,100.0,"]
+    if analysis == "a row out":
+        results.insert(0, "True,True,False,,False,,")
+    elif analysis == "of another run":
+        results = ["True,True,True,a,True,1.0,"] * 3
+    baselines = [f"DEBUG - Benchmark time of candidate 0: {time} us" for time in (100, 200)]
+    messages = ["DEBUG - Input Arguments:", "DEBUG - devices: ['a', 'b']", "DEBUG - compile()"]
+    messages += [f"DEBUG - Compiling candidate {n} with spec: x" for n in range(4)]
+    messages += ["DEBUG - benchmark()", *baselines, "DEBUG - Benchmark time of candidate 1: 90.00 us"]
+    messages += ["DEBUG - Benchmark time of candidate 3: 100.00 us", *baselines]
+    path = write(
+        tmp_path / "autotune_mm.log", shark_log(*messages, "INFO - Candidate 3 time: 100 us (50.0% of baseline)")
+    )
+    if analysis != "not written":
+        path = write(tmp_path / "mm_candidate_analysis.csv", shark_analysis(*results))
+    for table in (read_table(path), read_table(tmp_path)):
+        assert outcomes(candidates(table)) == [("ok", 1e-4), ("ok", 9e-5), ("compile_error", None), ("ok", 1e-4)]
+        (verdict,) = verdicts(table)
+        assert (verdict.best, verdict.speedup, table.devices[3]) == (3, pytest.approx(2), "b")
+        assert table.params_of(3).get("tile_m") == (None if analysis == "not written" else 48)
+        assert bool(table.facts.warnings) == (analysis == "of another run")
+
+
+def test_metaschedule_gives_the_cause_below_tvms_banner(tmp_path):
+    banner = f"{'-' * 63}\nAn error occurred during the execution of TVM.\nFor more information, see\n{'-' * 63}\n\n"
+    message = f"LocalRunner: Traceback (most recent call last):\n  frame\nTVMError: \n{banner}  Check failed: no binary"
+    write(tmp_path / "database_tuning_record.json", metaschedule_record(0, [2, 1], [1e10]))
+    write(tmp_path / "logs/a.task_0_main.log", failed_trial(0, 1, "running:", message, [2, 1]))
+    assert read(tmp_path)[0].error["summary"] == "TVMError: Check failed: no binary"

@@ -7,6 +7,7 @@ import pytest
 from tests.formats.result_files import candidates, kernel_tuner, nki_metrics, nki_row, outcomes, read, t4_result, write
 from tests.formats.samples import DOCUMENTS
 from tuitune.formats import files, scan
+from tuitune.formats.reader import ReadOptions
 from tuitune.model.conclusions import verdicts
 from tuitune.model.errors import InputError
 from tuitune.sources.opening import open_source, read_table
@@ -36,11 +37,38 @@ def test_kernel_tuner_state_follows_the_closing_brace_and_the_files_age(tmp_path
         assert (table.facts.state, len(table)) == (state, 2)
 
 
-def test_kernel_tuner_objective_ranks_in_its_direction_and_can_hold_the_failure(tmp_path):
-    entries = [{"block": n, "time": 1.0, "GFLOP/s": v} for n, v in enumerate([5, 9, "RuntimeFailedConfig"])]
-    table = read_table(write(tmp_path / "c.json", kernel_tuner(entries, objective=["GFLOP/s"])))
-    assert (verdicts(table)[0].kind, verdicts(table)[0].best) == ("unconfirmed", 1)
-    assert table.status_of(2) == "run_error"
+@pytest.mark.parametrize("format", ["cache", "t4"])
+@pytest.mark.parametrize(
+    ("objectives", "asked", "best"),
+    [
+        (["time_per_step"], None, 0),
+        (["speedup"], None, None),
+        (["GFLOP/s"], "gflop/s", None),
+        (["GFLOP/s"], "gflop/s:max", 1),
+        (["speedup"], "time", 1),
+        (["time", "energy"], None, None),
+        (["time", "energy"], "energy", 0),
+    ],
+)
+def test_an_objective_ranks_only_in_a_direction_that_is_known(tmp_path, format, objectives, asked, best):
+    figures = [{"time": 2.0, objectives[-1]: 5}, {"time": 1.0, objectives[-1]: 9}]
+    figures.append({"time": 0.5, objectives[0]: "RuntimeFailedConfig"})
+    content = kernel_tuner([{"block": n, **one} for n, one in enumerate(figures)], objective=objectives)
+    if format == "t4":
+        measured = [[{"name": name, "value": value} for name, value in one.items()] for one in figures]
+        content = {
+            "results": [t4_result("correct", 0) | {"measurements": m, "objectives": objectives} for m in measured]
+        }
+    table = read_table(write(tmp_path / "c.json", content), ReadOptions(objective=asked))
+    assert (verdicts(table)[0].best, table.status_of(2)) == (best, "run_error")
+    assert ("--objective" in table.facts.about.unranked) == (best is None)
+
+
+def test_a_verification_time_is_no_check_and_t4s_correctness_is_one(tmp_path):
+    (row,) = read(write(tmp_path / "c.json", kernel_tuner([ENTRIES[0] | {"verification_time": 3.5}])))
+    assert (row.status, row.checked) == ("ok", False)
+    (row,) = read(write(tmp_path / "t4.json", {"results": [t4_result("correct", 1) | {"correctness": 0}]}))
+    assert (row.status, row.time_s) == ("wrong", None)
 
 
 def test_kernel_tuner_later_entry_of_a_configuration_wins(tmp_path):
@@ -159,7 +187,8 @@ def test_google_benchmark_folds_repetitions_and_leaves_out_other_aggregates(tmp_
     ]
     rows = read(write(tmp_path / "b.json", {"context": {"num_cpus": 1}, "benchmarks": entries}))
     assert outcomes(rows) == [("ok", 2e-6), ("run_error", None), ("skipped", None), ("ok", 0.004)]
-    assert rows[0].params == {"benchmark": "BM_a", "arg1": 8, "stride": 2}
+    assert (rows[0].params, rows[0].workload) == ({"benchmark": "BM_a"}, {"arg1": 8, "stride": 2})
+    assert rows[0].name == "BM_a/8/stride:2/real_time"
     assert rows[1].error["summary"] == "no device"
 
 

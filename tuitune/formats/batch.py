@@ -69,6 +69,7 @@ def batch_of(rows: Rows, candidates: Sequence[Imported], *, keep_originals: bool
         "spread": np.array(spreads, np.float32),
         "checked": np.array([one.checked for one in candidates]),
         "baseline": np.array([one.baseline for one in candidates]),
+        "stale": np.array([one.stale for one in candidates]),
     }
     if not keep_originals:
         return Batch(rows, columns, plain)

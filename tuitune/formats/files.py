@@ -173,10 +173,10 @@ class Tail:
                 self.progress = min(file.tell() / max(size, 1), 1.0)
                 yield self.rest
 
-    def lines(self) -> Iterator[str]:
+    def lines(self, errors: str = "strict") -> Iterator[str]:
         """The new lines that have ended."""
         for data in self.blocks():
-            yield from self.take(data.rfind(b"\n") + 1).decode("utf-8-sig", "replace").split("\n")[:-1]
+            yield from self.take(data.rfind(b"\n") + 1).decode("utf-8-sig", errors).split("\n")[:-1]
 
     def _check_limits(self, size: int, stored_bytes: int, content_bytes: int) -> None:
         if max(size, content_bytes) > MAX_FILE_BYTES:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from tuitune.formats.batch import Batch, batch_of, batch_of_columns, write_batch
 from tuitune.formats.files import Stamp, describe_problem, stamps_of
 from tuitune.formats.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, MAX_WORKLOADS, require_at_most
 from tuitune.formats.originals import Original, Originals
-from tuitune.formats.reader import READ_ERRORS, Reader
+from tuitune.formats.overrides import Overrides
+from tuitune.formats.reader import READ_ERRORS, Reader, ReadOptions
 from tuitune.formats.values import text
 from tuitune.model.candidate import RunState, Workload
 from tuitune.model.columns import MISSING
@@ -130,6 +132,8 @@ class Importer:
         # The reading in progress, the last one sent to be shown, and the one that the steps have reached.
         self._latest = self._sent = self._shown = _Reading(reader, keep_originals)
         self._said_torn = False
+        has_options = replace(reader.options, follow=False) != ReadOptions()
+        self._overrides = Overrides(reader) if has_options and not reader.heeds_options else None
         self._refusal: tuple[dict[Path, Stamp], str] | None = None
 
     @property
@@ -172,7 +176,8 @@ class Importer:
             yield partial(apply_event, self._sent.table, notice)
 
     def _read(self) -> Iterator[Step]:
-        for update in self.reader.read():
+        updates = self.reader.read()
+        for update in self._overrides.apply(updates) if self._overrides else updates:
             if isinstance(update, Restarted):
                 self._latest = _Reading(self.reader, self._keep_originals)
             else:

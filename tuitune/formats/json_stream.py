@@ -1,5 +1,6 @@
 """A JSON object with one long list of results, read a result at a time while it is still being written."""
 
+import codecs
 import json
 import re
 from collections.abc import Collection, Iterator
@@ -39,16 +40,17 @@ class JsonStream:
     def batches(self) -> Iterator[list[Item]]:
         """The results that have been completed since the last call."""
         for data in self.tail.blocks():
-            text, items, position = data.decode(errors="surrogateescape"), list[Item](), 0
+            # A block may end within a character, whose bytes then wait for the next.
+            (text, _), items, position = codecs.utf_8_decode(data), list[Item](), 0
             try:
                 while (end := self._advance(text, position, items)) is not None:
                     position = end
             except json.JSONDecodeError as error:
                 if len(text) - error.pos > _LONGEST_TOKEN and not error.msg.startswith("Unterminated"):
                     yield items
-                    offset = self.tail.offset + len(text[: error.pos].encode(errors="surrogateescape"))
+                    offset = self.tail.offset + len(text[: error.pos].encode())
                     raise ContentError(f"not valid JSON at byte {offset:,}: {error.msg}") from None
-            self.tail.take(len(data) - len(text[position:].encode(errors="surrogateescape")))
+            self.tail.take(len(text[:position].encode()))
             yield items
 
     def require_closed(self) -> None:

@@ -50,9 +50,18 @@ class Probe:
     options: ReadOptions
 
     def has_keys(self, *keys: str) -> bool:
-        """Whether this is a JSON object in which all these keys appear, at any depth."""
+        """Whether this is another tool's JSON object in which all these keys appear, at any depth."""
+        return not self.is_own_json and self._has_keys(*keys)
+
+    def _has_keys(self, *keys: str) -> bool:
         is_object = re.match(r"\s*\{", self.head) is not None
         return is_object and all(re.search(f'"{key}"\\s*:', self.head) for key in keys)
+
+    @cached_property
+    def is_own_json(self) -> bool:
+        """Our export holds other tools' keys as its parameters. With its keys sorted, the rows come first."""
+        has_rows = self._has_keys("candidates", "duplicate_of", "attempt", "cached", "stale")
+        return has_rows or self._has_keys("schema", "run", "runner_pid", "direction")
 
     def has_columns(self, *names: str) -> bool:
         """Whether this is another tool's table with all these columns, in lower case and with underscores."""
@@ -75,6 +84,10 @@ class Reader(ABC):
     source: ClassVar[str]
     # Asked only about files that no other reader claims.
     last_resort: ClassVar[bool] = False
+    # Whether it gives columns the roles that `options` name. If not, that is done to the rows that it yields.
+    heeds_options: ClassVar[bool] = False
+    # What the format calls the figure that is `time_s`, in lower case.
+    time_names: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path = path
@@ -110,6 +123,8 @@ class Reader(ABC):
             return str(error)
         if isinstance(error, RecursionError):
             return f"{file or self.path}: a record is nested deeper than the limit of about 900 levels"
+        if isinstance(error, UnicodeDecodeError):
+            return f"{file or self.path}: the byte {error.object[error.start]:#x} is not UTF-8. Save the file as UTF-8."
         if isinstance(error, ContentError):
             return f"{file or self.path}: {error}"
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)

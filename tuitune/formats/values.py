@@ -52,6 +52,12 @@ def number(value: object) -> float | None:
     return float(value) if type(value) is int and value.bit_length() < 1000 else None
 
 
+def flag(value: object) -> bool | None:
+    """True or false, in quotes or not, or as 1 or 0. None for anything else."""
+    spelled = typed(value.strip()) if type(value) is str else value
+    return bool(spelled) if spelled in (0, 1) else None
+
+
 def seconds(value: object, units_per_second: float = 1.0) -> float | None:
     """A time, and None for the zeros, negative numbers and infinities that stand for none."""
     amount = number(value)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tuitune.model.candidate import Failure, Params, Status, Value, Workload
 from tuitune.model.columns import Floats, Mask
-from tuitune.model.events import Described, Environment, Noticed, StateChanged
+from tuitune.model.events import Decided, Described, Environment, Noticed, Probed, StateChanged
 
 # What --column can say that a column is. In a `passed` column true means sound, and in a `failed` one it means not.
 Role: TypeAlias = Literal["parameter", "metric", "name", "file", "error", "passed", "failed", "ignore"]
@@ -29,6 +29,7 @@ class Imported:
     device: str | None = None
     checked: bool = False
     baseline: bool = False
+    stale: bool = False
     key: str | None = None
     # What its own tool or script calls it.
     name: str | None = None
@@ -73,5 +74,14 @@ class Progressed:
 
 
 ReaderUpdate: TypeAlias = (
-    Imported | ImportedColumns | Restarted | Progressed | Described | Environment | Noticed | StateChanged
+    Imported
+    | ImportedColumns
+    | Restarted
+    | Progressed
+    | Described
+    | Environment
+    | Noticed
+    | StateChanged
+    | Probed
+    | Decided
 )

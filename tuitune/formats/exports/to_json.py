@@ -3,6 +3,7 @@
 from typing import TextIO
 
 from tuitune.formats.exports import SamplesOf
+from tuitune.formats.exports.doubts import why_no_best
 from tuitune.formats.exports.json_text import json_text
 from tuitune.model.columns import Rows
 from tuitune.model.conclusions import current_verdicts
@@ -12,7 +13,7 @@ SCHEMA = 1
 
 
 def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
-    facts, about = table.facts, table.facts.about
+    facts, about, verdicts = table.facts, table.facts.about, current_verdicts(table)
     run = {
         "name": about.name,
         "source": about.source,
@@ -21,10 +22,11 @@ def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
         "backend": about.backend or None,
         "objective": about.objective,
         "direction": about.direction,
+        "unranked": why_no_best(table, verdicts) or None,
         "environment": facts.environment,
         "notices": facts.warnings,
     }
-    out.write(f'{{"schema": {SCHEMA},\n "run": {json_text(run)},\n "verdicts": {json_text(current_verdicts(table))},\n')
+    out.write(f'{{"schema": {SCHEMA},\n "run": {json_text(run)},\n "verdicts": {json_text(verdicts)},\n')
     out.write(' "candidates": [')
     for place, row in enumerate(rows.tolist()):
         out.write(f"{',' if place else ''}\n  {json_text(table.candidate(row))}")

@@ -3,10 +3,12 @@
 from typing import Any, TextIO
 
 from tuitune.formats.exports import SamplesOf
+from tuitune.formats.exports.doubts import why_no_best
 from tuitune.formats.exports.json_text import json_text
 from tuitune.formats.values import MS_PER_S
 from tuitune.model.candidate import Status
 from tuitune.model.columns import Rows
+from tuitune.model.conclusions import current_verdicts
 from tuitune.model.table import Table
 
 # T4 has no word for a candidate that was never measured but this one.
@@ -21,7 +23,12 @@ INVALIDITY = {
 
 
 def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
-    metadata = {"timeunit": "milliseconds", "direction": table.facts.about.direction}
+    metadata = {
+        "timeunit": "milliseconds",
+        "direction": table.facts.about.direction,
+        "state": table.facts.state,
+        "unranked": why_no_best(table, current_verdicts(table)) or None,
+    }
     out.write(f'{{"schema_version": "1.0.0", "metadata": {json_text(metadata)}, "results": [')
     for place, row in enumerate(rows.tolist()):
         out.write(f"{',' if place else ''}\n{json_text(_result(table, row, samples_of))}")
@@ -50,6 +57,10 @@ def _result(table: Table, row: int, samples_of: SamplesOf) -> dict[str, Any]:
         result["workload"] = candidate.workload
     if candidate.status not in INVALIDITY:
         result["status"] = candidate.status
+    if candidate.stale:
+        result["stale"] = True
+    if candidate.name is not None:
+        result["name"] = candidate.name
     if candidate.error:
         result["error"] = candidate.error["summary"]
     return result

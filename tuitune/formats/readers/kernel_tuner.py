@@ -1,19 +1,17 @@
 """Kernel Tuner's cache file, of any version: open, killed or closed."""
 
-import math
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from tuitune.formats import values
 from tuitune.formats.json_reader import JsonReader
-from tuitune.formats.reader import Probe
+from tuitune.formats.reader import Probe, ReadOptions
 from tuitune.formats.values import MS_PER_S
-from tuitune.model.candidate import Direction, Failure, Status
-from tuitune.model.events import Described, Environment, Noticed
+from tuitune.model.candidate import Direction, Failure, Status, Workload
+from tuitune.model.events import Described, Environment
 from tuitune.model.imported import Imported, ReaderUpdate
-from tuitune.model.objective import Objective
+from tuitune.model.objective import ask_for_direction, certain_direction
 
 # What versions up to 0.4.1 store for any failure.
 FAILED_TIME_MS = 1e20
@@ -23,19 +21,23 @@ FAILURES = {
     # The configuration broke a restriction or a limit of the device, and was never built.
     "InvalidConfig": (Status.SKIPPED, Failure("compile", "InvalidConfig")),
 }
-_OVERHEADS_MS = ("compile_time", "verification_time", "benchmark_time", "strategy_time", "framework_time")
-_HIGHER_IS_BETTER = re.compile(r"fitness|score|flop|ops|throughput|bandwidth|/[sjw]$|per_s", re.IGNORECASE)
+OVERHEADS_MS = ("compile_time", "verification_time", "benchmark_time", "strategy_time", "framework_time")
+# Kernel Tuner names its tuning of a strategy's own settings so, and always maximises that one's score.
+_HYPERPARAMETER_RUN = "hyperparamtuning_"
 
 
-def direction_of(objective: str) -> Direction:
-    """Neither a cache nor T4 stores the direction, so it follows from the name."""
-    return "max" if _HIGHER_IS_BETTER.search(objective) else "min"
-
-
-def direction_notice(objective: str) -> Noticed:
-    better = "lower" if Objective(objective, direction_of(objective)).lower_is_better else "higher"
-    notice = f"The file does not say which way '{objective}' is better. By its name, {better} ranks first."
-    return Noticed("direction", "" if objective == "time_s" else notice)
+def described(name: str, objectives: object, options: ReadOptions, direction: Direction | None = None) -> Described:
+    """Neither a cache nor T4 stores a direction, nor which of several objectives counts most."""
+    names = [values.text(one) for one in (objectives if isinstance(objectives, list) else [objectives]) if one]
+    objective = "time_s" if names[:1] in ([], ["time"]) else names[0]
+    direction = direction or certain_direction(objective)
+    doubt = "" if direction else ask_for_direction(objective)
+    if len(names) > 1:
+        doubt = (
+            f"The file has several objectives: {', '.join(names)}. Choose one with --objective NAME:max or NAME:min."
+        )
+    unranked = "" if options.objective else doubt
+    return Described(name=name, objective=objective, direction=direction or "min", unranked=unranked)
 
 
 class KernelTunerReader(JsonReader):
@@ -53,46 +55,55 @@ class KernelTunerReader(JsonReader):
 
     def describe(self, members: dict[str, Any]) -> Iterator[ReaderUpdate]:
         self._names: list[str] = list(map(str, members["tune_params_keys"]))
-        self._not_metrics = {*self._names, *_OVERHEADS_MS, "time"}
-        objective = members.get("objective") or "time"
-        self._objective = values.text(objective[0] if isinstance(objective, list) else objective)
         self._device = values.text(members.get("device_name") or "") or None
-        size = members.get("problem_size")
-        self._workload = values.workload({"problem_size": size}) if size and size != "callable" else {}
-        ranked_by = "time_s" if self._objective == "time" else self._objective
-        yield Described(
-            name=members.get("kernel_name") or self.name,
-            parameters=self._names,
-            objective=ranked_by,
-            direction=direction_of(ranked_by),
-        )
-        yield direction_notice(ranked_by)
+        self._workload = workload_of(members)
+        name, objectives = str(members.get("kernel_name") or self.name), members.get("objective") or "time"
+        self._objectives = objectives if isinstance(objectives, list) else [objectives]
+        is_scored = name.startswith(_HYPERPARAMETER_RUN) and self._objectives == ["score"]
+        about = described(name, objectives, self.options, "max" if is_scored else None)
+        about.parameters = self._names
+        yield about
         yield Environment(values.facts({"device": self._device, "kernel": members.get("kernel_name")}))
 
     def convert(self, result: Any, record: str) -> Iterator[ReaderUpdate]:
-        params = {name: values.parameter(value) for name in self._names if (value := result.get(name)) is not None}
-        row = Imported(params, Status.OK, self._workload, device=self._device, record=record)
+        row = row_of(result, self._names, self._objectives)
+        row.workload, row.device, row.record = self._workload, self._device, record
         # A configuration can be in the file twice, and Kernel Tuner takes the later entry.
         row.key = repr([result.get(name) for name in self._names])
-        if ending := self._failure_of(result):
-            row.status, row.error = ending
-        else:
-            row.time_s = values.seconds(result.get("time"), MS_PER_S)
-            row.samples_s = values.samples(result.get("times"), MS_PER_S)
-            row.metrics = values.numbers(result, but=self._not_metrics)
-            row.checked = bool(values.number(result.get("verification_time")))
-        if compile_s := values.seconds(result.get("compile_time"), MS_PER_S):
-            row.metrics["compile_time_s"] = compile_s
         yield row
 
-    def _failure_of(self, result: dict[str, Any]) -> tuple[Status, Failure] | None:
-        for mark in (result.get("__error__"), result.get(self._objective), result.get("time")):
-            if (amount := values.number(mark)) is not None:
-                mark = amount
-            if isinstance(mark, str) and mark:
-                return FAILURES.get(mark) or (Status.RUN_ERROR, values.failure("benchmark", mark))
-            if isinstance(mark, float | int) and not -math.inf < mark < FAILED_TIME_MS:
-                return Status.RUN_ERROR, Failure("benchmark", f"failed: the cache holds {mark} and no reason")
-        if self._objective == "time" and values.seconds(result.get("time")) is None:
-            return Status.RUN_ERROR, Failure("benchmark", "failed: the cache holds no time and no reason")
-        return None
+
+def workload_of(members: dict[str, Any]) -> Workload:
+    size = members.get("problem_size")
+    return values.workload({"problem_size": size}) if size and size != "callable" else {}
+
+
+def row_of(result: dict[str, Any], parameters: list[str], objectives: list[str]) -> Imported:
+    """No row is `checked`: an observer that only looks at the outputs sets `verification_time` too."""
+    params = {name: values.parameter(value) for name in parameters if (value := result.get(name)) is not None}
+    row = Imported(params, Status.OK)
+    if ending := _failure_of(result, objectives):
+        row.status, row.error = ending
+    else:
+        row.time_s = values.seconds(result.get("time"), MS_PER_S)
+        row.samples_s = values.samples(result.get("times"), MS_PER_S)
+        row.metrics = values.numbers(result, but={*parameters, *OVERHEADS_MS, "time"})
+    if compile_s := values.seconds(result.get("compile_time"), MS_PER_S):
+        row.metrics["compile_time_s"] = compile_s
+    return row
+
+
+def _failure_of(result: dict[str, Any], objectives: list[str]) -> tuple[Status, Failure] | None:
+    if named := next((value for value in result.values() if type(value) is str and value in FAILURES), None):
+        return FAILURES[named]
+    for mark in map(result.get, ("__error__", *objectives, "time")):
+        if (amount := values.number(mark)) is not None:
+            mark = amount
+        # Saved without Kernel Tuner's own encoder, a failure is an empty text.
+        if isinstance(mark, str):
+            return Status.RUN_ERROR, values.failure("benchmark", mark)
+        if isinstance(mark, float | int) and not -FAILED_TIME_MS < mark < FAILED_TIME_MS:
+            return Status.RUN_ERROR, Failure("benchmark", f"failed: the file holds {mark} and no reason")
+    if "time" in objectives and values.seconds(result.get("time")) is None:
+        return Status.RUN_ERROR, Failure("benchmark", "failed: the file holds no time and no reason")
+    return None

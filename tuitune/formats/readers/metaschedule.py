@@ -1,5 +1,6 @@
 """A TVM MetaSchedule database: `database_tuning_record.json`, with the reasons from the logs beside it."""
 
+import codecs
 import re
 import statistics
 import zlib
@@ -59,7 +60,7 @@ class MetaScheduleReader(FileReader):
             else:
                 yield from self._take(record, line)
         try:
-            record = _decoder.decode(line := self.tail.rest.decode(errors="replace"))
+            record = _decoder.decode(line := codecs.utf_8_decode(self.tail.rest)[0])
         except msgspec.DecodeError:
             self.torn = bool(line.strip()) or not self._trials
         else:  # A whole record that lacks only its newline.

@@ -18,6 +18,8 @@ MAX_LINE_CHARS = 2000
 _TRIAL = re.compile(r"\[(?:Task )?#(\d{1,9}): [^\]]*\] Trial #\d+: (?:Error in (\w+):?(.*))?")
 _ENTRY = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d")
 _DECISION = re.compile(r"sch\.sample_\w+\(.*decision=(.*)\)")
+# Between "TVMError:" and the cause. Newer releases leave the banner out, and may still start a new line.
+_BANNER = re.compile(r"(?<=Error:)\s*\n(?:-{9,}\n.*\n.*\n-{9,}\n)?\s*")
 _SCHEDULE_STARTS = ("# from tvm.script", "@tvm.script", "@I.ir_module")
 
 
@@ -47,7 +49,8 @@ class Reason:
         trace = "\n".join(self.lines).strip()
         # The first line only says that an exception occurred.
         _, traceback, rest = trace.partition("Traceback")
-        return Failure(self.stage, values.failure(self.stage, traceback + rest or trace).summary, trace)
+        told = _BANNER.sub(" ", traceback + rest or trace)
+        return Failure(self.stage, values.failure(self.stage, told).summary, trace)
 
 
 class TaskLogs:
@@ -75,7 +78,8 @@ class TaskLogs:
             try:
                 if self._sizes.get(log) != (size := log.stat().st_size):
                     self._sizes[log], self.version = size, self.version + 1
-                    for count, line in enumerate(self._tails.setdefault(log, Tail(log)).lines(), 1):
+                    # A log quotes other programs' output, which may hold any bytes, and no result comes from it.
+                    for count, line in enumerate(self._tails.setdefault(log, Tail(log)).lines("replace"), 1):
                         self._take(log, line[:MAX_LINE_CHARS])
                         if not count % 2000:
                             yield Progressed()

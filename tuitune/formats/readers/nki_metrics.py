@@ -46,6 +46,7 @@ def ending_of(stage: str, message: object, logs: list[Path]) -> tuple[Status, Fa
 
 class NkiMetricsReader(Reader):
     source = "nki-autotune"
+    time_names = ("min_ms",)
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
@@ -119,9 +120,11 @@ def _row(file: Path, result: dict[str, Any], record: str) -> Imported:
     if data_type := result.get("data_type"):
         row.workload["data_type"] = values.text(re.sub(r"<class '(?:\w+\.)*(\w+)'>", r"\1", str(data_type)))
     # `cache_dir` is a path on the host that ran it.
-    row.files = [file.parent / (Path(result.get("cache_dir") or "").name or f"id{result.get('index')}")]
+    row.name = Path(result.get("cache_dir") or "").name or f"id{result.get('index')}"
+    row.folder = file.parent / row.name
+    row.files = [row.folder]
     row.time_s = values.seconds(result.get("min_ms"), MS_PER_S)
-    checks = [result[key] for key in ("postprocessing_result", "correctness_result") if key in result]
+    checks = [values.flag(result[key]) for key in ("postprocessing_result", "correctness_result") if key in result]
     row.metrics = values.numbers({"index": result.get("index")})
     if "error" in result or False in checks:
         # Each stage adds its fields to the record, so the first that are missing tell which one failed.

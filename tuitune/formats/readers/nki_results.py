@@ -21,6 +21,7 @@ _COMPILER_WORDS = ("out of memory in", "compil", "neuronx-cc", "neuron-cc", "ncc
 
 class NkiResultsReader(JsonReader):
     source = "nki-autotune"
+    time_names = ("total_time_s", "min_ms")
     results_keys = ("kernels", "variants")
 
     @classmethod
@@ -39,10 +40,12 @@ class NkiResultsReader(JsonReader):
     def convert(self, result: Any, record: str) -> Iterator[ReaderUpdate]:
         folder, stem = self.path.parent, Path(result["kernel_name"]).stem
         row = Imported({"kernel": values.text(result["kernel_name"])}, Status.OK, record=record)
+        row.name, row.folder = stem, folder / stem
         row.files = [folder / stem, folder / "nki" / f"{stem}.py", folder / "neff" / stem]
         row.time_s = values.seconds(result.get("total_time_s")) or values.seconds(result.get("min_ms"), MS_PER_S)
         simulation = result.get("cpu_sim")
-        correct = simulation.get("passed") if isinstance(simulation, dict) else result.get("correct")
+        checks = [result.get("correct"), simulation.get("passed") if isinstance(simulation, dict) else None]
+        correct = min((flag for flag in map(values.flag, checks) if flag is not None), default=None)
         message = result.get("error") or (result.get("hardware_output") if row.time_s is None else None)
         if row.time_s is None:
             in_compiler = any(word in str(message).casefold() for word in _COMPILER_WORDS)

@@ -8,7 +8,7 @@ from tuitune.formats import values
 from tuitune.formats.json_reader import JsonReader
 from tuitune.formats.reader import Probe
 from tuitune.model.candidate import Failure, Status
-from tuitune.model.events import Environment, Noticed
+from tuitune.model.events import Described, Environment, Noticed
 from tuitune.model.imported import Imported, ReaderUpdate
 
 # The first flag that is false says why a candidate is out.
@@ -20,8 +20,9 @@ FLAGS = {
 ID_KEYS = ("candidate", "id", "name")
 LIMITS = (
     "Raptor's costs are estimates, not measurements. Which field ranks, its unit, and which field names a "
-    "candidate are not known, so every number is shown as it is and no candidate is ranked."
+    "candidate are not known, so every number is shown as it is."
 )
+ASK = "To rank Raptor's candidates, name a cost with --objective NAME:min."
 
 
 class RaptorReader(JsonReader):
@@ -31,12 +32,12 @@ class RaptorReader(JsonReader):
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
         marks = ("generated_candidates", "lowering_supported", "convergence_proved", "spatial_cost")
-        # An export of such a run has its keys as parameters.
-        is_export = probe.has_keys("invalidity") or probe.has_keys("verdicts")
-        return probe.path if any(map(probe.has_keys, marks)) and not is_export else None
+        # A T4 export of such a run has its keys as parameters.
+        return probe.path if any(map(probe.has_keys, marks)) and not probe.has_keys("invalidity") else None
 
     def describe(self, members: dict[str, Any]) -> Iterator[ReaderUpdate]:
         self._selection, self._count = members.get("selection"), 0
+        yield Described(name=self.name, unranked="" if self.options.objective else ASK)
         yield Environment(values.facts(members))
         yield Noticed("estimates", LIMITS)
         if members.get("status") == "incomplete-costs":
@@ -55,12 +56,13 @@ class RaptorReader(JsonReader):
             elif name not in FLAGS and not (is_figure and isinstance(value, str)):
                 row.params[name] = value
         names = [result[key] for key in ID_KEYS if key in result]
+        row.name = values.text(names[0]) if names else None
         if not names:
             row.params["position"] = self._count
         elif self._selection is not None:
             row.params["selected"] = self._selection in names
         for flag, (status, reason) in FLAGS.items():
-            if flag in result and not result[flag]:
+            if flag in result and (not result[flag] or values.flag(result[flag]) is False):
                 row.status, row.error = status, Failure("compile", reason)
                 break
         self._count += 1

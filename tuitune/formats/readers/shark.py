@@ -3,7 +3,6 @@
 import re
 import statistics
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from tuitune.formats import values
@@ -11,11 +10,12 @@ from tuitune.formats.files import Stamp, Tail, head_of, stamps_of
 from tuitune.formats.importer import table_of
 from tuitune.formats.reader import Probe, Reader, ReadOptions, state_without_end
 from tuitune.formats.readers import shark_table
+from tuitune.formats.readers.shark_analysis import Analysis, analysis_of
 from tuitune.formats.readers.shark_logs import LOG_LINE, Phase, Story
 from tuitune.formats.values import US_PER_S
-from tuitune.model.candidate import Candidate, Failure, Params, RunState, Status
+from tuitune.model.candidate import Failure, Params, RunState, Status
 from tuitune.model.errors import InputError
-from tuitune.model.events import Described, Noticed
+from tuitune.model.events import Described, Noticed, Probed
 from tuitune.model.imported import Imported, Progressed, ReaderUpdate, Restarted
 
 # A model can take minutes to compile, and nothing is logged meanwhile.
@@ -50,7 +50,7 @@ class SharkReader(Reader):
         is_summary = re.search(r" - INFO - (Candidate \d+ time: |Top dispatch candidates)", probe.head)
         is_output = "===== All Dispatch Benchmark Results" in probe.head[:200]
         is_ours = (is_log and (is_run_log or (is_summary and name.startswith("summary")))) or is_output
-        is_analysis = not probe.named and shark_table.is_analysis(probe) and shark_table.run_logs(probe.path.parent)
+        is_analysis = shark_table.is_analysis(probe) and shark_table.run_logs(probe.path.parent)
         return probe.path.parent if is_ours or is_analysis else None
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
@@ -65,8 +65,8 @@ class SharkReader(Reader):
         self._tails: dict[Path, Tail] = {}
         self._sent: dict[str | None, Imported] = {}
         self._knobs: dict[int, Params] = {}
-        self._analysis: dict[int, Candidate] = {}
-        self._layout: tuple[bool, list[Stamp]] | None = None
+        self._analysis = Analysis()
+        self._layout: object = None
 
     def read(self) -> Iterator[ReaderUpdate]:
         self._folder = folder = self.files[0].parent
@@ -81,8 +81,7 @@ class SharkReader(Reader):
         return "finished" if phase.benchmarks_ended else state_without_end(self._stamps.values(), LIVE_S)
 
     def _read_change(self) -> Iterator[ReaderUpdate]:
-        # The summary only repeats a part of the full log.
-        logs = (shark_table.run_logs(self._folder) or sorted(self._folder.glob("summary*.log*")))[:1]
+        logs = shark_table.run_logs(self._folder)
         outputs = [*self._folder.glob("output.log*"), *self._folder.glob("results.log*")]
         if not all(log in (*logs, *outputs) and tail.is_intact() for log, tail in self._tails.items()):
             self._start()
@@ -95,8 +94,14 @@ class SharkReader(Reader):
                     yield Progressed()
         if self._story.dispatch.started and not was_started:
             self._knobs.clear()  # A spec that was read before now may have been half-written.
-        self._tables = sorted(self._folder.glob("*candidate_analysis.csv*"))[:1]
-        if (layout := (self._story.is_2024, list(map(Stamp.of, self._tables)))) != self._layout:
+        claimed = [file for file in self.files if ".csv" in file.suffixes and file.exists()]
+        self._tables = (claimed or sorted(self._folder.glob("*candidate_analysis.csv*")))[:1]
+        story = self._story
+        self._baselines = {"dispatch": story.baselines_of(story.dispatch), "model": story.baselines_of(story.model)}
+        # What the analysis is worth depends on the logged times.
+        tables = [(Stamp.of(table), len(story.dispatch.times)) for table in self._tables]
+        is_new = (layout := (story.is_2024, tables, self._baselines)) != self._layout
+        if is_new:
             self._layout, self._sent = layout, {}
             yield Restarted()
             yield Described(name=self.name, objective=UNITLESS if self._story.is_2024 else "time_s")
@@ -110,19 +115,25 @@ class SharkReader(Reader):
                 yield row
         # A duplicate may have come before the row that it names.
         yield from (row for row in changed if row.duplicate_of)
+        if is_new:
+            yield from self._probes(changed)
+
+    def _probes(self, rows: list[Imported]) -> Iterator[Probed]:
+        """Like the tuner, we rank a time against the baseline's on the same device."""
+        for place, row in enumerate(rows):
+            if row.baseline and len(baselines := self._baselines[str(row.workload["phase"])]) > 1:
+                yield from (Probed(place, device, time) for device, time in baselines.items())
 
     def _read_analysis(self) -> Iterator[ReaderUpdate]:
+        self._analysis = Analysis()
         for path in self._tables:
             reader = shark_table.SharkTableReader(path, ReadOptions())
             reader.files.append(path)
             try:
-                table = table_of(reader)
+                self._analysis = analysis_of(table_of(reader), self._story.dispatch)
             except InputError as error:
-                yield Noticed("analysis", values.text(error))
-                continue
-            ids = table.numbers("candidate_id").tolist()
-            tried = [row for row, one in enumerate(ids) if one >= 0 and table.errors[row] != shark_table.UNTRIED]
-            self._analysis = {int(ids[row]): table.candidate(row) for row in tried}
+                self._analysis.notice = values.text(error)
+            yield Noticed("analysis", self._analysis.notice)
 
     def _ids_in(self, folder: str, pattern: str) -> set[int]:
         try:
@@ -136,8 +147,8 @@ class SharkReader(Reader):
         built, rejected = self._ids_in("compiled", r"\.vmfb"), self._ids_in("failed", r"\.mlir")
         built |= self._ids_in("compiled/benchmark_failed", r"\.vmfb")
         planned = self._ids_in("specs", r"_spec\.mlir") | self._ids_in("", r"(?:_config)?\.mlir")
-        dispatches = {*planned, *built, *rejected, *story.dispatch.lines, *story.dispatch.duplicates, *self._analysis}
-        for candidate in sorted(dispatches):
+        logged = {*story.dispatch.lines, *story.dispatch.duplicates}
+        for candidate in sorted({*planned, *built, *rejected, *logged, *self._analysis.results}):
             is_built = False if candidate in rejected else candidate in built or None
             yield self._row("dispatch", story.dispatch, candidate, is_built)
         for candidate in sorted(story.model.lines):
@@ -149,32 +160,45 @@ class SharkReader(Reader):
         row = Imported(self._params_of(candidate), Status.OK, {"phase": name}, key=f"{name} {candidate}")
         row.baseline, row.record = candidate == 0, "\n".join(phase.lines.get(candidate, ()))
         row.duplicate_of = f"{name} {original}" if original != candidate else None
-        row.device = phase.devices.get(original)
-        row.files = self._files_of(candidate)
-        analysed = self._analysis.get(original) if name == "dispatch" else None
-        times = phase.times.get(original)
-        if times and self._story.is_2024:
-            row.metrics = values.numbers({UNITLESS: statistics.fmean(times)})
-        elif times:
-            row.time_s = statistics.fmean(times) / US_PER_S
-        elif analysed and original not in phase.timeouts:
+        row.name, row.files = str(candidate), self._files_of(candidate)
+        analysed = self._analysis.results.get(original) if name == "dispatch" else None
+        # One failure of the baseline leaves its other times.
+        times = None if original and original in phase.failed else phase.times.get(original)
+        if times:
+            row.device, time = _device_and_time(phase, original, self._baselines[name])
+            if self._story.is_2024:
+                row.metrics = values.numbers({UNITLESS: time})
+            else:
+                row.time_s = time / US_PER_S
+        elif analysed and original not in phase.failed and original not in phase.timeouts:
             row.status, row.time_s = analysed.status, analysed.time_s
             row.error = Failure(**analysed.error) if analysed.error else None
         else:
             row.status, row.error = _untimed(phase, original, True if row.duplicate_of else is_built)
-        return replace(row, device=analysed.device) if analysed else row
+        row.device = (analysed and analysed.device) or row.device
+        return row
 
     def _params_of(self, candidate: int) -> Params:
-        if candidate in self._analysis:
-            return {"candidate": candidate} | self._analysis[candidate].params
-        if candidate not in self._knobs and not self._analysis:
+        if self._analysis.knobs:
+            return {"candidate": candidate} | self._analysis.knobs.get(candidate, {})
+        if candidate not in self._knobs:
             self._knobs[candidate] = next(filter(None, map(_knobs_in, self._files_of(candidate)[:2])), {})
-        return {"candidate": candidate} | self._knobs.get(candidate, {})
+        return {"candidate": candidate} | self._knobs[candidate]
 
     def _files_of(self, candidate: int) -> list[Path]:
         if candidate not in self._files:
             self._files[candidate] = [self._folder / "candidates" / name.format(candidate) for name in _FILES]
         return self._files[candidate]
+
+
+def _device_and_time(phase: Phase, candidate: int, baselines: dict[str, float]) -> tuple[str | None, float]:
+    """The baseline stands on the fastest device, so that a row whose device is not known gains nothing by it."""
+    if not candidate and baselines:
+        return next(iter(baselines.items()))
+    time, device = statistics.fmean(phase.times[candidate]), phase.devices.get(candidate)
+    if device is None and baselines and (share := phase.shares.get(candidate)):
+        device = min(baselines, key=lambda one: abs(baselines[one] - time / share))
+    return device, time
 
 
 def _untimed(phase: Phase, candidate: int, is_built: bool | None) -> tuple[Status, Failure | None]:

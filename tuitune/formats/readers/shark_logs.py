@@ -1,6 +1,7 @@
 """What the IREE (SHARK) tuner's logs say of its two phases, in the current layout and that of 2024."""
 
 import re
+import statistics
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -8,7 +9,8 @@ LOG_LINE = re.compile(r"\d{4}-\d\d-\d\d [\d:,.]+ - ([A-Z]+) - (.*)")
 _NUMBER = r"(inf|nan|\d+(?:\.\d+)?(?:e[+-]?\d+)?)"
 # For most of 2025 these lines said "ms", but the numbers have always been microseconds.
 _TIMED = re.compile(rf"[Bb]enchmark time of candidate (\d+): {_NUMBER}")
-_RANKED = re.compile(rf"^Candidate (\d+) time: {_NUMBER}")
+_RANKED = re.compile(rf"^Candidate (\d+) time: {_NUMBER}(?:.*\((\d+\.?\d*)% of baseline)?")
+_DEVICES = re.compile(r"devices: \[(.*)\]")
 _COMPILING = re.compile(r"^Compiling candidate (\d+)")
 _BENCHMARK_TIMEOUT = re.compile(r"^Benchmark of candidate (\d+) timed out")
 _COMMAND_TIMEOUT = re.compile(r"^Command (?>.*?[/_](\d+)\.(?:vmfb|mlir)).* (timed out after .*)")
@@ -29,6 +31,10 @@ class Phase:
     lines: defaultdict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
     times: defaultdict[int, list[float]] = field(default_factory=lambda: defaultdict(list))
     devices: dict[int, str] = field(default_factory=dict)
+    # The baseline's times on each device, where the log names them.
+    baselines: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    # Each leader's time as a share of the baseline's on its own device.
+    shares: dict[int, float] = field(default_factory=dict)
     # A stage and a message.
     timeouts: dict[int, tuple[str, str]] = field(default_factory=dict)
     failed: set[int] = field(default_factory=set)
@@ -53,6 +59,16 @@ class Story:
         self.dispatch, self.model = Phase(), Phase()
         self.current = self.dispatch
         self.is_2024 = False
+        self._devices: list[str] = []
+
+    def baselines_of(self, phase: Phase) -> dict[str, float]:
+        """The baseline's mean on each device, fastest first. It is timed on one after the other, before and after."""
+        times, count = phase.times.get(0, []), len(self._devices)
+        by_device: dict[str, list[float]] = phase.baselines
+        if not by_device and count and not len(times) % count and 0 not in phase.failed:
+            by_device = {device: times[place::count] for place, device in enumerate(self._devices) if times}
+        means = {device: statistics.fmean(times) for device, times in by_device.items()}
+        return dict(sorted(means.items(), key=lambda pair: pair[1]))
 
     def take_log_line(self, line: str) -> None:
         if not (entry := LOG_LINE.match(line)):
@@ -65,6 +81,8 @@ class Story:
             if self.dispatch.started or message == "compile_models()":
                 self._enter_model_phase()
             self.current.started = True
+        elif devices := _DEVICES.fullmatch(message):
+            self._devices = re.findall(r"'([^']*)'", devices[1])
         elif collision := _COLLISION.search(message):
             kept, *others = map(int, re.findall(r"\d+", collision[1]))
             self.current.duplicates.update(dict.fromkeys(others, kept))
@@ -89,6 +107,8 @@ class Story:
             phase.end()
             if int(found[1]) not in phase.times:
                 phase.note_time(int(found[1]), found[2])
+            if found[3] and float(found[3]):
+                phase.shares[int(found[1])] = float(found[3]) / 100
         elif found := _BENCHMARK_TIMEOUT.search(message):
             phase.timeouts[int(found[1])] = "benchmark", message[message.index("timed out") :]
         elif found := _COMMAND_TIMEOUT.search(message):
@@ -111,6 +131,8 @@ class Story:
             phase.note_time(candidate, found[3] if found.re is _OLD_MODEL else "inf")
             if found.re is _OLD_MODEL and candidate:
                 phase.devices[candidate] = found[2]
+            elif found.re is _OLD_MODEL and 0 < float(found[3]) < float("inf"):
+                phase.baselines[found[2]].append(float(found[3]))
             phase.end()
         else:
             for failed in map(int, re.findall(r"Candidate (\d+) not (?:in)?completed", line)):

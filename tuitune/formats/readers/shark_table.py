@@ -22,6 +22,7 @@ METRICS = {
 }
 PROBLEM_KNOBS = ("knob_m", "knob_n", "knob_k")
 UNTRIED = Failure("compile", "not tried")
+DUPLICATE = Failure("benchmark", "built the same binary as another candidate")
 NOT_REACHED = Failure("benchmark", "the benchmark did not reach it")
 COMPILE_FAILURE = Failure("compile", "did not compile; the tuner discards the compiler's output")
 BENCHMARK_FAILURE = Failure("benchmark", "failed or timed out in the benchmark; the tuner keeps no reason")
@@ -32,7 +33,8 @@ def is_analysis(probe: Probe) -> bool:
 
 
 def run_logs(folder: Path) -> list[Path]:
-    return sorted(folder.glob("autotune_*.log*"))
+    """The full log, or else the summary, which only repeats a part of it."""
+    return (sorted(folder.glob("autotune_*.log*")) or sorted(folder.glob("summary*.log*")))[:1]
 
 
 class _StageConverter(Converter):
@@ -48,7 +50,7 @@ class _StageConverter(Converter):
         if not is_true(compiled):
             return Status.COMPILE_ERROR, COMPILE_FAILURE
         if not is_true(to_benchmark):
-            return Status.SKIPPED, Failure("benchmark", "built the same binary as another candidate")
+            return Status.SKIPPED, DUPLICATE
         if not device.strip():
             return Status.CANCELLED, NOT_REACHED
         if not is_true(benchmarked) or instead_of_time is not None:
@@ -63,7 +65,7 @@ class SharkTableReader(CsvReader):
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
         # Beside its log, the table is a part of that run.
-        return probe.path if is_analysis(probe) and (probe.named or not run_logs(probe.path.parent)) else None
+        return probe.path if is_analysis(probe) and not run_logs(probe.path.parent) else None
 
     def roles_of(self, header: Header, sample: list[list[str]]) -> Roles:
         places = {name: place for place, name in enumerate(header.folded)}

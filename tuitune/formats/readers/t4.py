@@ -8,12 +8,21 @@ from tuitune.formats import values
 from tuitune.formats.exports.to_t4 import INVALIDITY, NOT_MEASURED
 from tuitune.formats.json_reader import JsonReader
 from tuitune.formats.reader import Probe
-from tuitune.formats.readers.kernel_tuner import FAILED_TIME_MS, FAILURES, direction_notice, direction_of
-from tuitune.model.candidate import UNDER_WAY, Status
+from tuitune.formats.readers.kernel_tuner import FAILED_TIME_MS, FAILURES, described
+from tuitune.model.candidate import UNDER_WAY, Direction, RunState, Status
 from tuitune.model.events import Described
 from tuitune.model.imported import Imported, ReaderUpdate
+from tuitune.model.objective import certain_direction
 
 STATUS_OF = {word: status for status, word in INVALIDITY.items()} | {NOT_MEASURED: Status.SKIPPED}
+SETTLE = "These results had no best when they were exported. {} Settle that where they came from, and export again."
+
+
+def stated_direction(exported: dict[str, Any], objective: str) -> Direction | None:
+    """That of our own export. Release 0.1.0, which wrote no `unranked`, also wrote "min" where nobody had said."""
+    if exported.get("direction") == "max":
+        return "max"
+    return "min" if exported.get("direction") == "min" and "unranked" in exported else certain_direction(objective)
 
 
 class T4Reader(JsonReader):
@@ -35,16 +44,18 @@ class T4Reader(JsonReader):
         self._per_second = values.known_unit(self._metadata.get("timeunit") or "ms")
         # Only our own export has a direction, and there a number in quotes is text.
         self._read_value = values.scalar if "direction" in self._metadata else values.parameter
-        yield Described(name=self.name.removesuffix(".t4"))
+        yield self._about(None)
 
     def convert(self, result: Any, record: str) -> Iterator[ReaderUpdate]:
         if self._objective is None:
-            self._objective = values.text((result.get("objectives") or ["time"])[0])
-            yield from self._rank_by(self._objective)
+            objectives = result.get("objectives") or ["time"]
+            self._objective = values.text(objectives[0] if isinstance(objectives, list) else objectives)
+            yield self._about(objectives)
         measurements = {entry["name"]: entry for entry in result.get("measurements") or []}
         measured = {name: entry.get("value") for name, entry in measurements.items()}
         row = Imported(values.flat(result["configuration"], self._read_value), Status.OK, record=record)
         row.workload = values.workload(result.get("workload") or {}, self._read_value)
+        row.name, row.stale = result.get("name"), bool(values.flag(result.get("stale")))
         invalidity, mark = result["invalidity"], measured.get(self._objective)
         is_named = isinstance(mark, str) and values.number(mark) is None
         row.status = STATUS_OF.get(invalidity, Status.RUN_ERROR)
@@ -53,7 +64,9 @@ class T4Reader(JsonReader):
             row.error = values.failure(values.stage_of(row.status), reason)
             if row.status is Status.SKIPPED and result.get("status") in UNDER_WAY | {Status.CANCELLED}:
                 row.status, row.error = Status(result["status"]), None
-        elif is_named or (values.number(mark) or 0) >= FAILED_TIME_MS:
+        elif values.flag(result.get("correctness")) is False:
+            row.status, row.error = Status.WRONG, values.failure("check", "correctness: 0")
+        elif is_named or abs(values.number(mark) or 0) >= FAILED_TIME_MS:
             failure = (Status.RUN_ERROR, values.failure("benchmark", f"{self._objective}: {mark}"))
             row.status, row.error = FAILURES.get(str(mark), failure)
         else:
@@ -61,12 +74,15 @@ class T4Reader(JsonReader):
             row.metrics = values.numbers(measured, but=["time"])
         yield row
 
-    def _rank_by(self, objective: str) -> Iterator[ReaderUpdate]:
-        objective = "time_s" if objective == "time" else objective
-        if (direction := self._metadata.get("direction")) not in ("min", "max"):
-            direction = direction_of(objective)
-            yield direction_notice(objective)
-        yield Described(name=self.name.removesuffix(".t4"), objective=objective, direction=direction)
+    def state(self) -> RunState:
+        return "finished" if self._metadata.get("state", "finished") == "finished" else "interrupted"
+
+    def _about(self, objectives: object) -> Described:
+        direction = stated_direction(self._metadata, self._objective or "time")
+        about = described(self.name.removesuffix(".t4"), objectives, self.options, direction)
+        if reason := self._metadata.get("unranked"):
+            about.unranked = SETTLE.format(values.text(reason))
+        return about
 
     def _fill(self, row: Imported, runtimes: object, time: dict[str, Any] | None) -> None:
         row.samples_s = values.samples(runtimes, self._per_second)

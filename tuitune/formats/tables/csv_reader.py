@@ -26,6 +26,7 @@ GROWTH_CHECK_S = 0.15
 
 
 class CsvReader(FileReader):
+    heeds_options = True
     converter_type: ClassVar[type[Converter]] = Converter
     # What a user should know of any file in this format.
     notice: ClassVar[str] = ""

@@ -1,0 +1,88 @@
+"""Our own JSON export. It reads back with the best that it had, and with none where it had none."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from tuitune.formats import values
+from tuitune.formats.exports.to_json import SCHEMA
+from tuitune.formats.json_reader import JsonReader
+from tuitune.formats.limits import ContentError
+from tuitune.formats.reader import Probe
+from tuitune.formats.readers.kernel_tuner import described
+from tuitune.formats.readers.t4 import SETTLE, stated_direction
+from tuitune.model.candidate import Failure, RunState, Status
+from tuitune.model.events import Decided, Environment, Noticed
+from tuitune.model.imported import Imported, ReaderUpdate
+from tuitune.model.verdict import IN_DOUBT, Outcome, Verdict
+
+
+class JsonExportReader(JsonReader):
+    source = "export"
+    results_keys = ("candidates",)
+
+    @classmethod
+    def claim(cls, probe: Probe) -> Path | None:
+        return probe.path if probe.is_own_json else None
+
+    def can_convert(self, members: dict[str, Any]) -> bool:
+        return {"schema", "run", "verdicts"} <= members.keys()
+
+    def start(self) -> None:
+        super().start()
+        # By a candidate's id: its row, and its workload's place among those of the rows.
+        self._places: dict[int, tuple[int, int]] = {}
+        self._workloads: dict[str, int] = {}
+        self._devices: set[str | None] = set()
+
+    def describe(self, members: dict[str, Any]) -> Iterator[ReaderUpdate]:
+        if values.number(members["schema"]) != SCHEMA:
+            raise ContentError(f"the export has schema {members['schema']!r:.20}, and this tuitune reads {SCHEMA}")
+        run = self._run = members["run"]
+        self._verdicts = msgspec.convert(members["verdicts"], list[Verdict], strict=False)
+        about = described(run["name"], run["objective"], self.options, stated_direction(run, run["objective"]))
+        # Release 0.1.0 wrote no reason.
+        kinds = [f"A verdict was {verdict.kind}." for verdict in self._verdicts if verdict.kind in IN_DOUBT]
+        if reason := run.get("unranked", "".join(kinds[:1])):
+            about.unranked = SETTLE.format(values.text(reason))
+        yield about
+        yield Environment(values.facts(run["environment"]))
+        notices = [notice for notice in run["notices"] if notice != reason]
+        yield from (Noticed(f"saved {place}", values.text(notice)) for place, notice in enumerate(notices))
+
+    def convert(self, result: Any, record: str) -> Iterator[ReaderUpdate]:
+        row = Imported(values.flat(result["params"], values.scalar), Status(result["status"]), record=record)
+        row.workload = values.workload(result["workload"], values.scalar)
+        row.time_s, row.metrics = values.number(result["time_s"]), values.numbers(result["metrics"])
+        row.checked, row.baseline, row.stale = (
+            bool(values.flag(result[key])) for key in ("checked", "baseline", "stale")
+        )
+        row.name, row.device = result.get("name"), result["device"] and values.text(result["device"])
+        row.key, row.duplicate_of = str(result["id"]), str(result["duplicate_of"])
+        if error := result["error"]:
+            row.error = Failure(*(values.text(error.get(key, "")) for key in ("stage", "summary", "trace")))
+        workload = self._workloads.setdefault(repr(row.workload), len(self._workloads))
+        self._places.setdefault(int(result["id"]), (len(self._places), workload))
+        self._devices.add(row.device)
+        yield row
+
+    def read_on(self) -> Iterator[ReaderUpdate]:
+        yield from super().read_on()
+        if not (self.options.objective or self.options.workload_columns or self.options.roles):
+            yield from filter(None, map(self._decided, self._verdicts))
+
+    def _decided(self, verdict: Verdict) -> Decided | None:
+        """The rows alone do not show what the finals found, nor how the devices compare."""
+        if verdict.best not in self._places or (verdict.kind == "unconfirmed" and len(self._devices - {None}) < 2):
+            return None
+        best, workload = self._places[verdict.best]
+        tied, undecided = (
+            [self._places[one][0] for one in ids if one in self._places] for ids in (verdict.tied, verdict.undecided)
+        )
+        kept = {name: getattr(verdict, name) for name in ("kind", "value", "speedup", "speedup_interval", "rounds")}
+        return Decided(workload, Outcome(best=best, tied=tied, undecided=undecided, measurements=0, **kept))
+
+    def state(self) -> RunState:
+        return "finished" if self._run["state"] == "finished" else "interrupted"
