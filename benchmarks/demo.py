@@ -1,11 +1,9 @@
-"""Whether real runs of the demo agree on a winner, and what `compare` makes of this machine's drift.
+"""Whether real runs of the demo agree on a winner.
 
 python benchmarks/demo.py [--runs N]
 """
 
 import argparse
-import itertools
-import statistics
 
 from common import TUITUNE, scratch, timed
 
@@ -25,10 +23,3 @@ with scratch() as folder:
     print(f"bests {[verdict.best for verdict in verdicts]}; one pass would have named {len(one_pass)} different ones")
     print(f"{agreeing} of {len(runs)} have a best that most others have as best or tied")
     print(f"best and tied: {sorted(map(len, tops))} of {verdicts[0].tried} candidates")
-    compared = [tuitune.compare(old, new) for old, new in itertools.permutations(runs, 2)]
-    changes = [abs(each.bests[0].worse_by) for each in compared]
-    print(
-        f"--fail-over 10 fails {sum(bool(each.regressions(10)) for each in compared)} of {len(compared)} pairs; "
-        f"the best moves by {statistics.median(changes):.1%} typically and {max(changes):.1%} at most; "
-        f"the noise allowed is {statistics.median(each.bests[0].noise for each in compared):.1%} typically"
-    )

@@ -16,8 +16,8 @@ import psutil
 import pytest
 
 from tuitune.engine import launch
-from tuitune.formats.exports import write_export
 from tuitune.query import filters
+from tuitune.report.exporting import write_export
 from tuitune.sources.opening import open_source
 from tuitune.store.run_directory import RunDirectory, is_run
 

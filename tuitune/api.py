@@ -6,21 +6,22 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack, get_args
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from tuitune.analysis import comparison, leaders
-from tuitune.analysis.comparison import BestChange, Change, Comparison
+from tuitune.analysis.best_change import BestChange
+from tuitune.analysis.comparison import Change, Comparison
 from tuitune.engine import launch
-from tuitune.formats.exports import write_export
 from tuitune.formats.reader import ReadOptions
 from tuitune.model import commands, conclusions
 from tuitune.model.candidate import Candidate, RunState, Status
 from tuitune.model.conclusions import Compromise
 from tuitune.model.errors import FilterError, InputError, RunError, StudyError, TuituneError
-from tuitune.model.imported import Role
+from tuitune.model.imported import Role, roles_of
 from tuitune.model.verdict import Verdict
 from tuitune.query import filters
 from tuitune.query.fields import fields_of
+from tuitune.report.exporting import write_export
 from tuitune.sources.opening import open_source
 from tuitune.sources.source import Source
 from tuitune.store.run_directory import RunDirectory, RunSettings
@@ -221,9 +222,7 @@ def open_run(
 ) -> Run:
     """Opens one run, tuitune's or another tool's. The options are those of `tuitune show`."""
     named = (workload_columns,) if isinstance(workload_columns, str) else tuple(workload_columns)
-    if unknown := [role for role in (columns or {}).values() if role not in get_args(Role)]:
-        raise InputError(f"{unknown[0]!r} is no column's role. The roles are {', '.join(get_args(Role))}.")
-    return Run(open_source(Path(path), ReadOptions(time_column, objective, named, tuple((columns or {}).items()))))
+    return Run(open_source(Path(path), ReadOptions(time_column, objective, named, roles_of(columns or {}))))
 
 
 def start(

@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from tests.kernels import NO_FINALS, command_study, reports
+from tests.kernels import NO_FINALS, command_study, gate, reports
+from tests.support import wait_until
 
 
 def test_each_format_gives_a_compiler_what_the_candidate_got(project):
@@ -17,6 +18,7 @@ def test_each_format_gives_a_compiler_what_the_candidate_got(project):
     assert json.loads(printed.stdout) == {"X": 2, "FAST": True, "TYPE": "unsigned char"}
     assert "unconfirmed: #1" in printed.stderr
     assert "nothing compared its outputs" in printed.stderr
+    assert "/* Unchecked" in header.stdout
     source = project.write("kernel.c", '_Static_assert(X == 2 && FAST == 1 && (TYPE)257 == 1, "");')
     for words in (shlex.split(flags.stdout), ["-include", project.write("tuned.h", header.stdout)]):
         subprocess.run(["cc", "-fsyntax-only", "-Werror", *words, source], check=True)
@@ -51,3 +53,53 @@ def test_another_tools_text_stays_text(project):
     assert echoed.stdout == "-DORDER=$(touch made); */ x\n"
     table = project.write("results.csv", "block size,time_us\n8,1\n16,2\n")
     assert "--format json" in project.tuitune("best", table, "--format", "header", status=2).stderr
+
+
+def test_only_what_stands_is_printed_unless_the_leader_is_asked_for(project):
+    def refusal():
+        refused = project.tuitune("best", project.out, status=3)
+        assert refused.stdout == ""
+        return refused.stderr
+
+    command_study(project, f"if [ {{X}} = 1 ]; then {gate('go')}; fi; " + reports("time_s", "{X}"), "X = [4, 1]")
+    project.run("--detach")
+    wait_until(lambda: project.statuses()["ok"])
+    assert "still running" in refusal()
+    project.tuitune("stop", project.out)
+    assert "tuitune resume" in refusal()
+    so_far = project.tuitune("best", project.out, "--so-far", "--format", "header").stdout
+    assert "only the best so far" in so_far and so_far.endswith("#define X 4\n")
+    assert (
+        "**Not final:** the run is interrupted" in project.tuitune("export", project.out, "--format", "markdown").stdout
+    )
+    project.write("go", "")
+    project.tuitune("resume", project.out)
+    assert project.tuitune("best", project.out).stdout == "-DX=1\n"
+    journal = project.out / "events.jsonl"
+    journal.write_bytes(journal.read_bytes().replace(b'{"event":"started"', b"\0", 1))
+    assert "damaged" in refusal()
+
+
+def test_a_direction_is_known_or_asked_for(project):
+    def study(select):
+        tables = f'[roofline]\nflops = "1"\n[metrics]\ngflops = "1 / time_s"\n{NO_FINALS}{select}'
+        command_study(project, reports("time_s", "{X}"), "X = [2, 1, 3]", extra=tables)
+
+    study('objective = "gflops"')
+    assert "select.direction" in project.run(status=2).stderr
+    study('objective = "flops_per_s"')
+    project.run()
+    assert project.tuitune("best", project.out).stdout == "-DX=1\n"
+    assert "select.objective" in project.tuitune("best", project.out, "--objective", "gflops:min", status=2).stderr
+
+
+@pytest.mark.parametrize(("direction", "status"), [("", 3), ('direction = "min"', 0)])
+def test_a_direction_that_format_1_guessed_names_no_best(project, direction, status):
+    select = f'{NO_FINALS}objective = "score"\n'
+    command_study(project, reports("score", "{X}"), extra=f'{select}direction = "min"')
+    project.run()
+    journal, copy = project.out / "events.jsonl", project.out / "study/study.toml"
+    lines = [json.loads(line) for line in journal.read_text().splitlines()]
+    journal.write_text("".join(json.dumps(line | {"study_keys": {}}) + "\n" for line in lines))
+    copy.write_text(copy.read_text().replace('direction = "min"', direction))
+    project.tuitune("best", project.out, status=status)

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from tests.support import REPOSITORY
 from tuitune.cli.commands import cli
 from tuitune.examples import example_names
-from tuitune.formats.exports import FORMATS
+from tuitune.report.exporting import FORMATS
 
 
 def help_of(*words):

@@ -12,12 +12,12 @@ from markdown_it import MarkdownIt
 
 from tests.formats.result_files import PUBLIC, candidates, needs_public_files, outcomes, read, write
 from tests.formats.samples import SAMPLES
-from tuitune.formats.exports import FORMATS, write_export
 from tuitune.model.candidate import FAILED, Failure, Status
 from tuitune.model.conclusions import verdicts
 from tuitune.model.events import Described, Ended, Proposed
 from tuitune.model.fold import apply_event
 from tuitune.model.table import Table
+from tuitune.report.exporting import FORMATS, write_export
 from tuitune.sources.opening import read_table
 
 HOSTILE = '=HYPERLINK("http://x") | *b* _i_ `c` <img src=x> [l](u) &amp; \\ \x1b[2J'

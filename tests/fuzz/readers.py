@@ -22,9 +22,9 @@ sys.path[0] = str(Path(__file__).parents[2])
 with atheris.instrument_imports(include=["tuitune.formats"]):
     from tests.formats.result_files import write
     from tests.formats.samples import SAMPLES
-    from tuitune.formats.exports import FORMATS, write_export
     from tuitune.formats.scan import readers
     from tuitune.model.errors import InputError
+    from tuitune.report.exporting import FORMATS, write_export
     from tuitune.sources.opening import open_source, read_table
 
     readers()

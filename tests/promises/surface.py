@@ -17,8 +17,8 @@ from tests.promises.manual import PAGES, code_in, page, rows, section, shows, si
 from tuitune import backends, testing
 from tuitune.cli.main import cli
 from tuitune.formats import values
-from tuitune.formats.exports import FORMATS
 from tuitune.model import plugins
+from tuitune.report.exporting import FORMATS
 
 API = page("api.md")
 BACK_END = section("backends.md", "Writing a back end")

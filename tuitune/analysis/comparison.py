@@ -1,27 +1,25 @@
-"""What changed between two runs."""
+"""What changed between two runs, and whether that passes a gate."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from tuitune.analysis.best_change import MAX_NOISE, MIN_NOISE, BestChange, measured_change, noise_of, spread_of
+from tuitune.analysis.progress import why_unfinished
+from tuitune.analysis.run_differences import differing_facts, unlike_methods, unlike_timings
 from tuitune.model.candidate import FAILED, Params, Status, Workload, point_key
-from tuitune.model.conclusions import verdicts
+from tuitune.model.columns import Rows
+from tuitune.model.conclusions import rows_by_workload, verdicts
 from tuitune.model.errors import InputError
-from tuitune.model.facts import Facts
 from tuitune.model.samples import DEVIATIONS_PER_MAD
 from tuitune.model.table import Table
-from tuitune.model.text import format_point
+from tuitune.model.text import count_of, format_point
 from tuitune.model.verdict import Verdict
-from tuitune.store import format_1
 
-# In deviations. Many candidates are compared, and only one best a workload.
+# In deviations. Many candidates are compared, so this is stricter than the limit for a best.
 CANDIDATE_LIMIT = 3.0
-BEST_LIMIT = 2.0
 MIN_PAIRS_FOR_NOISE = 5
-# A change smaller than this is rounding.
-MIN_NOISE = 1e-3
-SHOWN_HASH_CHARS = 8
 
 
 @dataclass(frozen=True)
@@ -37,17 +35,6 @@ class Change:
     cause: str = ""
 
 
-@dataclass(frozen=True)
-class BestChange:
-    old: Verdict
-    new: Verdict
-    worse_by: float
-    # The most that noise alone would explain.
-    noise: float
-    # Whether neither run's best is among the other's best and tied.
-    winner_changed: bool
-
-
 @dataclass
 class Comparison:
     matched: int = 0
@@ -58,133 +45,164 @@ class Comparison:
     slower: list[Change] = field(default_factory=list)
     faster: list[Change] = field(default_factory=list)
     bests: list[BestChange] = field(default_factory=list)
-    # Workloads that only the old run has.
+    # Workloads that only the old run has, and those that only the new one has.
     dropped_workloads: list[Workload] = field(default_factory=list)
+    added_workloads: list[Workload] = field(default_factory=list)
+    # Those that have no valid candidate in the finished new run, and had a best in the old one or were not in it.
+    broken_workloads: list[Workload] = field(default_factory=list)
+    # Why no best of these runs can be compared.
+    doubt: str = ""
     # Each fact that differs, with its old and its new value.
     environment: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     def regressions(self, percent: float) -> list[str]:
-        """Why `compare --fail-over` fails, or nothing."""
+        """What is shown to have got worse. None of these is no proof of the opposite: see `doubts`."""
         reasons = [f"{len(self.newly_failing):,} newly failing"] if self.newly_failing else []
-        for best in self.bests:
-            where = f" of {format_point(best.new.workload)}" if best.new.workload else ""
-            if best.old.best is not None and best.new.best is None:
-                reasons.append(f"the best{where} is gone: the verdict is {best.new.kind}")
-            elif best.worse_by > max(percent / 100, best.noise):
-                reasons.append(f"the best{where} is {best.worse_by:.1%} worse")
-        return reasons
+        reasons += [f"no candidate{_of(workload)} is valid" for workload in self.broken_workloads]
+        worse = [best for best in self.bests if best.is_worse_than(percent)]
+        return reasons + [f"the best{_of(best.new.workload)} is {best.worse_by:.1%} worse" for best in worse]
+
+    def doubts(self, percent: float) -> list[str]:
+        """What is shown neither to be worse by more than this, nor to be within it."""
+        reasons = [self.doubt] if self.doubt else []
+        reasons += [f"the new run lacks {format_point(each)}" for each in self.dropped_workloads]
+        reasons += [f"the old run lacks {format_point(each)}" for each in self.added_workloads]
+        for best in () if self.doubt else self.undecided(percent):
+            name, (low, high) = f"the best{_of(best.new.workload)}", best.interval
+            if best.doubt:
+                reasons.append(best.doubt)
+            elif best.excuse and low > percent / 100:
+                reasons.append(f"{name} measured {best.worse_by:.1%} worse, but {best.excuse}")
+            else:
+                noise = f"noise over {count_of(best.rounds, 'round')}" if best.rounds else "noise and drift"
+                reasons.append(f"the {noise} put {name} anywhere from {in_words(low)} to {in_words(high)}")
+        return list(dict.fromkeys(reasons))
+
+    def undecided(self, percent: float) -> list[BestChange]:
+        return [best for best in self.bests if not (best.is_within(percent) or best.is_worse_than(percent))]
+
+
+def in_words(worse_by: float) -> str:
+    return f"{abs(worse_by):.1%} {'worse' if worse_by > 0 else 'better'}"
+
+
+def _of(workload: Workload) -> str:
+    return f" of {format_point(workload)}" if workload else ""
 
 
 def compare(old: Table, new: Table) -> Comparison:
     if old.ranked_by != new.ranked_by:
         raise InputError(f"the runs have different objectives: {old.ranked_by} and {new.ranked_by}")
-    before, after = dict(old.facts.environment), dict(new.facts.environment)
-    if old.facts.provenance.settings and new.facts.provenance.settings:
-        before, after = before | _study_facts(old.facts, new.facts), after | _study_facts(new.facts, old.facts)
-    differing = [key for key in before | after if before.get(key) != after.get(key)]
-    result = Comparison(environment={key: (before.get(key, ""), after.get(key, "")) for key in differing})
-    old_points, new_points = _points(old), _points(new)
-    old_verdicts = verdicts(old)
-    for new_index, new_verdict in enumerate(verdicts(new)):
-        if (old_index := _counterpart(old, new, new_index)) is not None:
-            points = old_points.get(old_index, {})
-            pairs = [(points[key], row) for key, row in new_points.get(new_index, {}).items() if key in points]
-            _compare_workload(result, old, new, pairs, (old_index, new_index), (old_verdicts[old_index], new_verdict))
+    result = Comparison(doubt=_doubt_of_runs(old, new), environment=differing_facts(old.facts, new.facts))
+    before, after, matcher = _applying(old), _applying(new), _Matcher(result, old, new)
+    if len(before) == len(after) == 1 and repr({}) in before | after:
+        # Most other tools do not record their one workload.
+        before = dict(zip(after, before.values(), strict=True))
+    is_finished = not why_unfinished(new)
+    for identity, (now, new_rows) in after.items():
+        was, old_rows = before.pop(identity, (None, new_rows[:0]))
+        if is_finished and now.kind == "none" and not now.unresolved and (was is None or was.best is not None):
+            result.broken_workloads.append(now.workload)
+        if was is None:
+            result.added_workloads.append(now.workload)
+        else:
+            matcher.compare_workload((was, now), old_rows, new_rows)
+    result.dropped_workloads = [was.workload for was, _ in before.values()]
     result.only_old, result.only_new = old.size - result.matched, new.size - result.matched
-    compared = [best.old.workload for best in result.bests]
-    result.dropped_workloads = [workload for workload in old.workloads if workload not in compared]
-    if not result.bests:
-        raise InputError("the runs have no workload in common, so there is nothing to compare")
     for changes in (result.slower, result.faster):
         # Rounded, so that equal changes keep their rows' order.
         changes.sort(key=lambda change: -round(abs(change.worse_by), 9))
     return result
 
 
-def _counterpart(old: Table, new: Table, new_index: int) -> int | None:
-    if (workload := new.workloads[new_index]) in old.workloads:
-        return old.workloads.index(workload)
-    # Most other tools do not record their one workload.
-    return 0 if len(old.workloads) == len(new.workloads) == 1 and not (workload and old.workloads[0]) else None
+def _doubt_of_runs(old: Table, new: Table) -> str:
+    for age, table in (("new", new), ("old", old)):
+        if unfinished := why_unfinished(table):
+            return f"the {age} run {unfinished}"
+        if unranked := table.facts.about.unranked:
+            return f"the {age} run has no best. {unranked.rstrip('.')}"
+        if not table.size:
+            return f"the {age} run has no candidates"
+    return unlike_methods(old.facts, new.facts)
 
 
-def _study_facts(run: Facts, other: Facts) -> dict[str, str]:
-    """Without these, the machine would be blamed for what an edit did."""
-    hashes = {f"the file {name}": digest for name, digest in run.provenance.own_files().items()}
-    # Format 1 kept only a digest of the study's keys.
-    if all(format_1.SETTINGS in each.provenance.settings for each in (run, other)):
-        hashes["the study's settings"] = run.provenance.settings[format_1.SETTINGS]
-    keys = run.about.study_keys if other.about.study_keys else {}
-    return keys | {name: digest[:SHOWN_HASH_CHARS] for name, digest in hashes.items()}
+def _applying(table: Table) -> dict[str, tuple[Verdict, Rows]]:
+    """By workload. One that was skipped whole, or taken out of the study, does not apply."""
+    skipped = table.having([Status.SKIPPED])
+    return {
+        repr(dict(sorted(verdict.workload.items()))): (verdict, rows)
+        for verdict, rows in zip(verdicts(table), rows_by_workload(table), strict=True)
+        if verdict.space_size != 0 and not (len(rows) and skipped[rows].all())
+    }
 
 
-def _points(table: Table) -> dict[int, dict[object, int]]:
-    points: dict[int, dict[object, int]] = {}
-    for row in range(table.size):
-        points.setdefault(int(table.workload[row]), {})[point_key(table.params_of(row))] = row
-    return points
+class _Matcher:
+    def __init__(self, result: Comparison, old: Table, new: Table) -> None:
+        self._result, self._old, self._new = result, old, new
+        self._ranked = old.ranked(), new.ranked()
+        self._values = old.objective(), new.objective()
+        self._unlike = unlike_timings(old.facts, new.facts)
 
+    def compare_workload(self, both: tuple[Verdict, Verdict], old_rows: Rows, new_rows: Rows) -> None:
+        old, new, result = self._old, self._new, self._result
+        before = {point_key(old.params_of(row)): row for row in old_rows.tolist()}
+        after = {point_key(new.params_of(row)): row for row in new_rows.tolist()}
+        pairs = [(before[key], row) for key, row in after.items() if key in before]
+        result.matched += len(pairs)
+        measured = [change for pair in pairs if (change := self._compare_rows(both[1].workload, *pair))]
+        stray = self._stray(measured)
+        deviation = self._noise_of_finals(both) or stray
+        for change in measured:
+            own = spread_of(old, new, change.old_id, change.new_id)
+            reach = CANDIDATE_LIMIT * min(max(deviation, own, MIN_NOISE), MAX_NOISE)
+            # A factor is a larger share on the way up than on the way down.
+            if abs(change.worse_by) > abs(math.expm1(math.copysign(reach, new.ranked_by.value_of(change.worse_by)))):
+                (result.slower if change.worse_by > 0 else result.faster).append(change)
+        was, now = both
+        if was.best is None or now.best is None:
+            best = _without_a_best(was, now)
+        else:
+            twin = after.get(point_key(old.params_of(was.best)))
+            best = measured_change((old, new), both, stray, twin, self._unlike)
+            knows_clocks = old.made_from[was.best] and new.made_from[now.best]
+            if knows_clocks and old.reported_time[was.best] != new.reported_time[now.best]:
+                doubt = "the runs were measured in different ways: only one reports a time of its own"
+                best = replace(best, doubt=doubt, can_race=False)
+        result.bests.append(replace(best, doubt=result.doubt, can_race=False) if result.doubt else best)
 
-def _compare_workload(
-    result: Comparison,
-    old: Table,
-    new: Table,
-    pairs: list[tuple[int, int]],
-    indices: tuple[int, int],
-    both: tuple[Verdict, Verdict],
-) -> None:
-    old_ranked, new_ranked, old_values, new_values = (
-        old.ranked(),
-        new.ranked(),
-        old.objective(),
-        new.objective(),
-    )
-    measured = []
-    for old_row, new_row in pairs:
+    def _compare_rows(self, workload: Workload, old_row: int, new_row: int) -> Change | None:
+        """Lists a change of status. Returns the change of a candidate that both runs measured."""
+        old, new = self._old, self._new
+        if old.stale[old_row] or new.stale[new_row]:
+            return None
         was, now = old.status_of(old_row), new.status_of(new_row)
-        same = both[1].workload, new.params_of(new_row), old_row, new_row
+        same = workload, new.params_of(new_row), old_row, new_row
         if was in (Status.OK, Status.SKIPPED) and now in FAILED:
-            result.newly_failing.append(Change(*same, cause=_cause(new, new_row)))
+            self._result.newly_failing.append(Change(*same, cause=_cause(new, new_row)))
         elif was in FAILED and now is Status.OK:
-            result.mended.append(Change(*same, cause=_cause(old, old_row)))
-        elif old_ranked[old_row] and new_ranked[new_row]:
-            measured.append(Change(*same, worse_by=new.ranked_by.change(old_values[old_row], new_values[new_row])))
-    result.matched += len(pairs)
-    deviation = _deviation(old, new, indices, measured)
+            self._result.mended.append(Change(*same, cause=_cause(old, old_row)))
+        elif self._ranked[0][old_row] and self._ranked[1][new_row]:
+            return Change(*same, worse_by=new.ranked_by.change(self._values[0][old_row], self._values[1][new_row]))
+        return None
 
-    def noise(old_row: int, new_row: int, limit: float, worse_by: float) -> float:
-        """As a share of the old value. A factor is a larger share on the way up than on the way down."""
-        own = math.hypot(*np.nan_to_num([old.spread[old_row], new.spread[new_row]]))
-        reach = limit * min(max(deviation, own, MIN_NOISE), 10.0)
-        return abs(math.expm1(math.copysign(reach, new.ranked_by.value_of(worse_by))))
+    def _noise_of_finals(self, both: tuple[Verdict, Verdict]) -> float:
+        noises = [noise_of(table, verdict) for table, verdict in zip((self._old, self._new), both, strict=True)]
+        return 0.0 if None in noises else math.hypot(*filter(None, noises))
 
-    for change in measured:
-        if abs(change.worse_by) > noise(change.old_id, change.new_id, CANDIDATE_LIMIT, change.worse_by):
-            (result.slower if change.worse_by > 0 else result.faster).append(change)
-    was_best, now_best = both
-    if was_best.best is None or now_best.best is None or was_best.value is None or now_best.value is None:
-        result.bests.append(BestChange(*both, math.nan, math.nan, was_best.best != now_best.best))
-        return
-    old_top = [old.params_of(row) for row in (was_best.best, *was_best.tied)]
-    new_top = [new.params_of(row) for row in (now_best.best, *now_best.tied)]
-    changed = old_top[0] not in new_top and new_top[0] not in old_top
-    worse_by = new.ranked_by.change(was_best.value, now_best.value)
-    bound = noise(was_best.best, now_best.best, BEST_LIMIT, worse_by)
-    result.bests.append(BestChange(*both, worse_by, bound, changed))
+    def _stray(self, measured: list[Change]) -> float:
+        """How far the candidates stray from the change that they share, as a deviation."""
+        if len(measured) < MIN_PAIRS_FOR_NOISE:
+            return 0.0
+        changes = np.log1p(np.maximum([self._new.ranked_by.value_of(change.worse_by) for change in measured], -0.99))
+        return DEVIATIONS_PER_MAD * float(np.median(np.abs(changes - np.median(changes))))
 
 
-def _deviation(old: Table, new: Table, indices: tuple[int, int], measured: list[Change]) -> float:
-    """Of the difference between two measurements of one thing, as a share."""
-    outcomes = [table.facts.outcomes.get(index) for table, index in zip((old, new), indices, strict=True)]
-    noises = [outcome.noise for outcome in outcomes if outcome and outcome.noise is not None]
-    if len(noises) == 2:
-        # Not divided by the rounds: drift between the runs does not average out.
-        return math.hypot(*noises)
-    if len(measured) < MIN_PAIRS_FOR_NOISE:
-        return 0.0
-    # Without finals, how far the candidates stray from the change that they share.
-    changes = np.log1p(np.maximum([new.ranked_by.value_of(change.worse_by) for change in measured], -0.99))
-    return DEVIATIONS_PER_MAD * float(np.median(np.abs(changes - np.median(changes))))
+def _without_a_best(was: Verdict, now: Verdict) -> BestChange:
+    if was.kind == "none" and not was.unresolved and now.best is not None:
+        return BestChange(was, now, interval=(-math.inf, -math.inf), winner_changed=True)
+    age, lacking = ("new", now) if now.best is None else ("old", was)
+    doubt = f"the {age} run has no best{_of(now.workload)}: its verdict is {lacking.kind}"
+    return BestChange(was, now, winner_changed=was.best != now.best, doubt=doubt)
 
 
 def _cause(table: Table, row: int) -> str:

@@ -3,7 +3,9 @@
 import numpy as np
 
 from tuitune.model.candidate import UNDER_WAY
+from tuitune.model.notices import NoticeKind
 from tuitune.model.table import Table
+from tuitune.model.text import count_of, one_line
 
 
 def progress_of(table: Table) -> tuple[int, int | None]:
@@ -15,6 +17,25 @@ def progress_of(table: Table) -> tuple[int, int | None]:
     if None in about.planned:
         return ended, None
     return ended, max(sum(planned or 0 for planned in about.planned), table.size)
+
+
+def is_damaged(table: Table) -> bool:
+    return any(notice.kind is NoticeKind.DAMAGE for notice in table.facts.notices.values())
+
+
+def why_unfinished(table: Table) -> str:
+    """What keeps the run's leaders from being its answer, as words to follow "the run". Empty if nothing does."""
+    facts = table.facts
+    if facts.error:
+        return f"stopped on an error: {one_line(facts.error).rstrip('.')}"
+    if is_damaged(table):
+        return "has damaged records"
+    if facts.state != "finished":
+        return "is not measured yet" if facts.compiled else f"is {'still ' * (facts.state == 'running')}{facts.state}"
+    if stale := np.count_nonzero(table.column("stale")):
+        return f"has {count_of(int(stale), 'stale row')}"
+    under_way = int(np.count_nonzero(table.having(UNDER_WAY)))
+    return f"has {count_of(under_way, 'row')} with no result yet" if under_way else ""
 
 
 def time_left_s(table: Table, now: float) -> float | None:

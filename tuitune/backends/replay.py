@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tuitune.backends import Arguments, Backend, Candidate, CandidateError, Kernel, Report, Skip
@@ -14,6 +14,10 @@ class ReplayOptions:
     results: str
     # For a table: its time column, as NAME or NAME:UNIT.
     time_column: str | None = None
+    # For a table: the columns that are part of the problem.
+    workload_columns: list[str] = field(default_factory=list)
+    # For a table: what some of its columns are, as `--column` says it.
+    columns: dict[str, str] = field(default_factory=dict)
 
 
 class ReplayBackend(Backend):

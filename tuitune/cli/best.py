@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tuitune.analysis.progress import is_damaged, why_unfinished
 from tuitune.cli.exits import Exit
 from tuitune.cli.output import command_for, remark, standard_output
 from tuitune.formats.reader import ReadOptions
@@ -24,13 +25,16 @@ MAX_WORKLOADS_LISTED = 20
 
 
 def print_best(
-    path: Path, format_name: str, workload: Sequence[str], across_workloads: bool, reading: ReadOptions
+    path: Path, format_name: str, workload: Sequence[str], across_workloads: bool, so_far: bool, reading: ReadOptions
 ) -> Exit:
     """Stdout gets the parameters or nothing, and stderr what they rest on."""
     table = read_table(path, reading)
-    if error := table.facts.error:
-        remark(f"tuitune: {path} has no best, since its run failed: {error}")
-        return Exit.FAILED
+    if unranked := table.facts.about.unranked:
+        remark(f"tuitune: {path} has no best. {one_line(unranked)}")
+        return Exit.INCOMPLETE
+    if (unfinished := why_unfinished(table)) and not so_far:
+        remark(f"tuitune: {path} has no best, since the run {unfinished}. {_how_to_finish(path, table)}")
+        return Exit.INCOMPLETE
     verdicts = current_verdicts(table)
     if not across_workloads and verdicts:
         verdicts = [_verdict_for(path, verdicts, workload)]
@@ -41,17 +45,19 @@ def print_best(
         remark(f"tuitune: {path} has no best ({why}). See why with: {command_for(path, 'show')}")
         if lacking and lacking[0].kind == "disputed":
             remark(dispute_in_words(table, lacking[0]))
-        if unranked := table.facts.about.unranked:
-            remark(one_line(unranked))
-        return Exit.INCOMPLETE if any(each.kind in IN_DOUBT for each in lacking) else Exit.FAILED
+        return Exit.INCOMPLETE if unfinished or any(each.kind in IN_DOUBT for each in lacking) else Exit.FAILED
     if shared:
         row, grounds = shared.ids[0], ". ".join(compromise_in_words(table, shared))
     else:
         assert verdicts[0].best is not None
         row, grounds = verdicts[0].best, _in_brief(table, verdicts[0])
-    text = _formatted(table.params_of(row), format_name, f"{table.facts.about.name}: {grounds}")
+    doubts = [f"The run {unfinished}, so this is only the best so far."] * bool(unfinished)
+    doubts += _doubts(table, shared.ids if shared else [row], verdicts[0])
+    text = _formatted(
+        table.params_of(row), format_name, [f"Chosen by tuitune. {table.facts.about.name}: {grounds}", *doubts]
+    )
     remark(grounds)
-    for doubt in _doubts(table, row, verdicts[0]):
+    for doubt in doubts:
         remark(f"warning: {doubt}")
     with standard_output() as out:
         print(text, file=out)
@@ -81,12 +87,20 @@ def _in_brief(table: Table, verdict: Verdict) -> str:
     return ": ".join(filter(None, [format_point(verdict.workload), verdict_in_brief(table, verdict)]))
 
 
-def _doubts(table: Table, row: int, verdict: Verdict) -> list[str]:
-    doubts = []
-    if table.facts.state != "finished":
-        doubts.append(f"The run is {table.facts.state_name}, so this is only the best so far.")
-    if table.facts.about.source == "tuitune" and not table.checked[row]:
-        doubts.append(unchecked_in_words(verdict.held_against))
+def _how_to_finish(path: Path, table: Table) -> str:
+    anyway = "--so-far prints its leader anyway."
+    if table.facts.is_live or table.facts.about.source != "tuitune":
+        return anyway
+    if is_damaged(table):
+        return f"Run the study again. {anyway}"
+    return f"{anyway} Finish it with: {command_for(path, 'resume')}"
+
+
+def _doubts(table: Table, rows: list[int], verdict: Verdict) -> list[str]:
+    """`rows` have the chosen parameters."""
+    doubts, row = [], rows[0]
+    if not table.checked[rows].all():
+        doubts.append(unchecked_in_words(verdict.held_against, table.facts.about.source))
     failed_alike = table.having(FAILED)
     for column in table.params.values():
         failed_alike &= column.codes[: table.size] == column.codes[row]
@@ -96,7 +110,7 @@ def _doubts(table: Table, row: int, verdict: Verdict) -> list[str]:
     return doubts
 
 
-def _formatted(params: Params, format_name: str, comment: str) -> str:
+def _formatted(params: Params, format_name: str, comments: list[str]) -> str:
     if format_name == "json":
         return json.dumps(params)
     words = {name: as_word(value) for name, value in params.items()}
@@ -106,5 +120,5 @@ def _formatted(params: Params, format_name: str, comment: str) -> str:
             raise InputError(f"{format_point({name: word})} cannot be a C definition. Use --format json.")
     if format_name == "flags":
         return shlex.join(f"-D{name}={word}" for name, word in words.items())
-    heading = f"/* Chosen by tuitune. {one_line(comment).replace('*/', '* /')} */"
-    return "\n".join([heading, *(f"#define {name} {word}" for name, word in words.items())])
+    heading = [f"/* {one_line(comment).replace('*/', '* /').replace('/*', '/ *')} */" for comment in comments]
+    return "\n".join([*heading, *(f"#define {name} {word}" for name, word in words.items())])

@@ -217,16 +217,22 @@ def show(
 )
 @click.option("--workload", multiple=True, metavar="KEY=VALUE", help="Which one, of several. Once for each key.")
 @click.option("--across-workloads", is_flag=True, help="The one configuration that loses least on all of them.")
+@click.option("--so-far", is_flag=True, help="The leader of a run that is unfinished or damaged.")
 @options.reading
 def best(
-    path: Path, format_name: str, workload: tuple[str, ...], across_workloads: bool, reading: "ReadOptions"
+    path: Path,
+    format_name: str,
+    workload: tuple[str, ...],
+    across_workloads: bool,
+    so_far: bool,
+    reading: "ReadOptions",
 ) -> Exit:
     """Print the chosen parameters, for a build."""
     if workload and across_workloads:
         raise click.UsageError("--workload and --across-workloads exclude each other")
     from tuitune.cli.best import print_best
 
-    return print_best(path, format_name, workload, across_workloads, reading)
+    return print_best(path, format_name, workload, across_workloads, so_far, reading)
 
 
 @cli.command(epilog=example("tuitune export RUN --filter '!failed' --output sound.csv"))
@@ -247,22 +253,30 @@ def export(path: Path, format_name: str | None, filter_text: str | None, output:
     return export_run(path, format_name, filter_text, output, reading)
 
 
-@cli.command(epilog=example("tuitune compare runs/gcc-12 runs/gcc-14 --fail-over 10"))
+@cli.command(epilog=example("tuitune compare runs/gcc-12 runs/gcc-14 --race --fail-over 5"))
 @click.argument("old", type=PATH)
 @click.argument("new", type=PATH)
 @click.option(
     "--fail-over",
-    "fail_over_percent",
+    "percent",
     type=number(float, 0, 10**9),
     metavar="PERCENT",
-    help="Exit 1 on a new failure, or on a best that is worse by more than this and the noise.",
+    help="Exit 0 if no best is worse by more than this, 1 if one is or something newly fails, and 3 if in doubt.",
+)
+@click.option("--race", "races", is_flag=True, help="Time the two bests again, by turns, so that drift cancels.")
+@click.option(
+    "--format",
+    "format_name",
+    type=click.Choice(["text", "json", "markdown"], case_sensitive=False),
+    default="text",
+    help="[default: text]",
 )
 @options.reading
-def compare(old: Path, new: Path, fail_over_percent: float | None, reading: "ReadOptions") -> Exit:
+def compare(old: Path, new: Path, percent: float | None, races: bool, format_name: str, reading: "ReadOptions") -> Exit:
     """Say what changed between two runs."""
-    from tuitune.cli.results import compare_runs
+    from tuitune.cli.compare import compare_runs
 
-    return compare_runs(old, new, fail_over_percent, reading)
+    return compare_runs(old, new, percent, races, format_name, reading)
 
 
 @cli.command(epilog=example("tuitune cache --clear"))

@@ -5,9 +5,12 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
+
+if TYPE_CHECKING:
+    from tuitune.formats.reader import ReadOptions
 
 Mode = Literal["dashboard", "headless", "detach"]
 Decorator = Callable[[Any], Any]
@@ -56,37 +59,36 @@ COUNT = number(int, 1, 10**15)
 MAX_COMPILE_JOBS = 1024
 
 
+_column_options = together(
+    click.option("--time-column", metavar="NAME", help="A table's time column, as NAME or NAME:UNIT."),
+    click.option("--objective", metavar="NAME[:max|:min]", help="What ranks another tool's results."),
+    click.option("--workload-column", multiple=True, metavar="NAME", help="A column that is part of the problem."),
+    click.option("--column", multiple=True, metavar="NAME=ROLE", help="What a column is, such as unroll=parameter."),
+)
+
+
 def reading(command: Callable[..., Any]) -> Any:
     """The options that say how to read another tool's results. The command gets them as one `reading`."""
 
-    @click.option("--time-column", metavar="NAME", help="A table's time column, as NAME or NAME:UNIT.")
-    @click.option("--objective", metavar="NAME[:max|:min]", help="What ranks another tool's results.")
-    @click.option("--workload-column", multiple=True, metavar="NAME", help="A column that is part of the problem.")
-    @click.option("--column", multiple=True, metavar="NAME=ROLE", help="What a column is, such as unroll=parameter.")
     @functools.wraps(command)
-    def with_reading(
-        time_column: str | None,
-        objective: str | None,
-        workload_column: tuple[str, ...],
-        column: tuple[str, ...],
-        **others: Any,
-    ) -> Any:
-        from tuitune.formats.reader import ReadOptions
+    def with_reading(**given: Any) -> Any:
+        said = [given.pop(name) for name in ("time_column", "objective", "workload_column", "column")]
+        return command(reading=read_options(*said), **given)
 
-        return command(
-            reading=ReadOptions(time_column, objective, workload_column, tuple(map(_role, column))), **others
-        )
-
-    return with_reading
+    return _column_options(with_reading)
 
 
-def _role(written: str) -> tuple[str, Any]:
-    from tuitune.model.imported import Role
+def read_options(
+    time_column: str | None, objective: str | None, workload_columns: tuple[str, ...], columns: tuple[str, ...]
+) -> "ReadOptions":
+    from tuitune.formats.reader import ReadOptions
+    from tuitune.model.imported import roles_of
 
-    name, _, role = written.rpartition("=")
-    if not name or role.lower() not in get_args(Role):
-        raise click.UsageError(f"--column {written!r} is not NAME=ROLE. The roles are {', '.join(get_args(Role))}.")
-    return name, role.lower()
+    if odd := [each for each in columns if "=" not in each[1:]]:
+        raise click.UsageError(f"--column takes NAME=ROLE, as in unroll=parameter, and not {odd[0]!r}")
+    return ReadOptions(
+        time_column, objective, workload_columns, roles_of(dict(each.rsplit("=", 1) for each in columns))
+    )
 
 
 READING_FLAGS = ("--time-column", "--objective", "--workload-column", "--column")
@@ -108,7 +110,7 @@ new_run = together(
     click.option("--from", "from_path", type=PATH, help="Take the candidates from these results."),
     click.option("--filter", "filter_text", metavar="EXPR", help="With --from: only those that match."),
     click.option("--top", type=COUNT, metavar="N", help="With --from: only the best N of each workload."),
-    reading,
+    _column_options,
     click.option("--compile-only", is_flag=True, help="Fill the cache; `resume` measures later."),
     cluster,
 )

@@ -6,14 +6,16 @@ from pathlib import Path
 from tuitune.analysis import leaders
 from tuitune.cli.exits import Exit
 from tuitune.cli.output import command_for, remark, say, standard_output
-from tuitune.formats.exports import FORMATS, write_export
 from tuitune.formats.reader import ReadOptions
 from tuitune.model.errors import InputError
 from tuitune.model.table import Table
 from tuitune.query import filters
 from tuitune.report import summary
+from tuitune.report.exporting import FORMATS, write_export
 from tuitune.report.saving import save_export
-from tuitune.sources.opening import open_source, open_sources, read_table
+from tuitune.sources.journal_source import JournalSource
+from tuitune.sources.opening import open_source, open_sources
+from tuitune.sources.own_objective import require_objective
 from tuitune.store.run_directory import DEFAULT_RUNS_FOLDER
 
 DEFAULT_ROWS = 10
@@ -36,6 +38,8 @@ def show_runs(
     for notice in notices:
         remark(f"warning: {notice}")
     if len(sources) == 1:
+        if isinstance(own := sources[0], JournalSource) and reading.objective:
+            require_objective(own.run, own.table.facts.about, reading.objective)
         _show_table(sources[0].table, filter_text, pareto)
     elif filter_text is not None or pareto:
         listed = "\n".join(summary.run_list_lines(sources))
@@ -73,18 +77,4 @@ def export_run(
             write_export(source.table, rows, format_name, out, source.samples_of)
     else:
         save_export(source, rows, format_name, output)
-    return Exit.OK
-
-
-def compare_runs(old: Path, new: Path, fail_over_percent: float | None, reading: ReadOptions) -> Exit:
-    from tuitune.analysis import comparison
-    from tuitune.report.comparison_text import describe_comparison
-
-    tables = [read_table(path, reading) for path in (old, new)]
-    result = comparison.compare(*tables)
-    for heading, lines in describe_comparison(result, *tables):
-        say(heading, *(f"  {line}" for line in lines))
-    if fail_over_percent is not None and (reasons := result.regressions(fail_over_percent)):
-        say(f"\nRegression: {'; '.join(reasons)}.")
-        return Exit.FAILED
     return Exit.OK

@@ -14,7 +14,6 @@ from tuitune.cli.output import command_for, remark
 from tuitune.engine import launch
 from tuitune.engine.inputs.study_copy import COPY_FOLDER
 from tuitune.engine.sweep.priors import check_priors
-from tuitune.formats.reader import ReadOptions
 from tuitune.model.errors import InputError
 from tuitune.store.run_directory import ListedPoint, RunDirectory, RunSettings, is_run
 from tuitune.study.document import load_study
@@ -36,7 +35,10 @@ class NewRun:
     from_path: Path | None
     filter_text: str | None
     top: int | None
-    reading: ReadOptions
+    time_column: str | None
+    objective: str | None
+    workload_column: tuple[str, ...]
+    column: tuple[str, ...]
     compile_only: bool
     cluster: str | None
 
@@ -68,7 +70,8 @@ class NewRun:
         return attend(run, mode, plan, words)
 
     def _settings(self) -> RunSettings:
-        if self.from_path is None and (self.filter_text is not None or self.top or self.reading != ReadOptions()):
+        names_columns = self.time_column or self.objective or self.workload_column or self.column
+        if self.from_path is None and (self.filter_text is not None or self.top or names_columns):
             raise click.UsageError(
                 "--filter, --top and the options that name columns are for the results of --from, which is missing"
             )
@@ -90,7 +93,10 @@ class NewRun:
         from tuitune.query import filters
         from tuitune.sources.opening import read_table
 
-        table = read_table(path, self.reading)
+        reading = options.read_options(self.time_column, self.objective, self.workload_column, self.column)
+        table = read_table(path, reading)
+        if self.top and table.facts.about.unranked:
+            raise InputError(f"{path} has no best for --top to take. {table.facts.about.unranked}")
         matches = filters.select(table, self.filter_text)
         if not (rows := leaders(table, matches, self.top) if self.top else matches.tolist()):
             raise InputError(f"{path} has no {'sound ' if self.top else ''}candidate that --from could take")

@@ -39,7 +39,7 @@ class Stages:
         self.revision = revision = reload.revision
         proposer, self._lane = reload.proposer, slots.lanes[1]
         self._recorder, self._pool, self._elapsed_s = recorder, pool, stopwatch.elapsed_s
-        metrics = Metrics(recorder, revision.plan.derived)
+        metrics = Metrics(recorder.table, revision.plan.derived, recorder.result_of, recorder.notice_once)
         self._results = results = Results(recorder, metrics, proposer.ended, revision.plan.needs_time)
         self.mended = set(commit(reload, recorder, inputs, results))
         proposer.begin()

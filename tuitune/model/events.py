@@ -61,6 +61,8 @@ class Described(BaseEvent, kw_only=True):
     probes_devices: bool = False
     # Each of the study's keys, such as "c.flags", with its value as text. A variable's value is only a digest.
     study_keys: dict[str, str] = {}
+    # The version of our way of timing. 0 for format 1, and where a program outside the worker is timed.
+    timer_version: int = 0
 
 
 class InputsChanged(BaseEvent):

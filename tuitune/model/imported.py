@@ -1,18 +1,29 @@
 """Another tool's results, as a reader hands them to a table. These are never written to a journal."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tuitune.model.candidate import Failure, Params, Status, Value, Workload
 from tuitune.model.columns import Floats, Mask
+from tuitune.model.errors import InputError
 from tuitune.model.events import Decided, Described, Environment, Noticed, Probed, StateChanged
 
 # What --column can say that a column is. In a `passed` column true means sound, and in a `failed` one it means not.
 Role: TypeAlias = Literal["parameter", "metric", "name", "file", "error", "passed", "failed", "ignore"]
+
+
+def roles_of(columns: Mapping[str, str]) -> tuple[tuple[str, Role], ...]:
+    """Checks the roles that a user has given some columns."""
+    known: dict[str, Role] = {role: role for role in get_args(Role)}
+    for name, role in columns.items():
+        if role.lower() not in known:
+            raise InputError(f"the column '{name}' cannot have the role '{role}'. The roles are {', '.join(known)}.")
+    return tuple((name, known[role.lower()]) for name, role in columns.items())
 
 
 @dataclass(slots=True)

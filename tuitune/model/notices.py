@@ -11,6 +11,8 @@ class NoticeKind(enum.StrEnum):
     REFUSAL = "refusal"
     # The run has failed, though it has a verdict.
     FAILURE = "failure"
+    # Some of the results could not be read, and the best may be among them.
+    DAMAGE = "damage"
     # It holds only for as long as the runner that said it lives.
     WAITING = "waiting"
     # It says why the rows look as they do.

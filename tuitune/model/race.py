@@ -64,7 +64,7 @@ def radius(differences: Floats) -> float:
     return math.sqrt(float(np.var(differences)) * total * (1 - level) / (level * total - PRIOR_PRECISION))
 
 
-def _without_outliers(scores: Floats) -> Floats:
+def without_outliers(scores: Floats) -> Floats:
     """Pulls in each score that is far from what its round and its finalist predict."""
     if len(scores) < MIN_ROUNDS or scores.shape[1] < 2:
         return scores
@@ -112,7 +112,7 @@ class Race:
             self._exact &= value == self._sweep[finalist]
             self._ratios &= value > 0
         entrants = self._entrants()
-        scores = _without_outliers(self._scores(entrants))
+        scores = without_outliers(self._scores(entrants))
         means = dict(zip(entrants, scores.mean(axis=0), strict=True))
         self._latest_scores = dict(zip(entrants, scores.T, strict=True))
         self.leader = min(self._racing(), key=lambda finalist: (means[finalist], self._places[finalist]))
@@ -224,3 +224,17 @@ class Race:
             (low, high) if math.isfinite(high) else None,
             self._dropped.get(finalist),
         )
+
+
+def paired_change(old: Floats, new: Floats, objective: Objective) -> tuple[float, float, float]:
+    """How much worse `new` is than `old` round by round, as a share of the old value, and the ends of its interval."""
+    ratios = bool((old > 0).all() and (new > 0).all())
+    scores = np.stack([old, new], axis=1)
+    scores = without_outliers(np.log(scores) if ratios else scores / (abs(float(old.mean())) or 1.0))
+    differences = scores[:, 1] - scores[:, 0]
+    mean, reach = float(differences.mean()), radius(differences)
+    middle, *ends = (
+        objective.loss(math.expm1(min(bound, 700.0)) if ratios else bound)
+        for bound in (mean, mean - reach, mean + reach)
+    )
+    return middle, min(ends), max(ends)

@@ -2,16 +2,33 @@
 
 import math
 
-from tuitune.analysis.comparison import BestChange, Change, Comparison
+from tuitune.analysis.best_change import BestChange
+from tuitune.analysis.comparison import Change, Comparison, in_words
 from tuitune.model.table import Table
-from tuitune.model.text import format_metric, format_point, one_line
-from tuitune.report.wording import verdict_in_brief
+from tuitune.model.text import count_of, format_metric, format_point, one_line
+from tuitune.report.wording import at_most, verdict_in_brief
 
 MAX_LISTED = 20
 
+Section = tuple[str, list[str]]
 
-def describe_comparison(result: Comparison, old: Table, new: Table) -> list[tuple[str, list[str]]]:
+
+def describe_comparison(result: Comparison, old: Table, new: Table) -> list[Section]:
     """Headings, each with its lines."""
+    bests = [(f"Best {format_point(best.new.workload)}".strip(), _best(best, old, new)) for best in result.bests]
+    return [candidates_section(result), *bests, *change_sections(result, old, new), environment_section(result)]
+
+
+def candidates_section(result: Comparison) -> Section:
+    counts = (
+        f"{result.matched:,} in both runs, {result.only_old:,} only in the old, {result.only_new:,} only in the new"
+    )
+    lacking = [f"The new run lacks {format_point(each)}." for each in result.dropped_workloads]
+    lacking += [f"The old run lacks {format_point(each)}." for each in result.added_workloads]
+    return "Candidates", [counts, *at_most(MAX_LISTED, lacking)]
+
+
+def change_sections(result: Comparison, old: Table, new: Table, most: int = MAX_LISTED) -> list[Section]:
     objective = new.facts.about.objective
     worse, better = ("Slower", "Faster") if objective == "time_s" else ("Worse", "Better")
 
@@ -27,23 +44,32 @@ def describe_comparison(result: Comparison, old: Table, new: Table) -> list[tupl
         # The sign is that of the figures' own change. The heading says whether that is good.
         return f"{point(change)}  {figures} ({new.ranked_by.value_of(change.worse_by):+.0%})"
 
-    counts = (
-        f"{result.matched:,} in both runs, {result.only_old:,} only in the old, {result.only_new:,} only in the new"
-    )
-    sections = [
-        ("Candidates", [counts, *(f"The new run lacks {format_point(each)}." for each in result.dropped_workloads)])
-    ]
-    sections += [(f"Best {format_point(best.new.workload)}".strip(), _best(best, old, new)) for best in result.bests]
+    sections = []
     for heading, changes, describe in (
         ("Newly failing", result.newly_failing, with_cause),
         ("Mended", result.mended, with_cause),
         (f"{worse} beyond the noise", result.slower, with_values),
         (f"{better} beyond the noise", result.faster, with_values),
     ):
-        more = [f"and {len(changes) - MAX_LISTED:,} more"] if len(changes) > MAX_LISTED else []
-        sections.append((f"{heading}: {len(changes):,}", [*map(describe, changes[:MAX_LISTED]), *more]))
+        more = [f"and {len(changes) - most:,} more"] if len(changes) > most else []
+        sections.append((f"{heading}: {len(changes):,}", [*map(describe, changes[:most]), *more]))
+    return sections
+
+
+def environment_section(result: Comparison) -> Section:
     differing = [one_line(f"{key}: {was or '–'} → {now or '–'}") for key, (was, now) in result.environment.items()]
-    return [*sections, ("Environment", differing or ["no difference that the runs record"])]
+    return "Environment", differing or ["no difference that the runs record"]
+
+
+def change_in_words(best: BestChange) -> str:
+    if best.doubt:
+        return one_line(f"Not compared: {best.doubt}.")
+    if math.isnan(best.worse_by):
+        return "Only the new run has a best."
+    low, high = best.interval
+    how = f"raced for {count_of(best.rounds, 'round')}" if best.rounds else "with the noise and drift"
+    interval = f" ({how}: {in_words(low)} to {in_words(high)})" if high > low else f" ({how})" * bool(best.rounds)
+    return f"{in_words(best.worse_by)}{interval}{f', but {best.excuse}' * bool(best.excuse and low > 0)}."
 
 
 def _best(best: BestChange, old: Table, new: Table) -> list[str]:
@@ -52,8 +78,4 @@ def _best(best: BestChange, old: Table, new: Table) -> list[str]:
         params = "" if verdict.best is None else format_point(table.params_of(verdict.best))
         lines.append(f"{label}  {verdict_in_brief(table, verdict)}  {params}".rstrip())
     winner = "The winner changed." if best.winner_changed else "The winner is the same, or tied with it."
-    if math.isnan(best.worse_by):
-        return lines
-    judged = "beyond" if abs(best.worse_by) > best.noise else "within"
-    change = f"{abs(best.worse_by):.1%} {'worse' if best.worse_by > 0 else 'better'}"
-    return [*lines, f"{change}, {judged} the noise of {best.noise:.1%}. {winner}"]
+    return [*lines, change_in_words(best), *[winner] * (not best.doubt and not math.isnan(best.worse_by))]

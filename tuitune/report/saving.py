@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from tuitune.formats.exports import write_export
 from tuitune.model.columns import Rows
 from tuitune.model.errors import InputError
+from tuitune.report.exporting import write_export
 from tuitune.sources.source import Source
 from tuitune.store.files import replacing
 from tuitune.store.run_directory import RunDirectory

@@ -36,6 +36,10 @@ def ids_in_words(rows: list[int] | Rows, most: int = MAX_NAMED) -> str:
     return ", ".join(f"#{row}" for row in rows[:most]) + more
 
 
+def at_most(count: int, lines: list[str]) -> list[str]:
+    return lines if len(lines) <= count else [*lines[:count], f"and {len(lines) - count:,} more"]
+
+
 def gist(summary: str) -> str:
     """A tool's message without what leads up to it, for a cell with room for a few words."""
     return _LEAD_IN.sub("", summary[:400])
@@ -100,7 +104,9 @@ def verdict_in_full(table: Table, verdict: Verdict) -> list[str]:
     return lines
 
 
-def unchecked_in_words(held_against: Standard | None) -> str:
+def unchecked_in_words(held_against: Standard | None, source: str = "tuitune") -> str:
+    if source != "tuitune":
+        return "Unchecked: the results do not say that its outputs were compared with what they should be."
     if held_against is None:
         return "Unchecked: nothing compared its outputs with what they should be."
     whose = "the baseline's" if held_against == "baseline" else "those of a clear majority"

@@ -34,6 +34,8 @@ def concluded(table: Table) -> Mask:
 def losses_of(table: Table, objective: Objective) -> Floats:
     """By our objective if the table has it, and else by its own. NaN where it is unknown."""
     if not np.isfinite(table.numbers(objective.name)).any():
+        if table.facts.about.unranked:
+            return np.full(table.size, np.nan)
         objective = table.ranked_by
     return np.where(table.having([Status.OK]), objective.loss(table.numbers(objective.name)), np.inf)
 

@@ -1,6 +1,7 @@
 """Any run that tuitune reads, as the space and the results of a replay."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ from tuitune.model.candidate import Params, Value, Workload
 from tuitune.model.columns import MISSING
 from tuitune.model.conclusions import rows_by_workload
 from tuitune.model.errors import InputError
+from tuitune.model.imported import roles_of
 from tuitune.search.prior import concluded
 from tuitune.sources.opening import open_source
 from tuitune.sources.source import Source
 from tuitune.study.recording import Recording
+from tuitune.study.schema import Select
 from tuitune.study.space.points import Space
 from tuitune.workers.child.backend import Backend
 
@@ -21,11 +24,20 @@ from tuitune.workers.child.backend import Backend
 UNSET = ""
 
 
-def read_recording(backend: Backend) -> Recording:
-    """For a back end whose options are `results` and `time_column`."""
-    path = backend.study_dir / backend.options.results
-    source = open_source(path, ReadOptions(backend.options.time_column), keep_originals=False)
+def read_recording(backend: Backend, select: Select) -> Recording:
+    """For a back end with the options of `replay`."""
+    options, path = backend.options, backend.study_dir / backend.options.results
+    reading = ReadOptions(options.time_column, None, tuple(options.workload_columns), roles_of(options.columns))
+    source = open_source(path, reading, keep_originals=False)
+    if (about := source.table.facts.about).unranked and (select.objective or select.direction):
+        name = select.objective if select.objective in source.table.metrics else about.objective
+        # Any direction lets the rows be read. It is the study's that ranks them.
+        reading = replace(reading, objective=f"{name}:min")
+        source = open_source(path, reading, keep_originals=False)
     table = source.table
+    if unranked := table.facts.about.unranked:
+        keys = "'select.objective', 'select.direction', 'replay.workload_columns' and 'replay.columns'"
+        raise InputError(f"{path}: {unranked} In a study, the keys for this are {keys}.")
     kept = concluded(table)
     if not kept.any() or not table.params:
         raise InputError(f"{path} has no {'results' if table.params else 'parameters'} to replay")
@@ -54,9 +66,10 @@ def read_recording(backend: Backend) -> Recording:
         return {} if row is None else _result(source, row)
 
     about = table.facts.about
+    direction = None if reading.objective else about.direction
     rows = [positions[rows] for _, rows in groups]
     metric_names = list(dict.fromkeys([*table.metrics, about.objective]))
-    return Recording(parameters, workloads, rows, about.objective, about.direction, metric_names, result_of)
+    return Recording(parameters, workloads, rows, about.objective, direction, metric_names, result_of)
 
 
 def _result(source: Source, row: int) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from tuitune.model.candidate import Status
 from tuitune.model.events import Ended, StateChanged
 from tuitune.model.fold import apply_event
 from tuitune.model.table import Table
+from tuitune.sources.own_objective import why_unranked
 from tuitune.sources.source import Details, Source, Step
 from tuitune.store import snapshot
 from tuitune.store.clock import Clock, steady_clock
@@ -127,3 +128,4 @@ class JournalSource(Source):
         self.table.version += 1
         if replayed_bytes > snapshot.WORTHWHILE_BYTES:
             snapshot.save(self.run, self.table, offset)
+        self.table.facts.about.unranked = why_unranked(self.run, self.table.facts.about)

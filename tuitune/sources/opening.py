@@ -10,6 +10,7 @@ from tuitune.model.errors import InputError
 from tuitune.model.table import Table
 from tuitune.sources.imported_source import ImportedSource
 from tuitune.sources.journal_source import JournalSource
+from tuitune.sources.own_objective import require_objective
 from tuitune.sources.source import Source
 from tuitune.store.run_directory import is_run
 
@@ -48,7 +49,10 @@ def open_source(path: Path, options: ReadOptions = _DEFAULTS, *, keep_originals:
     if len(runs) > 1:
         listed = [f"  {run.path}" for run in runs[:MAX_LISTED]] + ["  …"] * (len(runs) > MAX_LISTED)
         raise InputError("\n".join([f"{path} holds {len(runs):,} runs. Name one of them:", *listed]))
-    return _read(runs[0], keep_originals=keep_originals)
+    source = _read(runs[0], keep_originals=keep_originals)
+    if isinstance(source, JournalSource) and options.objective:
+        require_objective(source.run, source.table.facts.about, options.objective)
+    return source
 
 
 def read_table(path: Path, options: ReadOptions = _DEFAULTS) -> Table:

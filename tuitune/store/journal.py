@@ -11,6 +11,7 @@ import msgspec
 from tuitune.model.errors import InputError, RunError
 from tuitune.model.events import FORMAT_VERSION, Created, Ended, Event, Noticed
 from tuitune.model.fold import apply_event
+from tuitune.model.notices import NoticeKind
 from tuitune.model.table import Table
 from tuitune.store import format_1
 from tuitune.store.files import open_regular, replacing
@@ -105,7 +106,9 @@ def fold(table: Table, entries: list[Entry]) -> None:
 
 
 def _damage(offset: int) -> Noticed:
-    return Noticed("damage", f"The journal is damaged at byte {offset:,}. What it held there is left out.")
+    return Noticed(
+        "damage", f"The journal is damaged at byte {offset:,}. What it held there is left out.", NoticeKind.DAMAGE
+    )
 
 
 def read_result(path: Path, offset: int) -> Ended:

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from tuitune.model import plugins
 from tuitune.model.candidate import BUILT_IN_NAMES, Params, Workload
 from tuitune.model.errors import StudyError, suggest
+from tuitune.model.objective import Objective, certain_direction
 from tuitune.model.samples import STATISTIC_NAMES
 from tuitune.model.text import format_point
 from tuitune.study.conversion import convert
@@ -22,7 +23,7 @@ from tuitune.study.derived import DerivedMetrics
 from tuitune.study.document import STUDY_FILE_NAME, mistakes_in
 from tuitune.study.expressions import Expression
 from tuitune.study.recording import Recording
-from tuitune.study.schema import Study
+from tuitune.study.schema import Select, Study
 from tuitune.study.shell import PATH_PLACEHOLDERS, CommandTemplate
 from tuitune.study.space.points import Space
 from tuitune.study.space.values import as_listed, parameters_of
@@ -44,6 +45,15 @@ def _unusable_paths() -> Iterator[None]:
         raise StudyError(f"cannot read '{error.filename!s:.200}': {error.strerror}") from None
 
 
+def _objective_of(select: Select) -> Objective:
+    if select.direction is None:
+        raise StudyError(
+            f"nothing says whether a higher '{select.objective}' is better. "
+            """Set 'select.direction' to "max" or "min"."""
+        )
+    return Objective(select.objective, select.direction)
+
+
 class Plan:
     """Making one raises StudyError for any mistake that shows without running the user's code."""
 
@@ -59,11 +69,12 @@ class Plan:
             self.files()
             self.recording: Recording | None = None
             if self.backend.recording:
-                self.recording = recording = pkgutil.resolve_name(self.backend.recording)(self.backend)
+                self.recording = recording = pkgutil.resolve_name(self.backend.recording)(self.backend, study.select)
                 study, self.parameters = recording.complete(study), recording.parameters
             else:
                 self.parameters = parameters_of(study.space)
             select = replace(study.select, objective=study.select.objective or "time_s")
+            select = replace(select, direction=select.direction or certain_direction(select.objective))
             baseline = study.baseline and as_listed(study.baseline, self.parameters)
             self.study = study = replace(study, select=select, baseline=baseline)
             self.derived = DerivedMetrics(study)
@@ -71,6 +82,7 @@ class Plan:
             self.spaces = self._make_spaces()
             self.backend.validate([*self.parameters, *study.workloads[0]])
             self._check_metrics()
+            self.objective = _objective_of(select)
             self._check_baseline()
             self._check_lanes()
             self._check_cache()

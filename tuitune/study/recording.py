@@ -20,7 +20,8 @@ class Recording:
     # For each workload, its points.
     rows: list[Positions]
     objective: str
-    direction: Direction
+    # None where only the study can say.
+    direction: Direction | None
     metric_names: list[str]
     # What is recorded of a point, as plain data for `Candidate.recorded`. Empty if nothing is.
     result_of: Callable[[Workload, Params], dict[str, Any]]
@@ -41,6 +42,7 @@ class Recording:
                 raise StudyError(f"the workload {format_point(workload)} is not recorded. These are: {known}")
         select = study.select
         if not select.objective:
-            direction = self.direction if select.direction == "min" else select.direction
-            select = msgspec.structs.replace(select, objective=self.objective, direction=direction)
+            select = msgspec.structs.replace(select, objective=self.objective)
+        if select.objective == self.objective and select.direction is None:
+            select = msgspec.structs.replace(select, direction=self.direction)
         return msgspec.structs.replace(study, workloads=workloads, select=select)

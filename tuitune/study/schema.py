@@ -136,8 +136,8 @@ class Select(Section, kw_only=True):
 
     # The metric to rank by. Default: "time_s", or that of replayed results.
     objective: str = ""
-    # Whether the objective's least or greatest value is best.
-    direction: Direction = "min"
+    # Whether the objective's least or greatest value is best. Only a built-in metric or a plain cost can go without.
+    direction: Direction | None = None
     # A smaller relative difference does not count.
     margin: Annotated[float, Meta(ge=0, lt=1)] = 0.02
     # The most candidates in the finals. 0 turns the finals off.

@@ -5,6 +5,7 @@ It never waits, so no job ends in the middle of it. A runner that is killed ther
 
 import numpy as np
 
+from tuitune.engine.inputs.revision import MEASURING_VERSION
 from tuitune.engine.inputs.tracker import InputTracker
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.reloading.format_1 import judge_old_results
@@ -63,7 +64,7 @@ def _describe(reload: Reload) -> events.Described:
         parameters=list(plan.parameters),
         workloads=revision.workloads,
         objective=study.select.objective,
-        direction=study.select.direction,
+        direction=plan.objective.direction,
         margin=study.select.margin,
         strict=study.select.strict,
         strategy=proposer.choice.strategy,
@@ -76,5 +77,6 @@ def _describe(reload: Reload) -> events.Described:
         baseline=study.baseline,
         value_orders=value_orders(plan),
         probes_devices=True,
+        timer_version=0 if plan.backend.external else MEASURING_VERSION,
         study_keys=study_keys(plan),
     )

@@ -1,23 +1,31 @@
 """A result's metrics: those that were reported, the samples' statistics, and those that the study derives."""
 
 import statistics
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from tuitune.engine.recorder import Recorder
 from tuitune.model import notices, samples
 from tuitune.model.candidate import BUILT_IN_NAMES, Status
 from tuitune.model.events import Ended
+from tuitune.model.table import Table
 from tuitune.study.derived import DerivedMetrics
 from tuitune.study.plan import TIME_NAMES
 from tuitune.workers.jobs import Result
 
 
 class Metrics:
-    def __init__(self, recorder: Recorder, derived: DerivedMetrics) -> None:
-        self._recorder = recorder
-        self._table = recorder.table
+    def __init__(
+        self,
+        table: Table,
+        derived: DerivedMetrics,
+        result_of: Callable[[int], Ended],
+        notice_once: Callable[[notices.Topic, str], None],
+    ) -> None:
+        self._table = table
         self._derived = derived
+        self._result_of = result_of
+        self._notice_once = notice_once
 
     def complete(self, event: Ended) -> Ended:
         """Works out again all that was not reported."""
@@ -32,7 +40,7 @@ class Metrics:
             derived, problems = self._derived.compute({**known, **event.metrics, **time})
             event.metrics |= derived
             for name, problem in problems.items():
-                self._recorder.notice_once(notices.METRIC.about(name), problem)
+                self._notice_once(notices.METRIC.about(name), problem)
         event.metrics = samples.credible_metrics(event.metrics)
         return event
 
@@ -52,4 +60,4 @@ class Metrics:
         table = self._table
         known = {*TIME_NAMES, *table.params, *table.workloads[table.workload[row]], *measured.metrics}
         needed = self._derived.inputs_of(table.facts.about.objective) - known
-        return measured.can_profile and bool(needed) and not needed <= set(self._recorder.result_of(row).built_metrics)
+        return measured.can_profile and bool(needed) and not needed <= set(self._result_of(row).built_metrics)

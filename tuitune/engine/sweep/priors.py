@@ -10,7 +10,6 @@ from tuitune.engine.inputs.revision import Revision
 from tuitune.engine.recorder import Recorder
 from tuitune.model import notices
 from tuitune.model.errors import InputError
-from tuitune.model.objective import Objective
 from tuitune.model.table import Table
 from tuitune.model.text import one_line
 from tuitune.search.prior import Prior, concluded, losses_of, prior_from, workload_distance
@@ -82,7 +81,7 @@ def nearest_prior(table: Table, plan: Plan, space: Space, among: Iterable[int] |
     """From the table's workload that is most like the space's."""
     usable, workloads = concluded(table), table.column("workload")
     counts = np.bincount(workloads[usable], minlength=len(table.workloads))
-    losses = losses_of(table, Objective(plan.study.select.objective, plan.study.select.direction))
+    losses = losses_of(table, plan.objective)
     for index in sorted(
         (index for index in (range(len(counts)) if among is None else among) if counts[index]),
         key=lambda index: (

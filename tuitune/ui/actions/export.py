@@ -28,7 +28,7 @@ class ExportActions:
         return {Action.EXPORT: self._choose_format}
 
     async def _choose_format(self) -> None:
-        from tuitune.formats.exports import FORMATS
+        from tuitune.report.exporting import FORMATS
 
         rows = self.selection.matching_now()
         await self.chooser.offer(

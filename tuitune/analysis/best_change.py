@@ -1,0 +1,139 @@
+"""How one workload's best changed between two runs, and how sure that is."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tuitune.model.candidate import Status
+from tuitune.model.table import Table
+from tuitune.model.text import count_of
+from tuitune.model.verdict import Outcome, Verdict
+
+# In deviations.
+BEST_LIMIT = 2.0
+# A change smaller than this is rounding.
+MIN_NOISE = 1e-3
+MAX_NOISE = 10.0
+# How far a machine may drift between two runs without either seeing it, as a share.
+UNSEEN_DRIFT = 0.15
+# A time that others report may come from a steadier device. Its drift is taken to be at most this many deviations.
+DRIFT_PER_DEVIATION = 5.0
+# The same code, timed by our clock, is slower only because the machine is.
+SAME_CODE = "both runs have the same code for it, so the machine may have changed"
+
+
+@dataclass(frozen=True)
+class BestChange:
+    old: Verdict
+    new: Verdict
+    # How much worse the objective is, as a share of its old value: 0.2 is 20%, and below 0 is better.
+    worse_by: float = math.nan
+    # What `worse_by` may truly be, given the noise and the machine's drift.
+    interval: tuple[float, float] = (-math.inf, math.inf)
+    # Whether neither run's best is among the other's best and tied.
+    winner_changed: bool = False
+    # Why the two values cannot be compared at all.
+    doubt: str = ""
+    # Why a worse value is no proof of a regression, though one that is no worse would pass.
+    excuse: str = ""
+    # Whether the new run has the old best with the same binary and inputs, as far as the runs record them.
+    same_code: bool = False
+    # Whether timing both again could settle it.
+    can_race: bool = False
+    # Of the race, if they were timed again.
+    rounds: int = 0
+
+    @property
+    def noise(self) -> float:
+        """The most that noise and drift would explain, of a change in this direction."""
+        low, high = self.interval
+        if self.worse_by > 0:
+            return math.inf if self.excuse else self.worse_by - low
+        return high - self.worse_by
+
+    def is_worse_than(self, percent: float) -> bool:
+        return not self.doubt and not self.excuse and self.interval[0] > percent / 100
+
+    def is_within(self, percent: float) -> bool:
+        return not self.doubt and self.interval[1] <= percent / 100
+
+
+def unresolved_excuse(new: Verdict) -> str:
+    return f"the new run has {count_of(len(new.unresolved), 'unresolved candidate')}" if new.unresolved else ""
+
+
+def measured_change(
+    tables: tuple[Table, Table], both: tuple[Verdict, Verdict], deviation: float, twin: int | None, unlike: str
+) -> BestChange:
+    """Of two verdicts that each have a best.
+
+    `deviation` is that of the difference between two measurements of one thing, where no finals show it. `twin` is the
+    new run's row with the old best's parameters. `unlike` says how the runs' machines or timers differ.
+    """
+    (old, new), (was, now) = tables, both
+    assert was.best is not None and now.best is not None and was.value is not None and now.value is not None
+    outcomes = _outcome_of(old, was), _outcome_of(new, now)
+    noises = [noise for noise in map(noise_of, tables, both) if noise is not None]
+    # Not divided by the rounds: what differs between two runs does not average out.
+    deviation = math.hypot(*noises) if len(noises) == 2 else max(deviation, spread_of(old, new, was.best, now.best))
+    moves = [abs(math.log(each.drift[1] / each.drift[0])) for each in outcomes if each and each.drift]
+    seen = BEST_LIMIT * min(deviation, MAX_NOISE) + max(moves, default=0.0)
+    by_our_clock = deviation > 0 and _is_clocked(old, was.best) and _is_clocked(new, now.best)
+    same_code = twin is not None and _is_same_code(old, was.best, new, twin)
+    unseen = math.log1p(UNSEEN_DRIFT if by_our_clock else min(UNSEEN_DRIFT, DRIFT_PER_DEVIATION * deviation))
+    objective = new.ranked_by
+
+    def moved(reach: float) -> float:
+        """The change, had the new value been worse by this factor's logarithm."""
+        assert was.value is not None and now.value is not None
+        return objective.change(was.value, now.value * math.exp(reach * np.sign(objective.loss(now.value))))
+
+    old_top, new_top = (
+        list(map(old.params_of, (was.best, *was.tied))),
+        list(map(new.params_of, (now.best, *now.tied))),
+    )
+    is_exact = len(noises) == 2 and not deviation
+    return BestChange(
+        *both,
+        worse_by=moved(0.0),
+        # Drift can also hide a slower kernel, but not where there is none to hide.
+        interval=(moved(-seen - unseen), moved(seen + unseen * (by_our_clock and not same_code))),
+        winner_changed=old_top[0] not in new_top and new_top[0] not in old_top,
+        doubt="" if is_exact else unlike,
+        excuse=unresolved_excuse(now) or (SAME_CODE if by_our_clock and same_code else ""),
+        same_code=same_code,
+        can_race=True,
+    )
+
+
+def noise_of(table: Table, verdict: Verdict) -> float | None:
+    """How much the best varied between the rounds of its finals."""
+    return outcome.noise if (outcome := _outcome_of(table, verdict)) else None
+
+
+def _outcome_of(table: Table, verdict: Verdict) -> Outcome | None:
+    return (
+        table.facts.outcomes.get(int(table.workload[verdict.best]))
+        if verdict.best is not None and verdict.rounds
+        else None
+    )
+
+
+def spread_of(old: Table, new: Table, old_row: int, new_row: int) -> float:
+    """Of the difference between two rows, going by their own samples."""
+    return math.hypot(*np.nan_to_num([old.spread[old_row], new.spread[new_row]]))
+
+
+def _is_clocked(table: Table, row: int) -> bool:
+    is_ours = table.facts.about.source == "tuitune"
+    return is_ours and not table.reported_time[row] and math.isfinite(table.time_s[row])
+
+
+def _is_same_code(old: Table, old_row: int, new: Table, new_row: int) -> bool:
+    before, after = old.made_from[old_row], new.made_from[new_row]
+    if before is None or after is None or new.status_of(new_row) is not Status.OK:
+        return False
+    # Other sources can build the same binary.
+    same_build = old.key[old_row] == new.key[new_row] if old.key[old_row] else before.build == after.build
+    return bool(same_build) and before.measure == after.measure

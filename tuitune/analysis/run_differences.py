@@ -1,0 +1,48 @@
+"""What differs between two runs besides their results: the machine, the study, and the way of measuring."""
+
+from tuitune.model.facts import Facts
+from tuitune.store import format_1
+
+SHOWN_HASH_CHARS = 8
+_MEASURING_KEYS = ("benchmark.cache", "benchmark.reset", "cuda.flush_l2", "triton.flush_l2")
+
+
+def differing_facts(old: Facts, new: Facts) -> dict[str, tuple[str, str]]:
+    before, after = dict(old.environment), dict(new.environment)
+    if old.provenance.settings and new.provenance.settings:
+        before, after = before | _study_facts(old, new), after | _study_facts(new, old)
+    return {
+        key: (before.get(key, ""), after.get(key, "")) for key in before | after if before.get(key) != after.get(key)
+    }
+
+
+def unlike_methods(old: Facts, new: Facts) -> str:
+    """Why the runs' values are not the same quantity, however they are timed. Empty if they are."""
+    was, now = old.about, new.about
+    if (was.source, was.backend) != (now.source, now.backend):
+        ways = [about.source if about.source != "tuitune" else f"the {about.backend} back end" for about in (was, now)]
+        return f"the runs were measured in different ways: by {ways[0]} and by {ways[1]}"
+    if was.derived.get(was.objective) != now.derived.get(now.objective):
+        return f"the runs compute '{now.objective}' in different ways"
+    keys = _MEASURING_KEYS if was.study_keys and now.study_keys else ()
+    differing = [key for key in keys if was.study_keys.get(key) != now.study_keys.get(key)]
+    return f"the runs were measured in different ways: '{differing[0]}' differs" if differing else ""
+
+
+def unlike_timings(old: Facts, new: Facts) -> str:
+    """Why the values that the runs stored cannot be compared, though new ones could be. Empty if they can."""
+    if old.about.timer_version != new.about.timer_version:
+        return "the runs were measured in different ways, by different versions of tuitune's timer"
+    kind = "gpu" if "gpu" in old.environment else "cpu"
+    was, now = old.environment.get(kind), new.environment.get(kind)
+    return f"the runs were measured on different hardware: {was} and {now}" if was and now and was != now else ""
+
+
+def _study_facts(run: Facts, other: Facts) -> dict[str, str]:
+    """Without these, the machine would be blamed for what an edit did."""
+    hashes = {f"the file {name}": digest for name, digest in run.provenance.own_files().items()}
+    # Format 1 kept only a digest of the study's keys.
+    if all(format_1.SETTINGS in each.provenance.settings for each in (run, other)):
+        hashes["the study's settings"] = run.provenance.settings[format_1.SETTINGS]
+    keys = run.about.study_keys if other.about.study_keys else {}
+    return keys | {name: digest[:SHOWN_HASH_CHARS] for name, digest in hashes.items()}
