@@ -53,13 +53,13 @@ async def dashboard(*paths, size=(100, 30)):
 
 
 class Terminal:
-    def __init__(self, *arguments, env=None, cwd=None, size=(100, 30)):
+    def __init__(self, *arguments, env=None, cwd=None, size=(100, 30), program=TUITUNE):
         self.screen = pyte.Screen(*size)
         self.raw = b""
         self._stream = pyte.ByteStream(self.screen)
         self.child = pexpect.spawn(
-            TUITUNE[0],
-            [*TUITUNE[1:], *map(str, arguments)],
+            program[0],
+            [*program[1:], *map(str, arguments)],
             dimensions=size[::-1],
             cwd=cwd,
             env={**os.environ, "TERM": "xterm-256color", "COLUMNS": "", "LINES": "", **(env or {})},

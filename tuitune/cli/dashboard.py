@@ -59,7 +59,7 @@ def open_dashboard(paths: Sequence[Path], reading: ReadOptions, greeting: str = 
     # Imported objects are never freed, and a garbage collection that scanned them would delay a key.
     gc.freeze()
     sys.setswitchinterval(SWITCH_INTERVAL_S)
-    app.run()
+    app.run_until_quit()
     if app.return_code:
         return Exit.FAILED
     ours = [source for source in runs.sources if isinstance(source, JournalSource)]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from rich.cells import cell_len
 
 from tuitune.analysis.failures import failure_groups
 from tuitune.analysis.progress import progress_of
@@ -13,6 +14,7 @@ from tuitune.model.devices import levelled_loss
 from tuitune.model.table import Table
 from tuitune.model.text import one_line
 from tuitune.query.fields import Field, fields_of, shown_by_default
+from tuitune.report.shortening import shortened
 from tuitune.report.wording import (
     compromise_in_words,
     counts_in_words,
@@ -23,7 +25,7 @@ from tuitune.report.wording import (
 from tuitune.sources.source import Source
 
 MAX_GROUPS = 10
-MAX_CELL_CHARS = 40
+MAX_CELL_WIDTH = 40
 MAX_METRICS = 6
 
 
@@ -58,11 +60,16 @@ def row_lines(table: Table, rows: Rows, also: Sequence[Field] = ()) -> list[str]
     names = dict.fromkeys(field.name for field in [*shown, *also] if field not in extra)
     fields = [fields_of(table)[name] for name in names]
     columns = [[str(row) for row in rows], [_status(table, row) for row in rows]]
-    columns += [[field.format(value)[:MAX_CELL_CHARS] for value in field.values()[rows]] for field in fields]
+    columns += [_cells(field, rows) for field in fields]
     columns.append([_remark(table, row) for row in rows])
     return aligned(
         ["#", "status", *(one_line(field.label) for field in fields), ""], columns, left={1, len(columns) - 1}
     )
+
+
+def _cells(field: Field, rows: Rows) -> list[str]:
+    texts = [field.format(value) for value in field.values()[rows]]
+    return list(map(shortened(texts, MAX_CELL_WIDTH).__getitem__, texts))
 
 
 def _status(table: Table, row: int) -> str:
@@ -100,6 +107,8 @@ def run_list_lines(sources: Sequence[Source]) -> list[str]:
 def aligned(headings: list[str], columns: Sequence[Sequence[str]], left: set[int]) -> list[str]:
     padded = []
     for index, (heading, cells) in enumerate(zip(headings, columns, strict=True)):
-        width = max(map(len, [heading, *cells]))
-        padded.append([cell.ljust(width) if index in left else cell.rjust(width) for cell in [heading, *cells]])
+        texts = [heading, *cells]
+        width = max(widths := list(map(cell_len, texts)))
+        spaced = zip(texts, (" " * (width - each) for each in widths), strict=True)
+        padded.append([text + space if index in left else space + text for text, space in spaced])
     return ["  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]

@@ -4,7 +4,7 @@ import functools
 import inspect
 
 from textual import events
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 
 from tuitune.model.errors import TuituneError
 from tuitune.query.paced import Paced
@@ -25,6 +25,7 @@ from tuitune.ui.config.themes import Palette
 from tuitune.ui.pages.chooser import Chooser
 from tuitune.ui.pages.navigator import Navigator
 from tuitune.ui.pages.stack import PageStack
+from tuitune.ui.terminal import TerminalApp
 from tuitune.ui.widgets.clicks import SetFilter
 from tuitune.ui.widgets.clipboard import Clipboard
 from tuitune.ui.widgets.footer import applicable, key_line
@@ -35,7 +36,7 @@ from tuitune.ui.widgets.panel import Clicked, Panel
 from tuitune.ui.widgets.prompt import Prompt
 
 
-class Dashboard(App[None], inherit_bindings=False):
+class Dashboard(TerminalApp, inherit_bindings=False):
     CSS = """
     Screen { overflow: hidden; }
     #header, #footer { height: 1; }
@@ -128,6 +129,7 @@ class Dashboard(App[None], inherit_bindings=False):
         page, settings, controller = self._pages.top, self._settings, self._controller
         messages, chooser, background = self._messages, self._chooser, self._background
         handlers: Handlers = {Action.PALETTE: self.action_command_palette, Action.QUIT: self.exit}
+        handlers[Action.SUSPEND] = self.suspend_to_shell
         handlers |= self._navigator.handlers()
         handlers |= ThemeActions(settings, messages, chooser, self._restyle).handlers()
         handlers |= NewRunActions(
@@ -138,7 +140,7 @@ class Dashboard(App[None], inherit_bindings=False):
             handlers |= SteeringActions(selection, page.chosen_rows, controller, background, messages).handlers()
             handlers |= ExportActions(selection, messages, chooser).handlers()
             handlers |= FileActions(
-                selection, page.row_in_hand, controller, settings.keymap, messages, chooser, self.suspend
+                selection, page.row_in_hand, controller, settings.keymap, messages, chooser, self.run_program
             ).handlers()
         return handlers | page.handlers()
 
@@ -167,7 +169,9 @@ class Dashboard(App[None], inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         """Keys are handled here, each to its end, so that keys typed ahead act as if typed slowly."""
-        if isinstance(event, events.Key | events.Paste) and len(self.screen_stack) == 1 and not event.is_forwarded:
+        if isinstance(event, events.Key) and self._suspends(event):
+            self.suspend_to_shell()
+        elif isinstance(event, events.Key | events.Paste) and len(self.screen_stack) == 1 and not event.is_forwarded:
             self.runs.yield_to_key()
             Paced.grant_respite()
             if isinstance(event, events.Paste):
@@ -177,6 +181,11 @@ class Dashboard(App[None], inherit_bindings=False):
                 await super().on_event(event)
         else:
             await super().on_event(event)
+
+    def _suspends(self, event: events.Key) -> bool:
+        """As in any program, ctrl+z works also in the middle of a question."""
+        action = self._settings.keymap.action_for(event.key, event.character)
+        return action is Action.SUSPEND and not event.is_printable
 
     async def _take_key(self, event: events.Key) -> bool:
         """False if the key is left to Textual."""

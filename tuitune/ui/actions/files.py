@@ -3,13 +3,9 @@
 import os
 import re
 import shlex
-import subprocess
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-
-from textual.app import SuspendNotSupported
 
 from tuitune.analysis.error_location import failing_place
 from tuitune.model.errors import InputError
@@ -51,8 +47,8 @@ class FileActions:
     keymap: Keymap
     messages: Messages
     chooser: Chooser
-    # Hands the terminal to another program.
-    suspend: Callable[[], AbstractContextManager[None]]
+    # Lends the terminal to another program, until that ends.
+    run_program: Callable[[list[str]], None]
 
     def handlers(self) -> Handlers:
         return {Action.EDIT: self._edit_source, Action.FILES: self._view_files}
@@ -102,15 +98,6 @@ class FileActions:
     def _open(self, program: str, path: Path, line: int) -> None:
         try:
             words = shlex.split(program)
-            place = _place_for(Path(words[0]).name, str(path.absolute()), line)
-            failure = None
-            with self.suspend():
-                # An error that left this block would leave the terminal suspended.
-                try:
-                    subprocess.run([*words, *place], check=False)
-                except (OSError, KeyboardInterrupt) as error:
-                    failure = error
-        except (SuspendNotSupported, ValueError, IndexError) as error:
-            failure = error  # type: ignore[assignment]
-        if failure is not None and not isinstance(failure, KeyboardInterrupt):
-            raise InputError(f"'{program}' cannot be started: {failure}. Set $EDITOR and $PAGER.")
+            self.run_program([*words, *_place_for(Path(words[0]).name, str(path.absolute()), line)])
+        except (OSError, ValueError, IndexError) as error:
+            raise InputError(f"'{program}' cannot be started: {error}. Set $EDITOR and $PAGER.") from None

@@ -82,6 +82,7 @@ class Action(StrEnum):
     THEME = "theme", Group.DASHBOARD, "T", "theme", "Choose a theme"
     PALETTE = "palette", Group.DASHBOARD, "ctrl+p :", "commands", "The command palette"
     HELP = "help", Group.DASHBOARD, "?", "help", "This help"
+    SUSPEND = "suspend", Group.DASHBOARD, "ctrl+z", "suspend", "Suspend to the shell, until `fg`"
     QUIT = "quit", Group.DASHBOARD, "q ctrl+c", "quit", "Leave. The run goes on"
 
 

@@ -14,6 +14,7 @@ from tuitune.ui.config.files import read_toml
 
 COLOR_NAMES = ("background", "surface", "cursor", "text", "dim", "accent", "ok", "failed", "warning", "active")
 DEFAULT_THEME = "dark"
+_SHADES = " ░▒▓█"
 _PACKAGE = Path(__file__).parents[2]
 # Inside the package when installed from a wheel, and beside it in a checkout.
 BUNDLED_FOLDER = _PACKAGE / "themes" if (_PACKAGE / "themes").is_dir() else _PACKAGE.parent / "themes"
@@ -62,20 +63,26 @@ class Palette:
         self.found = self.warning + Style(reverse=True)
         self.rule = Style(color=colors["background"].blend(colors["dim"], 0.5).rich_color)
         self.faint_ok = Style(color=colors["background"].blend(colors["ok"], 0.55).rich_color)
+        self.best = self.ok + Style(bold=True)
+        self._no_color = no_color
+        if no_color:
+            self.dim = self.rule = self.faint_ok = Style(dim=True)
 
     def under_cursor(self, line: list[Segment]) -> list[Segment]:
-        # In reverse video a segment's colour becomes its background, so all get one colour to keep the bar even.
-        return list(Segment.apply_style(line, self.cursor, self.text if self.cursor.reverse else None))
+        # In reverse video, dim text would dim its part of the bar.
+        return list(Segment.apply_style(line, self.cursor, Style(dim=False) if self._no_color else None))
 
     def of_status(self, status: Status) -> Style:
         if status in FAILED:
             return self.failed
         return self.ok if status is Status.OK else self.active if status in ACTIVE else self.dim
 
-    def heat(self, goodness: float) -> Style:
-        """From 0, the worst, to 1."""
+    def heat(self, goodness: float) -> tuple[Style, str]:
+        """The style of a cell from 0, the worst, to 1, and the character to fill it with."""
+        if self._no_color:
+            return self.bold if goodness == 1 else self.text, _SHADES[int(goodness**2 * (len(_SHADES) - 1))]
         paper = self.colors["surface"].blend(self.colors["ok"], 0.85 * goodness**2)
-        return Style(color=paper.get_contrast_text(1).rich_color, bgcolor=paper.rich_color)
+        return Style(color=paper.get_contrast_text(1).rich_color, bgcolor=paper.rich_color), " "
 
 
 def load_themes(user_folder: Path) -> tuple[dict[str, ThemeFile], list[str]]:

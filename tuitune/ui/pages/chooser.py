@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from types import MappingProxyType
 
+from rich.cells import cell_len
+
 from tuitune.ui.config.keys import Action, Handlers
 from tuitune.ui.config.settings import Settings
 from tuitune.ui.pages.page import ListPage
@@ -37,7 +39,7 @@ class ChooserPage(ListPage):
 
     def draw(self, width: int, height: int) -> list[Line]:
         palette, lines = self.palette, [self.divider(self._title, width)]
-        name_width = max((len(choice.name) for choice in self._choices), default=0) + 2
+        name_width = max((cell_len(choice.name) for choice in self._choices), default=0) + 2
         for index in self.window(len(self._choices), height - 1, 1):
             choice = self._choices[index]
             switch = "" if self._is_on is None else "● " if self._is_on(choice.name) else "○ "

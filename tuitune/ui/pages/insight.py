@@ -93,8 +93,9 @@ class InsightPage(Page):
 
     def draw(self, width: int, height: int) -> list[Line]:
         palette, table = self.palette, self.selection.table
+        current = palette.heading + palette.cursor
         tabs = [
-            piece(f" {name} ", clickable(palette.heading if index == self._current else palette.dim, ShowChart(index)))
+            piece(f" {name} ", clickable(current if index == self._current else palette.dim, ShowChart(index)))
             for index, name in enumerate(CHARTS)
         ]
         is_implied = len(table.workloads) > 1 and self.selection.workload is None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from rich.cells import cell_len
 from rich.segment import Segment
 
 from tuitune.analysis.progress import is_racing
@@ -68,10 +69,11 @@ class VerdictPage(PacedPage):
         plot_width = min(max(width // 4, 12), 50)
         scale = left_aligned(" " * (plot_width // 6) + "0", plot_width - 4) + f"+{SCALE_END:.0%}"
         names = list(table.params_of(race.standings[0].id))
+        points = [names, *(table.params_of(standing.id).values() for standing in race.standings)]
+        widths = [max(4, *(cell_len(format_value(value)) for value in column)) for column in zip(*points, strict=False)]
 
         def point(values: Iterable[object]) -> str:
-            cells = zip(names, map(format_value, values), strict=False)
-            return " ".join(cell.rjust(max(len(name), 4)) for name, cell in cells)
+            return " ".join(map(right_aligned, map(format_value, values), widths))
 
         lines = [
             self.divider(f"finals{where} · round {race.round} on {race.device}", width, state),

@@ -1,5 +1,6 @@
 """The big table. Only the rows in view are ever formatted, straight from the columns."""
 
+import bisect
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,18 +17,22 @@ from tuitune.model.verdict import Verdict
 from tuitune.query.fields import Field, fields_of, objective_name
 from tuitune.query.paced import Paced
 from tuitune.query.selection import Selection
+from tuitune.report.shortening import shortened
 from tuitune.report.wording import SYMBOLS, gist
 from tuitune.ui.config.keys import Action
 from tuitune.ui.config.themes import Palette
 from tuitune.ui.widgets.clicks import SortBy, clickable
 from tuitune.ui.widgets.lines import Line, bar, fitted, left_aligned, piece, right_aligned, scroll_marks
 
+# Unless there is room to spare.
 MAX_COLUMN_WIDTH = 24
 STATUS_WIDTH = 15
 # The widest that a workload's value may be when not all the columns fit.
 CROWDED_WIDTH = 12
 # The width reserved for a failure's summary, however many parameters there are.
 MIN_RESULTS_WIDTH = 24
+# The width that it keeps before a long name gets more than the usual.
+CAUSE_WIDTH = 48
 MIN_HEIGHT_TO_STACK = 8
 MIN_BAR_WIDTH = 4
 MAX_BAR_WIDTH = 30
@@ -52,15 +57,26 @@ def _is_result(field: Field) -> bool:
 def _cell_width(field: Field) -> int:
     if field.coded is None:
         return _WIDTHS[field.kind]
-    count = len(field.coded.values)
-    codes = [*range(min(count, 24)), *range(max(count - 8, 24), count)]
-    return max((cell_len(field.format(code)) for code in codes), default=0)
+    return max(map(cell_len, _sample(field)), default=0)
+
+
+def _sample(field: Field) -> list[str]:
+    """The first and the last of a parameter's values."""
+    count = 0 if field.coded is None else len(field.coded.values)
+    return [field.format(code) for code in (*range(min(count, 24)), *range(max(count - 8, 24), count))]
+
+
+def _cells(column: _Column) -> list[str]:
+    texts, width = [column.field.format(value) for value in column.values.tolist()], column.width - 1
+    if column.field.coded is not None and any(cell_len(text) > width for text in texts):
+        texts = list(map(shortened([*texts, *_sample(column.field)], width).__getitem__, texts))
+    return [right_aligned(text, width) for text in texts]
 
 
 def _stacked(label: str) -> tuple[str, str]:
     """Broken between the words nearest to its middle."""
     halves = [(label[:place], label[place + 1 :]) for place, letter in enumerate(label[:-1]) if letter in "_ .-"]
-    return min((each for each in halves if each[0]), key=lambda each: max(map(len, each)), default=("", label))
+    return min((each for each in halves if each[0]), key=lambda each: max(map(cell_len, each)), default=("", label))
 
 
 class Grid:
@@ -79,6 +95,7 @@ class Grid:
         id_width = max(len(str(selection.table.size - 1)), 2)
         room = width - id_width - STATUS_WIDTH - 5
         headings, widths = self._sizes(room, may_stack=height >= MIN_HEIGHT_TO_STACK)
+        headings = self._shortened(headings, widths)
         self._heading_height = 2 if any(upper for upper, _ in headings.values()) else 1
         rows = self._rows_in_view(max(height - self._heading_height, 1))
         errors = selection.table.errors.codes[rows] >= 0
@@ -90,10 +107,7 @@ class Grid:
             for name in names
         ]
         lines = self._heading(columns, id_width, bool(len(rows) and errors.all()), palette, width)
-        cells = [
-            [right_aligned(each.field.format(value), each.width - 1) for value in each.values.tolist()]
-            for each in columns
-        ]
+        cells = [_cells(column) for column in columns]
         bars = self._bars(rows, min(spare - 3, MAX_BAR_WIDTH))
         cursor, verdicts, marks = (
             selection.cursor,
@@ -133,13 +147,35 @@ class Grid:
 
         roomy = widths(MAX_COLUMN_WIDTH)
         if sum(roomy[name] for name in names if name == objective or not _is_result(fields[name])) <= room:
-            return headings, roomy
+            least = CAUSE_WIDTH if self.selection.table.errors.values else 0
+
+            def overflows(most: int) -> bool:
+                sizes = widths(most)
+                results = sum(sizes[name] for name in names if _is_result(fields[name]))
+                return sum(sizes.values()) + max(least - results, 0) > room
+
+            wider = range(MAX_COLUMN_WIDTH + 1, max(widths(room).values(), default=0))
+            extra = bisect.bisect_left(wider, True, key=overflows)
+            return headings, widths(MAX_COLUMN_WIDTH + extra)
         for name in names:
             if may_stack and roomy[name] > cells[name] + 3:
                 upper, lower = _stacked(one_line(fields[name].label))
                 headings[name] = (upper, lower + self._arrow(fields[name])) if upper else headings[name]
         cells |= {name: min(cells[name], CROWDED_WIDTH) for name in names if fields[name].kind == "workload"}
         return headings, widths(MAX_COLUMN_WIDTH)
+
+    def _shortened(self, headings: dict[str, tuple[str, str]], widths: dict[str, int]) -> dict[str, tuple[str, str]]:
+        """The arrow of the column that is sorted by stays."""
+        fields, found = fields_of(self.selection.table), {}
+        arrows = {name: self._arrow(fields[name]) for name in headings}
+        uppers = {name: upper for name, (upper, _) in headings.items()}
+        lowers = {name: lower.removesuffix(arrows[name]) for name, (_, lower) in headings.items()}
+        for name, (upper, lower) in headings.items():
+            if max(cell_len(upper), cell_len(lower)) > (width := widths[name] - 1):
+                upper = shortened(uppers.values(), width)[upper]
+                lower = shortened(lowers.values(), width - len(arrows[name]))[lowers[name]] + arrows[name]
+            found[name] = upper, lower
+        return found
 
     def _fitting(self, widths: dict[str, int], room: int, has_errors: bool) -> tuple[list[str], int]:
         """The objective always shows. Of the others, as many as fit from `first_column` on; and the room left."""

@@ -1,10 +1,10 @@
 """Lines of styled text. All that the dashboard draws is made of these, so nothing is ever read as markup."""
 
-import textwrap
+import re
 from collections.abc import Sequence
 
 import numpy as np
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 
@@ -37,6 +37,11 @@ def right_aligned(text: str, width: int) -> str:
     return " " * (width - cell_len(text)) + text
 
 
+def centred(text: str, width: int, fill: str = " ") -> str:
+    text = clipped(text, width)
+    return text.center(width - cell_len(text) + len(text), fill)
+
+
 def fitted(line: Line, width: int) -> Line:
     """Exactly so wide, with an ellipsis if it had to be cut."""
     if (spare := width - width_of(line)) >= 0:
@@ -56,7 +61,15 @@ def apart(left: Line, right: Line, width: int, filler: Segment | None = None) ->
 
 def wrapped(text: str, width: int, style: Style | None = None, indent: int = 1) -> list[Line]:
     """Prose, broken between words."""
-    rows = textwrap.wrap(one_line(text), max(width - indent - 1, 10), break_on_hyphens=False) or [""]
+    room, rows = max(width - indent - 1, 10), [""]
+    # Not textwrap, which counts characters and not cells.
+    for word in re.findall(" *[^ ]+", one_line(text)):
+        if cell_len(rows[-1] + word) <= room:
+            rows[-1] += word
+        elif cell_len(word.lstrip()) <= room:
+            rows.append(word.lstrip())
+        else:
+            rows[-1:] = chop_cells(rows[-1] + word, room)
     return [[Segment(" " * indent + row, style)] for row in rows]
 
 
