@@ -176,12 +176,12 @@ class Run:
         launch.stop(RunDirectory.open(self.path))
         return self.refresh()
 
-    def rerun(self, filter: str = "failed", timeout_s: float | None = None) -> "Run":
-        """Returns at once. `wait` waits for the new attempts."""
+    def rerun(self, filter: str = "failed", timeout_s: float | None = None, only: bool = False) -> "Run":
+        """Returns at once. `wait` waits for the new attempts. With `only`, other rows stay stale after an edit."""
         if timeout_s is not None and not 0 < timeout_s < math.inf:
             raise InputError(f"timeout_s must be a number of seconds above 0, not {timeout_s!r}")
         rows = filters.select(self.refresh()._source.table, filter).tolist()
-        launch.steer(RunDirectory.open(self.path), commands.Rerun(rows, timeout_s))
+        launch.steer(RunDirectory.open(self.path), commands.Rerun(rows, timeout_s, bool(only)))
         return self.refresh()
 
     def resume(self, budget: int | None = None, study: str | Path | None = None, cluster: str | None = None) -> "Run":

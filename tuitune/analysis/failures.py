@@ -18,9 +18,11 @@ class FailureGroup:
     # None for failures that another tool gave no reason for.
     cause: str | None
     rows: Rows
-    # The row with the group's commonest summary.
+    # The row with the group's commonest summary, and not a stale one if there is another.
     example: int
     summary: str
+    # How many of the rows are stale.
+    stale: int = 0
     rule: Rule | None = None
 
     @property
@@ -45,12 +47,13 @@ def failure_groups(table: Table, rows: Rows | None = None, with_rules: int = 0) 
     distinct, starts = np.unique(keys[order], return_index=True)
     names, groups = list(causes), []
     for key, members in zip(distinct.tolist(), np.split(rows[order], starts[1:]), strict=False):
-        _, firsts, counts = np.unique(table.errors.codes[members], return_index=True, return_counts=True)
-        example = int(members[firsts[np.argmax(counts)]])
+        current = members[~table.stale[members]]
+        typical = current if len(current) else members
+        _, firsts, counts = np.unique(table.errors.codes[typical], return_index=True, return_counts=True)
+        example = int(typical[firsts[np.argmax(counts)]])
         summary = error.summary if (error := table.errors[example]) else "no reason was recorded"
-        groups.append(
-            FailureGroup(STATUSES[key % len(STATUSES)], names[key // len(STATUSES)], members, example, summary)
-        )
+        status, cause = STATUSES[key % len(STATUSES)], names[key // len(STATUSES)]
+        groups.append(FailureGroup(status, cause, members, example, summary, len(members) - len(current)))
     groups.sort(key=lambda group: (-len(group.rows), group.example))
     for group in groups[:with_rules]:
         group.rule = find_rule(table, group.rows)

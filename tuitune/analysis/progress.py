@@ -38,6 +38,20 @@ def why_unfinished(table: Table) -> str:
     return f"has {count_of(under_way, 'row')} with no result yet" if under_way else ""
 
 
+def has_swept(table: Table) -> bool:
+    """Whether every candidate that there will be has a result from today's inputs."""
+    facts = table.facts
+    if (table.having(UNDER_WAY) | table.column("stale")).any():
+        return False
+    ended, total = progress_of(table)
+    # A file that grows has no plan, and a search can end before its budget does.
+    return (
+        facts.state == "finished"
+        or (bool(facts.about.planned) and ended == total)
+        or bool(facts.rounds and not facts.reopened)
+    )
+
+
 def time_left_s(table: Table, now: float) -> float | None:
     """For the sweep, at the pace of its latest jobs."""
     facts = table.facts

@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tuitune.cli.exits import Exit
 from tuitune.cli.options import Mode, is_screen
@@ -22,24 +22,41 @@ LOG_LINE_EVERY_S = 5.0
 SCREEN_LINE_EVERY_S = 0.5
 ERASE_LINE = "\r\x1b[K"
 
+# Says the last words for a run that has ended, and gives the exit status.
+Judge = Callable[[RunDirectory, Table], Exit]
 
-def attend(run: RunDirectory, mode: Mode, plan: Plan | None = None, greeting: str = "") -> Exit:
-    """Starts the run's runner. `plan` saves loading the study again."""
+
+def judge_run(run: RunDirectory, table: Table) -> Exit:
+    from tuitune.cli.conclusion import conclude
+
+    return conclude(run, table)
+
+
+def attend(
+    run: RunDirectory,
+    mode: Mode,
+    plan: Plan | None = None,
+    greeting: str = "",
+    only: bool = False,
+    judge: Judge = judge_run,
+) -> Exit:
+    """Starts the run's runner. `plan` and `only` are as for `launch.run_here`."""
     if mode != "headless":
-        launch.start_detached(run)
-        return watch(run, mode, greeting)
+        launch.start_detached(run, only)
+        return watch(run, mode, greeting, judge)
     try:
         with _progress() as progress:
-            table = launch.run_here(run, progress, plan)
+            table = launch.run_here(run, progress, plan, only)
     except RunError as error:
         raise RunError(f"{error}\nNothing is lost. Once that is mended: {command_for(run.path, 'resume')}") from error
-    return _conclude(run, table, progress)
+    progress.tell_notices(table)
+    return judge(run, table)
 
 
-def watch(run: RunDirectory, mode: Mode, greeting: str = "") -> Exit:
+def watch(run: RunDirectory, mode: Mode, greeting: str = "", judge: Judge = judge_run) -> Exit:
     """For a run whose runner is another process."""
     if mode == "headless":
-        return _follow(run)
+        return judge(run, _follow(run))
     if mode == "detach":
         say(str(run.path))
         remark(f"Running in the background. Watch it with: {command_for(run.path)}")
@@ -47,7 +64,7 @@ def watch(run: RunDirectory, mode: Mode, greeting: str = "") -> Exit:
     from tuitune.cli.dashboard import open_dashboard
     from tuitune.formats.reader import ReadOptions
 
-    return open_dashboard([run.path], ReadOptions(), greeting, judge=True)
+    return open_dashboard([run.path], ReadOptions(), greeting, judge=judge)
 
 
 class _Progress:
@@ -93,7 +110,7 @@ def _progress() -> Iterator[_Progress]:
         progress.erase()
 
 
-def _follow(run: RunDirectory) -> Exit:
+def _follow(run: RunDirectory) -> Table:
     from tuitune.sources.journal_source import JournalSource
 
     source = JournalSource(run.path)
@@ -105,11 +122,5 @@ def _follow(run: RunDirectory) -> Exit:
     source.refresh()
     if error := source.table.facts.error:
         raise RunError(error)
-    return _conclude(run, source.table, progress)
-
-
-def _conclude(run: RunDirectory, table: Table, progress: _Progress) -> Exit:
-    from tuitune.cli.conclusion import conclude
-
-    progress.tell_notices(table)
-    return conclude(run, table)
+    progress.tell_notices(source.table)
+    return source.table

@@ -169,12 +169,13 @@ def resume(
 @click.option(
     "--timeout", "timeout_s", type=number(float, 0.001, 10**9), metavar="SECONDS", help="For these, in both lanes."
 )
+@click.option("--only", is_flag=True, help="Just those: after an edit, the others stay stale.")
 @options.mode
-def rerun(path: Path, filter_text: str, timeout_s: float | None, headless: bool, detach: bool) -> Exit:
+def rerun(path: Path, filter_text: str, timeout_s: float | None, only: bool, headless: bool, detach: bool) -> Exit:
     """Give candidates a new attempt, with any edits to the study."""
     from tuitune.cli.steering import rerun_rows
 
-    return rerun_rows(path, options.mode_of(headless, detach), filter_text, timeout_s)
+    return rerun_rows(path, options.mode_of(headless, detach), filter_text, timeout_s, only)
 
 
 @cli.command(epilog=example("tuitune repro RUN 7"))

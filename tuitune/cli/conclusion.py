@@ -1,27 +1,69 @@
 """The last words and the exit status of a run that has ended."""
 
+import numpy as np
+
+from tuitune.analysis.mending import rest_of
 from tuitune.cli.exits import Exit
 from tuitune.cli.output import command_for, say
-from tuitune.model.candidate import Status
+from tuitune.model import tally
+from tuitune.model.candidate import FAILED, UNDER_WAY, Status
+from tuitune.model.columns import Rows
 from tuitune.model.conclusions import rows_by_workload, verdicts
 from tuitune.model.notices import NoticeKind
 from tuitune.model.table import Table
+from tuitune.model.text import count_of, one_line
 from tuitune.model.verdict import IN_DOUBT
-from tuitune.report.summary import summary_lines
+from tuitune.report.summary import failure_lines, summary_lines
+from tuitune.report.wording import ids_in_words, tally_in_words
 from tuitune.store.run_directory import RunDirectory
 
 
 def conclude(run: RunDirectory, table: Table) -> Exit:
     status = _exit_status(table)
-    say(*summary_lines(table), "")
+    say(*summary_lines(table), "", *_tally_lines(table))
     if table.facts.state != "finished":
         what = "Interrupted. Go on" if status == Exit.INTERRUPTED else "Measure them" if status == Exit.OK else "Go on"
         say(f"{what} with: {command_for(run.path, 'resume')}")
         return status
+    if table.column("stale").any():
+        say(_how_to_measure_the_rest(run, table))
     if status == Exit.OK:
         say(f"Its parameters, for a build: {command_for(run.path, 'best')}")
     say(f"Look closer with: {command_for(run.path)}")
     return status
+
+
+def conclude_rerun(rows: Rows, offsets_before: Rows, run: RunDirectory, table: Table) -> Exit:
+    """For `rerun --only`, which answers for its own rows and not for the run."""
+    is_new = (table.offset[rows] != offsets_before) & ~table.stale[rows]
+    has_failed = is_new & table.having(FAILED)[rows]
+    has_passed = is_new & (table.having([Status.OK, Status.SKIPPED]) & ~tally.uncompared(table))[rows]
+    unknown = rows[~has_failed & ~has_passed]
+    has_rest = rest_of(table).any()
+    say(*(failure_lines(table, rows[has_failed])[1:] if has_rest else summary_lines(table)))
+    say(*[""] * bool(has_failed.any() or not has_rest))
+    if table.facts.error and has_rest:
+        say(f"The run failed: {one_line(table.facts.error)}")
+    said = (
+        f"Of {count_of(len(rows), 'candidate')} asked for, {has_passed.sum():,} passed and {has_failed.sum():,} failed."
+    )
+    say(said + (f" Nothing is known yet of {ids_in_words(unknown)}." if len(unknown) else ""), *_tally_lines(table))
+    say(_how_to_measure_the_rest(run, table) if has_rest else f"Look closer with: {command_for(run.path)}")
+    if table.facts.error or has_failed.any():
+        return Exit.FAILED
+    if table.having(UNDER_WAY)[rows].any():
+        return Exit.INTERRUPTED
+    return Exit.INCOMPLETE if len(unknown) else Exit.OK
+
+
+def _tally_lines(table: Table) -> list[str]:
+    counts = tally.tally_of(table)
+    return [f"Tally: {', '.join(tally_in_words(counts).values())}."] if counts else []
+
+
+def _how_to_measure_the_rest(run: RunDirectory, table: Table) -> str:
+    rest = count_of(int(np.count_nonzero(rest_of(table))), "candidate")
+    return f"There is no verdict with {rest} left to measure. Go on with: {command_for(run.path, 'resume')}"
 
 
 def _exit_status(table: Table) -> Exit:

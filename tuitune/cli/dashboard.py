@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tuitune.cli.exits import Exit
@@ -10,6 +10,7 @@ from tuitune.cli.hangup import end_with_terminal
 from tuitune.cli.output import command_for, say
 from tuitune.formats.reader import ReadOptions
 from tuitune.model.commands import Command
+from tuitune.model.table import Table
 from tuitune.sources.journal_source import JournalSource
 from tuitune.sources.watched_runs import WatchedRuns
 from tuitune.store.run_directory import DEFAULT_RUNS_FOLDER, RunDirectory, RunSettings
@@ -19,7 +20,7 @@ SWITCH_INTERVAL_S = 0.001
 
 
 class EngineController:
-    """It imports the engine at the first command, so that only steering pays for that."""
+    """It imports the engine when it is first needed, so that the first rows do not wait for that."""
 
     def send(self, run: Path, command: Command) -> None:
         from tuitune.engine import launch
@@ -47,9 +48,19 @@ class EngineController:
 
         return location.editable_files(RunDirectory.open(run))
 
+    def edited_files(self, run: Path, recorded: dict[str, str]) -> dict[str, str]:
+        from tuitune.engine.inputs import location
 
-def open_dashboard(paths: Sequence[Path], reading: ReadOptions, greeting: str = "", judge: bool = False) -> Exit:
-    """With `judge`, the exit status is that of the run, if it has ended."""
+        return location.edited_files(RunDirectory(run), recorded)
+
+
+def open_dashboard(
+    paths: Sequence[Path],
+    reading: ReadOptions,
+    greeting: str = "",
+    judge: Callable[[RunDirectory, Table], Exit] | None = None,
+) -> Exit:
+    """`judge` gives the last words and the exit status, if the run has ended."""
     end_with_terminal()
     # Before Textual is imported, so that the first rows are read meanwhile.
     runs = WatchedRuns(paths or [DEFAULT_RUNS_FOLDER], reading)
@@ -66,10 +77,9 @@ def open_dashboard(paths: Sequence[Path], reading: ReadOptions, greeting: str = 
     for source in ours:
         if source.run.lock.is_held():
             say(f"The run goes on. Come back with: {command_for(source.path)}")
-            judge = False
+            judge = None
     if judge and ours:
-        from tuitune.cli.conclusion import conclude
         from tuitune.sources.opening import read_table
 
-        return conclude(ours[0].run, read_table(ours[0].path))
+        return judge(ours[0].run, read_table(ours[0].path))
     return Exit.OK

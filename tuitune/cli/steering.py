@@ -1,9 +1,10 @@
 """`resume`, `rerun` and `stop`."""
 
 import contextlib
+import functools
 from pathlib import Path
 
-from tuitune.cli.attending import attend, watch
+from tuitune.cli.attending import attend, judge_run, watch
 from tuitune.cli.exits import Exit
 from tuitune.cli.options import Mode
 from tuitune.cli.output import command_for, remark, say
@@ -36,25 +37,31 @@ def resume_run(path: Path, mode: Mode, budget: int | None, study: Path | None, c
     return attend(run, mode, launch.prepare_to_resume(run, budget=budget, study=study, cluster=cluster))
 
 
-def rerun_rows(path: Path, mode: Mode, filter_text: str, timeout_s: float | None) -> Exit:
+def rerun_rows(path: Path, mode: Mode, filter_text: str, timeout_s: float | None, only: bool) -> Exit:
+    from tuitune.cli.conclusion import conclude_rerun
     from tuitune.query import filters
     from tuitune.sources.opening import read_table
 
     run = open_run(path)
     table = read_table(run.path)
     matches = filters.select(table, filter_text)
-    rows = matches[~retired_rows(table)[matches]].tolist()
+    rows = matches[~retired_rows(table)[matches]]
+    if only and not len(rows):
+        say(f"No candidate matches '{filter_text}', so nothing was run.")
+        return Exit.OK
+    command = commands.Rerun(rows.tolist(), timeout_s, only)
+    judge = functools.partial(conclude_rerun, rows, table.offset[rows]) if only else judge_run
     if mode == "headless":
         launch.prepare_to_measure(run)
-        run.send(commands.Rerun(rows, timeout_s))
+        run.send(command)
     else:
-        launch.steer(run, commands.Rerun(rows, timeout_s))
-    remark(f"Re-running {count_of(len(rows), 'candidate')}." if rows else f"No candidate matches '{filter_text}'.")
+        launch.steer(run, command)
+    remark(f"Re-running {count_of(len(rows), 'candidate')}." if len(rows) else f"No candidate matches '{filter_text}'.")
     if mode == "headless":
         # A runner that is already there takes the command from the inbox.
         with contextlib.suppress(AlreadyRunningError):
-            return attend(run, mode)
-    return watch(run, mode)
+            return attend(run, mode, only=only, judge=judge)
+    return watch(run, mode, judge=judge)
 
 
 def stop_run(path: Path) -> Exit:

@@ -1,4 +1,4 @@
-"""A runner in the background: `python -m tuitune.engine.detached RUN`."""
+"""A runner in the background: `python -m tuitune.engine.detached RUN [--only]`."""
 
 import os
 import sys
@@ -13,7 +13,7 @@ if __name__ == "__main__":
     if os.fork():
         os._exit(0)
     try:
-        run_here(RunDirectory(Path(sys.argv[1])))
+        run_here(RunDirectory(Path(sys.argv[1])), only="--only" in sys.argv[2:])
     except AlreadyRunningError:
         pass  # That runner looks at the inbox before it goes.
     except (TuituneError, OSError) as error:

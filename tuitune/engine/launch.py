@@ -62,24 +62,26 @@ def pool_for(run: RunDirectory, plan: Plan, settings: RunSettings) -> Pool:
     return ClusterPool(run, plan, settings)
 
 
-def run_here(run: RunDirectory, progress: Progress | None = None, plan: Plan | None = None) -> Table:
-    """Is the run's runner, in this process, until the run ends. `plan` saves loading the study again."""
+def run_here(
+    run: RunDirectory, progress: Progress | None = None, plan: Plan | None = None, only: bool = False
+) -> Table:
+    """Is the run's runner, in this process, until the run ends. `plan` and `only` are as for `serve`."""
 
     async def until_a_signal() -> Table:
         signalled = asyncio.Event()
         on_ending_signal(signalled.set)
-        return await serve(run, pool_for, steady_clock(), signalled, plan, progress)
+        return await serve(run, pool_for, steady_clock(), signalled, plan, progress, only)
 
     return asyncio.run(until_a_signal())
 
 
-def start_detached(run: RunDirectory) -> None:
+def start_detached(run: RunDirectory, only: bool = False) -> None:
     """Returns once a runner has begun, in a session of its own, so that it outlives the terminal."""
     size_bytes = run.journal.stat().st_size
     with run.writing(), run.runner_log.open("wb") as log:
         # The first process only forks, so that the runner is no one's zombie when it ends.
         starter = subprocess.Popen(
-            [sys.executable, "-P", "-m", "tuitune.engine.detached", str(run.path.resolve())],
+            [sys.executable, "-P", "-m", "tuitune.engine.detached", str(run.path.resolve()), *["--only"] * only],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=log,
@@ -104,7 +106,7 @@ def steer(run: RunDirectory, command: commands.Command) -> None:
         prepare_to_measure(run)
     run.send(command)
     if isinstance(command, commands.Rerun | commands.Try) and not run.lock.is_surely_held():
-        start_detached(run)
+        start_detached(run, only=isinstance(command, commands.Try) or command.only)
 
 
 def prepare_to_measure(run: RunDirectory) -> None:

@@ -12,10 +12,11 @@ from tuitune.engine.slots.registry import SlotRegistry
 from tuitune.engine.slots.slot import Pool
 from tuitune.engine.stages import Stages
 from tuitune.engine.stopwatch import Stopwatch
+from tuitune.engine.sweep.scope import Scope
 from tuitune.engine.tasks import Tasks, cancel_all
 from tuitune.model import commands, events, notices
 from tuitune.model.candidate import UNDER_WAY, RunState
-from tuitune.model.conclusions import retired_rows
+from tuitune.model.conclusions import retired_rows, stale_left
 from tuitune.model.errors import InputError, RunError, TuituneError
 from tuitune.store.room import Place
 from tuitune.store.run_directory import RunSettings
@@ -30,12 +31,13 @@ _MOVED = "The study is not where it was, so the run uses its own copy. `resume -
 
 
 class Runner:
-    def __init__(self, recorder: Recorder, settings: RunSettings, plan: Plan, pool: Pool) -> None:
+    def __init__(self, recorder: Recorder, settings: RunSettings, plan: Plan, pool: Pool, scope: Scope) -> None:
         self._recorder = recorder
         self._table = recorder.table
         self._settings = settings
         self._first_plan = plan
         self._pool = pool
+        self._scope = scope
         self._place = Place(recorder.run.path)
         self._tasks = Tasks(self._fail)
         self._stopwatch = Stopwatch(recorder)
@@ -133,7 +135,8 @@ class Runner:
             if self._work in ended:
                 self._work.result()
                 self._has_compiled = self._settings.compile_only
-                return self._end("interrupted" if self._settings.compile_only else "finished")
+                is_unfinished = self._settings.compile_only or self._table.having(UNDER_WAY).any()
+                return self._end("interrupted" if is_unfinished else "finished")
 
     # The stages
 
@@ -144,15 +147,23 @@ class Runner:
     async def _go_through_stages(self) -> None:
         for _ in range(MAX_PASSES):
             await self._present.sweep(self._reloading)
+            is_search_over = self._present.dispatcher.is_search_over
             await self._slots.wait_for_toolchains()
             if await self._take_edits():
                 continue
-            if self._settings.compile_only:
+            if self._settings.compile_only or self._leaves_rows():
                 return
+            if not is_search_over:
+                continue
             are_decided = await self._present.hold_finals()
             if not await self._take_edits() and are_decided and await self._conclude():
                 return
         raise RunError(f"the study's inputs changed during the sweep {MAX_PASSES} times in a row.")
+
+    def _leaves_rows(self) -> bool:
+        """The finals would then be among the few that were asked for."""
+        unmeasured = self._table.column("stale") | self._table.having(UNDER_WAY)
+        return self._scope is not Scope.EVERYTHING and bool(unmeasured.any())
 
     async def _conclude(self) -> bool:
         is_done, revision = await self._present.conclude(), self._present.revision
@@ -165,27 +176,28 @@ class Runner:
         async with self._reloading:
             present, table = self._present.revision, self._table
             self._inputs.outputs.note_appeared(await self._reloader.newly_matched(present))
+            is_outdated = self._present.is_outdated(self._scope)
             try:
-                reload = await self._reloader.if_changed(present)
+                reload = await self._reloader.if_changed(present, is_outdated)
                 self._recorder.notice(notices.STUDY)
             except InputError as error:
                 self._recorder.notice(notices.STUDY, f"The run goes on with the study as it last was: {error}")
-                reload = await self._reloader.if_files_changed(present)
+                reload = await self._reloader.if_files_changed(present, is_outdated)
             if reload is not None:
                 results_before = table.facts.result_count
                 self._commit(reload)
-                has_work = table.facts.result_count != results_before or table.having(UNDER_WAY).any()
-                return bool(has_work) or reload.revision.plan is not present.plan
+                has_work = table.facts.result_count != results_before or not self._present.dispatcher.is_idle
+                return has_work or reload.revision.plan is not present.plan or self._scope is not Scope.EVERYTHING
             self._inputs.say_what_is_stale()
             # A host that has just joined may have another toolchain.
-            return bool(table.column("stale").any())
+            return self._present.is_outdated(self._scope)
 
     def _commit(self, reload: Reload) -> None:
-        settings = self._settings
+        settings, scope = self._settings, self._scope
         if self._stages:
             self._stages.dispatcher.close()
         self._stages = Stages(
-            reload, self._recorder, self._inputs, self._slots, self._pool, self._stopwatch, settings.compile_only
+            reload, self._recorder, self._inputs, self._slots, self._pool, self._stopwatch, settings.compile_only, scope
         )
         has_moved = self._copy.holds(reload.revision.plan) and settings.study_dir != settings.copy_dir
         self._recorder.notice(notices.MOVED, _MOVED if has_moved else "")
@@ -214,10 +226,12 @@ class Runner:
                 self._pool.resize(min(max(self._slots.compile_slots + by, 1), MAX_COMPILE_JOBS))
             case commands.Cancel(ids):
                 self._present.dispatcher.cancel(self._rows(ids))
-            case commands.Rerun(ids, timeout_s):
-                await self._add_work(lambda stages: stages.dispatcher.rerun(self._rows(ids, stages.mended), timeout_s))
+            case commands.Rerun(ids, timeout_s, only):
+                await self._add_work(
+                    lambda stages: stages.dispatcher.rerun(self._rows(ids, stages.mended), timeout_s), only
+                )
             case commands.Try(workload, params):
-                await self._add_work(lambda stages: stages.dispatcher.try_point(workload, params))
+                await self._add_work(lambda stages: stages.dispatcher.try_point(workload, params), only=True)
             case None:
                 self._recorder.notice(notices.INBOX, "A command in the inbox could not be read, and was dropped.")
 
@@ -227,10 +241,11 @@ class Runner:
         known = [row for row in dict.fromkeys(ids) if 0 <= row < self._table.size]
         return [row for row in known if not retired[row] and row not in mended]
 
-    async def _add_work(self, add: Callable[[Stages], None]) -> None:
+    async def _add_work(self, add: Callable[[Stages], None], only: bool) -> None:
         async with self._reloading:
+            scope = Scope.EVERYTHING if not only else Scope.ASKED if self._scope is Scope.ASKED else Scope.SWEEP
             try:
-                reload = await self._reloader.if_changed(self._present.revision)
+                reload = await self._reloader.if_changed(self._present.revision, self._present.is_outdated(scope))
             except InputError as error:
                 self._recorder.notice(notices.STUDY, f"Nothing was re-run: {error}")
                 return
@@ -239,8 +254,12 @@ class Runner:
             restarts = self._work is not None and (reload is not None or not self._present.is_sweeping)
             if restarts or reload:
                 await cancel_all([*filter(None, [self._work]), *(self._present.dispatcher.close() if reload else ())])
+            self._scope = scope
             if reload:
                 self._commit(reload)
             add(self._present)
+            if scope is Scope.SWEEP and not stale_left(self._table).any():
+                # It has left nothing, so the run goes on as it was started.
+                self._scope = Scope.EVERYTHING
             if restarts:
                 await self._start_work()

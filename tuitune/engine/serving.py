@@ -8,6 +8,7 @@ from tuitune.engine.inputs import location
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.runner import Runner
 from tuitune.engine.slots.slot import Pool
+from tuitune.engine.sweep.scope import Scope
 from tuitune.engine.tasks import cancel_all
 from tuitune.model.commands import FOR_A_LIVE_RUNNER
 from tuitune.model.errors import InputError
@@ -34,8 +35,12 @@ async def serve(
     stopping: asyncio.Event,
     plan: Plan | None = None,
     progress: Progress | None = None,
+    only: bool = False,
 ) -> Table:
-    """Until the run ends, or `stopping` is set. `plan` saves loading the study again."""
+    """Until the run ends, or `stopping` is set. `plan` saves loading the study again.
+
+    With `only`, it does no more than the commands in the inbox ask for.
+    """
     with run.writing():
         if not run.lock.acquire(clock()):
             raise AlreadyRunningError(run)
@@ -45,13 +50,14 @@ async def serve(
             settings = run.read_settings()
             plan = plan or location.load_plan(run, settings)
             pool, recorder = pool_for(run, plan, settings), Recorder(run, clock)
-            await _run(Runner(recorder, settings, plan, pool), recorder, stopping, progress)
+            runner = Runner(recorder, settings, plan, pool, Scope.ASKED if only else Scope.EVERYTHING)
+            await _run(runner, recorder, stopping, progress)
         finally:
             run.lock.release()
         # Whoever sent a command while the lock was held has started no runner for it, so look once more.
         if stopping.is_set() or not run.inbox.has_other_than(FOR_A_LIVE_RUNNER) or not run.lock.acquire(clock()):
             return recorder.table
-        plan = None
+        plan, only = None, True
 
 
 async def _run(runner: Runner, recorder: Recorder, stopping: asyncio.Event, progress: Progress | None) -> None:

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import numpy as np
+
 from tuitune.engine.finals.binaries import Binaries
 from tuitune.engine.finals.finalize import finalize
 from tuitune.engine.finals.rounds import Finals
@@ -19,6 +21,7 @@ from tuitune.engine.sweep.drift import DriftWatch
 from tuitune.engine.sweep.metrics import Metrics
 from tuitune.engine.sweep.referee import Referee
 from tuitune.engine.sweep.results import Results
+from tuitune.engine.sweep.scope import Scope
 from tuitune.engine.tasks import all_of
 
 
@@ -32,6 +35,7 @@ class Stages:
         pool: Pool,
         stopwatch: Stopwatch,
         compile_only: bool,
+        scope: Scope,
     ) -> None:
         """Commits the reload, and wires the parts together. Those of the last revision must have stopped."""
         # Whether the dispatcher will see to rows that are queued now.
@@ -41,13 +45,16 @@ class Stages:
         self._recorder, self._pool, self._elapsed_s = recorder, pool, stopwatch.elapsed_s
         metrics = Metrics(recorder.table, revision.plan.derived, recorder.result_of, recorder.notice_once)
         self._results = results = Results(recorder, metrics, proposer.ended, revision.plan.needs_time)
-        self.mended = set(commit(reload, recorder, inputs, results))
+        self.mended = set(commit(reload, recorder, inputs, results, scope))
+        self._scope = scope
+        # Where the journal holds the stale results that this revision knows of.
+        self._known_stale = recorder.table.column("offset")[recorder.table.column("stale")]
         proposer.begin()
         slots.recipe = revision.recipe
         self._jobs = jobs = Jobs(recorder, inputs, revision, slots.lanes)
         self._referee = referee = Referee(recorder, revision.recipe, results)
         self.dispatcher = Dispatcher(
-            recorder, revision, proposer, jobs, results, referee, slots.lanes, slots.fail, compile_only
+            recorder, revision, proposer, jobs, results, referee, slots.lanes, slots.fail, compile_only, scope
         )
         self._binaries = binaries = Binaries(jobs, pool, revision.recipe.builds)
         seed = proposer.choice.seed
@@ -55,6 +62,14 @@ class Stages:
             recorder, revision, jobs, results, referee, metrics, binaries, self._lane, self._elapsed_s, seed
         )
         self._drift = DriftWatch(recorder, jobs, results, metrics, self._lane, self.dispatcher.measured_workloads)
+
+    def is_outdated(self, scope: Scope) -> bool:
+        """Whether it takes another revision to go on in this scope, even if the study is as it was."""
+        table = self._recorder.table
+        stale = table.column("offset")[table.column("stale")]
+        if scope is Scope.EVERYTHING:
+            return self._scope is Scope.ASKED or bool(len(stale))
+        return not np.isin(stale, self._known_stale).all()
 
     async def sweep(self, reloading: asyncio.Lock) -> None:
         async def dispatch() -> None:

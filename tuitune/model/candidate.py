@@ -65,6 +65,8 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 RETIRED = Failure("study", "No longer in the study's space")
+# The stage of a row that fails because it reported no time, while others do.
+SILENT = "report"
 
 
 class Candidate(msgspec.Struct, kw_only=True):

@@ -14,6 +14,8 @@ class BaseCommand(msgspec.Struct, tag_field="command", tag=str.lower, omit_defau
 class Rerun(BaseCommand):
     ids: list[int]
     timeout_s: float | None = None
+    # Without it, all that is stale or unfinished is measured too.
+    only: bool = False
 
 
 class Cancel(BaseCommand):

@@ -19,6 +19,12 @@ def retired_rows(table: Table) -> Mask:
     return retired
 
 
+def stale_left(table: Table) -> Mask:
+    """The stale rows that are not on their way to a new result."""
+    stale: Mask = table.column("stale")
+    return stale & ~table.having(UNDER_WAY) if table.facts.is_live and stale.any() else stale
+
+
 def unresolved_mask(table: Table) -> Mask:
     """Candidates whose worth is unknown."""
     in_compile = np.array([error.stage == "compile" for error in table.errors.values] + [False])
@@ -71,8 +77,10 @@ def best_values(table: Table) -> dict[int, float]:
 def verdicts(table: Table, *, most_unresolved: int | None = None) -> list[Verdict]:
     """One for each workload. A display that only counts the unresolved can list fewer of them."""
     about, loss, unresolved = table.facts.about, levelled_loss(table), unresolved_mask(table)
-    found = []
+    found, left = [], stale_left(table)
+    has_left = bool(left.any())
     for index, rows in enumerate(rows_by_workload(table)):
+        is_decided = index in table.facts.outcomes and index not in table.facts.reopened
         vote = vote_of(table, rows)
         loss[vote.doubted] = np.nan
         unresolved[[] if vote.dispute else vote.uncompared] = True
@@ -87,12 +95,15 @@ def verdicts(table: Table, *, most_unresolved: int | None = None) -> list[Verdic
         )
         if about.unranked:
             verdict.kind, verdict.unresolved = "unranked", []
+        elif has_left and (not is_decided or left[rows].any()):
+            # No finals are held meanwhile, and the few fresh rows say nothing of the rest.
+            verdict.kind = "incomplete"
         elif vote.dispute:
             verdict.kind = "disputed"
         elif about.strict and verdict.unresolved:
             verdict.kind = "incomplete"
         elif len(ranked := rows[np.isfinite(loss[rows])]):
-            if index in table.facts.outcomes and index not in table.facts.reopened:
+            if is_decided:
                 _choose_by_finals(table, verdict, table.facts.outcomes[index], ranked)
             elif len(apart := uncompared(table, index, ranked)):
                 verdict.kind = "incomplete"

@@ -5,7 +5,7 @@ import msgspec
 from tuitune.model import events
 from tuitune.model.candidate import Lane, Purpose, RunState
 from tuitune.model.provenance import Provenance
-from tuitune.model.verdict import Outcome
+from tuitune.model.verdict import Outcome, Verdict
 
 # The lanes view draws recent work only, so older spans are let go.
 MAX_SPANS = 4000
@@ -56,6 +56,8 @@ class Facts(msgspec.Struct):
     outcomes: dict[int, Outcome] = {}
     # Those that later ones replaced, which may hold again when an edit is undone.
     earlier_outcomes: dict[int, list[Outcome]] = {}
+    # Those that named a best when rows last turned stale, by workload.
+    verdicts_before_edit: dict[int, Verdict] = {}
     # Workloads whose rows changed after their outcome.
     reopened: set[int] = set()
     # The latest for each workload.

@@ -8,7 +8,9 @@ import numpy as np
 from tuitune.model import events
 from tuitune.model.candidate import ACTIVE, FAILED, STATUS_CODE, UNDER_WAY, Purpose, Status
 from tuitune.model.columns import MISSING
+from tuitune.model.conclusions import verdicts
 from tuitune.model.table import Table
+from tuitune.model.tally import note_replaced
 
 
 def apply_event(table: Table, event: events.Event, offset: int = MISSING) -> None:
@@ -34,6 +36,9 @@ def _ended(table: Table, event: events.Ended, offset: int) -> None:
     _require((row, row if event.duplicate_of is None else event.duplicate_of), table.size)
     if table.offset[row] != MISSING:
         table.earlier_offsets.setdefault(row, []).append(int(table.offset[row]))
+        # With no job of its own: an undone edit brings a result back, and a duplicate follows its original.
+        if table.status_of(row) not in UNDER_WAY and (table.stale[row] or _follows_a_rerun(table, event)):
+            note_replaced(table, [row])
     table.offset[row], table.key[row] = offset, event.key
     table.measurement[row], table.made_from[row] = event.measurement or event.attempt, event.made_from
     table.set_result(event)
@@ -41,6 +46,11 @@ def _ended(table: Table, event: events.Ended, offset: int) -> None:
     table.facts.result_count += 1
     table.facts.end_job_of(row, event.at, failed=event.status in FAILED)
     _reopen(table, row)
+
+
+def _follows_a_rerun(table: Table, event: events.Ended) -> bool:
+    is_new = event.measurement != table.measurement[event.id]
+    return is_new and event.duplicate_of is not None and bool(table.before[event.duplicate_of])
 
 
 def _reopen(table: Table, row: int) -> None:
@@ -59,6 +69,7 @@ def _described(table: Table, event: events.Described) -> None:
     if ranking[0] != ranking[1] or before.derived != event.derived:
         table.facts.outcomes.clear()
         table.facts.earlier_outcomes.clear()
+        table.facts.verdicts_before_edit.clear()
         table.facts.rounds.clear()
         table.facts.probes.clear()
     if before.baseline != event.baseline:
@@ -86,6 +97,7 @@ def _proposed(table: Table, event: events.Proposed) -> None:
 
 def _queued(table: Table, event: events.Queued) -> None:
     _require(rows := event.ids, table.size)
+    note_replaced(table, rows)
     table.attempt[rows] += table.status[rows] >= STATUS_CODE[Status.OK]
     table.status[rows] = STATUS_CODE[Status.QUEUED]
     table.forced[rows] |= event.forced
@@ -105,6 +117,7 @@ def _queued(table: Table, event: events.Queued) -> None:
 
 def _outdated(table: Table, offset: int) -> None:
     table.facts.outdated_offset = offset
+    _keep_verdicts(table)
     table.stale[: table.size] |= ~table.having(UNDER_WAY) & (table.made_from.codes[: table.size] == MISSING)
     table.facts.reopened.update(table.facts.outcomes)
     table.facts.probes.clear()
@@ -124,11 +137,20 @@ def _judge_staleness(table: Table) -> None:
     codes, was_stale = table.made_from.codes[: table.size], table.column("stale")
     by_code = np.array([*map(table.facts.provenance.is_stale, table.made_from.values), False])
     changed = (codes != MISSING) & (by_code[codes] != was_stale)
+    if changed.any():
+        _keep_verdicts(table)
     was_stale ^= changed
     workloads = np.unique(table.column("workload")[changed]).tolist()
     table.facts.reopened.update(table.facts.outcomes.keys() & workloads)
     for workload in workloads:
         table.facts.probes.pop(workload, None)
+
+
+def _keep_verdicts(table: Table) -> None:
+    """Just before rows turn stale. A second edit leaves those from before the first."""
+    if not table.column("stale").any():
+        found = enumerate(verdicts(table, most_unresolved=0))
+        table.facts.verdicts_before_edit = {index: verdict for index, verdict in found if verdict.best is not None}
 
 
 def _started(table: Table, event: events.Started) -> None:
@@ -155,6 +177,8 @@ def _state_changed(table: Table, event: events.StateChanged) -> None:
         # What the last runner had in hand was interrupted, and has not failed.
         interrupted = ACTIVE if event.runner_pid else ACTIVE - {Status.COMPILED}
         table.status[: table.size][table.having(interrupted)] = STATUS_CODE[Status.QUEUED]
+        if event.runner_pid and not (table.column("stale") | table.column("forced")).any():
+            table.before[: table.size] = 0
     table.facts.change_state(event)
 
 

@@ -40,6 +40,8 @@ PLAIN_COLUMNS: dict[str, tuple[type, float]] = {
     "baseline": (np.bool_, False),
     "forced": (np.bool_, False),
     "manual": (np.bool_, False),
+    # What the tally keeps of the results that the latest has replaced.
+    "before": (np.int8, 0),
     "key": (np.uint64, 0),
     "measurement": (np.int32, 0),
     # Where the journal holds the row's latest result.
@@ -64,6 +66,7 @@ class Table:
     baseline: Mask
     forced: Mask
     manual: Mask
+    before: NDArray[np.int8]
     key: NDArray[np.uint64]
     measurement: NDArray[np.int32]
     offset: NDArray[np.int64]

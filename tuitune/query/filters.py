@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from tuitune.model import tally
 from tuitune.model.candidate import FAILED, Failure, Status
 from tuitune.model.columns import Coded, Mask, Rows
 from tuitune.model.conclusions import unresolved_mask
@@ -34,6 +35,10 @@ FLAGS: dict[str, Callable[[Table], Mask]] = {
     "baseline": lambda table: table.column("baseline"),
     "duplicate": lambda table: table.column("duplicate_of") >= 0,
     "unresolved": unresolved_mask,
+    "fixed": tally.fixed,
+    "still-failing": tally.still_failing,
+    "newly-failing": tally.newly_failing,
+    "uncompared": tally.uncompared,
 }
 _BARE_FLAGS = ("failed", "stale")
 _TRUTHS = {"true": 1.0, "false": 0.0}

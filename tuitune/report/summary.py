@@ -6,7 +6,7 @@ import numpy as np
 from rich.cells import cell_len
 
 from tuitune.analysis.failures import failure_groups
-from tuitune.analysis.progress import progress_of
+from tuitune.analysis.progress import has_swept, progress_of
 from tuitune.model.candidate import Status
 from tuitune.model.columns import Rows
 from tuitune.model.conclusions import compromise, current_verdicts
@@ -18,6 +18,7 @@ from tuitune.report.shortening import shortened
 from tuitune.report.wording import (
     compromise_in_words,
     counts_in_words,
+    stale_in_words,
     state_in_words,
     verdict_in_brief,
     verdict_in_full,
@@ -41,11 +42,17 @@ def summary_lines(table: Table, rows: Rows | None = None) -> list[str]:
     if shared := compromise(table):
         first, second = compromise_in_words(table, shared)
         lines += ["", first, f"  {second}"]
+    return lines + failure_lines(table, rows)
+
+
+def failure_lines(table: Table, rows: Rows | None) -> list[str]:
     groups = failure_groups(table, rows, with_rules=MAX_GROUPS)
-    lines += ["", "Failures"] if groups else []
+    lines = ["", "Failures"] if groups else []
+    provisional = "" if has_swept(table) else " (provisional)"
     for group in groups[:MAX_GROUPS]:
-        lines.append(f"  {len(group.rows):,} × {group.status}: {one_line(group.summary)}  (such as #{group.example})")
-        lines += [f"      {group.rule.in_words(len(group.rows))}"] if group.rule else []
+        notes = ", ".join(filter(None, [f"such as #{group.example}", stale_in_words(group)]))
+        lines.append(f"  {len(group.rows):,} × {group.status}: {one_line(group.summary)}  ({notes})")
+        lines += [f"      {group.rule.in_words(len(group.rows))}{provisional}"] if group.rule else []
     return lines + ([f"  and {len(groups) - MAX_GROUPS:,} more causes"] if len(groups) > MAX_GROUPS else [])
 
 

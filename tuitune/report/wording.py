@@ -5,11 +5,13 @@ import re
 
 import numpy as np
 
+from tuitune.analysis.failures import FailureGroup
 from tuitune.analysis.progress import is_racing, time_left_s
 from tuitune.model.candidate import ACTIVE, FAILED, Status
 from tuitune.model.columns import Rows
-from tuitune.model.conclusions import Compromise, why_unresolved
+from tuitune.model.conclusions import Compromise, stale_left, why_unresolved
 from tuitune.model.table import Table
+from tuitune.model.tally import Tally
 from tuitune.model.text import count_of, format_duration, format_objective, format_point, one_line
 from tuitune.model.verdict import Standard, Verdict
 from tuitune.model.vote import Vote, vote_of
@@ -23,6 +25,7 @@ SYMBOLS = {
     Status.SKIPPED: "–",
     Status.CANCELLED: "⊘",
 }
+_FATES_BEFORE_EDIT = {"winner": "won", "tie": "led a tie", "baseline": "was kept as the baseline"}
 MAX_NAMED = 8
 MAX_EXPLAINED = 20_000
 _LEAD_IN = re.compile(
@@ -43,6 +46,10 @@ def at_most(count: int, lines: list[str]) -> list[str]:
 def gist(summary: str) -> str:
     """A tool's message without what leads up to it, for a cell with room for a few words."""
     return _LEAD_IN.sub("", summary[:400])
+
+
+def stale_in_words(group: FailureGroup) -> str:
+    return "stale" if group.stale == len(group.rows) else f"{group.stale:,} stale" * bool(group.stale)
 
 
 def objective_in_words(table: Table, value: float) -> str:
@@ -101,7 +108,26 @@ def verdict_in_full(table: Table, verdict: Verdict) -> list[str]:
     for row in verdict.unresolved[:MAX_EXPLAINED]:
         reasons["outputs not yet compared" if row in uncompared else why_unresolved(table, row)].append(row)
     lines += [f"Unresolved, {one_line(reason)}: {ids_in_words(rows)}" for reason, rows in reasons.items()]
-    return lines
+    return lines + _verdict_before_edit(table, verdict)
+
+
+def _verdict_before_edit(table: Table, verdict: Verdict) -> list[str]:
+    if verdict.rounds or not table.facts.verdicts_before_edit or not table.column("stale").any():
+        return []
+    earlier = table.facts.verdicts_before_edit.get(table.workloads.index(verdict.workload))
+    if earlier is None or earlier.best is None or earlier.value is None:
+        return []
+    fate, value = _FATES_BEFORE_EDIT.get(earlier.kind, "led the sweep"), objective_in_words(table, earlier.value)
+    speedup = f", {earlier.speedup:.2f}× baseline" if earlier.speedup and earlier.kind != "baseline" else ""
+    point = format_point(table.params_of(earlier.best))
+    return [f"Before the edit, #{earlier.best} {fate}, at {value}{speedup}: {point}. That no longer counts."]
+
+
+def tally_in_words(tally: Tally) -> dict[str, str]:
+    """Each count, under the flag that filters its rows."""
+    counts = {"fixed": tally.fixed, "still-failing": tally.still_failing, "newly-failing": tally.newly_failing}
+    words = {flag: f"{count:,} {flag.replace('-', ' ')}" for flag, count in counts.items()}
+    return words | ({"uncompared": f"{tally.uncompared:,} not yet compared"} if tally.uncompared else {})
 
 
 def unchecked_in_words(held_against: Standard | None, source: str = "tuitune") -> str:
@@ -164,6 +190,9 @@ def _meaning(table: Table, verdict: Verdict) -> str:
             return one_line(about.unranked)
         case "unconfirmed":
             return "The best of one pass, with no finals."
+        case "incomplete" if left := int(np.count_nonzero(stale_left(table))):
+            how = "" if table.facts.is_live or about.source != "tuitune" else " `tuitune resume` measures them."
+            return f"An edit has left {count_of(left, 'stale candidate')}, so nothing is chosen.{how}"
         case "incomplete" if not about.strict:
             return "The rows come from devices that have not been compared, so nothing is chosen without finals."
         case "incomplete":

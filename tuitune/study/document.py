@@ -83,6 +83,11 @@ def as_document(study: Study) -> dict[str, Any]:
     return {key: document[key] for key in KEYS if key in document} | {study.backend: document.get("options", {})}
 
 
+def as_text(study: Study) -> bytes:
+    """For comparing studies: in it 1 is neither 1.0 nor true, and the parameters have an order."""
+    return msgspec.json.encode(as_document(study))
+
+
 def _as_plain(value: Any) -> Any:
     if isinstance(value, range):
         if value[MAX_LISTED_VALUES:] and value.step > 0:

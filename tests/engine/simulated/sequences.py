@@ -8,8 +8,8 @@ import numpy as np
 
 from tests.engine.simulated.world import TYPO, World
 from tuitune.model import commands
-from tuitune.model.candidate import UNDER_WAY, Status
-from tuitune.model.conclusions import retired_rows
+from tuitune.model.candidate import UNDER_WAY, Purpose, Status
+from tuitune.model.conclusions import current_verdicts, retired_rows
 from tuitune.model.errors import StudyError
 from tuitune.workers.jobs import Task
 
@@ -30,6 +30,7 @@ class User:
         world = self.world
         world.start()
         actions = [self.edit] * 3 + [self.undo] * 2 + [self.edit_for_a_moment] * 2 + [self.rerun] * 3
+        actions += [self.mend] * 3
         actions += [self.cancel, self.pause, self.stop, self.resume, self.try_point, self.save_mistake, self.tamper]
         for _ in range(STEPS):
             await asyncio.sleep(self.random.expovariate(1 / 0.12))
@@ -77,7 +78,20 @@ class User:
         # Its timeout marks it, in the journal and in its jobs.
         rerun = {"timeout_s": 1000.0 + len(self.reruns), "may be refused": self.world.is_broken}
         self.reruns.append(rerun)
-        self.world.send(commands.Rerun(self.some_rows(), rerun["timeout_s"]))
+        self.world.send(commands.Rerun(self.some_rows(), rerun["timeout_s"], only=self.random.random() < 0.5))
+
+    async def mend(self):
+        """On a run that has ended, nothing is tried but the rows that are asked for."""
+        world, rows = self.world, self.some_rows()
+        await self.edit()
+        was_idle = not world.is_running and not world.run.inbox.waiting() and not world.is_broken
+        owed, first_job = np.flatnonzero(world.read_table().column("forced")), len(world.jobs)
+        world.send(commands.Rerun(rows, only=True))
+        if was_idle and (table := await world.ended()).column("stale").any():
+            jobs = [seen.job for seen in world.jobs[first_job:] if seen.job.purpose is not Purpose.DRIFT]
+            assert {job.purpose for job in jobs} <= {Purpose.ATTEMPT}, "there were finals with stale rows left"
+            assert {job.id for job in jobs} <= {*rows, *owed}, "a row that was not asked for was tried"
+            assert not table.stale[[row for row in rows if row < table.size]].any()
 
     async def cancel(self):
         self.world.send(commands.Cancel(self.some_rows()))
@@ -117,7 +131,10 @@ class User:
             table = await world.ended()
             self.check_one_version_ranks(table)
             last_job_s = max((seen.at_s for seen in world.jobs), default=0)
-            if table.facts.state == "finished" and world.last_edit_s < last_job_s and not world.is_broken:
+            if table.column("stale").any():
+                assert current_verdicts(table)[0].best is None, "a best is named with stale rows left"
+                assert table.facts.state != "finished" or not world.is_measuring_everything, "stale rows were left"
+            elif table.facts.state == "finished" and world.last_edit_s < last_job_s and not world.is_broken:
                 self.check_verdict()
 
     def check_one_version_ranks(self, table):

@@ -1,5 +1,6 @@
 """The engine under random sequences of what a user can do, and under faults that those must expose."""
 
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -14,6 +15,7 @@ from tuitune.engine.finals.binaries import Binaries
 from tuitune.engine.runner import Runner
 from tuitune.engine.slots.lanes import Lane, Urgency
 from tuitune.engine.sweep.results import Results
+from tuitune.engine.sweep.scope import Scope
 from tuitune.model.candidate import Purpose, Status
 from tuitune.workers.jobs import Result, Task
 
@@ -83,7 +85,8 @@ def an_earlier_best_is_not_finalized_again(patch):
 def the_study_is_read_again_only_for_a_command(patch):
     async def only_files(self):
         async with self._reloading:
-            if reload := await self._reloader.if_files_changed(self._present.revision):
+            is_outdated = self._present.is_outdated(self._scope)
+            if reload := await self._reloader.if_files_changed(self._present.revision, is_outdated):
                 self._commit(reload)
             return reload is not None
 
@@ -106,11 +109,16 @@ def another_toolchain_changes_nothing(patch):
 def a_rerun_during_the_finals_is_dropped(patch):
     add_work = Runner._add_work
 
-    async def only_in_the_sweep(self, add):
+    async def only_in_the_sweep(self, add, only):
         if self._work is None or self._present.is_sweeping:
-            await add_work(self, add)
+            await add_work(self, add, only)
 
     patch.setattr(Runner, "_add_work", only_in_the_sweep)
+
+
+def a_rerun_of_some_rows_takes_up_the_sweep_too(patch):
+    init = Runner.__init__
+    patch.setattr(Runner, "__init__", lambda *arguments: init(*arguments[:-1], Scope.SWEEP))
 
 
 @pytest.mark.parametrize(
@@ -123,9 +131,16 @@ def a_rerun_during_the_finals_is_dropped(patch):
         (a_wrong_answer_is_forgotten, "the best was once wrong"),
         (another_toolchain_changes_nothing, "stale row ranks|two versions"),
         (a_rerun_during_the_finals_is_dropped, "a re-run was lost"),
+        (a_rerun_of_some_rows_takes_up_the_sweep_too, "a row that was not asked for was tried"),
     ],
 )
 def test_the_sequences_expose_a_fault_that_is_put_back(folder, monkeypatch, fault, invariant):
     fault(monkeypatch)
-    with pytest.raises(AssertionError, match=invariant):
-        play(folder, range(SEQUENCES))
+    for seed in range(SEQUENCES):
+        try:
+            play(folder, [seed])
+        except AssertionError as error:
+            # A fault can break another invariant first.
+            if re.search(invariant, str(error)):
+                return
+    pytest.fail("no sequence exposed it")

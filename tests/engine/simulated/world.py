@@ -109,10 +109,10 @@ class World:
         (self.folder / "study.toml").write_bytes(mistake.encode() + msgspec.toml.encode(self.study_keys()))
         self.is_broken, self.last_edit_s = bool(mistake), self.now_s
 
-    def start(self):
+    def start(self, only=False):
         if not self.is_running:
-            self._stopping = asyncio.Event()
-            serving = serve(self.run, lambda *_: Pool(self), lambda: EPOCH_S + self.now_s, self._stopping)
+            self._stopping, self.is_measuring_everything = asyncio.Event(), not only
+            serving = serve(self.run, lambda *_: Pool(self), lambda: EPOCH_S + self.now_s, self._stopping, only=only)
             self._serving = asyncio.create_task(serving)
 
     def send(self, command):
@@ -120,7 +120,8 @@ class World:
         if self.is_running or not isinstance(command, commands.FOR_A_LIVE_RUNNER):
             self.run.send(command)
         if isinstance(command, commands.Rerun | commands.Try):
-            self.start()
+            self.start(only := isinstance(command, commands.Try) or command.only)
+            self.is_measuring_everything = not (only or self.is_broken)
 
     def interrupt(self):
         self._stopping.set()
@@ -133,8 +134,8 @@ class World:
         self.start()
         return await self.ended()
 
-    async def rerun(self, rows, timeout_s=None):
-        self.send(commands.Rerun(rows, timeout_s))
+    async def rerun(self, rows, timeout_s=None, only=False):
+        self.send(commands.Rerun(rows, timeout_s, only))
         return await self.ended()
 
     # What the user sees

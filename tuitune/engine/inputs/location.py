@@ -8,9 +8,10 @@ import msgspec
 
 from tuitune.engine.inputs.study_copy import COPY_FOLDER, StudyCopy
 from tuitune.model.errors import StudyError
-from tuitune.store.hashing import hash_of
+from tuitune.model.inputs import ABSENT
+from tuitune.store.hashing import hash_of, hash_source
 from tuitune.store.run_directory import RunDirectory, RunSettings
-from tuitune.study.document import STUDY_FILE_NAME, as_document, load_study
+from tuitune.study.document import STUDY_FILE_NAME, as_text, load_study
 from tuitune.study.plan import Plan
 from tuitune.study.schema import Study
 
@@ -62,6 +63,21 @@ def editable_files(run: RunDirectory) -> list[Path]:
     return [own]
 
 
+def edited_files(run: RunDirectory, recorded: dict[str, str]) -> dict[str, str]:
+    """Today's digest of each file that is not as recorded, and of the study's own if its keys have changed."""
+    settings = run.read_settings()
+    original = _original(run, settings)
+    place = original or _copy(run, settings)
+    folder = place if place.is_dir() else place.parent
+    today = {name: hash_source(str(folder / name)) for name in recorded}
+    # One that another host had need not be on this one.
+    elsewhere = {name for name, digest in today.items() if digest == ABSENT and name.startswith("/")}
+    edited = {name: digest for name, digest in today.items() if digest != recorded[name] and name not in elsewhere}
+    if original and settings.study_file and StudyCopy(run, settings).has_other_keys_than(original):
+        edited[original.name] = hash_source(str(original))
+    return edited
+
+
 def are_related(first: Study, second: Study) -> bool:
     """Whether one could well be an edit of the other."""
     shares_a_parameter = first.space.keys() & second.space.keys() or not (first.space or second.space)
@@ -97,6 +113,4 @@ def _identity_of(folder: Path) -> tuple[str, tuple[int, int]]:
 
 
 def _is_same(first: Study, second: Study) -> bool:
-    # As text, in which 1 is neither 1.0 nor true, and the parameters have an order.
-    documents = [msgspec.json.encode(as_document(study)) for study in (first, second)]
-    return documents[0] == documents[1] and Path(first.directory).resolve() == Path(second.directory).resolve()
+    return as_text(first) == as_text(second) and Path(first.directory).resolve() == Path(second.directory).resolve()

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import msgspec
 
+from tuitune.model.errors import StudyError
 from tuitune.store.files import write_whole
 from tuitune.store.hashing import hash_source
 from tuitune.store.run_directory import RunDirectory, RunSettings
 from tuitune.store.versions import copy_file
-from tuitune.study.document import STUDY_FILE_NAME, as_document
+from tuitune.study.document import STUDY_FILE_NAME, as_document, as_text, load_study
 from tuitune.study.plan import Plan
 
 COPY_FOLDER = "study"
@@ -37,6 +38,19 @@ class StudyCopy:
         return bool(index) and all(
             _have_same_content(place, self._versions.folder / index[name]) for name, place in places.items() if place
         )
+
+    def has_other_keys_than(self, study_file: Path) -> bool:
+        """False if the user has edited the copy, which then no longer follows the original."""
+        copy = self._run.path / self._settings.copy_dir / STUDY_FILE_NAME
+        if _have_same_content(study_file, copy):
+            return False
+        version = self._read_index().get(STUDY_FILE_NAME)
+        if version and not _have_same_content(copy, self._versions.folder / version):
+            return False
+        try:
+            return as_text(load_study(study_file)) != as_text(load_study(copy))
+        except StudyError:
+            return True
 
     def update(self, plan: Plan, names: Iterable[str]) -> list[str]:
         """As `add`, with the study's own file too."""

@@ -141,7 +141,7 @@ class InputTracker:
         elif self._changed_names:
             names = ", ".join(list(self._changed_names)[:MAX_NAMES_SAID])
             text = f"{names[0].upper() if names.startswith('the ') else names[0]}{names[1:]} changed"
-            self._recorder.notice(notices.STALE, f"{text}: earlier rows are stale, and are run again.")
+            self._recorder.notice(notices.STALE, f"{text}: earlier rows are stale until they are run again.")
 
     def _apply(self, change: InputsChanged, names: list[str]) -> None:
         # First, so that a runner that is killed between the two sees the change again.

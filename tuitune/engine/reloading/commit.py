@@ -12,12 +12,13 @@ from tuitune.engine.reloading.format_1 import judge_old_results
 from tuitune.engine.reloading.prepare import Reload
 from tuitune.engine.reloading.study_keys import study_keys, value_orders
 from tuitune.engine.sweep.results import Results
+from tuitune.engine.sweep.scope import Scope
 from tuitune.model import events, notices
 from tuitune.model.candidate import ACTIVE, FAILED, UNDER_WAY, Status
 from tuitune.model.conclusions import retired_rows
 
 
-def commit(reload: Reload, recorder: Recorder, inputs: InputTracker, results: Results) -> list[int]:
+def commit(reload: Reload, recorder: Recorder, inputs: InputTracker, results: Results, scope: Scope) -> list[int]:
     """Returns the rows that had failed, and that have a sound result back because an edit was undone."""
     table, revision = recorder.table, reload.revision
     if in_hand := np.flatnonzero(table.having(ACTIVE)).tolist():
@@ -38,7 +39,8 @@ def commit(reload: Reload, recorder: Recorder, inputs: InputTracker, results: Re
     had_failed = table.having(FAILED)
     without_result = table.column("stale") | retired | (table.having(UNDER_WAY) & (table.column("offset") >= 0))
     results.restore(np.flatnonzero(reload.in_space & without_result & ~table.column("forced")).tolist())
-    outdated = reload.in_space & (table.column("stale") | retired_rows(table)) & ~table.having(UNDER_WAY)
+    stale = table.column("stale") & (scope is Scope.EVERYTHING)
+    outdated = reload.in_space & (stale | retired_rows(table)) & ~table.having(UNDER_WAY)
     if outdated.any():
         recorder.record(events.Queued(np.flatnonzero(outdated).tolist()))
     results.judge_silence()

@@ -45,7 +45,6 @@ class _Known:
 
     files: dict[str, str]
     outputs: frozenset[str]
-    has_stale_rows: bool
 
 
 class Reloader:
@@ -59,15 +58,15 @@ class Reloader:
     async def first(self, plan: Plan) -> Reload:
         return await asyncio.to_thread(self._prepare, plan, None, self._known())
 
-    async def if_changed(self, present: Revision) -> Reload | None:
-        """None if the study, its files and the rows agree. Raises InputError if the study now has a mistake."""
-        return await asyncio.to_thread(self._if_changed, present, self._known())
+    async def if_changed(self, present: Revision, anyway: bool) -> Reload | None:
+        """None if the study and its files are as they were. Raises InputError if the study now has a mistake."""
+        return await asyncio.to_thread(self._if_changed, present, self._known(), anyway)
 
-    async def if_files_changed(self, present: Revision) -> Reload | None:
+    async def if_files_changed(self, present: Revision, anyway: bool) -> Reload | None:
         """As `if_changed`, with the last good version of the study's keys."""
         known = self._known()
         changed = await asyncio.to_thread(_changed, present.plan, known.files)
-        if changed or known.has_stale_rows:
+        if changed or anyway:
             return await asyncio.to_thread(self._prepare, present.plan, present, known)
         return None
 
@@ -77,14 +76,13 @@ class Reloader:
         return sorted({name for names in now or () for name in names} - present.recipe.files.keys())
 
     def _known(self) -> _Known:
-        table = self._recorder.table
-        today = table.facts.provenance
+        today = self._recorder.table.facts.provenance
         outputs = frozenset(today.outputs())
         still_read = {name for used in today.used.values() for name in used.files.keys() - today.rewritten[used.lane]}
         files = {name: digest for name, digest in today.files.items() if name in still_read or name not in outputs}
-        return _Known(files, outputs, bool(table.column("stale").any()))
+        return _Known(files, outputs)
 
-    def _if_changed(self, present: Revision, known: _Known) -> Reload | None:
+    def _if_changed(self, present: Revision, known: _Known, anyway: bool) -> Reload | None:
         changed = _changed(present.plan, known.files)
         declared = {*present.declared("compile"), *present.declared("benchmark")}
         is_same = declared.isdisjoint(changed) and _declared_now(present, known.outputs) == (
@@ -92,7 +90,7 @@ class Reloader:
             present.declared("benchmark"),
         )
         plan = location.load_plan(self._recorder.run, self._settings, present.plan if is_same else None)
-        if plan is present.plan and not changed and not known.has_stale_rows:
+        if plan is present.plan and not changed and not anyway:
             return None
         _require_valid_python(plan, changed)
         return self._prepare(plan, present, known)

@@ -15,9 +15,10 @@ from tuitune.engine.slots.slot import BinaryLostError, SlotLostError
 from tuitune.engine.sweep.proposer import Proposer
 from tuitune.engine.sweep.referee import Referee
 from tuitune.engine.sweep.results import Results
+from tuitune.engine.sweep.scope import Scope
 from tuitune.model import notices
 from tuitune.model.candidate import UNDER_WAY, Params, Purpose, Status
-from tuitune.model.conclusions import retired_rows
+from tuitune.model.conclusions import retired_rows, stale_left
 from tuitune.model.events import Compiled, Proposed, Queued
 from tuitune.study.space.values import as_listed
 from tuitune.workers.jobs import Result
@@ -40,7 +41,9 @@ class Dispatcher:
         lanes: tuple[Lane, Lane],
         fail: Callable[[BaseException], None],
         compile_only: bool,
+        scope: Scope,
     ) -> None:
+        self.is_search_over = False
         # Workloads with a measurement that the drift check has not yet followed.
         self.measured_workloads: set[int] = set()
         self._recorder = recorder
@@ -53,6 +56,7 @@ class Dispatcher:
         self._compile, self._benchmark = lanes
         self._fail = fail
         self._compile_only = compile_only
+        self._scope = scope
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._building: set[int] = set()
         # The keys that are being measured, each with the rows that wait for its result, and their builds.
@@ -61,7 +65,7 @@ class Dispatcher:
         self._closed = False
         queued = np.flatnonzero(table.having([Status.QUEUED]))
         self._asked = collections.deque(queued[table.forced[queued]].tolist())
-        self._backlog = collections.deque(queued[~table.forced[queued]].tolist())
+        self._backlog = collections.deque([] if scope is Scope.ASKED else queued[~table.forced[queued]].tolist())
         first_lane = self._compile if revision.recipe.builds else self._benchmark
         first_lane.backlog = lambda: len(self._asked) + len(self._backlog)
 
@@ -70,16 +74,16 @@ class Dispatcher:
         return not (self._tasks or self._asked or self._backlog)
 
     async def sweep(self, reloading: asyncio.Lock, elapsed_s: Callable[[], float]) -> None:
-        """Returns when the search is over and every candidate has ended. It adds no row while `reloading` is held."""
-        searching = True
-        while searching or not self.is_idle:
+        """Returns when all that is in its scope has ended. It adds no row while `reloading` is held."""
+        self.is_search_over = False
+        while (searching := not (self.is_search_over or self._search_waits())) or not self.is_idle:
             self.admit()
             self._changed.clear()
             if searching and (self._proposer.is_eager or self._is_hungry()):
                 async with reloading:
                     rows = await self._proposer.propose(elapsed_s())
-                searching = rows is not None
-                self._backlog.extend(rows or ())
+                self.is_search_over = rows is None
+                self._backlog.extend(rows if rows and self._scope is not Scope.ASKED else ())
             elif not self.is_idle or searching:
                 await self._changed.wait()
 
@@ -142,6 +146,15 @@ class Dispatcher:
                 self._building.add(row)
                 self._tasks[row] = asyncio.create_task(self._evaluate(row))
                 self._tasks[row].add_done_callback(lambda task, row=row: self._done(row, task))  # type: ignore[misc]
+
+    def _search_waits(self) -> bool:
+        if self._scope is Scope.EVERYTHING or self._proposer.is_eager:
+            return False
+        if self._scope is Scope.SWEEP:
+            # It would spend its budget with nothing to go by.
+            return self._proposer.is_guided and bool(stale_left(self._table).any())
+        # One more point, left in the queue, is enough to show that the sweep has not ended.
+        return bool((self._table.having(UNDER_WAY) | self._table.column("stale")).any())
 
     def _is_hungry(self) -> bool:
         """A search that learns is asked no sooner than a slot could take its answer."""

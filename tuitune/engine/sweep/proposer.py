@@ -117,7 +117,7 @@ class Proposer:
 
     def begin(self) -> None:
         """Once the rows are as this revision has them."""
-        if any(search.strategy.adaptive for search in self._searches.values()):
+        if self.is_guided:
             self._untold.clear()
             for row in np.flatnonzero(~self._table.having(UNDER_WAY)).tolist():
                 self.ended(row)
@@ -126,10 +126,13 @@ class Proposer:
             self._recorder.notice(notices.PRIOR, unused if self._has_priors else "")
 
     @property
+    def is_guided(self) -> bool:
+        return any(search.strategy.adaptive for search in self._searches.values())
+
+    @property
     def is_eager(self) -> bool:
         """Whether all can be proposed at once, so that the table shows what is to come."""
-        adaptive = any(search.strategy.adaptive for search in self._searches.values())
-        return not adaptive and self.choice.time_limit_s is None
+        return not self.is_guided and self.choice.time_limit_s is None
 
     def planned(self, workload: int) -> int | None:
         return self._searches[workload].planned if workload in self._searches else 0
@@ -179,7 +182,7 @@ class Proposer:
 
     def _tell(self) -> None:
         table = self._table
-        for row in self._untold:
+        for row in (each for each in self._untold if not table.stale[each]):
             strategy, status = self._searches[int(table.workload[row])].strategy, table.status_of(row)
             if status is Status.OK and math.isfinite(value := float(table.objective()[row])):
                 strategy.tell(table.params_of(row), table.ranked_by.loss(value))

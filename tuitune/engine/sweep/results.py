@@ -129,8 +129,8 @@ class Results:
             self._end(replace(self._recorder.result_of(row), status=status, error=outvoted), knows_build=False)
 
     def derive_again(self, old_names: set[str]) -> None:
-        """After the study's derived metrics changed."""
-        for row in np.flatnonzero(self._table.having([Status.OK]) & ~self._table.column("stale")).tolist():
+        """After the study's derived metrics changed. Stale rows too, which count again if their edit is undone."""
+        for row in filter(self._can_be_recorded_again, np.flatnonzero(self._table.having([Status.OK])).tolist()):
             event = self._recorder.result_of(row)
             event.metrics = {name: value for name, value in event.metrics.items() if name not in old_names}
             self._recorder.record(self._metrics.complete(event))
@@ -139,6 +139,10 @@ class Results:
         """After an edit, which can make the rows that reported their time stale, or current again."""
         for row in self._silence.misjudged():
             self._record(self._recorder.result_of(row))
+
+    def _can_be_recorded_again(self, row: int) -> bool:
+        """A stale result of format 1 does not say what it was made from, and would then pass for a current one."""
+        return not self._table.stale[row] or self._table.made_from[row] is not None
 
     def _next_attempt(self, row: int) -> int:
         return int(self._table.attempt[row]) + (self._table.status_of(row) not in UNDER_WAY)
@@ -173,6 +177,7 @@ class Results:
         row, table = event.id, self._table
         event = self._unless_wrong_before(event, knows_build)
         duplicates = [each for each in self._duplicates.pop(row, ()) if table.duplicate_of[each] == row]
+        duplicates = list(filter(self._can_be_recorded_again, duplicates))
         self._record(event)
         source = event if event.duplicate_of is None else self._recorder.result_of(event.duplicate_of)
         for duplicate in duplicates:

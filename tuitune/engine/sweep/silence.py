@@ -6,15 +6,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from tuitune.model import samples
-from tuitune.model.candidate import UNDER_WAY, Failure, Status
+from tuitune.model.candidate import SILENT, UNDER_WAY, Failure, Status
 from tuitune.model.columns import MISSING, Mask
 from tuitune.model.events import Ended
 from tuitune.model.table import Table
 
-_STAGE = "report"
 _SUMMARY = "Reported no time, though other candidates do"
-_SILENT = Failure(
-    _STAGE,
+_FAILURE = Failure(
+    SILENT,
     _SUMMARY,
     f"{_SUMMARY}. Its time by the wall clock cannot be compared with theirs. "
     'Have the command print a line such as {"time_s": 0.01} for every candidate, or for none.',
@@ -35,8 +34,8 @@ class Silence:
             return event
         fails = int(self._table.workload[event.id]) in self._reporters
         if fails and event.status is Status.OK:
-            return replace(event, status=Status.RUN_ERROR, error=_SILENT, time_s=None, spread=None)
-        if not fails and event.error and event.error.stage == _STAGE:
+            return replace(event, status=Status.RUN_ERROR, error=_FAILURE, time_s=None, spread=None)
+        if not fails and event.error and event.error.stage == SILENT:
             time_s, spread = statistics.median(event.samples_s), samples.spread(event.samples_s)
             return replace(event, status=Status.OK, error=None, time_s=time_s, spread=spread)
         return event
@@ -55,7 +54,7 @@ class Silence:
         reporting = np.flatnonzero(current & table.column("reported_time") & self._needs_time)
         reported, first = np.unique(workloads[reporting], return_index=True)
         self._reporters = dict(zip(reported.tolist(), reporting[first].tolist(), strict=True))
-        has_failed = np.array([*(error.stage == _STAGE for error in table.errors.values), False])
+        has_failed = np.array([*(error.stage == SILENT for error in table.errors.values), False])
         is_clocked: Mask = np.isfinite(table.column("time_s")) & ~table.column("reported_time")
         is_clocked &= table.made_from.codes[: table.size] != MISSING
         wrongly = np.where(np.isin(workloads, reported), is_clocked, has_failed[table.errors.codes[: table.size]])
