@@ -8,6 +8,7 @@ import time
 
 import pexpect
 import pyte
+from textual import events
 
 from tests.support import TUITUNE
 from tuitune.cli.dashboard import EngineController
@@ -30,6 +31,9 @@ class Viewer:
 
     async def type(self, text):
         await self.press(*("space" if letter == " " else letter for letter in text))
+
+    def paste(self, text):
+        self.app.post_message(events.Paste(text))
 
     async def until(self, condition):
         deadline = time.monotonic() + PATIENCE_S

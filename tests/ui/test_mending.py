@@ -136,7 +136,7 @@ async def test_an_empty_folder_fills_by_itself_and_a_run_starts_from_a_study(pro
         with table.open("a") as file:
             file.write("16,1.25\n")
         await viewer.sees("1.25 ms", "2/2")
-        await viewer.press("r")
+        await viewer.press("i")
         await viewer.sees("read-only", "--from")
         await viewer.press("E", "enter", "ctrl+u", *"a.json", "enter")
         await viewer.sees("Wrote 2 candidates")

@@ -25,7 +25,7 @@ class _DashboardByDefault(click.Group):
         if not args:
             # With nothing typed yet, it is a command that the shell is to complete.
             args = [] if ctx.resilient_parsing else ["watch"]
-        elif args[0].partition("=")[0] in ("--", *options.READING_FLAGS) or (
+        elif args[0].partition("=")[0] in ("--", "--rerun-command", *options.READING_FLAGS) or (
             args[0] not in self.commands and args[0][:1] != "-"
         ):
             args = ["watch", *args]
@@ -122,7 +122,8 @@ def run(study: Path, **chosen: Any) -> Exit:
 @cli.command(epilog=example("tuitune watch ~/sweeps results.csv"))
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=PATH)
 @options.reading
-def watch(paths: tuple[Path, ...], reading: "ReadOptions") -> Exit:
+@options.rerun_command
+def watch(paths: tuple[Path, ...], reading: "ReadOptions", rerun_command: str | None) -> Exit:
     """Open the dashboard, as `tuitune PATH...` does."""
     for path in paths:
         if not path.exists():
@@ -136,7 +137,7 @@ def watch(paths: tuple[Path, ...], reading: "ReadOptions") -> Exit:
         return show_runs(paths, None, reading, None)
     from tuitune.cli.dashboard import open_dashboard
 
-    return open_dashboard(paths, reading)
+    return open_dashboard(paths, reading, rerun_command=rerun_command or "")
 
 
 @cli.command(epilog=example("tuitune stop RUN"))
@@ -163,7 +164,12 @@ def resume(
     return resume_run(path, options.mode_of(headless, detach), budget, study, cluster)
 
 
-@cli.command(epilog=example("tuitune rerun RUN --filter status:timeout --timeout 120"))
+@cli.command(
+    epilog=example(
+        "tuitune rerun RUN --filter status:timeout --timeout 120",
+        "tuitune rerun out --rerun-command 'python sweep.py {name}'",
+    )
+)
 @click.argument("path", metavar="RUN", type=PATH)
 @click.option("--filter", "filter_text", metavar="EXPR", default="failed", show_default=True, help="Which ones.")
 @click.option(
@@ -171,8 +177,25 @@ def resume(
 )
 @click.option("--only", is_flag=True, help="Just those: after an edit, the others stay stale.")
 @options.mode
-def rerun(path: Path, filter_text: str, timeout_s: float | None, only: bool, headless: bool, detach: bool) -> Exit:
+@options.rerun_command
+@options.reading
+def rerun(
+    path: Path,
+    filter_text: str,
+    timeout_s: float | None,
+    only: bool,
+    headless: bool,
+    detach: bool,
+    rerun_command: str | None,
+    reading: "ReadOptions",
+) -> Exit:
     """Give candidates a new attempt, with any edits to the study."""
+    if rerun_command is not None:
+        if detach:
+            raise click.UsageError("--rerun-command and --detach exclude each other")
+        from tuitune.cli.rerun_command import rerun_by_command
+
+        return rerun_by_command(path, rerun_command, filter_text, timeout_s, reading)
     from tuitune.cli.steering import rerun_rows
 
     return rerun_rows(path, options.mode_of(headless, detach), filter_text, timeout_s, only)

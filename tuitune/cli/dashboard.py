@@ -11,6 +11,7 @@ from tuitune.cli.output import command_for, say
 from tuitune.formats.reader import ReadOptions
 from tuitune.model.commands import Command
 from tuitune.model.table import Table
+from tuitune.reruns.shell_job import ShellLane
 from tuitune.sources.journal_source import JournalSource
 from tuitune.sources.watched_runs import WatchedRuns
 from tuitune.store.run_directory import DEFAULT_RUNS_FOLDER, RunDirectory, RunSettings
@@ -48,6 +49,11 @@ class EngineController:
 
         return location.editable_files(RunDirectory.open(run))
 
+    def open_shell_lane(self) -> ShellLane:
+        from tuitune.engine.shell_lane import LocalShellLane
+
+        return LocalShellLane(Path.cwd())
+
     def edited_files(self, run: Path, recorded: dict[str, str]) -> dict[str, str]:
         from tuitune.engine.inputs import location
 
@@ -59,6 +65,7 @@ def open_dashboard(
     reading: ReadOptions,
     greeting: str = "",
     judge: Callable[[RunDirectory, Table], Exit] | None = None,
+    rerun_command: str = "",
 ) -> Exit:
     """`judge` gives the last words and the exit status, if the run has ended."""
     end_with_terminal()
@@ -66,7 +73,7 @@ def open_dashboard(
     runs = WatchedRuns(paths or [DEFAULT_RUNS_FOLDER], reading)
     from tuitune.ui.app import Dashboard
 
-    app = Dashboard(runs, EngineController(), greeting)
+    app = Dashboard(runs, EngineController(), greeting, rerun_command)
     # Imported objects are never freed, and a garbage collection that scanned them would delay a key.
     gc.freeze()
     sys.setswitchinterval(SWITCH_INTERVAL_S)

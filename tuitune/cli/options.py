@@ -92,6 +92,11 @@ def read_options(
 
 
 READING_FLAGS = ("--time-column", "--objective", "--workload-column", "--column")
+rerun_command = click.option(
+    "--rerun-command",
+    metavar="COMMAND",
+    help="Re-runs a row of another tool's results. {name}, {dir} and each parameter are placeholders.",
+)
 filter_text = click.option("--filter", "filter_text", metavar="EXPR", help="Only the candidates that match.")
 budget = click.option("--budget", type=COUNT, metavar="N", help="Candidates for each workload.")
 cluster = click.option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")

@@ -26,8 +26,9 @@ def open_run(path: Path) -> RunDirectory:
             latest = max(inside, key=lambda each: RunDirectory(each).journal.stat().st_mtime)
             raise InputError(f"{path} is a folder of runs. Name one of them; the latest is {latest}")
         raise InputError(
-            f"{path} is not a tuitune run, so it is read-only. To measure rows of another tool's results again, "
-            f"use: {command_for(path, 'run', 'STUDY', '--from')} --filter EXPR"
+            f"{path} is not a tuitune run, so it is read-only. To re-run its rows with a command of yours, use: "
+            f"{command_for(path, 'rerun')} --rerun-command COMMAND\n"
+            f"To measure them with a study: {command_for(path, 'run', 'STUDY', '--from')} --filter EXPR"
         )
     return RunDirectory.open(path)
 

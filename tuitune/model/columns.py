@@ -32,15 +32,17 @@ class Coded(Generic[T]):
         self._folded = 0
         self._numbers: Floats = np.full(1, np.nan)
 
-    def code(self, value: T) -> int:
+    def find(self, value: T) -> int | None:
         if (known := self._index.get((value,) if type(value) is bool else value)) is not None:
             return known
         # Built on demand: a viewer that only reads a snapshot never needs it.
         while self._indexed < len(self.values):
             self._index[_identity(self.values[self._indexed])] = self._indexed
             self._indexed += 1
-        code = self._index.get(_identity(value))
-        if code is None:
+        return self._index.get(_identity(value))
+
+    def code(self, value: T) -> int:
+        if (code := self.find(value)) is None:
             code = len(self.values)
             self.values.append(value)
         return code

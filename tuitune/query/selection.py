@@ -1,11 +1,12 @@
 """What one viewer has chosen to see of one run: the filter, the order, the cursor and the marks."""
 
 import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from tuitune.model.candidate import FAILED
+from tuitune.model.candidate import FAILED, Status
 from tuitune.model.columns import Mask, Rows
 from tuitune.model.conclusions import verdicts
 from tuitune.model.errors import FilterError
@@ -32,6 +33,8 @@ class Selection:
         self.marks: set[int] = set()
         # Columns that the user has switched on or off.
         self.column_choices: dict[str, bool] = {}
+        # Of a row whose re-run command is queued or running. Another tool's table holds only what its files say.
+        self.status_under_way: Callable[[int], Status | None] = lambda row: None
         self._workload: int | None = None
         self._sort: Sort | None = None
         # None until the user moves it: until then it stays on the top row, whichever that is.
@@ -127,7 +130,8 @@ class Selection:
         self.failed_only, self._kept = failed_only, frozenset()
 
     def keep_in_view(self, rows: list[int]) -> None:
-        self._kept |= frozenset(rows)
+        size = self.table.size
+        self._kept |= frozenset(row for row in rows if row < size)
 
     def matching_now(self) -> Rows:
         """What the filter matches at this moment, without the rows that are only kept in view."""

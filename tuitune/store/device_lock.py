@@ -112,8 +112,18 @@ class DeviceLock:
         self._next_beat = asyncio.get_running_loop().call_later(BEAT_S, self._beat)
 
 
+def known_parts() -> set[str]:
+    """Each core and device that a run on this host has ever locked."""
+    usable = (path for path in _folder().glob("*.lock") if os.access(path, os.R_OK | os.W_OK) and path.is_file())
+    return {urllib.parse.unquote(path.stem) for path in usable}
+
+
+def _folder() -> Path:
+    return Path(os.environ.get(LOCK_DIR_VARIABLE, DEFAULT_LOCK_DIR))
+
+
 def _open(name: str) -> int:
-    folder = Path(os.environ.get(LOCK_DIR_VARIABLE, DEFAULT_LOCK_DIR))
+    folder = _folder()
     path = folder / urllib.parse.quote(name, safe="")[-200:]
     try:
         with contextlib.suppress(FileExistsError):

@@ -14,8 +14,8 @@ PATH_PLACEHOLDERS = ("artifact", "study_dir", "device")
 # `sh -c` gets the command as one argument, and Linux allows one 128 kB.
 MAX_COMMAND_CHARS = 100_000
 
-_PLACEHOLDER = re.compile(r"(?<![$\\])\{(\w+)\}")
-_TOKEN = re.compile(r"\\[ ;&|(]#|\\.|\$\{\w+\}|\{(?P<name>\w+)\}|\$\(\(?|<<+|(?<![^\s;&|(])#|['\"`()\n]", re.DOTALL)
+_PLACEHOLDER = r"(?<![$\\])\{(%(name)s)\}"
+_TOKEN = r"\\[ ;&|(]#|\\.|\$\{(?:%(name)s)\}|\{(?P<name>%(name)s)\}|\$\(\(?|<<+|(?<![^\s;&|(])#|['\"`()\n]"
 # The rest of what each of these starts. Nothing nests in them.
 _REST = {"'": re.compile(r"[^']*'?"), "`": re.compile(r"(?:\\.|[^`\\])*`?", re.DOTALL), "#": re.compile(r".*")}
 _DELIMITER = re.compile(r"(-?)[ \t]*([^\s;&|<>()]+)")
@@ -23,6 +23,8 @@ _DELIMITER = re.compile(r"(-?)[ \t]*([^\s;&|<>()]+)")
 _GRASPING = re.compile(r"[$~{\[][^\s/]*$")
 # After a bare number, this makes it a file descriptor.
 _REDIRECTION = re.compile(r"\d*[<>]")
+# Quotes that hold no more than this are a path or an option. Others may be a program, for `sh -c` or `ssh`.
+_PATH_LIKE = r"[\w./=:,@%+${}~-]*"
 _INTEGER = re.compile(r"-?[0-9][0-9a-fA-Fx]*")
 _SYNTAX = re.compile(r"\w+\+?=.*|case|do|done|elif|else|esac|fi|for|function|if|in|select|then|time|until|while")
 
@@ -31,7 +33,12 @@ class _Place(enum.Enum):
     COMMAND = enum.auto()
     ARITHMETIC = enum.auto()
     QUOTES = enum.auto()
+    SINGLE_QUOTES = enum.auto()
     HERE_DOCUMENT = enum.auto()
+
+
+_QUOTE_MARKS = {_Place.QUOTES: '"', _Place.SINGLE_QUOTES: "'"}
+_REFERENCES = {_Place.COMMAND: '"$%s"', _Place.SINGLE_QUOTES: """'"$%s"'"""}
 
 
 class _Placeholder(NamedTuple):
@@ -49,13 +56,21 @@ def as_word(value: Any) -> str:
 
 
 class CommandTemplate:
-    def __init__(self, text: str, names: Collection[str], label: str) -> None:
+    def __init__(self, text: str, names: Collection[str], label: str, *, in_quotes: bool = False) -> None:
+        """`in_quotes` lets placeholders stand inside quotes. `expand` then refuses a value that is unsafe there."""
         if len(text) > MAX_COMMAND_CHARS:
             raise StudyError(f"{label} '{text[:60]}…': over {MAX_COMMAND_CHARS:,} characters. Move it into a script.")
         self.text = text
         self._names = names
         self._label = label
+        self._in_quotes = in_quotes
+        # Another tool's columns can have any name. One that starts with a space would be taken for `{ a; b; }`.
+        name = "|".join([r"\w+", *(re.escape(each) for each in names if each[:1].strip() and f"{{{each}}}" in text)])
+        self._placeholder = re.compile(_PLACEHOLDER % {"name": name})
+        self._token = re.compile(_TOKEN % {"name": name}, re.DOTALL)
         self._placeholders: list[_Placeholder] = []
+        # In braces outside any quotes, and left as they are.
+        self.other_names: list[str] = []
         self._to_scan = [(0, len(text), _Place.COMMAND)]
         while self._to_scan:
             self._scan(*self._to_scan.pop())
@@ -76,27 +91,41 @@ class CommandTemplate:
             if place is _Place.ARITHMETIC:
                 # Anything else would be evaluated, and by bash with any command that it holds.
                 command += word if _INTEGER.fullmatch(word) else f"${{tuitune_error?{name} is no integer}}"
-            elif place is _Place.HERE_DOCUMENT or shlex.quote(word) != word:
+            elif place in _QUOTE_MARKS and shlex.quote(word) == word and not _GRASPING.search(command[-256:]):
+                command += word
+            elif place is not _Place.COMMAND or shlex.quote(word) != word:
+                if place in _QUOTE_MARKS and shlex.quote(word) != word:
+                    self._require_path_like(start, end, _QUOTE_MARKS[place], word)
                 # Through a variable, so that the shell never parses the value, however the command nests.
                 variable = f"tuitune_{len(assignments)}"
                 assignments.append(f"{variable}={shlex.quote(word)}; ")
-                command += f"${{{variable}}}" if place is _Place.HERE_DOCUMENT else f'"${variable}"'
+                command += _REFERENCES.get(place, "${%s}") % variable
             elif _SYNTAX.fullmatch(word) or _GRASPING.search(command[-256:]) or _REDIRECTION.match(self.text, end):
                 command += f"'{word}'"
             else:
                 command += word
         return "".join([*assignments, command, self.text[position:]])
 
+    def _require_path_like(self, start: int, end: int, mark: str, word: str) -> None:
+        opens = re.search(rf"(?<!\\){mark}{_PATH_LIKE}\Z", self.text[:start])
+        if not (opens and re.match(_PATH_LIKE + mark, self.text[end:])):
+            raise StudyError(
+                f"{self.text[start:end]} is {word!r}, which is not safe inside quotes that may be run as a program. "
+                "Close the quotes before it."
+            )
+
     def _scan(self, position: int, end: int, outermost: _Place) -> None:
         places = [outermost]
         delimiters: list[re.Match[str]] = []
-        while token := _TOKEN.search(self.text, position, end):
+        while token := self._token.search(self.text, position, end):
             position, symbol, place = token.end(), token[0], places[-1]
             if token["name"]:
-                if place is _Place.QUOTES:
+                if place is _Place.QUOTES and not self._in_quotes:
                     self._refuse_any(token.start(), position, "quotes")
                 elif token["name"] in self._names:
                     self._placeholders.append(_Placeholder(token.start(), position, token["name"], place))
+                elif place is _Place.COMMAND:
+                    self.other_names.append(token["name"])
             elif symbol.startswith("$("):
                 places += [_Place.COMMAND] if symbol == "$(" else [_Place.ARITHMETIC] * 2
             elif symbol == "`" or (symbol in _REST and place is _Place.COMMAND):
@@ -119,7 +148,10 @@ class CommandTemplate:
     def _skip(self, opening: str, start: int, end: int) -> int:
         rest = _REST[opening].match(self.text, start, end)
         assert rest
-        if opening != "#":
+        if opening == "'" and self._in_quotes:
+            found = self._placeholders_in(start, rest.end())
+            self._placeholders += [_Placeholder(*each.span(), each[1], _Place.SINGLE_QUOTES) for each in found]
+        elif opening != "#":
             self._refuse_any(start, rest.end(), "quotes" if opening == "'" else "backticks")
         return rest.end()
 
@@ -140,8 +172,8 @@ class CommandTemplate:
             "backticks": "Write $(…) in their place.",
             "a quoted here-document": "Take the quotes off its delimiter.",
         }[inside]
-        for found in _PLACEHOLDER.finditer(self.text, start, end):
-            if found[1] in self._names:
-                raise StudyError(
-                    f"{self._label} '{self.text}': the placeholder {found[0]} is inside {inside}. {remedy}"
-                )
+        for found in self._placeholders_in(start, end):
+            raise StudyError(f"{self._label} '{self.text}': the placeholder {found[0]} is inside {inside}. {remedy}")
+
+    def _placeholders_in(self, start: int, end: int) -> list[re.Match[str]]:
+        return [found for found in self._placeholder.finditer(self.text, start, end) if found[1] in self._names]

@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from tuitune.model.errors import TuituneError
 from tuitune.query.paced import Paced
 from tuitune.query.selection import Selection
+from tuitune.reruns.queue import RerunQueue
 from tuitune.sources.watched_runs import WatchedRuns
 from tuitune.ui.actions.background import Background
 from tuitune.ui.actions.command_palette import action_commands, command_palette
@@ -17,6 +18,8 @@ from tuitune.ui.actions.export import ExportActions
 from tuitune.ui.actions.files import FileActions
 from tuitune.ui.actions.filtering import FilterActions
 from tuitune.ui.actions.new_run import NewRunActions
+from tuitune.ui.actions.rerun_prompt import RerunPrompt
+from tuitune.ui.actions.rerunning import Rerunning
 from tuitune.ui.actions.steering import SteeringActions
 from tuitune.ui.actions.theme import ThemeActions
 from tuitune.ui.config.keys import Action, Handler, Handlers
@@ -45,7 +48,7 @@ class Dashboard(TerminalApp, inherit_bindings=False):
     AUTO_FOCUS = None
     ALLOW_SELECT = False
 
-    def __init__(self, runs: WatchedRuns, controller: Controller, greeting: str = "") -> None:
+    def __init__(self, runs: WatchedRuns, controller: Controller, greeting: str = "", rerun_command: str = "") -> None:
         super().__init__()
         self.runs = runs
         self._controller = controller
@@ -60,6 +63,16 @@ class Dashboard(TerminalApp, inherit_bindings=False):
         clipboard = Clipboard(self.copy_to_clipboard, self._messages)
         self._navigator = Navigator(runs, self._pages, self._settings, self._messages, clipboard)
         self._background = Background(self._messages, self.run_worker, self._show_changes)
+        self._rerunning = Rerunning(
+            RerunQueue(controller.open_shell_lane),
+            RerunPrompt(rerun_command, self._messages),
+            runs,
+            self._settings,
+            self._pages,
+            self._messages,
+            self.run_worker,
+            self._repaint,
+        )
         self._apply_theme()
         self._messages.say("\n".join(self._settings.problems) or greeting, is_error=bool(self._settings.problems))
 
@@ -74,6 +87,7 @@ class Dashboard(TerminalApp, inherit_bindings=False):
     def on_unmount(self) -> None:
         self.runs.stop()
         self._background.close()
+        self._rerunning.queue.close()
 
     @property
     def selection(self) -> Selection | None:
@@ -87,6 +101,7 @@ class Dashboard(TerminalApp, inherit_bindings=False):
 
     async def _show_changes(self) -> None:
         await self._navigator.follow_sources()
+        self._rerunning.update()
         self._repaint()
 
     def _repaint(self) -> None:
@@ -120,6 +135,7 @@ class Dashboard(TerminalApp, inherit_bindings=False):
         if self._messages.awaits_answer:
             return lines
         actions = applicable(page.footer, self._navigator.selection_on_screen)
+        lines = [*self._rerunning.lines(width, self.size.height), *lines]
         return [*lines, key_line(actions, page.footer_words, self._settings.keymap, self.palette, width)]
 
     # Actions
@@ -142,6 +158,7 @@ class Dashboard(TerminalApp, inherit_bindings=False):
             handlers |= FileActions(
                 selection, page.row_in_hand, controller, settings.keymap, messages, chooser, self.run_program
             ).handlers()
+        handlers |= self._rerunning.handlers(selection, self.exit)
         return handlers | page.handlers()
 
     async def _perform(self, action: Action) -> None:
@@ -190,14 +207,16 @@ class Dashboard(TerminalApp, inherit_bindings=False):
     async def _take_key(self, event: events.Key) -> bool:
         """False if the key is left to Textual."""
         self._navigator.is_untouched = False
+        action = self._settings.keymap.action_for(event.key, event.character)
         if on_yes := self._messages.dismiss():
-            await self._run_handler(on_yes if event.key in ("y", "Y", "enter") else None)
+            insists = on_yes == self.exit and action is Action.QUIT
+            await self._run_handler(on_yes if insists or event.key in ("y", "Y", "enter") else None)
         elif self._prompt.question:
             taken = self._prompt.take(event)
             if self._prompt.question is None or self._prompt.mistake or event.key == "tab":
                 self._repaint()
             return taken
-        elif action := self._settings.keymap.action_for(event.key, event.character):
+        elif action:
             await self._perform(action)
         else:
             self._repaint()

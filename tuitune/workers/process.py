@@ -73,6 +73,8 @@ class Worker:
         self.alive = True
         self.started_ns = time.time_ns()
         self.dumps_stack = False
+        # Hears all that is printed, as it comes.
+        self.on_output: Callable[[bytes], None] = lambda data: None
         self._clock = clock
         self._frozen: Frozen | None = None
         self._paused_other_groups = False
@@ -260,6 +262,7 @@ class Worker:
         with contextlib.suppress(BlockingIOError):
             if data := os.read(self._output_fd, 1 << 20):
                 self._log.add(data)
+                self.on_output(data)
             else:
                 self._loop.remove_reader(self._output_fd)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Protocol
 
 from tuitune.model.commands import Command
+from tuitune.reruns.shell_job import ShellLane
 
 
 class Controller(Protocol):
@@ -18,3 +19,6 @@ class Controller(Protocol):
 
     def study_files(self, run: Path) -> list[Path]:
         """Those that an edit would change, with the study's own file last."""
+
+    def open_shell_lane(self) -> ShellLane:
+        """For the user's re-run commands, which run in the current folder."""

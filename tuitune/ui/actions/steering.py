@@ -23,6 +23,16 @@ from tuitune.ui.widgets.prompt import Question
 MANY = 50
 
 
+def seconds_in(text: str) -> float:
+    try:
+        seconds = float(text.strip().removesuffix("s"))
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds <= 1e9:
+        raise InputError("Type a number of seconds above 0.")
+    return seconds
+
+
 @dataclass(frozen=True)
 class SteeringActions:
     """For the open run. On another tool's results, each only says that they are read-only."""
@@ -94,13 +104,7 @@ class SteeringActions:
 
     def _rerun_with_timeout(self) -> None:
         def submit(text: str) -> None:
-            try:
-                timeout_s = float(text.strip().removesuffix("s"))
-            except ValueError:
-                timeout_s = math.nan
-            if not 0 < timeout_s <= 1e9:
-                raise InputError("Type a number of seconds above 0.")
-            self._rerun(rows, timeout_s)
+            self._rerun(rows, seconds_in(text))
 
         if self._is_ours():
             rows = self.chosen_rows()

@@ -245,7 +245,7 @@ class Grid:
         palette: Palette,
     ) -> Line:
         table, marked = self.selection.table, row in self.selection.marks
-        status, stale = table.status_of(row), bool(table.stale[row])
+        status, stale = self.selection.status_under_way(row) or table.status_of(row), bool(table.stale[row])
         is_best = verdict is not None and row == verdict.best
         note = " stale" if stale else " baseline" if table.baseline[row] and status is Status.OK else ""
         line = [

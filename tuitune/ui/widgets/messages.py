@@ -51,7 +51,16 @@ class Messages:
         if suggestions := prompt.suggestions:
             words = "  ".join(suggestion.rpartition(" ")[2].rpartition(",")[2] for suggestion in suggestions[:40])
             return [[piece(" tab ", palette.heading), piece(words, palette.dim)]]
+        if "\n" in prompt.question.hint:
+            return _hint_lines(prompt.question.hint, palette, width, most)
         return [[piece(f" {self._text or prompt.question.hint or 'enter keeps it, esc leaves it'}", palette.dim)]]
+
+
+def _hint_lines(hint: str, palette: Palette, width: int, most: int) -> list[Line]:
+    """Each paragraph has a share of the room. The last, which is nearest to the typing, stands out."""
+    *earlier, last = filter(None, hint.split("\n"))
+    lines = [line for text in earlier for line in _message_lines(text, palette.dim, width, max(most // 3, 1))]
+    return lines + _message_lines(last, palette.text, width, max(most - len(lines), 1))
 
 
 def _message_lines(message: str, style: Style, width: int, most: int) -> list[Line]:

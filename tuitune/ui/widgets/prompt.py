@@ -73,7 +73,9 @@ class Prompt(Horizontal):
         """Whether the key was dealt with. Done here and at once, so that no key overtakes another."""
         assert self.question is not None
         if event.key == "enter":
-            if self._attempt(self.question.submit):
+            asked = self.question
+            # Its answer may have led to another question.
+            if self._attempt(asked.submit) and self.question is asked:
                 self.close()
         elif event.key in ("escape", "ctrl+c"):
             if self.question.cancel:
