@@ -1,4 +1,5 @@
 import random
+import re
 
 import msgspec
 import pytest
@@ -7,6 +8,7 @@ from tests.store.damage import damaged, read_everything
 from tests.tables import sweep_events, write_run
 from tuitune.model import events
 from tuitune.model.candidate import Status
+from tuitune.model.table import PLAIN_COLUMNS
 from tuitune.store import snapshot
 from tuitune.store.journal import JournalWriter
 
@@ -50,6 +52,23 @@ def test_a_snapshot_that_does_not_fit_is_passed_over(run, spoiled):
     path = getattr(run, spoiled)
     path.write_bytes(path.read_bytes()[:-300])
     assert snapshot.load(run)[1] == 0
+
+
+def test_a_snapshot_with_any_byte_changed_gives_the_right_table_or_none(run):
+    table, offset = snapshot.read_table(run)
+    table.add_rows(2000)  # Longer than an archive's reader reads ahead.
+    snapshot.save(run, table, offset)
+    whole, choose = run.snapshot.read_bytes(), random.Random(0)
+    shapes = [found.start() + 10 for found in re.finditer(b"'shape': ", whole)]
+    directory = range(whole.index(b"PK\1\2"), whole.index(b"PK\1\2") + 60)
+    damages = [(at, b"1,)  ") for at in shapes] + [(at, bytes([whole[at] ^ bit])) for at in directory for bit in (1, 8)]
+    damages += [(choose.randrange(len(whole)), choose.randbytes(1)) for _ in range(50)]
+    for at, data in damages:
+        run.snapshot.write_bytes(whole[:at] + data + whole[at + len(data) :])
+        found, found_offset = snapshot.load(run)
+        assert (len(found), found_offset) in ((0, 0), (len(table), offset))
+        for name in PLAIN_COLUMNS if found_offset else ():
+            assert found.column(name).tobytes() == table.column(name).tobytes(), at
 
 
 def test_a_damaged_journal_still_opens_and_names_only_rows_that_it_has(tmp_path):

@@ -176,7 +176,9 @@ async def test_a_run_that_is_damaged_and_then_moved_while_a_filter_is_typed(run,
 def test_an_export_that_cannot_be_written_says_so_however_fast_it_is_typed(run):
     with Terminal(run.path) as terminal:
         terminal.sees("✓ ok")
-        terminal.send(f"E\r\x15{run.journal}/a.json\r")
+        terminal.send(f"E\r\x15{run.journal}\r")
+        terminal.sees("overwritten.")
+        terminal.send(f"\x15{run.path}/absent/a.json\r")
         terminal.sees("✗ cannot write")
         terminal.send(f"\x15{'x' * 256}\r")
         terminal.sees("name too long")

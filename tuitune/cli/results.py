@@ -12,6 +12,7 @@ from tuitune.model.table import Table
 from tuitune.query import filters
 from tuitune.report import summary
 from tuitune.report.exporting import FORMATS, write_export
+from tuitune.report.protected_files import is_own_export
 from tuitune.report.saving import save_export
 from tuitune.sources.journal_source import JournalSource
 from tuitune.sources.opening import open_source, open_sources
@@ -70,7 +71,7 @@ def export_run(
 ) -> Exit:
     fitting = [name for name, suffix in FORMATS.items() if output.name.lower().endswith(suffix)]
     format_name = format_name or max(fitting, key=lambda name: len(FORMATS[name]), default="json")
-    source = open_source(path, reading)
+    source = open_source(path, reading, other_than=output if is_own_export(output) else None)
     rows = filters.select(source.table, filter_text)
     if str(output) == "-":
         with standard_output() as out:

@@ -12,10 +12,9 @@ from tuitune.cli.attending import attend
 from tuitune.cli.exits import Exit
 from tuitune.cli.output import command_for, remark
 from tuitune.engine import launch
-from tuitune.engine.inputs.study_copy import COPY_FOLDER
 from tuitune.engine.sweep.priors import check_priors
 from tuitune.model.errors import InputError
-from tuitune.store.run_directory import ListedPoint, RunDirectory, RunSettings, is_run
+from tuitune.store.run_directory import COPY_FOLDER, ListedPoint, RunDirectory, RunSettings, is_run
 from tuitune.study.document import load_study
 from tuitune.study.plan import Plan
 

@@ -17,6 +17,7 @@ from tuitune.engine.local.host import Host
 from tuitune.engine.local.pool import cores_for
 from tuitune.model.candidate import Params, Purpose, Status, Workload
 from tuitune.model.notices import NoticeKind, Topic
+from tuitune.store.files import PRIVATE_FILE, write_whole
 from tuitune.store.run_directory import RunSettings
 from tuitune.study.plan import Plan
 from tuitune.workers.child.messages import encode
@@ -86,11 +87,19 @@ async def _try(plan: Plan, build: Job, measure: Job, work_dir: Path, on_wait: Ca
             job_file = work_dir / "job.json"
             setup = setup_for(recipe, "benchmark", device, [])
             job_file.write_bytes(encode(setup) + encode(order_for(measure, trial.directory, None)))
-            variables = environment_for(recipe, "benchmark", device).items()
-            trial.environment = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables)
+            trial.environment = _launcher(environment_for(recipe, "benchmark", device), work_dir / "with-env.sh")
             command = [*worker_command(recipe.benchmark.python, package_of(recipe)), str(job_file)]
             trial.foreground_command = shlex.join(command)
     finally:
         await asyncio.gather(compiler.close(), bench.close())
         host.clean()
     return trial
+
+
+def _launcher(variables: dict[str, str], script: Path) -> str:
+    """The values go into a private file, since the command is printed, and may be pasted anywhere."""
+    if not variables:
+        return ""
+    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
+    write_whole(script, os.fsencode(f'{exports}exec "$@"\n'), permissions=PRIVATE_FILE)
+    return shlex.join(["sh", str(script)])

@@ -1,24 +1,34 @@
 """Writing an export to a file."""
 
+import contextlib
+import os
 from pathlib import Path
 
 from tuitune.model.columns import Rows
 from tuitune.model.errors import InputError
 from tuitune.report.exporting import write_export
+from tuitune.report.protected_files import require_replaceable
 from tuitune.sources.source import Source
 from tuitune.store.files import replacing
-from tuitune.store.run_directory import RunDirectory
+
+_STDOUT_AND_STDERR = (1, 2)
 
 
 def save_export(source: Source, rows: Rows, format_name: str, path: Path) -> None:
-    """A file that is already there is replaced only by a whole export."""
-    own = RunDirectory(source.path.resolve())
-    if path.resolve() in (own.path, own.journal, own.settings, own.lock.path, own.lock.watch.path):
-        raise InputError(f"{path} is part of what is being exported, and is not overwritten")
+    """A file that is already there is replaced only by a whole export, and keeps its mode."""
     try:
-        # A pipe or a device cannot be replaced.
-        opened = path.open("w", encoding="utf-8", newline="") if path.exists() and not path.is_file() else None
-        with opened or replacing(path.resolve(), "w") as file:
+        require_replaceable(path, source)
+        opened = path.open("a", encoding="utf-8", newline="") if _is_a_stream(path) else None
+        with opened or replacing(Path(os.path.realpath(path)), "w", durable=True) as file:
             write_export(source.table, rows, format_name, file, source.samples_of)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _is_a_stream(path: Path) -> bool:
+    """A pipe or a device cannot be replaced, and /dev/stdout may lead to a log that is being added to."""
+    for fd in _STDOUT_AND_STDERR:
+        with contextlib.suppress(OSError):
+            if os.path.samestat(path.stat(), os.fstat(fd)):
+                return True
+    return path.exists() and not path.is_file()

@@ -36,16 +36,21 @@ def open_sources(paths: Sequence[Path], options: ReadOptions = _DEFAULTS) -> tup
     return sources, notices
 
 
-def open_source(path: Path, options: ReadOptions = _DEFAULTS, *, keep_originals: bool = True) -> Source:
+def open_source(
+    path: Path, options: ReadOptions = _DEFAULTS, *, keep_originals: bool = True, other_than: Path | None = None
+) -> Source:
     """The one run at a path, fully read. Raises InputError if there is none, or more than one.
 
     Without `keep_originals`, another tool's own records and samples are dropped, which saves memory.
+    The file `other_than` does not count if there is another run.
     """
     runs, problems, passed_over = _find_runs([path], options)
     if not runs:
         lines = problems[:MAX_LISTED] or [f"{path}: no runs or results were found there"]
         lines += ["Passed over:", *(f"  {line}" for line in passed_over)] if passed_over else []
         raise InputError("\n".join(lines))
+    if other_than:
+        runs = [run for run in runs if not run.path.samefile(other_than)] or runs
     if len(runs) > 1:
         listed = [f"  {run.path}" for run in runs[:MAX_LISTED]] + ["  …"] * (len(runs) > MAX_LISTED)
         raise InputError("\n".join([f"{path} holds {len(runs):,} runs. Name one of them:", *listed]))

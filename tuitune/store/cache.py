@@ -22,6 +22,7 @@ import msgspec
 
 from tuitune.model.errors import InputError
 from tuitune.store.bundle import RECEIPT_NAME, Bundle, bundle_hash, for_benchmark, holds, path_in
+from tuitune.store.files import close_folder_to
 from tuitune.store.hashing import DIGESTS_FOLDER, cache_root, hash_file, hash_of, states_of
 
 LIMIT_VARIABLE = "TUITUNE_CACHE_MB"
@@ -138,6 +139,8 @@ class CompileCache:
         )
         try:
             (staging / "files").mkdir(parents=True)
+            # It holds the binaries and logs of private studies too.
+            close_folder_to(self.root, stat.S_IRWXG | stat.S_IRWXO)
             size_bytes = _copy(directory, staging / "files", manifest.bundle)
             size_bytes += (staging / _MANIFEST).write_bytes(seal(manifest))
             entry.parent.mkdir(parents=True, exist_ok=True)

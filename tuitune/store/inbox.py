@@ -20,7 +20,7 @@ class Inbox:
         # After those that wait, even if the time of day was set back, or they came from another host.
         earlier = [int(digits) for path in self.waiting() if (digits := path.name.partition("-")[0]).isdecimal()]
         number = max([time.time_ns(), *earlier]) + 1
-        write_whole(self.path / f"{number:020}-{os.getpid()}.json", msgspec.json.encode(command))
+        write_whole(self.path / f"{number:020}-{os.getpid()}.json", msgspec.json.encode(command), durable=True)
 
     def waiting(self) -> list[Path]:
         try:

@@ -86,15 +86,12 @@ def upgrade(path: Path) -> None:
     """Writes an older journal again in today's format, before a runner adds to it. Damaged lines stay as they are."""
     if (version := check_format(path)) == FORMAT_VERSION:
         return
-    with open_regular(path) as old, replacing(path, "wb") as new:
-        os.fchmod(new.fileno(), os.fstat(old.fileno()).st_mode)
+    with open_regular(path) as old, replacing(path, "wb", durable=True) as new:
         new.write(first_line(msgspec.json.decode(old.readline(), type=_Header).at))
         for line in old:
             with contextlib.suppress(*_UNREADABLE):
                 line = _encoder.encode(_DECODERS[version](line)) + b"\n" * line.endswith(b"\n")
             new.write(line)
-        new.flush()
-        os.fsync(new.fileno())
 
 
 def fold(table: Table, entries: list[Entry]) -> None:

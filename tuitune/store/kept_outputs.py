@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from tuitune.model.events import NO_OUTPUTS
+from tuitune.store.files import make_lasting_folder, sync
 
 
 class KeptOutputs:
@@ -24,8 +25,11 @@ class KeptOutputs:
     def take(self, workload: int, digest: str, source: Path) -> None:
         """A worker writes no file for outputs that were known to be here."""
         if source.exists():
-            (target := self.path_of(workload, digest)).parent.mkdir(parents=True, exist_ok=True)
+            make_lasting_folder((target := self.path_of(workload, digest)).parent)
+            # Half a file under this name would be held against later candidates.
+            sync(source)
             source.replace(target)
+            sync(target.parent)
 
     def keep_only(self, workload: int, digests: Collection[str]) -> None:
         for digest in self.digests(workload):

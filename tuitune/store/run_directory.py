@@ -13,7 +13,7 @@ import msgspec
 from tuitune.model.candidate import Params, Workload
 from tuitune.model.commands import Command
 from tuitune.model.errors import InputError, RunError, TuituneError
-from tuitune.store.files import open_regular, write_whole
+from tuitune.store.files import make_lasting_folder, open_regular, sync, write_whole
 from tuitune.store.inbox import Inbox
 from tuitune.store.journal import check_format, first_line
 from tuitune.store.locks import RunnerLock
@@ -21,6 +21,7 @@ from tuitune.store.versions import Versions
 from tuitune.trees import remove_tree
 
 JOURNAL_NAME = "events.jsonl"
+COPY_FOLDER = "study"
 DEFAULT_RUNS_FOLDER = Path("tuitune-runs")
 _FORBIDDEN = (errno.EACCES, errno.EPERM, errno.EROFS)
 
@@ -41,7 +42,7 @@ class RunSettings(msgspec.Struct, kw_only=True, omit_defaults=True):
     # What tells the study's folder from another's that the same path leads to, after the run is moved.
     study_path_hash: str = ""
     study_inode: tuple[int, int] | None = None
-    copy_dir: str = "study"
+    copy_dir: str = COPY_FOLDER
     # For a study that takes its name from its folder, which the copy does not have.
     name: str = ""
     compile_jobs: int | None = None
@@ -65,8 +66,12 @@ def require_utf8(path: Path) -> None:
 
 
 def is_run(path: Path) -> bool:
+    return is_journal(path / JOURNAL_NAME)
+
+
+def is_journal(path: Path) -> bool:
     try:
-        with open_regular(path / JOURNAL_NAME) as file:
+        with open_regular(path) as file:
             return b'"tuitune_format"' in file.read(200)
     except OSError:
         return False
@@ -85,6 +90,10 @@ class RunDirectory:
         self.lock = RunnerLock(path / "runner.lock")
         self.settings = path / "run.json"
 
+    def own_parts(self) -> list[Path]:
+        files = [self.journal, self.snapshot, self.runner_log, self.settings, self.lock.path, self.lock.watch.path]
+        return [*files, self.candidates, self.outputs, self.versions.folder, self.inbox.path, self.path / COPY_FOLDER]
+
     @classmethod
     def open(cls, path: Path) -> "RunDirectory":
         if not is_run(path):
@@ -99,7 +108,7 @@ class RunDirectory:
         require_utf8(out or Path())
         path = out or _new_folder(name)
         try:
-            path.mkdir(parents=True, exist_ok=True)
+            make_lasting_folder(path)
             if any(path.iterdir()):
                 raise FileExistsError
             (path / "inbox").mkdir()
@@ -160,8 +169,12 @@ def _new_folder(name: str) -> Path:
     path, number = first, 1
     while True:
         try:
-            path.mkdir(parents=True)
+            make_lasting_folder(path.parent)
+            path.mkdir()
+            sync(path.parent)
         except FileExistsError:
+            if not path.parent.is_dir():
+                raise InputError(f"{path.parent} is not a folder. Choose one with --out.") from None
             path = first.with_name(f"{first.name}-{(number := number + 1)}")
         except OSError as error:
             raise InputError(f"cannot make {path}: {error.strerror}. Choose a folder with --out.") from None

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from tuitune.store.files import make_lasting_folder, sync
 from tuitune.store.hashing import HASH_CHARS
 from tuitune.xdg import state_folder
 
@@ -27,12 +28,14 @@ def _key_in(folder: Path) -> bytes:
     path, fresh = folder / "digest.key", os.urandom(_KEY_BYTES)
     with contextlib.suppress(OSError):
         if not path.exists():
-            folder.mkdir(parents=True, exist_ok=True)
+            make_lasting_folder(folder)
             # Private from the start, and whole before it has its name. Of two first runs, one's key stays.
             with tempfile.NamedTemporaryFile(dir=folder) as file, contextlib.suppress(FileExistsError):
                 file.write(fresh)
                 file.flush()
+                os.fsync(file.fileno())
                 os.link(file.name, path)
+                sync(folder)
         if len(key := path.read_bytes()) == _KEY_BYTES:
             return key
     # With a key for this process alone, the next one only builds again.

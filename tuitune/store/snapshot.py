@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import io
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from tuitune.model.table import PLAIN_COLUMNS, Table
 from tuitune.store.files import open_regular, replacing
 from tuitune.store.journal import JournalReader, fold
 from tuitune.store.run_directory import RunDirectory
+from tuitune.store.versions import mode_for_copy
 
 # Raise it when Table or Facts change. An older snapshot is then passed over.
 LAYOUT = 6
@@ -42,7 +44,7 @@ class _Contents(msgspec.Struct):
 
 def save(run: RunDirectory, table: Table, offset: int) -> None:
     """`table` holds the journal up to `offset`. A folder that cannot be written just goes without."""
-    with contextlib.suppress(OSError), replacing(run.snapshot, "wb") as file:
+    with contextlib.suppress(OSError), replacing(run.snapshot, "wb", permissions=mode_for_copy(run.journal)) as file:
         contents = _Contents(
             layout=LAYOUT,
             offset=offset,
@@ -64,8 +66,8 @@ def save(run: RunDirectory, table: Table, offset: int) -> None:
 def load(run: RunDirectory) -> tuple[Table, int]:
     """The table and how much of the journal it holds: nothing, unless there is a snapshot that fits."""
     try:
-        with open_regular(run.snapshot) as file, np.load(file, allow_pickle=False) as arrays:
-            contents = msgspec.json.decode(arrays["arr_0"].tobytes(), type=_Contents)
+        with open_regular(run.snapshot) as file, zipfile.ZipFile(file) as archive:
+            contents = msgspec.json.decode(_array(archive, 0).tobytes(), type=_Contents)
             if contents.layout != LAYOUT or contents.seal != _seal(run.journal, contents.offset):
                 return Table(), 0
             table = Table()
@@ -77,9 +79,11 @@ def load(run: RunDirectory) -> tuple[Table, int]:
             for name in contents.metrics:
                 table.metric_column(name)
             for index, column in enumerate(_columns(table), start=1):
-                column[: table.size] = arrays[f"arr_{index}"]
+                column[: table.size] = (
+                    _array(archive, index).reshape(table.size).astype(column.dtype, casting="no", copy=False)
+                )
             return table, contents.offset
-    except (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile):
+    except Exception:  # A damaged archive raises errors of many kinds, and the journal holds it all.
         return Table(), 0
 
 
@@ -90,6 +94,11 @@ def read_table(run: RunDirectory) -> tuple[Table, int]:
     for entries in reader.chunks():
         fold(table, entries)
     return table, reader.offset
+
+
+def _array(archive: zipfile.ZipFile, index: int) -> Any:
+    """Read whole first, since only that makes sure of its checksum."""
+    return np.load(io.BytesIO(archive.read(f"arr_{index}.npy")), allow_pickle=False)
 
 
 def _columns(table: Table) -> list[Any]:

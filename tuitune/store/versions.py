@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from tuitune.store.files import replacing
+from tuitune.store.files import PRIVATE_FILE, make_lasting_folder, replacing, sync, write_whole
 from tuitune.store.hashing import hash_file, hash_source
 
 _SHOWN_HASH_CHARS = 12
@@ -31,8 +31,9 @@ class Versions:
                 copy_file(source, arriving)
             except FileNotFoundError:
                 return None
-            version.parent.mkdir(parents=True, exist_ok=True)
+            make_lasting_folder(version.parent)
             version = arriving.replace(self.path_of(name, hash_file(arriving)))
+            sync(version.parent)
         return version
 
     def keep_study(self, text: bytes, mode: int) -> Path:
@@ -41,16 +42,20 @@ class Versions:
         while (version := self.folder / f"study.{number}.toml").exists() and version.read_bytes() != text:
             number += 1
         if not version.exists():
-            self.folder.mkdir(exist_ok=True)
-            with replacing(version, "wb") as file:
-                os.fchmod(file.fileno(), mode)
-                file.write(text)
+            make_lasting_folder(self.folder)
+            write_whole(version, text, permissions=mode, durable=True)
         return version
 
 
 def copy_file(source: Path, target: Path) -> None:
-    """With its mode, but so that its owner can write it."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with source.open("rb") as original, replacing(target, "wb") as copy:
-        os.fchmod(copy.fileno(), os.fstat(original.fileno()).st_mode & 0o777 | 0o600)
+    make_lasting_folder(target.parent)
+    with (
+        source.open("rb") as original,
+        replacing(target, "wb", permissions=mode_for_copy(source), durable=True) as copy,
+    ):
         shutil.copyfileobj(original, copy)
+
+
+def mode_for_copy(source: Path) -> int:
+    """Its own, but so that the owner can write the copy."""
+    return source.stat().st_mode & 0o777 | PRIVATE_FILE

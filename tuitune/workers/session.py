@@ -1,5 +1,6 @@
 """A slot's warm worker: started on demand, and replaced when it dies or its study changes."""
 
+import os
 import sys
 import time
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from tuitune.workers.jobs import Job, Recipe, Result, Task
 from tuitune.workers.left_logs import left_logs
 from tuitune.workers.process import TimingHook, Worker
 from tuitune.workers.replies import Reply, TimedOut, result_of
+from tuitune.workers.secrets import Secrets
 
 # A failure's summary is picked from English diagnostics.
 _READABLE_OUTPUT = {"LANGUAGE": "en", "PYTHONIOENCODING": "utf-8:backslashreplace"}
@@ -90,6 +92,7 @@ class Session:
         self.held = HeldFiles("")
         # The files of the inputs that the present worker has loaded, by their keys.
         self.inputs: dict[str, Path] = {}
+        self._secrets = Secrets({})
         self._uses = 0
         self._paused = False
         self._recipe: Recipe | None = None
@@ -106,7 +109,7 @@ class Session:
             self.worker = worker = Worker(lane.python, env, package_of(recipe))
         except OSError as error:
             raise RunError(f"the {self.lane} worker cannot start: {error}") from error
-        self._uses, self.inputs = 0, {}
+        self._uses, self.inputs, self._secrets = 0, {}, Secrets({**os.environ, **env})
         self.set_paused(self._paused)
         setup = setup_for(recipe, self.lane, self.device, self.cores)
         reply = await worker.request(setup, timeout_s=lane.startup_timeout_s)
@@ -141,20 +144,22 @@ class Session:
             return failure
         worker = await self.start(job.recipe)
         started_ns = time.time_ns()
+        log_path = directory / log_name(job) if logged else None
         reply = await worker.request(
             order_for(job, directory, inputs, serial_core),
             timeout_s=job.timeout_s,
             memory_mb=job.recipe.lane(self.lane).memory_mb,
-            log_path=directory / log_name(job) if logged else None,
+            log_path=log_path,
             on_timing=on_timing,
         )
         self.held.take(reply.file_uses)
         self.earlier_jobs = self._uses if job.recipe.shares_process else reply.aftermath.earlier_in_fork
         self._uses += 1
         if isinstance(reply.answer, Unavailable):
-            raise RunError(reply.answer.reason)
+            raise RunError(self._secrets.hidden(reply.answer.reason))
         failed_status = Status.COMPILE_ERROR if job.task is Task.BUILD else Status.RUN_ERROR
         result = result_of(reply, failed_status, lambda: left_logs(directory, started_ns))
+        self._secrets.hide_in(result, reply.output, log_path)
         declared, study_dir = reply.declared, job.recipe.study_dir
         result.appended = [name_of(path, study_dir) for path in declared.appended]
         result.dependencies, result.knows_dependencies = list(declared.dependencies), declared.knows_dependencies
@@ -194,10 +199,11 @@ class Session:
     async def _refusal(self, reply: Reply, problem: str) -> RunError:
         await self.close()
         if isinstance(reply.answer, Unavailable):
-            return RunError(reply.answer.reason)
+            return RunError(self._secrets.hidden(reply.answer.reason))
         summary, said = result_of(reply, Status.RUN_ERROR).summary, last_line(reply.output)
         hint = " Raise startup_timeout_s if it needs longer." if isinstance(reply.answer, TimedOut) else ""
-        return RunError(f"{problem}: {summary}{f' ({said})' if said and said not in summary else ''}.{hint}")
+        cause = self._secrets.hidden(f"{summary} ({said})" if said and said not in summary else summary)
+        return RunError(f"{problem}: {cause}.{hint}")
 
 
 def _add_dependencies(built: Result, held: HeldFiles) -> None:

@@ -50,7 +50,7 @@ class Seat:
 
 class File(NamedTuple):
     digest: str
-    executable: bool
+    mode: int
 
 
 Files = dict[str, File]

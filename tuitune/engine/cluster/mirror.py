@@ -96,7 +96,7 @@ class Mirror:
             elif name == RECEIPT_NAME:
                 delivery.logs[name] = seal(self.as_on_runner(unseal(path.read_bytes())))
             elif given is not None and name not in given:
-                delivery.made[name] = file = File(hash_file(path), os.access(path, os.X_OK))
+                delivery.made[name] = file = File(hash_file(path), path.stat().st_mode & 0o777)
                 if not (blob := self._blobs / file.digest).exists():
                     _copy(path, blob)
                     if (size_bytes := blob.stat().st_size) <= room_bytes:
@@ -114,7 +114,7 @@ class Mirror:
     def _place(self, file: File, target: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         _copy(self._blobs / file.digest, target)
-        target.chmod(0o755 if file.executable else 0o644)
+        target.chmod(file.mode)
 
     def _moved(self, recipe: Recipe) -> Recipe:
         """A file that the study names by an absolute path is used in place if the host has the very same."""

@@ -49,14 +49,16 @@ class ReceivedBuilds:
             link.note_held(file.digest)
             target, known = directory / name, self._places.get(file.digest)
             target.parent.mkdir(parents=True, exist_ok=True)
+            if known != str(target):
+                # An earlier one may be read-only.
+                target.unlink(missing_ok=True)
             if file.digest in delivery.contents:
                 target.write_bytes(delivery.contents[file.digest])
             elif known is None or hash_source(known) != file.digest:
                 await link.fetch(file.digest, target)
             elif known != str(target):
                 shutil.copyfile(known, target)
-            if file.executable:
-                target.chmod(target.stat().st_mode | 0o111)
+            target.chmod(file.mode)
             self._places[file.digest] = str(target)
         if job.task is Task.BUILD and result.status is Status.OK:
             self._builds[job.folder] = Build(result.bundle, link.offer, delivery.made)

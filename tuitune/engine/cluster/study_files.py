@@ -9,6 +9,7 @@ from pathlib import Path
 from tuitune.backends import headers
 from tuitune.engine.cluster.messages import File, Files
 from tuitune.store.hashing import hash_source
+from tuitune.store.versions import mode_for_copy
 from tuitune.workers.jobs import Recipe
 
 # Larger files are data, and are not read for what they name.
@@ -49,7 +50,7 @@ class StudyFiles:
 
     def now(self) -> Files:
         digests = {path: hash_source(path) for path in self._paths}
-        return {path: File(digest, os.access(path, os.X_OK)) for path, digest in digests.items() if digest}
+        return {path: File(digest, mode_for_copy(Path(path))) for path, digest in digests.items() if digest}
 
     def _absolute(self, name: str) -> str:
         return os.path.normpath(Path(self.recipe.study_dir, name))

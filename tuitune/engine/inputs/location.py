@@ -6,11 +6,11 @@ from pathlib import Path
 
 import msgspec
 
-from tuitune.engine.inputs.study_copy import COPY_FOLDER, StudyCopy
+from tuitune.engine.inputs.study_copy import StudyCopy
 from tuitune.model.errors import StudyError
 from tuitune.model.inputs import ABSENT
 from tuitune.store.hashing import hash_of, hash_source
-from tuitune.store.run_directory import RunDirectory, RunSettings
+from tuitune.store.run_directory import COPY_FOLDER, RunDirectory, RunSettings
 from tuitune.study.document import STUDY_FILE_NAME, as_text, load_study
 from tuitune.study.plan import Plan
 from tuitune.study.schema import Study

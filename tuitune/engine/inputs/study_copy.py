@@ -1,6 +1,7 @@
 """The run's copy of its study. It follows the originals, but never at the cost of what it held."""
 
 import os
+import stat
 import threading
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,14 +9,13 @@ from pathlib import Path
 import msgspec
 
 from tuitune.model.errors import StudyError
-from tuitune.store.files import write_whole
+from tuitune.store.files import PRIVATE_FILE, close_folder_to, write_whole
 from tuitune.store.hashing import hash_source
-from tuitune.store.run_directory import RunDirectory, RunSettings
-from tuitune.store.versions import copy_file
+from tuitune.store.run_directory import COPY_FOLDER, RunDirectory, RunSettings
+from tuitune.store.versions import copy_file, mode_for_copy
 from tuitune.study.document import STUDY_FILE_NAME, as_document, as_text, load_study
 from tuitune.study.plan import Plan
 
-COPY_FOLDER = "study"
 # A reload copies in a thread, while a job that has ended may add a file.
 _copying = threading.Lock()
 
@@ -56,12 +56,18 @@ class StudyCopy:
         """As `add`, with the study's own file too."""
         # A study that was built in Python has no file but its copy.
         source = Path(plan.study.file or self._run.path / self._settings.copy_dir / STUDY_FILE_NAME)
+        values = [*plan.study.compile.env.values(), *plan.study.benchmark.env.values()]
         if plan.study.file or source.exists():
-            text, mode = source.read_bytes(), source.stat().st_mode & 0o777 | 0o600
+            text, mode = source.read_bytes(), mode_for_copy(source)
         else:
-            has_env = plan.study.compile.env or plan.study.benchmark.env
-            text, mode = msgspec.toml.encode(as_document(plan.written)), 0o600 if has_env else 0o644
-        return self._follow(plan, self._keep(plan, names) | {STUDY_FILE_NAME: self._versions.keep_study(text, mode)})
+            text, mode = msgspec.toml.encode(as_document(plan.written)), self._run.path.stat().st_mode & 0o644
+        version = self._versions.keep_study(text, PRIVATE_FILE if values else mode)
+        # A number is a setting, but text may be a key, which any tool could print.
+        if any(isinstance(value, str) for value in values):
+            self._close_run_as(PRIVATE_FILE)
+        elif plan.study.file:
+            self._close_run_as(mode)
+        return self._follow(plan, self._keep(plan, names) | {STUDY_FILE_NAME: version})
 
     def add(self, plan: Plan, names: Iterable[str]) -> list[str]:
         """Keeps these files as they are now. Returns those whose copy the user has edited, which stays."""
@@ -70,7 +76,15 @@ class StudyCopy:
     def _keep(self, plan: Plan, names: Iterable[str]) -> dict[str, Path]:
         # A file named by an absolute path is looked for there, wherever the study is.
         relative = [name for name in names if not Path(name).is_absolute() and name != STUDY_FILE_NAME]
-        return {name: version for name in relative if (version := self._versions.keep(name, plan.directory / name))}
+        kept = {name: version for name in relative if (version := self._versions.keep(name, plan.directory / name))}
+        for version in kept.values():
+            self._close_run_as(version.stat().st_mode)
+        return kept
+
+    def _close_run_as(self, file_mode: int) -> None:
+        """To those who cannot read such a file, since the journal and the logs quote the study and its sources."""
+        group = 0 if file_mode & stat.S_IRGRP else stat.S_IRWXG
+        close_folder_to(self._run.path, group | (0 if file_mode & stat.S_IROTH else stat.S_IRWXO))
 
     def _follow(self, plan: Plan, versions: dict[str, Path]) -> list[str]:
         if not versions or self.holds(plan):
@@ -96,7 +110,7 @@ class StudyCopy:
                 copy_file(version, target)
             index[name] = str(version.relative_to(self._versions.folder))
         if index != before:
-            write_whole(self._index_path, msgspec.json.encode(index))
+            write_whole(self._index_path, msgspec.json.encode(index), durable=True)
         if copy_dir != self._settings.copy_dir:
             self._settings.copy_dir = copy_dir
             self._run.write_settings(self._settings)

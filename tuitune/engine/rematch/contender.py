@@ -8,7 +8,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tuitune.engine.inputs.revision import MEASURING_VERSION, Revision, recipe_for
-from tuitune.engine.inputs.study_copy import COPY_FOLDER
 from tuitune.engine.jobs import REPEAT_TIMEOUT_FACTOR
 from tuitune.engine.local.benchmark_slot import BenchmarkSlot
 from tuitune.engine.local.cores import CorePlan
@@ -21,7 +20,7 @@ from tuitune.model.events import Ended
 from tuitune.model.notices import Topic
 from tuitune.model.table import Table
 from tuitune.store.journal import read_result
-from tuitune.store.run_directory import RunDirectory, attempt_folder
+from tuitune.store.run_directory import COPY_FOLDER, RunDirectory, attempt_folder
 from tuitune.study.document import load_study
 from tuitune.study.plan import Plan
 from tuitune.workers.jobs import Job, Result, Task

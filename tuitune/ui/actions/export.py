@@ -38,11 +38,14 @@ class ExportActions:
         )
 
     def _ask_where(self, rows: Rows, format_name: str, suffix: str) -> None:
+        from tuitune.report.protected_files import require_replaceable
+
         def submit(text: str) -> None:
             if not text.strip():
                 raise InputError("Type a file's name.")
             # Unlike pathlib's, these do not raise for an unknown user or a name that is too long.
             if os.path.isfile(path := Path(os.path.expanduser(text.strip()))):  # noqa: PTH111, PTH113
+                require_replaceable(path, self.selection.source)
                 self.messages.confirm(f"Replace {path}?", lambda: self._save(rows, format_name, path))
             else:
                 self._save(rows, format_name, path)
