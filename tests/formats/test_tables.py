@@ -87,7 +87,6 @@ def test_units_in_names(tmp_path, header, time_s):
         ('a,time_ms\n"4,096",2\n', "'4,096' in column 'a' could be 4.096 or 4096"),
         ("a,time_ms\n1,1,5\n", "has 3 cells"),
         ("a,time_ms\n1,1.2.3\n", "'1.2.3' in column 'time_ms'"),
-        ("a,time_ms,status\n1,2,0\n", "could mean success or failure"),
         ("1,2\n3,4\n", "no header row"),
         ("a,time_ms\n1,2\n".encode("utf-16"), "UTF-16"),
         ("a,time_ms," + "x," * 3000 + "\n1,2\n", "limit of 2,000 columns"),
@@ -141,9 +140,9 @@ def test_pairs_and_codes_stay_text(tmp_path):
 
 
 def test_a_column_of_only_grouped_thousands(tmp_path):
-    table = read_table(write(tmp_path / "t.csv", 'n,m,time_ms\n"4,096","8,192",1.5\n"8,192","8,192",2.5\n'))
-    assert [table.params_of(row) for row in range(2)] == [{"n": 4096, "m": "8,192"}, {"n": 8192, "m": "8,192"}]
-    assert ["'8,192' in column 'm' could be a pair" in notice for notice in table.facts.warnings] == [True]
+    table = read_table(write(tmp_path / "t.csv", 'a,b,time_ms\n"4,096","8,192",1.5\n"8,192","8,192",2.5\n'))
+    assert [table.params_of(row) for row in range(2)] == [{"a": 4096, "b": "8,192"}, {"a": 8192, "b": "8,192"}]
+    assert ["'8,192' in column 'b' could be a pair" in notice for notice in table.facts.warnings] == [True]
 
 
 @pytest.mark.parametrize(("delimiter", "other"), [("\t", ","), (";", ","), (",", ";"), (",", "|")])

@@ -1,8 +1,9 @@
 """Imported rows in the form that a table takes quickly."""
 
+import os
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import Any, TypeVar
 
 import numpy as np
@@ -29,6 +30,8 @@ class Batch:
     plain: dict[str, NDArray[Any]] = field(default_factory=dict)
     packed_originals: bytes = b""
     samples_s: dict[int, Floats] = field(default_factory=dict)
+    # Its rows have all the parameters that there are, even if that is none.
+    is_table: bool = False
 
 
 def coded(cells: Iterable[Hashable], read: Callable[[Any], T | None]) -> tuple[list[T], NDArray[np.int32]]:
@@ -84,14 +87,17 @@ def batch_of(rows: Rows, candidates: Sequence[Imported], *, keep_originals: bool
 
 
 def batch_of_columns(rows: Rows, columns: ImportedColumns, *, keep_originals: bool) -> Batch:
-    batch = Batch(rows, columns, {} if columns.stale is None else {"stale": columns.stale})
-    if keep_originals and columns.files:
-        both = zip(columns.records, columns.files, strict=True)
-        originals = [Original(columns.heading + record, list(map(bytes, files))) for record, files in both]
+    batch = Batch(rows, columns, {} if columns.stale is None else {"stale": columns.stale}, is_table=True)
+    if keep_originals and (columns.files or columns.folders):
+        each = zip_longest(columns.records, columns.files, columns.folders, fillvalue="")
+        originals = [
+            Original(columns.heading + record, list(map(os.fsencode, files)), os.fsencode(folder or ""))
+            for record, files, folder in each
+        ]
         batch.packed_originals = pack(originals)
     elif keep_originals and columns.records:
         batch.packed_originals = pack(columns.records, columns.heading)
-    columns.records, columns.files = [], []
+    columns.records, columns.files, columns.folders, columns.keys = [], (), (), ()
     return batch
 
 

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice, zip_longest
 
@@ -15,7 +15,7 @@ DELIMITERS = "\t,;|"
 MAX_PREAMBLE_LINES = 40
 _NUMERIC = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
 _OTHER_UNIT = re.compile(r"\[.+\]|\(.+\)|\w+/s|%")
-_WORD = re.compile(r"[A-Z]?[a-zµμ\ufffd]+|[A-ZΜ]+(?![a-z])|[^\W_]+")
+_WORD = re.compile(r"[A-Z]?[a-zµμ]+|[A-ZΜ]+(?![a-z])|[^\W_]+")
 _TIME_WORDS = frozenset({"time", "times", "timing", "timings", "runtime", "walltime", "latency", "duration", "elapsed"})
 STATISTIC_WORDS = frozenset({"mean", "median", "min", "max", "avg", "average", "best", "p50", "p90", "p95", "p99"})
 # Times, but not the kernel's.
@@ -23,6 +23,19 @@ _ASIDE_WORDS = frozenset(
     {"compile", "compilation", "build", "timeout", "limit", "warmup", "setup", "baseline", "start", "end"}
     | {"std", "stddev", "stdev", "sd", "dev", "deviation", "err", "error", "verification", "stamp", "timestamp"}
 )
+# What comes of a measurement, other than a time.
+_MEASURED = re.compile(
+    r"flop|[gtm]ops|throughput|bandwidth|[gm]bps|speedup|energy|joules|score|cycles|util|occupancy|/s(?:ec)?\b|per_s|%"
+    r"|(?:^|_)(?:fps|qps|[gtm]i?b_s|mfu|cost|loss|accuracy|perf|performance|efficiency)(?:_|$)"
+)
+
+
+def words_of(text: str) -> list[str]:
+    return [word.casefold() for word in _WORD.findall(text[:200])]
+
+
+def is_measure(name: str) -> bool:
+    return bool(_MEASURED.search(fold(name)))
 
 
 @dataclass(frozen=True)
@@ -34,7 +47,7 @@ class Name:
 
     @classmethod
     def of(cls, header: str) -> "Name":
-        words = [word.casefold() for word in _WORD.findall(header[:200])]
+        words = words_of(header)
         is_rate = "per" in words[-2:-1] or "/" in header
         if is_rate and words and per_second(words[-1]) and _TIME_WORDS.isdisjoint(words):
             return cls(tuple(words), None)
@@ -61,14 +74,14 @@ class Name:
 @dataclass(frozen=True)
 class Header:
     names: list[str]
-    delimiter: str
+    delimiter: str = ","
     # The header as it was written, and where in the text it ends.
-    line: str
-    end: int
+    line: str = ""
+    end: int = 0
     # The row below it is as wide as a row of this table would be.
-    fits_rows: bool
+    fits_rows: bool = field(default=True, compare=False)
     # A name is itself cells with another delimiter, as when a row is split at the commas of its message.
-    is_mixed: bool
+    is_mixed: bool = False
 
     @cached_property
     def folded(self) -> list[str]:
@@ -96,7 +109,7 @@ def find_header(text: str, time_column: str | None = None) -> Header | None:
     def rank(header: Header) -> tuple[bool, bool, bool, int, int]:
         names = [Name.of(name) for name in header.names]
         has_time = not wanted.isdisjoint(header.folded) or any(name.is_time for name in names)
-        has_time = has_time or any(name.says_time for name in names)
+        has_time = has_time or any(name.says_time for name in names) or any(map(is_measure, header.names))
         return not header.fits_rows, not has_time, header.is_mixed, -sum(map(bool, header.names)), header.end
 
     return min(found, key=rank, default=None)

@@ -15,6 +15,7 @@ from tuitune.formats.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, MAX_WORKLOA
 from tuitune.formats.originals import Original, Originals
 from tuitune.formats.overrides import Overrides
 from tuitune.formats.reader import READ_ERRORS, Reader, ReadOptions
+from tuitune.formats.repeats import Repeats, show_medians
 from tuitune.formats.values import text
 from tuitune.model.candidate import RunState, Workload
 from tuitune.model.columns import MISSING
@@ -49,20 +50,21 @@ class _Reading:
         self._workloads: dict[str, tuple[int, Workload]] = {}
         self._rows_by_key: dict[str, int] = {}
         self._waiting: dict[int, Imported] = {}
+        self._repeats = Repeats()
 
     def take(self, update: ReaderUpdate) -> Iterator[Step]:
         if isinstance(update, Imported):
-            row = self.size if update.key is None else self._rows_by_key.setdefault(update.key, self.size)
-            self.size = max(self.size, row + 1)
-            self._waiting[row] = update
+            self._waiting[self._row_for(update.key)] = update
             if len(self._waiting) >= BATCH_ROWS:
                 yield from self._flush()
             return
         yield from self._flush()
         if isinstance(update, ImportedColumns):
-            first = self.size - update.replaces_last
-            self.size = first + len(update.status_codes)
-            rows = np.arange(first, self.size)
+            if update.keys:
+                rows = np.array(list(map(self._row_for, update.keys)))
+            else:
+                rows = np.arange(self.size, self.size + len(update.status_codes))
+                self.size += len(rows)
             yield from self._write(batch_of_columns(rows, update, keep_originals=self._keep_originals))
         elif isinstance(update, Described):
             self._check_limits(param=update.parameters)
@@ -77,9 +79,16 @@ class _Reading:
     def catch_up(self) -> Iterator[Step]:
         """For when the reader has nothing more."""
         yield from self._flush()
+        if news := self._repeats.news():
+            yield partial(show_medians, self.table, news)
         if (state := self._reader.state()) != self._state:
             self._state = state
             yield partial(apply_event, self.table, StateChanged(state, at=0.0))
+
+    def _row_for(self, key: str | None) -> int:
+        row = self.size if key is None else self._rows_by_key.setdefault(key, self.size)
+        self.size = max(self.size, row + 1)
+        return row
 
     def _flush(self) -> Iterator[Step]:
         if self._waiting:
@@ -101,6 +110,8 @@ class _Reading:
         keys = (key for workload in workloads for key in workload)
         self._check_limits(param=batch.columns.params, metric=batch.columns.metrics, workload=keys)
         batch.plain["workload"] = np.array(places)[codes]
+        if self._reader.has_repeats:
+            self._repeats.add(batch, self._about.objective)
         if len(self._workloads) > known:
             yield self._describe()
         if self.size > self._capacity:
@@ -134,6 +145,8 @@ class Importer:
         self._said_torn = False
         has_options = replace(reader.options, follow=False) != ReadOptions()
         self._overrides = Overrides(reader) if has_options and not reader.heeds_options else None
+        # The latest reading is of the content that is shown.
+        self._is_same_content = False
         self._refusal: tuple[dict[Path, Stamp], str] | None = None
 
     @property
@@ -168,7 +181,7 @@ class Importer:
         if self._latest is self._sent:
             return
         waited = time.monotonic() - self._latest.started_at > SHRUNK_WAIT_S
-        if self._latest.size >= self._sent.size or (waited and not self.reader.torn):
+        if self._is_same_content or self._latest.size >= self._sent.size or (waited and not self.reader.torn):
             yield self._send()
         elif waited and not self._said_torn:
             self._said_torn = True
@@ -179,6 +192,7 @@ class Importer:
         updates = self.reader.read()
         for update in self._overrides.apply(updates) if self._overrides else updates:
             if isinstance(update, Restarted):
+                self._is_same_content = not update.rewritten and (self._is_same_content or self._latest is self._sent)
                 self._latest = _Reading(self.reader, self._keep_originals)
             else:
                 yield from self._latest.take(update)

@@ -88,6 +88,8 @@ class Reader(ABC):
     heeds_options: ClassVar[bool] = False
     # What the format calls the figure that is `time_s`, in lower case.
     time_names: ClassVar[tuple[str, ...]] = ()
+    # Whether rows with the same parameters and workload measured the same thing.
+    has_repeats: ClassVar[bool] = True
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path = path

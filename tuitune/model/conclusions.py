@@ -30,7 +30,7 @@ def unresolved_mask(table: Table) -> Mask:
     in_compile = np.array([error.stage == "compile" for error in table.errors.values] + [False])
     timed_out = table.having([Status.TIMEOUT])
     timed_out[timed_out] = in_compile[table.errors.codes[: table.size][timed_out]]
-    without_value = table.having([Status.OK]) & ~np.isfinite(table.objective())
+    without_value = table.having([Status.OK]) & ~np.isfinite(table.numbers(table.facts.about.objective))
     unknown: Mask = table.having(UNDER_WAY | {Status.CANCELLED}) | table.column("stale")
     return unknown | timed_out | without_value
 
@@ -129,7 +129,12 @@ def _choose_by_finals(table: Table, verdict: Verdict, outcome: Outcome, ranked: 
 
 def _choose_by_sweep(table: Table, verdict: Verdict, loss: Floats, ranked: Rows) -> None:
     values = table.objective()
-    best = int(in_study_order(table, ranked[loss[ranked] == loss[ranked].min()])[0])
+    equals = ranked[loss[ranked] == loss[ranked].min()]
+    if table.medians:
+        # Of a configuration's repeats, the most typical stands for it.
+        distances = np.abs(table.numbers(table.facts.about.objective)[equals] - values[equals])
+        equals = equals[distances == distances.min()]
+    best = int(in_study_order(table, equals)[0])
     original = table.original_of(best)
     if table.facts.about.value_orders is None and values[original] == values[best] and not table.stale[original]:
         best = original

@@ -44,6 +44,8 @@ class Described(BaseEvent, kw_only=True):
     direction: Direction = "min"
     # Why no row of another tool's results can rank, and how the user settles it. Empty where they can.
     unranked: str = ""
+    # Where another tool's results are a table: each column's role in a word, by its name there.
+    columns: dict[str, str] = {}
     margin: float = 0.02
     strict: bool = False
     strategy: str = ""

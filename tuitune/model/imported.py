@@ -1,6 +1,6 @@
 """Another tool's results, as a reader hands them to a table. These are never written to a journal."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias, get_args
@@ -68,15 +68,19 @@ class ImportedColumns:
     # The tool's own record of each row, and a heading that they share.
     records: list[str] = field(default_factory=list)
     heading: str = ""
-    files: list[list[Path]] = field(default_factory=list)
+    # These three are empty, or have what `Imported` has for each row.
+    files: Sequence[Sequence[Path | str]] = ()
+    folders: Sequence[Path | str | None] = ()
+    keys: Sequence[str | None] = ()
     stale: Mask | None = None
-    # The first of these rows replaces the last one so far, which was read before its line had ended.
-    replaces_last: bool = False
 
 
 @dataclass(slots=True)
 class Restarted:
-    """The file was rewritten: what follows replaces every row."""
+    """What follows replaces every row."""
+
+    # If not, the same content is being read again, so that fewer rows are no sign of a half-written file.
+    rewritten: bool = True
 
 
 @dataclass(slots=True)

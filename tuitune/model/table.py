@@ -91,6 +91,8 @@ class Table:
         self.outputs: Coded[events.Outputs] = Coded(self.capacity)
         # Journal offsets of the results that later ones replaced, by row.
         self.earlier_offsets: dict[int, list[int]] = {}
+        # Where another tool's rows repeat a configuration: by objective, its median, or NaN if a repeat failed.
+        self.medians: dict[str, Floats] = {}
 
     # Reading
 
@@ -135,8 +137,11 @@ class Table:
         return self.metrics[name][: self.size] if name in self.metrics else np.full(self.size, np.nan)
 
     def objective(self) -> Floats:
-        """Every row's value of the objective."""
-        return self.numbers(self.facts.about.objective)
+        """Every row's value of the objective: that of its configuration, if several rows measured it."""
+        values = self.numbers(self.facts.about.objective)
+        if (medians := self.medians.get(self.facts.about.objective)) is None:
+            return values
+        return medians if len(medians) == len(values) else np.concatenate([medians, values[len(medians) :]])
 
     def ranked(self) -> Mask:
         """The rows that can be compared: sound, current, and with the objective's value."""

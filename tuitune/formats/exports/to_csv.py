@@ -6,7 +6,7 @@ from typing import TextIO
 from tuitune.formats.exports import SamplesOf
 from tuitune.formats.exports.columns import Cells, cell_rows, coded_cells, lookup, named_cells, number_cells
 from tuitune.formats.spreadsheet import to_cell
-from tuitune.formats.tables.roles import is_reserved
+from tuitune.formats.tables.guess import is_reserved
 from tuitune.model.candidate import STATUSES
 from tuitune.model.columns import Rows
 from tuitune.model.table import Table

@@ -8,7 +8,7 @@ from tuitune.formats.exports import SamplesOf
 from tuitune.formats.exports.columns import cell_rows, coded_cells, lookup, named_cells
 from tuitune.formats.headers import fold
 from tuitune.formats.spreadsheet import to_cell
-from tuitune.formats.tables.roles import is_reserved
+from tuitune.formats.tables.guess import is_reserved
 from tuitune.formats.values import US_PER_S
 from tuitune.model.candidate import FAILED, STATUSES, Status
 from tuitune.model.columns import Rows

@@ -6,8 +6,10 @@ from tuitune.formats.headers import Header
 from tuitune.formats.reader import Probe
 from tuitune.formats.tables.convert import Converter
 from tuitune.formats.tables.csv_reader import CsvReader
-from tuitune.formats.tables.roles import Roles, choose_roles, choose_time
+from tuitune.formats.tables.guess import choose_roles
+from tuitune.formats.tables.roles import Roles
 from tuitune.formats.tables.rows import Chunk
+from tuitune.formats.tables.times import choose_time
 from tuitune.formats.values import US_PER_S
 from tuitune.model.imported import ImportedColumns
 

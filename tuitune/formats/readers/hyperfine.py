@@ -71,6 +71,7 @@ class HyperfineTableReader(CsvReader):
         for name, place in places.items():
             if name.startswith("parameter_"):
                 roles.params[header.names[place][len("parameter_") :]] = place
+        roles.maybe_problem = list(roles.params.values())
         roles.params["command"] = places["command"]
         roles.metrics = {ours: (places[name], 1.0) for name, ours in METRICS.items() if name in places}
         return roles

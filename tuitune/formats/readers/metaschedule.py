@@ -33,6 +33,8 @@ _decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record, strict=Fal
 
 class MetaScheduleReader(FileReader):
     source = "metaschedule"
+    # Different schedules can have the same sampling decisions.
+    has_repeats = False
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:

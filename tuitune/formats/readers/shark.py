@@ -42,6 +42,8 @@ _KNOB = re.compile(
 
 class SharkReader(Reader):
     source = "shark"
+    # The parameters that a spec shows are not all that makes a candidate.
+    has_repeats = False
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:

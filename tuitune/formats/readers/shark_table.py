@@ -5,8 +5,9 @@ from pathlib import Path
 from tuitune.formats.headers import Header
 from tuitune.formats.limits import ContentError
 from tuitune.formats.reader import Probe
-from tuitune.formats.tables.convert import Converter, Ending
+from tuitune.formats.tables.convert import Converter
 from tuitune.formats.tables.csv_reader import CsvReader
+from tuitune.formats.tables.endings import Ending
 from tuitune.formats.tables.roles import Roles
 from tuitune.formats.tables.statuses import is_true
 from tuitune.formats.values import US_PER_S

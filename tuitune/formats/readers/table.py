@@ -3,11 +3,13 @@
 import re
 from pathlib import Path
 
-from tuitune.formats.headers import Header, Name, fold
+from tuitune.formats.headers import Header, Name, fold, is_measure
 from tuitune.formats.reader import Probe
 from tuitune.formats.tables.csv_reader import CsvReader
+from tuitune.formats.tables.guess import guess_roles
 from tuitune.formats.tables.numbers import is_number
-from tuitune.formats.tables.roles import Roles, choose_roles, choose_time
+from tuitune.formats.tables.roles import Roles, Sample
+from tuitune.model.objective import split_objective
 
 MAX_TIME_NAME_CHARS = 60
 MAX_NAME_WORDS = 4
@@ -25,11 +27,13 @@ class TableReader(CsvReader):
         names = [Name.of(name) for name in header.names if len(name) < MAX_TIME_NAME_CHARS]
         has_time = (bool(asked) and asked in header.folded) or any(name.is_time for name in names)
         if probe.has_table_suffix:
-            return probe.path if has_time or any(name.says_time for name in names) else None
+            objective = fold(split_objective(probe.options.objective or "")[0])
+            has_measure = any(map(is_measure, header.names)) or (bool(objective) and objective in header.folded)
+            return probe.path if has_time or has_measure or any(name.says_time for name in names) else None
         return probe.path if has_time and not _is_prose(header, probe.head) else None
 
-    def roles_of(self, header: Header, sample: list[list[str]]) -> Roles:
-        return choose_roles(header, sample, *choose_time(header, sample, self.options.time_column))
+    def roles_of(self, header: Header, sample: Sample) -> Roles:
+        return guess_roles(header, sample, self.options)
 
 
 def _is_prose(header: Header, text: str) -> bool:

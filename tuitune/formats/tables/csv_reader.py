@@ -1,28 +1,29 @@
 """The base for a format that is a table with a row a candidate."""
 
-import io
 import time
 from abc import abstractmethod
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import ClassVar
 
-from tuitune.formats.files import Stamp
-from tuitune.formats.headers import Header, find_header
+from tuitune.formats.files import Stamp, Tail, head_of
+from tuitune.formats.headers import MAX_PREAMBLE_LINES, Header, find_header
 from tuitune.formats.limits import MAX_COLUMNS, MAX_HEADER_CHARS, ContentError, require_at_most
 from tuitune.formats.reader import FileReader
 from tuitune.formats.tables.convert import Converter
-from tuitune.formats.tables.roles import Roles
-from tuitune.formats.tables.rows import Chunk, split_rows
-from tuitune.model.events import Described, Noticed
-from tuitune.model.imported import ImportedColumns, ReaderUpdate
+from tuitune.formats.tables.roles import Roles, Sample
+from tuitune.formats.tables.rows import Chunk, require_within_limits, split_rows
+from tuitune.formats.tables.rules import TableRules
+from tuitune.model.events import Noticed
+from tuitune.model.imported import ImportedColumns, ReaderUpdate, Restarted
 from tuitune.model.text import count_of
 
-SAMPLE_ROWS = 1000
 # A last line with no newline counts once the file has not changed for this long.
 SETTLED_S = 0.6
 # A single read waits this long to see whether a file that has just changed is still growing.
 GROWTH_CHECK_S = 0.15
+_MAX_BYTES_PER_CHAR = 4
+_CUT = "The table ends in the middle of a row or of a quoted cell. That row is left out."
 
 
 class CsvReader(FileReader):
@@ -32,29 +33,57 @@ class CsvReader(FileReader):
     notice: ClassVar[str] = ""
 
     @abstractmethod
-    def roles_of(self, header: Header, sample: list[list[str]]) -> Roles:
-        """What each column is. The sample has the first cells of each."""
+    def roles_of(self, header: Header, sample: Sample) -> Roles:
+        """What each column is. The sample has the first cells of each, and later ones that are unlike those."""
+
+    def header_of(self, head: str) -> Header | None:
+        """The header in the start of the file."""
+        return find_header(head, self.options.time_column)
+
+    def names_of(self, header: Header) -> list[str]:
+        """With `cells_of`, for a format whose rows must be reshaped before their columns have roles."""
+        return header.names
+
+    def cells_of(self, header: Header, chunk: Chunk) -> Chunk:
+        return chunk
 
     def columns_of(self, converter: Converter, chunk: Chunk) -> ImportedColumns:
         return converter.convert(chunk)
 
     def start(self) -> None:
-        self._converter: Converter | None = None
-        self._passed = 0
-        # The last row came from a line that had not ended.
-        self._provisional = False
+        self._header: Header | None = None
+        self._rules: TableRules | None = None
+        # No further line can make another row the header.
+        self._is_header_final = False
+        self._passed = self._unclosed = 0
+        # The end of the file, if it was read as rows before a newline came.
+        self._unended = b""
+        self._is_cut = False
 
     def read_on(self) -> Iterator[ReaderUpdate]:
-        self._seen_at, self._settled = time.monotonic(), False
-        for data in self.tail.blocks():
-            yield from self._read_lines(data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1], ended=True)
-        self.torn = bool(self.tail.rest.strip()) or self._converter is None
+        self._seen_at, self._settled, self._is_cut = time.monotonic(), False, False
+        if not self._is_header_kept() or not self._did_last_line_end():
+            yield from self._start_again()
+        if self._header is not None:
+            yield from self._follow(self._chunks(), to_the_end=False)
+        self.torn = bool(self.tail.rest.strip()) or self._rules is None or self._rules.converter is None
 
     def while_unchanged(self) -> Iterator[ReaderUpdate]:
+        if self._rules is not None and self._rules.have_logs_changed():
+            yield from self._start_again()
+            yield from self.read_on()
         if self._settled or not self.torn or not self._stopped_growing():
             return
         self._settled = True
-        yield from self._read_lines(self.tail.rest, ended=False)
+        if self._header is None:
+            raise self._no_header()
+        yield from self._follow(self._last_chunk(), to_the_end=True)
+
+    def _start_again(self) -> Iterator[ReaderUpdate]:
+        self.tail = Tail(self.tail.path, self.stamp)
+        self.start()
+        self._is_header_kept()
+        yield Restarted()
 
     def _stopped_growing(self) -> bool:
         assert self.stamp is not None
@@ -65,65 +94,104 @@ class CsvReader(FileReader):
         time.sleep(GROWTH_CHECK_S)
         return Stamp.of(self.tail.path) == self.stamp
 
-    def _read_lines(self, data: bytes, *, ended: bool) -> Iterator[ReaderUpdate]:
-        text, preamble = data.decode("utf-8-sig", "replace"), ""
-        if self._converter is not None:
-            header = self._converter.header
-        elif found := self._find_header(text, is_all=not ended):
-            header, preamble, text = found, text[: found.end], text[found.end :]
-        else:
-            return
-        chunk = split_rows(text, header)
-        if not ended and chunk.records and _is_short(chunk.records[-1], header):
-            chunk = Chunk([[] for _ in header.names], [])
-        if self._converter is None:
-            # The columns' roles follow from the first rows, so the header is read again until there is one.
-            if ended and not chunk.records:
-                return
-            sample = [cells[:SAMPLE_ROWS] for cells in chunk.columns]
-            converter = self.converter_type(header, self.roles_of(header, sample), sample)
-            self._converter = converter if ended else None
-            yield Described(name=self.name, parameters=list(converter.roles.params))
-            yield Noticed("format", self.notice)
-        else:
-            converter = self._converter
-        if chunk.records:
-            columns = self.columns_of(converter, chunk)
-            columns.replaces_last, self._provisional = self._provisional, not ended
-            yield columns
-        if ended:
-            self._passed += chunk.passed
-            self.tail.take(len(data) if chunk.used_lines is None else _bytes_in_lines(data, preamble, chunk.used_lines))
-        else:
-            self.torn = not chunk.records
-        yield from self._remarks(converter, chunk, is_cut=not ended and not chunk.records and bool(text.strip()))
+    def _head(self) -> str:
+        return head_of(self.tail.path, _MAX_BYTES_PER_CHAR * MAX_HEADER_CHARS)
 
-    def _find_header(self, text: str, *, is_all: bool) -> Header | None:
-        header = find_header(text, self.options.time_column)
-        if header is None and (is_all or len(text) > MAX_HEADER_CHARS):
-            if not text.strip():
-                raise ContentError("the file is empty")
-            raise ContentError("no header row was found: one with a name for each parameter and for the time")
+    def _is_header_kept(self) -> bool:
+        """Finds the header. False if rows were read under another."""
+        if self._is_header_final:
+            return True
+        before, self._header = self._header, (header := self.header_of(head := self._head()))
+        self._is_header_final = len(head) > MAX_HEADER_CHARS or head.count("\n") > 2 * MAX_PREAMBLE_LINES
+        if header is None and self._is_header_final:
+            raise self._no_header()
         if header is not None:
             require_at_most(MAX_COLUMNS, len(header.names), "columns")
             # The search stops at the limit, so a header that ends there was cut by it.
             require_at_most(MAX_HEADER_CHARS, header.end + 1, "characters in and above the header")
-        return header
+        return self._rules is None or header == before
 
-    def _remarks(self, converter: Converter, chunk: Chunk, *, is_cut: bool) -> Iterator[ReaderUpdate]:
-        cut = "The table ends in the middle of a row or of a quoted cell. That row is left out."
-        yield Noticed("cut", cut if is_cut else "")
-        if chunk.passed and self._passed:
-            yield Noticed("passed", f"Left out as notes or totals: {count_of(self._passed, 'line')}.")
-        yield from converter.notices()
+    def _no_header(self) -> ContentError:
+        if not self._head().strip():
+            return ContentError("the file is empty")
+        return ContentError(
+            f"no header row was found among the first {MAX_PREAMBLE_LINES} rows, which is the limit: "
+            "one with a name for each parameter and for the time"
+        )
 
+    def _did_last_line_end(self) -> bool:
+        """Whether the rows that were read before their newline came are as they were read. If so, they are taken."""
+        if not self._unended:
+            return True
+        rest = next((data for data in self.tail.blocks() if len(data) > len(self._unended)), b"")
+        is_whole = rest.startswith((self._unended + b"\n", self._unended + b"\r")) and not self._unended.count(b'"') % 2
+        if is_whole:
+            self.tail.take(len(self._unended))
+            self._unended = b""
+        return is_whole
 
-def _is_short(record: str, header: Header) -> bool:
-    """Whether a line with no newline stops before a column that could change what its row means."""
-    missing = header.folded[record.count(header.delimiter) + 1 :]
-    return any(name not in ("", "error", "comment", "comments", "note", "notes") for name in missing)
+    def _follow(self, chunks: Iterable[Chunk], *, to_the_end: bool) -> Iterator[ReaderUpdate]:
+        assert self._header is not None
+        if (rules := self._rules) is None:
+            header = replace(self._header, names=self.names_of(self._header))
+            rules = self._rules = TableRules(
+                header,
+                self.options,
+                name=self.name,
+                folder=self.tail.path.parent,
+                roles_of=self.roles_of,
+                converter_type=self.converter_type,
+            )
 
+        def from_start() -> Iterator[Chunk]:
+            self.tail, self._passed, self._unclosed = Tail(self.tail.path, self.stamp), 0, 0
+            yield from self._chunks()
+            yield from self._last_chunk() if to_the_end else ()
 
-def _bytes_in_lines(data: bytes, preamble: str, count: int) -> int:
-    count += sum(1 for _ in io.StringIO(preamble, newline=""))
-    return sum(map(len, islice(data.splitlines(keepends=True), count)))
+        yield from rules.follow(chunks, from_start, self.columns_of)
+        passed, unclosed = count_of(self._passed, "line"), count_of(self._unclosed, "row")
+        yield Noticed("format", self.notice)
+        yield Noticed("cut", _CUT if self._is_cut else "")
+        yield Noticed("passed", f"Left out as notes or totals: {passed}." if self._passed else "")
+        yield Noticed(
+            "unclosed", f"A quote is not closed, and ends with its line: {unclosed}." if self._unclosed else ""
+        )
+
+    def _chunks(self) -> Iterator[Chunk]:
+        """The new rows whose lines have ended."""
+        assert self._header is not None
+        for data in self.tail.blocks():
+            lines = data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1]
+            if (text := self._below_header(lines)) is None:
+                continue
+            chunk = split_rows(text, self._header)
+            if not self.tail.offset:
+                require_within_limits(self.tail, self._header, len(chunk.records))
+            self.tail.take(len(lines) - len(chunk.unused.encode()))
+            if (chunk := self._counted(chunk)).records:
+                yield chunk
+
+    def _last_chunk(self) -> Iterator[Chunk]:
+        assert self._header is not None
+        self._unended = self.tail.rest
+        chunk = split_rows(self._below_header(self._unended) or "", self._header, is_end=True)
+        self.torn = self._is_cut = bool(chunk.unused.strip())
+        self._unended = b"" if self._is_cut and not chunk.records else self._unended
+        yield self._counted(chunk)
+
+    def _counted(self, chunk: Chunk) -> Chunk:
+        assert self._header is not None
+        self._passed, self._unclosed = self._passed + chunk.passed, self._unclosed + chunk.unclosed
+        return self.cells_of(self._header, chunk)
+
+    def _below_header(self, data: bytes) -> str | None:
+        """The text of what has not been taken. None if the header goes on past it."""
+        assert self._header is not None
+        try:
+            text = data.decode("utf-8" if self.tail.offset else "utf-8-sig")
+        except UnicodeDecodeError as error:
+            place = self.tail.offset + error.start
+            raise ContentError(f"byte {place:,} is not UTF-8 text. Save the table as UTF-8.") from None
+        if self.tail.offset:
+            return text
+        return text[self._header.end :] if len(text) >= self._header.end else None

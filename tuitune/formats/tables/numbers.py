@@ -1,5 +1,6 @@
 """Numbers as people write them: with a decimal point or a decimal comma, and with grouped thousands."""
 
+import functools
 import math
 import re
 import unicodedata
@@ -11,16 +12,25 @@ from tuitune.formats.limits import ContentError
 from tuitune.formats.values import per_second
 from tuitune.model.columns import Floats
 
+_MAX_NUMBER_CHARS = 400
 _SPACES = dict.fromkeys(map(ord, " '’")) | {ord("−"): "-"}
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _WITH_POINT = re.compile(rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:,\d{{3}})+|\d+)(?:\.\d*)?|\.\d+){_EXPONENT}", re.ASCII)
 _WITH_COMMA = re.compile(rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:\.\d{{3}})+|\d+)(?:,\d+)?|,\d+){_EXPONENT}", re.ASCII)
 _GROUPED_BY_SPACES = re.compile(r"[+−-]?\d{1,3}(?:[ '’]\d{3})*(?:[.,]\d+)?")
+THOUSANDS = re.compile(r",\d{3}(?!\d)")
+# No pair is written so.
+LEADING_ZERO = re.compile(r",0\d\d")
 _WITH_UNIT = re.compile(r"(.*\d)\s*([^\W\d_]+)")
 
 
 def _readings(cell: str) -> tuple[float | None, float | None]:
     """A cell's value if the decimal mark is a point, and if it is a comma."""
+    return _readings_of_short(cell) if len(cell := cell.strip()) <= _MAX_NUMBER_CHARS else (None, None)
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _readings_of_short(cell: str) -> tuple[float | None, float | None]:
     cell = unicodedata.normalize("NFKC", cell).strip()
     if _GROUPED_BY_SPACES.fullmatch(cell):
         cell = cell.translate(_SPACES)
@@ -39,6 +49,30 @@ def is_number(cell: str) -> bool:
     return _readings(cell) != (None, None)
 
 
+def rough_number(cell: str) -> float:
+    """NaN for a cell that is no number. For judging a column, where 1,234 may be read either way."""
+    return next((value for value in _readings(cell) if value is not None), math.nan)
+
+
+def are_fractions(cells: list[str]) -> bool:
+    return all(map(is_number, cells)) and any(not cell.strip().lstrip("+-").isdigit() for cell in cells)
+
+
+def form_of(cell: str) -> tuple[bool, ...] | None:
+    """All that the way in which a number is written says of its column."""
+    by_point, by_comma = _readings(cell)
+    if by_point is None and by_comma is None:
+        return None
+    marks = (
+        "," in cell,
+        "." in cell,
+        "e" in cell.lower(),
+        bool(THOUSANDS.search(cell)),
+        bool(LEADING_ZERO.search(cell)),
+    )
+    return by_point is None, by_comma is None, *marks
+
+
 class Notation:
     """One table's decimal mark, as the cells that can be read only one way show it."""
 
@@ -46,7 +80,7 @@ class Notation:
         self._delimiter = delimiter
         self.mark: str | None = None
         for cells in columns:
-            readings = [_readings(split_unit(cell)[0]) for cell in cells]
+            readings = [_readings(split_unit(cell)[0]) for cell in set(cells)]
             marks = {"," if point is None else "." for point, comma in readings if (point is None) != (comma is None)}
             if len(marks) == 1:
                 self.mark = marks.pop()

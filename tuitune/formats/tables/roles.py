@@ -1,172 +1,97 @@
-"""What each column of a table is: a parameter, the time, a metric, a status or an error."""
+"""What each column of a table is."""
 
-import re
 from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
 
-from tuitune.formats.headers import STATISTIC_WORDS, Header, Name, could_be_name, fold
-from tuitune.formats.limits import ContentError
-from tuitune.formats.spreadsheet import from_cell
-from tuitune.formats.tables.numbers import is_number, split_unit
-from tuitune.formats.tables.statuses import STATUS_HEADERS, is_blank, status_named
-from tuitune.formats.values import per_second
-from tuitune.model.errors import suggest
+from tuitune.formats.headers import Header
+from tuitune.model.candidate import Direction
 
-# These are a status only if they hold a status's words.
-_LOOSE_STATUS_HEADERS = frozenset({"state", "result", "outcome"})
-CHECK_HEADERS = frozenset({"correct", "verified", "is_correct"})
-SUCCESS_HEADERS = frozenset({"ok", "success", "passed", "valid"}) | CHECK_HEADERS
-FAILURE_HEADERS = frozenset({"failed", "exit_code", "exit_status", "returncode", "return_code"})
-_ERROR_HEADERS = frozenset({"error", "errors", "err", "error_message", "error_msg", "failure", "reason", "exception"})
-# Unlike an error, a remark does not make its row a failure.
-_REMARK_HEADERS = frozenset({"comment", "comments", "message", "note", "notes", "remark", "remarks", "stderr"})
-_ID_HEADERS = frozenset({"id", "#", "index", "idx", "candidate_id", "trial"})
-_DATE_HEADERS = frozenset({"date", "timestamp", "datetime"})
-_RESERVED_HEADERS = frozenset({"time", "time_s", "device", "stale"}).union(
-    *(STATUS_HEADERS, _LOOSE_STATUS_HEADERS, SUCCESS_HEADERS, FAILURE_HEADERS),
-    *(_ERROR_HEADERS, _REMARK_HEADERS, _ID_HEADERS, _DATE_HEADERS),
-)
-_MEASURED = re.compile(
-    r"flop|[gtm]ops|throughput|bandwidth|gbps|speedup|energy|score|cycles|util|occupancy|/s\b|per_s|%"
-)
-# In a sample this long, a column of numbers that never repeat is not something that was swept.
-_LONG_SAMPLE = 500
+# The first cells of each column, and then those of every later row that shows something new.
+Sample: TypeAlias = list[list[str]]
+# Whether a true cell means a sound row or a failed one.
+Flag: TypeAlias = Literal["passed", "failed"]
 
 
 @dataclass
 class Roles:
-    """Columns by their place."""
+    """Columns by their place. One that has no role is ignored."""
 
     time: int | None
-    # None if each cell has its own unit.
+    # None if each cell has its own unit, or `time_unit` has it.
     time_per_second: float | None
     params: dict[str, int] = field(default_factory=dict)
     workload: dict[str, int] = field(default_factory=dict)
     # With what each is divided by, which for a time gives seconds.
     metrics: dict[str, tuple[int, float]] = field(default_factory=dict)
+    # These hold words such as ok and timeout, unless they are among the `flags`.
     statuses: list[int] = field(default_factory=list)
+    flags: dict[int, Flag] = field(default_factory=dict)
     error: int | None = None
-    remark: int | None = None
+    # Free text, which makes a row a failure only by saying so.
+    remarks: list[int] = field(default_factory=list)
+    time_unit: int | None = None
     device: int | None = None
     stale: int | None = None
+    name: int | None = None
+    # A row replaces an earlier one that has the same cells in these. One whose first is empty replaces none.
+    key: list[int] = field(default_factory=list)
+    # These only count the repeats of a configuration.
+    counters: list[int] = field(default_factory=list)
+    # These name a candidate's files or folders.
+    files: list[int] = field(default_factory=list)
+    # "time_s" or a metric. Where it has no direction, or there is none, the user is asked.
+    objective: str | None = "time_s"
+    direction: Direction | None = "min"
+    # The parameters that may turn out to be the problem, in a format that does not state it.
+    maybe_problem: list[int] = field(default_factory=list)
+    # Columns that keep every row from ranking, each with a sentence that says how to settle it.
+    doubts: dict[int, str] = field(default_factory=dict)
+    # Any other reason why no row can rank.
+    unranked: str = ""
 
+    def release(self, place: int) -> None:
+        """Takes every role from a column."""
+        for single in ("time", "error", "time_unit", "device", "stale", "name"):
+            if getattr(self, single) == place:
+                setattr(self, single, None)
+        for several in (self.statuses, self.remarks, self.files, self.counters, self.maybe_problem):
+            several[:] = [other for other in several if other != place]
+        self.params = {name: other for name, other in self.params.items() if other != place}
+        self.workload = {name: other for name, other in self.workload.items() if other != place}
+        self.metrics = {name: metric for name, metric in self.metrics.items() if metric[0] != place}
+        self.key = [] if self.key[:1] == [place] else self.key
+        self.flags.pop(place, None)
+        self.doubts.pop(place, None)
 
-def choose_time(header: Header, sample: list[list[str]], asked: str | None) -> tuple[int, float | None]:
-    names, units = [Name.of(name) for name in header.names], None
-    if asked is not None:
-        column, _, unit = asked.rpartition(":")
-        if fold(asked) not in header.folded and (units := per_second(unit)):
-            asked = column
-        found = [place for place, name in enumerate(header.names) if name == asked]
-        found = found or [place for place, name in enumerate(header.folded) if name == fold(asked)]
-        if not found:
-            raise ContentError(f"there is no column '{asked}'. {suggest(asked, filter(None, header.names))}")
-    elif header.is_own_export:
-        found = [header.names.index("time_s")]
-    else:
-        found = _time_columns(names)
-    if len(found) != 1:
-        listed = ", ".join(f"'{name}'" for name in [header.names[place] for place in found] or header.names[:24])
-        problem = f"the time could be any of {listed}" if found else f"no time column is among {listed}"
-        raise ContentError(f"{problem}. Name one with --time-column NAME.")
-    place = found[0]
-    units = units or names[place].per_second
-    if units is None and not any(split_unit(cell)[1] for cell in sample[place]):
-        name = header.names[place]
-        raise ContentError(
-            f"the time column '{name}' has no unit. Put s, ms, us or ns in its name, as in 'time_ms', "
-            f"or give --time-column '{name}:ms'."
-        )
-    return place, units
+    def add_flag(self, place: int, flag: Flag) -> None:
+        self.statuses.append(place)
+        self.flags[place] = flag
 
+    def named_places(self) -> dict[str, int]:
+        """The columns that a row shows, by the name that they have there."""
+        return {name: place for name, (place, _) in self.metrics.items()} | self.workload | self.params
 
-def _time_columns(names: list[Name]) -> list[int]:
-    found = [place for place, name in enumerate(names) if name.is_time]
-    # time_ms beside time_min_ms and time_max_ms leaves no doubt, nor does latency_us beside delay_ms.
-    found = [place for place in found if names[place].says_time or STATISTIC_WORDS & {*names[place].stem}] or found
-    plain = [place for place in found if STATISTIC_WORDS.isdisjoint(names[place].stem)]
-    return plain or found or [place for place, name in enumerate(names) if name.says_time]
+    def unused(self, name: str) -> str:
+        while name in self.params or name in self.metrics or name in self.workload or name == "time_s":
+            name += "_"
+        return name
 
-
-def choose_roles(header: Header, sample: list[list[str]], time: int | None, time_per_second: float | None) -> Roles:
-    roles, ids, others = Roles(time, time_per_second), [], []
-    is_own = header.is_own_export and time == header.names.index("time_s")
-    for place, (name, folded) in enumerate(zip(map(from_cell, header.names), header.folded, strict=True)):
-        cells = [cell for cell in sample[place] if not is_blank(cell)]
-        kind, _, bare = name.partition(".")
-        if place == time or not name or folded.startswith("unnamed:") or folded in _DATE_HEADERS:
-            continue
-        if bare and kind in ("workload", "param"):
-            (roles.workload if kind == "workload" else roles.params)[bare] = place
-        elif bare and kind == "metric":
-            roles.metrics[bare] = (place, 1.0)
-        elif is_own and time is not None and folded not in _RESERVED_HEADERS:
-            if place < time:
-                roles.params[name] = place
-            else:
-                roles.metrics[name] = (place, 1.0)
-        elif _is_status(folded, cells):
-            roles.statuses.append(place)
-        elif folded in _ERROR_HEADERS and roles.error is None and not _are_fractions(cells):
-            roles.error = place
-        elif folded in _REMARK_HEADERS:
-            roles.remark = place if roles.remark is None else roles.remark
-        elif folded in ("device", "stale"):
-            setattr(roles, folded, place)
-        elif folded in _ID_HEADERS and all(map(is_number, cells)):
-            ids.append((name, place))
-        else:
-            others.append((name, place, cells))
-    for name, place, cells in others:
-        follows_time = time is not None and others[0][1] < time < place
-        if len(others) == 1 or not _is_metric(name, cells, follows_time, len(sample[place])):
-            roles.params[_unused(name, roles)] = place
-        elif (parsed := Name.of(name)).per_second and parsed.per_second > 1 and parsed.stem not in ((), ("time",)):
-            roles.metrics[_unused("_".join([*parsed.stem, "s"]), roles)] = (place, parsed.per_second)
-        else:
-            roles.metrics[_unused(name, roles)] = (place, 1.0)
-    for name, place in ids:
-        if roles.params:
-            roles.metrics[_unused(name, roles)] = (place, 1.0)
-        else:
-            roles.params[name] = place
-    return roles
-
-
-def is_reserved(name: str) -> bool:
-    """Whether a parameter or a metric of this name would be read back as something else."""
-    folded = fold(name)
-    return folded in _RESERVED_HEADERS or folded.endswith("_status") or not could_be_name(name)
-
-
-def _is_status(folded: str, cells: list[str]) -> bool:
-    if folded in STATUS_HEADERS or (folded in FAILURE_HEADERS and folded != "failed"):
-        return True
-    if folded in _LOOSE_STATUS_HEADERS or folded.endswith("_status"):
-        return any(map(status_named, cells))
-    is_flag = folded in SUCCESS_HEADERS or folded == "failed"
-    return is_flag and all(cell.strip() in ("0", "1") or status_named(cell) for cell in cells)
-
-
-def _are_fractions(cells: list[str]) -> bool:
-    return all(map(is_number, cells)) and any(not cell.strip().lstrip("+-").isdigit() for cell in cells)
-
-
-def _is_metric(name: str, cells: list[str], follows_time: bool, sample_size: int) -> bool:
-    numbers = [cell for cell in cells if cell.strip().casefold().lstrip("+-") not in ("inf", "infinity")]
-    if not all(map(is_number, numbers)):
-        return False
-    parsed = Name.of(name)
-    names_time = parsed.says_time or "time" in parsed.stem or bool(STATISTIC_WORDS & {*parsed.stem})
-    is_duration = parsed.per_second and (names_time or (follows_time and parsed.per_second > 1))
-    if is_duration or _MEASURED.search(fold(name)):
-        return True
-    if sample_size >= _LONG_SAMPLE and len(set(cells)) > 0.9 * sample_size:
-        return True
-    # A swept value comes again and again, and a measured one hardly ever.
-    return follows_time and (not cells or (_are_fractions(numbers) and len(set(cells)) > 0.6 * len(cells)))
-
-
-def _unused(name: str, roles: Roles) -> str:
-    while name in roles.params or name in roles.metrics:
-        name += "_"
-    return name
+    def listed(self, header: Header) -> dict[str, str]:
+        """Each column's role in a word, for the user."""
+        places: dict[str, list[int | None]] = {
+            "ignore": list(range(len(header.names))),
+            "file": [*self.files],
+            "name": [self.name],
+            "device": [self.device],
+            "error": [self.error, *self.remarks],
+            "status": [*self.statuses],
+            **{word: [place for place, flag in self.flags.items() if flag == word] for word in ("passed", "failed")},
+            "metric": [place for place, _ in self.metrics.values()],
+            "time": [self.time, self.time_unit],
+            "objective": [place for name, (place, _) in self.metrics.items() if name == self.objective],
+            "parameter": [*self.params.values()],
+            "workload": [*self.workload.values()],
+            "unclear": [*self.doubts],
+        }
+        words = {place: word for word, some in places.items() for place in some}
+        return {name: words[place] for place, name in enumerate(header.names) if name}

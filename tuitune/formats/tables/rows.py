@@ -2,11 +2,14 @@
 
 import csv
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import chain, repeat
 
+from tuitune.formats.files import Tail
 from tuitune.formats.headers import Header
-from tuitune.formats.limits import MAX_RECORD_BYTES, ContentError
+from tuitune.formats.limits import MAX_CELLS, MAX_RECORD_BYTES, MAX_ROWS, ContentError, require_at_most
+from tuitune.formats.tables.numbers import is_number
 from tuitune.formats.tables.statuses import STATUS_HEADERS, status_named
 
 # A cell may hold a compiler's whole output.
@@ -15,6 +18,8 @@ _END_MARK = "\0"
 # Short rows are filled up with empty cells, up to this many at a time.
 _MAX_FILLED_CELLS = 2_000_000
 _FREE_TEXT_HEADERS = ("error", "comments", "message")
+# A quoted cell that starts with this many lines like the table's rows has swallowed them.
+_SWALLOWED_ROWS = 20
 _SUMMARY_LABELS = frozenset({"total", "totals", "grand total", "subtotal"})
 
 
@@ -24,13 +29,15 @@ class Chunk:
 
     columns: list[list[str]]
     records: list[str]
-    # How many of the text's lines were used. The others belong to a quoted cell that is still open.
-    used_lines: int | None = None
+    # The end of the text, if it is a row that is not whole.
+    unused: str = ""
     # Lines that are not rows: notes, totals.
     passed: int = 0
+    # Rows with a quote that was never closed.
+    unclosed: int = 0
 
 
-def split_rows(text: str, header: Header) -> Chunk:
+def split_rows(text: str, header: Header, *, is_end: bool = False) -> Chunk:
     width, delimiter = len(header.names), header.delimiter
     if '"' not in text:
         lines = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
@@ -39,40 +46,106 @@ def split_rows(text: str, header: Header) -> Chunk:
             cells = delimiter.join(lines).split(delimiter)
             if not any(_may_be_no_row(cell, header) for cell in set(cells[::width])):
                 return Chunk([cells[place::width] for place in range(width)], lines)
-    return _split_carefully(text, header)
+    return _split_carefully(text, header, is_end)
 
 
 def _may_be_no_row(first_cell: str, header: Header) -> bool:
-    cell = first_cell.strip().lstrip("\ufeff")
-    return cell[:1] in ("", "#") or cell == header.names[0] or cell.casefold().rstrip(":") in _SUMMARY_LABELS
+    cell = first_cell.strip()
+    return cell[:1] in ("", "#", "\ufeff") or cell == header.names[0] or cell.casefold().rstrip(":") in _SUMMARY_LABELS
 
 
-def _split_carefully(text: str, header: Header) -> Chunk:
+def _split_carefully(text: str, header: Header, is_end: bool) -> Chunk:
     lines, width = list(io.StringIO(text, newline="")), len(header.names)
-    reader = csv.reader([*lines, _END_MARK], delimiter=header.delimiter, skipinitialspace=True)
-    rows, chunk, start, lacking = [], Chunk([], []), 0, 0
-    for cells in reader:
-        if reader.line_num > len(lines):
-            chunk.used_lines = None if start == len(lines) else start
-            break
-        if not cells:
-            start = reader.line_num
-            continue
-        record, start = "".join(lines[start : reader.line_num]).rstrip("\r\n"), reader.line_num
+    rows, chunk, lacking = [], Chunk([], []), 0
+    for cells, written in _records(lines, header, chunk, is_end):
+        record = written.rstrip("\r\n")
         if len(cells) != width or _may_be_no_row(cells[0], header):
             filled = [cell.strip().lstrip("\ufeff") for cell in cells if cell.strip()]
             if not filled or filled == list(filter(None, header.names)) or record.lstrip().startswith("# "):
+                continue
+            if record == written and _is_short(cells, header):
+                chunk.unused = record
                 continue
             if len(cells) == 1 or _is_total(filled[0], cells, header):
                 chunk.passed += 1
                 continue
             if (lacking := lacking + width - len(cells)) > _MAX_FILLED_CELLS:
                 raise ContentError(f"rows such as '{record[:80]}' have far fewer cells than the header's {width:,}")
-            cells = _fitted(cells, header, record)
+            cells = _fitted([cells[0].lstrip("\ufeff"), *cells[1:]], header, record)
         rows.append(cells)
         chunk.records.append(record)
     chunk.columns = [list(column) for column in zip(*rows, strict=True)] or [[] for _ in range(width)]
     return chunk
+
+
+def _records(lines: list[str], header: Header, chunk: Chunk, is_end: bool) -> Iterator[tuple[list[str], str]]:
+    """Each row's cells and its text. What is wrong with the quotes is noted in `chunk`."""
+    start = 0
+    while start < len(lines):
+        first, rest = start, chain(map(lines.__getitem__, range(start, len(lines))), [_END_MARK])
+        reader = csv.reader(rest, delimiter=header.delimiter, skipinitialspace=True)
+        for cells in reader:
+            end = first + reader.line_num
+            is_open, own = end > len(lines), lines[start:end]
+            if own[1:] and _swallows_rows(own, header, is_open, is_end):
+                chunk.unclosed, start = chunk.unclosed + 1, start + 1
+                yield _closed(own[0], header), own[0]
+                break
+            if is_open:
+                chunk.unused = "".join(own)
+                return
+            yield cells, "".join(own)
+            start = end
+
+
+def _cells(line: str, header: Header) -> list[str]:
+    return next(csv.reader([line.rstrip("\r\n")], delimiter=header.delimiter, skipinitialspace=True), [])
+
+
+def _swallows_rows(lines: list[str], header: Header, is_open: bool, is_end: bool) -> bool:
+    """Whether the quote that is open at the end of the first line was never closed, though a later one may seem to."""
+    below = [_cells(line, header) for line in lines[1 : 2 * _SWALLOWED_ROWS] if line.strip()][:_SWALLOWED_ROWS]
+    # A script may leave out the empty cells at the end of a row.
+    are_rows = [0 <= len(header.names) - len(cells) <= 1 < len(cells) and any(map(is_number, cells)) for cells in below]
+    if is_open:
+        return sum(are_rows) == _SWALLOWED_ROWS or (is_end and any(are_rows))
+    if len(are_rows) > 1 and all(are_rows):
+        return True
+    try:
+        next(csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return any(are_rows)
+    return False
+
+
+def _closed(line: str, header: Header) -> list[str]:
+    for mended in (line, "".join(line.rsplit('"', 1))):
+        if len(cells := _cells(mended, header)) == len(header.names):
+            return cells
+    raise ContentError(f"a quote is not closed in the row '{line.strip()[:80]}'. Close it, or remove the row.")
+
+
+def _is_short(cells: list[str], header: Header) -> bool:
+    """Whether a line with no newline stops before a column that could change what its row means."""
+    return any(
+        name not in ("", "error", "comment", "comments", "note", "notes") for name in header.folded[len(cells) :]
+    )
+
+
+def require_within_limits(tail: Tail, header: Header, first_rows: int) -> None:
+    """Where the first rows point to a table past a limit, counts them all, which is far quicker than reading them."""
+    width = len(header.names)
+    if 4 * first_rows < min(MAX_ROWS, MAX_CELLS / width) * tail.progress:
+        return
+    counting, is_quoted, lines, delimiters = Tail(tail.path), False, 0, 0
+    for data in counting.blocks():
+        parts = counting.take(len(data)).split(b'"')
+        unquoted, is_quoted = b"".join(parts[is_quoted::2]), is_quoted == bool(len(parts) % 2)
+        lines += unquoted.count(b"\n") or unquoted.count(b"\r")
+        delimiters += unquoted.count(header.delimiter.encode())
+        rows = min(lines, delimiters // max(width - 1, 1)) - 1
+        require_at_most(MAX_ROWS, rows, "rows")
+        require_at_most(MAX_CELLS, rows * width, "cells")
 
 
 def _is_total(label: str, cells: list[str], header: Header) -> bool:

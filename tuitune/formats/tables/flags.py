@@ -1,0 +1,164 @@
+"""Which columns tell whether a row failed, as opposed to being a switch that was swept."""
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from typing import Literal, TypeAlias
+
+from tuitune.formats.headers import fold, words_of
+from tuitune.formats.tables.numbers import are_fractions, is_number
+from tuitune.formats.tables.roles import Flag
+from tuitune.formats.tables.statuses import STATUS_HEADERS, mentions_failure, states_failure, status_named, truth_of
+from tuitune.model.candidate import Status
+
+# A "switch" has two values, and only the rest of the table can tell whether it was swept.
+Telling: TypeAlias = Flag | Literal["status", "switch", "unclear"]
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_CHECKS = _set(
+    "correct correctness verified verification validated validation allclose isclose matches matched accurate "
+    "wrong incorrect mismatch mismatches mismatched diverged"
+)
+_SOUND = _set(
+    "ok okay success successful succeeded pass passed valid validity correct correctness verified verification "
+    "validated validation allclose isclose matches matched accurate converged feasible finished completed"
+)
+_FAILED = _set(
+    "failed fail fails failure failures wrong incorrect invalid mismatch mismatches mismatched diverged crashed crash "
+    "errored timedout timed oom broken killed aborted segfault segfaulted hung infeasible unsuccessful"
+)
+# These may as well name a switch, such as bounds_check, or a measure, such as max_error.
+_MAYBE_SOUND = _set("check checks checked verify validate match close equal good done built ran compiles test tests")
+_MAYBE_FAILED = _set("error errors err bad nan nans timeout exception skipped skip rejected")
+_OF_A_RESULT = _set(
+    "is was has had did all any n num count flag result results output outputs ref reference compile compilation "
+    "build run runtime launch exec test tests check numerics numerical numeric"
+)
+_EXIT_CODES = _set("exit exitcode exitstatus returncode retcode returnstatus rc ret retval errno errorcode errcode")
+_STATUS_WORDS = _set("status state result outcome verdict disposition")
+_NEGATIONS = _set("no not non")
+_SWITCH_VERBS = _set("use uses using enable enabled disable disabled with without allow force do on ignore assume")
+_SWITCH_STEM = re.compile(
+    "unroll|vec|fma|prefetch|fus|trans|pad|swizzl|til[ei]|simd|avx|sse|neon|inline|cach|shared|smem|lds|pipelin|async"
+    "|parallel|omp|openmp|align|pack|fast|buffer|persist|split|restrict|interchang|reorder|lto|block|stag|tma|tf32|fp16"
+    "|bf16|causal|bias|coalesc|pin|thread|warp|tensor|local|texture|stream|opt|debug"
+)
+# From this many rows, a switch that was drawn at random shows by having each value often.
+_ENOUGH_ROWS = 12
+
+
+def telling_of(name: str, cells: list[str], *, follows_result: bool) -> Telling | None:
+    """What a column says of failure. `cells` are its distinct ones that are not blank."""
+    words = words_of(name)
+    is_boolean = all(truth_of(cell) is not None for cell in cells)
+    if "".join(words[-2:]) in _EXIT_CODES or "".join(words[-1:]) in _EXIT_CODES:
+        return "failed" if any(map(is_number, cells)) or not cells else "status" if words != ["rc"] else None
+    if fold(name) in STATUS_HEADERS or words[-1:] == ["status"] or words[:1] == ["status"]:
+        return "unclear" if cells and all(map(is_number, cells)) else "status"
+    if words[:1] and words[0] in _SWITCH_VERBS:
+        return None
+    flag, is_sure = _flag_named(words)
+    if flag and is_sure and (is_boolean or _holds_flags(flag, cells)):
+        return flag
+    is_about_result = flag is not None or not _STATUS_WORDS.isdisjoint(words)
+    if not is_boolean and (telling := _telling_of_words(cells, is_about_result, follows_result)):
+        return flag if flag and is_sure and telling == "status" else telling
+    if not cells or not is_boolean or (flag is None and any(map(_SWITCH_STEM.match, words))):
+        return None
+    return "switch"
+
+
+def telling_of_switch(
+    name: str, cells: list[str], others: Sequence[Hashable], *, follows_result: bool
+) -> Flag | Literal["unclear"] | None:
+    """None for one that was swept. `others` has the rest of each row's configuration."""
+    words, values = words_of(name), [truth_of(cell) for cell in cells]
+    flag, _ = _flag_named(words)
+    by_configuration = defaultdict(set)
+    for configuration, value in zip(others, values, strict=True):
+        by_configuration[configuration].add(value)
+    crossed = sum(len(found) > 1 for found in by_configuration.values())
+    rarest = min(map(values.count, set(values)))
+    if flag and _OF_A_RESULT.issuperset(set(words) - _MAYBE_SOUND - _MAYBE_FAILED - _NEGATIONS):
+        # The name says nothing else, as in `check` or `has_error`. All alike, it may be an option that was left off.
+        if len(set(values)) == 1:
+            return None
+        return flag if follows_result and not crossed and _MAYBE_FAILED.intersection(words) else "unclear"
+    if len(set(values)) == 1 or crossed == len(by_configuration) > (1 if follows_result else 0):
+        return None
+    if follows_result or not _STATUS_WORDS.isdisjoint(words):
+        return None if crossed >= 3 and 2 * crossed >= rarest and not flag and _is_even(rarest, values) else "unclear"
+    return None if (crossed >= 2 and 2 * crossed >= rarest) or (not flag and _is_even(rarest, values)) else "unclear"
+
+
+def ask_about_flag(name: str) -> str:
+    passed, failed, parameter = (shlex.quote(f"{name}={role}") for role in ("passed", "failed", "parameter"))
+    return (
+        f"Column '{name}' may say which rows failed. Give --column {passed} if true or 1 there marks a sound row, "
+        f"--column {failed} if it marks a failed one, or --column {parameter} if it was swept."
+    )
+
+
+def status_for(name: str) -> Status:
+    """How a row ended that a flag of this name calls failed."""
+    words = words_of(name)
+    if _CHECKS.intersection(words) or {"check", "match", "close", "equal", "nan"}.intersection(words):
+        return Status.WRONG
+    if {"timeout", "timedout", "timed"}.intersection(words):
+        return Status.TIMEOUT
+    if any(word.startswith(("compil", "build", "built")) for word in words):
+        return Status.COMPILE_ERROR
+    return Status.SKIPPED if {"skipped", "skip"}.intersection(words) else Status.RUN_ERROR
+
+
+def _is_even(rarest: int, values: list[bool | None]) -> bool:
+    return len(values) >= _ENOUGH_ROWS and 4 * rarest >= len(values)
+
+
+def _flag_named(words: list[str]) -> tuple[Flag | None, bool]:
+    """What a true cell would mean under a name, and whether the name leaves no doubt that it is a flag."""
+    is_negated = not _NEGATIONS.isdisjoint(words)
+    meanings: tuple[tuple[frozenset[str], bool, bool], ...] = (
+        (_FAILED, False, True),
+        (_SOUND, True, True),
+        (_MAYBE_FAILED, False, False),
+        (_MAYBE_SOUND, True, False),
+    )
+    for vocabulary, is_sound, is_sure in meanings:
+        # "pass" also names a compiler's, as in licm_pass.
+        if found := vocabulary.intersection(words):
+            is_sure = is_sure and (found != {"pass"} or _OF_A_RESULT.issuperset(set(words) - found))
+            return "passed" if is_sound != is_negated else "failed", is_sure
+    return None, False
+
+
+def _holds_flags(flag: Flag, cells: list[str]) -> bool:
+    """A count of mismatches is a flag too. An odd cell among the flags changes nothing."""
+    if all(map(is_number, cells)):
+        return flag == "failed" and not are_fractions(cells)
+    return any(truth_of(cell) is not None or status_named(cell) or mentions_failure(cell) for cell in cells)
+
+
+def _telling_of_words(cells: list[str], is_about_result: bool, follows_result: bool) -> Telling | None:
+    words = [cell for cell in cells if not is_number(cell)]
+    failures = [cell for cell in words if states_failure(cell)]
+    if not failures and (is_about_result or follows_result):
+        # A path such as out/bad_tile.log says nothing.
+        failures = [cell for cell in words if mentions_failure(cell) and not any(mark in cell for mark in "/\\")]
+    sound = [cell for cell in words if status_named(cell) is Status.OK and truth_of(cell) is None]
+    known = [cell for cell in words if cell in failures or status_named(cell)]
+    if is_about_result and known and len(words) == len(cells):
+        return "status"
+    if failures:
+        return "status" if len(known) == len(cells) and (sound or follows_result) else "unclear"
+    if len(sound) == len(cells) and follows_result:
+        return "status"
+    # Such as PASS beside a word that we do not know, or flags with one odd cell.
+    is_mostly_boolean = len({truth_of(cell) for cell in cells} - {None}) == 2 and len(cells) == 3 and bool(words)
+    says_passed = any(cell.strip().casefold().startswith(("ok", "pass", "succe", "correct")) for cell in sound)
+    return "unclear" if says_passed or (is_mostly_boolean and (is_about_result or follows_result)) else None

@@ -1,0 +1,266 @@
+"""The roles of a table whose writer we do not know, from its names and its cells."""
+
+import re
+from collections.abc import Container
+from contextlib import suppress
+
+from tuitune.formats.headers import STATISTIC_WORDS, Header, Name, could_be_name, fold, is_measure, words_of
+from tuitune.formats.limits import ContentError
+from tuitune.formats.reader import ReadOptions
+from tuitune.formats.spreadsheet import from_cell
+from tuitune.formats.tables import flags, identity
+from tuitune.formats.tables.choices import add_metric, place_named, settled_places, split_prefix
+from tuitune.formats.tables.numbers import are_fractions, is_number
+from tuitune.formats.tables.problems import is_stated_problem
+from tuitune.formats.tables.roles import Roles, Sample
+from tuitune.formats.tables.statuses import STATUS_HEADERS, is_blank, mentions_failure, truth_of
+from tuitune.formats.tables.times import choose_time, time_columns, unit_column
+from tuitune.model.objective import certain_direction, split_objective
+
+# In our exports: the objective as NAME:min or NAME:max, or `none`, where the run was not ranked by its time.
+RANKED_BY = "ranked_by"
+ROW_NAME = "row_name"
+_ERROR = re.compile(
+    r"(?:(?:compil\w*|build|run|runtime|launch|last) )?"
+    r"(?:errors?|err|exception|traceback|fail(?:ure)?)"
+    r"(?: (?:message|msg|text|string|str|type|kind|reason|cause))?|reason"
+)
+# Unlike an error, a remark does not make its row a failure by being there.
+_REMARKS = frozenset(
+    {"comment", "comments", "message", "msg", "note", "notes", "remark", "remarks", "stderr", "stdout", "log"}
+)
+# An export gives a parameter or a metric of such a name a prefix.
+_RESERVED = {"time", "time_s", "device", "stale", "id", "#", "index", "idx", "candidate_id", "trial", "date"}.union(
+    {"timestamp", "datetime", "state", "result", "outcome", "ok", "success", "passed", "valid", "correct", "verified"},
+    {"is_correct", "failed", "exit_code", "exit_status", "returncode", "return_code", "error", "errors", "err"},
+    {"error_message", "error_msg", "failure", "reason", "exception", RANKED_BY, ROW_NAME},
+    _REMARKS - {"msg", "stdout", "log"},
+    STATUS_HEADERS,
+)
+# In a sample this long, a column of numbers that never repeat is not something that was swept.
+_LONG_SAMPLE = 500
+
+
+def is_reserved(name: str) -> bool:
+    """Whether a parameter or a metric of this name would be read back as something else."""
+    folded = fold(name)
+    return folded in _RESERVED or folded.endswith("_status") or not could_be_name(name) or bool(split_prefix(name)[0])
+
+
+def guess_roles(header: Header, sample: Sample, options: ReadOptions) -> Roles:
+    """Everything from the cells: the time or another objective, and then the other columns."""
+    settled = settled_places(header, options)
+    objective = place_named(split_objective(options.objective)[0], header) if options.objective else None
+    times, asked = time_columns(header, settled), options.time_column
+    if asked is None and objective in times:
+        asked = header.names[objective]
+    time: tuple[int | None, float | None] = None, None
+    if options.time_column is None and (objective is not None or (not times and any(map(is_measure, header.names)))):
+        # Something else ranks, so a time that is in doubt is just another metric.
+        with suppress(ContentError):
+            time = choose_time(header, sample, asked, settled)
+    else:
+        time = choose_time(header, sample, asked, settled)
+    inputs = [place for place, role in settled.items() if role in ("parameter", "workload")]
+    return _Guess(header, sample, Roles(*time), objective).of_all_but(settled, inputs)
+
+
+def choose_roles(header: Header, sample: Sample, time: int | None, time_per_second: float | None) -> Roles:
+    """For a reader that knows its time."""
+    return _Guess(header, sample, Roles(time, time_per_second), None).of_all_but((), [])
+
+
+class _Guess:
+    def __init__(self, header: Header, sample: Sample, roles: Roles, objective: int | None) -> None:
+        self._header, self._sample, self._roles, self._objective = header, sample, roles, objective
+        self._names = list(map(from_cell, header.names))
+        self._cells = [[cell.strip() for cell in dict.fromkeys(cells) if not is_blank(cell)] for cells in sample]
+        measures = (place for place, name in enumerate(self._names) if is_measure(name))
+        # Tables have what was chosen first, and then what came of it.
+        self._result = next((one for one in (roles.time, objective, *measures) if one is not None), len(sample))
+        self._inputs: list[int] = []
+        self._switches: list[int] = []
+        self._counters: list[int] = []
+        self._labels: list[int] = []
+
+    def of_all_but(self, settled: Container[int], inputs: list[int]) -> Roles:
+        roles, others = self._roles, []
+        if roles.time is not None and roles.time_per_second is None:
+            roles.time_unit = unit_column(self._header, self._sample)
+        is_own = self._header.is_own_export
+        for place, name in enumerate(self._names):
+            is_unnamed = not name or self._header.folded[place].startswith("unnamed:") or name == RANKED_BY
+            if is_unnamed or place in (roles.time, roles.time_unit) or self._take_prefixed(place) or place in settled:
+                continue
+            if is_own:
+                self._take_exported(place)
+            elif place == self._objective:
+                add_metric(roles, name, place)
+            elif not self._take_outcome(place) and not self._take_identity(place):
+                others.append(place)
+        for place in others:
+            follows = min(others + inputs) < self._result < place
+            is_only = len(others) == 1 and not roles.params and not inputs and place != self._result
+            if not is_only and _is_metric(self._names[place], self._cells[place], self._sample[place], follows):
+                add_metric(roles, self._names[place], place)
+            else:
+                self._add_parameter(place)
+        self._inputs = inputs
+        self._judge_switches()
+        self._judge_labels()
+        roles.params = dict(sorted(roles.params.items(), key=lambda item: item[1]))
+        self._choose_objective()
+        return roles
+
+    def _add_parameter(self, place: int) -> None:
+        self._roles.params[self._roles.unused(split_prefix(self._names[place])[1])] = place
+        self._roles.maybe_problem.append(place)
+
+    def _take_prefixed(self, place: int) -> bool:
+        kind, bare = split_prefix(self._names[place])
+        if kind == "metric":
+            self._roles.metrics[bare] = (place, 1.0)
+        elif kind == "config":
+            self._add_parameter(place)
+        elif kind:
+            (self._roles.workload if kind == "workload" else self._roles.params)[bare] = place
+        return bool(kind)
+
+    def _take_exported(self, place: int) -> None:
+        roles, name = self._roles, self._names[place]
+        if name in ("device", "stale", "error", ROW_NAME):
+            setattr(roles, "name" if name == ROW_NAME else name, place)
+        elif name == "status":
+            roles.statuses.append(place)
+        elif place > self._names.index("error") and self._take_outcome(place):
+            return
+        elif 0 < place < self._names.index("time_s"):
+            roles.params[name] = place
+        else:
+            roles.metrics[roles.unused(name)] = (place, 1.0)
+
+    def _take_outcome(self, place: int) -> bool:
+        """Whether a column says how a row ended, or where its files are."""
+        roles, name, cells = self._roles, self._names[place], self._cells[place]
+        if identity.names_files(name, cells) and not is_stated_problem(name):
+            roles.files.append(place)
+        elif _ERROR.fullmatch(" ".join(words_of(name))) and (not are_fractions(cells) or _are_flags(cells)):
+            if roles.error is None:
+                roles.error = place
+            else:
+                roles.add_flag(place, "failed")
+        elif self._header.folded[place] in _REMARKS and not (cells and all(map(is_number, cells))):
+            roles.remarks.append(place)
+        elif (telling := flags.telling_of(name, cells, follows_result=place > self._result)) is None:
+            return False
+        elif telling == "status":
+            roles.statuses.append(place)
+        elif telling == "passed" or telling == "failed":
+            roles.add_flag(place, telling)
+        else:
+            self._add_parameter(place)
+            if telling == "switch":
+                self._switches.append(place)
+            else:
+                roles.doubts[place] = flags.ask_about_flag(name)
+        return True
+
+    def _take_identity(self, place: int) -> bool:
+        roles, name, cells, folded = self._roles, self._names[place], self._cells[place], self._header.folded[place]
+        if folded == "stale" or (folded in ("device", "host", "hostname") and roles.device is None):
+            setattr(roles, "stale" if folded == "stale" else "device", place)
+            # gpu0 and gpu1 share the work, but a best for both "A100" and "cpu" means nothing.
+            if folded == "device" and len({re.sub(r"[\W_]*\b\d+$|(?<=[a-z])\d$", "", cell) for cell in cells}) > 1:
+                roles.workload[name] = place
+        elif identity.counts_repeats(name, cells) and not self._is_serial(place):
+            self._counters.append(place)
+        elif identity.is_id(name) or identity.is_name(name) or name == ROW_NAME:
+            self._labels.append(place)
+        elif identity.counts_repeats(name, cells):
+            self._counters.append(place)
+        else:
+            return identity.is_date(name, cells)
+        return True
+
+    def _is_serial(self, place: int) -> bool:
+        """Whether hardly a cell comes twice."""
+        return 4 * len(self._cells[place]) > 3 * len(self._sample[place])
+
+    def _configurations(self) -> list[int]:
+        return [*self._roles.params.values(), *self._roles.workload.values(), *self._inputs]
+
+    def _judge_switches(self) -> None:
+        if not self._switches:
+            return
+        hashes = {place: [hash((place, cell)) for cell in self._sample[place]] for place in self._configurations()}
+        totals = list(map(sum, zip(*hashes.values(), strict=True)))
+        for place in self._switches:
+            name, others = self._names[place], [total - own for total, own in zip(totals, hashes[place], strict=True)]
+            telling = flags.telling_of_switch(name, self._sample[place], others, follows_result=place > self._result)
+            if telling == "unclear":
+                self._roles.doubts[place] = flags.ask_about_flag(name)
+            elif telling is not None:
+                self._roles.release(place)
+                self._roles.add_flag(place, telling)
+
+    def _judge_labels(self) -> None:
+        """A name or a file is also a parameter where nothing else tells its rows from the others."""
+        roles, names, cells = self._roles, self._names, self._cells
+        ids = [place for place in self._labels if identity.is_id(names[place]) or all(map(is_number, cells[place]))]
+        sources = [place for place in roles.files if not identity.is_log(names[place], cells[place])]
+        for place in [place for place in self._labels if place not in ids] + sources:
+            shapes = {re.sub(r"\d+", "0", cell) for cell in cells[place]}
+            is_numbered = len(shapes) == 1 and bool(
+                re.search(r"(?i)(?:cand|trial|run|job|rep|exp)[a-z]*[\W_]*0", min(shapes))
+            )
+            configurations = identity.configurations(self._sample, self._configurations())
+            is_shared = len(cells[place]) > 1 and not identity.determines(
+                self._sample[place], list(map(repr, configurations))
+            )
+            if not is_numbered and (is_shared or not identity.determines(configurations, self._sample[place])):
+                self._add_parameter(place)
+        roles.name = next((place for place in [*ids, *self._labels] if cells[place]), None)
+        stand_ins = [*([] if roles.name is None else [roles.name]), *roles.files, *self._counters]
+        if stand_ins and not self._configurations():
+            self._add_parameter(stand_ins[0])
+        for place in [*self._counters, *ids]:
+            if place != roles.name and place not in roles.params.values() and all(map(is_number, cells[place])):
+                roles.metrics[roles.unused(names[place])] = (place, 1.0)
+        roles.counters = [place for place in self._counters if not identity.is_attempt(names[place])]
+        if roles.name is not None and names[roles.name] != ROW_NAME:
+            roles.key = [roles.name]
+
+    def _choose_objective(self) -> None:
+        roles = self._roles
+        if RANKED_BY in self._names and (written := self._cells[self._names.index(RANKED_BY)] or self._sample[0]):
+            name, direction = split_objective(from_cell(written[0]))
+            if len(self._cells[self._names.index(RANKED_BY)]) != 1 or name not in ("time_s", *roles.metrics):
+                roles.objective = roles.direction = None
+            else:
+                roles.objective, roles.direction = name, direction
+        elif roles.time is None:
+            measures = [name for name in roles.metrics if is_measure(name)]
+            roles.objective = measures[0] if len(measures) == 1 else None
+            roles.direction = certain_direction(roles.objective or "")
+
+
+def _are_flags(cells: list[str]) -> bool:
+    return all(truth_of(cell) is not None or mentions_failure(cell) for cell in cells)
+
+
+def _is_metric(name: str, distinct: list[str], cells: list[str], follows_result: bool) -> bool:
+    numbers = [cell for cell in distinct if cell.casefold().lstrip("+-") not in ("inf", "infinity")]
+    if is_measure(name) and any(map(is_number, numbers)):
+        numbers = [cell for cell in numbers if not mentions_failure(cell)]
+    if not all(map(is_number, numbers)):
+        return False
+    parsed = Name.of(name)
+    names_time = parsed.says_time or "time" in parsed.stem or bool(STATISTIC_WORDS & {*parsed.stem})
+    is_duration = parsed.per_second and (names_time or (follows_result and parsed.per_second > 1))
+    if is_duration or parsed.says_time or is_measure(name):
+        return True
+    if len(cells) >= _LONG_SAMPLE and len(distinct) > 0.9 * len(cells):
+        return not is_stated_problem(name)
+    # A swept value comes again and again, and a measured one hardly ever.
+    filled = sum(not is_blank(cell) for cell in cells)
+    return follows_result and (not distinct or (are_fractions(numbers) and len(distinct) > 0.6 * filled))

@@ -1,0 +1,117 @@
+"""The columns that say which candidate a row is, and where its files are, without being a choice that was made."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+
+from tuitune.formats.headers import Header, words_of
+from tuitune.formats.tables.numbers import is_number, rough_number
+from tuitune.formats.tables.roles import Roles, Sample
+from tuitune.formats.tables.statuses import is_blank
+
+# These are matched against the whole of a name's words, with a space between them.
+_CANDIDATE = "(?:candidate|cand|config|cfg|configuration|trial|run|job|exp|experiment|row|record)"
+_ID = re.compile(rf"(?:{_CANDIDATE} ?)?(?:id|uid|uuid|idx|index)|{_CANDIDATE} (?:no|nr|num|number)|")
+_NAME = re.compile(rf"(?:{_CANDIDATE} ?)?(?:name|label|tag)|candidate|cand|trial|run|job|experiment")
+_COUNTER = re.compile(
+    r"(?:rep|repeat|repetition|replicate|replica|run|trial|iteration|iter|it|sample|round|measurement|attempt|retry|try)"
+    r"(?: ?(?:id|idx|index|no|nr|num|number|i))?"
+)
+_SEED = re.compile(r"(?:(?:random|rng|rand) ?)?seed")
+# A later attempt stands in for an earlier one, where a later repeat stands beside it.
+_ATTEMPT = re.compile("attempt|retry|try")
+_LOG_NAME = re.compile(r"(?:\w+ )*(?:logs?|logfile|stderr|stdout|dir|directory|folder|workdir|outdir)(?: \w+)?")
+_FILE_NAME = re.compile(r"(?:\w+ )*(?:file|filename|path|artifact|binary|source|src|output|out|trace|profile)s?")
+_PATH = re.compile(r"[^\n\t=,;|<>*?\"]{1,1000}")
+_SUFFIX = re.compile(r".*[^./]\.[A-Za-z][A-Za-z0-9]{0,7}")
+_FILE_SUFFIX = re.compile(
+    r".*\.(?:log|txt|err|out|json|ya?ml|c|cc|cpp|cu|py|mlir|ll|s|ptx|o|so|bin|cubin|hsaco|vmfb|neff)(?:\.gz)?", re.I
+)
+_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d(?:[T _]\d\d[:-]?\d\d.*)?|\d\d?:\d\d:\d\d|\w{3} \w{3} +\d+ \d\d:\d\d:.*")
+_DATE_NAME = re.compile(r"(?:\w+ )*(?:date|timestamp|datetime)(?: \w+)?|(?:started|finished|ended|created) at|ts|pid")
+
+
+def _spaced(name: str) -> str:
+    return " ".join(words_of(name))
+
+
+def is_id(name: str) -> bool:
+    return bool(_ID.fullmatch(_spaced(name))) and (name == "#" or bool(_spaced(name)))
+
+
+def is_name(name: str) -> bool:
+    return bool(_NAME.fullmatch(_spaced(name)))
+
+
+def is_date(name: str, cells: list[str]) -> bool:
+    """Or anything else that only says when a row was measured."""
+    return bool(_DATE_NAME.fullmatch(_spaced(name)) or (cells and all(_DATE.fullmatch(cell) for cell in cells)))
+
+
+def counts_repeats(name: str, cells: list[str]) -> bool:
+    """It counts 0, 1, 2 or 1, 2, 3, where a swept `repeat` would be 1, 2, 4."""
+    if not all(map(is_number, cells)):
+        return False
+    counts = sorted(set(map(rough_number, cells)))[:4]
+    are_consecutive = counts in (list(range(len(counts))), list(range(1, len(counts) + 1)))
+    return bool(_SEED.fullmatch(_spaced(name)) or (are_consecutive and _COUNTER.fullmatch(_spaced(name))))
+
+
+def is_attempt(name: str) -> bool:
+    return bool(_ATTEMPT.match(_spaced(name)))
+
+
+def is_log(name: str, cells: list[str]) -> bool:
+    return bool(_LOG_NAME.fullmatch(_spaced(name))) or all(cell.endswith((".log", ".err")) for cell in cells)
+
+
+def names_files(name: str, cells: list[str]) -> bool:
+    if not cells:
+        return bool(_LOG_NAME.fullmatch(_spaced(name)))
+    if not all(_PATH.fullmatch(cell) and not is_number(cell) for cell in cells):
+        return False
+    words = _spaced(name)
+    if _LOG_NAME.fullmatch(words) or _FILE_NAME.fullmatch(words):
+        # `dir` may be a direction, and `log` the text itself.
+        is_folder = words != "dir" and words.endswith(("dir", "directory", "folder"))
+        return is_folder or all(_SUFFIX.fullmatch(cell) or ("/" in cell and ": " not in cell) for cell in cells)
+    return all(" " not in cell and (_FILE_SUFFIX.fullmatch(cell) or cell.endswith("/")) for cell in cells)
+
+
+def configurations(sample: Sample, places: Iterable[int]) -> list[Hashable]:
+    columns = [sample[place] for place in places]
+    return list(zip(*columns, strict=True)) if columns else [()] * len(sample[0])
+
+
+def determines(keys: Iterable[Hashable], cells: list[str]) -> bool:
+    """Whether rows with the same key never have different cells."""
+    found: dict[Hashable, str] = {}
+    pairs = ((key, cell.strip()) for key, cell in zip(keys, cells, strict=True) if not is_blank(cell))
+    return all(found.setdefault(key, cell) == cell for key, cell in pairs)
+
+
+def complete_key(roles: Roles, header: Header, sample: Sample, maybe_problem: list[int]) -> None:
+    """Where rows are known by their names: adds what tells a name's rows apart, or finds that none replaces another."""
+    if roles.name is None or roles.key != [roles.name]:
+        return
+    names = [cell.strip() for cell in sample[roles.name]]
+    places = [*roles.workload.values(), *maybe_problem, *roles.counters]
+    key = [roles.name, *(place for place in places if not determines(names, sample[place]))]
+    rows_by_key = defaultdict(list)
+    for row, cells in enumerate(configurations(sample, key)):
+        if not is_blank(names[row]):
+            rows_by_key[cells].append(row)
+    repeated = [rows for rows in rows_by_key.values() if rows[1:]]
+    differing = sum(
+        any(not determines([0] * len(rows), [sample[place][row] for row in rows]) for place in roles.params.values())
+        for rows in repeated
+    )
+    measure = roles.time if roles.time is not None else roles.metrics.get(roles.objective or "", (roles.name,))[0]
+    measured_again = sum(sum(rough_number(sample[measure][row]) > 0 for row in rows) > 1 for rows in repeated)
+    if is_id(header.names[roles.name]):
+        # An id that comes with other parameters again and again is that of something else.
+        is_key = 2 * differing <= len(rows_by_key) or len(names) <= 3
+    else:
+        # Where most names were measured several times, those are repeats, and no corrections.
+        is_key = not differing and 2 * measured_again <= len(rows_by_key)
+    roles.key = key if is_key else []
