@@ -86,6 +86,7 @@ class RunOptions(TypedDict, total=False):
     compile_jobs: int | None
     compile_only: bool
     cluster: str | None
+    trusted_network: bool
 
 
 class Run:
@@ -184,11 +185,24 @@ class Run:
         launch.steer(RunDirectory.open(self.path), commands.Rerun(rows, timeout_s, bool(only)))
         return self.refresh()
 
-    def resume(self, budget: int | None = None, study: str | Path | None = None, cluster: str | None = None) -> "Run":
+    def resume(
+        self,
+        budget: int | None = None,
+        study: str | Path | None = None,
+        cluster: str | None = None,
+        *,
+        trusted_network: bool = False,
+    ) -> "Run":
         """Returns at once, as `rerun` does."""
         directory = RunDirectory.open(self.path)
         _require_integer("budget", budget, 1)
-        launch.prepare_to_resume(directory, budget=budget, study=Path(study) if study else None, cluster=cluster)
+        launch.prepare_to_resume(
+            directory,
+            budget=budget,
+            study=Path(study) if study else None,
+            cluster=cluster,
+            trusted_network=trusted_network,
+        )
         launch.start_detached(directory)
         return self.refresh()
 
@@ -236,6 +250,7 @@ def start(
     compile_jobs: int | None = None,
     compile_only: bool = False,
     cluster: str | None = None,
+    trusted_network: bool = False,
 ) -> Run:
     """Starts a run in a process of its own, and returns at once. The options are those of `tuitune run`."""
     _require_integer("budget", budget, 1)
@@ -243,7 +258,8 @@ def start(
     _require_integer("seed", seed, 0)
     if isinstance(priors, str | Path):
         priors = [priors]
-    settings = RunSettings(strategy=strategy, budget=budget, seed=seed, compile_jobs=compile_jobs, cluster=cluster)
+    settings = RunSettings(strategy=strategy, budget=budget, seed=seed, compile_jobs=compile_jobs)
+    settings.cluster, settings.trusted_network = cluster, bool(trusted_network)
     settings.priors, settings.compile_only = [str(Path(prior).absolute()) for prior in priors], compile_only
     directory = launch.create_run(Plan(_checked(study)), settings, None if out is None else Path(out))
     launch.start_detached(directory)

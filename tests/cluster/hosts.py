@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from tests.support import TUITUNE, Project, wait_until
+from tuitune.engine.cluster.address import bracketed
 from tuitune.store.run_directory import RunDirectory, is_run
 from tuitune.store.snapshot import read_table
 
@@ -53,7 +54,7 @@ def finish(runner, status=0):
 
 
 class Cluster:
-    def __init__(self, root, scheme="tcp"):
+    def __init__(self, root, scheme="tcp", host="127.0.0.1"):
         self.root = root
         # Where mount namespaces are allowed, the workers see this folder empty.
         self.runner_side = root / "runner"
@@ -67,11 +68,12 @@ class Cluster:
             "XDG_STATE_HOME": str(root / "state"),
         }
         # Bound and not listening: it keeps the port for the scheduler, which may start late.
-        self._reserved = socket.socket()
+        self._reserved = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
         self._reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self._reserved.bind(("127.0.0.1", 0))
+        self._reserved.bind((host, 0))
         self.port = self._reserved.getsockname()[1]
-        self.address = f"{scheme}://127.0.0.1:{self.port}"
+        self._host = bracketed(host)
+        self.address = f"{scheme}://{self._host}:{self.port}"
         self._scheme = scheme
         self._started = []
         self._projects = 0
@@ -83,7 +85,7 @@ class Cluster:
         return project
 
     def scheduler(self, env=None):
-        where = ["--host", "127.0.0.1", "--port", self.port, "--protocol", self._scheme]
+        where = ["--host", self._host, "--port", self.port, "--protocol", self._scheme]
         no_pages = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         return self._start([sys.executable, "-m", "dask", "scheduler", *where, *no_pages], env)
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import os
+import re
 import shlex
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 from tuitune.backends import UnavailableError
@@ -20,12 +22,40 @@ PACKAGES = {
     "triton": ("triton>=3.6,<3.10", "cuda-bindings>=12.6", "ml_dtypes"),
 }
 DEVICE_VARIABLES = {"cuda": "CUDA_VISIBLE_DEVICES", "hip": "HIP_VISIBLE_DEVICES", "rocm": "HIP_VISIBLE_DEVICES"}
+_BOUNDING = re.compile(r"\w+_VISIBLE_(DEVICES|CORES)|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK")
+# SLURM's own lists are by the node's numbers, even where a cgroup renumbers the GPUs, so they come last.
+_OF_SLURM = ("SLURM_STEP_GPUS", "SLURM_JOB_GPUS")
+_FALLBACKS = {"CUDA_VISIBLE_DEVICES": _OF_SLURM, "HIP_VISIBLE_DEVICES": ("CUDA_VISIBLE_DEVICES", *_OF_SLURM)}
 
 
 def first_visible(variable: str | None) -> tuple[str]:
     """The default device. A user or a scheduler that has set the variable has ruled out the others."""
-    listed = os.environ.get(variable, "0") if variable else "0"
-    return (listed.partition(",")[0].strip() or "none",)
+    granted = granted_devices(variable, os.environ)
+    return ("0",) if granted is None else (granted[0] if granted else "none",)
+
+
+def granted_devices(variable: str | None, environment: Mapping[str, str]) -> list[str] | None:
+    """The values of `variable` that a user or a job scheduler has left to us. None if they have set no bounds."""
+    if not variable or not _BOUNDING.fullmatch(variable):
+        return None
+    if variable == "HIP_VISIBLE_DEVICES" and variable not in environment and "ROCR_VISIBLE_DEVICES" in environment:
+        # HIP counts among those that ROCr shows it.
+        return [str(place) for place in range(len(_listed(environment["ROCR_VISIBLE_DEVICES"])))]
+    names = (variable, *_FALLBACKS.get(variable, ()))
+    return next((_listed(environment[name]) for name in names if name in environment), None)
+
+
+def _listed(text: str) -> list[str]:
+    devices: list[str] = []
+    for entry in map(str.strip, text.split(",")):
+        if span := re.fullmatch(r"(\d{1,4})-(\d{1,4})", entry):
+            devices += map(str, range(int(span[1]), int(span[2]) + 1))
+        elif entry in ("", "NoDevFiles") or entry.startswith("-"):
+            # CUDA stops at an entry that is no device. The word is what older SLURM gives a job with no GPU.
+            break
+        else:
+            devices.append(entry)
+    return devices
 
 
 def require(module: str, extra: str) -> Any:

@@ -156,12 +156,18 @@ def stop(path: Path) -> Exit:
 @click.option("--study", type=PATH, metavar="STUDY", help="Where the run's study now is.")
 @options.cluster
 def resume(
-    path: Path, headless: bool, detach: bool, budget: int | None, study: Path | None, cluster: str | None
+    path: Path,
+    headless: bool,
+    detach: bool,
+    budget: int | None,
+    study: Path | None,
+    cluster: str | None,
+    trusted_network: bool,
 ) -> Exit:
     """Go on with a run that was interrupted, or extend one."""
     from tuitune.cli.steering import resume_run
 
-    return resume_run(path, options.mode_of(headless, detach), budget, study, cluster)
+    return resume_run(path, options.mode_of(headless, detach), budget, study, cluster, trusted_network)
 
 
 @cli.command(
@@ -312,7 +318,7 @@ def cache(clear: bool) -> Exit:
     return clear_cache() if clear else show_cache()
 
 
-@cli.command(epilog=example("tuitune worker tcp://head:8786 --compile-jobs 0 --device 0 --device 1"))
+@cli.command(epilog=example("tuitune worker tls://head:8786 --compile-jobs 0 --device 0 --device 1"))
 @click.argument("address")
 @click.option(
     "--compile-jobs",
@@ -328,18 +334,22 @@ def cache(clear: bool) -> Exit:
     help="A device to time on: cpu3, cpu4-7 or an accelerator's name. Once for each.",
 )
 @click.option("--name", metavar="NAME", help="What runs call this host. [default: its host name]")
-def worker(address: str, compile_jobs: int | None, devices: tuple[str, ...], name: str | None) -> Exit:
+@options.trusted_network
+def worker(
+    address: str, compile_jobs: int | None, devices: tuple[str, ...], name: str | None, trusted_network: bool
+) -> Exit:
     """Compile and time for the runs on a Dask scheduler.
 
-    Whoever reaches the scheduler at ADDRESS can run code on this host, as you.
+    Whoever reaches the scheduler at ADDRESS can run code on this host, as you. So off the loopback
+    interface, it takes TLS or --trusted-network.
     """
     from tuitune.engine.cluster.address import check_usable
 
     # First, since it says how to install Dask.
-    check_usable(address)
+    check_usable(address, trusted_network)
     from tuitune.engine.cluster.worker import make_offer, serve
 
-    serve(address, make_offer(name, compile_jobs, devices), remark)
+    serve(address, trusted_network, make_offer(name, compile_jobs, devices), remark)
     return Exit.INTERRUPTED
 
 

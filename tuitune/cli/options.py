@@ -99,7 +99,12 @@ rerun_command = click.option(
 )
 filter_text = click.option("--filter", "filter_text", metavar="EXPR", help="Only the candidates that match.")
 budget = click.option("--budget", type=COUNT, metavar="N", help="Candidates for each workload.")
-cluster = click.option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+trusted_network = click.option(
+    "--trusted-network", is_flag=True, help="Allow a cluster without TLS: anyone on its network can run code as you."
+)
+cluster = together(
+    click.option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler."), trusted_network
+)
 mode = together(
     click.option("--headless", is_flag=True, help="Run in the foreground, without the dashboard."),
     click.option("--detach", is_flag=True, help="Run in the background, and print the run's folder."),

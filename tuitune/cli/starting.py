@@ -40,6 +40,7 @@ class NewRun:
     column: tuple[str, ...]
     compile_only: bool
     cluster: str | None
+    trusted_network: bool
 
     def of_study(self, study: Path) -> Exit:
         mode, settings = options.mode_of(self.headless, self.detach), self._settings()
@@ -85,6 +86,7 @@ class NewRun:
             points=self._points(self.from_path) if self.from_path else None,
             compile_only=self.compile_only,
             cluster=self.cluster,
+            trusted_network=self.trusted_network,
         )
 
     def _points(self, path: Path) -> list[ListedPoint]:

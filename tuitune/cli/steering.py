@@ -33,9 +33,12 @@ def open_run(path: Path) -> RunDirectory:
     return RunDirectory.open(path)
 
 
-def resume_run(path: Path, mode: Mode, budget: int | None, study: Path | None, cluster: str | None) -> Exit:
+def resume_run(
+    path: Path, mode: Mode, budget: int | None, study: Path | None, cluster: str | None, trusted_network: bool
+) -> Exit:
     run = open_run(path)
-    return attend(run, mode, launch.prepare_to_resume(run, budget=budget, study=study, cluster=cluster))
+    plan = launch.prepare_to_resume(run, budget=budget, study=study, cluster=cluster, trusted_network=trusted_network)
+    return attend(run, mode, plan)
 
 
 def rerun_rows(path: Path, mode: Mode, filter_text: str, timeout_s: float | None, only: bool) -> Exit:

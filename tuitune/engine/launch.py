@@ -34,10 +34,12 @@ def check_ready(plan: Plan, settings: RunSettings) -> None:
     require_utf8(plan.directory)
     choose_search(plan, settings)
     CompileCache()
+    if settings.cluster is None and settings.trusted_network:
+        raise InputError("--trusted-network is about the network of --cluster, which is missing")
     if settings.cluster is None:
         cores_for(plan, settings)
     else:
-        check_usable(settings.cluster)
+        check_usable(settings.cluster, settings.trusted_network)
 
 
 def create_run(plan: Plan, settings: RunSettings, out: Path | None) -> RunDirectory:
@@ -119,12 +121,19 @@ def prepare_to_measure(run: RunDirectory) -> None:
 
 
 def prepare_to_resume(
-    run: RunDirectory, *, budget: int | None = None, study: Path | None = None, cluster: str | None = None
+    run: RunDirectory,
+    *,
+    budget: int | None = None,
+    study: Path | None = None,
+    cluster: str | None = None,
+    trusted_network: bool = False,
 ) -> Plan:
     """Records what `resume` changes. Raises InputError, with nothing changed, if it cannot go on."""
     if run.lock.is_surely_held():
         raise AlreadyRunningError(run)
     settings = run.read_settings()
+    # The user's trust in a network lasts, but only for that address.
+    settings.trusted_network = trusted_network or (settings.trusted_network and cluster == settings.cluster)
     settings.compile_only, settings.cluster = False, cluster
     if budget is not None:
         settings.budget, settings.ignores_time_limit = budget, True

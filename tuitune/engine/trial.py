@@ -85,6 +85,7 @@ async def _try(plan: Plan, build: Job, measure: Job, work_dir: Path, on_wait: Ca
             trial.measured = await bench.run(measure)
             trial.measure_s = time.monotonic() - started
             job_file = work_dir / "job.json"
+            device = bench.device_for(recipe)
             setup = setup_for(recipe, "benchmark", device, [])
             job_file.write_bytes(encode(setup) + encode(order_for(measure, trial.directory, None)))
             trial.environment = _launcher(environment_for(recipe, "benchmark", device), work_dir / "with-env.sh")

@@ -55,6 +55,8 @@ class RunSettings(msgspec.Struct, kw_only=True, omit_defaults=True):
     points: list[ListedPoint] | None = None
     compile_only: bool = False
     cluster: str | None = None
+    # The user's word that this cluster needs no TLS.
+    trusted_network: bool = False
 
 
 def require_utf8(path: Path) -> None:

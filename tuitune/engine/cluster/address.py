@@ -1,8 +1,11 @@
-"""What can be checked about a cluster without importing Dask."""
+"""What can be checked about a cluster before anything is connected to."""
 
+import contextlib
 import importlib.util
 import ipaddress
+import re
 import shlex
+import socket
 import sys
 import urllib.parse
 
@@ -10,9 +13,14 @@ from tuitune.model.errors import InputError
 
 REQUIREMENT = "distributed>=2026.11"
 DEFAULT_PORT = 8786
+EXPOSED = (
+    "off the loopback interface and without TLS, so whoever reaches it or a worker could run code as you. "
+    "Either use tls:// with Dask's TLS settings (see docs/cluster.md), or, if you trust everyone on the network, "
+    "pass --trusted-network to `worker` and beside --cluster (in Python, trusted_network=True)."
+)
 
 
-def check_usable(address: str) -> None:
+def check_usable(address: str, trusted_network: bool) -> None:
     if importlib.util.find_spec("distributed") is None:
         python, wanted = shlex.quote(sys.executable), shlex.quote(REQUIREMENT)
         has_pip = importlib.util.find_spec("pip") is not None
@@ -20,29 +28,67 @@ def check_usable(address: str) -> None:
         raise InputError(
             f"a cluster needs Dask, which is the extra tuitune[cluster]. Install it with: {command} {wanted}"
         )
-    full_address(address, "tcp")
+    if is_exposed(full_address(address, "tcp")):
+        # Only now, since Dask takes a while to import.
+        require_protected(full_address(address, _default_scheme()), trusted_network)
 
 
 def full_address(written: str, default_scheme: str) -> str:
     """As `scheme://host:port`."""
     text = written.strip()
+    if re.search("[@?#]", text):
+        # It is not repeated, since it may hold a password.
+        raise InputError("a scheduler's address takes no user, password or token. Write it as tls://HOST:PORT.")
     try:
         parts = urllib.parse.urlsplit(text if "://" in text else f"{default_scheme}://{text}")
         host, port = parts.hostname, parts.port
-        is_plain = not (parts.path.strip("/") or parts.query or parts.username or " " in text)
-        if parts.scheme not in ("tcp", "tls") or not host or port == 0 or not is_plain:
+        if parts.scheme not in ("tcp", "tls") or not host or port == 0 or parts.path.strip("/") or " " in text:
             raise ValueError
     except ValueError:
         raise InputError(
-            f"'{written}' is not a scheduler's address. Write it as tcp://HOST:PORT or tls://HOST:PORT."
+            f"'{written}' is not a scheduler's address. Write it as tcp://HOST:PORT or tls://HOST:PORT, "
+            "with an IPv6 address in brackets."
         ) from None
-    if _is_wildcard(host):
-        raise InputError(f"'{written}' names no host. Give the name or address of the scheduler's machine.")
-    return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}:{port or DEFAULT_PORT}"
+    if ip := _as_ip(host):
+        if ip.is_unspecified:
+            raise InputError(f"'{written}' names no host. Give the name or address of the scheduler's machine.")
+        host = str(ip)
+    return f"{parts.scheme}://{bracketed(host)}:{port or DEFAULT_PORT}"
 
 
-def _is_wildcard(host: str) -> bool:
+def bracketed(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
+def is_exposed(address: str) -> bool:
+    """Whether a full address has no TLS, and may be off this machine's loopback interface."""
+    parts = urllib.parse.urlsplit(address)
+    return parts.scheme != "tls" and not _is_loopback(parts.hostname or "")
+
+
+def require_protected(address: str, trusted_network: bool) -> None:
+    if not trusted_network and is_exposed(address):
+        raise InputError(f"{address} is {EXPOSED}")
+
+
+def _is_loopback(host: str) -> bool:
+    """No other name than `localhost` is looked up, since it could lead elsewhere by the time it is used."""
+    hosts = [host]
+    if host == "localhost":
+        with contextlib.suppress(OSError):
+            hosts = [str(found[4][0]) for found in socket.getaddrinfo(host, None)]
+    return all((ip := _as_ip(each)) and ip.is_loopback for each in hosts)
+
+
+def _as_ip(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
-        return ipaddress.ip_address(host).is_unspecified
+        ip = ipaddress.ip_address(host)
     except ValueError:
-        return False
+        return None
+    return getattr(ip, "ipv4_mapped", None) or ip
+
+
+def _default_scheme() -> str:
+    import dask.config
+
+    return "tls" if dask.config.get("distributed.comm.require-encryption", False) else "tcp"

@@ -1,7 +1,9 @@
 """Reaching a scheduler, for a runner and a worker alike."""
 
 import asyncio
+import contextlib
 import logging
+import ssl
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,16 +11,20 @@ from typing import Literal
 
 from distributed import Security
 from distributed.comm.addressing import get_address_host
-from distributed.comm.core import CommClosedError, connect
+from distributed.comm.core import Comm, CommClosedError, connect
 from distributed.versions import VersionMismatchWarning
 
-from tuitune.engine.cluster.address import full_address
+from tuitune.engine.cluster.address import EXPOSED, full_address, is_exposed, require_protected
 from tuitune.model.errors import RunError
 
 # Dask tries again and again within this time. A notice follows the first failure, so that one is short.
 FIRST_TRY_S = 0.5
 LATER_TRIES_S = 3.0
 GREETING_S = 10.0
+# By OpenSSL's X509_V_ERR_CERT_NOT_YET_VALID and X509_V_ERR_CERT_HAS_EXPIRED.
+_OUT_OF_DATE = {9: "is not valid yet. Check this machine's clock", 10: "has expired. Make a new one"}
+
+Role = Literal["client", "worker"]
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,7 @@ def quieten_dask() -> None:
     warnings.simplefilter("ignore", VersionMismatchWarning)
 
 
-async def await_scheduler(written: str, role: Literal["client", "worker"], on_wait: Callable[[str], None]) -> Route:
+async def await_scheduler(written: str, trusted_network: bool, role: Role, on_wait: Callable[[str], None]) -> Route:
     """Waits for as long as nothing answers. Raises RunError if something does, and turns us away."""
     settings = f"ca-file, {role}.cert and {role}.key under distributed.comm.tls"
     try:
@@ -49,11 +55,18 @@ async def await_scheduler(written: str, role: Literal["client", "worker"], on_wa
         raise RunError(f"{address} needs a certificate. Set {settings} in Dask's configuration.")
     if address.startswith("tcp") and security.require_encryption:
         raise RunError(f"Dask's configuration requires encryption, so the address cannot be {address}.")
+    require_protected(address, trusted_network)
+    if address.startswith("tls"):
+        _require_current_certificate(security.get_tls_config_for_role(role), arguments["ssl_context"])
     patience_s = FIRST_TRY_S
     while True:
         try:
             comm = await asyncio.wait_for(connect(address, patience_s, **arguments), patience_s + GREETING_S)
         except Exception as error:
+            if fault := _date_fault(error):
+                raise RunError(
+                    f"the TLS certificate of the scheduler at {address}, or of its authority, {fault}."
+                ) from error
             if isinstance(error, CommClosedError) or not isinstance(error, OSError):
                 raise RunError(
                     f"{address} turned the connection away. If it is a Dask scheduler with TLS, "
@@ -62,6 +75,46 @@ async def await_scheduler(written: str, role: Literal["client", "worker"], on_wa
             on_wait(f"Waiting for a scheduler at {address}.")
             patience_s = LATER_TRIES_S
         else:
-            local_host = get_address_host(comm.local_address)
-            await comm.close()
-            return Route(address, security, local_host)
+            try:
+                if not trusted_network and address.startswith("tcp"):
+                    await _require_local_scheduler(comm, address)
+                return Route(address, security, get_address_host(comm.local_address))
+            finally:
+                await comm.close()
+
+
+async def _require_local_scheduler(comm: Comm, address: str) -> None:
+    """One that is reached through loopback may listen on every interface, as Dask's does without `--host`."""
+    try:
+        await comm.write({"op": "identity", "reply": True})
+        own = (await asyncio.wait_for(comm.read(), GREETING_S))["address"]
+    except (OSError, KeyError, TypeError) as error:
+        raise RunError(f"what answers at {address} is not a Dask scheduler") from error
+    if is_exposed(own):
+        raise RunError(
+            f"the scheduler at {address} also listens at {own}, {EXPOSED} "
+            "For one machine, start the scheduler with --host 127.0.0.1."
+        )
+
+
+def _require_current_certificate(files: dict[str, str | None], client: ssl.SSLContext) -> None:
+    """A scheduler turns an old one away without a reason, so we show it to ourselves, in memory."""
+    if not (certificate := files["cert"]):
+        return
+    server, to_server, to_client = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.MemoryBIO(), ssl.MemoryBIO()
+    try:
+        server.load_cert_chain(certificate, files["key"])
+        ends = client.wrap_bio(to_client, to_server), server.wrap_bio(to_server, to_client, server_side=True)
+        for end in ends * 2:
+            with contextlib.suppress(ssl.SSLWantReadError):
+                end.do_handshake()
+    except OSError as error:
+        # Any other fault is the scheduler's to judge, which may trust another authority than we do.
+        if fault := _date_fault(error):
+            raise RunError(f"the TLS certificate {certificate}, or that of its authority, {fault}.") from error
+
+
+def _date_fault(error: BaseException | None) -> str:
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__
+    return _OUT_OF_DATE.get(error.verify_code, "") if isinstance(error, ssl.SSLCertVerificationError) else ""

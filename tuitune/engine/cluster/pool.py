@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import os
 import platform
+import shlex
 import uuid
 from collections.abc import Iterator
 from importlib.metadata import version
@@ -43,7 +44,7 @@ class ClusterPool:
         self.machines = MachineKind()
         self.slots: dict[str, RemoteSlot] = {}
         self.losses: dict[tuple[str, Lane], int] = {}
-        self._address = settings.cluster
+        self._address, self._trusted_network = settings.cluster, settings.trusted_network
         self._holder = f"{run.path.resolve()} on {platform.node()} (pid {os.getpid()})"
         self._study = plan.study
         # The workers name the devices. The study's own say only whether it wants cores or accelerators.
@@ -145,7 +146,8 @@ class ClusterPool:
             missing = needed[lane] and not any(slot.info.lane == lane for slot in self.slots.values())
             # A host that is joining may be about to fill it.
             missing &= lane in self._waits or all(link.is_joined for link in self._links.values())
-            advice = f"Waiting for a {lane} slot. Start one with: tuitune worker {self._address} {option}"
+            worker = shlex.join(["tuitune", "worker", self._address, *["--trusted-network"] * self._trusted_network])
+            advice = f"Waiting for a {lane} slot. Start one with: {worker} {option}"
             self._say_waiting(lane, advice if missing else "")
 
     def _fit_part_of(self, link: Link) -> Offer:
@@ -172,7 +174,9 @@ class ClusterPool:
 
     async def _attend(self) -> None:
         quieten_dask()
-        route = await await_scheduler(self._address, "client", lambda text: self._say_waiting("scheduler", text))
+        route = await await_scheduler(
+            self._address, self._trusted_network, "client", lambda text: self._say_waiting("scheduler", text)
+        )
         self._say_waiting("scheduler", "")
         self._address = route.address
         try:

@@ -11,13 +11,16 @@ from pathlib import Path
 from typing import Any
 
 import dask
+import distributed.worker
 import msgspec
 from distributed import Worker
 
+from tuitune.engine.cluster.address import bracketed
 from tuitune.engine.cluster.connection import Route, await_scheduler, quieten_dask
 from tuitune.engine.cluster.hosted_run import HostedRun
 from tuitune.engine.cluster.messages import OFFER_KEY, Gone, Offer, Refusal, Terms
 from tuitune.engine.local.cores import CorePlan, cgroup_cpu_limit, move_own_threads, plan_cores, usable_cores
+from tuitune.engine.slots.devices import require_granted
 from tuitune.engine.tasks import on_ending_signal
 from tuitune.model.errors import InputError, RunError, TuituneError
 from tuitune.model.notices import Topic
@@ -41,6 +44,7 @@ def make_offer(name: str | None, compile_jobs: int | None, devices: Sequence[str
         raise InputError(f"'{taken[0]}' names a compile slot, and so cannot name a device")
     if compile_jobs == 0 and not devices:
         raise InputError("a worker with --compile-jobs 0 and no --device would offer nothing")
+    require_granted(devices)
     CompileCache()
     cores = _cores(devices, "auto")
     return Offer(
@@ -61,7 +65,7 @@ class HostWorker(Worker):
     def __init__(self, route: Route, offer: Offer, say: Say) -> None:
         super().__init__(
             route.address,
-            host=route.local_host,
+            host=bracketed(route.local_host),
             security=route.security,
             nthreads=1,
             memory_limit=0,
@@ -124,15 +128,15 @@ async def answer(name: str, method: str, arguments: tuple[Any, ...], dask_worker
     return pickle.dumps(Gone() if dask_worker.is_leaving else reply)
 
 
-def serve(address: str, offer: Offer, say: Say) -> None:
+def serve(address: str, trusted_network: bool, offer: Offer, say: Say) -> None:
     """Returns after a signal to end. Raises RunError when the scheduler is lost."""
     quieten_dask()
     move_own_threads(_cores(offer.devices, "auto").compile_cores)
     with dask.config.set(_DASK_SETTINGS), contextlib.suppress(asyncio.CancelledError):
-        asyncio.run(_serve(address, offer, say))
+        asyncio.run(_serve(address, trusted_network, offer, say))
 
 
-async def _serve(address: str, offer: Offer, say: Say) -> None:
+async def _serve(address: str, trusted_network: bool, offer: Offer, say: Say) -> None:
     task = asyncio.current_task()
     assert task is not None
     on_ending_signal(lambda: task.cancelling() or task.cancel())
@@ -143,7 +147,9 @@ async def _serve(address: str, offer: Offer, say: Say) -> None:
             waits.add(text)
             say(text)
 
-    route = await await_scheduler(address, "worker", on_wait)
+    route = await await_scheduler(address, trusted_network, "worker", on_wait)
+    # Dask would look for an IPv4 route even to an IPv6 scheduler, warn, and then look up this machine's name.
+    vars(distributed.worker)["get_ip"] = lambda host: route.local_host
     worker = HostWorker(route, offer, say)
     watching = asyncio.create_task(worker.watch_runners())
     try:

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import os
 import time
 from collections.abc import AsyncIterator
 
@@ -9,8 +10,10 @@ from msgspec.structs import replace
 
 from tuitune.engine.local import blame
 from tuitune.engine.local.host import Host
+from tuitune.engine.slots.devices import within_grant
 from tuitune.model import notices
 from tuitune.model.candidate import Status
+from tuitune.model.errors import InputError, RunError
 from tuitune.model.events import SlotInfo
 from tuitune.model.inputs import CHANGED
 from tuitune.model.text import cause_of
@@ -40,7 +43,18 @@ class BenchmarkSlot:
         # The last job, and those that had run before it in its process.
         self._recent_jobs: collections.deque[Job] = collections.deque(maxlen=blame.MAX_PREDECESSORS + 1)
 
+    def device_for(self, recipe: Recipe) -> str:
+        """What the SDK calls it, which under a job scheduler need not be the slot's name."""
+        if self._cores or not recipe.device_env:
+            return self._device
+        try:
+            granted = within_grant(self._host.cores.devices, recipe.device_env, {**os.environ, **recipe.benchmark.env})
+        except InputError as error:
+            raise RunError(str(error)) from None
+        return granted[self._device]
+
     async def prepare(self, recipe: Recipe) -> Prepared:
+        self._session.device = self.device_for(recipe)
         if self._cores and not recipe.shares_process:
             # A core is always there and no SDK is loaded, so the compilers need not wait for this.
             await self._session.start(recipe)
@@ -113,6 +127,7 @@ class BenchmarkSlot:
         directory.mkdir(parents=True, exist_ok=True)
         if session.held.in_doubt():
             await session.close()
+        session.device = self.device_for(job.recipe)
         await session.start(job.recipe)
         inputs = await host.inputs.load(job, directory, session)
         # Before the job, which may be long enough for an edit.
@@ -157,7 +172,7 @@ class BenchmarkSlot:
     @contextlib.asynccontextmanager
     async def _device_held(self, recipe: Recipe) -> AsyncIterator[None]:
         host = self._host
-        parts = [f"cpu{core}" for core in self._cores] or [f"{recipe.device_env or 'device'}={self._device}"]
+        parts = [f"cpu{core}" for core in self._cores] or [f"{recipe.device_env or 'device'}={self._session.device}"]
         self._lock = self._lock or DeviceLock(parts, host.holder)
         async with host.turn_of(self._device), self._lock.held(self._say_waiting):
             if self._waited_at and time.monotonic() - self._waited_at > WAIT_NOTICE_S:

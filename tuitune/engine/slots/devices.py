@@ -1,7 +1,10 @@
-"""What a device's name says about it."""
+"""What a device's name says about it, and which devices are ours to use."""
 
+import os
 import re
+from collections.abc import Iterable, Mapping
 
+from tuitune.backends.sdk import DEVICE_VARIABLES, granted_devices
 from tuitune.model.errors import InputError
 
 _CPU_DEVICE = re.compile(r"cpu(\d{1,6})(?:-(\d{1,6}))?")
@@ -13,3 +16,34 @@ def cores_of(device: str) -> range:
     if match and int(match[2] or match[1]) < int(match[1]):
         raise InputError(f"the device '{device}' has its cores in the wrong order")
     return range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+
+
+def within_grant(devices: Iterable[str], variable: str | None, environment: Mapping[str, str]) -> dict[str, str]:
+    """Each accelerator's value for `variable`: its name if all of them are granted, or else its place among those."""
+    names = [device for device in devices if not cores_of(device)]
+    granted = granted_devices(variable, environment)
+    if granted is None or set(names) <= set(granted):
+        return {name: name for name in names}
+    by_place = {str(place): name for place, name in enumerate(granted)}
+    if set(names) <= by_place.keys():
+        return {name: by_place[name] for name in names}
+    if not granted:
+        raise InputError(f"{variable} leaves this process no device. Ask for one, or use --compile-only.")
+    raise InputError(
+        f"this process was given only {', '.join(granted)} as {variable}, so it cannot use {', '.join(names)}. "
+        "Name those devices, or count them from 0."
+    )
+
+
+def require_granted(devices: Iterable[str]) -> None:
+    """For a worker, which does not know yet what its runs will use. Numbers must suit one sort of GPU that it has."""
+    numbers, problems = [device for device in devices if device.isdecimal()], []
+    for variable in dict.fromkeys(DEVICE_VARIABLES.values()):
+        try:
+            if granted_devices(variable, os.environ):
+                within_grant(numbers, variable, os.environ)
+                return
+        except InputError as error:
+            problems.append(error)
+    if problems:
+        raise problems[0]
