@@ -15,6 +15,7 @@ from tuitune.cli.dashboard import EngineController
 from tuitune.formats.reader import ReadOptions
 from tuitune.sources.watched_runs import WatchedRuns
 from tuitune.ui.app import Dashboard
+from tuitune.ui.config.remembered import with_remembered
 
 PATIENCE_S = 90
 
@@ -46,8 +47,8 @@ class Viewer:
 
 
 @contextlib.asynccontextmanager
-async def dashboard(*paths, size=(100, 30)):
-    app = Dashboard(WatchedRuns(paths, ReadOptions()), EngineController())
+async def dashboard(*paths, size=(100, 30), **reading):
+    app = Dashboard(WatchedRuns(paths, ReadOptions(**reading), with_remembered), EngineController())
     async with app.run_test(size=size) as pilot:
         viewer = Viewer(pilot)
         await viewer.until(lambda: app.runs.scanned and all(source.progress >= 1 for source in app.runs.sources))

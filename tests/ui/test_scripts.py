@@ -60,3 +60,42 @@ def test_leaving_asks_first_and_ends_the_command(project):
         terminal.send("q")
         terminal.until(lambda: not terminal.child.isalive())
     assert (terminal.child.exitstatus, project.processes()) == (0, [])
+
+
+async def test_roles_are_set_on_the_spot_and_remembered_for_the_dashboard_alone(project):
+    rows = [f"{case},{tile},{case * 64 / tile + 0.5},{int(tile < 32)}" for case in (3, 5) for tile in (8, 16, 32)]
+    results = project.write("results.csv", "\n".join(["lot,tile,took,good", *rows, ""]))
+    flags = "--workload-column lot --column good=passed --time-column took:ms"
+
+    async def choose(viewer, column, role):
+        for words in (column, role):
+            page = viewer.app._pages.top
+            page.index = [line.strip().split("  ")[0] for line in viewer.text.split("\n")[1:]].index(words)
+            await viewer.press("enter")
+
+    async with dashboard(project.folder / "results.csv") as viewer:
+        await viewer.sees("To read results.csv, say what its columns are", "= set roles")
+        await viewer.press("=")
+        await choose(viewer, "took", "time")
+        await viewer.sees("has no unit")
+        await choose(viewer, "took", "time in ms")
+        await viewer.sees("unclear")
+        await viewer.press("escape")
+        await viewer.sees("No row can rank", "= set roles")
+        await viewer.press("=")
+        await choose(viewer, "good", "passed")
+        await choose(viewer, "lot", "workload")
+        await viewer.sees("6 rows in 2 workloads")
+        await viewer.press("y", "escape")
+        assert viewer.app.clipboard == flags
+        await viewer.sees(f"Read here with {flags}", "✗ 2", "12.5 ms")
+    assert "--time-column" in project.tuitune("show", results, status=2).stderr
+    assert project.tuitune("best", results, *flags.split(), "--workload", "lot=5").stdout.split() == ["-Dtile=16"]
+    async with dashboard(results, time_column="took:us") as viewer:
+        await viewer.sees("2 workloads", "✗ 2", "12.5 µs")
+        results.write_text("tile,took,good\n8,7.5,1\n16,2.5,0\n")
+        await viewer.sees("refused with what was set here")
+        await viewer.press("=", "G", "x")
+        await viewer.sees("2 rows in 1 workload")
+    async with dashboard(results) as viewer:
+        await viewer.sees("7.50 ms", "✗ 1")

@@ -15,6 +15,7 @@ from tuitune.reruns.shell_job import ShellLane
 from tuitune.sources.journal_source import JournalSource
 from tuitune.sources.watched_runs import WatchedRuns
 from tuitune.store.run_directory import DEFAULT_RUNS_FOLDER, RunDirectory, RunSettings
+from tuitune.ui.config.remembered import with_remembered
 
 # How soon the screen's thread gets the GIL back from the thread that reads files.
 SWITCH_INTERVAL_S = 0.001
@@ -70,7 +71,7 @@ def open_dashboard(
     """`judge` gives the last words and the exit status, if the run has ended."""
     end_with_terminal()
     # Before Textual is imported, so that the first rows are read meanwhile.
-    runs = WatchedRuns(paths or [DEFAULT_RUNS_FOLDER], reading)
+    runs = WatchedRuns(paths or [DEFAULT_RUNS_FOLDER], reading, with_remembered)
     from tuitune.ui.app import Dashboard
 
     app = Dashboard(runs, EngineController(), greeting, rerun_command)

@@ -11,7 +11,7 @@ import numpy as np
 
 from tuitune.formats.batch import Batch, batch_of, batch_of_columns, write_batch
 from tuitune.formats.files import Stamp, describe_problem, stamps_of
-from tuitune.formats.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, MAX_WORKLOADS, require_at_most
+from tuitune.formats.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, MAX_WORKLOADS, ColumnsError, require_at_most
 from tuitune.formats.originals import Original, Originals
 from tuitune.formats.overrides import Overrides
 from tuitune.formats.reader import READ_ERRORS, Reader, ReadOptions
@@ -142,6 +142,8 @@ class Importer:
         self._keep_originals = keep_originals
         # The reading in progress, the last one sent to be shown, and the one that the steps have reached.
         self._latest = self._sent = self._shown = _Reading(reader, keep_originals)
+        # If the last read was refused for want of the user's word on the columns: their names.
+        self.refused_columns: list[str] = []
         self._said_torn = False
         has_options = replace(reader.options, follow=False) != ReadOptions()
         self._overrides = Overrides(reader) if has_options and not reader.heeds_options else None
@@ -176,6 +178,7 @@ class Importer:
                     yield self._send()
         except READ_ERRORS as error:
             message = self.reader.explain(error)
+            self.refused_columns = error.columns if isinstance(error, ColumnsError) else []
             self._refusal = (stamps, message) if stamps and are_settled else None
             raise InputError(message) from error
         if self._latest is self._sent:

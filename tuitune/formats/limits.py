@@ -16,6 +16,14 @@ class ContentError(ValueError):
     """A file cannot be read as it is. Whoever knows the file puts its name in front of the message."""
 
 
+class ColumnsError(ContentError):
+    """A table can be read once the user says what these columns are."""
+
+    def __init__(self, message: str, columns: list[str]) -> None:
+        super().__init__(message)
+        self.columns = columns
+
+
 def require_at_most(limit: int, count: int, noun: str) -> None:
     if count > limit:
         raise ContentError(f"more than the limit of {limit:,} {noun}")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from tuitune.formats.files import Stamp, Tail
 from tuitune.formats.headers import Header, find_header
@@ -109,6 +109,12 @@ class Reader(ABC):
     @abstractmethod
     def read(self) -> Iterator[ReaderUpdate]:
         """What is new since the last call. Cheap when nothing is. Raises one of READ_ERRORS on a bad file."""
+
+    def with_options(self, options: ReadOptions) -> Self:
+        """A reader of the same files, also those that are claimed later, which has read nothing yet."""
+        other = type(self)(self.path, options)
+        other.files = self.files
+        return other
 
     def state(self) -> RunState:
         """Asked after each read."""

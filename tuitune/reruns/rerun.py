@@ -70,7 +70,8 @@ class Rerun:
         table = self.source.table
         if self._seen[0]() is table and self._seen[1] == table.version:
             return
-        self._seen, rows = (weakref.ref(table), table.version), rows_of(table, self.identity)
+        self._seen = weakref.ref(table), table.version
+        rows = rows_of(table, self.identity)
         if table is self._table():
             rows = [row for row in rows if row >= self._size or (row == self._row and self._was_written(table))]
         elif self._row in rows and table.size <= self._size:
@@ -80,7 +81,8 @@ class Rerun:
             return
         self.new_row, self._status = row, table.status_of(row)
         self._is_different = _figures_of(table, row) != self._figures
-        self._result = _result_in_words(table, row)
+        is_further = row >= self._size and rows_of(table, self.identity)[0] != row
+        self._result = _result_in_words(table, row) + f" (as a further row, #{row})" * is_further
 
     def _was_written(self, table: Table) -> bool:
         return int(table.offset[self._row]) != self._offset or _figures_of(table, self._row) != self._figures
@@ -149,7 +151,7 @@ def _figures_of(table: Table, row: int) -> object:
 
 
 def _result_in_words(table: Table, row: int) -> str:
-    status, value = table.status_of(row), float(table.objective()[row])
+    status, value = table.status_of(row), float(table.numbers(table.facts.about.objective)[row])
     if status is not Status.OK and (error := table.errors[row]):
         return f"{status}: {error.summary}"
     has_value = status is Status.OK and math.isfinite(value)

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from tuitune.formats.importer import Importer
-from tuitune.formats.reader import Reader
+from tuitune.formats.reader import Reader, ReadOptions
 from tuitune.model.events import Ended
 from tuitune.sources.source import Details, Source, Step
 
@@ -16,19 +16,39 @@ ALMOST_READ = 0.99
 class ImportedSource(Source):
     def __init__(self, reader: Reader, *, keep_originals: bool = True) -> None:
         super().__init__(reader.path)
-        self.reader = reader
-        self._importer = Importer(reader, keep_originals=keep_originals)
+        self._keep_originals = keep_originals
+        # The one whose table is shown, and the one that reads. They differ until `read_again` has had its effect.
+        self._importer = self._reading = Importer(reader, keep_originals=keep_originals)
         self.table = self._importer.table
         self._was_read = False
 
+    @property
+    def reader(self) -> Reader:
+        return self._importer.reader
+
+    @property
+    def refused_columns(self) -> list[str]:
+        return self._reading.refused_columns
+
+    def read_again(self, options: ReadOptions) -> None:
+        """On the thread that fetches. The table stays as it is until all has been read with these options."""
+        self._reading = Importer(self.reader.with_options(options), keep_originals=self._keep_originals)
+
     def fetch(self) -> Iterator[Step]:
+        reading = self._reading
         try:
-            for step in self._importer.steps():
+            for step in reading.steps():
                 yield partial(self._run, step, 1.0 if self._was_read else min(self.reader.progress, ALMOST_READ))
         except Exception:
             yield from self._end_first_read()
             raise
+        if reading is not self._importer:
+            yield partial(self._run, partial(self._show, reading), 1.0)
         yield from self._end_first_read()
+
+    def _show(self, reading: Importer) -> None:
+        reading.table.version += self.table.version + 1
+        self._importer = reading
 
     def _end_first_read(self) -> Iterator[Step]:
         if not self._was_read:

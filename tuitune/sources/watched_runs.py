@@ -25,11 +25,18 @@ TICKS_AFTER_CHANGE = 12
 
 
 class WatchedRuns:
-    def __init__(self, paths: Sequence[Path], options: ReadOptions) -> None:
-        """Starts reading at once, while the app is still starting."""
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        options: ReadOptions,
+        adjust: Callable[[Path, ReadOptions], ReadOptions] = lambda path, options: options,
+    ) -> None:
+        """Starts reading at once, while the app is still starting. `adjust` gives one run's own options."""
         self.paths = list(paths)
         self._resume_at = 0.0
-        self._options = options
+        self.options = options
+        self._adjust = adjust
+        self._own_options: dict[Path, ReadOptions] = {}
         self._wake: Callable[[], object] = lambda: None
         self._watchers: list[Watcher] = []
         self._watch(paths)
@@ -51,6 +58,18 @@ class WatchedRuns:
     @property
     def scanned(self) -> bool:
         return all(watcher.scanned for watcher in self._watchers)
+
+    @property
+    def refused_columns(self) -> dict[Path, list[str]]:
+        return {path: names for watcher in self._watchers for path, names in watcher.refused_columns.items()}
+
+    def options_of(self, path: Path) -> ReadOptions:
+        return self._own_options.get(path) or self._own_options.setdefault(path, self._adjust(path, self.options))
+
+    def read_again(self, path: Path, options: ReadOptions) -> None:
+        self._own_options[path] = options
+        for watcher in self._watchers:
+            watcher.read_again(path)
 
     def add(self, path: Path) -> None:
         if not any(path.resolve().is_relative_to(root.resolve()) for root in self.paths):
@@ -109,5 +128,5 @@ class WatchedRuns:
         def wake() -> None:
             self._wake()
 
-        self._watchers.append(Watcher(paths, self._options, wake))
+        self._watchers.append(Watcher(paths, self.options, wake, self.options_of))
         self._watchers[-1].start()

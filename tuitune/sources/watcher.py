@@ -14,6 +14,7 @@ from tuitune.formats.reader import Reader, ReadOptions
 from tuitune.formats.scan import OwnRun, Problem, identify
 from tuitune.model.errors import InputError
 from tuitune.sources.finder import Finder
+from tuitune.sources.imported_source import ImportedSource
 from tuitune.sources.opening import source_of
 from tuitune.sources.source import Source, Step
 
@@ -46,9 +47,18 @@ class _Followed:
 class Watcher:
     """What is public changes only inside `drain`. `wake` is called on another thread."""
 
-    def __init__(self, paths: Sequence[Path], options: ReadOptions, wake: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        options: ReadOptions,
+        wake: Callable[[], None],
+        options_of: Callable[[Path], ReadOptions] | None = None,
+    ) -> None:
+        """Runs are found with `options`, and each is read with `options_of` its path."""
         self.sources: list[Source] = []
         self.notices: dict[Path, str] = {}
+        # Of the tables that are refused until the user says what their columns are.
+        self.refused_columns: dict[Path, list[str]] = {}
         self.scanned = False
         # While no run is found: a line for each reason why files were not taken.
         self.passed_over: list[str] = []
@@ -56,6 +66,8 @@ class Watcher:
         self.rests_until = 0.0
         self._roots = list(paths)
         self._wake = wake
+        self._options_of = options_of or (lambda path: options)
+        self._to_read_again: set[Path] = set()
         self._queue: queue.Queue[Step] = queue.Queue(MAX_QUEUED_STEPS)
         self._woken = False
         self._stopping = False
@@ -63,6 +75,7 @@ class Watcher:
         self._finder = Finder(paths, dataclasses.replace(options, follow=True), self._roused.set)
         self._followed: list[_Followed] = []
         self._told: dict[Path, str] = {}
+        self._told_columns: dict[Path, list[str]] = {}
         # What the scans could not read, and its state then. The notice stands until that changes.
         self._problems: dict[Path, Stamp | None] = {}
         self._thread = threading.Thread(target=self._run, name="tuitune watcher", daemon=True)
@@ -78,6 +91,11 @@ class Watcher:
         if self._thread.is_alive():
             # A read that hangs on a network file system must not hold up the exit.
             self._thread.join(timeout=0.5)
+
+    def read_again(self, path: Path) -> None:
+        """For when `options_of` it have changed."""
+        self._to_read_again.add(path)
+        self._roused.set()
 
     def drain(self, budget_s: float) -> bool:
         """Runs steps for about this long. If it returns True more are waiting, and no wake will say so."""
@@ -114,6 +132,8 @@ class Watcher:
                 self._roused.clear()
                 for found in self._finder.advance(SLICE_S):
                     self._take(found)
+                while self._to_read_again:
+                    self._start_over(self._to_read_again.pop())
                 now = time.monotonic()
                 for followed in [one for one in self._followed if one.due_at <= now]:
                     self._advance(followed)
@@ -148,10 +168,23 @@ class Watcher:
             return
         self._withdraw_outdated_notices()
         try:
-            self._followed.append(_Followed(found, source_of(found)))
+            run = found
+            if isinstance(found, Reader) and (options := self._own_options(found.path)) != found.options:
+                run = found.with_options(options)
+            self._followed.append(_Followed(found, source_of(run)))
         except (InputError, OSError) as error:
             self._finder.scanner.forget(found)
             self._take(Problem(found.path, describe_problem(found.path, error)))
+
+    def _own_options(self, path: Path) -> ReadOptions:
+        return dataclasses.replace(self._options_of(path), follow=True)
+
+    def _start_over(self, path: Path) -> None:
+        for followed in self._followed:
+            if followed.source.path == path and isinstance(followed.source, ImportedSource):
+                followed.source.read_again(self._own_options(path))
+                # A refusal is no sign of a half-written file now, so it is told at once.
+                followed.steps, followed.due_at, followed.failing_since = None, 0.0, time.monotonic() - GRACE_S
 
     def _advance(self, followed: _Followed) -> None:
         """Reads one source for a slice of time, so that a huge one cannot starve the others."""
@@ -196,7 +229,8 @@ class Watcher:
             self._put(partial(self._unlist, followed))
             self._tell(source.path, None)
             return
-        self._tell(source.path, describe_problem(source.path, error))
+        columns = source.refused_columns if isinstance(source, ImportedSource) else []
+        self._tell(source.path, describe_problem(source.path, error), columns)
 
     def _changed_format(self, followed: _Followed) -> bool:
         if isinstance(reader := followed.run, Reader):
@@ -207,13 +241,17 @@ class Watcher:
                     return isinstance(identity, tuple) and identity[0] is not type(reader)
         return False
 
-    def _tell(self, path: Path, notice: str | None) -> None:
+    def _tell(self, path: Path, notice: str | None, columns: Sequence[str] = ()) -> None:
         if self._told.get(path) == notice:
             return
         if notice is None:
             del self._told[path]
         else:
             self._told[path] = notice
+        if columns or path in self._told_columns:
+            changed = self._told_columns | {path: list(columns)}
+            self._told_columns = {each: names for each, names in changed.items() if names}
+            self._put(partial(setattr, self, "refused_columns", self._told_columns))
         self._put(partial(setattr, self, "notices", dict(self._told)))
 
     def _withdraw_outdated_notices(self) -> None:

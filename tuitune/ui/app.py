@@ -20,6 +20,7 @@ from tuitune.ui.actions.filtering import FilterActions
 from tuitune.ui.actions.new_run import NewRunActions
 from tuitune.ui.actions.rerun_prompt import RerunPrompt
 from tuitune.ui.actions.rerunning import Rerunning
+from tuitune.ui.actions.roles import RolesActions
 from tuitune.ui.actions.steering import SteeringActions
 from tuitune.ui.actions.theme import ThemeActions
 from tuitune.ui.config.keys import Action, Handler, Handlers
@@ -72,6 +73,9 @@ class Dashboard(TerminalApp, inherit_bindings=False):
             self._messages,
             self.run_worker,
             self._repaint,
+        )
+        self._roles = RolesActions(
+            runs, self._rerunning.queue, self._navigator, self._settings, self._pages, self._messages, clipboard
         )
         self._apply_theme()
         self._messages.say("\n".join(self._settings.problems) or greeting, is_error=bool(self._settings.problems))
@@ -135,7 +139,7 @@ class Dashboard(TerminalApp, inherit_bindings=False):
         if self._messages.awaits_answer:
             return lines
         actions = applicable(page.footer, self._navigator.selection_on_screen)
-        lines = [*self._rerunning.lines(width, self.size.height), *lines]
+        lines = [*self._roles.lines(width), *self._rerunning.lines(width, self.size.height), *lines]
         return [*lines, key_line(actions, page.footer_words, self._settings.keymap, self.palette, width)]
 
     # Actions
@@ -158,7 +162,7 @@ class Dashboard(TerminalApp, inherit_bindings=False):
             handlers |= FileActions(
                 selection, page.row_in_hand, controller, settings.keymap, messages, chooser, self.run_program
             ).handlers()
-        handlers |= self._rerunning.handlers(selection, self.exit)
+        handlers |= self._rerunning.handlers(selection, self.exit) | self._roles.handlers()
         return handlers | page.handlers()
 
     async def _perform(self, action: Action) -> None:

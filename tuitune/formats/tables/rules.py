@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from tuitune.formats.headers import Header
-from tuitune.formats.limits import ContentError
+from tuitune.formats.limits import ColumnsError, ContentError
 from tuitune.formats.reader import ReadOptions
 from tuitune.formats.tables.choices import obey
 from tuitune.formats.tables.convert import Converter
@@ -53,8 +53,11 @@ class TableRules:
         if self._decided_from == self._sampler.rows_kept:
             return False
         header, sample = self._header, self._sampler.sample
-        roles = self._roles_of(header, sample)
-        obey(self._options, roles, header, sample)
+        try:
+            roles = self._roles_of(header, sample)
+            obey(self._options, roles, header, sample)
+        except ContentError as error:
+            raise ColumnsError(str(error), list(filter(None, header.names))) from error
         unclear = split_problems(roles, sample)
         complete_key(roles, header, sample, unclear)
         self._decided_from, self._decided_at = self._sampler.rows_kept, self._sampler.rows_seen

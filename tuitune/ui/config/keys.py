@@ -57,6 +57,7 @@ class Action(StrEnum):
     SORT = "sort", Group.CHOOSE, "s", "sort", "Sort by the next column"
     REVERSE = "reverse", Group.CHOOSE, "S", "reverse", "Reverse the order"
     COLUMNS = "columns", Group.CHOOSE, "C", "columns", "Choose columns"
+    ROLES = "roles", Group.CHOOSE, "=", "roles", "Say what the columns of another tool's results are"
     MARK = "mark", Group.CHOOSE, "space", "mark", "Mark"
     COMPARE = "compare", Group.CHOOSE, "c", "compare", "Compare two marked candidates or runs"
     FIRST_AXIS = "first_axis", Group.CHOOSE, "a", "axis", "Change a chart's first axis"

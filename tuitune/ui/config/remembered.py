@@ -1,5 +1,6 @@
 """What the user has told the dashboard about a path. It holds commands, so only its owner can read or change it."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -7,6 +8,8 @@ from pathlib import Path
 
 import msgspec
 
+from tuitune.formats.column_choices import ColumnChoice, choices_in, overruled, with_choices
+from tuitune.formats.reader import ReadOptions
 from tuitune.model.errors import InputError
 from tuitune.store.files import write_whole
 from tuitune.xdg import state_folder
@@ -17,11 +20,20 @@ class Remembered(msgspec.Struct, frozen=True):
     rerun_command: str = ""
     # Where that command ran. Elsewhere, the same words may start another script.
     rerun_folder: str = ""
+    columns: list[ColumnChoice] = []
 
 
 def recall(path: Path) -> Remembered:
     """Raises InputError if its file cannot be used."""
     return _read(_file_of(path)) or Remembered(os.path.realpath(path))
+
+
+def with_remembered(path: Path, given: ReadOptions) -> ReadOptions:
+    """The roles that were set for a path, wherever the command line does not overrule them."""
+    with contextlib.suppress(InputError):
+        if columns := recall(path).columns:
+            return with_choices(given, overruled(columns, choices_in(given)))
+    return given
 
 
 def remember(path: Path, **changes: object) -> None:

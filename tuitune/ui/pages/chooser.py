@@ -1,6 +1,6 @@
 """A list to choose from: columns, a theme, a format, a file or a study."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from types import MappingProxyType
 
@@ -30,7 +30,7 @@ class ChooserPage(ListPage):
         stack: PageStack,
         title: str,
         choices: list[Choice],
-        choose: Callable[[str], None],
+        choose: Callable[[str], Awaitable[None] | None],
         is_on: Callable[[str], bool] | None,
     ) -> None:
         super().__init__(settings)
@@ -57,8 +57,8 @@ class ChooserPage(ListPage):
     async def _pick(self) -> None:
         if self._is_on is None:
             await self._stack.pop()
-        if self._choices:
-            self._choose(self._choices[min(self.index, len(self._choices) - 1)].name)
+        if self._choices and (pending := self._choose(self._choices[min(self.index, len(self._choices) - 1)].name)):
+            await pending
 
 
 class Chooser:
@@ -72,7 +72,7 @@ class Chooser:
         self,
         title: str,
         choices: list[Choice],
-        choose: Callable[[str], None],
+        choose: Callable[[str], Awaitable[None] | None],
         is_on: Callable[[str], bool] | None = None,
     ) -> None:
         """With `is_on` the choices are switches, and the list stays open until the user leaves it."""

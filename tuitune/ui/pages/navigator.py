@@ -36,7 +36,7 @@ class Navigator:
         self._awaited_run: Path | None = None
         self._following = asyncio.Lock()
         self._views: dict[View, Page] = {}
-        stack.set_root(RunsPage(settings, runs, stack, messages, self._selection_of, self._open_run))
+        stack.set_root(RunsPage(settings, runs, stack, messages, self._selection_of, self.open_run))
 
     @property
     def selection_on_screen(self) -> Selection | None:
@@ -80,9 +80,9 @@ class Navigator:
             is_alone = len(sources) == 1 and (runs.scanned or sources[0].path in runs.paths)
             if awaited:
                 self._awaited_run = None
-                await self._open_run(awaited[0])
+                await self.open_run(awaited[0])
             elif self.is_untouched and is_alone and shown is not sources[0]:
-                await self._open_run(sources[0])
+                await self.open_run(sources[0])
             elif shown and shown not in sources:
                 self._messages.withdraw_questions()
                 self._messages.say(f"{shown.path} was moved or deleted.")
@@ -95,7 +95,7 @@ class Navigator:
             self._selections[source] = Selection(source)
         return self._selections[source]
 
-    async def _open_run(self, source: Source) -> None:
+    async def open_run(self, source: Source) -> None:
         self.selection, self._views = self._selection_of(source), {}
         await self._show_view(View.TABLE)
 

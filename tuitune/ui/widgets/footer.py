@@ -26,19 +26,19 @@ def applicable(actions: Sequence[Action], selection: Selection | None) -> list[A
     return [action for action in actions if action not in idle]
 
 
+def key_hint(action: Action, word: str, keymap: Keymap, palette: Palette) -> Line:
+    if not (key := keymap.label(action)):
+        return []
+    return [piece(f" {key}", clickable(palette.heading, action)), piece(f" {word} ", clickable(palette.text, action))]
+
+
 def key_line(
     actions: Sequence[Action], words: Mapping[Action, str], keymap: Keymap, palette: Palette, width: int
 ) -> Line:
     """As many of the actions as fit, and always help and quit. `words` replace the actions' own."""
 
     def hint(action: Action) -> Line:
-        if not (key := keymap.label(action)):
-            return []
-        word = words.get(action, action.word)
-        return [
-            piece(f" {key}", clickable(palette.heading, action)),
-            piece(f" {word} ", clickable(palette.text, action)),
-        ]
+        return key_hint(action, words.get(action, action.word), keymap, palette)
 
     line: Line = []
     right = [*hint(Action.HELP), *hint(Action.QUIT)]

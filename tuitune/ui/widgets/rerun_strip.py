@@ -11,7 +11,7 @@ from tuitune.reruns.shell_job import JobState, ShellJob
 from tuitune.ui.config.keys import Action
 from tuitune.ui.config.settings import Settings
 from tuitune.ui.config.themes import Palette
-from tuitune.ui.widgets.clicks import clickable
+from tuitune.ui.widgets.footer import key_hint
 from tuitune.ui.widgets.lines import Line, apart, piece
 
 _SYMBOLS = {Outcome.QUEUED: "○", Outcome.RUNNING: "●", Outcome.OK: "✓", Outcome.NO_RESULT: "!"}
@@ -72,11 +72,5 @@ class RerunStrip:
         return worst or Outcome.CANCELLED, tally(batch)
 
     def _keys(self, *actions: tuple[Action, str]) -> Line:
-        palette, line = self._settings.palette, []
-        for action, word in actions:
-            if key := self._settings.keymap.label(action):
-                line += [
-                    piece(f" {key}", clickable(palette.heading, action)),
-                    piece(f" {word} ", clickable(palette.text, action)),
-                ]
-        return line
+        keymap, palette = self._settings.keymap, self._settings.palette
+        return [part for action, word in actions for part in key_hint(action, word, keymap, palette)]
