@@ -70,6 +70,60 @@ DOCUMENTS = {
         ],
     },
 }
+GOOGLE_BENCHMARK_TABLE = """\
+Running ./bench
+Load Average: 0.45, 0.43, 0.18
+name,iterations,real_time,cpu_time,time_unit,bytes_per_second,items_per_second,label,error_occurred,error_message,"GFlops"
+"BM<int,2>/8",100,1,1,us,,,"a ""b"", c",,,2
+"BM<int,2>/8",100,3,3,us,,,,,,2
+"BM<int,2>/8_mean",2,2,2,us,,,,,,2
+"BM<int,2>/8_cv",2,0.01,0.01,,,,,,,0
+"BM<int,2>/8_least",2,0.5,0.5,us,,,,,,2
+"BM<int,2>_BigO",,0.01,0.01,N,,,,,,
+the program says, hello
+"BM_broken/8",,,,,,,,true,"no device, sorry"
+"BM_broken/8",100,0.1,0.1,us,,,,,,2
+"BM_avx/fast/8k",,,,,,,,false,"no AVX"
+"BM_rolling_median",100,5,5,ms,,,,,,2
+"BM_only_mean",3,7,7,ns,,,,,,2
+"BM_only_median",3,6,6,ns,,,,,,2
+"BM_only_stddev",3,0.1,0.1,ns,,,,,,2
+"""
+HELION_TABLE = """\
+run_id,timestamp_s,config_id,generation,status,perf_ms,compile_time_s,config
+a1,0.1,c1,0,started,,0.25,"Config(block_sizes=[8, None], num_warps=4, pid_type='flat')"
+a1,0.1,c2,0,started,,0.25,Config(num_warps=8)
+a1,0.2,c2,0,accuracy_error,0.001000,0.25,Config(num_warps=8)
+a1,0.3,c1,0,ok,2.500000,0.25,"Config(block_sizes=[8, None], num_warps=4, pid_type='flat')"
+a1,0.4,c3,1,timeout,,,Config(num_warps=16)
+a1,0.5,c4,1,error,,,Config(num_warps=-1)
+a1,0.6,c4,1,deduplicated,3.000000,,Config(num_warps=-1)
+b2,0.1,c2,0,started,,0.25,Config(num_warps=8)
+"""
+OPTUNA_TABLE = """\
+,number,value,duration,params_kind,params_tile,user_attrs_gflops,system_attrs_constraints,state
+0,0,2.0,0 days 00:00:00.5,"a,b",2.0,4.0,"(-1.0,)",COMPLETE
+1,1,3.0,0 days 00:00:00.1,c,,6.0,"(0.0,)",COMPLETE
+2,2,-5.0,0 days 00:00:00.1,c,1.0,2.0,,PRUNED
+3,3,,0 days 00:00:00.1,c,4.0,8.0,,FAIL
+4,4,9.0,0 days 00:00:00.1,c,5.0,8.0,"(0.5,)",COMPLETE
+5,5,,,,3.0,,,RUNNING
+"""
+CUTLASS_TABLE = """\
+Problem,Provider,OperationKind,Operation,Disposition,Status,m,A,split_k_slices,cta_m,Bytes,Runtime,GB/s,GFLOPs
+1,CUTLASS,gemm,a,passed,success,64,f16:row,1,128,9,2.5,1.5,3.5
+1,CUTLASS,gemm,a,not_verified,success,64,f16:row,2,128,9,1.5,1.5,3.5
+1,CUTLASS,gemm,b,incorrect,success,64,f16:row,1,256,9,0.5,1.5,3.5
+2,CUTLASS,gemm,a,passed,error_internal,32,f16:row,1,128,9,0.25,1.5,3.5
+2,CUTLASS,gemm,b,not_supported,error_not_supported,32,f16:row,1,256,9,0,,
+"""
+TUNABLEOP_TABLE = """\
+Validator,PT_VERSION,2.7.0
+GemmTunableOp_Half_TN,tn_8_8_8,Gemm_Rocblas_-9,0.5,BLAS_PARAMS: { M: 8, N: 8 }
+GemmTunableOp_Half_TN,tn_8_8_8,Default,0.25
+GemmTunableOp_Half_TN,tn_9_9_9,Default,inf
+GemmTunableOp_Half_NN,nn_8_8_8,Default
+"""
 SAMPLES = {name: {"results.json": json.dumps(document)} for name, document in DOCUMENTS.items()} | {
     "table": {
         "t.csv": 'tile,workload.N,op,time_ms,gflops,status,error\n16,8,sum,1.25,4.5,ok,\n8,8,max,,,fail,"a\nb"\n'
@@ -79,6 +133,13 @@ SAMPLES = {name: {"results.json": json.dumps(document)} for name, document in DO
         "t.csv": "n\trow_status\ttimings_median_usecs\thost_files_dir\tcomments\n1\tSUCCESS\t2.5\to\t\n2\tSKIP\t\t\tx\n"
     },
     "hyperfine table": {"t.csv": "command,mean,stddev,user,system,parameter_n\na 1,0.5,0,0,0,1\n"},
+    "google_benchmark table": {"t.csv": GOOGLE_BENCHMARK_TABLE},
+    "helion": {"t.csv": HELION_TABLE},
+    "optuna": {"t.csv": OPTUNA_TABLE},
+    "cutlass": {"t.csv": CUTLASS_TABLE},
+    "tunableop": {"t.csv": TUNABLEOP_TABLE},
+    "triton_report": {"t.csv": "M,cuBLAS (ms),Triton (ms)\n256.0,3.5,3.0\n512.0,,9.5\n"},
+    "kernel_tuner list": {"t.json": '[{"block_size_x": 32, "time": 2.5}, {"block_size_x": 64, "time": 1e20}]'},
     "shark table": {"t.csv": SHARK_ANALYSIS},
     "nki with a profile": {
         "results.json": json.dumps(DOCUMENTS["nki_results"]),

@@ -194,3 +194,10 @@ def test_metaschedule_gives_the_cause_below_tvms_banner(tmp_path):
     write(tmp_path / "database_tuning_record.json", metaschedule_record(0, [2, 1], [1e10]))
     write(tmp_path / "logs/a.task_0_main.log", failed_trial(0, 1, "running:", message, [2, 1]))
     assert read(tmp_path)[0].error["summary"] == "TVMError: Check failed: no binary"
+
+
+def test_shark_analysis_alone_ranks_nothing_that_may_be_a_row_out_and_levels_its_devices(tmp_path):
+    results = ["True,True,True,a,True,90.0,0.9", "True,True,True,b,True,100.0,0.5"]
+    assert verdicts(read_table(write(tmp_path / "a.csv", shark_analysis(*results))))[0].best == 1
+    table = read_table(write(tmp_path / "a.csv", shark_analysis("True,True,False,,False,,", *results)))
+    assert verdicts(table)[0].best is None and "a row too low" in table.facts.about.unranked

@@ -57,7 +57,10 @@ def test_an_objective_ranks_only_in_a_direction_that_is_known(tmp_path, format, 
     if format == "t4":
         measured = [[{"name": name, "value": value} for name, value in one.items()] for one in figures]
         content = {
-            "results": [t4_result("correct", 0) | {"measurements": m, "objectives": objectives} for m in measured]
+            "results": [
+                t4_result("correct", 0) | {"configuration": {"block": n}, "measurements": m, "objectives": objectives}
+                for n, m in enumerate(measured)
+            ]
         }
     table = read_table(write(tmp_path / "c.json", content), ReadOptions(objective=asked))
     assert (verdicts(table)[0].best, table.status_of(2)) == (best, "run_error")

@@ -17,7 +17,7 @@ EXPECTED = json.loads((PUBLIC / "expected.json").read_text()) if PUBLIC.is_dir()
 FILES = [path for path in sorted(PUBLIC.rglob("*.*")) if path.suffix in (".json", ".csv", ".gz")]
 RESULTS = [path for path in FILES if path.stem not in ("expected", "database_workload", "profile_summary")]
 # These state their problems, which the expected figures do not count.
-PROBLEMS = {"google_benchmark/scope_numa_memcpy.json": 26}
+PROBLEMS = {"google_benchmark/scope_numa_memcpy.json": 26, "hexagon/benchmark-results.csv": 3}
 # A cut is about where the file ends, so the start of a large one serves.
 SAMPLE_BYTES = 200_000
 

@@ -16,7 +16,7 @@ from tuitune.model.table import Table
 from tuitune.model.verdict import Outcome
 from tuitune.sources.opening import read_table
 
-SAVED = ["json", "t4"]
+SAVED = ["json", "t4", "hexagon"]
 
 
 def run(**about):

@@ -10,6 +10,7 @@ from typing import Any
 from tuitune.formats import values
 from tuitune.formats.json_reader import JsonReader
 from tuitune.formats.reader import Probe
+from tuitune.formats.tables.folding import FoldingReader, Line
 from tuitune.model.candidate import Status, Workload
 from tuitune.model.events import Environment
 from tuitune.model.imported import Imported, Progressed, ReaderUpdate
@@ -114,6 +115,32 @@ class GoogleBenchmarkReader(JsonReader):
             if isinstance(update, Progressed):
                 yield from self._benchmarks.changed_rows(ended=self.stream.closed)
             yield update
+
+
+class GoogleBenchmarkTableReader(FoldingReader):
+    source = "google_benchmark"
+    time_names = ("real_time",)
+    columns = ("iterations", "real_time", "cpu_time")
+    text_columns = ("name", "time_unit", "label", "error_occurred", "error_message")
+
+    @classmethod
+    def claim(cls, probe: Probe) -> Path | None:
+        has_own_unit = probe.has_columns("time_unit") or probe.has_columns("bytes_per_second", "items_per_second")
+        return probe.path if has_own_unit and probe.has_columns("name", *cls.columns) else None
+
+    def start(self) -> None:
+        super().start()
+        self._benchmarks = _Benchmarks()
+
+    def candidates_of(self, lines: list[Line]) -> Iterator[Imported]:
+        for cells, record in lines:
+            entry: Entry = {name: cell for name, cell in cells.items() if cell}
+            if values.flag(entry.get("error_occurred")) is False and "error_message" in entry:
+                entry |= {"skipped": True, "skip_message": entry["error_message"]}
+            # What the program itself prints comes between the rows.
+            if "name" in entry and ("error_occurred" in entry or values.number(entry.get("real_time")) is not None):
+                self._benchmarks.take(entry, record)
+        return self._benchmarks.changed_rows(ended=True)
 
 
 def _row(benchmark: _Benchmark) -> Imported:

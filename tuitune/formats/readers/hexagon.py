@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
+from tuitune.formats.exports.doubts import SETTLE
+from tuitune.formats.exports.to_hexagon import UNRANKED
 from tuitune.formats.headers import Header
 from tuitune.formats.reader import Probe
-from tuitune.formats.tables.convert import Converter
+from tuitune.formats.spreadsheet import from_cell
 from tuitune.formats.tables.csv_reader import CsvReader
 from tuitune.formats.tables.guess import choose_roles
-from tuitune.formats.tables.roles import Roles
-from tuitune.formats.tables.rows import Chunk
+from tuitune.formats.tables.roles import Roles, Sample
 from tuitune.formats.tables.times import choose_time
 from tuitune.formats.values import US_PER_S
-from tuitune.model.imported import ImportedColumns
 
 # A test chooses its columns. The first of these that it has is the time.
 TIMINGS = {
@@ -21,7 +21,12 @@ TIMINGS = {
     "timings_max_usecs": "time_max_s",
     "timings_stddev_usecs": "time_std_s",
 }
-FILES_COLUMN = "host_files_dir"
+FILES_COLUMNS = ("host_files_dir_path", "host_files_dir")
+# TVM's own tests, each known by one column, and those of their columns that are the problem.
+PROBLEMS = {
+    "num_vectors_per_tensor": "dtype num_vectors_per_tensor",
+    "io_tensor_mem_scope": "dtype n h w c n_batch height width channel kernel stride dilation padding",
+}
 
 
 class HexagonReader(CsvReader):
@@ -31,23 +36,20 @@ class HexagonReader(CsvReader):
     def claim(cls, probe: Probe) -> Path | None:
         return probe.path if any(map(probe.has_columns, TIMINGS)) else None
 
-    def roles_of(self, header: Header, sample: list[list[str]]) -> Roles:
+    def roles_of(self, header: Header, sample: Sample) -> Roles:
         timings = {TIMINGS[name]: header.folded.index(name) for name in TIMINGS if name in header.folded}
         asked = self.options.time_column or next((header.names[place] for place in timings.values()), None)
         roles = choose_roles(header, sample, *choose_time(header, sample, asked))
-        roles.params = {
-            name: place for name, place in roles.params.items() if header.folded[place] not in (*TIMINGS, FILES_COLUMN)
-        }
-        roles.metrics = {name: (place, US_PER_S) for name, place in timings.items() if place != roles.time} | {
-            name: metric
-            for name, metric in roles.metrics.items()
-            if header.folded[metric[0]] not in (*TIMINGS, FILES_COLUMN)
-        }
+        problem = " ".join(names for mark, names in PROBLEMS.items() if mark in header.folded).split()
+        for place, name in enumerate(header.folded):
+            if place != roles.time and name in (*TIMINGS, *FILES_COLUMNS, *problem, UNRANKED):
+                roles.release(place)
+                if name in TIMINGS:
+                    roles.metrics[TIMINGS[name]] = (place, US_PER_S)
+                elif name in FILES_COLUMNS:
+                    roles.files.append(place)
+                elif name in problem:
+                    roles.workload[header.names[place]] = place
+                elif reason := next(filter(None, sample[place]), ""):
+                    roles.unranked = SETTLE.format(from_cell(reason))
         return roles
-
-    def columns_of(self, converter: Converter, chunk: Chunk) -> ImportedColumns:
-        columns = converter.convert(chunk)
-        if FILES_COLUMN in converter.header.folded:
-            folders = map(str.strip, chunk.columns[converter.header.folded.index(FILES_COLUMN)])
-            columns.files = [[self.path.parent / folder] if folder else [] for folder in folders]
-        return columns

@@ -1,16 +1,18 @@
 """hyperfine's JSON and CSV exports. Times are always in seconds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from tuitune.formats import values
-from tuitune.formats.headers import Header
+from tuitune.formats.headers import Header, fold
 from tuitune.formats.json_reader import JsonReader
 from tuitune.formats.reader import FileReader, Probe
 from tuitune.formats.tables.csv_reader import CsvReader
+from tuitune.formats.tables.problems import split_problems
 from tuitune.formats.tables.roles import Roles
 from tuitune.model.candidate import Params, RunState, Status
+from tuitune.model.events import Described
 from tuitune.model.imported import Imported, ReaderUpdate
 
 METRICS = {
@@ -25,6 +27,7 @@ METRICS = {
 
 class HyperfineReader(JsonReader):
     source = "hyperfine"
+    time_names = ("mean",)
     results_keys = ("results",)
 
     @classmethod
@@ -32,7 +35,26 @@ class HyperfineReader(JsonReader):
         # T4 has results too, and its parameters may have any name.
         return probe.path if probe.has_keys("results", "command", "mean") and not probe.has_keys("invalidity") else None
 
-    def convert(self, result: Any, record: str) -> Iterator[ReaderUpdate]:
+    def read_on(self) -> Iterator[ReaderUpdate]:
+        """Whether a parameter is the problem's size shows only in all the rows."""
+        self._rows: list[Imported] = []
+        yield from super().read_on()
+        names = list(dict.fromkeys(name for row in self._rows for name in row.params))
+        sample = [[str(row.params.get(name, "")) for row in self._rows] for name in names]
+        sample.append([str(row.time_s if row.status is Status.OK else "") for row in self._rows])
+        roles = Roles(len(names), 1.0, {name: place for place, name in enumerate(names)})
+        stated = {*map(fold, self.options.workload_columns)}
+        settled = {"command", *stated, *(fold(name) for name, _ in self.options.roles)}
+        roles.maybe_problem = [place for name, place in roles.params.items() if fold(name) not in settled]
+        roles.workload = {name: roles.params.pop(name) for name in names if fold(name) in stated}
+        split_problems(roles, sample)
+        yield Described(name=self.name, unranked=" ".join(dict.fromkeys(roles.doubts.values())))
+        for row in self._rows:
+            row.workload = {name: row.params.pop(name) for name in roles.workload if name in row.params}
+            yield row
+        self._rows = []
+
+    def convert(self, result: Any, record: str) -> Iterable[ReaderUpdate]:
         given = result.get("parameters") or {"parameter": result.get("parameter")}
         params: Params = {name: values.typed(str(value)) for name, value in given.items() if value is not None}
         # Several commands can share their parameters' values, so the command is one too.
@@ -50,7 +72,8 @@ class HyperfineReader(JsonReader):
             row.metrics |= values.numbers(
                 {"memory_bytes": max(values.samples(result.get("memory_usage_byte")), default=None)}
             )
-        yield row
+        self._rows.append(row)
+        return ()
 
     def state(self) -> RunState:
         # The file is whole after each command, so its end says nothing of the run's.
@@ -59,7 +82,7 @@ class HyperfineReader(JsonReader):
 
 class HyperfineTableReader(CsvReader):
     source = "hyperfine"
-    notice = "hyperfine's CSV has no exit codes: a failed command looks like a fast one."
+    notice = "hyperfine's CSV has no exit codes. If it ran with --ignore-failure, read its --export-json instead."
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:

@@ -17,6 +17,7 @@ from tuitune.formats.readers.metaschedule_logs import TaskLogs
 from tuitune.model.candidate import Failure, Params, Status, Workload
 from tuitune.model.events import Environment, Noticed
 from tuitune.model.imported import Imported, Progressed, ReaderUpdate
+from tuitune.model.notices import NoticeKind
 from tuitune.model.text import count_of
 
 # A failure is stored as a time of 1e10 s.
@@ -70,7 +71,8 @@ class MetaScheduleReader(FileReader):
             self.torn = False
             yield from self._take(record, line)
         if self._damaged > damaged_before:
-            yield Noticed("damage", f"Left out as damaged: {count_of(self._damaged, 'line')} of the database.")
+            lines = count_of(self._damaged, "line")
+            yield Noticed("damage", f"Left out as damaged: {lines} of the database.", NoticeKind.DAMAGE)
 
     def while_unchanged(self) -> Iterator[ReaderUpdate]:
         if not self._unexplained or not (self._logs_are_due or (self.stamp and self.stamp.age_s < LIVE_S)):

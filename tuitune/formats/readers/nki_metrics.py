@@ -14,6 +14,7 @@ from tuitune.model.candidate import UNDER_WAY, Failure, Params, RunState, Status
 from tuitune.model.errors import InputError
 from tuitune.model.events import Noticed
 from tuitune.model.imported import Imported, Progressed, ReaderUpdate, Restarted
+from tuitune.model.notices import NoticeKind
 
 COMPILER_LOG = "log-neuron-cc.txt"
 LOG_EXCERPT_BYTES = 4096
@@ -102,7 +103,8 @@ class NkiMetricsReader(Reader):
 
     def _all_rows(self) -> Iterator[ReaderUpdate]:
         yield Restarted()
-        yield from (Noticed(values.text(file), values.text(text)) for file, text in self._problems.items())
+        for file, problem in self._problems.items():
+            yield Noticed(values.text(file), values.text(problem), NoticeKind.DAMAGE)
         rows = [row for file in self._stamps for row in self._rows.get(file, ())]
         self._unfinished = any(row.status in UNDER_WAY for row in rows)
         yield from rows

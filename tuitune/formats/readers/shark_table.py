@@ -8,6 +8,7 @@ from tuitune.formats.reader import Probe
 from tuitune.formats.tables.convert import Converter
 from tuitune.formats.tables.csv_reader import CsvReader
 from tuitune.formats.tables.endings import Ending
+from tuitune.formats.tables.numbers import is_number
 from tuitune.formats.tables.roles import Roles
 from tuitune.formats.tables.statuses import is_true
 from tuitune.formats.values import US_PER_S
@@ -27,6 +28,10 @@ DUPLICATE = Failure("benchmark", "built the same binary as another candidate")
 NOT_REACHED = Failure("benchmark", "the benchmark did not reach it")
 COMPILE_FAILURE = Failure("compile", "did not compile; the tuner discards the compiler's output")
 BENCHMARK_FAILURE = Failure("benchmark", "failed or timed out in the benchmark; the tuner keeps no reason")
+MAY_BE_SHIFTED = (
+    "Candidate 1's row looks like the baseline's, so each result may be a row too low, as release 3.9 writes them. "
+    "Open the tuning directory, whose log settles it."
+)
 
 
 def is_analysis(probe: Probe) -> bool:
@@ -80,4 +85,13 @@ class SharkTableReader(CsvReader):
                 roles.workload[name[-1].upper()] = place
             elif name.startswith("knob_"):
                 roles.params[name.removeprefix("knob_")] = place
+        # As the tuner does, so that a slower device costs a candidate nothing.
+        shares = sample[places["benchmark_speedup"]] if "benchmark_speedup" in places else []
+        if len({*sample[places["benchmark_device_id"]]} - {""}) > 1 and any(map(is_number, shares)):
+            roles.objective = "time_over_baseline"
+        ids = [cell.strip() for cell in sample[places["candidate_id"]]] if "candidate_id" in places else []
+        stages = [is_true(sample[place][ids.index("1")]) for place in roles.statuses[:3] if "1" in ids]
+        if stages == [True, True, False]:
+            roles.unranked = MAY_BE_SHIFTED
+        roles.name = places.get("candidate_id")
         return roles

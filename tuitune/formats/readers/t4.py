@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tuitune.formats import values
+from tuitune.formats.exports.doubts import SETTLE
 from tuitune.formats.exports.to_t4 import INVALIDITY, NOT_MEASURED
 from tuitune.formats.json_reader import JsonReader
 from tuitune.formats.reader import Probe
@@ -15,7 +16,6 @@ from tuitune.model.imported import Imported, ReaderUpdate
 from tuitune.model.objective import certain_direction
 
 STATUS_OF = {word: status for status, word in INVALIDITY.items()} | {NOT_MEASURED: Status.SKIPPED}
-SETTLE = "These results had no best when they were exported. {} Settle that where they came from, and export again."
 
 
 def stated_direction(exported: dict[str, Any], objective: str) -> Direction | None:

@@ -6,9 +6,7 @@ from pathlib import Path
 from tuitune.formats.headers import Header, Name, fold, is_measure
 from tuitune.formats.reader import Probe
 from tuitune.formats.tables.csv_reader import CsvReader
-from tuitune.formats.tables.guess import guess_roles
 from tuitune.formats.tables.numbers import is_number
-from tuitune.formats.tables.roles import Roles, Sample
 from tuitune.model.objective import split_objective
 
 MAX_TIME_NAME_CHARS = 60
@@ -31,9 +29,6 @@ class TableReader(CsvReader):
             has_measure = any(map(is_measure, header.names)) or (bool(objective) and objective in header.folded)
             return probe.path if has_time or has_measure or any(name.says_time for name in names) else None
         return probe.path if has_time and not _is_prose(header, probe.head) else None
-
-    def roles_of(self, header: Header, sample: Sample) -> Roles:
-        return guess_roles(header, sample, self.options)
 
 
 def _is_prose(header: Header, text: str) -> bool:

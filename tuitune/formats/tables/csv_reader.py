@@ -1,8 +1,7 @@
 """The base for a format that is a table with a row a candidate."""
 
 import time
-from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import ClassVar
 
@@ -11,6 +10,7 @@ from tuitune.formats.headers import MAX_PREAMBLE_LINES, Header, find_header
 from tuitune.formats.limits import MAX_COLUMNS, MAX_HEADER_CHARS, ContentError, require_at_most
 from tuitune.formats.reader import FileReader
 from tuitune.formats.tables.convert import Converter
+from tuitune.formats.tables.guess import guess_roles
 from tuitune.formats.tables.roles import Roles, Sample
 from tuitune.formats.tables.rows import Chunk, require_within_limits, split_rows
 from tuitune.formats.tables.rules import TableRules
@@ -31,10 +31,11 @@ class CsvReader(FileReader):
     converter_type: ClassVar[type[Converter]] = Converter
     # What a user should know of any file in this format.
     notice: ClassVar[str] = ""
+    _rules: TableRules | None
 
-    @abstractmethod
     def roles_of(self, header: Header, sample: Sample) -> Roles:
         """What each column is. The sample has the first cells of each, and later ones that are unlike those."""
+        return guess_roles(header, sample, self.options)
 
     def header_of(self, head: str) -> Header | None:
         """The header in the start of the file."""
@@ -50,9 +51,24 @@ class CsvReader(FileReader):
     def columns_of(self, converter: Converter, chunk: Chunk) -> ImportedColumns:
         return converter.convert(chunk)
 
+    def updates_of(
+        self, header: Header, chunks: Iterable[Chunk], from_start: Callable[[], Iterable[Chunk]]
+    ) -> Iterator[ReaderUpdate]:
+        if self._rules is None:
+            self._rules = TableRules(
+                replace(header, names=self.names_of(header)),
+                self.options,
+                name=self.name,
+                folder=self.tail.path.parent,
+                roles_of=self.roles_of,
+                converter_type=self.converter_type,
+            )
+        return self._rules.follow(chunks, from_start, self.columns_of)
+
     def start(self) -> None:
+        self._has_read = False
         self._header: Header | None = None
-        self._rules: TableRules | None = None
+        self._rules = None
         # No further line can make another row the header.
         self._is_header_final = False
         self._passed = self._unclosed = 0
@@ -109,7 +125,7 @@ class CsvReader(FileReader):
             require_at_most(MAX_COLUMNS, len(header.names), "columns")
             # The search stops at the limit, so a header that ends there was cut by it.
             require_at_most(MAX_HEADER_CHARS, header.end + 1, "characters in and above the header")
-        return self._rules is None or header == before
+        return not self._has_read or header == before
 
     def _no_header(self) -> ContentError:
         if not self._head().strip():
@@ -132,23 +148,14 @@ class CsvReader(FileReader):
 
     def _follow(self, chunks: Iterable[Chunk], *, to_the_end: bool) -> Iterator[ReaderUpdate]:
         assert self._header is not None
-        if (rules := self._rules) is None:
-            header = replace(self._header, names=self.names_of(self._header))
-            rules = self._rules = TableRules(
-                header,
-                self.options,
-                name=self.name,
-                folder=self.tail.path.parent,
-                roles_of=self.roles_of,
-                converter_type=self.converter_type,
-            )
+        self._has_read = True
 
         def from_start() -> Iterator[Chunk]:
             self.tail, self._passed, self._unclosed = Tail(self.tail.path, self.stamp), 0, 0
             yield from self._chunks()
             yield from self._last_chunk() if to_the_end else ()
 
-        yield from rules.follow(chunks, from_start, self.columns_of)
+        yield from self.updates_of(self._header, chunks, from_start)
         passed, unclosed = count_of(self._passed, "line"), count_of(self._unclosed, "row")
         yield Noticed("format", self.notice)
         yield Noticed("cut", _CUT if self._is_cut else "")
