@@ -88,6 +88,11 @@ def batch_of(rows: Rows, candidates: Sequence[Imported], *, keep_originals: bool
 
 def batch_of_columns(rows: Rows, columns: ImportedColumns, *, keep_originals: bool) -> Batch:
     batch = Batch(rows, columns, {} if columns.stale is None else {"stale": columns.stale}, is_table=True)
+    if columns.samples_s:
+        is_ok = columns.status_codes == STATUS_CODE[Status.OK]
+        batch.plain["spread"] = np.where(is_ok, np.array(list(map(spread, columns.samples_s)), np.float32), np.nan)
+        each_s = zip(rows.tolist(), columns.samples_s, strict=True) if keep_originals else ()
+        batch.samples_s = {row: np.array(samples_s) for row, samples_s in each_s}
     if keep_originals and (columns.files or columns.folders):
         each = zip_longest(columns.records, columns.files, columns.folders, fillvalue="")
         originals = [
@@ -111,6 +116,7 @@ def write_batch(table: Table, batch: Batch) -> None:
             column.codes[replaced] = MISSING
         for numbers in table.metrics.values():
             numbers[replaced] = np.nan
+        table.spread[replaced] = np.nan
     table.status[rows] = columns.status_codes
     has_time = (columns.status_codes == STATUS_CODE[Status.OK]) & np.isfinite(columns.time_s)
     table.time_s[rows] = np.where(has_time, columns.time_s, np.nan)

@@ -10,10 +10,10 @@ from tuitune.formats.files import Tail
 from tuitune.formats.limits import MAX_COLUMNS, MAX_RECORD_BYTES, ContentError, require_at_most
 
 # Commas are skipped like spaces: a file that is still open has one after its last result.
-_GAP = re.compile(r"[\s,\ufeff]*")
-_COLON = re.compile(r"\s*(:\s*)?")
+GAP = re.compile(r"[\s,\ufeff]*")
+COLON = re.compile(r"\s*(:\s*)?")
 # A value that the end of the input cut fails within this many characters of it, as "-Infinit" does.
-_LONGEST_TOKEN = 12
+LONGEST_TOKEN = 12
 
 # A result, and its text.
 Item = tuple[Any, str]
@@ -46,7 +46,7 @@ class JsonStream:
                 while (end := self._advance(text, position, items)) is not None:
                     position = end
             except json.JSONDecodeError as error:
-                if len(text) - error.pos > _LONGEST_TOKEN and not error.msg.startswith("Unterminated"):
+                if len(text) - error.pos > LONGEST_TOKEN and not error.msg.startswith("Unterminated"):
                     yield items
                     offset = self.tail.offset + len(text[: error.pos].encode())
                     raise ContentError(f"not valid JSON at byte {offset:,}: {error.msg}") from None
@@ -62,7 +62,7 @@ class JsonStream:
 
     def _advance(self, text: str, position: int, items: list[Item]) -> int | None:
         """Reads one bracket, member or result. Returns where it ends, or None if the text ends first."""
-        start = _GAP.match(text, position).end()  # type: ignore[union-attr]
+        start = GAP.match(text, position).end()  # type: ignore[union-attr]
         if start == len(text):
             return None
         if not self._open_brackets:
@@ -77,7 +77,7 @@ class JsonStream:
         key = ""
         if self._open_brackets != "{[":
             key, end = self._decode(text, start)
-            colon = _COLON.match(text, end)
+            colon = COLON.match(text, end)
             assert colon is not None
             if (start := colon.end()) == len(text):
                 return None
@@ -88,7 +88,7 @@ class JsonStream:
             self.found_results = True
             return start + 1
         value, end = self._decode(text, start)
-        if isinstance(value, int | float) and not text[end : end + _LONGEST_TOKEN].strip(".eE+-"):
+        if isinstance(value, int | float) and not text[end : end + LONGEST_TOKEN].strip(".eE+-"):
             return None  # More digits may follow.
         if self._open_brackets == "{":
             self.members[key] = value

@@ -5,13 +5,18 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tuitune.formats.files import describe_problem, head_of
 from tuitune.formats.passed_over import PassedOver, Reason, is_passed_folder, reason_by_name
 from tuitune.formats.reader import Probe, Reader, ReadOptions
 from tuitune.model import plugins
 from tuitune.model.errors import InputError
+
+if TYPE_CHECKING:
+    from tuitune.formats.records.search import CandidateSearch
 
 HEAD_BYTES = 1 << 16
 MAX_DEPTH = 12
@@ -39,8 +44,15 @@ class NewFolder:
     path: str
 
 
+@dataclass(frozen=True)
+class Withdrawn:
+    """What was found earlier has turned out to be no run, or a part of another."""
+
+    run: Reader
+
+
 # None marks a point at which a long walk can pause.
-Finding = Reader | OwnRun | Problem | NewFolder | None
+Finding = Reader | OwnRun | Problem | NewFolder | Withdrawn | None
 
 
 @functools.cache
@@ -95,6 +107,10 @@ class Scanner:
         self._seen_before: dict[int, Reason | None] = {}
         # By the whole walks of this round.
         self.passed_over = PassedOver()
+        # It is made when the first file is looked at, since importing it would delay our own runs.
+        self._search: CandidateSearch | None = None
+        # Rises when a run of candidates goes, so that its folders are looked at again.
+        self._era = 0
 
     def is_claimed(self, path: str) -> bool:
         return path in self._claimed or path in self._own
@@ -104,6 +120,8 @@ class Scanner:
         if isinstance(run, OwnRun):
             self._own = {name: path for name, path in self._own.items() if path != run.path}
             return
+        if self._search is not None and self._search.forget(run):
+            self._era += 1
         self._runs.pop((type(run), run.path), None)
         self._claimed = {name: reader for name, reader in self._claimed.items() if reader is not run}
         self._real_paths = {name: reader for name, reader in self._real_paths.items() if reader is not run}
@@ -125,13 +143,21 @@ class Scanner:
         except (InputError, OSError) as error:
             yield Problem(root, describe_problem(root, error))
             return
+        era = self._era
+        yield from self._walk_folders(root, changed)
+        if self._era != era:
+            yield from self._walk_folders(root, None)
+
+    def _walk_folders(self, root: Path, changed: str | None) -> Iterator[Finding]:
         start = changed or str(root)
         folders, followed = deque([(start, len(Path(start).relative_to(root).parts))]), [root.resolve()]
         passed, is_too_deep = PassedOver() if changed else self.passed_over, False
         while folders:
             folder, depth = folders.popleft()
             try:
-                for inner in self._list(root, folder, passed, first=folder == start):
+                for inner in (
+                    () if self._is_covered(folder) else self._list(root, folder, passed, first=folder == start)
+                ):
                     if not isinstance(inner, os.DirEntry):
                         yield inner
                     elif inner.is_symlink() and not _leads_elsewhere(inner, followed):
@@ -148,11 +174,45 @@ class Scanner:
                 if folder == str(root):
                     yield Problem(root, describe_problem(root, error))
             yield None
+        if search := self._search:
+            for run in [run for run in self._runs.values() if search.covers(str(run.files[0]), if_unread=False)]:
+                self.forget(run)
+                yield Withdrawn(run)
+            yield from self._reported(search.conclude(root, [*(path for _, path in self._runs), *self._own.values()]))
+
+    def _is_covered(self, path: str) -> bool:
+        return self._search is not None and bool(self._search.runs) and self._search.covers(path)
+
+    def _look_for_candidates(self, root: Path, folder: str, files: list[os.DirEntry[str]]) -> Iterator[Finding]:
+        if self._search is None:
+            from tuitune.formats.records.search import CandidateSearch
+
+            self._search = CandidateSearch(self.options, self._reader_of_a_tool)
+        if (state := self._search.state_of(folder, files)) and self._is_new(hash((state, self._era))):
+            tools = [reader for reader in self._runs.values() if not reader.last_resort]
+            of_tools = {path for reader in tools for path in (reader.path, reader.files[0].parent)}
+            yield from self._reported(self._search.look(root, Path(folder), of_tools))
+
+    def _reported(self, search: Iterator[Reader | None]) -> Iterator[Finding]:
+        assert self._search is not None
+        for found in chain(search, [None]):
+            while self._search.withdrawn:
+                self._era += 1
+                yield Withdrawn(self._search.withdrawn.pop())
+            yield found
+
+    def _reader_of_a_tool(self, file: Path) -> Reader | None:
+        identity = identify(file, self.options, named=False)
+        if isinstance(identity, Reason) or identity[0].last_resort:
+            return None
+        reader = identity[0](identity[1], ReadOptions())
+        reader.files.append(file)
+        return reader
 
     def _list(
         self, root: Path, folder: str, passed: PassedOver, *, first: bool
     ) -> Iterator[Finding | os.DirEntry[str]]:
-        inner, files = [], []
+        inner, files, settings = [], [], []
         with os.scandir(folder) as entries:
             for count, entry in enumerate(entries, 1):
                 if entry.name == JOURNAL_NAME and (folder in self._own or self._is_own(Path(folder))):
@@ -161,11 +221,12 @@ class Scanner:
                 if _is_folder(entry):
                     if is_passed_folder(entry.name):
                         passed.add(entry.path, Reason.FOLDER)
-                    else:
+                    elif not self._is_covered(entry.path):
                         inner.append(entry)
                 elif reason := reason_by_name(entry.name):
                     passed.add(entry.path, reason)
-                elif entry.path not in self._claimed:
+                    settings += [entry] * entry.name.endswith((".yaml", ".yml", ".toml"))
+                elif not self._is_covered(entry.path):
                     files.append(entry)
                 if not count % 256:
                     yield None
@@ -174,7 +235,11 @@ class Scanner:
         for entry in inner[: FIRST_FOLDERS if first and files else 0]:
             if not entry.is_symlink() and entry.path not in self._own and self._is_own(Path(entry.path)):
                 yield self._own_run(entry.path)
+        if files or settings:
+            yield from self._look_for_candidates(root, folder, [*files, *settings])
         for entry in sorted(files, key=lambda entry: (entry.is_symlink(), entry.name)):
+            if entry.path in self._claimed or self._is_covered(entry.path):
+                continue
             if isinstance(found := self._look_at(root, entry), Reason):
                 passed.add(entry.path, found)
             yield None if isinstance(found, Reason) else found

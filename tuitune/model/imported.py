@@ -68,10 +68,11 @@ class ImportedColumns:
     # The tool's own record of each row, and a heading that they share.
     records: list[str] = field(default_factory=list)
     heading: str = ""
-    # These three are empty, or have what `Imported` has for each row.
+    # These are empty, or have what `Imported` has for each row.
     files: Sequence[Sequence[Path | str]] = ()
     folders: Sequence[Path | str | None] = ()
     keys: Sequence[str | None] = ()
+    samples_s: Sequence[list[float]] = ()
     stale: Mask | None = None
 
 

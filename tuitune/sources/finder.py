@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tuitune.formats.reader import Reader, ReadOptions
-from tuitune.formats.scan import NewFolder, OwnRun, Problem, Scanner
+from tuitune.formats.scan import NewFolder, OwnRun, Problem, Scanner, Withdrawn
 from tuitune.store.run_directory import is_run
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ RESCAN_REST = 250
 LOOK_REST = 20
 RECENT_FOLDERS = 16
 
-Found = Reader | OwnRun | Problem | None
+Found = Reader | OwnRun | Problem | Withdrawn | None
 
 
 class _Walk:
@@ -75,7 +75,7 @@ class Finder:
             return 0.0
         return min(self._rescan.due_at, self._roots_due_at, self._look.due_at if self._changed else math.inf)
 
-    def advance(self, slice_s: float) -> list[Reader | OwnRun | Problem]:
+    def advance(self, slice_s: float) -> list[Reader | OwnRun | Problem | Withdrawn]:
         now = time.monotonic()
         if now >= self._roots_due_at:
             self._check_roots()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tuitune.formats.files import describe_problem
 from tuitune.formats.reader import Reader, ReadOptions
-from tuitune.formats.scan import OwnRun, Problem, Scanner
+from tuitune.formats.scan import OwnRun, Problem, Scanner, Withdrawn
 from tuitune.model.errors import InputError
 from tuitune.model.table import Table
 from tuitune.sources.imported_source import ImportedSource
@@ -15,6 +15,7 @@ from tuitune.sources.source import Source
 from tuitune.store.run_directory import is_run
 
 MAX_LISTED = 20
+MAX_BESIDE = 5
 _DEFAULTS = ReadOptions()
 
 
@@ -68,9 +69,21 @@ def read_table(path: Path, options: ReadOptions = _DEFAULTS) -> Table:
 def _find_runs(paths: Sequence[Path], options: ReadOptions) -> tuple[list[Reader | OwnRun], list[str], list[str]]:
     """The runs under some paths, a message for each file that could not be looked at, and what was passed over."""
     scanner = Scanner(options, is_run)
-    findings = [found for path in paths for found in scanner.walk(path) if isinstance(found, Reader | OwnRun | Problem)]
-    runs = [found for found in findings if not isinstance(found, Problem)]
-    return runs, [found.message for found in findings if isinstance(found, Problem)], scanner.passed_over.lines()
+    runs: dict[Reader | OwnRun, None] = {}
+    problems: dict[str, None] = {}
+    for found in (found for path in paths for found in scanner.walk(path)):
+        if isinstance(found, Reader | OwnRun):
+            runs[found] = None
+        elif isinstance(found, Withdrawn):
+            del runs[found.run]
+        elif isinstance(found, Problem):
+            problems[found.message] = None
+    # A folder that is a run has no other name, while those within it have their own.
+    if len(paths) == 1 and len(runs) > 1 and (named := [run for run in runs if run.path == paths[0]]):
+        others = [str(run.path) for run in runs if run is not named[0]]
+        listed = ", ".join(others[:MAX_BESIDE]) + " …" * (len(others) > MAX_BESIDE)
+        return named[:1], [*problems, f"{paths[0]} holds other runs too. Name one to open it: {listed}"], []
+    return list(runs), list(problems), scanner.passed_over.lines()
 
 
 def _read(run: Reader | OwnRun, *, keep_originals: bool = True) -> Source:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tuitune.formats.files import Stamp, describe_problem
 from tuitune.formats.reader import Reader, ReadOptions
-from tuitune.formats.scan import OwnRun, Problem, identify
+from tuitune.formats.scan import OwnRun, Problem, Withdrawn, identify
 from tuitune.model.errors import InputError
 from tuitune.sources.finder import Finder
 from tuitune.sources.imported_source import ImportedSource
@@ -160,7 +160,11 @@ class Watcher:
                     self._wake()
                 return
 
-    def _take(self, found: Reader | OwnRun | Problem) -> None:
+    def _take(self, found: Reader | OwnRun | Problem | Withdrawn) -> None:
+        if isinstance(found, Withdrawn):
+            for followed in [one for one in self._followed if one.run is found.run]:
+                self._drop(followed)
+            return
         if isinstance(found, Problem):
             stamp = self._problems[found.path] = _stamp_of(found.path)
             is_absent = stamp is None and found.path in self._roots
@@ -223,17 +227,20 @@ class Watcher:
         if followed.was_read and now - followed.failing_since < GRACE_S:
             return
         if isinstance(error, FileNotFoundError | NotADirectoryError) or self._changed_format(followed):
-            self._followed.remove(followed)
             self._finder.scanner.forget(followed.run)
             self._finder.look_again(source.path)
-            self._put(partial(self._unlist, followed))
-            self._tell(source.path, None)
+            self._drop(followed)
             return
         columns = source.refused_columns if isinstance(source, ImportedSource) else []
         self._tell(source.path, describe_problem(source.path, error), columns)
 
+    def _drop(self, followed: _Followed) -> None:
+        self._followed.remove(followed)
+        self._put(partial(self._unlist, followed))
+        self._tell(followed.source.path, None)
+
     def _changed_format(self, followed: _Followed) -> bool:
-        if isinstance(reader := followed.run, Reader):
+        if isinstance(reader := followed.run, Reader) and reader.files:
             with contextlib.suppress(InputError, OSError):
                 before, followed.failed_stamp = followed.failed_stamp, Stamp.of(reader.files[0])
                 if before != followed.failed_stamp:

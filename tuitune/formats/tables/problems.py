@@ -44,6 +44,14 @@ def is_stated_problem(name: str) -> bool:
     return bool(_STATED.fullmatch(" ".join(words_of(name))))
 
 
+def is_tuned(name: str) -> bool:
+    return bool(_TUNED.search(" ".join(words_of(name))))
+
+
+def may_be_problem(name: str) -> bool:
+    return not is_tuned(name) and (is_stated_problem(name) or bool(_SIZE.fullmatch(" ".join(words_of(name)))))
+
+
 def split_problems(roles: Roles, sample: Sample) -> list[int]:
     """Moves the columns that plainly are the problem to the workload. Doubts, and returns, those that may be."""
     varied = {name: place for name, place in roles.params.items() if place in roles.maybe_problem}

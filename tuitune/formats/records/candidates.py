@@ -1,0 +1,181 @@
+"""One candidate, put together from its files."""
+
+import enum
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tuitune.formats.files import Stamp, end_of
+from tuitune.formats.logs import LOG_END_BYTES, MAX_LOGS, with_logs
+from tuitune.formats.reader import READ_ERRORS
+from tuitune.formats.records.fields import Record
+from tuitune.formats.records.keys import Figure, Kind
+from tuitune.formats.records.names import (
+    FileRole,
+    Likeness,
+    likeness_of,
+    natural_order,
+    pattern_of,
+    role_of,
+    settings_in,
+)
+from tuitune.formats.records.record_files import RecordFiles
+from tuitune.formats.records.rows import PROGRESS
+from tuitune.model.candidate import FAILED, Failure, Status
+from tuitune.model.causes import first_error, last_words
+
+# What `timeout` exits with.
+_TIMED_OUT = "124"
+_LABELLED_ERROR = re.compile(r"\b(?:error|fatal)\b[^\s:]* ?[\w#-]* *:|\w(?:Error|Exception)\b", re.IGNORECASE)
+
+
+class Evidence(enum.IntEnum):
+    """How surely a folder or a file is one candidate of a sweep."""
+
+    NONE = 0
+    # Enough only where nothing else is found.
+    WEAK = 1
+    # Enough if there are two.
+    FAIR = 2
+    PLAIN = 3
+
+
+@dataclass(slots=True)
+class Candidate:
+    name: str
+    # Its files are in this folder, under these names. It may share the folder with others.
+    folder: str
+    stamps: dict[str, Stamp]
+    # The folders within its own that hold its files too.
+    parts: list[str] = field(default_factory=list)
+    record: Record = field(default_factory=Record)
+    # The same with the result that a log shows, for a script that writes no other.
+    from_logs: Record | None = None
+    has_ended: bool = False
+    # Its files are of a whole run.
+    is_a_run: bool = False
+    # Its result is a table, or another tool's file.
+    has_list: bool = False
+    is_settled: bool = True
+    damaged: list[str] = field(default_factory=list)
+    evidence: Evidence = Evidence.NONE
+    order: list[str] = field(default_factory=list)
+    pattern: str = ""
+    settings: dict[str, str] = field(default_factory=dict)
+    _explained: dict[tuple[Status, Failure, bool], tuple[Status, Failure]] = field(default_factory=dict)
+
+    def shows_as(self, other: "Candidate") -> bool:
+        """Whether its row is the same, as it is while only the log of one that is under way grows."""
+        own, others = (
+            (one.record, one.from_logs, one.damaged, one.evidence, [*one.stamps, *one.parts]) for one in (self, other)
+        )
+        return own == others and self.is_a_run == other.is_a_run and not other._explained
+
+    def explained(self, status: Status, said: Failure, *, has_reason: bool) -> tuple[Status, Failure]:
+        """A failure with what its logs add: its cause, its trace, and whether it was the compiler's."""
+        if (key := (status, said, has_reason)) not in self._explained:
+            logs = self.logs()
+            culprit = next((name for name in logs if _states_error(self.end_of_log(name))), None)
+            if status is Status.RUN_ERROR and culprit and logs[culprit].stage == "compile" and not self._has_run():
+                status, said = Status.COMPILE_ERROR, Failure("compile", said.summary, said.trace)
+            paths = [Path(self.folder, name) for name in ([culprit] if culprit else logs)]
+            self._explained[key] = status, with_logs(said, paths, has_reason=has_reason)
+        return self._explained[key]
+
+    def logs(self) -> dict[str, FileRole]:
+        """The compiler's first."""
+        roles = ((name, role_of(name)) for name, stamp in self.stamps.items() if stamp.size)
+        logs = [(name, role) for name, role in roles if role and role.is_log and role.kind is Kind.PLAIN]
+        return dict(sorted(logs, key=lambda log: log[1].stage != "compile")[:MAX_LOGS])
+
+    def _has_run(self) -> bool:
+        return any(not role.stage and role.stem.startswith(("run", "bench")) for role in self.logs().values())
+
+    def end_of_log(self, name: str) -> str:
+        text = end_of(Path(self.folder, name), LOG_END_BYTES).strip()
+        return "" if "\0" in text else text
+
+
+def read_candidate(name: str, folder: str, stamps: dict[str, Stamp], files: RecordFiles) -> Candidate:
+    candidate = Candidate(name, folder, stamps, order=natural_order(name), settings=settings_in(name))
+    candidate.pattern, candidate.is_settled = pattern_of(name), all(stamp.is_settled for stamp in stamps.values())
+    found: list[tuple[FileRole, Record]] = []
+    for file, stamp in stamps.items():
+        if (role := role_of(file)) is None or role.form == "log":
+            continue
+        try:
+            if record := files.read(f"{folder}/{file}", role, stamp.size):
+                found.append((role, record))
+        except (OSError, *READ_ERRORS):
+            candidate.damaged += [file] * bool(stamp.size)
+    results = [(role, record) for role, record in found if record.figure and not role.stage]
+    # A table beside a result has that result's samples or its profile.
+    if any(not record.has_list for _, record in results):
+        listed = [record for _, record in found if record.has_list or record.has_many]
+        found = [(role, record) for role, record in found if not (record.has_list or record.has_many)]
+        candidate.record.samples = next((record.samples for record in listed if record.samples), [])
+    candidate.is_a_run = any(record.has_many for _, record in found)
+    # The inputs and the result keep their names, whatever the other files call their fields.
+    found.sort(key=lambda one: (one[0].kind, not one[0].is_result and bool(one[1].figure), bool(one[1].figure)))
+    record = candidate.record
+    for role, part in found:
+        record.join(part, role.stem)
+        record.text = part.text if part.figure or not record.text else record.text
+    record.figure = max((part.figure for _, part in results), default=Figure.NONE)
+    has_result = any(role.is_result and part.cells for role, part in found)
+    _judge(candidate, files, has_result=has_result)
+    candidate.has_list = bool(results) and all(part.has_list for _, part in results)
+    candidate.evidence = _evidence(candidate, has_config=any(not part.figure for _, part in found))
+    return candidate
+
+
+def _judge(candidate: Candidate, files: RecordFiles, *, has_result: bool) -> None:
+    """One that has no result has failed if a log says so, and else is under way."""
+    record = candidate.record
+    if any(cell == _TIMED_OUT and name.lower().endswith(("code", "rc")) for name, cell in record.cells.items()):
+        record.add(PROGRESS, Status.TIMEOUT)
+        record.cells["error"] = record.cells.get("error") or "timed out"
+    if record.figure or (ending := record.ending) in FAILED or ending is Status.SKIPPED:
+        candidate.has_ended = True
+        return
+    logs = {name: (role, candidate.end_of_log(name)) for name, role in candidate.logs().items()}
+    if any(_states_error(text) for _, text in logs.values()) and ending is not Status.OK:
+        record.add(PROGRESS, Status.RUN_ERROR)
+        candidate.has_ended = True
+        return
+    texts = [text for role, text in logs.values() if role.stage != "compile"]
+    if printed := next(filter(None, map(files.in_log, texts)), None):
+        candidate.from_logs = Record(dict(record.cells), dict(record.kinds), text=printed.text)
+        candidate.from_logs.join(printed, "log")
+        # Nothing else says whether its check passed.
+        if any(
+            first_error(text) or re.search(r"(?i)(?<!\b0 )\b(?:mismatch|wrong|incorrect|fail\b)", text)
+            for text in texts
+        ):
+            candidate.from_logs.add(PROGRESS, Status.RUN_ERROR)
+    candidate.has_ended = ending is Status.OK or (has_result and ending is None and not _has_only_inputs(record))
+    if not candidate.has_ended and ending is None:
+        is_compiling = any(role and role.stage == "compile" for role in map(role_of, candidate.stamps))
+        record.add(PROGRESS, Status.BENCHMARKING if texts else Status.COMPILING if is_compiling else Status.QUEUED)
+
+
+def _has_only_inputs(record: Record) -> bool:
+    return all(record.kinds.get(name, Kind.PLAIN) < Kind.PLAIN for name in record.cells)
+
+
+def _states_error(log: str) -> bool:
+    return bool(log) and bool(last_words(log) or _LABELLED_ERROR.search(first_error(log)))
+
+
+def _evidence(candidate: Candidate, *, has_config: bool) -> Evidence:
+    likeness, record = likeness_of(candidate.name), candidate.record
+    if candidate.is_a_run:
+        return Evidence.NONE
+    # A table with one row, or another tool's file, is a run by itself unless something ties it to a candidate.
+    if candidate.has_list and likeness is not Likeness.PLAIN and not (has_config or record.has_inputs):
+        return Evidence.NONE
+    if record.figure and record.figure + likeness > 1:
+        return Evidence(min(record.figure + likeness, Evidence.PLAIN))
+    if likeness is Likeness.PLAIN:
+        return Evidence(bool(record.has_inputs or candidate.has_ended or candidate.logs()))
+    return Evidence(likeness is Likeness.NUMBERED and bool(candidate.from_logs or (candidate.has_ended and has_config)))

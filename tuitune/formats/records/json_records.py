@@ -1,0 +1,242 @@
+"""A script's own results in one file: JSON Lines, or a list or an object of records."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import Literal
+
+from tuitune.formats import values
+from tuitune.formats.files import Tail, head_of
+from tuitune.formats.json_stream import GAP, Item
+from tuitune.formats.limits import MAX_CELLS, MAX_ROWS, ContentError, require_at_most
+from tuitune.formats.passed_over import Reason, reason_by_name
+from tuitune.formats.reader import READ_ERRORS, FileReader, Probe, ReadOptions, state_without_end
+from tuitune.formats.records.fields import Flattener, Record
+from tuitune.formats.records.keys import Figure, Kind
+from tuitune.formats.records.rows import NAME, PROGRESS, Columns, RecordTable
+from tuitune.formats.records.stream import Placed, RecordStream
+from tuitune.formats.tables.rows import Chunk
+from tuitune.formats.tables.statuses import states_failure
+from tuitune.model.candidate import FAILED, RunState, Status
+from tuitune.model.events import Noticed
+from tuitune.model.imported import Progressed, ReaderUpdate, Restarted
+from tuitune.model.text import count_of
+
+HEAD_BYTES = 1 << 16
+# One object a line; objects that follow one another; or one list or object that holds them.
+Shape = Literal["lines", "bare", "held"]
+_LINES_SUFFIX = re.compile(r".*\.(?:jsonl|ndjson|jsonlines)(?:\.gz)?", re.IGNORECASE)
+_OBJECT_LINE = re.compile(r'^[ \t]*\{[ \t]*".*\}[ \t,\r]*$', re.MULTILINE)
+_decode = json.JSONDecoder().raw_decode
+
+
+def shape_of(path: Path, head: str, flattener: Flattener) -> Shape:
+    head = head.lstrip()
+    if re.match(r"\[\s*(?:[{\]]|\Z)", head):
+        return "held"
+    try:
+        first, end = _decode(head)
+    except (ValueError, RecursionError):
+        is_whole = head.startswith("{") and not _OBJECT_LINE.match(head.partition("\n")[2])
+        is_lines = _LINES_SUFFIX.fullmatch(path.name) and not re.match(r"\{\s*\n", head)
+        return "held" if is_whole and not is_lines else "lines"
+    if not isinstance(first, dict):
+        return "lines"
+    if head[end:].strip() or _LINES_SUFFIX.fullmatch(path.name):
+        return "bare" if "\n" in head[:end] or head[end:].lstrip(" \t,").startswith("{") else "lines"
+    record = flattener.record(first)
+    return "held" if record.has_list or record.has_many or not record.figure else "bare"
+
+
+class _NewColumnError(Exception):
+    pass
+
+
+class JsonRecordsReader(FileReader):
+    source = "records"
+    last_resort = True
+    heeds_options = True
+
+    @classmethod
+    def claim(cls, probe: Probe) -> Path | None:
+        if "{" not in probe.head or probe.has_table_suffix or reason_by_name(probe.path.name) is Reason.PROJECT:
+            return None
+        flattener = Flattener(probe.options)
+        try:
+            shape = shape_of(probe.path, probe.head, flattener)
+            if shape == "lines":
+                items: list[Item] = []
+                for line in probe.head.split("\n", 100)[:100]:
+                    _take_objects(line, items)
+            else:
+                items = RecordStream(Tail(probe.path), is_bare=shape == "bare").items_in(probe.head)
+            records = [flattener.record(placed.members) for placed, _ in items]
+        except READ_ERRORS:
+            return probe.path if probe.named and probe.head.lstrip().startswith(("{", "[")) else None
+        is_lines_file = bool(_LINES_SUFFIX.fullmatch(probe.path.name))
+        is_list = is_lines_file or len(records) > 1 or any(not placed.name and shape == "held" for placed, _ in items)
+        if probe.named:
+            has_rows = is_list and any(not placed.name for placed, _ in items)
+            return probe.path if has_rows or any(record.figure for record in records) else None
+        # A log may have some JSON among its lines.
+        if not is_list or not (is_lines_file or probe.head.lstrip().startswith(("{", "["))):
+            return None
+        has_result = any(
+            record.figure is Figure.PLAIN
+            or (record.figure and (is_lines_file or record.has_inputs or "time" in record.cells))
+            or (record.has_inputs and record.ending in FAILED)
+            for record in records
+        )
+        return probe.path if has_result else None
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        super().__init__(path, options)
+        self._flattener = Flattener(options)
+
+    def start(self) -> None:
+        self._shape: Shape | None = None
+        self._columns, self._groups = Columns(), set[str]()
+        self._table: RecordTable | None = None
+        self._rewind()
+
+    def _rewind(self) -> None:
+        self.tail = Tail(self.tail.path, self.stamp)
+        self._stream = RecordStream(self.tail, is_bare=self._shape != "held")
+        self._rows = self._damaged = self._left_out = 0
+        self._unread: Record | None = None
+
+    def read_on(self) -> Iterator[ReaderUpdate]:
+        shape = shape_of(self.tail.path, head_of(self.tail.path, HEAD_BYTES), self._flattener)
+        if shape != self._shape:
+            yield from [Restarted()] * (self._shape is not None)
+            self.start()
+            self._shape = shape
+            self._rewind()
+        yield from self._follow()
+        self.torn = bool(self.tail.rest.strip(b", \t\r\n")) or not self._rows or self._is_open
+        if not self._rows:
+            raise self._no_records()
+        damaged, left_out = count_of(self._damaged, "line"), count_of(self._left_out, "record")
+        yield Noticed("cut", "The file ends in the middle of a record, which is left out." * self._is_cut)
+        yield Noticed("not json", f"Left out as not JSON: {damaged}." * bool(self._damaged))
+        yield Noticed("passed", f"Left out for having no result and no status: {left_out}." * bool(self._left_out))
+
+    def while_unchanged(self) -> Iterator[ReaderUpdate]:
+        if self._table is not None and self._table.rules.have_logs_changed():
+            self.start()
+            yield Restarted(rewritten=False)
+            yield from self.read_on()
+
+    def state(self) -> RunState:
+        return state_without_end(filter(None, [self.stamp])) if self._is_open else super().state()
+
+    @property
+    def _is_open(self) -> bool:
+        return self._shape == "held" and not self._stream.closed
+
+    @property
+    def _is_cut(self) -> bool:
+        return bool(self.tail.rest.strip(b", \t\r\n"))
+
+    def _follow(self) -> Iterator[ReaderUpdate]:
+        """A record with a new name in it changes the header, and then every record is converted again."""
+        while True:
+            batches = filter(None, self._batches())
+            if (first := next(batches, None)) is None:
+                return
+            table = self._table = self._table or self._new_table()
+            try:
+                yield from table.rules.follow(self._chunks(chain([first], batches)), self._from_start, table.convert)
+            except _NewColumnError:
+                yield from (Progressed() for _ in self._batches())
+                self._table = None
+                self._rewind()
+                yield Restarted(rewritten=False)
+            else:
+                yield from table.notices()
+                return
+
+    def _chunks(self, batches: Iterable[list[Record]]) -> Iterator[Chunk]:
+        assert self._table is not None
+        for records in batches:
+            if self._layout() != self._table.layout:
+                raise _NewColumnError
+            yield self._table.chunk_of(records)
+
+    def _from_start(self) -> Iterator[Chunk]:
+        self._rewind()
+        return self._chunks(filter(None, self._batches()))
+
+    def _layout(self) -> list[tuple[str, Kind]]:
+        """The key of a list says which problem its records solved only if there are several."""
+        return [item for item in self._columns.layout if item != ("problem", Kind.PROBLEM) or len(self._groups) != 1]
+
+    def _new_table(self) -> RecordTable:
+        return RecordTable(self._layout(), self.options, name=self.name, folder=self.tail.path.parent)
+
+    def _batches(self) -> Iterator[list[Record]]:
+        for items in self._lines() if self._shape == "lines" else self._stream.batches():
+            records = list(filter(None, (self._record(placed, text) for placed, text in items)))
+            self._columns.take(records)
+            self._rows += len(records)
+            require_at_most(MAX_ROWS, self._rows, "rows")
+            require_at_most(MAX_CELLS, self._rows * len(self._columns.layout), "cells")
+            yield records
+
+    def _lines(self) -> Iterator[list[Item]]:
+        for data in self.tail.blocks():
+            items: list[Item] = []
+            *lines, unended = codecs.utf_8_decode(data)[0].split("\n")
+            for line in lines:
+                rest = line[_take_objects(line, items) :].strip()
+                self._damaged += bool(rest) and not rest.startswith(("#", "//"))
+            # An object is whole once it is closed, with or without its newline.
+            self.tail.take(data.rfind(b"\n") + 1 + len(unended[: _take_objects(unended, items)].encode()))
+            yield items
+
+    def _record(self, placed: Placed, text: str) -> Record | None:
+        units = {name: value for name, value in self._stream.members.items() if name.endswith(("unit", "units"))}
+        record = self._flattener.record(units | placed.members if units else placed.members, text)
+        if not record.figure and record.ending is None:
+            if states_failure(placed.group):
+                record.add(PROGRESS, Status.RUN_ERROR)
+            elif record.has_inputs and not _has_figure_unknown(record):
+                record.add(PROGRESS, Status.BENCHMARKING)
+            elif not record.has_inputs:
+                self._left_out, self._unread = self._left_out + (not placed.name), self._unread or record
+                return None
+        if placed.name:
+            record.add(NAME, values.text(placed.name))
+        if placed.is_problem:
+            self._groups.add(placed.group)
+            record.add("problem", values.text(placed.group), Kind.PROBLEM)
+        return record
+
+    def _no_records(self) -> ContentError:
+        if self._unread is None:
+            return ContentError("has no whole record yet" if self._is_open or self._is_cut else "has no records")
+        keys = ", ".join(f"'{name}'" for name in list(self._unread.cells)[:24])
+        return ContentError(
+            f"no record has a time. The first has {keys}. Name one with --time-column NAME:UNIT, "
+            "or rank by another with --objective NAME:max or NAME:min."
+        )
+
+
+def _has_figure_unknown(record: Record) -> bool:
+    """A fraction beside the configuration is a result under a name that we do not know."""
+    return any("." in cell and values.number(cell) for name, cell in record.cells.items() if name not in record.kinds)
+
+
+def _take_objects(line: str, items: list[Item]) -> int:
+    """Returns where they end. Two writers may leave two on one line."""
+    end = 0
+    with suppress(ValueError):
+        while line.startswith("{", end := GAP.match(line, end).end()):  # type: ignore[union-attr]
+            value, after = _decode(line, end)
+            items.append((Placed(value, "", "", False), line[end:after]))
+            end = after
+    return end

@@ -1,0 +1,146 @@
+"""Records as one table, whose columns get their roles by the rules of any table."""
+
+import re
+import statistics
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from tuitune.formats.headers import STATISTIC_WORDS, Header, Name, words_of
+from tuitune.formats.limits import MAX_COLUMNS, require_at_most
+from tuitune.formats.reader import ReadOptions
+from tuitune.formats.records.fields import Record
+from tuitune.formats.records.keys import Kind
+from tuitune.formats.tables import identity
+from tuitune.formats.tables.choices import add_metric, settled_places
+from tuitune.formats.tables.convert import Converter
+from tuitune.formats.tables.guess import guess_roles
+from tuitune.formats.tables.numbers import is_number
+from tuitune.formats.tables.problems import may_be_problem
+from tuitune.formats.tables.roles import Roles, Sample
+from tuitune.formats.tables.rows import Chunk
+from tuitune.formats.tables.rules import TableRules
+from tuitune.formats.tables.statuses import is_blank
+from tuitune.formats.tables.times import time_columns
+from tuitune.model.candidate import Status
+from tuitune.model.events import Noticed
+from tuitune.model.imported import ImportedColumns
+
+# Our own columns: a folder's or a file's name, and how a candidate stands that has no result.
+NAME = "candidate"
+PROGRESS = "progress_status"
+_PREFIXES = {Kind.PROBLEM: "workload.", Kind.CONFIG: "config."}
+_DERIVED = re.compile(r"command|cmd|argv|hash|sha|checksum|digest", re.IGNORECASE)
+
+
+@dataclass
+class RecordChunk(Chunk):
+    samples: tuple[list[float], ...] = ()
+
+
+class Columns:
+    """The names in all the records so far."""
+
+    def __init__(self) -> None:
+        self._kinds: dict[str, Kind] = {}
+        self._has_figure = self._has_sound_row = False
+
+    def take(self, records: Iterable[Record]) -> None:
+        kinds = self._kinds
+        for record in records:
+            if not record.cells.keys() <= kinds.keys():
+                kinds |= {name: record.kinds.get(name, Kind.PLAIN) for name in record.cells if name not in kinds}
+                require_at_most(MAX_COLUMNS, len(kinds), "columns")
+            if not record.kinds.items() <= kinds.items():
+                kinds |= {name: min(kind, kinds[name]) for name, kind in record.kinds.items() if name in kinds}
+            if not self._has_figure:
+                self._has_figure = bool(record.figure)
+                self._has_sound_row |= record.ending in (None, Status.OK)
+
+    @property
+    def layout(self) -> list[tuple[str, Kind]]:
+        # While every candidate has failed or is under way, no record shows what the time will be called.
+        lacks_time = not self._has_figure and not self._has_sound_row and not time_columns(Header([*self._kinds]))
+        return sorted([*self._kinds.items(), *[("time_s", Kind.PLAIN)] * lacks_time], key=lambda item: item[1])
+
+
+class RecordTable:
+    def __init__(
+        self, layout: list[tuple[str, Kind]], options: ReadOptions, *, name: str, folder: Path, is_named: bool = False
+    ) -> None:
+        """`is_named` says that the NAME cell is a row's name, whatever id it has."""
+        self.layout = layout
+        self._header = Header([_PREFIXES.get(kind, "") + name for name, kind in layout])
+        self._chosen_time = _typical_time(self._header, options)
+        asked = replace(options, time_column=self._chosen_time or options.time_column)
+        roles_of = partial(self._roles_of, options=asked, is_named=is_named)
+        self.rules = TableRules(self._header, options, name=name, folder=folder, roles_of=roles_of)
+
+    def chunk_of(self, records: list[Record]) -> RecordChunk:
+        rows = [record.cells for record in records]
+        columns = [[cells.get(name, "") for cells in rows] for name, _ in self.layout]
+        return RecordChunk(columns, [one.text for one in records], samples=tuple(one.samples for one in records))
+
+    def convert(self, converter: Converter, chunk: Chunk) -> ImportedColumns:
+        assert isinstance(chunk, RecordChunk)
+        columns = converter.convert(chunk)
+        if any(chunk.samples):
+            columns.samples_s = list(map(_in_seconds, chunk.samples, columns.time_s.tolist()))
+        return columns
+
+    def notices(self) -> Iterator[Noticed]:
+        chosen = f"The time is '{self._chosen_time}'. Give --time-column NAME for another."
+        yield Noticed("time", chosen if self._chosen_time else "")
+
+    def _roles_of(self, header: Header, sample: Sample, *, options: ReadOptions, is_named: bool) -> Roles:
+        roles = guess_roles(header, sample, options)
+        places = {kind: [place for place, item in enumerate(self.layout) if item[1] is kind] for kind in Kind}
+        stated = identity.configurations(sample, [*places[Kind.CONFIG], *roles.workload.values()])
+        for name, place in list(roles.params.items()):
+            if self.layout[place][1] < Kind.PLAIN or place in roles.doubts or may_be_problem(name):
+                continue
+            # What follows from the stated configuration came of it, and tells no rows apart.
+            follows = bool(places[Kind.CONFIG]) and identity.determines(stated, sample[place])
+            cells = {cell for cell in sample[place] if not is_blank(cell)}
+            if (follows or place in places[Kind.MEASURED]) and cells and all(map(is_number, cells)):
+                roles.release(place)
+                add_metric(roles, name, place)
+            elif follows and place != roles.name and (len(cells) < 2 or _DERIVED.search(name)):
+                roles.release(place)
+        if NAME in header.names:
+            self._name_rows(roles, sample, header.names.index(NAME), is_named=is_named)
+        return roles
+
+    def _name_rows(self, roles: Roles, sample: Sample, place: int, *, is_named: bool) -> None:
+        if is_named or roles.name is None or not identity.is_id(self._header.names[roles.name]):
+            roles.name, roles.key = place, []
+        # Where no parameter varies, the candidates differ in something that was not recorded, and are no repeats.
+        varies = any(len(set(sample[other]) - {""}) > 1 for other in roles.params.values())
+        if not varies and place not in roles.params.values() and (not roles.params or _has_twins(roles, sample)):
+            roles.params[roles.unused(NAME)] = place
+
+
+def _has_twins(roles: Roles, sample: Sample) -> bool:
+    rows = identity.configurations(sample, [*roles.params.values(), *roles.workload.values()])
+    return len(set(rows)) < len(rows)
+
+
+def _typical_time(header: Header, options: ReadOptions) -> str | None:
+    """Of several statistics of one time: the median, or else the mean."""
+    found = [header.names[place] for place in time_columns(header, settled_places(header, options))]
+    stems = {tuple(word for word in Name.of(name).stem if word not in STATISTIC_WORDS) for name in found}
+    if options.time_column or options.objective or len(found) < 2 or len(stems) > 1:
+        return None
+    typical = ("median", "p50", "mean", "avg", "average")
+    return next((name for word in typical for name in found if word in words_of(name)), None)
+
+
+def _in_seconds(samples: list[float], time_s: float) -> list[float]:
+    """Their unit is the one that puts the time among them. With none, they are samples of something else."""
+    if samples and time_s > 0:
+        middle = statistics.median(samples)
+        for per_second in (1.0, 1e3, 1e6, 1e9):
+            if min(min(samples), middle / 2) <= time_s * per_second <= max(max(samples), middle * 2):
+                return [sample / per_second for sample in samples]
+    return []
