@@ -10,6 +10,7 @@ from pathlib import Path
 from tuitune.cli.exits import Exit
 from tuitune.cli.output import remark, say
 from tuitune.engine.shell_lane import LocalShellLane
+from tuitune.formats.files import describe_problem
 from tuitune.formats.reader import ReadOptions
 from tuitune.model.errors import InputError
 from tuitune.model.text import MAX_LINE_CHARS, count_of, one_line
@@ -59,10 +60,11 @@ def _run(rerun: Rerun, lane: ShellLane, place: str) -> None:
         remark(f"{place} {one_line(job.command)}")
         with contextlib.closing(_Echo()) as echo:
             job.on_output = echo.take
-            lane.submit(job)
+            lane.submit([job])
             _await_end(job)
         job.forget_output()
-        _read_results(rerun.source, [rerun])
+        if problem := _read_results(rerun.source, [rerun]):
+            remark(f"warning: {problem}")
     _tell(rerun)
 
 
@@ -85,13 +87,15 @@ def _await_late_results(source: Source, reruns: list[Rerun]) -> None:
             _tell(rerun)
 
 
-def _read_results(source: Source, reruns: list[Rerun]) -> None:
+def _read_results(source: Source, reruns: list[Rerun]) -> str:
+    """Returns why they cannot be read, if so."""
     try:
         source.refresh()
     except (InputError, OSError) as error:
-        remark(f"warning: the results cannot be read at present: {error}")
+        return describe_problem(source.path, error)
     for rerun in reruns:
         rerun.look_for_result()
+    return ""
 
 
 def _tell(rerun: Rerun) -> None:

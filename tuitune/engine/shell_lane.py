@@ -35,8 +35,8 @@ class LocalShellLane:
 
     # The caller's thread
 
-    def submit(self, job: ShellJob) -> None:
-        self._loop.call_soon_threadsafe(self._enqueue, job)
+    def submit(self, jobs: list[ShellJob]) -> None:
+        self._loop.call_soon_threadsafe(self._enqueue, jobs)
 
     def cancel(self, jobs: list[ShellJob]) -> None:
         self._loop.call_soon_threadsafe(self._cancel, jobs)
@@ -52,8 +52,8 @@ class LocalShellLane:
         with contextlib.closing(self._loop):
             self._loop.run_until_complete(self._run_all())
 
-    def _enqueue(self, job: ShellJob) -> None:
-        self._queued[job] = None
+    def _enqueue(self, jobs: list[ShellJob]) -> None:
+        self._queued |= dict.fromkeys(jobs)
         self._wanted.set()
 
     def _cancel(self, jobs: list[ShellJob]) -> None:

@@ -1,7 +1,6 @@
 """The user's command, with a row's values in its placeholders."""
 
 import difflib
-from pathlib import Path
 from typing import Any
 
 from tuitune.formats.values import text as encodable
@@ -65,10 +64,9 @@ class RerunCommand:
         """Raises InputError if the row lacks a value, or has one that cannot be passed."""
         table = self._source.table
         values = _spelled_out(table.workloads[table.workload[row]], table.params_of(row))
-        folder = self._source.details(row).folder if {"name", "dir"} & set(self._used) else None
         if (name := table.names[row]) is not None:
-            values["name"] = _exact_name(name, folder)
-        if folder:
+            values["name"] = self._exact_name(row, name)
+        if "dir" in self._used and (folder := self._source.details(row).folder):
             # From the root, so that it survives a `cd`, and never starts with a dash.
             values["dir"] = folder.absolute()
         if lacking := [f"{{{name}}}" for name in self._used if name not in values]:
@@ -77,13 +75,13 @@ class RerunCommand:
             raise InputError("A value of this row holds a NUL character, which no command can take.")
         return command
 
+    def _exact_name(self, row: int, name: str) -> str:
+        """A folder's name may be any bytes, and a table has a `?` for each that is not text."""
+        folder = self._source.details(row).folder if "?" in name else None
+        return folder.name if folder and encodable(folder.name) == name else name
+
 
 def _spelled_out(workload: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:
     """Each value under its own name, and with a prefix that settles a clash."""
     kinds = (("workload.", workload), ("param.", params), ("params.", params), ("", workload), ("", params))
     return {prefix + key: value for prefix, values in kinds for key, value in values.items()}
-
-
-def _exact_name(name: str, folder: Path | None) -> str:
-    """A table holds only text, and a folder's name may be any bytes."""
-    return folder.name if folder and encodable(folder.name) == name else name

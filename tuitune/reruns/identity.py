@@ -23,8 +23,8 @@ def identity_of(table: Table, row: int) -> Identity:
     workload = _workload_key(table, int(table.workload[row]))
     if (name := table.names[row]) is None:
         return Identity(None, point_key(table.params_of(row)), workload)
-    is_shared = len(table.workloads) > 1 and np.count_nonzero(_holding(table, table.names, name)) > 1
-    return Identity(name, (), workload if is_shared else "")
+    may_be_shared = len(table.workloads) > 1 and len(table.names.values) < table.size
+    return Identity(name, (), workload if may_be_shared else "")
 
 
 def rows_of(table: Table, identity: Identity) -> list[int]:

@@ -39,10 +39,9 @@ class RerunQueue:
         if not added:
             return []
         self._lane = self._lane or self._open_lane()
+        self._lane.submit([rerun.job for rerun in added if rerun.job.is_under_way])
         for rerun in added:
-            if rerun.job.is_under_way:
-                self._by_row.setdefault((source.path, rerun.identity), []).append(rerun)
-                self._lane.submit(rerun.job)
+            self._by_row.setdefault((source.path, rerun.identity), []).append(rerun)
         # What these rows get from now on is not an earlier command's doing.
         identities = {rerun.identity for rerun in added}
         for rerun in [each for each in self.recent if each.source is source and each.identity in identities]:

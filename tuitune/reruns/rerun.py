@@ -82,7 +82,8 @@ class Rerun:
         self.new_row, self._status = row, table.status_of(row)
         self._is_different = _figures_of(table, row) != self._figures
         is_further = row >= self._size and rows_of(table, self.identity)[0] != row
-        self._result = _result_in_words(table, row) + f" (as a further row, #{row})" * is_further
+        further = f", as the further row #{row}. Only a row with an id replaces an earlier one"
+        self._result = _result_in_words(table, row) + further * is_further
 
     def _was_written(self, table: Table) -> bool:
         return int(table.offset[self._row]) != self._offset or _figures_of(table, self._row) != self._figures

@@ -110,7 +110,7 @@ class RolesPage(ListPage):
                 piece(flags_of(own), palette.dim),
             ]
             lines.append([*self.item(index, line, width - 1), mark])
-        return [*lines, *[[]] * (height - len(lines) - len(below)), *below]
+        return [*lines, [], *below]
 
     def _effect(self, width: int) -> list[Line]:
         source, palette = self._source, self.palette
