@@ -1,6 +1,7 @@
 """The place in the user's source that a failure points at."""
 
 import itertools
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,8 @@ _COMPILER_PLACE = re.compile(r"([^\s:\"'(][^:\"'\n(]{0,300})[:(](\d{1,7})[:)]")
 # Within a sentence: a summary's "at kernel.c:41", or a sanitizer's.
 _WORD_PLACE = re.compile(r"(?<![^\s(])([^\s:\"'(]{1,300}):(\d{1,7})\b")
 _PYTHON_PLACE = re.compile(r'File "([^"\n]+)", line (\d{1,7})')
+# As faulthandler writes it, with the innermost first. A traceback has that last.
+_STOPPED_PYTHON_PLACE = re.compile(r'File "([^"\n]+)", line (\d{1,7}) in ')
 # A frame of a native stack, as we and the sanitizers write it. A path may hold spaces.
 _FRAME_PLACE = re.compile(r" *#\d+ .*?(?: at | (?=/))([^:]+):(\d{1,7})\b")
 # How a compiler came to an error in a template, a macro or an inlined function. gcc tells it before the error.
@@ -26,6 +29,7 @@ def _places(error: Failure) -> Iterator[tuple[str, str]]:
     """The most telling first."""
     lines = [line[:MAX_LINE_CHARS] for line in error.trace.split("\n")[:MAX_LINES]]
     yield from ((match[1], match[2]) for match in map(_FRAME_PLACE.match, lines) if match)
+    yield from _STOPPED_PYTHON_PLACE.findall(error.trace.partition("Current thread")[2] + error.trace)
     yield from _python_places(error.trace, error.summary)
     yield from _COMPILER_PLACE.findall(error.summary)
     yield from _WORD_PLACE.findall(error.summary)
@@ -57,12 +61,9 @@ def _way_to_error(lines: list[str], at: int) -> Iterator[tuple[str, str]]:
 
 def failing_place(error: Failure, folders: list[Path]) -> tuple[Path, int] | None:
     """The first file that the failure names and that lies in one of `folders`, with its line."""
+    roots = [folder.resolve() for folder in folders]
     for name, line in _places(error):
-        for folder in folders:
-            if (
-                "\0" not in name
-                and (path := (folder / name).resolve()).is_relative_to(folder.resolve())
-                and path.is_file()
-            ):
+        for path in ((root / name).resolve() for root in roots if "\0" not in name):
+            if any(map(path.is_relative_to, roots)) and os.path.isfile(path):  # noqa: PTH113
                 return path, int(line)
     return None

@@ -11,6 +11,7 @@ from tuitune.engine.inputs.revision import Revision
 from tuitune.engine.inputs.tracker import InputTracker
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.slots.lanes import Lane, Urgency
+from tuitune.engine.slots.slot import BinaryLostError
 from tuitune.model.candidate import Purpose, Status
 from tuitune.model.errors import RunError
 from tuitune.model.events import MadeFrom
@@ -61,7 +62,7 @@ class Jobs:
 
     def describe(self, task: Task, row: int, binary: Binary, purpose: Purpose = Purpose.ATTEMPT) -> Job:
         table, plan = self._table, self._revision.plan
-        lane = plan.study.compile if task is Task.BUILD else plan.study.benchmark
+        lane = plan.study.compile if task in (Task.BUILD, Task.LOCATE) else plan.study.benchmark
         params, workload = table.params_of(row), table.workloads[table.workload[row]]
         limit_s = table.facts.timeouts_s.get(row, lane.timeout_s)
         is_repeat = task in (Task.MEASURE, Task.PROFILE) and purpose is not Purpose.ATTEMPT
@@ -104,7 +105,21 @@ class Jobs:
     ) -> Done:
         """Raises BinaryLostError, and for a named device SlotLostError."""
         job = replace(self.describe(Task.MEASURE, row, binary, purpose), known_outputs=known_outputs)
-        return await self._run(self._benchmark, job, urgency, device)
+        measured = await self._run(self._benchmark, job, urgency, device)
+        await self.locate(row, binary, measured.result)
+        return measured
+
+    async def locate(self, row: int, binary: Binary, crashed: Result) -> None:
+        """Gives a crash its source lines. That takes a compile, and so keeps out of the timings as any compile does."""
+        if crashed.crash and crashed.crash.needs_locating and self._revision.recipe.builds:
+            job = replace(
+                self.describe(Task.LOCATE, row, binary, Purpose.LOCATE), stacks=[*crashed.crash.caught.stacks]
+            )
+            try:
+                found, _ = await self._compile.run(job, Urgency.ASKED)
+            except BinaryLostError:
+                found = Result(status=Status.RUN_ERROR, summary="no host that compiles can read its binary.")
+            crashed.add_lines(found)
 
     async def profile(self, row: int, binary: Binary, urgency: Urgency, purpose: Purpose, device: str) -> Done:
         return await self._run(self._benchmark, self.describe(Task.PROFILE, row, binary, purpose), urgency, device)

@@ -84,6 +84,10 @@ async def _try(plan: Plan, build: Job, measure: Job, work_dir: Path, on_wait: Ca
             started = time.monotonic()
             trial.measured = await bench.run(measure)
             trial.measure_s = time.monotonic() - started
+            if (crash := trial.measured.crash) and crash.needs_locating and recipe.builds:
+                trial.measured.add_lines(
+                    await compiler.run(replace(build, task=Task.LOCATE, stacks=[*crash.caught.stacks]))
+                )
             job_file = work_dir / "job.json"
             device = bench.device_for(recipe)
             setup = setup_for(recipe, "benchmark", device, [])

@@ -37,6 +37,8 @@ class Purpose(enum.StrEnum):
     DRIFT = "drift"
     PROFILE = "profile"
     FINALIZE = "finalize"
+    # Finding the source lines of a crash.
+    LOCATE = "locate"
 
 
 SANITIZER_LOG = "sanitizer.log"

@@ -9,6 +9,7 @@ from typing import Annotated, TypeAlias
 import msgspec
 
 from tuitune.model.candidate import Direction, Failure, Lane, Params, Purpose, RunState, Status, Value, Workload
+from tuitune.model.crash import Crash
 from tuitune.model.notices import NoticeKind
 from tuitune.model.verdict import Outcome, Standing
 
@@ -226,6 +227,8 @@ class Ended(BaseEvent, kw_only=True):
     # Those that only the build gave.
     built_metrics: list[str] = []
     error: Failure | None = None
+    # What `error` was made from, if native code crashed or hung.
+    crash: Crash | None = None
     warnings: list[str] = []
     commands: list[str] = []
     device: str | None = None

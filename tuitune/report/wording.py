@@ -28,6 +28,10 @@ SYMBOLS = {
 _FATES_BEFORE_EDIT = {"winner": "won", "tie": "led a tie", "baseline": "was kept as the baseline"}
 MAX_NAMED = 8
 MAX_EXPLAINED = 20_000
+_CRASH = re.compile(
+    r"Killed by (?P<signal>\w+) at (?P<place>[^:]+:\d+)(?P<phase>[^:]*)"
+    r"(?:: (?:.*: (?=Assertion)|terminate.*what\(\): *)?(?P<said>.*))?"
+)
 _LEAD_IN = re.compile(
     r"^\S*(?:: | )(?:fatal )?error: (?:#error |static assertion failed: )?"
     r"|^.*: (?=undefined reference|multiple definition)|^\S*\bld(?:\.\w+)?: |^SUMMARY: "
@@ -45,6 +49,8 @@ def at_most(count: int, lines: list[str]) -> list[str]:
 
 def gist(summary: str) -> str:
     """A tool's message without what leads up to it, for a cell with room for a few words."""
+    if crash := _CRASH.fullmatch(summary[:400]):
+        return f"{crash['place']} {crash['said'] or crash['signal'] + crash['phase']}"
     return _LEAD_IN.sub("", summary[:400])
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from tuitune.model.candidate import Lane, Params, Purpose, Status, Workload
+from tuitune.model.crash import Crash, Located, Stack
 from tuitune.model.events import Outputs
 from tuitune.workers.child.messages import Task as Task
 
@@ -92,6 +93,8 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     bundle: str | None = None
     # For a measurement whose outputs are wanted in its folder: the digests of those that are not, being known.
     known_outputs: list[str] | None = None
+    # For Task.LOCATE.
+    stacks: list[Stack] = []
 
 
 class Prepared(msgspec.Struct, frozen=True):
@@ -145,3 +148,17 @@ class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
     failed_on_junk: bool = False
     # It raised what its back end did not foresee, or crashed.
     unforeseen: bool = False
+    # Where native code was when it crashed or was stopped. The summary and the trace are made from it.
+    crash: Crash | None = None
+
+    # Of Task.LOCATE.
+    located: Located | None = None
+
+    def take_crash(self, crash: Crash) -> None:
+        self.crash, self.summary, self.trace = crash, crash.summary(), crash.trace()
+
+    def add_lines(self, found: "Result") -> None:
+        """To its crash, from the result of Task.LOCATE."""
+        assert self.crash is not None
+        lacking = Located(self.crash.caught.stacks, f"The line is not known: {found.summary}")
+        self.take_crash(self.crash._replace(located=found.located or lacking))

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import msgspec
 
+from tuitune.model.crash import Caught
 from tuitune.workers.child import main
 from tuitune.workers.child.channel import ALLOWANCE, ALLOWANCE_OFFSET, BOARD_BYTES
 from tuitune.workers.child.messages import (
@@ -43,7 +44,8 @@ TICK_S = 0.25
 MEMORY_TICK_S = 0.05
 # A longer gap between two looks at the clock means that the runner or the machine was suspended.
 MAX_CREDIBLE_GAP_S = 2.0
-STACK_DUMP_S = 0.05
+# For a worker that has timed out to give its stack, after which it ends.
+STACK_S = 1.0
 
 TimingHook = Callable[[bool], None]
 
@@ -75,6 +77,7 @@ class Worker:
         self.dumps_stack = False
         # Hears all that is printed, as it comes.
         self.on_output: Callable[[bytes], None] = lambda data: None
+        self._caught: Caught | None = None
         self._clock = clock
         self._frozen: Frozen | None = None
         self._paused_other_groups = False
@@ -125,14 +128,12 @@ class Worker:
     ) -> Reply:
         """Sends one message and waits for its answer. After any other outcome the worker is gone."""
         self._log = log = JobLog(log_path)
-        self._aftermath, self._paused_other_groups = Aftermath(), False
+        self._aftermath, self._caught, self._paused_other_groups = Aftermath(), None, False
         try:
             await self._send(message)
             answer = await self._answer(timeout_s, memory_mb, on_timing)
-            if isinstance(answer, TimedOut) and self.dumps_stack and self.pid:
-                with contextlib.suppress(OSError):
-                    os.kill(self.pid, signal.SIGUSR1)
-                await asyncio.sleep(STACK_DUMP_S)
+            if isinstance(answer, TimedOut):
+                await self._ask_for_stack()
             self._read_output()
             board = self._read_board()
             declared, file_uses = self._notes.read_on() if self._notes else (Declared(), [])
@@ -144,9 +145,8 @@ class Worker:
         finally:
             output, self._log = log.close(), JobLog(None)
         disturbed = self._paused_other_groups or answer == Died(None)
-        return Reply(
-            answer, self._aftermath, declared, file_uses, output, board.phase, board.has_junk, board.commands, disturbed
-        )
+        shown = board.phase, board.has_junk, board.commands
+        return Reply(answer, self._aftermath, declared, file_uses, output, *shown, disturbed, self._caught)
 
     def pause(self) -> None:
         if self._paused_at is None and self.alive:
@@ -229,6 +229,8 @@ class Worker:
                         await self._send(TimingGranted())
                 case Aftermath():
                     self._aftermath = message
+                case Caught():
+                    self._caught = message
                 case Hello():
                     return Garbled()
                 case _:
@@ -238,6 +240,12 @@ class Worker:
             left_s = timeout_s - used_s + (self._allowance_s() if used_s >= timeout_s else 0.0)
             if left_s <= 0 and message is None and self._messages.empty():
                 return TimedOut(timeout_s)
+
+    async def _ask_for_stack(self) -> None:
+        if self.pid and self.dumps_stack:
+            with contextlib.suppress(OSError):
+                os.kill(self.pid, signal.SIGUSR1)
+            await self._answer(STACK_S, None, None)
 
     def _allowance_s(self) -> float:
         """For steps that are ours, and not the study's."""

@@ -1,5 +1,7 @@
 """How a request to a worker ended, and the result that this makes."""
 
+import dataclasses
+import re
 import signal
 import typing
 from collections.abc import Callable
@@ -10,8 +12,10 @@ import msgspec
 
 from tuitune.model.candidate import Status
 from tuitune.model.causes import MAX_SUMMARY_CHARS, as_shown, first_error, last_words
+from tuitune.model.crash import Caught, Crash
 from tuitune.model.events import NO_OUTPUTS, Outputs, Precision
 from tuitune.model.samples import incredible_time_s
+from tuitune.workers import python_stacks
 from tuitune.workers.child.capped import capped_text
 from tuitune.workers.child.messages import (
     Aftermath,
@@ -36,6 +40,8 @@ from tuitune.workers.jobs import Limit, Result
 TRACE_END_CHARS = 1 << 13
 # Two messages that begin alike for so long are taken to be one.
 _ALIKE_CHARS = 60
+# C's library puts the program's name before a failed assertion, and here that is Python's.
+_PROGRAM_NAME = re.compile(r"^\S+: (?=.+:\d+: .*Assertion)")
 _MESSAGES = {kind.__name__: kind for kind in typing.get_args(FromWorker)}
 _NOTES = {kind.__name__: kind for kind in typing.get_args(Note)}
 _STATUS_OF_FAULT = {Fault.SKIPPED: Status.SKIPPED, Fault.WRONG: Status.WRONG}
@@ -71,6 +77,7 @@ class Reply:
     commands: list[str]
     # As `Result.disturbed`.
     disturbed: bool = False
+    caught: Caught | None = None
 
 
 def checked_message(line: bytes | bytearray) -> FromWorker | Garbled:
@@ -110,6 +117,7 @@ def result_of(reply: Reply, failed_status: Status, read_logs: Callable[[], str] 
             can_profile=answer.can_profile,
             too_short=answer.too_short,
             needs_cores=answer.needs_cores,
+            located=answer.located,
         )
     elif isinstance(answer, Failed):
         result = Result(
@@ -124,6 +132,7 @@ def result_of(reply: Reply, failed_status: Status, read_logs: Callable[[], str] 
     elif isinstance(answer, Unavailable):
         result = Result(status=failed_status, summary=answer.reason, trace=answer.trace)
     else:
+        reply = dataclasses.replace(reply, output=python_stacks.tidied(reply.output))
         result = _result_of_death(reply, failed_status)
     result.commands = reply.commands
     if result.status is not Status.OK:
@@ -135,6 +144,8 @@ def result_of(reply: Reply, failed_status: Status, read_logs: Callable[[], str] 
         output, own, logs = (capped_text(as_shown(part).strip("\n"), TRACE_END_CHARS // 2) for part in parts)
         said = any(result.summary.partition(" (at ")[0][:_ALIKE_CHARS] in part for part in (output, own, logs))
         result.trace = "\n".join(filter(str.strip, [output, "" if said else result.summary, own, logs]))
+        if result.crash:
+            result.take_crash(result.crash._replace(output="\n".join(filter(None, [output, logs]))))
     return result
 
 
@@ -172,8 +183,11 @@ def _result_of_death(reply: Reply, failed_status: Status) -> Result:
             result.signal, cause = int(signal.SIGKILL), "Killed its worker"
         case _:
             cause = "Wrote to a descriptor that is not its own"
-    summary = f"{cause} {reply.phase}".strip()
-    if result.unforeseen and (said := last_words(reply.output.partition("Fatal Python error")[0])):
-        summary = f"{summary}: {said}"[:MAX_SUMMARY_CHARS]
-    result.summary = result.trace = summary
+    said = ""
+    if result.unforeseen:
+        said = _PROGRAM_NAME.sub("", last_words(reply.output.partition("Fatal Python error")[0]))
+        cause += f" at {place}" if (place := python_stacks.crashed_at(reply.output)) else ""
+    crash = Crash(cause, reply.phase, said, "", reply.caught or Caught(), is_hang=result.limit is Limit.TIME)
+    result.summary = result.trace = crash.summary()
+    result.crash = crash if reply.caught and (result.unforeseen or crash.is_hang) else None
     return result

@@ -25,6 +25,7 @@ from tuitune.backends import (
 )
 from tuitune.backends.c.call import RETURN_TYPES, Signature
 from tuitune.backends.inputs import matching_files
+from tuitune.model.crash import Located, Stack
 from tuitune.model.errors import StudyError, suggest
 from tuitune.study.shell import as_word
 from tuitune.workers.child.backend import Memory, Timer
@@ -89,7 +90,7 @@ class CBackend(Backend):
         from tuitune.backends.c.compiler import Compiler
         from tuitune.backends.c.compiles import Compiles
 
-        compiler = Compiler(self.options.compiler, self.options.source, self.options.flags)
+        self._compiler = compiler = Compiler(self.options.compiler, self.options.source, self.options.flags)
         self._compiles = Compiles(compiler, self.study_dir)
         # Linking it adds a tenth to a short compile, so only a source that speaks of it gets it.
         uses_libm = any(
@@ -102,12 +103,7 @@ class CBackend(Backend):
         return compiler.facts
 
     def build(self, candidate: Candidate) -> Built:
-        source, flags = self.options.source, self.options.flags
-        values = {**candidate.workload, **candidate.params}
-        definitions = [f"-D{name}={as_word(value)}" for name, value in values.items()]
-        # The source comes before the flags, since a library must follow what needs it.
-        inputs = [f"./{source}" if source.startswith(("-", "@")) else source, *flags, *self._libraries]
-        compiled = self._compiles.run(definitions, inputs, candidate)
+        compiled = self._compiles.run(*self._arguments(candidate), candidate)
         try:
             compiled.finished.raise_for_status()
         except CandidateError as error:
@@ -117,6 +113,27 @@ class CBackend(Backend):
         # With the binary, so that it is never called as another version of the source declares it.
         (candidate.directory / SIGNATURE_NAME).write_text(json.dumps(self._signature))
         return Built()
+
+    def _arguments(self, candidate: Candidate) -> tuple[list[str], list[str]]:
+        """The definitions, and then the source with the flags, since a library must follow what needs it."""
+        source, values = self.options.source, {**candidate.workload, **candidate.params}
+        inputs = [f"./{source}" if source.startswith(("-", "@")) else source, *self.options.flags, *self._libraries]
+        return [f"-D{name}={as_word(value)}" for name, value in values.items()], inputs
+
+    def locate(self, candidate: Candidate, stacks: Sequence[Stack]) -> Located:
+        from tuitune.backends.c.source_lines import SourceLines, with_debug_flags
+
+        definitions, inputs = self._arguments(candidate)
+        command = with_debug_flags([*self._compiler.words, "-shared", "-fPIC", *definitions, *inputs])
+        own = (
+            f"{self.study_dir.resolve()}/",
+            *(str((self.study_dir / name).resolve()) for name in self._compiled_files()),
+        )
+
+        def is_own(path: str) -> bool:
+            return path.startswith(own) and not path.startswith(self._compiler.system_folders) and Path(path).is_file()
+
+        return SourceLines(candidate.artifact, self.options.function, is_own).locate(stacks, command)
 
     def open(self, device: str) -> dict[str, str]:
         # Once, and not in each fork.

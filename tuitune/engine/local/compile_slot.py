@@ -5,7 +5,7 @@ from tuitune.engine.local.host import Host
 from tuitune.engine.local.toolchain import Toolchain
 from tuitune.model import notices
 from tuitune.model.events import SlotInfo
-from tuitune.workers.jobs import Job, Prepared, Recipe, Result
+from tuitune.workers.jobs import Job, Prepared, Recipe, Result, Task
 from tuitune.workers.session import Session
 
 
@@ -25,6 +25,8 @@ class CompileSlot:
         return Prepared(host.facts() | session.facts, host.toolchain.digest)
 
     async def run(self, job: Job) -> Result:
+        if job.task is Task.LOCATE:
+            return await self._session.run(job, self._host.work_dir / job.folder, logged=False)
         result = await self._host.attend(job, self._build)
         if result.disturbed:
             async with self._host.without_pauses():

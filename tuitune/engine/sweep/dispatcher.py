@@ -174,6 +174,9 @@ class Dispatcher:
         if self._revision.recipe.builds or self._compile_only:
             self._recorder.record(Compiled(row, self._recorder.now(), built.result.cached, built.result.metrics))
         key = results.key_of(row, built.result)
+        if key and not (self._compile_only or table.forced[row]) and (crash := results.crash_to_take(row, built)):
+            built.result.crash = crash
+            await self._jobs.locate(row, Binary(int(table.attempt[row]), built.result.bundle), built.result)
         if self._compile_only or (key and not table.forced[row] and self._shares_a_result(row, key, built)):
             return
         leads = key not in self._waiting

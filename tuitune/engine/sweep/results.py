@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Callable, Iterable
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -15,6 +16,7 @@ from tuitune.engine.sweep.silence import Silence
 from tuitune.model import samples
 from tuitune.model.candidate import RETIRED, UNDER_WAY, Failure, Status
 from tuitune.model.columns import MISSING
+from tuitune.model.crash import Crash
 from tuitune.model.events import Ended, MadeFrom
 from tuitune.store.hashing import hash_of
 from tuitune.workers.jobs import Result
@@ -53,15 +55,25 @@ class Results:
     def take_another_rows(self, row: int, built: Done) -> bool:
         """Ends the row with the result of one that has the same binary, if there is one."""
         original = next(iter(self._measured(self.key_of(row, built.result))), None)
-        if original is not None:
-            self._end(self._with_build(self._recorder.result_of(original), row, built, original))
-        return original is not None
+        return original is not None and self._take(self._recorder.result_of(original), row, built, original)
 
     def take_earlier(self, row: int, built: Done) -> bool:
         """Ends the row with an earlier result of its own for the same binary, if there is one."""
-        if earlier := self._history.measurement_of(row, self.key_of(row, built.result)):
-            self._end(self._with_build(earlier, row, built, None))
-        return earlier is not None
+        earlier = self._history.measurement_of(row, self.key_of(row, built.result))
+        return earlier is not None and self._take(earlier, row, built, None)
+
+    def crash_to_take(self, row: int, built: Done) -> Crash | None:
+        """That of the result which the row would take. The build needs it, with the lines of its own source."""
+        key = self.key_of(row, built.result)
+        others = map(self._recorder.result_of, self._measured(key))
+        result = next(others, None) or self._history.measurement_of(row, key)
+        return result.crash if result else None
+
+    def _take(self, measured: Ended, row: int, built: Done, duplicate_of: int | None) -> bool:
+        if measured.crash and measured.crash.needs_locating and built.result.crash is None:
+            return False
+        self._end(_with_own_lines(self._with_build(measured, row, built, duplicate_of), built.result.crash))
+        return True
 
     def restore(self, rows: Iterable[int]) -> None:
         """Gives each row back its latest result whose inputs are today's again, if it has one."""
@@ -97,7 +109,7 @@ class Results:
             event.outputs = replace(last.outputs, earlier=tuple(each for each in given if each != last.outputs.digest))
         if last.status is not Status.OK:
             stage = "benchmark" if measured and last.status is not Status.COMPILE_ERROR else "compile"
-            event.error = Failure(stage, last.summary, last.trace)
+            event.error, event.crash = Failure(stage, last.summary, last.trace), last.crash
         elif last.samples_s:
             event.samples_s, event.spread = last.samples_s, samples.spread(last.samples_s)
             event.time_s, event.too_short = statistics.median(last.samples_s), last.too_short
@@ -120,7 +132,7 @@ class Results:
         if earlier.made_from:
             measure = tuple(dict.fromkeys([*earlier.made_from.measure, *failure.inputs]))
             failed.made_from = MadeFrom(earlier.made_from.build, measure)
-        self._end(replace(failed, device=failure.slot, duplicate_of=None))
+        self._end(replace(failed, crash=result.crash, device=failure.slot, duplicate_of=None))
 
     def show_vote(self, row: int, outvoted: Failure | None) -> None:
         """The result keeps its samples, so that it can count again."""
@@ -219,7 +231,7 @@ class Results:
             built_outside=own.built_outside,
             metrics=original.metrics | built,
         )
-        self._record(self._unless_wrong_before(event, knows_build=False))
+        self._record(self._unless_wrong_before(_with_own_lines(event, own.crash), knows_build=False))
 
     def _record(self, event: Ended) -> None:
         event = self._silence.judged(event)
@@ -235,6 +247,15 @@ class Results:
             self._duplicates.setdefault(original, {})[row] = None
         elif key := int(self._table.key[row]):
             self._originals.setdefault(key, {})[row] = None
+
+
+def _with_own_lines(taken: Ended, own: Crash | None) -> Ended:
+    """The same binary can come from other lines, after an edit or under another `#if`."""
+    if not (taken.crash and taken.error):
+        return taken
+    is_same = own and msgspec.json.encode(own.caught.stacks) == msgspec.json.encode(taken.crash.caught.stacks)
+    crash = taken.crash._replace(located=own.located if own and is_same else None)
+    return replace(taken, crash=crash, error=Failure(taken.error.stage, crash.summary(), crash.trace()))
 
 
 def _wrote_outside(built: Result) -> bool:

@@ -14,6 +14,7 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
+from tuitune.model.crash import Located, Stack
 from tuitune.model.errors import Skip as Skip
 
 Arguments = dict[str, Any]
@@ -234,6 +235,10 @@ class Backend(ABC):
 
     def build(self, candidate: Candidate) -> Built:
         return Built()
+
+    def locate(self, candidate: Candidate, stacks: Sequence[Stack]) -> Located:
+        """If it `forks`: adds source lines to the stacks of a built candidate that crashed or hung."""
+        return Located(stacks)
 
     # In a benchmark worker, with `study_dir` as the working directory.
 

@@ -9,6 +9,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Optional, Union
 
+from tuitune.model.crash import Caught, Frame, Located, Stack
+
 # The share of a timing for which the kernel's threads waited for cores that other work held.
 STARVED_METRIC = "starved_share"
 
@@ -19,6 +21,8 @@ class Task(str, enum.Enum):
     INPUTS = "inputs"
     MEASURE = "measure"
     PROFILE = "profile"
+    # Finds the source lines of a crash.
+    LOCATE = "locate"
     SHELL = "shell"
 
 
@@ -90,6 +94,8 @@ class Order(NamedTuple):
     serial_core: list[int]
     # If the back end forks: whether the job gets a fork to itself.
     alone: bool
+    # For Task.LOCATE.
+    stacks: Sequence[Stack] = ()
 
 
 class TimingGranted(NamedTuple):
@@ -146,6 +152,7 @@ class Declared(NamedTuple):
 
 class Ready(NamedTuple):
     facts: dict[str, str]
+    # On SIGUSR1 it prints its stack, or else sends that of its fork as `Caught`, and ends.
     dumps_stack: bool
 
 
@@ -182,6 +189,7 @@ class Done(NamedTuple):
     needs_cores: bool = False
     unjudged: Optional[Unjudged] = None
     warning: str = ""
+    located: Optional[Located] = None
 
 
 class Failed(NamedTuple):
@@ -217,7 +225,7 @@ class Died(NamedTuple):
 
 Outcome = Union[Done, Failed, Unavailable, Crashed]
 ToWorker = Union[Setup, Order, TimingGranted]
-FromWorker = Union[Hello, TimingWanted, TimingEnded, Aftermath, Ready, Outcome, Died]
+FromWorker = Union[Hello, TimingWanted, TimingEnded, Caught, Aftermath, Ready, Outcome, Died]
 Note = Union[FileUse, Declared]
 Message = Union[ToWorker, FromWorker, Note]
 
@@ -234,6 +242,7 @@ def decode(line: bytes) -> Any:
     kind = _READ_BY_WORKERS[name]
     if kind is Order:
         fields[0] = Task(fields[0])
+        fields[-1] = [Stack([Frame(*frame) for frame in frames], *rest) for frames, *rest in fields[-1]]
     elif kind is Failed:
         fields[0] = Fault(fields[0])
     return kind(*fields)

@@ -70,8 +70,9 @@ class _Server:
         if dumps_stack := not (self.backend.forks or self.backend.external):
             log_fd = private_copy(2)
             faulthandler.enable(log_fd)
-            faulthandler.register(signal.SIGUSR1, log_fd)
+            faulthandler.register(signal.SIGUSR1, log_fd, chain=True)
         self.hygiene.settle()
+        dumps_stack |= self.setup.measures and self.bench.forks.catches
         return Ready({str(name): str(value) for name, value in facts.items()}, dumps_stack)
 
     def run(self, order: Order) -> None:
@@ -83,6 +84,8 @@ class _Server:
         elif order.task is Task.BUILD:
             board.phase("while compiling")
             outcome = outcome_of(lambda: self._build(order, candidate))
+        elif order.task is Task.LOCATE:
+            outcome = outcome_of(lambda: Done(located=self.backend.locate(candidate, order.stacks)))
         else:
             outcome = self.bench.run(order)
         self.hygiene.restore()

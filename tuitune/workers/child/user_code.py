@@ -14,7 +14,7 @@ from types import ModuleType
 from tuitune.workers.child.backend import UnavailableError
 from tuitune.workers.child.reads.file_watch import watch
 
-_OWN_FOLDERS = tuple(str(Path(__file__).parents[2] / part) + os.sep for part in ("workers", "backends"))
+OWN_FOLDERS = tuple(str(Path(__file__).parents[2] / part) + os.sep for part in ("workers", "backends"))
 _imported: dict[str, ModuleType] = {}
 
 
@@ -67,7 +67,7 @@ def _last_users_frame(error: BaseException) -> traceback.FrameSummary | None:
 def trace_of(error: BaseException) -> str:
     """The traceback, from the first frame that is not tuitune's."""
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_code.co_filename.startswith((*_OWN_FOLDERS, "<frozen")):
+    while frames and frames.tb_frame.f_code.co_filename.startswith((*OWN_FOLDERS, "<frozen")):
         frames = frames.tb_next
     lines = traceback.format_exception(type(error), error, frames or error.__traceback__)
     return "".join([*_captured_output(error), *lines])

@@ -25,7 +25,7 @@ class Bench:
         self.channel = channel
         self.sampling = Sampling(**setup.sampling)
         self.harness = make_harness(setup)
-        self.forks = Forks(self._work, backend.has_unloaded, channel)
+        self.forks = Forks(self._work, backend, channel)
         self._device = setup.device
         self._inputs: dict[Path, Inputs] = {}
 

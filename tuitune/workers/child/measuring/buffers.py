@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from tuitune.workers.child.backend import CandidateError
 from tuitune.workers.child.checking.containers import Saved, parts_of
+from tuitune.workers.child.crashes.handler import Array, handler
 from tuitune.workers.child.measuring.layout import Bytes, View
 from tuitune.workers.child.measuring.pristine import Pristine
 
@@ -49,6 +50,10 @@ class Region:
     @property
     def size_bytes(self) -> int:
         return self.memory.size
+
+    def as_fenced(self) -> Array:
+        start, end, (before, after) = self.address, self.address + self.size_bytes, self.canaries
+        return Array(self.views[0][0], start - before.size - FENCE_BYTES, start, end, end + after.size + FENCE_BYTES)
 
     def has_changed(self) -> bool:
         return bool(_libc.memcmp(self.address, self.pristine.ctypes.data, self.size_bytes))
@@ -89,6 +94,7 @@ class Buffers:
                     self.regions[view.stretch].views.append((name, view))
                 elif Saved.applies_to(part):
                     self._containers.append((name, Saved(part)))
+        handler.note_arrays(region.as_fenced() for region in self.regions[:MAX_FENCED_REGIONS] if region.views)
 
     def changeable(self) -> dict[str, Any]:
         """The arguments that a kernel could change: arrays and containers."""

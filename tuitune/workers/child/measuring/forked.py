@@ -12,9 +12,14 @@ import mmap
 import os
 import signal
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, NoReturn
 
+from tuitune.model.crash import Caught
+from tuitune.workers.child.backend import Backend
 from tuitune.workers.child.channel import Channel
+from tuitune.workers.child.crashes.handler import handler
+from tuitune.workers.child.crashes.inspection import Inspection
 from tuitune.workers.child.hygiene import NativeState
 from tuitune.workers.child.keeper import PR_SET_CHILD_SUBREAPER, PR_SET_PDEATHSIG, prctl
 from tuitune.workers.child.measuring.measure import Quiet
@@ -26,20 +31,29 @@ _NOTHING, _BEGIN_TIMING, _END_TIMING, _DONE, _DONE_AND_CLEAN = range(5)
 
 
 class Forks:
-    def __init__(self, work: Callable[[Order, Quiet], Outcome], is_clean: Callable[[], bool], channel: Channel) -> None:
+    def __init__(self, work: Callable[[Order, Quiet], Outcome], backend: Backend, channel: Channel) -> None:
         self._work = work
-        self._is_clean = is_clean
+        self._backend = backend
         self._channel = channel
         self._shared = mmap.mmap(-1, MESSAGE_BYTES)
         # How many jobs the last job's fork had served before it.
         self.earlier_jobs = 0
         self.pid: int | None = None
+        self._artifact = Path()
+        if backend.forks:
+            handler.prepare()
+        # Whether it can tell where a fork crashed or hangs.
+        self.catches = handler.is_ready
+        if self.catches:
+            signal.signal(signal.SIGUSR1, self._report_hang)
 
     def run(self, order: Order) -> Outcome:
         if order.alone:
             self._end()
         self._put(_NOTHING, order)
+        self._artifact = Path(order.directory, self._backend.artifact_name)
         if self.pid is None:
+            handler.clear()
             self.pid, self.earlier_jobs = os.fork(), 0
             if self.pid == 0:
                 self._serve()
@@ -54,6 +68,9 @@ class Forks:
 
     def _await_outcome(self, pid: int) -> Outcome:
         while os.WIFSTOPPED(status := os.waitpid(pid, os.WUNTRACED)[1]):
+            if records := handler.records():
+                self._channel.send(Inspection(pid, self._artifact).of_crash())
+                return Crashed(-records[0].signal)
             if (request := self._shared[0]) in (_DONE, _DONE_AND_CLEAN):
                 outcome: Outcome = self._get()
                 return outcome
@@ -64,6 +81,13 @@ class Forks:
                 os.kill(pid, signal.SIGCONT)
         self.pid = None
         return Crashed(os.waitstatus_to_exitcode(status))
+
+    def _report_hang(self, *_: object) -> None:
+        """The runner asks when the job's time is up."""
+        with contextlib.suppress(OSError):
+            self._channel.send(Inspection(self.pid, self._artifact).of_hang() if self.pid else Caught())
+        signal.signal(signal.SIGUSR1, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGUSR1)
 
     def _end(self) -> None:
         if self.pid is not None:
@@ -87,11 +111,14 @@ class Forks:
             prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
             prctl(PR_SET_CHILD_SUBREAPER, 1)
             os.close(self._channel.fd)
+            signal.signal(signal.SIGUSR1, signal.SIG_DFL)
+            handler.install()
             state = NativeState()
             while True:
                 outcome = self._work(self._get(), self._quiet)
-                self._put(_DONE_AND_CLEAN if self._is_clean() and state.is_unchanged() else _DONE, outcome)
+                self._put(_DONE_AND_CLEAN if self._backend.has_unloaded() and state.is_unchanged() else _DONE, outcome)
                 signal.raise_signal(signal.SIGSTOP)
+                handler.install()
         finally:
             os._exit(1)
 

@@ -1,4 +1,4 @@
-"""The few x86-64 instructions that the timing loop and the cache flush are made of.
+"""The few x86-64 instructions that the timing loop, the cache flush and the crash handler are made of.
 
 They are put together here, and not by a compiler, since a benchmark host may have none and a candidate's binary
 must stay as its own build made it.
@@ -53,6 +53,17 @@ class Assembly:
     def add_number(self, target: Register, number: int) -> None:
         self._code += bytes([_WIDE | target >> 3, 0x81, 0xC0 | target & 7]) + struct.pack("<i", number)
 
+    def load(self, target: Register, base: Register, offset: int = 0) -> None:
+        self._at(b"\x8b", target, base, offset)
+
+    def store(self, base: Register, offset: int, source: Register) -> None:
+        self._at(b"\x89", source, base, offset)
+
+    def fetch_and_add(self, base: Register, amount: Register) -> None:
+        """Atomically. `amount` gets what was there."""
+        self._code += b"\xf0"  # lock
+        self._at(b"\x0f\xc1", amount, base, 0)  # xadd
+
     def rax_to_vector(self, number: int) -> None:
         self._code += bytes([0x66, _WIDE, 0x0F, 0x6E, 0xC0 | number << 3])  # movq xmmN, rax
 
@@ -83,11 +94,31 @@ class Assembly:
         self.add_number(counter, -1)
         self._code += b"\x0f\x85" + struct.pack("<i", top - len(self._code) - 6)  # jnz
 
-    def finish(self) -> Routine:
+    @contextlib.contextmanager
+    def only_if(self, first: Register, second: Register, *, equal: bool = True) -> Iterator[None]:
+        self._between(0x39, first, second)  # cmp
+        self._code += bytes([0x0F, 0x84 | equal, 0, 0, 0, 0])  # je or jne
+        start = len(self._code)
+        yield
+        struct.pack_into("<i", self._code, start - 4, len(self._code) - start)
+
+    def leave(self, jump_to: int | None = None) -> None:
+        """Returns, or has another function return in its place."""
         self.add_number(Register.RSP, self._stack_bytes)
         for register in reversed(_CALLEE_SAVED):
             self._code += bytes([0x40 | register >> 3, 0x58 | register & 7])  # pop
-        return Routine(bytes(self._code) + b"\xc3")  # ret
+        if jump_to is not None:
+            self.set(Register.R11, jump_to)
+        self._code += b"\xc3" if jump_to is None else b"\x41\xff\xe3"  # ret, or jmp r11
+
+    def finish(self, jump_to: int | None = None) -> Routine:
+        self.leave(jump_to)
+        return Routine(bytes(self._code))
+
+    def _at(self, opcode: bytes, register: Register, base: Register, offset: int) -> None:
+        # With an index byte, which R12 needs and any base can have.
+        operands = bytes([0x84 | (register & 7) << 3, 0x20 | base & 7]) + struct.pack("<i", offset)
+        self._code += bytes([_WIDE | register >> 3 << 2 | base >> 3]) + opcode + operands
 
     def _between(self, opcode: int, target: Register, source: Register) -> None:
         self._code += bytes([_WIDE | source >> 3 << 2 | target >> 3, opcode, 0xC0 | (source & 7) << 3 | target & 7])
