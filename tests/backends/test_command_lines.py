@@ -3,6 +3,7 @@
 import pytest
 
 from tests.kernels import NO_FINALS, command_study, reports
+from tuitune.workers.child.tools import run_script
 
 TIME = reports("time_s", "{X}")
 
@@ -20,6 +21,29 @@ def test_a_failing_line_fails_each_kind_of_command(project):
     assert statuses(project) == ["compile_error", "run_error", "run_error", "skipped", "ok"]
     assert project.by("X")[2]["error"]["summary"].startswith("In prepare")
     assert "|| true" in project.by("X")[3]["error"]["trace"]
+
+
+@pytest.mark.parametrize(
+    ("script", "printed"),
+    [
+        ("false && echo made\necho on", None),
+        ("cd absent &&\n  true # and then\necho on", None),
+        ("true && sh -c 'exit 1' 2>&1 && \\\n true; echo on", None),
+        ("(echo 1; exit 1) | tail -1; echo on", None),
+        ("t=$(sh -c 'echo t 1; exit 1' | grep t | awk '{print $2}'); echo on", None),
+        ("true && echo 'a && b; c' \"$(true && echo d; echo e)\"\necho on", "a && b; c d\ne\non"),
+        ('true && echo "$(echo "a; b")"', "a; b"),
+        ("[ 1 = 2 ] && echo no\ntrue && grep -q x /dev/null && echo no\nfalse && exit 77\necho on", "on"),
+        ("false && echo no || echo or; false && x=1; false && true &\necho on", "or\non"),
+        ("if false && true\nthen echo no; fi\ncat <<E\na && b\nE", "a && b"),
+        ("yes | head -1 | tail -1", "y"),
+        ("yes | sed 1q; yes | grep -m1 y; yes | awk '{exit}'", "y\ny"),
+        ("grep x /dev/null | cut -f1; echo on", "on"),
+    ],
+)
+def test_a_failure_before_a_pipe_or_an_and_is_not_hidden_and_a_condition_is_no_failure(tmp_path, script, printed):
+    finished = run_script(script, tmp_path)
+    assert (finished.stdout.strip() if finished.status == 0 else None) == printed
 
 
 def test_a_silent_command_fails_even_beside_one_that_reported_a_wrong_answer(project):

@@ -19,6 +19,7 @@ from tuitune.model.causes import cause_in
 from tuitune.workers.child.backend import CandidateError, Skip
 from tuitune.workers.child.capped import Capped
 from tuitune.workers.child.channel import board
+from tuitune.workers.child.hidden_failures import needs_pipefail, with_failing_chains
 from tuitune.workers.child.tracing.trace import Trace
 
 KEPT_BYTES = 1 << 22
@@ -31,7 +32,6 @@ _TRANSIENT = re.compile(
     r"temporarily unavailable|permission denied|input/output|timed out|connection|internal compiler|too large",
     re.IGNORECASE,
 )
-_PIPE_READER = re.compile(r"(?<![|>])\|(?!\|)[\s\\]*([^\s;&|)]*)")
 
 
 @dataclass
@@ -81,15 +81,11 @@ def run_tool(
 def run_script(script: str, cwd: Path) -> Finished:
     """A study's own command, in one shell that stops at the first line that fails."""
     board.command(script)
-    finished = run_program([*_shell_for(script), "-e", "-c", script], cwd=cwd)
+    shell = _shell_with_pipefail() if needs_pipefail(script) else ["/bin/sh"]
+    finished = run_program([*shell, "-e", "-c", with_failing_chains(script)], cwd=cwd)
     if re.search("[;\n]", script.strip()):
         finished.advice = "A command stops at its first failing line. Put `|| true` after one that may fail."
     return finished
-
-
-def _shell_for(script: str) -> list[str]:
-    """No one means `tee` to hide a failure. Other readers are left alone: `yes | head` fails by design."""
-    return _shell_with_pipefail() if set(_PIPE_READER.findall(script)) == {"tee"} else ["/bin/sh"]
 
 
 @functools.cache
