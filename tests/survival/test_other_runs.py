@@ -98,6 +98,15 @@ def test_a_run_says_that_the_one_with_its_device_is_suspended(project):
     assert (first.wait(), second.wait(), check.wait()) == (0, 0, 0)
 
 
+def test_stop_says_that_the_runner_is_suspended(project):
+    runner = start_held(project)
+    runner.send_signal(signal.SIGSTOP)
+    stopping = project.start("stop", project.out)
+    assert any(f"pid {runner.pid}" in line and "suspended" in line for line in stopping.stderr)
+    runner.send_signal(signal.SIGCONT)
+    assert (runner.wait(), stopping.wait()) == (130, 0)
+
+
 def test_runs_go_on_past_one_that_was_suspended_while_it_waited(project):
     first = start_held(project)
     waiter = project.start("run", project.study, "--out", project.root / "waiter")

@@ -69,6 +69,6 @@ def rerun_rows(path: Path, mode: Mode, filter_text: str, timeout_s: float | None
 
 
 def stop_run(path: Path) -> Exit:
-    stopped = launch.stop(open_run(path))
+    stopped = launch.stop(open_run(path), remark)
     say(f"Stopped. Go on with: {command_for(path, 'resume')}" if stopped else f"{path} is not running.")
     return Exit.OK

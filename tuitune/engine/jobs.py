@@ -149,7 +149,7 @@ class Jobs:
                 ever_changed |= dict.fromkeys(changed)
                 await asyncio.sleep(SETTLE_S)
             elif not traced:
-                return Done(result, slot.name, self._inputs.used_by(lane.name, result, self._revision))
+                return Done(result, slot.name, self._inputs.used_by(lane.name, result, self._revision, slot.name))
         raise RunError(
             f"{', '.join(list(ever_changed)[:3])} keeps changing while jobs read it, so no result can be trusted. "
             "If one of the study's commands writes it, have that write in the candidate's own folder."

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from tuitune.engine.cluster.address import check_usable
@@ -20,6 +21,7 @@ from tuitune.model.errors import InputError, RunError
 from tuitune.model.table import Table
 from tuitune.store.cache import CompileCache
 from tuitune.store.clock import steady_clock
+from tuitune.store.lease import GLANCE_S
 from tuitune.store.run_directory import RunDirectory, RunSettings, require_utf8
 from tuitune.study.document import load_study
 from tuitune.study.plan import Plan
@@ -171,13 +173,20 @@ def is_at_work(run: RunDirectory) -> bool:
     return run.lock.is_held()
 
 
-def stop(run: RunDirectory) -> bool:
-    """Returns once the runner has gone, and says whether there was one."""
+def stop(run: RunDirectory, on_silence: Callable[[str], object] = len) -> bool:
+    """Returns once the runner has gone, and says whether there was one. `on_silence` hears of a suspended one."""
     was_running = run.lock.is_held()
+    beat_at, looks = None, 0
     while run.lock.is_held():
         # Again if it is gone from the inbox: a runner that was only starting has discarded it.
         if not run.inbox.waiting():
             run.send(commands.Stop())
         time.sleep(5 * POLL_S)
+        before, beat_at = beat_at, run.lock.watch.last_beat_at()
+        if (looks := looks + 1 if beat_at == before else 0) == round(GLANCE_S / (5 * POLL_S)):
+            on_silence(
+                f"Waiting for the runner ({run.lock.watch.runner()}), which seems to be suspended. "
+                "It stops once it is continued, with `fg` or `kill -CONT`."
+            )
     run.inbox.discard(commands.FOR_A_LIVE_RUNNER)
     return was_running

@@ -158,6 +158,10 @@ class LeaseWatch:
         beat = self._read()[1]
         return beat.at if beat else None
 
+    def runner(self) -> str:
+        beat = self._read()[1]
+        return f"pid {beat.pid} on {beat.host.partition(' ')[0]}" if beat else "pid unknown"
+
     def _beats_within(self, record: bytes, seconds: float) -> bool:
         # Counted in looks, so that time for which we are suspended ourselves is no silence.
         for _ in range(round(seconds / POLL_S)):

@@ -157,12 +157,29 @@ async def test_a_candidate_that_was_once_wrong_stays_so_until_its_inputs_change(
     await world.rerun([0])
     assert world.statuses() == ["wrong", "ok", "ok", "ok"]
     assert "attempt 1 of #0 was wrong" in world.table.errors[0].trace
+    world.keys["benchmark"], measured = {"iterations": 2}, world.table.measurement[1]
+    world.save_study()
+    await world.rerun([0])
+    assert world.statuses() == ["wrong", "ok", "ok", "ok"]
+    assert world.table.measurement[1] != measured
     world.edit("bench", 1)
     await world.resume()
     assert world.statuses() == ["ok"] * 4
     world.edit("bench", 0)
     await world.resume()
     assert world.statuses()[0] == "wrong"
+
+
+@pytest.mark.parametrize(("device", "measured_again"), [("cpu", True), ("board", False)])
+@in_virtual_time
+async def test_times_from_another_model_of_cpu_do_not_count(tmp_path, monkeypatch, device, measured_again):
+    world = World(tmp_path, device_prefix=device, keys={"select": {"finalists": 0}})
+    await world.resume()
+    world.jobs.clear()
+    monkeypatch.setattr("tuitune.engine.inputs.revision.cpu_identity", lambda: "another")
+    await world.resume()
+    assert any(seen.job.task is Task.MEASURE for seen in world.jobs) == measured_again
+    assert world.statuses() == ["ok"] * 4
 
 
 @in_virtual_time

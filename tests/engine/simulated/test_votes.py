@@ -7,9 +7,11 @@ import pytest
 
 from tests.engine.simulated.virtual_time import in_virtual_time
 from tests.engine.simulated.world import FASTER, FIRST, World
+from tuitune.analysis import leaders
 from tuitune.engine.sweep.dispatcher import AHEAD_PER_SLOT
 from tuitune.engine.sweep.referee import MAX_KEPT
 from tuitune.model.candidate import Purpose
+from tuitune.model.errors import InputError
 from tuitune.workers.jobs import Task
 
 RIGHT = np.arange(1.0, 9)
@@ -159,3 +161,13 @@ async def test_a_narrower_type_gets_no_more_room(tmp_path, types, baseline, best
     world.outputs = lambda seen: (RIGHT / 7).astype(types[seen.job.params["X"] - 10])
     await world.resume()
     assert (best_x(world), wrong_xs(world)) == (best, [10 + types.index("f2")] if "f2" in types else [])
+
+
+@in_virtual_time
+async def test_rows_in_dispute_are_no_leaders_and_on_no_front(tmp_path):
+    table = await world_of(tmp_path, {1: 0, 2: 1}).resume()
+    rows, time = np.arange(table.size), leaders.metric_with_direction(table, "time")
+    assert table.ranked().all()
+    assert leaders.leaders(table, rows, 2) == leaders.front_of(table, rows, time, time).tolist() == []
+    with pytest.raises(InputError, match="max:X"):
+        leaders.metric_with_direction(table, "X")

@@ -67,6 +67,7 @@ class World:
     reproducible: bool = True
     noise: float = 0.0
     devices: int = 1
+    device_prefix: str = "d"
     toolchain: int = 0
     # The keys of study.toml, over those of `study_keys`.
     keys: dict = field(default_factory=dict)
@@ -173,7 +174,11 @@ class Pool:
         self._world = world
 
     async def open(self, listener):
-        names = [("c1", "compile"), ("c2", "compile"), *((f"d{n}", "benchmark") for n in range(self._world.devices))]
+        names = [
+            ("c1", "compile"),
+            ("c2", "compile"),
+            *((f"{self._world.device_prefix}{n}", "benchmark") for n in range(self._world.devices)),
+        ]
         for name, lane in names:
             listener.slot_added(Slot(self._world, SlotInfo(name, lane)))
 

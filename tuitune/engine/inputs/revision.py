@@ -15,6 +15,7 @@ from tuitune.store.secret import secret_digest
 from tuitune.study.plan import Plan
 from tuitune.study.schema import LaneSettings
 from tuitune.study.shell import as_word
+from tuitune.workers.child.cpu import cpu_identity
 from tuitune.workers.jobs import LaneRecipe, Recipe
 
 # Raise it when our own way of checking or timing changes, so that a resumed run does not mix the two.
@@ -22,7 +23,11 @@ MEASURING_VERSION = 2
 # The parts of the study's keys that a result can depend on. Each lane has one, under the lane's name.
 LIMITS = "limits"
 NEEDS_TIME = "needs time"
-_SAMPLING_KEYS = "warmup", "iterations", "sample_time_s", "reset", "cache"
+SAMPLING = "sampling"
+CPU = "cpu"
+# These say only how often a kernel is called, so changing them cannot mend a wrong answer.
+_COUNTING_KEYS = "warmup", "iterations", "sample_time_s"
+_SAMPLING_KEYS = *_COUNTING_KEYS, "reset", "cache"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,7 +69,8 @@ def _settings_of(plan: Plan, recipe: Recipe) -> dict[str, str]:
     lanes = study.compile, study.benchmark
     # A variable's value may be a secret.
     compiling, measuring = ([lane.python, secret_digest(lane.env) if lane.env else None] for lane in lanes)
-    method = MEASURING_VERSION, recipe.sampling, recipe.check_keys, recipe.device_env, recipe.harness
+    calling = {key: value for key, value in recipe.sampling.items() if key not in _COUNTING_KEYS}
+    method = MEASURING_VERSION, calling, recipe.check_keys, recipe.device_env, recipe.harness
     measure_options = {key: value for key, value in options.items() if key not in plan.backend.build_options}
     if inherited := heeded_by_a_measurement(str(measure_options)):
         measuring.append(secret_digest(inherited))
@@ -75,6 +81,8 @@ def _settings_of(plan: Plan, recipe: Recipe) -> dict[str, str]:
         "benchmark": hash_of(study.backend, recipe.builds, measure_options, measuring, method, recipe.measure_files),
         LIMITS: hash_of([(lane.timeout_s, lane.memory_mb) for lane in lanes]),
         NEEDS_TIME: str(recipe.needs_time),
+        SAMPLING: hash_of([recipe.sampling[key] for key in _COUNTING_KEYS]),
+        CPU: hash_of(cpu_identity()),
     }
 
 

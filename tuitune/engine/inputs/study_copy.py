@@ -1,5 +1,6 @@
 """The run's copy of its study. It follows the originals, but never at the cost of what it held."""
 
+import contextlib
 import os
 import stat
 import threading
@@ -77,8 +78,9 @@ class StudyCopy:
         # A file named by an absolute path is looked for there, wherever the study is.
         relative = [name for name in names if not Path(name).is_absolute() and name != STUDY_FILE_NAME]
         kept = {name: version for name in relative if (version := self._versions.keep(name, plan.directory / name))}
-        for version in kept.values():
-            self._close_run_as(version.stat().st_mode)
+        for name in kept:
+            with contextlib.suppress(FileNotFoundError):
+                self._close_run_as((plan.directory / name).stat().st_mode)
         return kept
 
     def _close_run_as(self, file_mode: int) -> None:

@@ -7,9 +7,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from tuitune.engine.inputs.outputs import Outputs
-from tuitune.engine.inputs.revision import LIMITS, NEEDS_TIME, Revision
+from tuitune.engine.inputs.revision import CPU, LIMITS, NEEDS_TIME, SAMPLING, Revision
 from tuitune.engine.inputs.study_copy import StudyCopy
 from tuitune.engine.recorder import Recorder
+from tuitune.engine.slots.devices import cores_of
 from tuitune.model import notices
 from tuitune.model.candidate import Lane, Status
 from tuitune.model.columns import MISSING, Mask
@@ -66,9 +67,14 @@ class InputTracker:
         self._last: dict[Lane, tuple[InputsUsed, tuple[str, ...]]] = {}
         self._changed_names: dict[str, None] = {}
 
-    def used_by(self, lane: Lane, result: Result, revision: Revision) -> tuple[str, ...]:
+    def used_by(self, lane: Lane, result: Result, revision: Revision, slot_name: str = "") -> tuple[str, ...]:
         """Records a job's inputs, and returns their ids. Every file in `result.read` held still for the job."""
         parts = [lane, *[LIMITS] * bool(result.limit)]
+        if lane == "benchmark" and result.status is not Status.WRONG:
+            parts.append(SAMPLING)
+        if result.samples_s and cores_of(slot_name):
+            # Another model's times would pass for this one's. A cluster's slots are named apart, and probes link them.
+            parts.append(CPU)
         if lane == "benchmark" and result.status is Status.OK and not result.samples_s:
             # A command that reports what the objective needs is not timed.
             parts.append(NEEDS_TIME)
@@ -109,7 +115,9 @@ class InputTracker:
         today = self._today
         settings = None if settings == today.settings else settings
         names = sorted(name for name in files if name in today.files)
-        if settings and any(today.settings.get(lane, settings[lane]) != settings[lane] for lane in today.rewritten):
+        changed = {part for part, value in (settings or {}).items() if today.settings.get(part, value) != value}
+        names += ["the CPU"] * (CPU in changed)
+        if changed & {*today.rewritten, SAMPLING}:
             # The settings also cover which files the study's globs match, and edits to what jobs write.
             new = [name for name, digest in files.items() if name not in today.files and digest]
             names += new or [study_name]

@@ -130,7 +130,9 @@ class Results:
         status = Status.RUN_ERROR if result.status is Status.SKIPPED else result.status
         failed = _failed(earlier, status, Failure(stage, result.summary, result.trace))
         if earlier.made_from:
-            measure = tuple(dict.fromkeys([*earlier.made_from.measure, *failure.inputs]))
+            # A wrong answer does not depend on all that a time does, such as the number of samples.
+            of_the_time = () if status is Status.WRONG else earlier.made_from.measure
+            measure = tuple(dict.fromkeys([*of_the_time, *failure.inputs]))
             failed.made_from = MadeFrom(earlier.made_from.build, measure)
         self._end(replace(failed, crash=result.crash, device=failure.slot, duplicate_of=None))
 
