@@ -100,6 +100,21 @@ def fold(name: str) -> str:
     return "_".join(name.casefold().replace("-", " ").split())
 
 
+def has_header_too_low(text: str, found: Header | None) -> bool:
+    """Whether the row that names a time is below those in which a header is looked for."""
+    if found is not None and any(Name.of(name).is_time for name in found.names):
+        return False
+    lines = list(islice(io.StringIO(text[:MAX_HEADER_CHARS], newline=""), MAX_PREAMBLE_LINES, 25 * MAX_PREAMBLE_LINES))
+    starts = (
+        row for row, line in enumerate(lines) if any(map(per_second, words_of(line))) and not re.search(r"\d", line)
+    )
+    lower = (find_header("".join(lines[row : row + 2])) for row in islice(starts, 20))
+    return any(
+        one and one.fits_rows and any(Name.of(name).is_time and Name.of(name).says_time for name in one.names)
+        for one in lower
+    )
+
+
 def find_header(text: str, time_column: str | None = None) -> Header | None:
     """Of the rows that hold only names, the widest that fits the row below it and names a time."""
     lines = list(islice(io.StringIO(text[:MAX_HEADER_CHARS], newline=""), 2 * MAX_PREAMBLE_LINES))

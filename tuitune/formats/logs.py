@@ -25,7 +25,7 @@ def base_of(names: list[str], folder: Path) -> Path:
     """The folder in which these names are files: that of their table, or one above it."""
     folder = folder.absolute()
     bases = (folder, *folder.parents[:MAX_FOLDERS_UP])
-    return next((base for base in bases if any(os.path.exists(base / name) for name in names)), folder)  # noqa: PTH110
+    return max(bases, key=lambda base: sum(os.path.exists(base / name) for name in names))  # noqa: PTH110
 
 
 def is_log_name(name: str) -> bool:

@@ -1,5 +1,9 @@
 """Why a run has no best, where its exported rows alone would not show it."""
 
+from tuitune.formats.exports.columns import Cells
+from tuitune.formats.spreadsheet import to_cell
+from tuitune.formats.tables.guess import RANKED_BY
+from tuitune.model.conclusions import verdicts as verdicts_of
 from tuitune.model.notices import NoticeKind
 from tuitune.model.table import Table
 from tuitune.model.verdict import Verdict
@@ -16,3 +20,10 @@ def why_no_best(table: Table, verdicts: list[Verdict]) -> str:
     damage = [notice.text for notice in table.facts.notices.values() if notice.kind is NoticeKind.DAMAGE]
     doubts = [_REASONS[verdict.kind] for verdict in verdicts if verdict.kind in _REASONS]
     return next(filter(None, [table.facts.about.unranked, *damage, *doubts]), "")
+
+
+def ranking_cells(table: Table) -> dict[str, Cells]:
+    """The column that keeps an exported table from being ranked by its time, where its run was not."""
+    about, has_no_best = table.facts.about, why_no_best(table, verdicts_of(table, most_unresolved=1))
+    written = "none" if has_no_best else to_cell(f"{about.objective}:{about.direction}")
+    return {} if written == "time_s:min" else {RANKED_BY: lambda rows: [written] * len(rows)}

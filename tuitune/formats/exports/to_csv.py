@@ -5,8 +5,9 @@ from typing import TextIO
 
 from tuitune.formats.exports import SamplesOf
 from tuitune.formats.exports.columns import Cells, cell_rows, coded_cells, lookup, named_cells, number_cells
+from tuitune.formats.exports.doubts import ranking_cells
 from tuitune.formats.spreadsheet import to_cell
-from tuitune.formats.tables.guess import is_reserved
+from tuitune.formats.tables.guess import ROW_NAME, is_reserved
 from tuitune.model.candidate import STATUSES
 from tuitune.model.columns import Rows
 from tuitune.model.table import Table
@@ -25,6 +26,9 @@ def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
     }
     if table.column("stale").any():
         columns["stale"] = lookup([False, True], table.stale.view("i1"), to_cell)
+    if table.names.values:
+        columns[ROW_NAME] = coded_cells(table.names, to_cell)
+    columns |= ranking_cells(table)
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(map(to_cell, columns))
     writer.writerows(cell_rows(list(columns.values()), rows))

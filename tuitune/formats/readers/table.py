@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tuitune.formats.headers import Header, Name, fold, is_measure
+from tuitune.formats.headers import Header, Name, fold, has_header_too_low, is_measure
 from tuitune.formats.reader import Probe
 from tuitune.formats.tables.csv_reader import CsvReader
 from tuitune.formats.tables.numbers import is_number
@@ -19,6 +19,8 @@ class TableReader(CsvReader):
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
+        if probe.has_table_suffix and has_header_too_low(probe.head, probe.header):
+            return probe.path
         if probe.named or (header := probe.header) is None:
             return probe.path if probe.named and (probe.has_table_suffix or probe.header) else None
         asked = fold((probe.options.time_column or "").partition(":")[0])
@@ -29,6 +31,10 @@ class TableReader(CsvReader):
             has_measure = any(map(is_measure, header.names)) or (bool(objective) and objective in header.folded)
             return probe.path if has_time or has_measure or any(name.says_time for name in names) else None
         return probe.path if has_time and not _is_prose(header, probe.head) else None
+
+    def header_of(self, head: str) -> Header | None:
+        header = super().header_of(head)
+        return None if has_header_too_low(head, header) else header
 
 
 def _is_prose(header: Header, text: str) -> bool:

@@ -80,8 +80,11 @@ def _give(roles: Roles, place: int, role: str, name: str) -> None:
         if roles.error is not None:
             roles.add_flag(roles.error, "failed")
         roles.error = place
-    elif role in ("passed", "failed"):
-        roles.add_flag(place, "passed" if role == "passed" else "failed")
+    elif role == "failed":
+        roles.add_flag(place, "failed")
+    elif role == "passed":
+        roles.add_flag(place, "passed")
+        roles.must_pass.append(place)
 
 
 def _set_objective(written: str, roles: Roles, header: Header, sample: Sample) -> None:

@@ -7,6 +7,7 @@ from tuitune.formats import values
 from tuitune.formats.headers import Header
 from tuitune.formats.spreadsheet import from_cell
 from tuitune.formats.tables.flags import status_for
+from tuitune.formats.tables.numbers import is_number
 from tuitune.formats.tables.roles import Roles
 from tuitune.formats.tables.statuses import is_blank, mentions_failure, states_failure, status_named, truth_of
 from tuitune.model.candidate import FAILED, UNDER_WAY, Failure, Status
@@ -34,15 +35,17 @@ class Endings:
         said = {place: word for place, word in zip(roles.statuses, words, strict=True) if word}
         is_said_sound = any(place not in roles.flags for place in said)
         error = "" if truth_of(error) is False or (status_named(error) is Status.OK and not truth_of(error)) else error
-        bad = [
+        bad: list[tuple[Status, int]] = [
             (status, place) for place in said if (status := self._status(roles, place, said[place])) is not Status.OK
         ]
+        unvouched = [place for place in roles.must_pass if place not in said and instead_of_value is None]
+        bad += [(status_for(self._names[place]), place) for place in unvouched]
         stated = next(filter(states_failure, remarks), "")
         if bad:
             # One that is under way has not passed its checks yet.
             status, place = min(bad, key=lambda one: one[0] not in UNDER_WAY and one[1] in roles.flags)
-            reason = f"{self._names[place]}: {said[place]}"
-        elif error and (not is_said_sound or truth_of(error) or mentions_failure(error)):
+            reason = f"{self._names[place]}: {said.get(place, 'empty')}"
+        elif error and (not is_said_sound or truth_of(error) or is_number(error) or mentions_failure(error)):
             status, reason = _failure_named(error, self._names[roles.error or 0]), error
         elif stated and not is_said_sound:
             status, reason = _failure_named(stated), stated
@@ -54,7 +57,7 @@ class Endings:
         else:
             self._doubt(roles, remarks, states_failure if is_said_sound else mentions_failure)
             return Status.OK, None
-        if truth_of(error):
+        if truth_of(error) or is_number(error):
             error = reason if bad else f"{self._names[roles.error or 0]}: {error}"
         message = error or next(filter(None, remarks), "")
         if status not in FAILED and not (status is Status.SKIPPED and message):
@@ -64,6 +67,7 @@ class Endings:
     def _status(self, roles: Roles, place: int, word: str) -> Status:
         named, truth = status_named(word), truth_of(word)
         if (flag := roles.flags.get(place)) is None:
+            named = named or (Status.OK if truth and not is_number(word) else None)
             if named is None and len(self._unknown_words) < MAX_UNKNOWN_WORDS:
                 self._unknown_words.add(word[:40])
             return named or Status.RUN_ERROR

@@ -52,25 +52,42 @@ _SWITCH_STEM = re.compile(
 _ENOUGH_ROWS = 12
 
 
-def telling_of(name: str, cells: list[str], *, follows_result: bool) -> Telling | None:
-    """What a column says of failure. `cells` are its distinct ones that are not blank."""
-    words = words_of(name)
-    is_boolean = all(truth_of(cell) is not None for cell in cells)
-    if "".join(words[-2:]) in _EXIT_CODES or "".join(words[-1:]) in _EXIT_CODES:
-        return "failed" if any(map(is_number, cells)) or not cells else "status" if words != ["rc"] else None
-    if fold(name) in STATUS_HEADERS or words[-1:] == ["status"] or words[:1] == ["status"]:
-        return "unclear" if cells and all(map(is_number, cells)) else "status"
+def telling_of(name: str, cells: list[str], *, has_gaps: bool, follows_result: bool) -> Telling | None:
+    """What a column says of failure. `cells` are its distinct ones. It `has_gaps` if a measured row has none."""
+    words, truths = words_of(name), set(map(truth_of, cells))
+    is_boolean, are_numbers = None not in truths, all(map(is_number, cells))
+    # RC is also a tile's size in a convolution.
+    is_tile = words == ["rc"] and not follows_result and "0" not in cells
+    if not is_tile and not _EXIT_CODES.isdisjoint(["".join(words[-2:]), "".join(words[-1:])]):
+        return "failed" if any(map(is_number, cells)) or not cells else "status"
+    if fold(name) in STATUS_HEADERS or ("status" in words and are_numbers):
+        return "unclear" if cells and are_numbers else "status"
     if words[:1] and words[0] in _SWITCH_VERBS:
         return None
+    if words in (["result"], ["outcome"], ["verdict"]) and is_boolean and not are_numbers:
+        return "passed"
     flag, is_sure = _flag_named(words)
+    is_sure = is_sure and not any(cell.casefold() in ("on", "off") for cell in cells)
     if flag and is_sure and (is_boolean or _holds_flags(flag, cells)):
-        return flag
+        # With ticks and gaps alone, a gap may mean failed or unchecked.
+        return "unclear" if flag == "passed" and truths == {True} and has_gaps else flag
     is_about_result = flag is not None or not _STATUS_WORDS.isdisjoint(words)
     if not is_boolean and (telling := _telling_of_words(cells, is_about_result, follows_result)):
         return flag if flag and is_sure and telling == "status" else telling
-    if not cells or not is_boolean or (flag is None and any(map(_SWITCH_STEM.match, words))):
+    is_setting = flag is None and any(map(_SWITCH_STEM.match, words))
+    if not cells or is_setting:
         return None
-    return "switch"
+    if is_boolean:
+        return "switch"
+    # Marks or words that we do not know, or codes, under a name such as `check`.
+    if is_about_result and (flag is None or is_sure or _OF_A_RESULT.issuperset(words)):
+        is_code = are_numbers and "0" in cells and not are_fractions(cells)
+        return "unclear" if 1 < len(cells) + has_gaps <= 3 and (is_code or not any(map(is_number, cells))) else None
+    return (
+        "unclear"
+        if follows_result and has_gaps and len(cells) == 1 and len(cells[0]) == 1 and not are_numbers
+        else None
+    )
 
 
 def telling_of_switch(
@@ -159,6 +176,8 @@ def _telling_of_words(cells: list[str], is_about_result: bool, follows_result: b
     if len(sound) == len(cells) and follows_result:
         return "status"
     # Such as PASS beside a word that we do not know, or flags with one odd cell.
-    is_mostly_boolean = len({truth_of(cell) for cell in cells} - {None}) == 2 and len(cells) == 3 and bool(words)
+    has_both = len({truth_of(cell) for cell in cells} - {None}) == 2
+    is_spelled = any(cell.casefold() in ("true", "false", "yes", "no") for cell in cells)
+    is_mostly_boolean = (has_both or is_spelled) and len(cells) <= 3 and bool(words)
     says_passed = any(cell.strip().casefold().startswith(("ok", "pass", "succe", "correct")) for cell in sound)
     return "unclear" if says_passed or (is_mostly_boolean and (is_about_result or follows_result)) else None

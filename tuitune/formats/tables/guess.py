@@ -4,13 +4,14 @@ import re
 from collections.abc import Container
 from contextlib import suppress
 
-from tuitune.formats.headers import STATISTIC_WORDS, Header, Name, could_be_name, fold, is_measure, words_of
+from tuitune.formats.headers import Header, could_be_name, fold, is_measure, words_of
 from tuitune.formats.limits import ContentError
 from tuitune.formats.reader import ReadOptions
 from tuitune.formats.spreadsheet import from_cell
 from tuitune.formats.tables import flags, identity
 from tuitune.formats.tables.choices import add_metric, place_named, settled_places, split_prefix
-from tuitune.formats.tables.numbers import are_fractions, is_number
+from tuitune.formats.tables.metrics import is_metric
+from tuitune.formats.tables.numbers import are_fractions, is_number, rough_number
 from tuitune.formats.tables.problems import is_stated_problem
 from tuitune.formats.tables.roles import Roles, Sample
 from tuitune.formats.tables.statuses import STATUS_HEADERS, is_blank, mentions_failure, truth_of
@@ -37,8 +38,6 @@ _RESERVED = {"time", "time_s", "device", "stale", "id", "#", "index", "idx", "ca
     _REMARKS - {"msg", "stdout", "log"},
     STATUS_HEADERS,
 )
-# In a sample this long, a column of numbers that never repeat is not something that was swept.
-_LONG_SAMPLE = 500
 
 
 def is_reserved(name: str) -> bool:
@@ -55,7 +54,7 @@ def guess_roles(header: Header, sample: Sample, options: ReadOptions) -> Roles:
     if asked is None and objective in times:
         asked = header.names[objective]
     time: tuple[int | None, float | None] = None, None
-    if options.time_column is None and (objective is not None or (not times and any(map(is_measure, header.names)))):
+    if options.time_column is None and (objective is not None or (not times and _measures(header, sample))):
         # Something else ranks, so a time that is in doubt is just another metric.
         with suppress(ContentError):
             time = choose_time(header, sample, asked, settled)
@@ -70,14 +69,21 @@ def choose_roles(header: Header, sample: Sample, time: int | None, time_per_seco
     return _Guess(header, sample, Roles(time, time_per_second), None).of_all_but((), [])
 
 
+def _measures(header: Header, sample: Sample) -> list[int]:
+    """The columns that could rank a table that has no time."""
+    last = max(place for place, name in enumerate(header.names) if name)
+    has_fractions = are_fractions([cell for cell in set(sample[last]) if not is_blank(cell)])
+    return [place for place, name in enumerate(header.names) if is_measure(name)] or [last] * has_fractions
+
+
 class _Guess:
     def __init__(self, header: Header, sample: Sample, roles: Roles, objective: int | None) -> None:
         self._header, self._sample, self._roles, self._objective = header, sample, roles, objective
         self._names = list(map(from_cell, header.names))
         self._cells = [[cell.strip() for cell in dict.fromkeys(cells) if not is_blank(cell)] for cells in sample]
-        measures = (place for place, name in enumerate(self._names) if is_measure(name))
+        self._measures = _measures(header, sample)
         # Tables have what was chosen first, and then what came of it.
-        self._result = next((one for one in (roles.time, objective, *measures) if one is not None), len(sample))
+        self._result = next((one for one in (roles.time, objective, *self._measures) if one is not None), len(sample))
         self._inputs: list[int] = []
         self._switches: list[int] = []
         self._counters: list[int] = []
@@ -96,21 +102,40 @@ class _Guess:
                 self._take_exported(place)
             elif place == self._objective:
                 add_metric(roles, name, place)
+            elif self._is_number_of_something(place) and self._take_identity(place):
+                continue
             elif not self._take_outcome(place) and not self._take_identity(place):
                 others.append(place)
-        for place in others:
-            follows = min(others + inputs) < self._result < place
-            is_only = len(others) == 1 and not roles.params and not inputs and place != self._result
-            if not is_only and _is_metric(self._names[place], self._cells[place], self._sample[place], follows):
-                add_metric(roles, self._names[place], place)
-            else:
-                self._add_parameter(place)
         self._inputs = inputs
+        self._judge_numbers(others)
         self._judge_switches()
         self._judge_labels()
         roles.params = dict(sorted(roles.params.items(), key=lambda item: item[1]))
         self._choose_objective()
         return roles
+
+    def _follows_result(self, place: int) -> bool:
+        return 0 < self._result < place
+
+    def _judge_numbers(self, places: list[int]) -> None:
+        """What is left is a parameter or a metric."""
+        roles, measured = self._roles, []
+        for place in places:
+            is_only = len(places) == 1 and not self._configurations()
+            name, cells = self._names[place], self._sample[place]
+            if place == self._result or (not is_only and is_metric(name, cells, self._follows_result(place))):
+                measured.append(place)
+            else:
+                self._add_parameter(place)
+        configurations = identity.configurations(self._sample, self._configurations())
+        for place in measured:
+            # A few whole numbers that were each tried were swept, even under a name such as `occupancy`.
+            cells = self._cells[place]
+            is_few = place < self._result and all(map(str.isdigit, cells)) and 2 * len(cells) <= len(configurations)
+            if is_few and len(set(zip(configurations, self._sample[place], strict=True))) > len(set(configurations)):
+                self._add_parameter(place)
+            else:
+                add_metric(roles, self._names[place], place)
 
     def _add_parameter(self, place: int) -> None:
         self._roles.params[self._roles.unused(split_prefix(self._names[place])[1])] = place
@@ -139,19 +164,25 @@ class _Guess:
         else:
             roles.metrics[roles.unused(name)] = (place, 1.0)
 
+    def _is_number_of_something(self, place: int) -> bool:
+        """The 0 and 1 of a repeat or a device are no flag, though those of `run` and `pass` may be."""
+        return all(map(is_number, self._cells[place])) and self._header.folded[place] not in ("run", "pass", "stale")
+
     def _take_outcome(self, place: int) -> bool:
         """Whether a column says how a row ended, or where its files are."""
         roles, name, cells = self._roles, self._names[place], self._cells[place]
         if identity.names_files(name, cells) and not is_stated_problem(name):
             roles.files.append(place)
         elif _ERROR.fullmatch(" ".join(words_of(name))) and (not are_fractions(cells) or _are_flags(cells)):
+            if roles.error is not None and words_of(name)[-1] in ("message", "msg"):
+                roles.error, place = place, roles.error
             if roles.error is None:
                 roles.error = place
             else:
                 roles.add_flag(place, "failed")
         elif self._header.folded[place] in _REMARKS and not (cells and all(map(is_number, cells))):
             roles.remarks.append(place)
-        elif (telling := flags.telling_of(name, cells, follows_result=place > self._result)) is None:
+        elif (telling := self._telling(place)) is None:
             return False
         elif telling == "status":
             roles.statuses.append(place)
@@ -165,9 +196,22 @@ class _Guess:
                 roles.doubts[place] = flags.ask_about_flag(name)
         return True
 
+    def _telling(self, place: int) -> flags.Telling | None:
+        cells, time = self._sample[place], self._roles.time
+        # A row that has no time has no result to report.
+        has_gaps = any(
+            is_blank(cell) and (time is None or rough_number(self._sample[time][row]) > 0)
+            for row, cell in enumerate(cells)
+        )
+        return flags.telling_of(
+            self._names[place], self._cells[place], has_gaps=has_gaps, follows_result=self._follows_result(place)
+        )
+
     def _take_identity(self, place: int) -> bool:
         roles, name, cells, folded = self._roles, self._names[place], self._cells[place], self._header.folded[place]
-        if folded == "stale" or (folded in ("device", "host", "hostname") and roles.device is None):
+        if (folded == "stale" and not all(map(is_number, cells))) or (
+            folded in ("device", "host", "hostname") and roles.device is None
+        ):
             setattr(roles, "stale" if folded == "stale" else "device", place)
             # gpu0 and gpu1 share the work, but a best for both "A100" and "cpu" means nothing.
             if folded == "device" and len({re.sub(r"[\W_]*\b\d+$|(?<=[a-z])\d$", "", cell) for cell in cells}) > 1:
@@ -196,30 +240,34 @@ class _Guess:
         totals = list(map(sum, zip(*hashes.values(), strict=True)))
         for place in self._switches:
             name, others = self._names[place], [total - own for total, own in zip(totals, hashes[place], strict=True)]
-            telling = flags.telling_of_switch(name, self._sample[place], others, follows_result=place > self._result)
+            telling = flags.telling_of_switch(
+                name, self._sample[place], others, follows_result=self._follows_result(place)
+            )
             if telling == "unclear":
                 self._roles.doubts[place] = flags.ask_about_flag(name)
             elif telling is not None:
                 self._roles.release(place)
                 self._roles.add_flag(place, telling)
+            elif identity.counts_repeats(name, self._cells[place]):
+                self._roles.release(place)
+                self._counters.append(place)
 
     def _judge_labels(self) -> None:
         """A name or a file is also a parameter where nothing else tells its rows from the others."""
         roles, names, cells = self._roles, self._names, self._cells
         ids = [place for place in self._labels if identity.is_id(names[place]) or all(map(is_number, cells[place]))]
         sources = [place for place in roles.files if not identity.is_log(names[place], cells[place])]
+        shared = []
         for place in [place for place in self._labels if place not in ids] + sources:
-            shapes = {re.sub(r"\d+", "0", cell) for cell in cells[place]}
-            is_numbered = len(shapes) == 1 and bool(
-                re.search(r"(?i)(?:cand|trial|run|job|rep|exp)[a-z]*[\W_]*0", min(shapes))
-            )
+            if identity.are_numbered(cells[place]):
+                continue
             configurations = identity.configurations(self._sample, self._configurations())
-            is_shared = len(cells[place]) > 1 and not identity.determines(
-                self._sample[place], list(map(repr, configurations))
-            )
-            if not is_numbered and (is_shared or not identity.determines(configurations, self._sample[place])):
+            if not identity.determines(self._sample[place], list(map(repr, configurations))):
+                shared.append(place)
+            is_choice = place in shared and (len(cells[place]) > 1 or place in self._labels)
+            if is_choice or not identity.determines(configurations, self._sample[place]):
                 self._add_parameter(place)
-        roles.name = next((place for place in [*ids, *self._labels] if cells[place]), None)
+        roles.name = next((place for place in [*ids, *self._labels] if cells[place] and place not in shared), None)
         stand_ins = [*([] if roles.name is None else [roles.name]), *roles.files, *self._counters]
         if stand_ins and not self._configurations():
             self._add_parameter(stand_ins[0])
@@ -232,35 +280,15 @@ class _Guess:
 
     def _choose_objective(self) -> None:
         roles = self._roles
-        if RANKED_BY in self._names and (written := self._cells[self._names.index(RANKED_BY)] or self._sample[0]):
-            name, direction = split_objective(from_cell(written[0]))
-            if len(self._cells[self._names.index(RANKED_BY)]) != 1 or name not in ("time_s", *roles.metrics):
-                roles.objective = roles.direction = None
-            else:
-                roles.objective, roles.direction = name, direction
+        if RANKED_BY in self._names and (written := set(self._sample[self._names.index(RANKED_BY)])):
+            name, direction = split_objective(from_cell(written.pop().strip()))
+            is_known = not written and name in ("time_s", *roles.metrics)
+            roles.objective, roles.direction = (name, direction) if is_known else (None, None)
         elif roles.time is None:
-            measures = [name for name in roles.metrics if is_measure(name)]
+            measures = [name for name, (place, _) in roles.metrics.items() if place in self._measures]
             roles.objective = measures[0] if len(measures) == 1 else None
             roles.direction = certain_direction(roles.objective or "")
 
 
 def _are_flags(cells: list[str]) -> bool:
     return all(truth_of(cell) is not None or mentions_failure(cell) for cell in cells)
-
-
-def _is_metric(name: str, distinct: list[str], cells: list[str], follows_result: bool) -> bool:
-    numbers = [cell for cell in distinct if cell.casefold().lstrip("+-") not in ("inf", "infinity")]
-    if is_measure(name) and any(map(is_number, numbers)):
-        numbers = [cell for cell in numbers if not mentions_failure(cell)]
-    if not all(map(is_number, numbers)):
-        return False
-    parsed = Name.of(name)
-    names_time = parsed.says_time or "time" in parsed.stem or bool(STATISTIC_WORDS & {*parsed.stem})
-    is_duration = parsed.per_second and (names_time or (follows_result and parsed.per_second > 1))
-    if is_duration or parsed.says_time or is_measure(name):
-        return True
-    if len(cells) >= _LONG_SAMPLE and len(distinct) > 0.9 * len(cells):
-        return not is_stated_problem(name)
-    # A swept value comes again and again, and a measured one hardly ever.
-    filled = sum(not is_blank(cell) for cell in cells)
-    return follows_result and (not distinct or (are_fractions(numbers) and len(distinct) > 0.6 * filled))

@@ -14,7 +14,7 @@ _CANDIDATE = "(?:candidate|cand|config|cfg|configuration|trial|run|job|exp|exper
 _ID = re.compile(rf"(?:{_CANDIDATE} ?)?(?:id|uid|uuid|idx|index)|{_CANDIDATE} (?:no|nr|num|number)|")
 _NAME = re.compile(rf"(?:{_CANDIDATE} ?)?(?:name|label|tag)|candidate|cand|trial|run|job|experiment")
 _COUNTER = re.compile(
-    r"(?:rep|repeat|repetition|replicate|replica|run|trial|iteration|iter|it|sample|round|measurement|attempt|retry|try)"
+    r"(?:rep|repeat|repetition|replicate|replica|run|trial|iteration|iter|it|sample|round|pass|loop|measurement|attempt|retry|try)"
     r"(?: ?(?:id|idx|index|no|nr|num|number|i))?"
 )
 _SEED = re.compile(r"(?:(?:random|rng|rand) ?)?seed")
@@ -55,6 +55,12 @@ def counts_repeats(name: str, cells: list[str]) -> bool:
     counts = sorted(set(map(rough_number, cells)))[:4]
     are_consecutive = counts in (list(range(len(counts))), list(range(1, len(counts) + 1)))
     return bool(_SEED.fullmatch(_spaced(name)) or (are_consecutive and _COUNTER.fullmatch(_spaced(name))))
+
+
+def are_numbered(cells: list[str]) -> bool:
+    """As cand_017 is, where v1 and v2 may be different kernels."""
+    shapes = {re.sub(r"\d+", "0", cell) for cell in cells}
+    return len(shapes) == 1 and bool(re.search(r"(?:cand|trial|run|job|rep|exp)[a-z]*[\W_]*0", shapes.pop().lower()))
 
 
 def is_attempt(name: str) -> bool:
@@ -108,9 +114,10 @@ def complete_key(roles: Roles, header: Header, sample: Sample, maybe_problem: li
     )
     measure = roles.time if roles.time is not None else roles.metrics.get(roles.objective or "", (roles.name,))[0]
     measured_again = sum(sum(rough_number(sample[measure][row]) > 0 for row in rows) > 1 for rows in repeated)
-    if is_id(header.names[roles.name]):
+    name = header.names[roles.name]
+    if is_id(name) and not _spaced(name).startswith(("config", "cfg")):
         # An id that comes with other parameters again and again is that of something else.
-        is_key = 2 * differing <= len(rows_by_key) or len(names) <= 3
+        is_key = 2 * differing <= len(rows_by_key) or (len(names) <= 3 and _spaced(name) == "id")
     else:
         # Where most names were measured several times, those are repeats, and no corrections.
         is_key = not differing and 2 * measured_again <= len(rows_by_key)

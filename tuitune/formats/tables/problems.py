@@ -4,32 +4,39 @@ import math
 import re
 import shlex
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import pairwise
 
 from tuitune.formats.headers import words_of
+from tuitune.formats.tables.identity import configurations, determines
 from tuitune.formats.tables.numbers import rough_number
 from tuitune.formats.tables.roles import Roles, Sample
 from tuitune.formats.tables.statuses import is_blank
 
 # These are matched against the whole of a name's words, with a space between them.
-_OF_THE_PROBLEM = (
-    "problem|prob|input|matrix|mat|array|arr|data|dataset|image|img|tensor|message|msg|payload|file|list|workload|gemm"
-)
+_INPUT = "problem|input|matrix|data|dataset|image|workload"
 _STATED = re.compile(
-    rf"(?:{_OF_THE_PROBLEM}) ?(?:size|sz|shape|dims?|dimensions?|len|length|n|name|id|file|path)s?(?: \w+)?"
-    r"|problem|workload|dataset|test ?case|seq(?:uence)? ?len(?:gth)?|(?:n|num) ?(?:elem(?:ent)?s?|bodies|particles)"
-    r"|numel|nnz|mnk|mx? ?nx? ?k"
+    rf"(?:{_INPUT}|prob|mat|array|arr|img|tensor|message|msg|payload|file|list|gemm) ?"
+    r"(?:size|sz|shape|dim|dimension|len|length|n)s?(?: \w+)?"
+    rf"|(?:{_INPUT}) ?(?:name|id|file|path)|problem|workload|dataset|test ?case|seq(?:uence)? ?len(?:gth)?"
+    r"|(?:n|num) ?(?:elem(?:ent)?s?|bodies|particles)|numel|nnz|mx? ?nx? ?k"
 )
 _SIZE = re.compile(
     r"(?:\w+ )*(?:size|sz|shape|dim|dimension|length|len|elements|elems|bytes|resolution|batch|tokens|nodes|vertices"
     r"|edges|points|particles|bodies|items|keys|samples|heads|channels|seqlen|ctx)s?(?: \w+)?"
-    r"|[mnk] ?\d?|n ?[xyz]|bs|batchsize|input|matrix|graph|image|scale|benchmark|layer|model|case"
+    r"|[mnk] ?\d?|n ?[xyz]|bs|batchsize|input|matrix|graph|image|scale|benchmark|layer|model|case|instance"
+)
+# These are as often a tile's, so they count only where they are large and the time grows with them.
+_EXTENT = re.compile(r"(?:\w+ )*(?:rows?|cols?|columns?|width|height|count|steps|iterations|iters)|[bcdhlw]")
+_OPERATION_NAME = re.compile(r"(?:kernel|op|operation|operator|func|function|routine|test|bench)?(?: ?name)?")
+_OPERATION = re.compile(
+    "add|mul|matmul|gemm|gemv|spmv|conv|softmax|norm|relu|gelu|sum|reduc|scan|sort|copy|transpose|fft|attention|axpy"
+    "|saxpy|dot|triad|stencil|pool|histogram|layernorm|rmsnorm"
 )
 # With one of these, a size is that of a piece of the work.
 _TUNED = re.compile(
-    r"\b(?:block|blk|til(?:e|ing)|chunk|group|wg|workgroup|warp|wave|thread|vec|simd|unroll|local|cache|buf|stage|grain"
-    r"|cta|cluster|pad|split|inst|mma|shared|smem|lds|reg|page|leaf|panel|strip|micro|inner|outer|sub|pack|prefetch"
+    r"\b(?:block|blk|til(?:e|ing)|chunk|group|wg|workgroup|warp|wave|thread|vec|simd|unroll|local|cache|stage|grain"
+    r"|cta|cluster|pad|split|inst\b|mma|shared|smem|lds|reg|page|leaf|panel|strip|micro|inner|outer|sub|pack|prefetch"
     r"|core|proc|worker|rank|job|per\b|grid dim|cutoff|threshold)"
 )
 # The largest problem takes at least this many times as long as the smallest.
@@ -38,10 +45,23 @@ _GROWTH = 2.0
 _WIDE_RANGE = 4.0
 _LEAST_LARGEST = 200
 _LEAST_EXPONENT = 0.75
+_LARGER_THAN_A_TILE = 1000
 
 
 def is_stated_problem(name: str) -> bool:
-    return bool(_STATED.fullmatch(" ".join(words_of(name))))
+    return bool(_STATED.fullmatch(_spaced(name)))
+
+
+def is_tuned(name: str) -> bool:
+    return bool(_TUNED.search(_spaced(name)))
+
+
+def may_be_size(name: str) -> bool:
+    return bool(_SIZE.fullmatch(_spaced(name)) or _EXTENT.fullmatch(_spaced(name))) or is_stated_problem(name)
+
+
+def _spaced(name: str) -> str:
+    return " ".join(words_of(name))
 
 
 def is_tuned(name: str) -> bool:
@@ -54,33 +74,65 @@ def may_be_problem(name: str) -> bool:
 
 def split_problems(roles: Roles, sample: Sample) -> list[int]:
     """Moves the columns that plainly are the problem to the workload. Doubts, and returns, those that may be."""
-    varied = {name: place for name, place in roles.params.items() if place in roles.maybe_problem}
-    varied = {name: place for name, place in varied.items() if len(_values(sample[place])) > 1}
-    spaced = {name: " ".join(words_of(name)) for name in varied}
-    untuned = [name for name in varied if not _TUNED.search(spaced[name])]
-    plain = [name for name in untuned if is_stated_problem(name)]
-    sizes = [name for name in untuned if name not in plain and _SIZE.fullmatch(spaced[name])]
-    times = list(map(rough_number, sample[roles.time])) if roles.time is not None and roles.time_per_second else []
-    growing = [name for name in sizes if _grows(_median_times([sample[varied[name]]], times))]
-    others = [name for name in untuned if name not in plain and name not in sizes]
-    unnamed = [name for name in others if _is_proportional(_median_times([sample[varied[name]]], times))]
-    if roles.workload:
-        # The problem has been stated, so a name alone is no reason to doubt that.
-        sizes = growing
-    elif _are_crossed(roles, sample, sizes) and _grows(_median_times([sample[varied[name]] for name in sizes], times)):
-        dimensions = [name for name in sizes if spaced[name] in ("m", "n", "k")]
-        plain += [name for name in sizes if name in growing or (name in dimensions and len(dimensions) > 1)]
-    for name in plain:
+    varied = {
+        name: sample[place]
+        for name, place in roles.params.items()
+        if place in roles.maybe_problem and not is_tuned(name) and len(_values(sample[place])) > 1
+    }
+    was_stated = bool({*roles.workload.values()} - {roles.device})
+    plain = [name for name in varied if is_stated_problem(name)]
+    sizes = [name for name in varied if name not in plain and _SIZE.fullmatch(_spaced(name))]
+    if not was_stated and _are_crossed(roles, sample, sizes):
+        times = _times(roles, sample, [varied[name] for name in plain])
+        dimensions = [name for name in sizes if _spaced(name) in ("m", "n", "k")]
+        are_large = any(rough_number(cell) >= _LARGER_THAN_A_TILE for name in dimensions for cell in set(varied[name]))
+        if dimensions[1:] and (are_large or _grows(_median_times([varied[name] for name in dimensions], times))):
+            plain += dimensions
+        plain += [name for name in sizes if name not in plain and _grows(_median_times([varied[name]], times))]
+    if problem := [*(sample[place] for place in roles.workload.values()), *(varied[name] for name in plain)]:
+        # Such as a count of bytes beside the size.
+        plain += [name for name in sizes if name not in plain and determines(zip(*problem, strict=True), varied[name])]
+    for name in filter(plain.__contains__, varied):
         roles.workload[name] = roles.params.pop(name)
-    if unclear := [name for name in varied if name not in plain and name in (*sizes, *unnamed)]:
-        roles.doubts |= dict.fromkeys((varied[name] for name in unclear), _ask(unclear))
-    return [varied[name] for name in unclear]
+    times, unclear = _times(roles, sample, []) if varied else [], []
+    for name in [name for name in varied if name not in plain]:
+        curve = _median_times([varied[name]], times)
+        # Where the problem has been stated, or for a column among the results, a name alone is no reason.
+        needs_growth = was_stated or 0 < (roles.time or 0) < roles.params[name]
+        is_named = _grows(curve) or not needs_growth if name in sizes else False
+        is_named = is_named or (not was_stated and _names_operations(name, varied[name]))
+        is_extent = _EXTENT.fullmatch(_spaced(name)) and _grows(curve) and curve[-1][0] >= _LEAST_LARGEST
+        if is_named or is_extent or _is_proportional(curve):
+            unclear.append(name)
+    roles.doubts |= {roles.params[name]: _ask(unclear) for name in unclear}
+    return [roles.params[name] for name in unclear]
+
+
+def _times(roles: Roles, sample: Sample, more_of_the_problem: list[list[str]]) -> list[float]:
+    """Each row's time as a multiple of its problem's usual one. NaN where it has none."""
+    if roles.time is None or not roles.time_per_second:
+        return []
+    columns = [[""] * len(sample[0]), *(sample[place] for place in roles.workload.values()), *more_of_the_problem]
+    rows = list(zip(zip(*columns, strict=True), map(rough_number, sample[roles.time]), strict=True))
+    by_problem: dict[tuple[str, ...], list[float]] = defaultdict(list)
+    for problem, time in rows:
+        by_problem[problem] += [time] * (time > 0)
+    usual = {problem: statistics.median(times or [math.nan]) for problem, times in by_problem.items()}
+    return [time / usual[problem] for problem, time in rows]
+
+
+def _names_operations(name: str, cells: list[str]) -> bool:
+    """As softmax and gemm do, where gemm_naive and gemm_tiled are ways to do one thing."""
+    if not _OPERATION_NAME.fullmatch(_spaced(name)):
+        return False
+    named = [{found[0] for found in map(_OPERATION.match, words_of(cell)) if found} for cell in _values(cells)]
+    return all(named) and not set.intersection(*named)
 
 
 def _ask(names: list[str]) -> str:
     as_problem = " ".join(f"--workload-column {shlex.quote(name)}" for name in names)
     as_tuned = " ".join(f"--column {shlex.quote(f'{name}=parameter')}" for name in names)
-    listed = " and ".join(f"'{name}'" for name in names)
+    listed = ", ".join(f"'{name}'" for name in names)
     return (
         f"{'Columns' if names[1:] else 'Column'} {listed} may say which problem a row solved, or its size. "
         f"Give {as_problem} to rank each problem by itself, or {as_tuned} to rank all rows together."
@@ -92,15 +144,13 @@ def _values(cells: list[str]) -> set[str]:
 
 
 def _are_crossed(roles: Roles, sample: Sample, sizes: list[str]) -> bool:
-    """Whether the same configurations were tried on several sizes."""
-    rest = [sample[place] for name, place in roles.params.items() if name not in sizes]
-    if not rest or not sizes:
-        return False
-    tried = defaultdict(set)
-    problems = zip(*(sample[roles.params[name]] for name in sizes), strict=True)
-    for configuration, problem in zip(zip(*rest, strict=True), problems, strict=True):
-        tried[configuration].add(problem)
-    return sum(len(found) > 1 for found in tried.values()) > 1
+    """Whether the same values of some parameter were tried on several sizes."""
+    problems = configurations(sample, (roles.params[name] for name in sizes))
+    for name, place in roles.params.items() if sizes else ():
+        tried = Counter(cell for cell, _ in set(zip(sample[place], problems, strict=True)))
+        if name not in sizes and sum(count > 1 for count in tried.values()) > 1:
+            return True
+    return False
 
 
 def _median_times(columns: list[list[str]], times: list[float]) -> list[tuple[float, float]]:

@@ -26,6 +26,8 @@ class Roles:
     # These hold words such as ok and timeout, unless they are among the `flags`.
     statuses: list[int] = field(default_factory=list)
     flags: dict[int, Flag] = field(default_factory=dict)
+    # Flags in which an empty cell counts as false.
+    must_pass: list[int] = field(default_factory=list)
     error: int | None = None
     # Free text, which makes a row a failure only by saying so.
     remarks: list[int] = field(default_factory=list)
@@ -54,7 +56,7 @@ class Roles:
         for single in ("time", "error", "time_unit", "device", "stale", "name"):
             if getattr(self, single) == place:
                 setattr(self, single, None)
-        for several in (self.statuses, self.remarks, self.files, self.counters, self.maybe_problem):
+        for several in (self.statuses, self.must_pass, self.remarks, self.files, self.counters, self.maybe_problem):
             several[:] = [other for other in several if other != place]
         self.params = {name: other for name, other in self.params.items() if other != place}
         self.workload = {name: other for name, other in self.workload.items() if other != place}

@@ -10,7 +10,7 @@ from tuitune.formats.files import Tail
 from tuitune.formats.headers import Header
 from tuitune.formats.limits import MAX_CELLS, MAX_RECORD_BYTES, MAX_ROWS, ContentError, require_at_most
 from tuitune.formats.tables.numbers import is_number
-from tuitune.formats.tables.statuses import STATUS_HEADERS, status_named
+from tuitune.formats.tables.statuses import STATUS_HEADERS, states_failure, status_named
 
 # A cell may hold a compiler's whole output.
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
@@ -159,7 +159,8 @@ def _fitted(cells: list[str], header: Header, record: str) -> list[str]:
     if not any(cell.strip() for cell in cells[width:]):
         return (cells + [""] * width)[:width]
     # A message in the last column needs no quotes round its delimiters.
-    if header.folded[-1] in _FREE_TEXT_HEADERS and not cells[width - 1].strip().isdigit() and cells[width - 1].strip():
+    last = cells[width - 1].strip()
+    if states_failure(last) or (header.folded[-1] in _FREE_TEXT_HEADERS and last and not last.isdigit()):
         return [*cells[: width - 1], header.delimiter.join(cells[width - 1 :])]
     raise ContentError(
         f"the row '{record[:80]}' has {len(cells)} cells, and the header has {width}. "

@@ -11,7 +11,7 @@ _FALSE = frozenset({"false", "f", "no", "n", "off", "✗", "✘", "❌", "✕", 
 _ZERO_OR_ONE = re.compile(r"[+-]?0+(?:[.,]0*)?(?:e[+-]?0+)?|(\+?1(?:[.,]0*)?(?:e[+-]?0+)?)")
 _WORDS = {
     Status.OK: "ok okay success successful succeeded pass passed done complete completed finished valid correct good "
-    "match matched matches verified validated fine noerror noerrors true yes y ✓ ✔ ✅",
+    "match matched matches verified validated fine measured benchmarked reference noerror noerrors true yes y ✓ ✔ ✅",
     Status.SKIPPED: "skip skipped invalid pruned unsupported constraints invalidconfig excluded infeasible",
     Status.CANCELLED: "canceled aborted interrupted",
     Status.QUEUED: "pending waiting todo",
