@@ -140,8 +140,9 @@ def shown_by_default(table: Table, field: Field) -> bool:
     if field.name in ("id", "status", objective_name(table)):
         return True
     if field.kind == "name":
-        # Names that only count the rows would say what the id does.
-        return any(table.names[row] != str(row) for row in range(table.size))
+        # Names that only count the rows would say what the id does, and a parameter may be the name itself.
+        is_parameter = any(column.values == table.names.values for column in table.params.values())
+        return not is_parameter and any(table.names[row] != str(row) for row in range(table.size))
     if field.name in ("attempt", "workload") or field.name in STATISTIC_NAMES:
         return False
     if field.name == "speedup":

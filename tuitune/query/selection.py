@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tuitune.model.candidate import FAILED, Status
-from tuitune.model.columns import Mask, Rows
+from tuitune.model.columns import MISSING, Mask, Rows
 from tuitune.model.conclusions import verdicts
 from tuitune.model.errors import FilterError
 from tuitune.model.table import Table
@@ -16,6 +16,7 @@ from tuitune.query import filters
 from tuitune.query.fields import fields_of, objective_name, shown_by_default
 from tuitune.query.ordering import ordered
 from tuitune.query.paced import Paced
+from tuitune.sources.identity import renumbered
 from tuitune.sources.source import Source
 
 
@@ -49,9 +50,16 @@ class Selection:
 
     @property
     def table(self) -> Table:
+        """When another takes its place, what was chosen follows the candidates to their new rows."""
         if (table := self.source.table) is not self._table:
-            self._table, self._kept = table, frozenset()
-            self.marks = {row for row in self.marks if row < table.size}
+            old, self._table = self._table, table
+            self._kept = frozenset(renumbered(self._kept, old, table))
+            self.marks = set(renumbered(self.marks, old, table))
+            if self._cursor is not None and self._cursor != MISSING:
+                self._cursor = next(iter(renumbered([self._cursor], old, table)), MISSING)
+            if self._workload is not None and self._workload < len(old.workloads):
+                workload = old.workloads[self._workload]
+                self._workload = table.workloads.index(workload) if workload in table.workloads else None
         return table
 
     @property

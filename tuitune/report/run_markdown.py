@@ -88,6 +88,7 @@ def _write_rows(table: Table, rows: Rows, out: TextIO) -> None:
             f"{status} (stale)" if stale else status
             for status, stale in zip(statuses(chunk), table.stale[chunk], strict=True)
         ],
+        **({table.heading_of_names: coded_cells(table.names, literal)} if table.names.values else {}),
         **inputs,
         "time": number_cells(table.time_s, format_time),
         **metrics,

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from tuitune.model.candidate import Status
 from tuitune.reruns.command import RerunCommand
-from tuitune.reruns.identity import Identity, identity_of
 from tuitune.reruns.rerun import Rerun
 from tuitune.reruns.shell_job import JobState, ShellJob, ShellLane
+from tuitune.sources.identity import Identity, identity_of
 from tuitune.sources.source import Source
 
 # Of the re-runs that have ended, so many keep their output, and so many are still looked at for a late result.

@@ -11,8 +11,8 @@ from tuitune.model.errors import InputError
 from tuitune.model.table import Table
 from tuitune.model.text import count_of, format_objective
 from tuitune.reruns.command import RerunCommand
-from tuitune.reruns.identity import identity_of, rows_of
 from tuitune.reruns.shell_job import JobState, ShellJob
+from tuitune.sources.identity import identity_of, rows_of
 from tuitune.sources.source import Source
 
 # How long after its command a result may take to be read. One that comes later still counts then.

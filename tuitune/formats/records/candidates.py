@@ -26,6 +26,8 @@ from tuitune.model.causes import first_error, last_words
 
 # What `timeout` exits with.
 _TIMED_OUT = "124"
+_COMPILER_ERROR = re.compile(r"\.\w+(?::\d+:\d+|\(\d+\)): (?:fatal )?error|undefined reference|^ptxas")
+_FAILED_CHECK = re.compile(r"^.*(?<!\b0 )(?<!\bno )\b(?:mismatch|wrong|incorrect|fail\b)(?!\w*\W+0$).*", re.I | re.M)
 _LABELLED_ERROR = re.compile(r"\b(?:error|fatal)\b[^\s:]* ?[\w#-]* *:|\w(?:Error|Exception)\b", re.IGNORECASE)
 
 
@@ -76,7 +78,7 @@ class Candidate:
         if (key := (status, said, has_reason)) not in self._explained:
             logs = self.logs()
             culprit = next((name for name in logs if _states_error(self.end_of_log(name))), None)
-            if status is Status.RUN_ERROR and culprit and logs[culprit].stage == "compile" and not self._has_run():
+            if status is Status.RUN_ERROR and culprit and self._is_the_compiler_s(culprit):
                 status, said = Status.COMPILE_ERROR, Failure("compile", said.summary, said.trace)
             paths = [Path(self.folder, name) for name in ([culprit] if culprit else logs)]
             self._explained[key] = status, with_logs(said, paths, has_reason=has_reason)
@@ -88,8 +90,11 @@ class Candidate:
         logs = [(name, role) for name, role in roles if role and role.is_log and role.kind is Kind.PLAIN]
         return dict(sorted(logs, key=lambda log: log[1].stage != "compile")[:MAX_LOGS])
 
-    def _has_run(self) -> bool:
-        return any(not role.stage and role.stem.startswith(("run", "bench")) for role in self.logs().values())
+    def _is_the_compiler_s(self, log: str) -> bool:
+        logs = self.logs()
+        if any(name != log and role.stem.startswith(("run", "bench")) for name, role in logs.items()):
+            return False
+        return logs[log].stage == "compile" or bool(_COMPILER_ERROR.search(first_error(self.end_of_log(log))))
 
     def end_of_log(self, name: str) -> str:
         text = end_of(Path(self.folder, name), LOG_END_BYTES).strip()
@@ -148,11 +153,8 @@ def _judge(candidate: Candidate, files: RecordFiles, *, has_result: bool) -> Non
         candidate.from_logs = Record(dict(record.cells), dict(record.kinds), text=printed.text)
         candidate.from_logs.join(printed, "log")
         # Nothing else says whether its check passed.
-        if any(
-            first_error(text) or re.search(r"(?i)(?<!\b0 )\b(?:mismatch|wrong|incorrect|fail\b)", text)
-            for text in texts
-        ):
-            candidate.from_logs.add(PROGRESS, Status.RUN_ERROR)
+        if complaint := first_error(*texts) or next(iter(_FAILED_CHECK.findall("\n".join(texts))), ""):
+            candidate.from_logs.add("error", complaint)
     candidate.has_ended = ending is Status.OK or (has_result and ending is None and not _has_only_inputs(record))
     if not candidate.has_ended and ending is None:
         is_compiling = any(role and role.stage == "compile" for role in map(role_of, candidate.stamps))
@@ -178,4 +180,5 @@ def _evidence(candidate: Candidate, *, has_config: bool) -> Evidence:
         return Evidence(min(record.figure + likeness, Evidence.PLAIN))
     if likeness is Likeness.PLAIN:
         return Evidence(bool(record.has_inputs or candidate.has_ended or candidate.logs()))
-    return Evidence(likeness is Likeness.NUMBERED and bool(candidate.from_logs or (candidate.has_ended and has_config)))
+    has_failed = candidate.has_ended and has_config and (candidate.logs() or "error" in record.cells)
+    return Evidence(likeness is Likeness.NUMBERED and bool(candidate.from_logs or has_failed))

@@ -78,9 +78,8 @@ class FolderReader(Reader):
     def _all_rows(self) -> Iterator[ReaderUpdate]:
         candidates, names = self.sweep.candidates, Columns()
         names.take(records := records_of(candidates, self.sweep.tree))
-        table = RecordTable(
-            names.layout, self.options, name=self.name, folder=self.path, is_named=not self.sweep.layout.is_flat
-        )
+        table = RecordTable(names.layout, self.options, name=self.name, folder=self.path)
+        table.has_folders = not self.sweep.layout.is_flat
         starts = range(0, len(records), CHUNK_ROWS)
         chunks = [table.chunk_of(records[start : start + CHUNK_ROWS]) for start in starts]
         for chunk in chunks:
@@ -110,7 +109,11 @@ class FolderReader(Reader):
         assert columns.errors is not None and columns.names is not None
         named = columns.files or [()] * len(candidates)
         if self.sweep.layout.is_flat:
-            own = [[f"{one.folder}/{name}" for name in one.stamps] for one in candidates]
+            own = [
+                [*(f"{one.folder}/{name}" for name in one.stamps if not one.parts or "/" not in name), *one.parts]
+                for one in candidates
+            ]
+            columns.folders = [next(iter(one.parts), None) for one in candidates]
             ids = [columns.names[0][code] if code >= 0 else None for code in columns.names[1].tolist()]
             columns.names = coded((name or one.cells[NAME] for name, one in zip(ids, records, strict=True)), str)
         else:

@@ -203,7 +203,7 @@ class JsonRecordsReader(FileReader):
         record = self._flattener.record(units | placed.members if units else placed.members, text)
         if not record.figure and record.ending is None:
             if states_failure(placed.group):
-                record.add(PROGRESS, Status.RUN_ERROR)
+                record.add("error", f"listed under '{values.text(placed.group)}'")
             elif record.has_inputs and not _has_figure_unknown(record):
                 record.add(PROGRESS, Status.BENCHMARKING)
             elif not record.has_inputs:

@@ -12,6 +12,7 @@ from tuitune.formats.limits import MAX_COLUMNS, require_at_most
 from tuitune.formats.reader import ReadOptions
 from tuitune.formats.records.fields import Record
 from tuitune.formats.records.keys import Kind
+from tuitune.formats.records.names import pattern_of
 from tuitune.formats.tables import identity
 from tuitune.formats.tables.choices import add_metric, settled_places
 from tuitune.formats.tables.convert import Converter
@@ -66,15 +67,15 @@ class Columns:
 
 
 class RecordTable:
-    def __init__(
-        self, layout: list[tuple[str, Kind]], options: ReadOptions, *, name: str, folder: Path, is_named: bool = False
-    ) -> None:
-        """`is_named` says that the NAME cell is a row's name, whatever id it has."""
+    def __init__(self, layout: list[tuple[str, Kind]], options: ReadOptions, *, name: str, folder: Path) -> None:
         self.layout = layout
+        # Whether a row's folder names it, whatever id it has.
+        self.has_folders = False
+        self._is_named = (NAME, Kind.PLAIN) in layout
         self._header = Header([_PREFIXES.get(kind, "") + name for name, kind in layout])
         self._chosen_time = _typical_time(self._header, options)
         asked = replace(options, time_column=self._chosen_time or options.time_column)
-        roles_of = partial(self._roles_of, options=asked, is_named=is_named)
+        roles_of = partial(self._roles_of, options=asked)
         self.rules = TableRules(self._header, options, name=name, folder=folder, roles_of=roles_of)
 
     def chunk_of(self, records: list[Record]) -> RecordChunk:
@@ -93,8 +94,10 @@ class RecordTable:
         chosen = f"The time is '{self._chosen_time}'. Give --time-column NAME for another."
         yield Noticed("time", chosen if self._chosen_time else "")
 
-    def _roles_of(self, header: Header, sample: Sample, *, options: ReadOptions, is_named: bool) -> Roles:
-        roles = guess_roles(header, sample, options)
+    def _roles_of(self, header: Header, sample: Sample, *, options: ReadOptions) -> Roles:
+        # A name such as `broken` says nothing of how its row ended.
+        settled = (*options.roles, (NAME, "name")) if self._is_named else options.roles
+        roles = guess_roles(header, sample, replace(options, roles=settled))
         places = {kind: [place for place, item in enumerate(self.layout) if item[1] is kind] for kind in Kind}
         stated = identity.configurations(sample, [*places[Kind.CONFIG], *roles.workload.values()])
         for name, place in list(roles.params.items()):
@@ -108,22 +111,22 @@ class RecordTable:
                 add_metric(roles, name, place)
             elif follows and place != roles.name and (len(cells) < 2 or _DERIVED.search(name)):
                 roles.release(place)
-        if NAME in header.names:
-            self._name_rows(roles, sample, header.names.index(NAME), is_named=is_named)
+        if self._is_named:
+            self._name_rows(roles, sample, header.names.index(NAME))
         return roles
 
-    def _name_rows(self, roles: Roles, sample: Sample, place: int, *, is_named: bool) -> None:
-        if is_named or roles.name is None or not identity.is_id(self._header.names[roles.name]):
+    def _name_rows(self, roles: Roles, sample: Sample, place: int) -> None:
+        if self.has_folders or roles.name is None or not identity.is_id(self._header.names[roles.name]):
             roles.name, roles.key = place, []
-        # Where no parameter varies, the candidates differ in something that was not recorded, and are no repeats.
+        measure = roles.time if roles.time is not None else roles.metrics.get(roles.objective or "", (place,))[0]
+        rows = identity.configurations(sample, [*roles.params.values(), *roles.workload.values()])
+        measured = [row for row, cell in zip(rows, sample[measure], strict=True) if cell]
         varies = any(len(set(sample[other]) - {""}) > 1 for other in roles.params.values())
-        if not varies and place not in roles.params.values() and (not roles.params or _has_twins(roles, sample)):
+        # Candidates that only their names tell apart differ in something that was not recorded, and are no repeats,
+        # unless a search that numbers them came to a configuration again.
+        are_repeats = varies and len(set(map(pattern_of, sample[place]))) == 1
+        if not roles.params or (len(set(measured)) < len(measured) and not are_repeats):
             roles.params[roles.unused(NAME)] = place
-
-
-def _has_twins(roles: Roles, sample: Sample) -> bool:
-    rows = identity.configurations(sample, [*roles.params.values(), *roles.workload.values()])
-    return len(set(rows)) < len(rows)
 
 
 def _typical_time(header: Header, options: ReadOptions) -> str | None:

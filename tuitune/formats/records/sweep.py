@@ -51,6 +51,7 @@ class Sweep:
             if self.layout.is_flat:
                 self._is_taken = {f"{path}/{name}": False for path, one in last.items() for name in one.files}
                 self._is_taken |= {f"{one.folder}/{name}": True for one in self.candidates for name in one.stamps}
+                self._is_taken |= {part: True for one in self.candidates for part in one.parts}
             else:
                 self._is_taken = dict.fromkeys(last, False) | {one.folder: True for one in self.candidates}
 

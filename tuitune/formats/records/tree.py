@@ -13,6 +13,7 @@ from tuitune.formats.files import Stamp, head_of
 from tuitune.formats.reader import ReadOptions
 from tuitune.formats.records.candidates import Candidate, read_candidate
 from tuitune.formats.records.inotify import FolderWatches
+from tuitune.formats.records.keys import Kind
 from tuitune.formats.records.names import is_part, may_be_candidate, owner_of, role_of
 from tuitune.formats.records.record_files import RecordFiles
 from tuitune.model.errors import InputError
@@ -85,6 +86,10 @@ def list_folder(path: str, depth: int, watches: FolderWatches | None = None, *, 
                             parts.append(f"{entry.name}/")
                         elif not part and may_be_candidate(entry.name) and not _is_link_within(entry, path):
                             listing.inner.append(entry.name)
+        if not part and with_parts:
+            # A folder beside a result of the same name has that candidate's other files.
+            stems = {name.removesuffix(".json") for name in listing.files if name.endswith(".json")}
+            parts += [f"{name}/" for name in listing.inner if name in stems]
     listing.files = dict(sorted(listing.files.items()))
     listing.is_settled = all(stamp.is_settled for stamp in (*listing.folders.values(), *listing.files.values()))
     return listing
@@ -115,7 +120,7 @@ def files_by_owner(listing: Listing) -> dict[str, dict[str, Stamp]]:
     """Where candidates share a folder. A table there is a run of its own."""
     owners: dict[str, dict[str, Stamp]] = defaultdict(dict)
     for name, stamp in listing.files.items():
-        role, (stem, owner) = role_of(name), owner_of(name)
+        role, (stem, owner) = role_of(name), owner_of(_owning_name(name))
         if role and role.form != "table" and not name.endswith((".jsonl", ".ndjson")) and may_be_candidate(stem):
             owners[owner][name] = stamp
     return owners
@@ -123,9 +128,23 @@ def files_by_owner(listing: Listing) -> dict[str, dict[str, Stamp]]:
 
 def flat_candidate(path: str, stamps: dict[str, Stamp], files: RecordFiles) -> Candidate:
     roles = {name: role for name in stamps if (role := role_of(name))}
-    main = min(roles, key=lambda name: (roles[name].is_log, not roles[name].is_result))
+    main = min(roles, key=lambda name: ("/" in name, roles[name].is_log, not roles[name].is_result))
     stem, owner = owner_of(main)
-    return read_candidate(stem if owner else Path(path).absolute().name, path, stamps, files)
+    # config_3.json comes before result_3.json, and the name must not change.
+    is_split = roles[main].kind is not Kind.PLAIN or len({owner_of(_owning_name(name))[0] for name in roles}) > 1
+    candidate = read_candidate(
+        (owner if is_split else stem) if owner else Path(path).absolute().name, path, stamps, files
+    )
+    if is_split and owner and len(stamps) == 1 and candidate.has_ended:
+        candidate = read_candidate(stem, path, stamps, files)
+    folders = {name.partition("/")[0] for name in stamps if "/" in name}
+    candidate.parts = [f"{path}/{name}" for name in sorted(folders) if not is_part(name)]
+    return candidate
+
+
+def _owning_name(name: str) -> str:
+    folder, slash, file = name.partition("/")
+    return f"{folder}.json" if slash and not is_part(folder) else file or name
 
 
 class _Round:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from tuitune.model.errors import InputError
 from tuitune.reruns.command import RerunCommand, placeholders_of
-from tuitune.reruns.identity import ChosenRows
 from tuitune.reruns.rerun import label_of
+from tuitune.sources.identity import ChosenRows
 from tuitune.ui.config.remembered import recall, remember
 from tuitune.ui.widgets.messages import Messages
 from tuitune.ui.widgets.prompt import Question

@@ -8,10 +8,10 @@ from tuitune.model.text import count_of
 from tuitune.query.selection import Selection
 from tuitune.report.wording import ids_in_words
 from tuitune.reruns.command import RerunCommand
-from tuitune.reruns.identity import ChosenRows
 from tuitune.reruns.queue import RerunQueue
 from tuitune.reruns.rerun import Rerun
 from tuitune.reruns.shell_job import DEFAULT_TIMEOUT_S
+from tuitune.sources.identity import ChosenRows
 from tuitune.sources.imported_source import ImportedSource
 from tuitune.sources.source import Source
 from tuitune.sources.watched_runs import WatchedRuns

@@ -10,9 +10,11 @@ from rich.segment import Segment
 
 from tuitune.model.candidate import UNDER_WAY, Status
 from tuitune.model.events import Ended
+from tuitune.model.table import Table
 from tuitune.model.text import format_metric, format_point, format_time, many_lines
 from tuitune.report.candidate_text import candidate_in_words
 from tuitune.report.wording import SYMBOLS, gist
+from tuitune.sources.identity import renumbered
 from tuitune.sources.journal_source import JournalSource
 from tuitune.sources.source import Source
 from tuitune.ui.config.keys import Action, Handlers
@@ -72,8 +74,7 @@ class DetailsPage(PacedPage):
 
     def __init__(self, settings: Settings, source: Source, row: int, messages: Messages, clipboard: Clipboard) -> None:
         super().__init__(settings)
-        self.row = row
-        self._table = source.table
+        self._place = source.table, row
         self._source = source
         self._messages, self._clipboard = messages, clipboard
         # The attempt that is shown. None means the latest, whichever that is.
@@ -83,13 +84,30 @@ class DetailsPage(PacedPage):
         self._length = 0
 
     @property
+    def row(self) -> int:
+        return self._followed()[1]
+
+    @property
+    def _table(self) -> Table:
+        return self._followed()[0]
+
+    def _followed(self) -> tuple[Table, int]:
+        """The candidate in the latest table that has it."""
+        table, row = self._place
+        if table is not self._source.table and (rows := renumbered([row], table, self._source.table)):
+            self._place = self._source.table, rows[0]
+        return self._place
+
+    @property
     def attempt(self) -> int:
         return self._attempt or int(self._table.attempt[self.row])
 
     def chosen_rows(self) -> list[int]:
-        return [self.row]
+        return [self.row] if self._source.table is self._table else []
 
     def files(self) -> list[Path]:
+        if self._source.table is not self._table:
+            return []
         if isinstance(self._source, JournalSource):
             return self._source.files_of(self.row, self.attempt)
         return self._source.details(self.row).files
@@ -98,7 +116,7 @@ class DetailsPage(PacedPage):
         table, row = self._table, self.row
         logged_bytes = sum(map(_size_of, self.files())) if table.status_of(row) in UNDER_WAY else 0
         state = int(table.status[row]), int(table.offset[row]), bool(table.stale[row])
-        return logged_bytes, (self._attempt, self._search, state)
+        return logged_bytes, (self._attempt, self._search, state, table, self._source.table)
 
     def document(self, width: int) -> list[Line]:
         """If the view is at the end of a log that is still being written, it stays at the end."""

@@ -1,5 +1,6 @@
 """Finding a row again after its file was rewritten, when its number may have changed."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,9 +54,13 @@ class ChosenRows:
     def rows(self) -> list[int]:
         """As they are numbered now, without those that are gone."""
         if (table := self.source.table) is not self._table:
-            self._rows = [found for row in self._rows for found in _moved(identity_of(self._table, row), row, table)]
-            self._table = table
+            self._rows, self._table = renumbered(self._rows, self._table, table), table
         return self._rows
+
+
+def renumbered(rows: Iterable[int], old: Table, new: Table) -> list[int]:
+    """Without those that are gone."""
+    return [found for row in rows for found in _moved(identity_of(old, row), row, new)]
 
 
 def _moved(identity: Identity, row: int, table: Table) -> list[int]:
