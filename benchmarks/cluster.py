@@ -117,7 +117,7 @@ def main() -> None:
     jobs = rounds * SLOTS
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        os.environ.update(XDG_CACHE_HOME=name, TUITUNE_LOCK_DIR=name, TMPDIR=name)
+        os.environ.update(XDG_CACHE_HOME=name, XDG_STATE_HOME=name, TUITUNE_LOCK_DIR=name, TMPDIR=name)
         rows = {"16 devices, no cluster": measure(folder, jobs, JOB_S, None, builds=False)}
         with cluster(folder, 0, DEVICES_A_HOST) as on:
             rows["16 devices on 4 hosts"] = measure(folder, jobs, JOB_S, on, builds=False)

@@ -95,7 +95,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as root:
-        os.environ["XDG_CACHE_HOME"] = root
+        os.environ["XDG_CACHE_HOME"] = os.environ["XDG_STATE_HOME"] = root
         for name in options.names:
             compare(name, Path(root, name), options.rounds)
 

@@ -1,12 +1,13 @@
 """Runs made from events, for tests of what reads them."""
 
 import itertools
+import time
 
 from tuitune.model import events
 from tuitune.model.candidate import Failure, Status
 from tuitune.model.fold import apply_event
 from tuitune.model.table import Table
-from tuitune.store.journal import JournalWriter
+from tuitune.store.journal import JournalWriter, first_line
 from tuitune.store.run_directory import RunDirectory
 
 
@@ -29,6 +30,11 @@ def table_of(made):
     for event in made:
         apply_event(table, event)
     return table
+
+
+def make_older(run, age_s):
+    journal = run / "events.jsonl"
+    journal.write_bytes(first_line(time.time() - age_s) + journal.read_bytes().partition(b"\n")[2])
 
 
 def write_run(path, made):

@@ -194,17 +194,17 @@ async def test_long_names_take_two_lines_so_that_more_parameters_fit(tmp_path):
         await viewer.sees("#2 ·")
 
 
-async def test_the_list_of_runs_is_in_order_and_its_cursor_stays_on_a_run(tmp_path):
+async def test_the_list_of_runs_is_newest_first_and_its_cursor_stays_on_a_run(tmp_path):
     made = sweep_events({"A": [1]}, lambda A: 1.0)
-    for name in "cb":
+    for name in "cab":
         write_run(tmp_path / "runs" / name, made)
     async with dashboard(tmp_path / "runs") as viewer:
         await viewer.press("j")
-        write_run(tmp_path / "runs/a", made)
-        await viewer.sees("3 runs")
-        assert [line.split()[0] for line in viewer.text.splitlines()[2:5]] == ["a", "b", "c"]
+        write_run(tmp_path / "runs/d", made)
+        await viewer.sees("4 runs")
+        assert [line.split()[0] for line in viewer.text.splitlines()[2:6]] == ["d", "b", "a", "c"]
         await viewer.press("enter")
-        assert viewer.app.selection.source.path.name == "c"
+        assert viewer.app.selection.source.path.name == "a"
 
 
 @pytest.mark.parametrize(("env", "absent"), [({"NO_COLOR": "1"}, b"[38;5;114"), ({}, b"38;2;")])

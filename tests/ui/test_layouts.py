@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.tables import sweep_events, write_run
+from tests.tables import make_older, sweep_events, write_run
 from tests.ui.driving import dashboard
 from tuitune.model import events
 from tuitune.model.verdict import Outcome, Standing
@@ -13,7 +13,7 @@ from tuitune.model.verdict import Outcome, Standing
 VIEWS = {
     "runs": "",
     "runs compared": "space c",
-    "table": "escape enter",
+    "table": "escape escape g enter",
     "failed": "f",
     "details": "enter",
     "candidates compared": "escape escape g space G c",
@@ -66,6 +66,8 @@ def made(slowdown):
 async def test_layouts(tmp_path, monkeypatch, size):
     monkeypatch.chdir(tmp_path)
     paths = [write_run(Path(name), made(slowdown)).path for name, slowdown in (("before", 1), ("later", 1.5))]
+    for path, days in zip(paths, (2, 1), strict=True):
+        make_older(path, days * 86400)
     stored = Path(__file__).with_name("layouts") / "{}x{}.txt".format(*size)
     expected = dict(part.split("\n", 1) for part in stored.read_text().split("\n== ")[1:]) if stored.exists() else {}
     seen = {}

@@ -50,7 +50,7 @@ def cli() -> None:
     """Tune kernels, and watch it happen.
 
     With no command, opens the dashboard on runs, folders of runs or other tuners' results (by default
-    ./tuitune-runs).
+    ./tuitune-runs, or else your recent runs).
     """
     try:
         Path.cwd()
@@ -227,7 +227,7 @@ def show(
 ) -> Exit:
     """Print a run's verdicts, failures and best rows.
 
-    Several runs are listed. Without a PATH, it looks in ./tuitune-runs.
+    Several runs are listed. Without a PATH, it looks in ./tuitune-runs, or else lists your recent runs.
     """
     from tuitune.cli.results import show_runs
 

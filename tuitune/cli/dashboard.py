@@ -14,6 +14,7 @@ from tuitune.model.table import Table
 from tuitune.reruns.shell_job import ShellLane
 from tuitune.sources.journal_source import JournalSource
 from tuitune.sources.watched_runs import WatchedRuns
+from tuitune.store.recent_runs import runs_from_elsewhere
 from tuitune.store.run_directory import DEFAULT_RUNS_FOLDER, RunDirectory, RunSettings
 from tuitune.ui.config.remembered import with_remembered
 
@@ -71,7 +72,8 @@ def open_dashboard(
     """`judge` gives the last words and the exit status, if the run has ended."""
     end_with_terminal()
     # Before Textual is imported, so that the first rows are read meanwhile.
-    runs = WatchedRuns(paths or [DEFAULT_RUNS_FOLDER], reading, with_remembered)
+    recent = [] if paths else runs_from_elsewhere()
+    runs = WatchedRuns(paths or [*recent, DEFAULT_RUNS_FOLDER], reading, with_remembered, are_recent=bool(recent))
     from tuitune.ui.app import Dashboard
 
     app = Dashboard(runs, EngineController(), greeting, rerun_command)

@@ -13,23 +13,27 @@ from tuitune.query import filters
 from tuitune.report import summary
 from tuitune.report.exporting import FORMATS, write_export
 from tuitune.report.protected_files import is_own_export
+from tuitune.report.run_list import run_list_lines
 from tuitune.report.saving import save_export
 from tuitune.sources.journal_source import JournalSource
 from tuitune.sources.opening import open_source, open_sources
 from tuitune.sources.own_objective import require_objective
+from tuitune.store.recent_runs import runs_from_elsewhere
 from tuitune.store.run_directory import DEFAULT_RUNS_FOLDER
 
 DEFAULT_ROWS = 10
+RECENT_RUNS = "There are no runs in ./tuitune-runs. These are your recent ones:"
 NO_RUNS = "No runs here yet. Make one with `tuitune demo`, or with `tuitune init c DIR` and `tuitune run DIR`."
 
 
 def show_runs(
     paths: Sequence[Path], filter_text: str | None, reading: ReadOptions, pareto: tuple[str, str] | None
 ) -> Exit:
-    if not paths and not any(DEFAULT_RUNS_FOLDER.glob("*")):
+    recent = [] if paths else runs_from_elsewhere()
+    if not (paths or recent or any(DEFAULT_RUNS_FOLDER.glob("*"))):
         say(NO_RUNS)
         return Exit.OK
-    paths = paths or [DEFAULT_RUNS_FOLDER]
+    paths = paths or recent or [DEFAULT_RUNS_FOLDER]
     sources, notices = open_sources(paths, reading)
     if not sources:
         if paths[0].suffix == ".toml" or (paths[0] / "study.toml").exists():
@@ -38,15 +42,15 @@ def show_runs(
         sources = [open_source(paths[0], reading)]
     for notice in notices:
         remark(f"warning: {notice}")
-    if len(sources) == 1:
+    if len(sources) == 1 and not recent:
         if isinstance(own := sources[0], JournalSource) and reading.objective:
             require_objective(own.run, own.table.facts.about, reading.objective)
         _show_table(sources[0].table, filter_text, pareto)
     elif filter_text is not None or pareto:
-        listed = "\n".join(summary.run_list_lines(sources))
+        listed = "\n".join(run_list_lines(sources))
         raise InputError(f"--filter and --pareto are for one run. Name one of these:\n{listed}")
     else:
-        say(*summary.run_list_lines(sources))
+        say(*[RECENT_RUNS] * bool(recent), *run_list_lines(sources))
     return Exit.OK
 
 

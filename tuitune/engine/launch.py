@@ -19,6 +19,7 @@ from tuitune.engine.tasks import on_ending_signal
 from tuitune.model import commands
 from tuitune.model.errors import InputError, RunError
 from tuitune.model.table import Table
+from tuitune.store import recent_runs
 from tuitune.store.cache import CompileCache
 from tuitune.store.clock import steady_clock
 from tuitune.store.lease import GLANCE_S
@@ -56,6 +57,7 @@ def begin(run: RunDirectory, plan: Plan, settings: RunSettings) -> None:
     with run.emptied_on_error(), run.writing():
         location.link(run, settings, plan)
         run.begin_journal()
+    recent_runs.remember(run.path)
 
 
 def pool_for(run: RunDirectory, plan: Plan, settings: RunSettings) -> Pool:

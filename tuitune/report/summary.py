@@ -6,7 +6,7 @@ import numpy as np
 from rich.cells import cell_len
 
 from tuitune.analysis.failures import failure_groups
-from tuitune.analysis.progress import has_swept, progress_of
+from tuitune.analysis.progress import has_swept
 from tuitune.model.candidate import Status
 from tuitune.model.columns import Rows
 from tuitune.model.conclusions import compromise, current_verdicts
@@ -20,10 +20,8 @@ from tuitune.report.wording import (
     counts_in_words,
     stale_in_words,
     state_in_words,
-    verdict_in_brief,
     verdict_in_full,
 )
-from tuitune.sources.source import Source
 
 MAX_GROUPS = 10
 MAX_CELL_WIDTH = 40
@@ -89,26 +87,6 @@ def _remark(table: Table, row: int) -> str:
     if table.baseline[row]:
         return "baseline"
     return f"same as #{table.duplicate_of[row]}" if table.duplicate_of[row] >= 0 else ""
-
-
-def run_list_lines(sources: Sequence[Source]) -> list[str]:
-    rows = []
-    for source in sources:
-        table = source.table
-        ended, total = progress_of(table)
-        found = current_verdicts(table)
-        best = verdict_in_brief(table, found[0]) if len(found) == 1 else f"{len(found)} workloads"
-        facts = table.facts
-        rows.append(
-            [
-                one_line(str(source.path)),
-                facts.about.source,
-                facts.state_name,
-                f"{ended:,}/{total or ended:,}",
-                best,
-            ]
-        )
-    return aligned(["run", "source", "state", "ended", "verdict"], list(zip(*rows, strict=True)), left={0, 1, 2, 4})
 
 
 def aligned(headings: list[str], columns: Sequence[Sequence[str]], left: set[int]) -> list[str]:

@@ -1,5 +1,6 @@
 """Another tool's run, as a viewer follows it."""
 
+import contextlib
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -21,6 +22,8 @@ class ImportedSource(Source):
         self._importer = self._reading = Importer(reader, keep_originals=keep_originals)
         self.table = self._importer.table
         self._was_read = False
+        with contextlib.suppress(OSError):
+            self.dated_at = self.path.stat().st_mtime
 
     @property
     def reader(self) -> Reader:

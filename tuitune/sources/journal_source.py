@@ -11,10 +11,11 @@ from tuitune.model.fold import apply_event
 from tuitune.model.table import Table
 from tuitune.sources.own_objective import why_unranked
 from tuitune.sources.source import Details, Source, Step
+from tuitune.sources.study_place import StudyPlace, place_of
 from tuitune.store import snapshot
 from tuitune.store.clock import Clock, steady_clock
 from tuitune.store.files import open_regular
-from tuitune.store.journal import Entry, JournalReader, check_format, fold, read_result
+from tuitune.store.journal import Entry, JournalReader, check_format, created_at, fold, read_result
 from tuitune.store.run_directory import RunDirectory, attempt_folder
 
 MAX_LISTED_FILES = 200
@@ -50,7 +51,7 @@ class JournalSource(Source):
                 yield from self.fetch()
         elif runner_is_gone:
             self._claims_runner = False
-            yield lambda: apply_event(self.table, StateChanged("interrupted", self.table.facts.last_at))
+            yield self._lose_runner
         if self._claims_runner and (at := self.run.lock.watch.last_beat_at()) and at != self._last_beat_at:
             self._last_beat_at = at
             if abs(self.table.now() - at) > CLOCK_SLACK_S:
@@ -100,7 +101,8 @@ class JournalSource(Source):
             if not table.facts.about.name:
                 # Its first runner is about to start.
                 table.facts.state, table.facts.about.name = "interrupted", self.path.resolve().name
-            yield functools.partial(self._replace, table)
+            dated_at = created_at(self.run.journal) or self.run.journal.stat().st_mtime
+            yield functools.partial(self._replace, table, dated_at, place_of(self.run))
         reader, start = self._reader, self._reader.offset
         for entries in reader.chunks(self._prefix.extend):
             for event, _ in entries:
@@ -112,16 +114,21 @@ class JournalSource(Source):
         if opening:
             yield functools.partial(self._opened, reader.offset, reader.offset - start)
 
-    def _replace(self, table: Table) -> None:
+    def _replace(self, table: Table, dated_at: float, study_place: StudyPlace | None) -> None:
         table.version = self.table.version + 1
-        self.table = table
+        self.table, self.dated_at, self.study_place = table, dated_at, study_place
+        self.runner_was_killed = False
+
+    def _lose_runner(self) -> None:
+        apply_event(self.table, StateChanged("interrupted", self.table.facts.last_at))
+        self.runner_was_killed = True
 
     def _set_clock(self, clock: Clock) -> None:
         self.table.now = clock
 
     def _fold(self, entries: list[Entry], progress: float) -> None:
         fold(self.table, entries)
-        self.progress = progress
+        self.progress, self.runner_was_killed = progress, False
 
     def _opened(self, offset: int, replayed_bytes: int) -> None:
         self.progress = 1.0

@@ -8,6 +8,7 @@ from pathlib import Path
 from tuitune.model.candidate import Status
 from tuitune.model.events import Ended
 from tuitune.model.table import Table
+from tuitune.sources.study_place import StudyPlace
 
 # Changes the source's table. Each takes a few milliseconds at most.
 Step = Callable[[], None]
@@ -34,6 +35,11 @@ class Source(ABC):
         self.table = Table()
         # Below 1 while the first read is under way.
         self.progress = 0.0
+        # When our run was made, or when another tool's results were last written before they were found.
+        self.dated_at = 0.0
+        # Only our own runs have these.
+        self.study_place: StudyPlace | None = None
+        self.runner_was_killed = False
 
     @abstractmethod
     def fetch(self) -> Iterator[Step]:

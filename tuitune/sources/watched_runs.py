@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
@@ -30,8 +31,12 @@ class WatchedRuns:
         paths: Sequence[Path],
         options: ReadOptions,
         adjust: Callable[[Path, ReadOptions], ReadOptions] = lambda path, options: options,
+        *,
+        are_recent: bool = False,
     ) -> None:
         """Starts reading at once, while the app is still starting. `adjust` gives one run's own options."""
+        # Whether the paths are the user's recent runs, and none that they named.
+        self.are_recent = are_recent
         self.paths = list(paths)
         self._resume_at = 0.0
         self.options = options
@@ -49,7 +54,8 @@ class WatchedRuns:
 
     @property
     def notices(self) -> dict[Path, str]:
-        return {path: text for watcher in self._watchers for path, text in watcher.notices.items()}
+        notices = {path: text for watcher in self._watchers for path, text in watcher.notices.items()}
+        return {path: text for path, text in notices.items() if not self.are_recent or os.path.lexists(path)}
 
     @property
     def passed_over(self) -> list[str]:

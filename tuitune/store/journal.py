@@ -67,14 +67,21 @@ class JournalReader:
             return _damage(offset), offset
 
 
-def check_format(path: Path) -> int:
-    """The format's version. Raises InputError unless it can be read."""
+def _header_of(path: Path) -> _Header:
     with open_regular(path) as file:
         try:
-            version = msgspec.json.decode(file.readline(CHUNK_BYTES), type=_Header).tuitune_format
+            return msgspec.json.decode(file.readline(CHUNK_BYTES), type=_Header)
         except _UNREADABLE:
             raise InputError(f"{path}: not a tuitune journal: line 1 names no format") from None
-    if version > FORMAT_VERSION:
+
+
+def created_at(path: Path) -> float:
+    return _header_of(path).at
+
+
+def check_format(path: Path) -> int:
+    """The format's version. Raises InputError unless it can be read."""
+    if (version := _header_of(path).tuitune_format) > FORMAT_VERSION:
         raise InputError(
             f"{path}: this run is in format {version}, and this tuitune reads up to "
             f"{FORMAT_VERSION}. Upgrade tuitune to open it."

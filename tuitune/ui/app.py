@@ -17,6 +17,7 @@ from tuitune.ui.actions.controller import Controller
 from tuitune.ui.actions.export import ExportActions
 from tuitune.ui.actions.files import FileActions
 from tuitune.ui.actions.filtering import FilterActions
+from tuitune.ui.actions.many_runs import ManyRunsActions
 from tuitune.ui.actions.new_run import NewRunActions
 from tuitune.ui.actions.rerun_prompt import RerunPrompt
 from tuitune.ui.actions.rerunning import Rerunning
@@ -153,8 +154,15 @@ class Dashboard(TerminalApp, inherit_bindings=False):
         handlers |= self._navigator.handlers()
         handlers |= ThemeActions(settings, messages, chooser, self._restyle).handlers()
         handlers |= NewRunActions(
-            self.runs.paths, controller, background, messages, chooser, self._navigator.await_run
+            [] if self.runs.are_recent else self.runs.paths,
+            controller,
+            background,
+            messages,
+            chooser,
+            self._navigator.await_run,
         ).handlers()
+        if page is self._navigator.runs_page:
+            handlers |= ManyRunsActions(self._navigator.runs_page, controller, background, messages).handlers()
         if selection := self._navigator.selection_on_screen:
             handlers |= FilterActions(selection, messages, settings.preferences).handlers()
             handlers |= SteeringActions(selection, page.chosen_rows, controller, background, messages).handlers()

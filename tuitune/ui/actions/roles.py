@@ -13,7 +13,7 @@ from tuitune.ui.config.settings import Settings
 from tuitune.ui.pages.chooser import Choice, Chooser
 from tuitune.ui.pages.navigator import Navigator
 from tuitune.ui.pages.roles import RolesPage, flags_of
-from tuitune.ui.pages.runs import RunsPage
+from tuitune.ui.pages.runs.page import RunsPage
 from tuitune.ui.pages.stack import PageStack
 from tuitune.ui.widgets.clipboard import Clipboard
 from tuitune.ui.widgets.footer import key_hint

@@ -59,7 +59,7 @@ class Action(StrEnum):
     COLUMNS = "columns", Group.CHOOSE, "C", "columns", "Choose columns"
     ROLES = "roles", Group.CHOOSE, "=", "roles", "Say what the columns of another tool's results are"
     MARK = "mark", Group.CHOOSE, "space", "mark", "Mark"
-    COMPARE = "compare", Group.CHOOSE, "c", "compare", "Compare two marked candidates or runs"
+    COMPARE = "compare", Group.CHOOSE, "c", "compare", "Compare two marks, or with the previous run"
     FIRST_AXIS = "first_axis", Group.CHOOSE, "a", "axis", "Change a chart's first axis"
     SECOND_AXIS = "second_axis", Group.CHOOSE, "b", "other axis", "Change a chart's second axis"
 

@@ -64,6 +64,7 @@ class Palette:
         self.rule = Style(color=colors["background"].blend(colors["dim"], 0.5).rich_color)
         self.faint_ok = Style(color=colors["background"].blend(colors["ok"], 0.55).rich_color)
         self.best = self.ok + Style(bold=True)
+        self.alarm = self.failed + Style(bold=True)
         self._no_color = no_color
         if no_color:
             self.dim = self.rule = self.faint_ok = Style(dim=True)

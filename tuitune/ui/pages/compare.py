@@ -1,39 +1,37 @@
-"""Two candidates, or two runs, side by side."""
+"""Two candidates side by side."""
 
-from tuitune.analysis.comparison import compare
 from tuitune.model.candidate import Status
-from tuitune.model.errors import InputError
 from tuitune.query.fields import fields_of
-from tuitune.report.comparison_text import describe_comparison
-from tuitune.report.wording import counts_in_words
 from tuitune.sources.source import Source
 from tuitune.ui.config.keys import Action
 from tuitune.ui.config.settings import Settings
 from tuitune.ui.pages.page import PacedPage
-from tuitune.ui.widgets.lines import Line, fitted, left_aligned, piece, wrapped
+from tuitune.ui.widgets.lines import Line, fitted, left_aligned, piece
 from tuitune.ui.widgets.samples import sample_lines
 from tuitune.ui.widgets.traces import cause_lines
 
-LABEL_WIDTH = 18
 MAX_SIDE_WIDTH = 60
 
 
-class _SideBySide(PacedPage):
-    footer = (Action.BACK, Action.DOWN, Action.UP)
+class SideBySide(PacedPage):
+    label_width = 18
+    note_width = 9
 
     @property
     def side_width(self) -> int:
-        return min(max((self._width - LABEL_WIDTH - 10) // 2, 8), MAX_SIDE_WIDTH)
+        return min(max((self._width - self.label_width - self.note_width - 1) // 2, 8), MAX_SIDE_WIDTH)
 
     def pair(self, label: str, first: str, second: str, note: str = "") -> Line:
         """What is the same in both is dim."""
         palette = self.palette
         sides = "".join(left_aligned(piece(text).text, self.side_width - 1) + " " for text in (first, second))
-        name = piece(f" {left_aligned(piece(label).text, LABEL_WIDTH - 1)} ", palette.dim)
+        name = piece(f" {left_aligned(piece(label).text, self.label_width - 1)} ", palette.dim)
         return [name, piece(sides, palette.dim if first == second else palette.bold), piece(note, palette.accent)]
 
 
-class CandidatesPage(_SideBySide):
+class CandidatesPage(SideBySide):
+    footer = (Action.BACK, Action.DOWN, Action.UP)
+
     def __init__(self, settings: Settings, source: Source, first: int, second: int) -> None:
         super().__init__(settings)
         self._source, self._table, self._rows = source, source.table, (first, second)
@@ -74,35 +72,3 @@ class CandidatesPage(_SideBySide):
             if samples_s[1:]
             else []
         )
-
-
-class RunsComparedPage(_SideBySide):
-    of_run = False
-
-    def __init__(self, settings: Settings, old: Source, new: Source) -> None:
-        super().__init__(settings)
-        self._sources = old, new
-
-    def inputs(self) -> tuple[int, object]:
-        return sum(source.table.version for source in self._sources), None
-
-    def build(self) -> list[Line]:
-        old, new = (source.table for source in self._sources)
-        width = self._width
-        lines = [
-            self.divider("two runs", width),
-            self.pair(
-                "", *(f"{age}: {source.path.name}" for age, source in zip(("old", "new"), self._sources, strict=True))
-            ),
-            self.pair("source", old.facts.about.source, new.facts.about.source),
-            self.pair("state", old.facts.state_name, new.facts.state_name),
-            self.pair("candidates", counts_in_words(old), counts_in_words(new)),
-        ]
-        try:
-            sections = describe_comparison(compare(old, new), old, new)
-        except InputError as error:
-            return [*lines, [], *wrapped(f"They cannot be compared: {error}.", width, self.palette.warning)]
-        for heading, texts in filter(lambda section: section[1], sections):
-            lines += [self.divider(heading, width), *(line for text in texts for line in wrapped(text, width))]
-        empty = " · ".join(heading for heading, texts in sections if not texts)
-        return [*lines, [], *wrapped(empty, width, self.palette.dim)]

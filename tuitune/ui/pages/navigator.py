@@ -4,6 +4,7 @@ import asyncio
 import functools
 from pathlib import Path
 
+from tuitune.model.errors import InputError
 from tuitune.query.selection import Selection
 from tuitune.sources.source import Source
 from tuitune.sources.watched_runs import WatchedRuns
@@ -11,7 +12,7 @@ from tuitune.ui.config.keys import Action, Handlers
 from tuitune.ui.config.settings import Settings
 from tuitune.ui.pages.help import HelpPage
 from tuitune.ui.pages.page import Page
-from tuitune.ui.pages.runs import RunsPage
+from tuitune.ui.pages.runs.page import RunsPage
 from tuitune.ui.pages.stack import PageStack
 from tuitune.ui.pages.table import TablePage
 from tuitune.ui.widgets.clipboard import Clipboard
@@ -36,12 +37,20 @@ class Navigator:
         self._awaited_run: Path | None = None
         self._following = asyncio.Lock()
         self._views: dict[View, Page] = {}
-        stack.set_root(RunsPage(settings, runs, stack, messages, self._selection_of, self.open_run))
+        # The comparison that the open run was reached from, and the filter that it set.
+        self._comparison: tuple[Page, str] | None = None
+        self.runs_page = RunsPage(settings, runs, messages, self.open_run, self._compare_runs)
+        stack.set_root(self.runs_page)
 
     @property
     def selection_on_screen(self) -> Selection | None:
         """That of the open run, unless the top page is not about that run."""
         return self.selection if self._stack.top.of_run else None
+
+    @property
+    def _has_list(self) -> bool:
+        """Recent runs are listed even if there is just one, since it may be of quite another project."""
+        return self._runs.are_recent or len(self._runs.sources) > 1
 
     def handlers(self) -> Handlers:
         handlers: Handlers = {
@@ -77,7 +86,7 @@ class Navigator:
             awaited = (
                 [each for each in sources if each.path.resolve() == self._awaited_run] if self._awaited_run else []
             )
-            is_alone = len(sources) == 1 and (runs.scanned or sources[0].path in runs.paths)
+            is_alone = not self._has_list and len(sources) == 1 and (runs.scanned or sources[0].path in runs.paths)
             if awaited:
                 self._awaited_run = None
                 await self.open_run(awaited[0])
@@ -95,15 +104,30 @@ class Navigator:
             self._selections[source] = Selection(source)
         return self._selections[source]
 
-    async def open_run(self, source: Source) -> None:
-        self.selection, self._views = self._selection_of(source), {}
+    async def open_run(self, source: Source, came_from: tuple[Page, str] | None = None) -> None:
+        self.selection, self._views, self._comparison = self._selection_of(source), {}, came_from
         await self._show_view(View.TABLE)
+
+    async def _compare_runs(self, old: Source, new: Source) -> None:
+        from tuitune.ui.pages.runs.compared import RunsComparedPage
+
+        await self._stack.push(RunsComparedPage(self._settings, old, new, self._open_compared))
+
+    async def _open_compared(self, source: Source, filter_text: str) -> None:
+        if source not in self._runs.sources:
+            raise InputError(f"{source.path} was moved or deleted.")
+        selection = self._selection_of(source)
+        selection.workload = None
+        selection.set_failed_only(False)
+        selection.apply_filter(filter_text)
+        await self.open_run(source, came_from=(self._stack.top, filter_text))
 
     async def _close_run(self) -> None:
         self.selection, self._views = None, {}
         await self._show_runs()
 
     async def _show_runs(self) -> None:
+        self._comparison = None
         await self._stack.reset(keep=self._views.values())
 
     async def _show_view(self, view: View) -> None:
@@ -111,7 +135,8 @@ class Navigator:
             if view not in self._views:
                 self._views[view] = self._new_page(view, self.selection)
             self.view = view
-            await self._stack.reset(self._views[view], keep=self._views.values())
+            kept = [*self._views.values(), *([self._comparison[0]] if self._comparison else [])]
+            await self._stack.reset(self._views[view], keep=kept)
 
     def _new_page(self, view: View, selection: Selection) -> Page:
         """The other views are imported on first use, so that they do not delay the table's first rows."""
@@ -140,7 +165,15 @@ class Navigator:
             await self._stack.pop()
         elif self.view is not View.TABLE:
             await self._show_view(View.TABLE)
-        elif self.selection and not self.selection.widen() and len(self._runs.sources) > 1:
+        elif (
+            (selection := self.selection)
+            and self._comparison
+            and self._comparison[1] == selection.filter_text
+            and not selection.marks
+        ):
+            selection.apply_filter("")
+            await self._stack.reset(self._comparison[0], keep=self._views.values())
+        elif self.selection and not self.selection.widen() and self._has_list:
             await self._show_runs()
 
     async def _step_views(self, by: int) -> None:
