@@ -79,7 +79,7 @@ def test_hexagon_reads_back_as_far_as_it_has_statuses(table, tmp_path):
 def test_a_stale_row_does_not_rank_when_read_back(table, tmp_path):
     table.stale[4] = True
     again = read_table(write(tmp_path / "e.csv", export(table, "csv")))
-    assert [verdict.best for verdict in verdicts(again)] == [None, 11]
+    assert (again.stale[4], verdicts(again)[0].best) == (True, None)
 
 
 @needs_public_files

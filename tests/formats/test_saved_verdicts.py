@@ -16,7 +16,7 @@ from tuitune.model.table import Table
 from tuitune.model.verdict import Outcome
 from tuitune.sources.opening import read_table
 
-SAVED = ["json", "t4", "hexagon"]
+SAVED = ["json", "t4", "hexagon", "csv"]
 
 
 def run(**about):
@@ -54,7 +54,7 @@ def test_what_had_no_best_has_none(format, tmp_path):
         assert verdicts(again(table, format, tmp_path, [0], objective="time"))[0].best is None
     apply_event(interrupted, StateChanged("interrupted", at=0.0))
     saved = again(interrupted, format, tmp_path)
-    assert saved.facts.state == "interrupted" or saved.facts.about.unranked
+    assert saved.facts.state == "interrupted"
 
 
 def test_json_keeps_the_finals_choice_for_any_rows_and_any_order_of_keys(tmp_path):

@@ -158,10 +158,9 @@ def test_an_export_never_reads_back_ranked_by_another_objective(table_of, format
         return bests(table_of(export(table, format)))
 
     text = "tile,time_ms,score 8,1,5 16,2,7"
-    by_score = read_back(table_of(text, objective="score:max"))
-    assert by_score == [{"tile": 16}] if format == "csv" else "--objective" in by_score
+    assert read_back(table_of(text, objective="score:max")) == [{"tile": 16}]
     assert read_back(table_of(text)) == [{"tile": 8}]
-    assert "--objective" in read_back(table_of("tile,time_ms,sane 8,1,0 16,2,1"))
+    assert "had no best" in read_back(table_of("tile,time_ms,sane 8,1,0 16,2,1"))
 
 
 def test_ids_name_and_replace_rows_and_logs_give_their_causes(tmp_path):

@@ -2,13 +2,13 @@
 
 from tuitune.formats.exports.columns import Cells
 from tuitune.formats.spreadsheet import to_cell
-from tuitune.formats.tables.guess import RANKED_BY
-from tuitune.model.conclusions import verdicts as verdicts_of
+from tuitune.formats.tables.export_notes import RANKED_BY, UNFINISHED, UNRANKED
+from tuitune.model.candidate import UNDER_WAY
+from tuitune.model.conclusions import current_verdicts
 from tuitune.model.notices import NoticeKind
 from tuitune.model.table import Table
 from tuitune.model.verdict import Verdict
 
-SETTLE = "These results had no best when they were exported. {} Settle that where they came from, and export again."
 _REASONS = {
     "disputed": "The candidates' outputs differ, and nothing says which are right.",
     "incomplete": "Some results are missing or stale, or cannot be compared with the others.",
@@ -23,7 +23,18 @@ def why_no_best(table: Table, verdicts: list[Verdict]) -> str:
 
 
 def ranking_cells(table: Table) -> dict[str, Cells]:
-    """The column that keeps an exported table from being ranked by its time, where its run was not."""
-    about, has_no_best = table.facts.about, why_no_best(table, verdicts_of(table, most_unresolved=1))
-    written = "none" if has_no_best else to_cell(f"{about.objective}:{about.direction}")
-    return {} if written == "time_s:min" else {RANKED_BY: lambda rows: [written] * len(rows)}
+    """Further columns, for a run that its times alone would rank wrongly."""
+    about = table.facts.about
+    is_by_time = (about.objective, about.direction) == ("time_s", "min")
+    # A format may have no word for a row with no result yet, and a filter may leave those out.
+    is_unfinished = table.facts.state != "finished" or table.having(UNDER_WAY).any()
+    notes = {
+        RANKED_BY: "" if is_by_time else f"{about.objective}:{about.direction}",
+        UNRANKED: why_no_best(table, current_verdicts(table)),
+        UNFINISHED: "The run had not ended." if is_unfinished else "",
+    }
+    return {name: _all_alike(to_cell(note)) for name, note in notes.items() if note}
+
+
+def _all_alike(cell: str) -> Cells:
+    return lambda rows: [cell] * len(rows)

@@ -5,19 +5,17 @@ import math
 from typing import TextIO
 
 from tuitune.formats.exports import SamplesOf
-from tuitune.formats.exports.columns import Cells, cell_rows, coded_cells, lookup, named_cells, number_cells
-from tuitune.formats.exports.doubts import why_no_best
+from tuitune.formats.exports.columns import cell_rows, coded_cells, lookup, named_cells, number_cells
+from tuitune.formats.exports.doubts import ranking_cells
 from tuitune.formats.headers import fold
 from tuitune.formats.spreadsheet import to_cell
-from tuitune.formats.tables.guess import RANKED_BY, is_reserved
+from tuitune.formats.tables.guess import is_reserved
 from tuitune.formats.values import US_PER_S
-from tuitune.model.candidate import FAILED, STATUSES, UNDER_WAY, Status
+from tuitune.model.candidate import FAILED, STATUSES, Status
 from tuitune.model.columns import Rows
-from tuitune.model.conclusions import current_verdicts
 from tuitune.model.samples import summary
 from tuitune.model.table import Table
 
-UNRANKED = "unranked"
 STATISTICS = {
     "min": "time_min_s",
     "max": "time_max_s",
@@ -29,9 +27,11 @@ STATISTICS = {
 
 def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
     timings = [f"timings_{name}_usecs" for name in STATISTICS]
-    reserved = (*timings, UNRANKED)
-    inputs, _ = named_cells(table, lambda name: is_reserved(name) or fold(name) in reserved, to_cell, lambda _: repr)
-    ranking = _ranking(table)
+    inputs, _ = named_cells(table, lambda name: is_reserved(name) or fold(name) in timings, to_cell, lambda _: repr)
+    # A test chooses its columns too.
+    ranking = ranking_cells(table)
+    if (objective := table.facts.about.objective) != "time_s":
+        ranking[f"metric.{objective}"] = number_cells(table.numbers(objective), repr)
     statuses = lookup(STATUSES, table.status, _row_status)
     reasons = coded_cells(table.errors, lambda error: to_cell(error.summary))
     writer = csv.writer(out, dialect="excel-tab")
@@ -46,21 +46,6 @@ def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
             reason = table.status_of(row)
         times = [_microseconds(figures.get(name)) for name in STATISTICS.values()]
         writer.writerow([*params, status, *times, *others, reason])
-
-
-def _ranking(table: Table) -> dict[str, Cells]:
-    """Further columns, for a run that the times alone would rank wrongly. A test chooses its columns too."""
-    columns: dict[str, Cells] = {}
-    about = table.facts.about
-    if (about.objective, about.direction) != ("time_s", "min"):
-        columns[RANKED_BY] = lambda rows: [to_cell(f"{about.objective}:{about.direction}")] * len(rows)
-        if about.objective != "time_s":
-            columns[f"metric.{about.objective}"] = number_cells(table.numbers(about.objective), repr)
-    # A row with no result yet becomes a SKIP.
-    is_unfinished = table.facts.state != "finished" or table.having(UNDER_WAY).any()
-    if reason := why_no_best(table, current_verdicts(table)) or ("The run had not ended." if is_unfinished else ""):
-        columns[UNRANKED] = lambda rows: [to_cell(reason)] * len(rows)
-    return columns
 
 
 def _row_status(status: Status) -> str:

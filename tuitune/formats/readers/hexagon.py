@@ -2,11 +2,8 @@
 
 from pathlib import Path
 
-from tuitune.formats.exports.doubts import SETTLE
-from tuitune.formats.exports.to_hexagon import UNRANKED
 from tuitune.formats.headers import Header
 from tuitune.formats.reader import Probe
-from tuitune.formats.spreadsheet import from_cell
 from tuitune.formats.tables.csv_reader import CsvReader
 from tuitune.formats.tables.guess import choose_roles
 from tuitune.formats.tables.roles import Roles, Sample
@@ -42,14 +39,12 @@ class HexagonReader(CsvReader):
         roles = choose_roles(header, sample, *choose_time(header, sample, asked))
         problem = " ".join(names for mark, names in PROBLEMS.items() if mark in header.folded).split()
         for place, name in enumerate(header.folded):
-            if place != roles.time and name in (*TIMINGS, *FILES_COLUMNS, *problem, UNRANKED):
+            if place != roles.time and name in (*TIMINGS, *FILES_COLUMNS, *problem):
                 roles.release(place)
                 if name in TIMINGS:
                     roles.metrics[TIMINGS[name]] = (place, US_PER_S)
                 elif name in FILES_COLUMNS:
                     roles.files.append(place)
-                elif name in problem:
+                else:
                     roles.workload[header.names[place]] = place
-                elif reason := next(filter(None, sample[place]), ""):
-                    roles.unranked = SETTLE.format(from_cell(reason))
         return roles

@@ -7,13 +7,13 @@ from typing import Any
 import msgspec
 
 from tuitune.formats import values
-from tuitune.formats.exports.doubts import SETTLE
 from tuitune.formats.exports.to_json import SCHEMA
 from tuitune.formats.json_reader import JsonReader
 from tuitune.formats.limits import ContentError
 from tuitune.formats.reader import Probe
 from tuitune.formats.readers.kernel_tuner import described
 from tuitune.formats.readers.t4 import stated_direction
+from tuitune.formats.tables.export_notes import SETTLE
 from tuitune.model.candidate import Failure, RunState, Status
 from tuitune.model.events import Decided, Environment, Noticed
 from tuitune.model.imported import Imported, ReaderUpdate

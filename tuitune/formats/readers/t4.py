@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from tuitune.formats import values
-from tuitune.formats.exports.doubts import SETTLE
 from tuitune.formats.exports.to_t4 import INVALIDITY, NOT_MEASURED
 from tuitune.formats.json_reader import JsonReader
 from tuitune.formats.reader import Probe
 from tuitune.formats.readers.kernel_tuner import FAILED_TIME_MS, FAILURES, described
+from tuitune.formats.tables.export_notes import SETTLE
 from tuitune.model.candidate import UNDER_WAY, Direction, RunState, Status
 from tuitune.model.events import Described
 from tuitune.model.imported import Imported, ReaderUpdate

@@ -10,10 +10,12 @@ from tuitune.formats.headers import MAX_PREAMBLE_LINES, Header, find_header
 from tuitune.formats.limits import MAX_COLUMNS, MAX_HEADER_CHARS, ContentError, require_at_most
 from tuitune.formats.reader import FileReader
 from tuitune.formats.tables.convert import Converter
+from tuitune.formats.tables.export_notes import UNFINISHED
 from tuitune.formats.tables.guess import guess_roles
 from tuitune.formats.tables.roles import Roles, Sample
 from tuitune.formats.tables.rows import Chunk, require_within_limits, split_rows
 from tuitune.formats.tables.rules import TableRules
+from tuitune.model.candidate import RunState
 from tuitune.model.events import Noticed
 from tuitune.model.imported import ImportedColumns, ReaderUpdate, Restarted
 from tuitune.model.text import count_of
@@ -64,6 +66,10 @@ class CsvReader(FileReader):
                 converter_type=self.converter_type,
             )
         return self._rules.follow(chunks, from_start, self.columns_of)
+
+    def state(self) -> RunState:
+        is_unfinished = self._header is not None and UNFINISHED in self._header.folded
+        return "interrupted" if is_unfinished else super().state()
 
     def start(self) -> None:
         self._has_read = False

@@ -52,7 +52,7 @@ _SWITCH_STEM = re.compile(
 _ENOUGH_ROWS = 12
 
 
-def telling_of(name: str, cells: list[str], *, has_gaps: bool, follows_result: bool) -> Telling | None:
+def telling_of(name: str, cells: list[str], *, has_gaps: bool = False, follows_result: bool) -> Telling | None:
     """What a column says of failure. `cells` are its distinct ones. It `has_gaps` if a measured row has none."""
     words, truths = words_of(name), set(map(truth_of, cells))
     is_boolean, are_numbers = None not in truths, all(map(is_number, cells))

@@ -10,6 +10,7 @@ from tuitune.formats.reader import ReadOptions
 from tuitune.formats.spreadsheet import from_cell
 from tuitune.formats.tables import flags, identity
 from tuitune.formats.tables.choices import add_metric, place_named, settled_places, split_prefix
+from tuitune.formats.tables.export_notes import NOTES, heed_notes
 from tuitune.formats.tables.metrics import is_metric
 from tuitune.formats.tables.numbers import are_fractions, is_number, rough_number
 from tuitune.formats.tables.problems import is_stated_problem
@@ -18,8 +19,6 @@ from tuitune.formats.tables.statuses import STATUS_HEADERS, is_blank, mentions_f
 from tuitune.formats.tables.times import choose_time, time_columns, unit_column
 from tuitune.model.objective import certain_direction, split_objective
 
-# In our exports: the objective as NAME:min or NAME:max, or `none`, where the run was not ranked by its time.
-RANKED_BY = "ranked_by"
 ROW_NAME = "row_name"
 _ERROR = re.compile(
     r"(?:(?:compil\w*|build|run|runtime|launch|last) )?"
@@ -34,7 +33,7 @@ _REMARKS = frozenset(
 _RESERVED = {"time", "time_s", "device", "stale", "id", "#", "index", "idx", "candidate_id", "trial", "date"}.union(
     {"timestamp", "datetime", "state", "result", "outcome", "ok", "success", "passed", "valid", "correct", "verified"},
     {"is_correct", "failed", "exit_code", "exit_status", "returncode", "return_code", "error", "errors", "err"},
-    {"error_message", "error_msg", "failure", "reason", "exception", RANKED_BY, ROW_NAME},
+    {"error_message", "error_msg", "failure", "reason", "exception", *NOTES, ROW_NAME},
     _REMARKS - {"msg", "stdout", "log"},
     STATUS_HEADERS,
 )
@@ -95,7 +94,9 @@ class _Guess:
             roles.time_unit = unit_column(self._header, self._sample)
         is_own = self._header.is_own_export
         for place, name in enumerate(self._names):
-            is_unnamed = not name or self._header.folded[place].startswith("unnamed:") or name == RANKED_BY
+            is_unnamed = (
+                not name or self._header.folded[place].startswith("unnamed:") or self._header.folded[place] in NOTES
+            )
             if is_unnamed or place in (roles.time, roles.time_unit) or self._take_prefixed(place) or place in settled:
                 continue
             if is_own:
@@ -112,6 +113,7 @@ class _Guess:
         self._judge_labels()
         roles.params = dict(sorted(roles.params.items(), key=lambda item: item[1]))
         self._choose_objective()
+        heed_notes(roles, self._header, self._sample)
         return roles
 
     def _follows_result(self, place: int) -> bool:
@@ -280,11 +282,7 @@ class _Guess:
 
     def _choose_objective(self) -> None:
         roles = self._roles
-        if RANKED_BY in self._names and (written := set(self._sample[self._names.index(RANKED_BY)])):
-            name, direction = split_objective(from_cell(written.pop().strip()))
-            is_known = not written and name in ("time_s", *roles.metrics)
-            roles.objective, roles.direction = (name, direction) if is_known else (None, None)
-        elif roles.time is None:
+        if roles.time is None:
             measures = [name for name, (place, _) in roles.metrics.items() if place in self._measures]
             roles.objective = measures[0] if len(measures) == 1 else None
             roles.direction = certain_direction(roles.objective or "")

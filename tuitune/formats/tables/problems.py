@@ -64,12 +64,8 @@ def _spaced(name: str) -> str:
     return " ".join(words_of(name))
 
 
-def is_tuned(name: str) -> bool:
-    return bool(_TUNED.search(" ".join(words_of(name))))
-
-
 def may_be_problem(name: str) -> bool:
-    return not is_tuned(name) and (is_stated_problem(name) or bool(_SIZE.fullmatch(" ".join(words_of(name)))))
+    return not is_tuned(name) and (is_stated_problem(name) or bool(_SIZE.fullmatch(_spaced(name))))
 
 
 def split_problems(roles: Roles, sample: Sample) -> list[int]:
