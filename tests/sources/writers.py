@@ -86,7 +86,7 @@ KINDS = [table, json_lines, json_list, folders, folders_by_problem, shared_folde
 
 def in_place(path, text, pause):
     """Appends where it can, and otherwise writes over the old bytes. It stops in the middle of what is new."""
-    same = len(os.path.commonprefix([path.read_text() if path.exists() else "", text]))
+    same = len(os.path.commonprefix([path.read_text() if path.exists() else "", text]))  # noqa: RUF071
     path.touch()
     with path.open("r+b", buffering=0) as file:
         file.seek(same)
