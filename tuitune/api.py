@@ -159,7 +159,7 @@ class Run:
         for name, field in fields_of(table).items():
             if name not in ("id", "status", "workload"):
                 values = field.values()[rows]
-                by_code = None if field.coded is None else np.array([*field.coded.values, None], object)
+                by_code = None if field.coded is None else np.fromiter([*field.coded.values, None], object)
                 columns["time_s" if name == "time" else name] = values if by_code is None else by_code[values]
         columns |= {name: table.column(name)[rows] for name in ("stale", "cached", "checked", "baseline")}
         columns["error"] = summaries[table.errors.codes[rows]]

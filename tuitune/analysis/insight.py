@@ -8,7 +8,7 @@ from tuitune.model.candidate import FAILED
 from tuitune.model.columns import Floats, Mask, Rows
 from tuitune.model.objective import Objective
 from tuitune.model.table import Table
-from tuitune.query.fields import Field, fields_of
+from tuitune.query.fields import Field, fields_of, with_items
 
 # Averages are taken over a sample this large. Bests are taken over all rows.
 MAX_SAMPLED = 50_000
@@ -60,8 +60,15 @@ def thinned(rows: Rows, most: int) -> Rows:
 
 
 def varying_parameters(table: Table) -> list[Field]:
-    fields = fields_of(table).values()
+    fields = with_items(table).values()
     return [field for field in fields if field.kind == "param" and field.coded and len(field.coded.values) > 1]
+
+
+def heat_map_axes(table: Table, effects: list[Effect]) -> list[Field]:
+    """The most important first. A tuple's items stand in for it, since it would only be drawn against itself."""
+    fields = with_items(table)
+    split = {effect.name.partition("[")[0] for effect in effects if effect.name not in fields_of(table)}
+    return [fields[effect.name] for effect in effects if effect.name not in split]
 
 
 def levels_of(field: Field, rows: Rows, most: int = MAX_LEVELS) -> Levels:

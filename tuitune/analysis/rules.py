@@ -5,6 +5,7 @@ Many rules are tried, so one is kept only if chance would hardly give any of the
 
 import itertools
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +16,7 @@ from tuitune.model.candidate import Status
 from tuitune.model.columns import Floats, Mask, Rows
 from tuitune.model.table import Table
 from tuitune.model.text import one_line
-from tuitune.query.fields import Field, fields_of
+from tuitune.query.fields import Field, with_items
 
 MIN_FAILURES = 3
 # The search runs on a sample; the counts that are shown come from all rows.
@@ -123,7 +124,7 @@ def find_rule(table: Table, failures: Rows) -> Rule | None:
     sound = np.flatnonzero(table.having([Status.OK]))
     if len(failures) < MIN_FAILURES or not len(sound):
         return None
-    fields = {field.label: field for field in fields_of(table).values() if field.kind in ("param", "workload")}
+    fields = {field.label: field for field in with_items(table).values() if field.kind in ("param", "workload")}
     random = np.random.default_rng(0)
     samples = [
         rows if len(rows) <= MAX_SAMPLED else random.choice(rows, MAX_SAMPLED, False) for rows in (failures, sound)
@@ -138,6 +139,10 @@ def find_rule(table: Table, failures: Rows) -> Rule | None:
     needed = min(MIN_COVERAGE * len(failures), max(MANY_COVERED, len(failures) / 2))
     fits = covered >= needed and covered >= MIN_PRECISION * (covered + excluded)
     return Rule(conditions, covered, excluded) if fits else None
+
+
+def _is_operand(name: str) -> bool:
+    return re.sub(r"\[\d+\]$", "", name).isidentifier()
 
 
 class _Search:
@@ -191,7 +196,7 @@ class _Search:
         names = [name for name, codes in self.rows.codes.items() if (codes >= 0).all()]
         names.sort(key=lambda name: -self._bearing(name))
         self.varying = [name for name in names if len(np.unique(self.rows.codes[name])) > 1]
-        numeric = [name for name in names if name.isidentifier() and np.isfinite(self.rows.numbers(name)).all()]
+        numeric = [name for name in names if _is_operand(name) and np.isfinite(self.rows.numbers(name)).all()]
         whole = [
             name for name in numeric if (self.rows.numbers(name) % 1 == 0).all() and self.rows.numbers(name).min() > 0
         ]

@@ -8,7 +8,7 @@ import msgspec
 from tuitune.formats import values
 from tuitune.formats.headers import fold
 from tuitune.formats.reader import Reader
-from tuitune.model.candidate import Failure, Status, Value
+from tuitune.model.candidate import Failure, Scalar, Status, Value
 from tuitune.model.errors import suggest
 from tuitune.model.events import Described, Noticed
 from tuitune.model.imported import Imported, Progressed, ReaderUpdate, Restarted
@@ -48,7 +48,7 @@ class Overrides:
         yield from self._describe()
 
     def _row(self, row: Imported) -> Imported:
-        fields: dict[str, Value | list[Value]] = {**row.metrics, **row.workload, **row.params}
+        fields: dict[str, Value | list[Scalar]] = {**row.metrics, **row.workload, **row.params}
         self._names |= dict.fromkeys(fields)
         if named := [name for name in fields if fold(name) in self._roles]:
             # A reader may keep its rows, to send them again.
@@ -107,16 +107,16 @@ class Overrides:
         )
 
 
-def _move(row: Imported, name: str, value: Value | list[Value], role: str) -> None:
+def _move(row: Imported, name: str, value: Value | list[Scalar], role: str) -> None:
     was_metric = name not in row.params and name not in row.workload
     for place in (row.params, row.workload, row.metrics):
         place.pop(name, None)
     if was_metric and isinstance(value, float) and value.is_integer():
         value = int(value)
     if role == "workload":
-        row.workload[name] = value
+        row.workload[name] = list(value) if isinstance(value, tuple) else value
     elif role == "parameter":
-        row.params[name] = values.scalar(value)
+        row.params[name] = value if isinstance(value, tuple) else values.scalar(value)
     elif role == "metric":
         row.metrics |= values.numbers({name: value})
     elif role == "name":

@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Mapping
 from typing import Any
 
 from tuitune.formats.limits import MAX_COLUMNS, MAX_NAME_CHARS, ContentError, require_at_most
-from tuitune.model.candidate import Failure, Params, Status, Value, Workload
+from tuitune.model.candidate import Failure, Params, Scalar, Status, Value, Workload
 
 MS_PER_S = 1e3
 US_PER_S = 1e6
@@ -70,7 +70,7 @@ def samples(values: object, units_per_second: float = 1.0) -> list[float]:
     return [time_s for value in values if (time_s := seconds(value, units_per_second)) is not None]
 
 
-def scalar(value: object) -> Value:
+def scalar(value: object) -> Scalar:
     if isinstance(value, int):
         return value if value.bit_length() < 64 else str(value)
     if isinstance(value, float) and math.isfinite(value):
@@ -78,14 +78,19 @@ def scalar(value: object) -> Value:
     return text(json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value)
 
 
-def parameter(value: object) -> Value:
+def exported(value: object) -> Value:
+    """A parameter in an export of ours, where a list was a tuple."""
+    return tuple(map(scalar, value)) if isinstance(value, list) else scalar(value)
+
+
+def parameter(value: object) -> Scalar:
     """A number in quotes is that number, if it is spelled the same without them: "32", but not "032"."""
     if type(value) is str and type(spelled := typed(value)) in (int, float) and str(spelled) == value:
         return spelled
     return scalar(value)
 
 
-def typed(cell: str) -> Value:
+def typed(cell: str) -> Scalar:
     """The value that a text spells."""
     if _INTEGER.fullmatch(cell):
         return int(cell)
@@ -108,7 +113,7 @@ def flat(values: Mapping[str, Any], read: Callable[[object], Value] = parameter,
     return params
 
 
-def workload(values: Mapping[str, Any], read: Callable[[object], Value] = parameter) -> Workload:
+def workload(values: Mapping[str, Any], read: Callable[[object], Scalar] = parameter) -> Workload:
     return {
         text(name): list(map(read, value)) if isinstance(value, list) else read(value)
         for name, value in values.items()

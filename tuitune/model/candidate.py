@@ -5,9 +5,11 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
-Value: TypeAlias = bool | int | float | str
+Scalar: TypeAlias = bool | int | float | str
+# A parameter's value is hashable, so a list in the study is a tuple here.
+Value: TypeAlias = Scalar | tuple[Scalar, ...]
 Params: TypeAlias = dict[str, Value]
-Workload: TypeAlias = dict[str, Value | list[Value]]
+Workload: TypeAlias = dict[str, Scalar | list[Scalar]]
 Lane: TypeAlias = Literal["compile", "benchmark"]
 RunState: TypeAlias = Literal["running", "paused", "finished", "interrupted"]
 Direction: TypeAlias = Literal["min", "max"]

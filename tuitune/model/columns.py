@@ -6,12 +6,16 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from tuitune.model.tuples import spell_tuple
+
 T = TypeVar("T", bound=Hashable)
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 
 MISSING = -1
+# True == 1 in Python, but they are different values of a parameter.
+_ALIKE = (bool, tuple)
 
 
 def grown(array: NDArray[Any], capacity: int, fill: float) -> NDArray[Any]:
@@ -33,7 +37,7 @@ class Coded(Generic[T]):
         self._numbers: Floats = np.full(1, np.nan)
 
     def find(self, value: T) -> int | None:
-        if (known := self._index.get((value,) if type(value) is bool else value)) is not None:
+        if (known := self._index.get(_identity(value) if type(value) in _ALIKE else value)) is not None:
             return known
         # Built on demand: a viewer that only reads a snapshot never needs it.
         while self._indexed < len(self.values):
@@ -63,17 +67,19 @@ class Coded(Generic[T]):
         return self._numbers
 
     def texts(self) -> dict[int, str]:
-        """The values that are text, by code and folded to one letter case."""
+        """The values that are text or tuples, as text, by code and folded to one letter case."""
         for code in range(self._folded, len(self.values)):
             if isinstance(value := self.values[code], str):
                 self._texts[code] = value.casefold()
+            elif isinstance(value, tuple):
+                self._texts[code] = spell_tuple(value).casefold()
         self._folded = len(self.values)
         return self._texts
 
     def ranks(self) -> NDArray[np.intp]:
-        """Each distinct value's place in order, numbers before text. MISSING comes last."""
+        """Each distinct value's place in order, numbers before text before tuples. MISSING comes last."""
         numbers = self.numbers()[:-1]
-        texts = sorted(np.flatnonzero(np.isnan(numbers)).tolist(), key=lambda code: str(self.values[code]))
+        texts = sorted(np.flatnonzero(np.isnan(numbers)).tolist(), key=lambda code: _sort_key(self.values[code]))
         order = [*np.argsort(numbers)[: len(numbers) - len(texts)].tolist(), *texts, len(numbers)]
         ranks = np.empty(len(order), np.intp)
         ranks[order] = np.arange(len(order))
@@ -81,5 +87,12 @@ class Coded(Generic[T]):
 
 
 def _identity(value: Hashable) -> Hashable:
-    # True == 1 in Python, but they are different values of a parameter.
-    return (value,) if value is True or value is False else value
+    if type(value) is tuple:
+        return tuple(map(_identity, value))
+    return (bool, value) if value is True or value is False else value
+
+
+def _sort_key(value: object) -> tuple[bool, Any]:
+    if isinstance(value, tuple):
+        return True, [(isinstance(item, str), item) for item in value]
+    return False, str(value)

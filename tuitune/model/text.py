@@ -5,6 +5,8 @@ import math
 import re
 from collections.abc import Mapping
 
+from tuitune.model.tuples import spell_tuple
+
 MAX_LINE_CHARS = 2000
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 # Controls, lone surrogates, line separators, and the marks that reorder a line.
@@ -89,6 +91,8 @@ def format_duration(seconds: float) -> str:
 
 def format_value(value: object) -> str:
     """A parameter's value as a study spells it."""
+    if isinstance(value, tuple):
+        return one_line(spell_tuple(value))
     return str(value).lower() if isinstance(value, bool) else one_line(str(value))
 
 

@@ -4,11 +4,13 @@ import re
 
 from tuitune.model.candidate import Status
 from tuitune.model.table import Table
-from tuitune.query.fields import field_names, find_field
+from tuitune.query.fields import field_names, with_items
 from tuitune.query.filters import FLAGS, STAGES, quoted
 
 MAX_VALUES = 200
-_LAST_WORD = re.compile(r"(?:(?P<name>[\w./]+)(?:[<>!=]=|[<>=:])(?:[^\s,]*,)*)?(?P<start>[\w./+-]*)$")
+_LAST_WORD = re.compile(
+    r"(?:(?P<name>[\w./]+(?:\[\d+\])?)(?:[<>!=]=|[<>=:])(?:\[[^\s\]]*\],|[^\s,\[]*,)*)?(?P<start>\[[^\s\]]*|[\w./+-]*)$"
+)
 _KEYWORD_VALUES: dict[str, list[str]] = {
     "status": list(Status),
     "is": list(FLAGS),
@@ -19,7 +21,8 @@ _KEYWORD_VALUES: dict[str, list[str]] = {
 def names_in(table: Table) -> list[str]:
     """What a term can begin with."""
     names = [quoted(each) for each in field_names(table) if each != "status"]
-    return ["failed", "stale", *(f"{keyword}:" for keyword in _KEYWORD_VALUES), *names]
+    items = [name for name in with_items(table) if re.fullmatch(r"\w+\[\d+\]", name)]
+    return ["failed", "stale", *(f"{keyword}:" for keyword in _KEYWORD_VALUES), *names, *items]
 
 
 def completions(table: Table, text: str) -> list[str]:
@@ -31,8 +34,11 @@ def completions(table: Table, text: str) -> list[str]:
         words = names_in(table)
     elif name.lower() in _KEYWORD_VALUES:
         words = list(map(str, _KEYWORD_VALUES[name.lower()]))
-    elif name in field_names(table) and (field := find_field(table, name)) and field.coded:
-        words = [quoted(field.format(code)) for code in range(min(len(field.coded.values), MAX_VALUES))]
+    elif (field := with_items(table).get(name)) and field.coded:
+        words = [
+            field.format(code) if isinstance(value, tuple) else quoted(field.format(code))
+            for code, value in enumerate(field.coded.values[:MAX_VALUES])
+        ]
     else:
         words = []
     kept = text[: len(text) - len(start)]

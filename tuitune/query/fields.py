@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuitune.model.candidate import Value
-from tuitune.model.columns import Coded, Floats
+from tuitune.model.columns import MISSING, Coded, Floats
 from tuitune.model.conclusions import speedups
 from tuitune.model.errors import FilterError
 from tuitune.model.samples import STATISTIC_NAMES
@@ -19,6 +20,9 @@ from tuitune.model.text import format_metric, format_time, format_value, is_time
 
 Kind = Literal["status", "name", "count", "time", "share", "ratio", "metric", "param", "workload", "text"]
 T = TypeVar("T", bound=np.generic)
+# A longer tuple is not taken apart unasked.
+MAX_ITEMS = 20
+_INDEXED = re.compile(r"([^\[\]]+)\[(-?\d{1,6})\]")
 
 
 @dataclass(frozen=True)
@@ -132,7 +136,39 @@ def find_field(table: Table, name: str) -> Field | None:
             raise FilterError(f"'{name}' could be {' or '.join(found)}. Say which.")
         if found:
             return fields[found[0]]
+    if (indexed := _INDEXED.fullmatch(name)) and (whole := find_field(table, indexed[1])) and whole.coded:
+        if (item := _item_of(whole, int(indexed[2]))).coded and (item.coded.values or not whole.coded.values):
+            return item
+        raise FilterError(f"no value of {whole.label} has an item {indexed[2]}. The first is {whole.label}[0].")
     return None
+
+
+def with_items(table: Table) -> dict[str, Field]:
+    """Each field, and after a tuple its items."""
+    return {each.name: each for field in fields_of(table).values() for each in (field, *_items_of(field))}
+
+
+def _items_of(field: Field) -> list[Field]:
+    """SHAPE[0], SHAPE[1] and so on, for a parameter of tuples of one length, or of one word's letters in any order."""
+    values = field.coded.values if field.coded and field.kind == "param" else []
+    if not values or not isinstance(first := values[0], tuple | str) or not 1 < len(first) <= MAX_ITEMS:
+        return []
+    if isinstance(first, tuple):
+        are_alike = all(isinstance(value, tuple) and len(value) == len(first) for value in values)
+    else:
+        are_alike = len(values) > 2 and all(isinstance(each, str) and sorted(each) == sorted(first) for each in values)
+    return [_item_of(field, index) for index in range(len(first))] if are_alike else []
+
+
+def _item_of(whole: Field, index: int) -> Field:
+    assert whole.coded is not None
+    items: Coded[Value] = Coded(0)
+    codes = [
+        items.code(value[index]) if isinstance(value, tuple | str) and -len(value) <= index < len(value) else MISSING
+        for value in whole.coded.values
+    ]
+    by_code = np.array([*codes, MISSING], np.int32)
+    return Field(f"{whole.name}[{index}]", whole.kind, lambda: whole.spread(by_code), items)
 
 
 def shown_by_default(table: Table, field: Field) -> bool:

@@ -20,6 +20,7 @@ from tuitune.model.conclusions import unresolved_mask
 from tuitune.model.errors import FilterError, suggest
 from tuitune.model.table import Table
 from tuitune.model.text import cause_of, one_line
+from tuitune.model.tuples import read_tuple, spell_tuple
 from tuitune.query.fields import Field, field_names, find_field
 
 MAX_CHARS = 4000
@@ -45,7 +46,8 @@ _TRUTHS = {"true": 1.0, "false": 0.0}
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _UNITS_S = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ns": 1e-9}
 _QUOTED = r'"(?:[^"\\]|\\.)*"|\'[^\']*\'|“[^”]*”'
-_ITEM = rf"{_QUOTED}|[^\s,\"'][^\s,]*"
+_TUPLE = r"\[(?:\"[^\"]*\"|[^\[\]\"])*\](?![^\s,])|\([^()]*\)(?![^\s,])"
+_ITEM = rf"{_QUOTED}|{_TUPLE}|[^\s,\"'][^\s,]*"
 _TERM = re.compile(
     rf"""(?P<negated>!?)(?:
         (?P<name>{_QUOTED}|[^\s"'<>=!:]+)(?:\s*(?P<operator>[<>!=]=|[<>=])\s*|(?P<colon>:))
@@ -167,6 +169,8 @@ def _mask(table: Table, term: Term) -> Mask:
             return _search(table, "error:")
         raise FilterError(f"a value is missing. Type one after '{term.operator}'.")
     if term.operator in _ORDERINGS:
+        if field is not None and _holds_only(field, tuple):
+            raise FilterError(f"'{term.operator}' needs a number, and this is a list. Use {field.name}[0].")
         if field is None or field.kind == "status" or _holds_only(field, str):
             raise FilterError(f"'{term.operator}' needs a name with numbers. Use = or != with this one.")
         if len(term.values) > 1:
@@ -207,6 +211,10 @@ def _equal(field: Field, texts: tuple[str, ...]) -> Mask:
     if field.coded is None:
         return np.isin(field.numbers(), [_number(field, text) for text in texts])
     numbers, words = [], field.coded.texts()
+    if _holds_only(field, tuple) and any(read_tuple(text) is None for text in texts):
+        raise FilterError(f"write a list in brackets, as in {field.name}={field.format(0)}, or use {field.name}[0].")
+    # A tuple counts in any spelling.
+    texts += tuple(spell_tuple(items) for text in texts if (items := read_tuple(text)) is not None)
     for text in texts:
         try:
             numbers.append(_TRUTHS[text.lower()] if text.lower() in _TRUTHS else _number(field, text))
@@ -214,10 +222,12 @@ def _equal(field: Field, texts: tuple[str, ...]) -> Mask:
             if _holds_only(field, int | float):
                 raise
     # Letter case counts only where a value is spelled just so.
-    exact = {field.coded.values[code] for code in words} & set(texts)
+    values = field.coded.values
+    spelled = {code: spell_tuple(values[code]) if type(values[code]) is tuple else values[code] for code in words}
+    exact = set(spelled.values()) & set(texts)
     loose = {text.casefold() for text in texts if text not in exact}
     hits = np.isin(field.coded.numbers(), numbers)
-    hits[[code for code, folded in words.items() if folded in loose or field.coded.values[code] in exact]] = True
+    hits[[code for code, folded in words.items() if folded in loose or spelled[code] in exact]] = True
     return field.spread(hits)
 
 

@@ -7,6 +7,7 @@ from tuitune.model.candidate import Params, Value
 from tuitune.model.errors import InputError, suggest
 from tuitune.model.table import Table
 from tuitune.model.text import format_value
+from tuitune.model.tuples import read_tuple
 
 
 def read_point(table: Table, text: str) -> Params:
@@ -28,6 +29,11 @@ def _read_value(name: str, written: str, known: list[Value]) -> Value:
     for value in known:
         if format_value(value) == written:
             return value
+    if any(isinstance(value, tuple) for value in known):
+        if (items := read_tuple(written)) is not None:
+            return items
+        if all(isinstance(value, tuple) for value in known):
+            raise InputError(f"{name} takes lists such as {format_value(known[-1])}, and '{written}' is not one.")
     if any(isinstance(value, str) for value in known):
         return written
     if written in ("true", "false"):

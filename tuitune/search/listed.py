@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from tuitune.model.candidate import Params, Value, point_key
 from tuitune.model.errors import StudyError
+from tuitune.model.tuples import read_tuple
 from tuitune.search.matching import by_our_names, place_of
 from tuitune.search.strategy import Strategy
 from tuitune.store.run_directory import ListedPoint
@@ -47,5 +48,9 @@ def _as_spelled(space: Space, name: str, value: Value) -> Value:
     values, (position, is_listed) = space.parameters[name], place_of(space, name, value)
     if is_listed:
         return values[position]
+    if isinstance(value, str) and isinstance(values[0], tuple):
+        value = read_tuple(value) or value
+    if isinstance(value, tuple):
+        return value
     whole = value.removeprefix("-").isdecimal() if isinstance(value, str) else value % 1 == 0
     return int(value) if whole and type(values[0]) is int else value

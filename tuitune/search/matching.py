@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from tuitune.model.candidate import Value
 from tuitune.model.columns import MISSING
+from tuitune.model.tuples import read_tuple
 from tuitune.study.shell import as_word
 from tuitune.study.space.points import Space
 
@@ -30,16 +31,20 @@ def place_of(space: Space, name: str, value: Value | None) -> tuple[int, bool]:
         return MISSING, False
     if (position := space.position_of(name, value)) is not None:
         return position, True
+    if isinstance(value, str) and (items := read_tuple(value)) is not None:
+        value = items
     # Other tools keep 16 as "16" or as 16.0, and true as "True".
     word = as_word(value).casefold()
     for position, each in enumerate(() if isinstance(values, range) else values):
         if as_word(each).casefold() == word:
             return position, True
+    if isinstance(value, tuple):
+        return MISSING, False
     with contextlib.suppress(ValueError, OverflowError):
         number = float({"true": 1, "false": 0}.get(word, value))
         if isinstance(values, range):
             position = min(max(round((number - values.start) / values.step), 0), len(values) - 1)
             return position, values[position] == number
-        gap, position = min((abs(each - number), at) for at, each in enumerate(values) if not isinstance(each, str))
+        gap, position = min((abs(each - number), at) for at, each in enumerate(values) if isinstance(each, int | float))
         return (position, gap == 0) if math.isfinite(gap) else (MISSING, False)
     return MISSING, False

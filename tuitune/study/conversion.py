@@ -29,6 +29,7 @@ _KINDS: dict[type[inspect.Type], tuple[tuple[type, ...], str]] = {
     inspect.FloatType: ((int, float), "a number"),
     inspect.StrType: ((str,), "text"),
     inspect.ListType: ((list, tuple), "a list"),
+    inspect.VarTupleType: ((list, tuple), "a list"),
     inspect.DictType: ((dict,), "a table"),
     inspect.StructType: ((dict,), "a table"),
     inspect.DataclassType: ((dict,), "a table"),
@@ -99,7 +100,7 @@ def _check(value: object, info: inspect.Type, where: str) -> None:
                 if key in _ALWAYS_AT_THE_TOP and not isinstance(entry, inspect.AnyType):
                     raise unknown_key(key, [], where)
                 _check(item, entry, _joined(where, key))
-        case inspect.ListType(item_type=entry, min_length=least), list(items) | tuple(items):
+        case inspect.ListType(entry, least) | inspect.VarTupleType(entry, least), list(items) | tuple(items):
             if least and not items:
                 raise StudyError(f"'{where}' has no values. Give it one, or remove it.")
             for index, item in enumerate(items):
@@ -126,7 +127,9 @@ def _wrong_type(value: object, members: list[inspect.Type], where: str) -> Study
         kinds.discard(inspect.IntType)
     expected = " or ".join(word for kind, (_, word) in _KINDS.items() if kind in kinds and word)
     written = "a table" if isinstance(value, dict) else reprlib.repr(value)
-    if inspect.ListType in kinds:
+    if isinstance(value, list | tuple) and where.endswith("]") and inspect.BoolType in kinds:
+        hint = "A list that is a value cannot hold further lists."
+    elif inspect.ListType in kinds:
         hint = "Write a list in [ ], with commas between its items."
     elif isinstance(value, str) and kinds & {inspect.BoolType, inspect.IntType, inspect.FloatType}:
         hint = "Write it without quotes or a unit."

@@ -88,6 +88,7 @@ _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
 _LISTS = (ast.Tuple, ast.List, ast.Set)
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": abs,
+    "len": len,
     "min": min,
     "max": max,
     "int": lambda value: _bounded(int(value)),
@@ -181,7 +182,7 @@ class Expression:
             if node.id in _CONSTANTS:
                 return part(ast.Constant(_CONSTANTS[node.id]))
             self.names.add(node.id)
-            return operator.itemgetter(node.id)
+            return _lookup(node.id)
         if isinstance(node, ast.BinOp) and type(node.op) in _BINARY:
             return _arithmetic(_BINARY[type(node.op)], part(node.left), part(node.right))
         if isinstance(node, ast.UnaryOp) and type(node.op) in _UNARY:
@@ -206,7 +207,14 @@ class Expression:
                 raise self.mistake(f"unknown function '{node.func.id}'. {suggest(node.func.id, FUNCTIONS)}")
             function, arguments = FUNCTIONS[node.func.id], [part(argument) for argument in node.args]
             return lambda names: function(*[argument(names) for argument in arguments])
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and _is_index(node.func, node):
+            whole, item = part(node.func.value), part(node.args[0])
+            return lambda names: operator.indexOf(whole(names), item(names))
         raise self.mistake(f"only arithmetic, comparisons and {', '.join(FUNCTIONS)} are allowed")
+
+
+def _is_index(method: ast.Attribute, call: ast.Call) -> bool:
+    return method.attr == "index" and len(call.args) == 1 and not call.keywords
 
 
 def _is_meant_as_power(node: ast.BinOp) -> bool:
@@ -231,12 +239,17 @@ def _trap_in(node: ast.expr) -> str:
     return ""
 
 
+def _lookup(name: str) -> Evaluator:
+    """A tuple becomes a list, so that it equals one that the expression spells out, in any brackets."""
+    return lambda names: list(value) if type(value := names[name]) is tuple else value
+
+
 def _arithmetic(operation: Callable[[Any, Any], Any], first: Evaluator, second: Evaluator) -> Evaluator:
     def evaluate(names: Names) -> Any:
         left, right = first(names), second(names)
         # Python would join, repeat or format these, to any size.
         if isinstance(left, (str, list)) or isinstance(right, (str, list)):
-            raise TypeError("arithmetic needs numbers, not text or lists")
+            raise TypeError("arithmetic needs numbers, not text or lists. NAME[0] is the first item of a list")
         return _bounded(operation(left, right))
 
     return evaluate

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, field
 
-from tuitune.model.candidate import Direction, Params, Value, Workload
+from tuitune.model.candidate import Direction, Params, Scalar, Value, Workload
 
 MAX_COMPILE_JOBS = 1024
 MAX_WORKLOADS = 10_000
@@ -48,7 +48,7 @@ class LaneSettings(Section, kw_only=True):
     # The lane's interpreter: a path from the study, or a name on PATH.
     python: str | None = None
     # Further environment variables.
-    env: dict[str, Value] = {}
+    env: dict[str, Scalar] = {}
 
 
 class Compile(LaneSettings, kw_only=True):

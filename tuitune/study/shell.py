@@ -50,7 +50,7 @@ class _Placeholder(NamedTuple):
 
 def as_word(value: Any) -> str:
     """A value as a command or a compiler's definition gets it."""
-    if isinstance(value, list):
+    if isinstance(value, (list, tuple)):
         return ",".join(map(as_word, value))
     return str(int(value)) if isinstance(value, bool) else str(value)
 

@@ -32,7 +32,7 @@ def value_orders(plan: Plan) -> dict[str, list[Value]]:
     return {
         name: values
         for name, values in listed.items()
-        if any(isinstance(value, str) for value in values) or values != sorted(values)
+        if any(isinstance(value, str | tuple) for value in values) or values != sorted(values)
     }
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tuitune.formats.headers import Header
 from tuitune.formats.reader import Probe
+from tuitune.formats.tables.convert import Converter
 from tuitune.formats.tables.csv_reader import CsvReader
 from tuitune.formats.tables.guess import choose_roles
 from tuitune.formats.tables.roles import Roles, Sample
@@ -26,8 +27,13 @@ PROBLEMS = {
 }
 
 
+class _Converter(Converter):
+    has_tuples = True
+
+
 class HexagonReader(CsvReader):
     source = "hexagon"
+    converter_type = _Converter
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:

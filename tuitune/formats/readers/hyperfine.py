@@ -50,7 +50,7 @@ class HyperfineReader(JsonReader):
         split_problems(roles, sample)
         yield Described(name=self.name, unranked=" ".join(dict.fromkeys(roles.doubts.values())))
         for row in self._rows:
-            row.workload = {name: row.params.pop(name) for name in roles.workload if name in row.params}
+            row.workload = {name: values.scalar(row.params.pop(name)) for name in roles.workload if name in row.params}
             yield row
         self._rows = []
 

@@ -54,7 +54,7 @@ class JsonExportReader(JsonReader):
         yield from (Noticed(f"saved {place}", values.text(notice)) for place, notice in enumerate(notices))
 
     def convert(self, result: Any, record: str) -> Iterator[ReaderUpdate]:
-        row = Imported(values.flat(result["params"], values.scalar), Status(result["status"]), record=record)
+        row = Imported(values.flat(result["params"], values.exported), Status(result["status"]), record=record)
         row.workload = values.workload(result["workload"], values.scalar)
         row.time_s, row.metrics = values.number(result["time_s"]), values.numbers(result["metrics"])
         row.checked, row.baseline, row.stale = (

@@ -81,7 +81,7 @@ def workload_of(members: dict[str, Any]) -> Workload:
 def row_of(result: dict[str, Any], parameters: list[str], objectives: list[str]) -> Imported:
     """No row is `checked`: an observer that only looks at the outputs sets `verification_time` too."""
     params = {name: values.parameter(value) for name in parameters if (value := result.get(name)) is not None}
-    row = Imported(params, Status.OK)
+    row = Imported({**params}, Status.OK)
     if ending := _failure_of(result, objectives):
         row.status, row.error = ending
     else:

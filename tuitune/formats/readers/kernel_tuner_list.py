@@ -57,7 +57,9 @@ class KernelTunerListReader(JsonReader):
             yield Environment(values.facts(result))
             return
         row = row_of(result, _parameters_of(result), ["time"])
-        row.workload = {name: row.params.pop(name) for name in list(row.params) if is_stated_problem(name)}
+        row.workload = {
+            name: values.scalar(row.params.pop(name)) for name in list(row.params) if is_stated_problem(name)
+        }
         row.record = record
         yield row
 

@@ -44,6 +44,7 @@ class T4Reader(JsonReader):
         self._per_second = values.known_unit(self._metadata.get("timeunit") or "ms")
         # Only our own export has a direction, and there a number in quotes is text.
         self._read_value = values.scalar if "direction" in self._metadata else values.parameter
+        self._read_parameter = values.exported if "direction" in self._metadata else values.parameter
         yield self._about(None)
 
     def convert(self, result: Any, record: str) -> Iterator[ReaderUpdate]:
@@ -53,7 +54,7 @@ class T4Reader(JsonReader):
             yield self._about(objectives)
         measurements = {entry["name"]: entry for entry in result.get("measurements") or []}
         measured = {name: entry.get("value") for name, entry in measurements.items()}
-        row = Imported(values.flat(result["configuration"], self._read_value), Status.OK, record=record)
+        row = Imported(values.flat(result["configuration"], self._read_parameter), Status.OK, record=record)
         row.workload = values.workload(result.get("workload") or {}, self._read_value)
         row.name, row.stale = result.get("name"), bool(values.flag(result.get("stale")))
         invalidity, mark = result["invalidity"], measured.get(self._objective)

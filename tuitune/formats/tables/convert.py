@@ -21,7 +21,7 @@ from tuitune.formats.tables.numbers import LEADING_ZERO, THOUSANDS, Notation, is
 from tuitune.formats.tables.roles import Roles, Sample
 from tuitune.formats.tables.rows import Chunk
 from tuitune.formats.tables.statuses import is_blank
-from tuitune.model.candidate import STATUS_CODE, Value, Workload
+from tuitune.model.candidate import STATUS_CODE, Scalar, Value, Workload
 from tuitune.model.columns import Floats
 from tuitune.model.events import Noticed
 from tuitune.model.imported import ImportedColumns
@@ -31,6 +31,9 @@ SENTINEL_S = 1e6
 
 
 class Converter:
+    # Whether a parameter's cell such as [8, 8] is a tuple, as in our own exports, and not just text.
+    has_tuples = False
+
     def __init__(self, header: Header, roles: Roles, sample: Sample, folder: Path) -> None:
         self.header = header
         self.roles = roles
@@ -94,7 +97,7 @@ class Converter:
         columns = ImportedColumns(
             status_codes=np.array([STATUS_CODE[status] for status, _ in endings], np.int8)[codes],
             time_s=time_s,
-            params={name: coded(cells[place], partial(self._value, place)) for name, place in roles.params.items()},
+            params={name: coded(cells[place], partial(self._parameter, place)) for name, place in roles.params.items()},
             metrics=metrics,
             errors=(errors, error_codes[codes]),
             records=chunk.records,
@@ -154,7 +157,13 @@ class Converter:
                 raise ContentError(f"'{cells[row].strip()[:40]}' in column '{name}' is not a time with a known unit")
         return time_s
 
-    def _value(self, place: int, cell: str) -> Value | None:
+    def _parameter(self, place: int, cell: str) -> Value | None:
+        value = self._value(place, cell)
+        if value is not None and (self.has_tuples or self.header.is_own_export):
+            return values.exported(_listed(value))
+        return value
+
+    def _value(self, place: int, cell: str) -> Scalar | None:
         if not (cell := cell.strip()):
             return None
         value = from_cell(cell) if "'" in cell else values.typed(cell)
@@ -174,9 +183,9 @@ def _text(cell: str) -> str | None:
     return from_cell(cell.strip()) or None
 
 
-def _listed(value: Value) -> Value | list[Value]:
-    """A workload's value may be a list, which a cell holds as JSON."""
+def _listed(value: Scalar) -> Scalar | list[Scalar]:
+    """A cell holds a list as JSON."""
     if isinstance(value, str) and value.startswith("["):
         with suppress(msgspec.DecodeError):
-            return list(map(values.scalar, msgspec.json.decode(value, type=list[Value])))
+            return list(map(values.scalar, msgspec.json.decode(value, type=list[Scalar])))
     return value

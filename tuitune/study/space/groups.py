@@ -58,10 +58,10 @@ class _Step:
 
 
 def numbers_of(values: Sequence[Value], positions: Positions) -> Floats:
-    """The values at these positions, with NaN for text."""
+    """The values at these positions, with NaN for text and tuples."""
     if isinstance(values, range):
         return (values.start + positions * (values.step if len(values) > 1 else 0)).astype(np.float64)
-    return np.array([np.nan if isinstance(value, str) else value for value in values], np.float64)[positions]
+    return np.array([np.nan if isinstance(value, str | tuple) else value for value in values], np.float64)[positions]
 
 
 class Group:

@@ -113,8 +113,9 @@ class Space:
         if not isinstance(values, range):
             return self._positions[name].get(value)
         # 2.0 is 2, as it is in a list and in `point_key`.
-        is_whole = not isinstance(value, str) and value % 1 == 0
-        return values.index(int(value)) if is_whole and int(value) in values else None
+        if isinstance(value, int | float) and value % 1 == 0 and int(value) in values:
+            return values.index(int(value))
+        return None
 
     def positions_of(self, params: Params) -> list[int] | None:
         """None unless the study lists every value."""

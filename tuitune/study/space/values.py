@@ -34,6 +34,8 @@ def as_listed(params: Params, parameters: Mapping[str, Sequence[Value]]) -> Para
 
 def _as_listed(value: Value, values: Sequence[Value]) -> Value:
     if isinstance(values, range):
+        if isinstance(value, tuple):
+            return value
         try:
             values = [int(value)] if int(value) in values else []
         except (ValueError, OverflowError):

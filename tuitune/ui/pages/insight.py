@@ -10,7 +10,7 @@ from tuitune.analysis import insight
 from tuitune.analysis.leaders import direction_of
 from tuitune.model.columns import Rows
 from tuitune.model.text import format_point
-from tuitune.query.fields import Field, fields_of, objective_name
+from tuitune.query.fields import Field, fields_of, objective_name, with_items
 from tuitune.query.paced import Paced
 from tuitune.query.selection import Selection
 from tuitune.ui.config.keys import Action, Handlers
@@ -157,10 +157,10 @@ class InsightPage(Page):
         self, chart: _Chart, rows: Rows, effects: list[insight.Effect], objective: Field, size: tuple[int, int]
     ) -> None:
         table = self.selection.table
-        if len(effects) < 2:
+        if len(axes := insight.heat_map_axes(table, effects)) < 2:
             self._explain(chart, "heat map", "It needs two parameters that vary.", size)
             return
-        down, across = self._axes("heat map", [fields_of(table)[effect.name] for effect in effects])
+        down, across = self._axes("heat map", axes)
         heat = insight.heat_map(
             table, rows, down, across, (max(size[1] - 2, 1), max((size[0] - LABEL_WIDTH - 1) // CELL_WIDTH, 1))
         )
@@ -186,7 +186,7 @@ class InsightPage(Page):
         else:
             kinds = ("metric", "time", "share", "param")
             fields = [
-                field for field in fields_of(table).values() if field.kind in kinds and field.name != objective.name
+                field for field in with_items(table).values() if field.kind in kinds and field.name != objective.name
             ]
             fields = [field for field in fields if np.isfinite(field.numbers()[sound[:1000]]).any()]
             up, across = self._axes("pairs", [objective, *sorted(fields, key=lambda field: kinds.index(field.kind))])
