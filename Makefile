@@ -4,6 +4,7 @@ VENV ?= .venv
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 INSTALL := $(UV) pip install --quiet --compile-bytecode --constraint constraints.txt
 TOOLCHAINS := iree,tvm,triton,cuda
+TORCH ?= torch==2.13.0
 
 .PHONY: demo test test-slow lint samples constraints
 
@@ -13,7 +14,7 @@ demo: $(VENV)/.product
 test: $(VENV)/.development
 	$(VENV)/bin/pytest -m "not slow" --numprocesses 3 --dist worksteal $(ARGS)
 
-# The real compilers take about 2 GB, so they get an environment of their own.
+# The real compilers and PyTorch take 3 GB or more, so they get an environment of their own.
 test-slow: .venv-toolchains/.toolchains
 	.venv-toolchains/bin/pytest -m slow $(ARGS)
 
@@ -48,6 +49,12 @@ $(VENV)/.development: pyproject.toml constraints.txt | $(VENV)/bin/python
 	$(VENV)/bin/python -m compileall -q tuitune
 	@touch $@
 
-.venv-toolchains/.toolchains: pyproject.toml constraints.txt | .venv-toolchains/bin/python
+# By pip, whose settings can name a source of PyTorch's small CPU build. Any build will do. It comes first, since
+# a CUDA build brings a Triton of its own, which the pinned one then replaces.
+.venv-toolchains/.torch: | .venv-toolchains/bin/python
+	$(UV) tool run --quiet pip --python .venv-toolchains/bin/python install --quiet "$(TORCH)"
+	@touch $@
+
+.venv-toolchains/.toolchains: pyproject.toml constraints.txt .venv-toolchains/.torch
 	$(INSTALL) --python .venv-toolchains --editable ".[$(TOOLCHAINS)]" --group dev
 	@touch $@
