@@ -1,6 +1,7 @@
 """NKI, against the stand-in in standins/neuron. Nothing here has met the real SDK or a Neuron core."""
 
 import os
+import pickle
 
 import pytest
 
@@ -67,6 +68,61 @@ def test_on_a_stand_in_one_runtime_times_and_profiles_every_candidate(matmul, re
         assert row["metrics"]["mfu_percent"] == pytest.approx(100 * 2 * 256 * 1024 * 256 / 1e-3 / peak, 1e-3)
     assert len(list(matmul.out.rglob("profile.ntff"))) == 4
     assert starts.read_text() == "0\n"
+
+
+def test_on_a_stand_in_outputs_of_a_void_type_are_read_as_declared(matmul):
+    matmul.edit("study.toml", "[nki]", "[nki]\nprofile = false")
+    matmul.run("--budget", 1)
+    assert [(row["status"], row["checked"]) for row in matmul.candidates()] == [("ok", True)]
+
+
+def test_on_a_stand_in_the_supported_profiler_gives_shares_as_percentages(matmul):
+    matmul.run("--budget", 1)
+    (row,) = matmul.candidates()
+    assert row["metrics"]["mfu_estimated_percent"] == 25
+    assert "mbu_estimated_percent" not in row["metrics"]
+
+
+def how_it_was_built(project):
+    project.out = project.root / f"run {len(list(project.root.iterdir()))}"
+    project.run("--compile-only", "--budget", 1)
+    (neff,) = project.out.rglob("kernel.neff")
+    return pickle.loads(neff.read_bytes())["built"]
+
+
+@pytest.mark.parametrize("release", ["0.3.0", "0.6.0"])
+def test_on_a_stand_in_the_binary_is_the_one_that_a_call_builds(matmul, release):
+    matmul.env["STANDIN_NKI_RELEASE"] = release
+    changed = "\nmatmul = matmul.disable_address_rotation().enable_core_barrier_checker()"
+    matmul.edit("kernel.py", "    return product\n", f"    return product\n{changed}")
+    matmul.edit("study.toml", 'target = "trn2"', 'target = "trn3"\nlnc = 2\nflags = ["-O1"]')
+    assert how_it_was_built(matmul) == {
+        "target": "trn3",
+        "lnc": 2,
+        "pipeline": "production",
+        "address_rotation": False,
+        "enable_barrier_checker": True,
+        "frontend": "ParserFrontend",
+        "flags": ["-O1"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("release", "tracer"),
+    [("0.3.0", {"NKI_EXPERIMENTAL_TRACER_FE": "1"}), ("0.6.0", {"NKI_COMPILER_FRONTEND": "tracer"})],
+)
+def test_on_a_stand_in_the_sdks_variables_reach_the_binary_past_the_cache(matmul, release, tracer):
+    matmul.env["STANDIN_NKI_RELEASE"] = release
+    assert how_it_was_built(matmul)["flags"] == []
+    matmul.env["NEURON_CC_FLAGS"] = "-O1"
+    assert how_it_was_built(matmul)["flags"] == ["-O1"]
+    matmul.env |= tracer
+    assert how_it_was_built(matmul)["frontend"] == "TracerFrontend"
+
+
+def test_on_a_stand_in_a_kernel_with_another_lnc_than_the_studys_is_refused(matmul):
+    matmul.edit("kernel.py", "    return product\n", "    return product\n\nmatmul = matmul[2]")
+    assert "Set 'nki.lnc' to 2" in matmul.run(status=1).stderr
 
 
 def test_on_a_stand_in_an_overflow_is_named_from_the_native_stderr(matmul):

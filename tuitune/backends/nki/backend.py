@@ -6,6 +6,7 @@ NKI has no public way to compile without running, so this uses its internal one,
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import importlib
 import inspect
 import json
@@ -41,8 +42,7 @@ DESCRIPTION_NAME = "kernel.json"
 # Each name, and the modules in which the SDK's releases have had it.
 _INTERFACE = {
     "Kernel": ("nki.framework.kernel",),
-    "TracerFrontend": ("nki.compiler.frontend",),
-    "CompileOptions": ("nki.compiler.ncc_driver", "nki.compiler.driver"),
+    "CompileKernel": ("nki.framework.compiled",),
     "compile_to_bir": ("nki.compiler.driver",),
     "compile_bir_to_neff": ("nki.compiler.ncc_driver", "nki.compiler.driver"),
 }
@@ -88,10 +88,7 @@ class NkiBackend(Backend):
         if not (compiler := shutil.which("neuronx-cc")) or missing:
             lacks = ", ".join([*missing, *([] if compiler else ["the program neuronx-cc"])])
             raise UnavailableError(f"NKI {version} cannot be driven: it lacks {lacks}. {SDK_ADVICE} 'compile.python'.")
-        kernel = getattr(import_file(self.study_dir / self.options.source), self.options.function, None)
-        if kernel is None:
-            raise UnavailableError(f"{self.options.source} has no function '{self.options.function}'")
-        self._kernel = kernel if isinstance(kernel, self._sdk["Kernel"]) else self._sdk["Kernel"](kernel)
+        self._kernel = self._as_called()
         stat = Path(compiler).stat()
         return {
             "nki": version,
@@ -140,18 +137,26 @@ class NkiBackend(Backend):
         description = json.loads((candidate.directory / DESCRIPTION_NAME).read_text())
         return self._core.load(candidate.artifact, description, arguments)
 
+    def _as_called(self) -> Any:
+        """What a call of the kernel turns it into. That decides the binary that its users run."""
+        source, name, lnc = self.options.source, self.options.function, self.options.lnc
+        if (kernel := getattr(import_file(self.study_dir / source), name, None)) is None:
+            raise UnavailableError(f"{source} has no function '{name}'")
+        if not isinstance(kernel, self._sdk["Kernel"]):
+            kernel = self._sdk["Kernel"](kernel)
+        if kernel.lnc > lnc:
+            raise UnavailableError(f"{source} launches '{name}' on {kernel.lnc} cores. Set 'nki.lnc' to {kernel.lnc}.")
+        return kernel[lnc]._to_subclass(self._sdk["CompileKernel"], _frontend_cls=_frontend_type())
+
     def _compile(self, inputs: Arguments, flags: list[str], work: Path, candidate: Candidate) -> dict[str, Any]:
-        sdk, options = self._sdk, self.options
-        settings = sdk["CompileOptions"](
-            target=options.target,
-            lnc=options.lnc,
-            output_path=str(candidate.artifact),
-            artifacts_dir=str(work),
-            **({"neuronx_cc_args": tuple(flags)} if flags else {}),
+        sdk, kernel = self._sdk, self._kernel
+        settings = dataclasses.replace(
+            kernel._compile_opts(), output_path=str(candidate.artifact), artifacts_dir=str(work)
         )
-        traced = sdk["compile_to_bir"](
-            self._kernel, frontend=sdk["TracerFrontend"](), inputs=inputs, compile_opts=settings
-        )
+        if flags:
+            settings = dataclasses.replace(settings, neuronx_cc_args=(*settings.neuronx_cc_args, *flags))
+        frontend = kernel._frontend_cls(enable_backend_opt=kernel._enable_backend_opt)
+        traced = sdk["compile_to_bir"](kernel, frontend=frontend, inputs=inputs, compile_opts=settings)
         # Early releases return the BIR and what describes it; later ones, a BIR that describes itself.
         bir, described = traced if isinstance(traced, tuple) else (traced, traced.descriptor)
         taken = getattr(described, "argument_names", None) or [spec.name for spec in described.input_specs]
@@ -173,6 +178,15 @@ def _find(name: str, modules: Sequence[str]) -> Any:
         with contextlib.suppress(ImportError, AttributeError):
             return getattr(importlib.import_module(module), name)
     return None
+
+
+def _frontend_type() -> Any:
+    frontends = importlib.import_module("nki.compiler.frontend")
+    if hasattr(frontends, "resolve_frontend_cls"):
+        return frontends.resolve_frontend_cls()
+    # Early releases choose in each place that needs one.
+    traces = importlib.import_module("nki.utils").get_binary_env_var("NKI_EXPERIMENTAL_TRACER_FE")
+    return frontends.TracerFrontend if traces else frontends.ParserFrontend
 
 
 def _put_sdk_on_path() -> None:

@@ -15,6 +15,7 @@ from tuitune.backends import Arguments, CandidateError, Kernel, UnavailableError
 from tuitune.backends.nki.options import SDK_ADVICE, NkiOptions
 from tuitune.backends.packed import refuse_overlaps, refuse_strides
 from tuitune.workers.child.channel import board
+from tuitune.workers.child.outcome import finite_numbers
 from tuitune.workers.child.user_code import summarise
 
 TRACE_NAME = "profile.ntff"
@@ -26,7 +27,9 @@ PEAK_FLOPS_PER_S = {
 }
 # One interface under three names: each module, and the prefix of its classes.
 _RUNTIMES = (("nrtpy", "Nrtpy"), ("nki.runtime", "Spike"), ("spike", "Spike"))
-_PROFILERS = ("neuron-profile", "neuron-explorer")
+# Support for the second ended with SDK 2.29, though it may still be installed.
+_PROFILERS = ("neuron-explorer", "neuron-profile")
+_NUMPY_NAMES = {"float32r": "float32", "tfloat32": "float32"}
 
 
 class Core:
@@ -106,7 +109,11 @@ class _Model(Kernel):
         finished.raise_for_status()
         self._neff.with_name(SUMMARY_NAME).write_text(finished.stdout)
         # The figures lie under the model's name.
-        figures: dict[str, Any] = next(iter(json.loads(finished.stdout).values()))
+        summary = finite_numbers(next(iter(json.loads(finished.stdout).values())))
+        # Shares are fractions, whatever their names say, and a negative figure is one that the profiler does not have.
+        figures = {
+            name: 100 * value if name.endswith("_percent") else value for name, value in summary.items() if value >= 0
+        }
         if self._description["flops"] and figures.get("total_time"):
             achieved = self._description["flops"] / figures["total_time"]
             return {"mfu_percent": 100 * achieved / self._core.peak_flops_per_s, **figures}
@@ -123,16 +130,28 @@ class _Model(Kernel):
         names = [*(name for name in types if name in outputs), *(name for name in outputs if name not in types)]
         if not names:
             raise CandidateError("The kernel has no output")
-        results = [_as_declared(outputs[name].numpy(), types.get(name, "")) for name in names]
-        for name, result in zip(names, results):
+        results = []
+        for name in names:
+            result = outputs[name].numpy()
             if isinstance(written := self._arguments.get(name), np.ndarray):
-                written[...] = result.view(written.dtype).reshape(written.shape)
+                written[...] = result = result.view(written.dtype).reshape(written.shape)
+            elif name in types:
+                result = _as_declared(result, types[name])
+            results.append(result)
         return tuple(results) if len(results) > 1 else results[0]
 
 
 def _as_declared(array: Any, declared: str) -> Any:
-    """The runtime gives fp8 as int8."""
-    if declared.startswith("float8"):
-        with contextlib.suppress(AttributeError):
-            return array.view(getattr(importlib.import_module("ml_dtypes"), declared))
-    return array
+    """The runtime may know only the size of an item, and then gives a void type, or int8 for fp8."""
+    with contextlib.suppress(ImportError):
+        # It teaches NumPy the names of bfloat16 and the fp8 types.
+        importlib.import_module("ml_dtypes")
+    try:
+        return array.view(_NUMPY_NAMES.get(declared, declared))
+    except TypeError:
+        if array.dtype.kind != "V" and not declared.startswith("float8"):
+            return array
+        raise UnavailableError(
+            f"an output is of the type {declared}, which NumPy does not know. "
+            "Install ml_dtypes in the interpreter that 'benchmark.python' names."
+        ) from None

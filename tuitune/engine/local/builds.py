@@ -22,7 +22,7 @@ from tuitune.workers.jobs import Job, Result
 from tuitune.workers.session import Session
 
 # Raise it when a built-in back end starts to build differently.
-CACHE_LAYOUT = 3
+CACHE_LAYOUT = 4
 
 # Most builds of a run name the same few hundred files.
 _name_of = functools.lru_cache(1 << 14)(name_of)

@@ -8,6 +8,7 @@ import dataclasses
 import json
 import os
 import pickle
+import shlex
 import sys
 import time
 from pathlib import Path
@@ -23,6 +24,9 @@ LIMIT_BYTES = {"sbuf": 192 * 1024, "psum": 2 * 1024}
 # A memset to one of these makes the core fail for good, or hang.
 FAULT, HANG = 666, 777
 REPORTED_CALL_MS = 0.25
+# Shares are fractions, whatever their names say, and a negative figure is one that the profiler does not have.
+PROFILE = {"total_time": 1e-3, "dma_active_time": 4e-4, "mfu_estimated_percent": 0.25, "mbu_estimated_percent": -1}
+_RECORDED_OPTIONS = ("target", "lnc", "pipeline", "address_rotation", "enable_barrier_checker")
 
 _program = None
 
@@ -34,9 +38,52 @@ def _module(name, **members):
     setattr(sys.modules[parent], child, module)
 
 
-@dataclasses.dataclass
+class ParserFrontend:
+    def __init__(self, enable_backend_opt=False):
+        self.enable_backend_opt = enable_backend_opt
+
+
+class TracerFrontend(ParserFrontend):
+    pass
+
+
+def resolve_frontend_cls():
+    return TracerFrontend if os.environ.get("NKI_COMPILER_FRONTEND") == "tracer" else ParserFrontend
+
+
+@dataclasses.dataclass(frozen=True)
 class Kernel:
     func: object
+    lnc: int = 1
+    address_rotation: bool = True
+    barrier_check: bool = False
+
+    def __getitem__(self, lnc):
+        return dataclasses.replace(self, lnc=lnc)
+
+    def disable_address_rotation(self):
+        return dataclasses.replace(self, address_rotation=False)
+
+    def enable_core_barrier_checker(self):
+        return dataclasses.replace(self, barrier_check=True)
+
+    def _to_subclass(self, cls, **further):
+        return cls(**vars(self) | further)
+
+
+@dataclasses.dataclass(frozen=True)
+class CompileKernel(Kernel):
+    """What a call of a kernel goes through, and what decides how its users' binary is built."""
+
+    target: object = None
+    _enable_backend_opt: bool = False
+    _frontend_cls: type = ParserFrontend
+
+    def _compile_opts(self):
+        target = self.target or os.environ["NEURON_PLATFORM_TARGET_OVERRIDE"]
+        own = {"address_rotation": self.address_rotation, "enable_barrier_checker": self.barrier_check}
+        bare = CompileOptions(target, self.lnc, "kernel.neff", "", **own)
+        return bare if self._enable_backend_opt else bare.disable_backend_optimizations()
 
 
 jit = Kernel
@@ -90,12 +137,23 @@ class CompileOptions:
     output_path: str
     artifacts_dir: str
     neuronx_cc_args: tuple = ()
+    address_rotation: bool = True
+    enable_barrier_checker: bool = False
+    pipeline: str = "experimental"
+
+    def disable_backend_optimizations(self):
+        return dataclasses.replace(self, pipeline="production")
 
 
 def compile_to_bir(kernel_func, frontend, inputs, compile_opts):
     global _program
     assert "NEURON_RT_VISIBLE_CORES" not in os.environ, "a compiler must hold no core"
-    _program = {"tensors": [], "code": [], "macs": 0, "flags": compile_opts.neuronx_cc_args}
+    _program = {"tensors": [], "code": [], "macs": 0}
+    _program["built"] = {
+        **{name: getattr(compile_opts, name) for name in _RECORDED_OPTIONS},
+        "frontend": type(frontend).__name__,
+        "flags": [*compile_opts.neuronx_cc_args, *shlex.split(os.environ.get("NEURON_CC_FLAGS", ""))],
+    }
     arrays = {name: value for name, value in inputs.items() if isinstance(value, np.ndarray)}
     tensors = {name: ndarray(array.shape, array.dtype, "shared_hbm") for name, array in arrays.items()}
     result = kernel_func.func(**{**inputs, **tensors})
@@ -172,8 +230,12 @@ class SpikeModel:
         if SpikeModel.faulted:
             raise RuntimeError("NRT Error NRT_EXEC_HW_ERR(1200): Failed to execute model")
         if save_trace:
-            Path(ntff_name).write_text(json.dumps({"model": {"total_time": 1e-3, "dma_active_time": 4e-4}}))
-        return {"output_0": SpikeTensor.from_numpy(memory[self.program["output"]])}
+            Path(ntff_name).write_text(json.dumps({"model": PROFILE}))
+        output = memory[self.program["output"]]
+        # A runtime that allocates the outputs itself may know only the size of their items.
+        return {
+            "output_0": SpikeTensor.from_numpy(output.view("i1" if output.itemsize == 1 else f"V{output.itemsize}"))
+        }
 
     def benchmark(self, inputs, outputs=None, warmup_iter=5, benchmark_iter=5, mode="device"):
         return SimpleNamespace(mean_ms=REPORTED_CALL_MS if mode == "device" else 1e3)
@@ -185,14 +247,17 @@ sys.modules["nki.isa"].memset = lambda dst, value: _emit("set", dst, value)
 sys.modules["nki.isa"].tensor_scalar = lambda dst, data, op0, operand0: _emit(op0, dst, data, operand0)
 sys.modules["nki.language"].multiply = "scale"
 _module("nki.runtime", SpikeModel=SpikeModel, SpikeTensor=SpikeTensor)
+_module("nki.utils", get_binary_env_var=lambda name: os.environ.get(name) == "1")
 _module("nki.framework")
 _module("nki.framework.kernel", Kernel=Kernel)
+_module("nki.framework.compiled", CompileKernel=CompileKernel)
 _module("nki.compiler")
-_module("nki.compiler.frontend", TracerFrontend=object)
+_module("nki.compiler.frontend", ParserFrontend=ParserFrontend, TracerFrontend=TracerFrontend)
 if __version__ == "0.3.0":
     _early = {"CompileOptions": CompileOptions, "compile_bir_to_neff": _early_bir_to_neff}
     _module("nki.compiler.driver", compile_to_bir=compile_to_bir, **_early)
 else:
+    sys.modules["nki.compiler.frontend"].resolve_frontend_cls = resolve_frontend_cls
     _module("nki.compiler.ncc_driver", CompileOptions=CompileOptions, compile_bir_to_neff=compile_bir_to_neff)
     if __version__ != "0.2.0":
         _module("nki.compiler.driver", compile_to_bir=compile_to_bir)
