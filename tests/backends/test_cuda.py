@@ -14,6 +14,7 @@ FIGURES = ("registers", "shared_bytes", "spill_store_bytes", "spill_load_bytes")
 # The height is for the stand-in. On a GPU the further blocks only do the same work again.
 GRID = [2, "1 + CASE * (CASE in (3, 6, 7))"]
 HARNESS = IN_PLACE_HARNESS % ', "count": 256'
+ARCH = "" if HAS_GPU else "sm_80"
 
 
 def standin_driver(folder):
@@ -47,7 +48,7 @@ class CudaStudy:
             }
         """
         write(folder, kernel_cu=kernel, harness_py=HARNESS)
-        options = {"source": "kernel.cu", "function": "twice", "grid": GRID, "block": [128]}
+        options = {"source": "kernel.cu", "function": "twice", "grid": GRID, "block": [128], "arch": ARCH}
         return {"backend": "cuda", "harness": "harness.py", "cuda": options}
 
 
@@ -76,7 +77,7 @@ class TritonStudy:
                 tl.store(out + at, tl.load(given + at) * (3 if CASE == 3 else 2), at < count)
         """
         write(folder, kernel_py=kernel, harness_py=HARNESS)
-        options = {"source": "kernel.py", "function": "twice", "grid": GRID}
+        options = {"source": "kernel.py", "function": "twice", "grid": GRID, "arch": ARCH}
         return {"backend": "triton", "harness": "harness.py", "triton": options}
 
 
@@ -149,6 +150,29 @@ def test_parameter_names_do_not_rewrite_cudas_headers(project):
     project.out = project.root / "after the edit"
     project.run("--compile-only")
     assert project.candidates()[0]["metrics"]["shared_bytes"] == 2048
+
+
+@needs(program="nvcc")
+def test_a_header_is_included_only_where_nvcc_would_include_it(project):
+    kernel = """
+        #ifdef __HIPCC__
+        #include <hip.h>
+        #elif T == 2
+        #include <absent.h>
+        #else
+        #include <cuda_fp16.h>
+        #endif
+        /*
+        #include <hip.h>
+        */
+        __global__ void twice() {}
+    """
+    cuda_study(project, kernel, "{ T = [1, 2] }", 'flags = ["-isystem", "vendor"]')
+    project.write("vendor/hip.h", "#error only for HIP\n")
+    project.run("--compile-only")
+    rows = project.by("T")
+    assert rows[1]["status"] == "compiled"
+    assert "absent.h: No such file" in rows[2]["error"]["summary"]
 
 
 @needs(program="nvcc")
@@ -246,17 +270,21 @@ EXAMPLES = ["cuda", "triton"]
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_the_example_compiles_with_its_metrics(project, name):
     example(project, name, finals=True)
+    project.edit("study.toml", f"[{name}]", f'[{name}]\narch = "sm_90"')
     project.run("--compile-only", "--budget", 3)
     assert project.statuses() == {"compiled": 3}
     assert all(row["metrics"]["registers"] > 0 < row["metrics"]["shared_bytes"] for row in project.candidates())
 
 
 @needs(program="nvcc")
-def test_without_an_arch_it_builds_for_the_first_gpu_that_a_stand_in_lists(project):
+def test_without_an_arch_it_asks_for_one_or_builds_for_the_first_gpu_that_a_stand_in_lists(project):
     cuda_study(project, "__global__ void twice() {}", "{ X = [1] }")
     project.edit("study.toml", 'arch = "sm_80"', "")
-    project.write("bin/nvidia-smi", "#!/bin/sh\nprintf '9.0\\n8.6\\n'").chmod(0o755)
+    project.write("bin/nvidia-smi", "#!/bin/sh\necho No devices were found").chmod(0o755)
     project.env["PATH"] = f"{project.folder / 'bin'}:{os.environ['PATH']}"
+    assert "set 'cuda.arch'" in project.run("--compile-only", status=1).stderr
+    project.out = project.root / "with a GPU"
+    project.write("bin/nvidia-smi", "#!/bin/sh\nprintf '9.0\\n8.6\\n'")
     project.run("--compile-only")
     assert tuitune.open_run(project.out).environment["arch"] == "sm_90"
 

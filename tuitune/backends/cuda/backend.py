@@ -20,6 +20,8 @@ from tuitune.workers.child.tools import run_program, run_tool
 
 PRELUDE_NAME = "parameters.h"
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
+_LINE_MARKER = re.compile(r'^# \d+ "(.*)".*', re.MULTILINE)
+_RUNTIME_HEADER = "cuda_runtime.h"
 
 
 @dataclass
@@ -83,12 +85,13 @@ class CudaBackend(CubinBackend):
             if special := re.search(r'[$`"\\]', str(path)):
                 raise UnavailableError(f"nvcc passes paths through a shell, so {path} must have no {special[0]}")
         definitions = [f"#define {name} {as_word(value)}\n" for name, value in values.items()]
-        prelude.write_text("".join([*self._library_includes(files), *definitions]), encoding="utf-8")
+        prelude.write_text("".join(definitions), encoding="utf-8")
         flags = fill_flags(options.flags, values)
         arguments = [f"-arch={self._arch}", *flags]
         # nvcc splits a list of files at commas, unless they are in quotes.
         arguments += ["-include", f'"{prelude}"' if "," in str(prelude) else str(prelude)]
         arguments += ["-x", "cu", os.path.join(".", options.source)]  # noqa: PTH118
+        prelude.write_text("".join([*self._library_includes(files, arguments), *definitions]), encoding="utf-8")
         command = [self._compiler, "-cubin", "-Xptxas", "-v", *arguments, "-o", str(candidate.artifact)]
         finished = run_tool([*command, "-MD", "-MF", str(rules)])
         # The rule's target is a path whose spaces nvcc does not escape.
@@ -120,14 +123,21 @@ class CudaBackend(CubinBackend):
         )
         return self.finish(candidate, launch, log)
 
-    def _library_includes(self, files: list[str]) -> list[str]:
+    def _library_includes(self, files: list[str], arguments: list[str]) -> list[str]:
         """Read ahead of the definitions, so that a parameter named T or N cannot rewrite them."""
-        texts = [(self.study_dir / name).read_text(errors="replace") for name in files]
         own = {Path(name).name for name in files}
-        names = dict.fromkeys(["cuda_runtime.h", *(name for text in texts for name in _INCLUDE.findall(text))])
-        return [
-            f"#if __has_include(<{name}>)\n#include <{name}>\n#endif\n" for name in names if Path(name).name not in own
-        ]
+        texts = [(self.study_dir / name).read_text(errors="replace") for name in files]
+        named = {name for text in texts for name in _INCLUDE.findall(text) if Path(name).name not in own}
+        included = [_RUNTIME_HEADER]
+        if named - {_RUNTIME_HEADER}:
+            # Only the preprocessor knows which of them an #if or a comment leaves out.
+            asking = [self._compiler, "-E", "-Xcompiler", "-dI,-w", *arguments]
+            said = run_program(asking, log_stdout=False, log_stderr=False, kept_bytes=PREPROCESSED_BYTES)
+            # If it fails, so will the build, and at the source's own line.
+            parts = _LINE_MARKER.split("" if said.status else said.stdout)
+            lines = "".join(text for file, text in zip(parts[1::2], parts[2::2]) if Path(file).name in own)
+            included += [name for name in _INCLUDE.findall(lines) if name in named]
+        return [f"#include <{name}>\n" for name in dict.fromkeys(included)]
 
     def _entry(self, ptxas_log: str) -> tuple[str, str]:
         """The kernel's symbol, which C++ may have mangled, and its part of the log."""

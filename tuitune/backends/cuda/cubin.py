@@ -11,15 +11,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tuitune.backends import Arguments, Backend, Built, Candidate, CandidateError, Kernel, run_tool
+from tuitune.backends import Arguments, Backend, Built, Candidate, CandidateError, Kernel, UnavailableError, run_tool
 from tuitune.backends.cuda.launch import Launch
 from tuitune.backends.sdk import DEVICE_VARIABLES, first_visible
 from tuitune.backends.template import evaluate
 from tuitune.model.errors import StudyError
 from tuitune.study.expressions import Expression
 
-# For a build with no `arch` on a machine with no GPU.
-DEFAULT_ARCH = "sm_80"
 LAUNCH_NAME = "launch.json"
 MAX_BLOCK_THREADS = 1024
 MAX_GRID_Y_AND_Z = 65_535
@@ -55,11 +53,15 @@ class CubinBackend(Backend):
             raise StudyError(f"'{self.extra}.arch' cannot be '{self.options.arch}'. Write it as sm_90.")
 
     def find_arch(self) -> str:
-        if self.options.arch or not shutil.which("nvidia-smi"):
-            return self.options.arch or DEFAULT_ARCH
-        listed = run_tool(["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]).stdout
-        first = re.match(r"(\d+)\.(\d)", listed)
-        return f"sm_{first[1]}{first[2]}" if first else DEFAULT_ARCH
+        if self.options.arch:
+            return str(self.options.arch)
+        asking = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
+        if shutil.which(asking[0]) and (first := re.match(r"(\d+)\.(\d)", run_tool(asking).stdout)):
+            return f"sm_{first[1]}{first[2]}"
+        raise UnavailableError(
+            f"the machine that compiles has no NVIDIA GPU, so set '{self.extra}.arch' to the one to build for, "
+            'such as "sm_80" for an A100 or "sm_90" for an H100.'
+        )
 
     def finish(self, candidate: Candidate, launch: Launch, ptxas_log: str) -> Built:
         figures = {
