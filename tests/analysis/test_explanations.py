@@ -8,6 +8,7 @@ import pytest
 from tests.tables import sweep_events, table_of
 from tuitune.analysis import insight
 from tuitune.analysis.failures import failure_groups
+from tuitune.analysis.rules import NoRule, seek_rule
 from tuitune.model import events
 from tuitune.model.candidate import Failure, Status
 from tuitune.model.conclusions import pareto_front
@@ -55,6 +56,20 @@ def test_failures_scattered_at_random_get_no_rule(space, share):
         chance = random.Random(seed)
         table = table_of(sweep_events(space, lambda chance=chance, **_: "no" if chance.random() < share else 1.0))
         assert all(group.rule is None for group in failure_groups(table, with_rules=1))
+
+
+@pytest.mark.parametrize(
+    ("size", "fails", "why"),
+    [
+        (8, lambda A: A > 4, NoRule.TOO_FEW_ROWS),
+        (8, lambda A: True, NoRule.TOO_FEW_ROWS),
+        (200, lambda A: A > 197, NoRule.TOO_FEW_ROWS),
+        (200, lambda A: random.Random(A).random() < 0.3, NoRule.NONE_FITS),
+    ],
+)
+def test_too_few_rows_are_told_from_there_being_no_rule(size, fails, why):
+    table = table_of(sweep_events({"A": range(size)}, lambda A: "no" if fails(A) else 1.0))
+    assert seek_rule(table, failure_groups(table)[0].rows) is why
 
 
 def test_the_parameter_that_matters_ranks_first():

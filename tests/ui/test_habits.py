@@ -71,7 +71,7 @@ async def test_sorting_columns_copying_and_comparing(run):
 async def test_a_group_of_failures_gives_a_constraint_a_filter_and_a_searchable_trace(tmp_path):
     made = sweep_events({"TILE": [8, 16, 32, 64], "B": range(9)}, lambda TILE, B: "too large" if TILE == 64 else 1.0)
     async with dashboard(write_run(tmp_path / "run", made).path) as viewer:
-        await viewer.press("2", "y")
+        await viewer.press("2", "Y")
         assert viewer.app.clipboard == '"TILE <= 32"'
         await viewer.press("enter")
         await viewer.sees("9 of 36")

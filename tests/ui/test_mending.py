@@ -37,7 +37,7 @@ async def test_filter_inspect_mend_and_rerun(project):
         await viewer.press("escape", "2")
         await viewer.sees("2 candidates: #1, #3")
         await viewer.press("r")
-        await viewer.sees("Nothing has failed", "✓ 4")
+        await viewer.sees("No failure is left", "✓ 4", "finished")
     project.wait()
 
 

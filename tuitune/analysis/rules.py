@@ -3,6 +3,7 @@
 Many rules are tried, so one is kept only if chance would hardly give any of them so good a fit.
 """
 
+import enum
 import itertools
 import math
 import re
@@ -82,6 +83,11 @@ class Rule:
         return f"{self.text}: covers {self.covered:,} of {group_size:,}, and {self.excluded:,} sound"
 
 
+class NoRule(enum.Enum):
+    TOO_FEW_ROWS = enum.auto()
+    NONE_FITS = enum.auto()
+
+
 @dataclass(frozen=True)
 class _Draft:
     error: float
@@ -121,9 +127,13 @@ class _Rows:
 
 
 def find_rule(table: Table, failures: Rows) -> Rule | None:
+    return found if isinstance(found := seek_rule(table, failures), Rule) else None
+
+
+def seek_rule(table: Table, failures: Rows) -> Rule | NoRule:
     sound = np.flatnonzero(table.having([Status.OK]))
     if len(failures) < MIN_FAILURES or not len(sound):
-        return None
+        return NoRule.TOO_FEW_ROWS
     fields = {field.label: field for field in with_items(table).values() if field.kind in ("param", "workload")}
     random = np.random.default_rng(0)
     samples = [
@@ -131,14 +141,18 @@ def find_rule(table: Table, failures: Rows) -> Rule | None:
     ]
     search = _Search(_Rows(fields, np.concatenate(samples)), len(samples[0]), len(failures), len(sound))
     if not (conditions := search.best()):
-        return None
+        return NoRule.TOO_FEW_ROWS if search.lacks_rows else NoRule.NONE_FITS
     covered, excluded = (
         int(np.count_nonzero(np.all([_Rows(fields, rows).holds(each) for each in conditions], axis=0)))
         for rows in (failures, sound)
     )
-    needed = min(MIN_COVERAGE * len(failures), max(MANY_COVERED, len(failures) / 2))
-    fits = covered >= needed and covered >= MIN_PRECISION * (covered + excluded)
-    return Rule(conditions, covered, excluded) if fits else None
+    no_rule = NoRule.TOO_FEW_ROWS if search.lacks_rows else NoRule.NONE_FITS
+    return Rule(conditions, covered, excluded) if _fits(covered, excluded, len(failures)) else no_rule
+
+
+def _fits(covered: int, excluded: int, failures: int) -> bool:
+    needed = min(MIN_COVERAGE * failures, max(MANY_COVERED, failures / 2))
+    return covered >= needed and covered >= MIN_PRECISION * (covered + excluded)
 
 
 def _is_operand(name: str) -> bool:
@@ -153,6 +167,8 @@ class _Search:
         # How many rows of the run each sampled one stands for.
         self.weights = np.where(self.failed, failures / sampled_failures, sound / max(self.size - sampled_failures, 1))
         self.failures = failures
+        # A rule fitted, or the shortest could have, but with so few rows luck might explain it.
+        self.lacks_rows = False
         self.tried = 0
 
     def best(self) -> tuple[Condition, ...]:
@@ -167,8 +183,13 @@ class _Search:
             if not (drafts := self._extended(beam, FINAL_MISS_COST, 1)):
                 break
             choices *= max(self.tried / len(beam), 1)
+            holds = drafts[0].holds
+            if len(drafts[0].conditions) == 1:
+                self.lacks_rows = not self._is_significant(self.failed, choices)
+            if _fits(int((holds & self.failed).sum()), int((holds & ~self.failed).sum()), int(self.failed.sum())):
+                self.lacks_rows |= not self._is_significant(holds, choices)
             # A longer rule has to be clearly better.
-            if drafts[0].error < CLEARLY_BETTER * least_error and self._is_significant(drafts[0].holds, choices):
+            if drafts[0].error < CLEARLY_BETTER * least_error and self._is_significant(holds, choices):
                 best, least_error = drafts[0].conditions, drafts[0].error
             if least_error < 0.01 or len(drafts[0].conditions) == MAX_CONDITIONS:
                 break

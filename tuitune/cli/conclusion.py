@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tuitune.analysis.mending import rest_of
 from tuitune.cli.exits import Exit
 from tuitune.cli.output import command_for, say
 from tuitune.model import tally
@@ -10,6 +9,7 @@ from tuitune.model.candidate import FAILED, UNDER_WAY, Status
 from tuitune.model.columns import Rows
 from tuitune.model.conclusions import rows_by_workload, verdicts
 from tuitune.model.notices import NoticeKind
+from tuitune.model.rest import rest_of
 from tuitune.model.table import Table
 from tuitune.model.text import count_of, one_line
 from tuitune.model.verdict import IN_DOUBT

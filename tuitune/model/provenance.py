@@ -1,5 +1,6 @@
 """Whether a result still counts: a pure function of the inputs that it names, and of today's."""
 
+import re
 from collections.abc import Iterable
 
 import msgspec
@@ -8,6 +9,8 @@ from tuitune.model import events
 from tuitune.model.candidate import Lane
 from tuitune.model.events import MadeFrom
 from tuitune.model.inputs import ABSENT
+
+_INSTALLED = re.compile(r"^/(?:bin|etc|lib|lib64|opt|proc|sys|usr)/|/lib/python\d|-packages/")
 
 
 class Provenance(msgspec.Struct):
@@ -63,6 +66,12 @@ class Provenance(msgspec.Struct):
         outputs = self.outputs()
         present = {name: digest for name, digest in self.files.items() if digest != ABSENT and name not in outputs}
         return {name: digest for name, digest in present.items() if not name.startswith("/") and "*" not in name}
+
+    def editable_files(self) -> dict[str, str]:
+        """As `own_files`, with those elsewhere that are not installed."""
+        outputs = self.outputs()
+        present = {name: digest for name, digest in self.files.items() if digest != ABSENT and name not in outputs}
+        return {name: digest for name, digest in present.items() if "*" not in name and not _INSTALLED.search(name)}
 
     def files_of(self, made_from: MadeFrom) -> dict[str, str]:
         sets = [self.used[name] for name in (*made_from.build, *made_from.measure) if name in self.used]

@@ -10,7 +10,9 @@ from tuitune.model.candidate import FAILED, Status
 from tuitune.model.columns import MISSING, Mask, Rows
 from tuitune.model.conclusions import verdicts
 from tuitune.model.errors import FilterError
+from tuitune.model.rest import rest_of
 from tuitune.model.table import Table
+from tuitune.model.tally import Tally, tally_of
 from tuitune.model.verdict import Verdict
 from tuitune.query import filters
 from tuitune.query.fields import fields_of, objective_name, shown_by_default
@@ -36,6 +38,8 @@ class Selection:
         self.column_choices: dict[str, bool] = {}
         # Of a row whose re-run command is queued or running. Another tool's table holds only what its files say.
         self.status_under_way: Callable[[int], Status | None] = lambda row: None
+        # Today's digest of each of the study's files that was not as the run recorded it, at the last look.
+        self.edited_files: dict[str, str] = {}
         self._workload: int | None = None
         self._sort: Sort | None = None
         # None until the user moves it: until then it stays on the top row, whichever that is.
@@ -46,6 +50,8 @@ class Selection:
         self._table = source.table
         self._rows = Paced(self._compute_rows)
         self._verdicts = Paced(self._compute_verdicts)
+        self._tally = Paced(lambda: tally_of(self.table))
+        self._rest_count = Paced(lambda: int(np.count_nonzero(rest_of(self.table, self.unseen_edits))))
         self._default_columns = Paced(self._compute_default_columns)
 
     @property
@@ -104,6 +110,21 @@ class Selection:
     def verdicts(self) -> dict[int, Verdict]:
         """By workload, without those that have been taken out of the study."""
         return self._verdicts.get(self.table.version, (self._stage, self.table.facts.about))
+
+    @property
+    def unseen_edits(self) -> dict[str, str]:
+        """The edited files that no runner has taken in since."""
+        recorded = self.table.facts.provenance.files
+        return {name: digest for name, digest in self.edited_files.items() if recorded.get(name) != digest}
+
+    @property
+    def tally(self) -> Tally | None:
+        return self._tally.get(self.table.version, self._stage)
+
+    @property
+    def rest_count(self) -> int:
+        """How many candidates a resume would measure."""
+        return self._rest_count.get(self.table.version, (self._stage, self.unseen_edits))
 
     @property
     def columns(self) -> list[str]:

@@ -1,10 +1,19 @@
-"""One candidate in a line of words."""
+"""One candidate in words."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
 
 from tuitune.model.candidate import Status
+from tuitune.model.events import Ended
 from tuitune.model.table import Table
+from tuitune.model.text import format_point, many_lines, one_line
 from tuitune.report.wording import objective_in_words
 from tuitune.sources.journal_source import JournalSource
 from tuitune.sources.source import Source
+
+# Terminals drop a copy that is too long, and tmux's limit is among the lowest.
+MAX_REPORT_TRACE_CHARS = 8000
 
 
 def candidate_in_words(source: Source, row: int) -> str:
@@ -23,6 +32,35 @@ def candidate_in_words(source: Source, row: int) -> str:
         ("checked" if table.checked[row] else "unchecked") if table.status_of(row) is Status.OK else "",
     ]
     return " · ".join(filter(None, parts))
+
+
+def repro_command(run: Path, row: int) -> str:
+    return f"tuitune repro {shlex.quote(str(run))} {row}"
+
+
+def failure_report(source: Source, row: int, earlier: Ended | None = None, notes: Sequence[str] = ()) -> str:
+    """For a colleague or a bug tracker. It is of the row's latest attempt, or else of `earlier`."""
+    table, is_ours = source.table, isinstance(source, JournalSource)
+    status, error = (earlier.status, earlier.error) if earlier else (table.status_of(row), table.errors[row])
+    when = (
+        f"in attempt {earlier.attempt}, an earlier one"
+        if earlier
+        else "stale: from before an edit" * bool(table.stale[row])
+    )
+    title = " · ".join(filter(None, [table.facts.about.name, f"#{row}", table.names[row], status, when]))
+    entries = {
+        "Workload": format_point(table.workloads[table.workload[row]]),
+        "Parameters": format_point(table.params_of(row)),
+        "Cause": error.summary if error else "no reason was recorded",
+        "Reproduce": repro_command(source.path.absolute(), row) if is_ours else "",
+        "Results": "" if is_ours else str(source.path.absolute()),
+    }
+    lines = [title, *(f"{name}: {text}" for name, text in entries.items() if text), *notes]
+    trace = many_lines(error.trace).strip("\n") if error and error.trace.strip() != error.summary else ""
+    if len(trace) > MAX_REPORT_TRACE_CHARS:
+        half = MAX_REPORT_TRACE_CHARS // 2
+        trace = f"{trace[:half]}\n[… the middle is left out …]\n{trace[-half:]}"
+    return "\n\n".join(filter(None, ["\n".join(map(one_line, lines)), trace]))
 
 
 def finals_in_words(table: Table, row: int) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tuitune.analysis.failures import FailureGroup
 from tuitune.analysis.progress import is_racing, time_left_s
-from tuitune.model.candidate import ACTIVE, FAILED, Status
+from tuitune.model.candidate import ACTIVE, FAILED, UNDER_WAY, Status
 from tuitune.model.columns import Rows
 from tuitune.model.conclusions import Compromise, stale_left, why_unresolved
 from tuitune.model.table import Table
@@ -216,6 +216,14 @@ def state_in_words(table: Table) -> str:
         return f"{state}, finals round {max(event.round for event in racing) + 1}"
     left_s = time_left_s(table, now)
     return state if left_s is None else f"{state}, about {format_duration(left_s)} left"
+
+
+def no_failure_in_words(table: Table) -> str:
+    if under_way := int(np.count_nonzero(table.having(UNDER_WAY))):
+        return f"No failure so far, with {count_of(under_way, 'candidate')} to come."
+    if stale := int(np.count_nonzero(table.column("stale"))):
+        return f"No failure is left, but {count_of(stale, 'stale candidate')} may yet fail."
+    return "Nothing has failed."
 
 
 def counts_in_words(table: Table) -> str:

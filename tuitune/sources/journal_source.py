@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tuitune.formats.files import COMPARED_END_BYTES, Prefix, Stamp
 from tuitune.model.candidate import Status
-from tuitune.model.events import Ended, StateChanged
+from tuitune.model.events import Ended, MadeFrom, StateChanged
 from tuitune.model.fold import apply_event
 from tuitune.model.table import Table
 from tuitune.sources.own_objective import why_unranked
@@ -69,6 +69,14 @@ class JournalSource(Source):
     def files_of(self, row: int, attempt: int) -> list[Path]:
         return self._files(row, attempt, self._results_of(row).get(attempt))
 
+    def versions_of(self, row: int) -> dict[str, Path]:
+        """The study's files as they were for the row's latest result."""
+        return self._versions(self.table.made_from[row])
+
+    def _versions(self, made_from: MadeFrom | None) -> dict[str, Path]:
+        read = self.table.facts.provenance.files_of(made_from) if made_from else {}
+        return {name: self.run.versions.path_of(name, read[name]) for name in sorted(read) if not name.startswith("/")}
+
     def _results_of(self, row: int) -> dict[int, Ended]:
         """The latest for each attempt."""
         try:
@@ -81,8 +89,7 @@ class JournalSource(Source):
     def _files(self, row: int, attempt: int, result: Ended | None) -> list[Path]:
         """Its logs and binary, and then the study's files as they were for it."""
         folder = self.run.candidates / attempt_folder(row, (result and result.built_in) or attempt)
-        read = self.table.facts.provenance.files_of(result.made_from) if result and result.made_from else {}
-        sources = [self.run.versions.path_of(name, read[name]) for name in sorted(read) if not name.startswith("/")]
+        sources = list(self._versions(result.made_from if result else None).values())
         listed = [*sorted(folder.glob("[!.]*"))[:MAX_LISTED_FILES], *sources[:MAX_LISTED_FILES]]
         return [path for path in listed if path.is_file()]
 
@@ -95,6 +102,8 @@ class JournalSource(Source):
             # What a snapshot stands for is not read, so the end of that part vouches for it.
             self._prefix = Prefix(self.run.journal, stamp, start := max(offset - COMPARED_END_BYTES, 0))
             with open_regular(self.run.journal) as file:
+                # Its first line says when it was made.
+                self.identity = file.readline(COMPARED_END_BYTES).decode(errors="replace")
                 file.seek(start)
                 self._prefix.extend(file.read(offset - start))
             self._claims_runner = table.facts.is_live

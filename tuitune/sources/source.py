@@ -40,6 +40,8 @@ class Source(ABC):
         # Only our own runs have these.
         self.study_place: StudyPlace | None = None
         self.runner_was_killed = False
+        # Tells it from an earlier run at the same path. Empty where nothing can.
+        self.identity = ""
 
     @abstractmethod
     def fetch(self) -> Iterator[Step]:

@@ -14,6 +14,7 @@ from tuitune.sources.watched_runs import WatchedRuns
 from tuitune.ui.actions.background import Background
 from tuitune.ui.actions.command_palette import action_commands, command_palette
 from tuitune.ui.actions.controller import Controller
+from tuitune.ui.actions.edit_watch import watch_for_edits
 from tuitune.ui.actions.export import ExportActions
 from tuitune.ui.actions.files import FileActions
 from tuitune.ui.actions.filtering import FilterActions
@@ -88,6 +89,7 @@ class Dashboard(TerminalApp, inherit_bindings=False):
         self.runs.drain()
         await self._show_changes()
         self.run_worker(self.runs.follow(self._show_changes))
+        self.run_worker(watch_for_edits(lambda: self._navigator.selection_on_screen, self._controller, self._repaint))
 
     def on_unmount(self) -> None:
         self.runs.stop()
@@ -110,6 +112,7 @@ class Dashboard(TerminalApp, inherit_bindings=False):
         self._repaint()
 
     def _repaint(self) -> None:
+        self._navigator.remember_view()
         width = self.size.width
         for panel, draw in ((self._header, self._draw_header), (self._footer, self._draw_footer)):
             lines = draw(width, 0)
@@ -133,7 +136,7 @@ class Dashboard(TerminalApp, inherit_bindings=False):
         if not (selection := self._navigator.selection_on_screen):
             return []
         problem = self.runs.notices.get(selection.source.path, "")
-        return header_lines(selection, self._navigator.view, problem, self.palette, width)
+        return header_lines(selection, self._navigator.view, problem, self._settings.keymap, self.palette, width)
 
     def _draw_footer(self, width: int, height: int) -> list[Line]:
         page, lines = self._pages.top, self._messages.lines(self.palette, width, max(self.size.height // 3, 1))

@@ -22,3 +22,6 @@ class Controller(Protocol):
 
     def open_shell_lane(self) -> ShellLane:
         """For the user's re-run commands, which run in the current folder."""
+
+    def edited_files(self, run: Path, recorded: dict[str, str]) -> dict[str, str]:
+        """Today's digests of those that differ, and of the study's own file if its keys have changed."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tuitune.analysis.error_location import failing_place
+from tuitune.analysis.moved_lines import line_after_edit
 from tuitune.model.errors import InputError
 from tuitune.query.selection import Selection
 from tuitune.sources.journal_source import JournalSource
@@ -38,6 +39,12 @@ def _place_for(program: str, path: str, line: int) -> list[str]:
     return ["--line", str(line), path] if _TAKES_LINE_OPTION.fullmatch(name) else [f"+{line}", path]
 
 
+def _line_today(versions: dict[str, Path], study_dir: Path, path: Path, line: int) -> int:
+    """Mending another fault may have moved it. `versions` are the files as they were for the failure."""
+    then = next((version for name, version in versions.items() if (study_dir / name).resolve() == path), None)
+    return line_after_edit(then.read_bytes(), path.read_bytes(), line) if then and then.is_file() else line
+
+
 @dataclass(frozen=True)
 class FileActions:
     selection: Selection
@@ -64,7 +71,8 @@ class FileActions:
         files = self.controller.study_files(selection.source.path)
         error = None if row is None else selection.table.errors[row]
         if error and (place := failing_place(error, list(dict.fromkeys(path.parent for path in files[::-1])))):
-            self._edit(*place)
+            assert row is not None
+            self._edit(place[0], _line_today(selection.source.versions_of(row), files[-1].parent, *place))
         else:
             await self._choose_file("Edit", files, lambda path: self._edit(path, 1))
 
@@ -73,7 +81,7 @@ class FileActions:
         self._open(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi", path, line)
         if hash_source(str(path)) != before:
             one, shown = map(self.keymap.label, (Action.RERUN, Action.RERUN_ALL))
-            self.messages.say(f"{path.name} changed: {one} re-runs this row, {shown} all that are shown.")
+            self.messages.say(f"{path.name} changed: {one} re-runs what is chosen here, {shown} all that are shown.")
 
     async def _view_files(self) -> None:
         row = self._row()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tuitune.model import commands
-from tuitune.model.candidate import UNDER_WAY
+from tuitune.model.candidate import UNDER_WAY, Status
 from tuitune.model.errors import InputError
 from tuitune.model.text import count_of, format_value
 from tuitune.query.points import read_point
@@ -90,7 +90,7 @@ class SteeringActions:
         def send() -> None:
             self.selection.keep_in_view(rows)
             self.selection.marks.clear()
-            self._send(commands.Rerun(rows, timeout_s), f"Re-running {ids_in_words(rows)}.")
+            self._send(commands.Rerun(rows, timeout_s, only=True), f"Re-running {ids_in_words(rows)}.")
 
         self._for_rows(rows, "Re-run", send)
 
@@ -148,7 +148,12 @@ class SteeringActions:
     def _resume(self) -> None:
         if not self._is_ours():
             return
-        if self.selection.table.facts.is_live:
-            self._send(commands.Resume(), "The run is going on.")
-        else:
-            self.background.run(lambda: self.controller.resume(self.selection.source.path), "Resuming.")
+        selection, count = self.selection, self.selection.rest_count
+        words = f"Measuring the rest: {count_of(count, 'candidate')}." if count else "Resuming."
+        if not selection.table.facts.is_live:
+            self.background.run(lambda: self.controller.resume(selection.source.path), words)
+            return
+        self._send(commands.Resume(), "The run is going on.")
+        # Queued rows may be waiting too, if the runner was started only for others.
+        if count or selection.unseen_edits or selection.table.having([Status.QUEUED]).any():
+            self._send(commands.Rerun([]), words if count else "The run is going on.")

@@ -38,6 +38,8 @@ class Action(StrEnum):
     BOTTOM = "bottom", Group.MOVE, "G end", "bottom", "To the bottom"
     LEFT = "left", Group.MOVE, "h left", "left", "Earlier columns, chart or attempt"
     RIGHT = "right", Group.MOVE, "l right", "more", "Further columns, chart or attempt"
+    NEXT_ROW = "next_row", Group.MOVE, "] J", "next row", "The next row's details"
+    PREVIOUS_ROW = "previous_row", Group.MOVE, "[ K", "previous", "The previous row's details"
     OPEN = "open", Group.MOVE, "enter", "details", "Open what the cursor is on"
     BACK = "back", Group.MOVE, "escape", "back", "Back, or clear the marks, then the filter"
 
@@ -74,10 +76,11 @@ class Action(StrEnum):
     MORE_SLOTS = "more_slots", Group.STEER, "+", "slot", "One more compile slot"
     FEWER_SLOTS = "fewer_slots", Group.STEER, "-", "slot", "One compile slot fewer"
     STOP = "stop", Group.STEER, "X", "stop", "Stop the run"
-    RESUME = "resume", Group.STEER, "U", "resume", "Resume an interrupted run"
+    RESUME = "resume", Group.STEER, "U", "resume", "Measure the rest, after an edit or a stop"
     NEW_RUN = "new_run", Group.STEER, "N", "new run", "Start a run from a study in this folder"
 
-    COPY = "copy", Group.TAKE_AWAY, "y", "copy", "Copy the parameters, the trace or the constraint"
+    COPY = "copy", Group.TAKE_AWAY, "y", "copy", "Copy a failure's report, or the parameters"
+    COPY_PART = "copy_part", Group.TAKE_AWAY, "Y", "copy part", "Copy only the parameters, trace or constraint"
     EDIT = "edit", Group.TAKE_AWAY, "e", "edit", "Edit the source in $EDITOR, at the failing line"
     FILES = "files", Group.TAKE_AWAY, "o", "files", "Open one of the candidate's files in $PAGER"
     EXPORT = "export", Group.TAKE_AWAY, "E", "export", "Export what the filter shows"

@@ -15,12 +15,26 @@ from tuitune.store.files import write_whole
 from tuitune.xdg import state_folder
 
 
+class LeftView(msgspec.Struct, frozen=True):
+    """The filter and the marks, as the user left them."""
+
+    # The source's `identity`.
+    run: str
+    filter: str
+    failed_only: bool
+    workload: int | None
+    marks: list[int]
+    # A digest of the marked rows' values.
+    marked_points: str
+
+
 class Remembered(msgspec.Struct, frozen=True):
     path: str
     rerun_command: str = ""
     # Where that command ran. Elsewhere, the same words may start another script.
     rerun_folder: str = ""
     columns: list[ColumnChoice] = []
+    view: LeftView | None = None
 
 
 def recall(path: Path) -> Remembered:
@@ -42,7 +56,7 @@ def remember(path: Path, **changes: object) -> None:
         file.parent.mkdir(0o700, parents=True, exist_ok=True)
         file.parent.chmod(0o700)
         # Unlike msgspec, `json` takes a name that is not UTF-8.
-        write_whole(file, json.dumps(msgspec.structs.asdict(changed), indent=1).encode())
+        write_whole(file, json.dumps(msgspec.to_builtins(changed), indent=1).encode())
         file.chmod(0o600)
     except OSError as error:
         raise InputError(

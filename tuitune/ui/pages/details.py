@@ -8,11 +8,12 @@ from types import MappingProxyType
 
 from rich.segment import Segment
 
-from tuitune.model.candidate import UNDER_WAY, Status
+from tuitune.model.candidate import FAILED, UNDER_WAY, Status
 from tuitune.model.events import Ended
 from tuitune.model.table import Table
 from tuitune.model.text import format_metric, format_point, format_time, many_lines
-from tuitune.report.candidate_text import candidate_in_words
+from tuitune.query.selection import Selection
+from tuitune.report.candidate_text import candidate_in_words, failure_report
 from tuitune.report.wording import SYMBOLS, gist
 from tuitune.sources.identity import renumbered
 from tuitune.sources.journal_source import JournalSource
@@ -60,22 +61,41 @@ def _size_of(path: Path) -> int:
 class DetailsPage(PacedPage):
     footer = (
         Action.BACK,
-        Action.FILTER,
+        Action.NEXT_ROW,
+        Action.PREVIOUS_ROW,
         Action.RERUN,
         Action.EDIT,
-        Action.FILES,
         Action.COPY,
+        Action.FILTER,
+        Action.FILES,
         Action.NEXT_MATCH,
         Action.LEFT,
         Action.RIGHT,
         Action.RERUN_LONGER,
     )
-    footer_words = MappingProxyType({Action.FILTER: "search", Action.LEFT: "earlier", Action.RIGHT: "later"})
+    footer_words = MappingProxyType(
+        {
+            Action.NEXT_ROW: "next",
+            Action.NEXT_MATCH: "match",
+            Action.FILTER: "search",
+            Action.LEFT: "earlier",
+            Action.RIGHT: "later",
+        }
+    )
 
-    def __init__(self, settings: Settings, source: Source, row: int, messages: Messages, clipboard: Clipboard) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        source: Source,
+        row: int,
+        messages: Messages,
+        clipboard: Clipboard,
+        selection: Selection | None = None,
+    ) -> None:
+        """`selection` has the rows to step through, and its cursor follows."""
         super().__init__(settings)
         self._place = source.table, row
-        self._source = source
+        self._source, self._selection = source, selection
         self._messages, self._clipboard = messages, clipboard
         # The attempt that is shown. None means the latest, whichever that is.
         self._attempt: int | None = None
@@ -116,7 +136,7 @@ class DetailsPage(PacedPage):
         table, row = self._table, self.row
         logged_bytes = sum(map(_size_of, self.files())) if table.status_of(row) in UNDER_WAY else 0
         state = int(table.status[row]), int(table.offset[row]), bool(table.stale[row])
-        return logged_bytes, (self._attempt, self._search, state, table, self._source.table)
+        return logged_bytes, (row, self._position(), self._attempt, self._search, state, table, self._source.table)
 
     def document(self, width: int) -> list[Line]:
         """If the view is at the end of a log that is still being written, it stays at the end."""
@@ -133,7 +153,7 @@ class DetailsPage(PacedPage):
         table, row, width, palette = self._table, self.row, self._width, self.palette
         details = self._source.details(row)
         result = next((each for each in details.attempts if each.attempt == self.attempt), None)
-        lines = [self.divider(candidate_in_words(self._source, row), width)]
+        lines = [self.divider(candidate_in_words(self._source, row), width, self._position())]
         lines += wrapped(format_point({**table.workloads[table.workload[row]], **table.params_of(row)}), width)
         lines += self._attempts(details.attempts)
         trace = result.error.trace if result and result.error else ""
@@ -162,6 +182,11 @@ class DetailsPage(PacedPage):
                     trace_lines(text, result.error.summary if result and result.error else "", palette, width),
                 )
         return [self._with_matches(line) for line in lines] if self._search else lines
+
+    def _position(self) -> str:
+        if (selection := self._selection) is None or selection.cursor != self.row:
+            return ""
+        return f"{selection.position + 1:,} of {len(selection.rows):,}"
 
     def _section(self, title: str, body: list[Line]) -> list[Line]:
         return [self.divider(title, self._width), *body] if body else []
@@ -223,7 +248,21 @@ class DetailsPage(PacedPage):
             Action.FILTER: self._ask_search,
             Action.NEXT_MATCH: self._next_match,
             Action.COPY: self._copy,
+            Action.COPY_PART: self._copy_part,
+            Action.NEXT_ROW: lambda: self._step(1),
+            Action.PREVIOUS_ROW: lambda: self._step(-1),
         }
+
+    def _step(self, by: int) -> None:
+        if (selection := self._selection) is None or self._source.table is not self._table:
+            return
+        # If this row has left the filter, the cursor is already on the next.
+        selection.move_to(selection.position + (by if selection.cursor == self.row else min(by, 0)))
+        if selection.cursor is None or selection.cursor == self.row:
+            self._messages.say(f"This is the {'last' if by > 0 else 'first'} row that the table shows.")
+        else:
+            self._place = self._table, selection.cursor
+            self._attempt, self._match, self.top, self._length = None, -1, 0, 0
 
     def _earlier_attempt(self) -> None:
         self._attempt = max(self.attempt - 1, 1)
@@ -248,10 +287,21 @@ class DetailsPage(PacedPage):
             self.top = self._match - 2
         self._messages.say(f"Match {found.index(self._match) + 1} of {len(found):,}." if found else "No match.")
 
+    def _result(self) -> Ended | None:
+        return next((each for each in self._source.details(self.row).attempts if each.attempt == self.attempt), None)
+
     def _copy(self) -> None:
+        if self._source.table is not self._table:
+            return
+        earlier = self._result() if self._attempt and self._attempt < self._table.attempt[self.row] else None
+        if (earlier.status if earlier else self._table.status_of(self.row)) in FAILED:
+            self._clipboard.copy(failure_report(self._source, self.row, earlier), "the report")
+        else:
+            self._copy_part()
+
+    def _copy_part(self) -> None:
         if self._source.table is self._table:
-            results = [each for each in self._source.details(self.row).attempts if each.attempt == self.attempt]
-            if results and (error := results[0].error):
+            if (result := self._result()) and (error := result.error):
                 self._clipboard.copy(many_lines(error.trace or error.summary), "the trace")
             else:
                 self._clipboard.copy(format_point(self._table.params_of(self.row)), "the parameters")

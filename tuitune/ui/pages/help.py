@@ -18,6 +18,7 @@ _FILTERS = [
     ("TILE>=32  ORDER=ikj", "Parameters, workload keys and metrics"),
     ("time<1.5ms", "In s, ms, us or ns"),
     ("is:cached", "Or checked, duplicate, baseline, unresolved"),
+    ("is:fixed", "Or still-failing, newly-failing"),
     ('!"shared memory"', "Text in errors and parameters; ! negates"),
     ("tab  up  down", "Complete; earlier filters"),
 ]

@@ -10,6 +10,7 @@ from tuitune.sources.source import Source
 from tuitune.sources.watched_runs import WatchedRuns
 from tuitune.ui.config.keys import Action, Handlers
 from tuitune.ui.config.settings import Settings
+from tuitune.ui.config.view_memory import ViewMemory
 from tuitune.ui.pages.help import HelpPage
 from tuitune.ui.pages.page import Page
 from tuitune.ui.pages.runs.page import RunsPage
@@ -34,9 +35,12 @@ class Navigator:
         self._messages = messages
         self._clipboard = clipboard
         self._selections: dict[Source, Selection] = {}
+        self._memory = ViewMemory()
         self._awaited_run: Path | None = None
         self._following = asyncio.Lock()
         self._views: dict[View, Page] = {}
+        # While the table shows one group of failures: its filter, and the filter and `failed_only` that it replaced.
+        self._group: tuple[str, str, bool] | None = None
         # The comparison that the open run was reached from, and the filter that it set.
         self._comparison: tuple[Page, str] | None = None
         self.runs_page = RunsPage(settings, runs, messages, self.open_run, self._compare_runs)
@@ -76,6 +80,25 @@ class Navigator:
             selection.set_failed_only(False)
             selection.apply_filter("" if is_shown else filter_text)
             await self._show_view(View.TABLE)
+
+    def remember_view(self) -> None:
+        if self.selection and not self._messages.awaits_answer and self._memory.follow(self.selection):
+            key = self._settings.keymap.label(Action.BACK)
+            self._messages.say(f"The filter and the marks are as you left them. {key} clears them.")
+
+    async def _show_group(self, filter_text: str) -> None:
+        if selection := self.selection:
+            self._group = filter_text, selection.filter_text, selection.failed_only
+            await self.show_in_table(filter_text)
+
+    def _leave_group(self) -> bool:
+        """Puts the user's own filter back, unless they have typed another."""
+        group, self._group = self._group, None
+        if not (group and (selection := self.selection) and selection.filter_text == group[0]):
+            return False
+        selection.set_failed_only(group[2])
+        selection.apply_filter(group[1])
+        return True
 
     async def follow_sources(self) -> None:
         """Opens or closes a run, if one has appeared or gone."""
@@ -134,6 +157,8 @@ class Navigator:
         if self.selection is not None:
             if view not in self._views:
                 self._views[view] = self._new_page(view, self.selection)
+            if view is View.FAILURES:
+                self._leave_group()
             self.view = view
             kept = [*self._views.values(), *([self._comparison[0]] if self._comparison else [])]
             await self._stack.reset(self._views[view], keep=kept)
@@ -146,7 +171,7 @@ class Navigator:
             case View.FAILURES:
                 from tuitune.ui.pages.failures import FailuresPage
 
-                return FailuresPage(self._settings, selection, self._messages, self._clipboard, self.show_in_table)
+                return FailuresPage(self._settings, selection, self._messages, self._clipboard, self._show_group)
             case View.VERDICT:
                 from tuitune.ui.pages.verdict import VerdictPage
 
@@ -165,6 +190,8 @@ class Navigator:
             await self._stack.pop()
         elif self.view is not View.TABLE:
             await self._show_view(View.TABLE)
+        elif self.selection and not self.selection.marks and self._leave_group():
+            await self._show_view(View.FAILURES)
         elif (
             (selection := self.selection)
             and self._comparison

@@ -1,15 +1,17 @@
 """The table, with a pane for the cursor's error or samples."""
 
 import functools
-import shlex
 import statistics
 
+import numpy as np
+
 from tuitune.model.candidate import FAILED, Status
-from tuitune.model.text import format_point, format_time, one_line
+from tuitune.model.text import count_of, format_point, format_time, one_line
 from tuitune.query.fields import fields_of
 from tuitune.query.paced import Paced
 from tuitune.query.selection import Selection, Sort
-from tuitune.report.candidate_text import candidate_in_words, finals_in_words
+from tuitune.report.candidate_text import candidate_in_words, failure_report, finals_in_words, repro_command
+from tuitune.report.wording import no_failure_in_words
 from tuitune.sources.journal_source import JournalSource
 from tuitune.ui.config.keys import Action, Handler, Handlers
 from tuitune.ui.config.settings import Settings
@@ -23,8 +25,10 @@ from tuitune.ui.widgets.lines import Line, piece, wrapped
 from tuitune.ui.widgets.messages import Messages
 from tuitune.ui.widgets.samples import sample_lines
 from tuitune.ui.widgets.traces import cause_lines
+from tuitune.ui.widgets.under_way import UnderWay
 
 MIN_HEIGHT_FOR_PANE = 10
+MIN_HEIGHT_FOR_UNDER_WAY = 14
 _KIND_NOTES = {"name": "what its own tool calls it", "param": "parameter", "workload": "of the workload"}
 _COLUMN_NOTES = {
     "time": "the time of one call",
@@ -63,25 +67,40 @@ class TablePage(Page):
         self._stack, self._messages, self._clipboard = stack, messages, clipboard
         self._grid = Grid(selection)
         self._grid_height = 0
+        self._under_way = UnderWay(selection)
         self._samples = Paced(lambda: selection.source.samples_of(selection.cursor or 0))
 
     def draw(self, width: int, height: int) -> list[Line]:
         selection = self.selection
         pane_height = min(max(height // 4, 4), 10) if height >= MIN_HEIGHT_FOR_PANE else 0
-        self._grid_height = height - pane_height
+        pinned = self._pinned(width, height, height - pane_height)
+        self._grid_height = height - pane_height - len(pinned)
         lines = self._grid.draw(self.palette, width, self._grid_height)
         if (row := selection.cursor) is None:
-            return [*lines, [], *wrapped(self._why_empty(), width, self.palette.dim, 2)]
+            lines += [[], *wrapped(self._why_empty(), width, self.palette.dim, 2)]
         lines += [[]] * (self._grid_height - len(lines))
-        return lines + (self._pane(row, width, pane_height - 1) if pane_height else [])
+        return lines + pinned + (self._pane(row, width, pane_height - 1) if pane_height and row is not None else [])
+
+    def _pinned(self, width: int, height: int, grid_height: int) -> list[Line]:
+        table, self._under_way.rows = self.selection.table, []
+        shows_all = table.size < grid_height - 1 and not self.selection.is_narrowed
+        if not table.facts.is_live or shows_all or height < MIN_HEIGHT_FOR_UNDER_WAY:
+            return []
+        count = len(self._under_way.active_rows())
+        if not (count or table.facts.slots):
+            return []
+        room = min(max(height // 8, 2), 6)
+        more = f"{count - room:,} more" if count > room else ""
+        return [self.divider("under way", width, more), *self._under_way.draw(self.palette, room + 1)]
 
     def _why_empty(self) -> str:
         selection, key = self.selection, self.settings.keymap.label(Action.BACK)
         if selection.source.progress < 1:
             return "Loading…"
         if selection.table.size:
-            what = "Nothing has failed" if selection.failed_only and not selection.filter_text else "No row matches"
-            return f"{what}. Press {key} to see them all."
+            is_all_failures = selection.failed_only and not selection.filter_text and selection.workload is None
+            what = no_failure_in_words(selection.table) if is_all_failures else "No row matches."
+            return f"{what} Press {key} to see them all."
         return "No candidates yet."
 
     def _pane(self, row: int, width: int, height: int) -> list[Line]:
@@ -94,7 +113,7 @@ class TablePage(Page):
         if error and status is not Status.OK:
             body = cause_lines(error, palette, width, height)
             if status in FAILED and isinstance(selection.source, JournalSource):
-                command = f"tuitune repro {shlex.quote(str(selection.source.path))} {row}"
+                command = repro_command(selection.source.path, row)
                 body += [[piece(" Reproduce: ", palette.dim), piece(command, palette.text)]]
             return [*lines, *body, point]
         samples_s = self._samples.get(int(table.offset[row]), (table, row, status))
@@ -109,6 +128,11 @@ class TablePage(Page):
         self.selection.move_to(self.selection.position + by)
 
     def click_line(self, y: int) -> bool:
+        if 0 <= (line := y - self._grid_height - 1) < len(self._under_way.rows):
+            places = np.flatnonzero(self.selection.rows == self._under_way.rows[line])
+            for place in places.tolist():
+                self.selection.move_to(place)
+            return bool(len(places))
         position = self._grid.position_at(y)
         if position is None or y >= self._grid_height or position >= len(self.selection.rows):
             return False
@@ -130,7 +154,8 @@ class TablePage(Page):
             Action.COMPARE: self._compare_marked,
             Action.SORT: self._sort_by_next,
             Action.REVERSE: self._reverse_order,
-            Action.COPY: self._copy_parameters,
+            Action.COPY: self._copy,
+            Action.COPY_PART: self._copy_parameters,
             Action.COLUMNS: self._choose_columns,
         }
 
@@ -158,7 +183,7 @@ class TablePage(Page):
         if (row := self.selection.cursor) is not None:
             self.move(0)
             await self._stack.push(
-                DetailsPage(self.settings, self.selection.source, row, self._messages, self._clipboard)
+                DetailsPage(self.settings, self.selection.source, row, self._messages, self._clipboard, self.selection)
             )
 
     async def _compare_marked(self) -> None:
@@ -183,6 +208,17 @@ class TablePage(Page):
 
     def _reverse_order(self) -> None:
         self._sort_by(self.selection.sort.name)
+
+    def _copy(self) -> None:
+        source, rows = self.selection.source, self.selection.chosen()
+        failed = [row for row in rows if source.table.status_of(row) in FAILED]
+        if not failed:
+            self._copy_parameters()
+            return
+        reports = "\n\n".join(failure_report(source, row) for row in failed)
+        self._clipboard.copy(
+            reports, "the report" if len(rows) == 1 else f"the report of {count_of(len(failed), 'failure')}"
+        )
 
     def _copy_parameters(self) -> None:
         if rows := self.selection.chosen():

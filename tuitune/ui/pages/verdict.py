@@ -66,6 +66,8 @@ class VerdictPage(PacedPage):
         table, palette = self.selection.table, self.palette
         where = f" · {format_point(table.workloads[race.workload])}" if len(table.workloads) > 1 else ""
         state = "racing" if is_racing(table, race.workload) else "reopened" * (race.workload in table.facts.reopened)
+        if state == "reopened" and table.column("stale").any():
+            state = "before the edit"
         plot_width = min(max(width // 4, 12), 50)
         scale = left_aligned(" " * (plot_width // 6) + "0", plot_width - 4) + f"+{SCALE_END:.0%}"
         names = list(table.params_of(race.standings[0].id))
@@ -79,11 +81,18 @@ class VerdictPage(PacedPage):
             self.divider(f"finals{where} · round {race.round} on {race.device}", width, state),
             [piece(f"{'#':>6}{'value':>10}{'behind':>9} {scale} {'':<10}{point(names)}", palette.dim)],
         ]
+        is_past = state == "before the edit"
         outcome = None if state else table.facts.outcomes.get(race.workload)
         for place, standing in enumerate(race.standings):
             out = standing.dropped_in_round
-            style = palette.ok if place == 0 else palette.dim if out else palette.text
-            fate = "baseline" if table.baseline[standing.id] else f"out in {out}" if out else "leads" * (place == 0)
+            style = palette.dim if out or is_past else palette.ok if place == 0 else palette.text
+            fate = (
+                "baseline"
+                if table.baseline[standing.id]
+                else f"out in {out}"
+                if out
+                else ("led" if is_past else "leads") * (place == 0)
+            )
             # In a tie, that need not be the leader.
             fate = fate or "chosen" * (outcome is not None and standing.id == outcome.best)
             value = right_aligned(format_metric(table.facts.about.objective, standing.value), 10)

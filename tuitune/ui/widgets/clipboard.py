@@ -13,4 +13,5 @@ class Clipboard:
 
     def copy(self, text: str, what: str) -> None:
         self._write(text)
-        self._messages.say(f"Copied {what}: {one_line(text[:200])}")
+        first, *rest = text.split("\n")
+        self._messages.say(f"Copied {what}: {one_line(first[:200])}{f' (+{len(rest):,} lines)' if rest else ''}")

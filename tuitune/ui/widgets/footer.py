@@ -21,7 +21,7 @@ def applicable(actions: Sequence[Action], selection: Selection | None) -> list[A
         facts = selection.table.facts
         idle |= set() if isinstance(selection.source, JournalSource) else _FOR_OUR_RUNS
         idle |= set() if facts.is_live else _FOR_LIVE_RUNS
-        idle |= {Action.RESUME} if facts.state in ("running", "finished") else set()
+        idle |= {Action.RESUME} if facts.state in ("running", "finished") and not selection.rest_count else set()
         idle |= {Action.WORKLOAD} if len(selection.verdicts) < 2 else set()
     return [action for action in actions if action not in idle]
 

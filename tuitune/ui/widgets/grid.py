@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rich.cells import cell_len
 from rich.segment import Segment
 
-from tuitune.model.candidate import FAILED, Status
+from tuitune.model.candidate import FAILED, UNDER_WAY, Status
 from tuitune.model.columns import Rows
 from tuitune.model.conclusions import best_values
 from tuitune.model.text import one_line
@@ -36,6 +36,7 @@ CAUSE_WIDTH = 48
 MIN_HEIGHT_TO_STACK = 8
 MIN_BAR_WIDTH = 4
 MAX_BAR_WIDTH = 30
+_STALE = " stale"
 _HEADINGS = {"spread": "±", "speedup": "vs base", "id": "#"}
 _WIDTHS = {"time": 7, "share": 5, "ratio": 6, "count": 3, "metric": 7}
 
@@ -86,6 +87,7 @@ class Grid:
         self.hidden_columns = 0
         self._top = 0
         self._heading_height = 1
+        self._status_width = STATUS_WIDTH
         self._last_place: tuple[int | None, int] = (None, 0)
         self._bests = Paced(lambda: best_values(selection.table))
         self._speedups = Paced(lambda: fields_of(selection.table)["speedup"].values())
@@ -93,7 +95,8 @@ class Grid:
     def draw(self, palette: Palette, width: int, height: int) -> list[Line]:
         selection = self.selection
         id_width = max(len(str(selection.table.size - 1)), 2)
-        room = width - id_width - STATUS_WIDTH - 5
+        self._status_width = STATUS_WIDTH + len(_STALE) * bool(selection.table.column("stale").any())
+        room = width - id_width - self._status_width - 5
         headings, widths = self._sizes(room, may_stack=height >= MIN_HEIGHT_TO_STACK)
         headings = self._shortened(headings, widths)
         self._heading_height = 2 if any(upper for upper, _ in headings.values()) else 1
@@ -226,13 +229,13 @@ class Grid:
         )
         line = [
             cell(fields["id"], right_aligned(self._label(fields["id"]), id_width + 2)),
-            cell(fields["status"], left_aligned(f"    {self._label(fields['status'])}", STATUS_WIDTH + 1)),
+            cell(fields["status"], left_aligned(f"    {self._label(fields['status'])}", self._status_width + 1)),
             Segment("‹" if self.first_column else " ", clickable(palette.heading, Action.LEFT)),
             *lower,
             Segment("  cause" * only_errors, palette.dim),
         ]
         more = Segment("›" if self.hidden_columns else " ", clickable(palette.heading, Action.RIGHT))
-        above = [Segment(" " * (id_width + STATUS_WIDTH + 4)), *upper]
+        above = [Segment(" " * (id_width + self._status_width + 4)), *upper]
         return [above, [*fitted(line, width - 1), more]][-self._heading_height :]
 
     def _row(
@@ -247,11 +250,19 @@ class Grid:
         table, marked = self.selection.table, row in self.selection.marks
         status, stale = self.selection.status_under_way(row) or table.status_of(row), bool(table.stale[row])
         is_best = verdict is not None and row == verdict.best
-        note = " stale" if stale else " baseline" if table.baseline[row] and status is Status.OK else ""
+        note = (
+            _STALE
+            if stale and status not in UNDER_WAY
+            else " baseline"
+            if table.baseline[row] and status is Status.OK
+            else ""
+        )
         line = [
             Segment(f"{'◆' if marked else ' '}{row:>{id_width + 1}}", palette.accent if marked else palette.dim),
             Segment("★" if is_best else "=" if verdict and row in verdict.tied else " ", palette.warning),
-            Segment(" " + left_aligned(f"{SYMBOLS[status]} {status}{note}", STATUS_WIDTH), palette.of_status(status)),
+            Segment(
+                " " + left_aligned(f"{SYMBOLS[status]} {status}{note}", self._status_width), palette.of_status(status)
+            ),
         ]
         faded = stale or status in (Status.QUEUED, Status.SKIPPED, Status.CANCELLED)
         error = table.errors[row] if status is not Status.OK else None
@@ -259,7 +270,9 @@ class Grid:
         text = "".join([f" {cell}" for column, cell in cells if not (error and _is_result(column.field))])
         line.append(Segment(text, palette.bold if is_best else palette.dim if faded else palette.text))
         if error:
-            line.append(piece(f"  {gist(error.summary)}", palette.failed if status in FAILED else palette.dim))
+            line.append(
+                piece(f"  {gist(error.summary)}", palette.failed if status in FAILED and not stale else palette.dim)
+            )
         elif bar_text and status is Status.OK and not stale:
             line.append(Segment(f"  {bar_text}", palette.ok if is_best else palette.faint_ok))
         return line

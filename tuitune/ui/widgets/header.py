@@ -4,15 +4,17 @@ from rich.segment import Segment
 
 from tuitune.analysis.progress import progress_of
 from tuitune.model.candidate import ACTIVE, FAILED, Lane, Status
-from tuitune.model.notices import NoticeKind
+from tuitune.model.notices import STALE, NoticeKind
 from tuitune.model.table import Table
 from tuitune.model.text import count_of, format_duration
 from tuitune.query.selection import Selection
 from tuitune.report.wording import state_in_words, verdict_in_brief
+from tuitune.ui.config.keymap import Keymap
 from tuitune.ui.config.keys import Action
 from tuitune.ui.config.themes import Palette
 from tuitune.ui.widgets.clicks import SetFilter, clickable
 from tuitune.ui.widgets.lines import Line, apart, fitted, piece, width_of
+from tuitune.ui.widgets.mending_line import mending_line
 from tuitune.ui.widgets.tabs import View, tab_line
 
 _COUNTS = (
@@ -24,21 +26,28 @@ _COUNTS = (
 )
 
 
-def header_lines(selection: Selection, view: View, problem: str, palette: Palette, width: int) -> list[Line]:
+def header_lines(
+    selection: Selection, view: View, problem: str, keymap: Keymap, palette: Palette, width: int
+) -> list[Line]:
     """`problem` is why the run's files cannot be read at present."""
     facts = selection.table.facts
     lines = [_title(selection, palette, width), _progress(selection, palette, width)]
     if facts.is_live and facts.slots:
         lines.append(_lanes(selection.table, palette, width))
+    if mending := mending_line(selection, keymap, palette, width):
+        lines.append(mending)
+    # Beside stale rows, a warning is about results that no longer count. The verdict's view still has it.
+    hidden = NoticeKind.WARNING if STALE.name in facts.notices else None
+    said = [notice for notice in facts.notices.values() if notice.topic != STALE.name and notice.kind is not hidden]
     if problem:
         lines.append([piece(f" ✗ Not up to date: {problem}", palette.failed)])
     elif facts.error:
         lines.append([piece(f" ✗ The run failed: {facts.error}", palette.failed)])
-    elif facts.notices:
+    elif said:
         # The latest of the most pressing kind.
-        notice = min(reversed(facts.notices.values()), key=lambda each: list(NoticeKind).index(each.kind))
+        notice = min(reversed(said), key=lambda each: list(NoticeKind).index(each.kind))
         style = clickable(palette.warning, Action.VIEW_VERDICT)
-        more = [piece(f" +{len(facts.notices) - 1} more ", style)] if len(facts.notices) > 1 else []
+        more = [piece(f" +{len(said) - 1} more ", style)] if len(said) > 1 else []
         lines.append(apart([piece(f" ! {notice.text}", style)], more, width))
     return [*lines, tab_line(selection, view, palette, width)]
 
