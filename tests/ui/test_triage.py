@@ -68,7 +68,7 @@ async def test_rows_under_way_and_the_newest_failure_stay_in_sight_of_a_cursor_t
 
 def made(path, queued=False):
     space = {"TILE": [8, 16, 32, 64], "UNROLL": [1, 2, 3, 4, 5, 6]}
-    sweep = sweep_events(space, lambda TILE, UNROLL: "too large" if TILE > 32 else TILE + UNROLL, {"N": 96})
+    sweep = sweep_events(space, lambda TILE, UNROLL: "too large" if TILE > 32 else TILE + UNROLL, {"N": 128})
     return write_run(path, sweep + [events.Queued([0])] * queued).path
 
 
@@ -81,7 +81,7 @@ async def test_stepping_through_details_and_copying_a_report(tmp_path):
         report = viewer.app.clipboard
         assert report.split("\n") == [
             "made · #19 · run_error",
-            "Workload: N=96",
+            "Workload: N=128",
             "Parameters: TILE=64 UNROLL=2",
             "Cause: too large",
             f"Reproduce: tuitune repro '{path}' 19",
