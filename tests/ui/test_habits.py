@@ -37,7 +37,7 @@ async def test_the_filter_completes_keeps_the_last_good_result_and_has_a_history
         await viewer.type(" time<")
         await viewer.sees("a value is missing", "3 of 12")
         await viewer.type("1s")
-        await viewer.press("enter")
+        await viewer.press("enter", "escape")
     async with dashboard(run.path) as viewer:
         await viewer.press("/", "up")
         await viewer.sees("TILE=8 time<1s", "3 of 12")
@@ -121,7 +121,8 @@ async def test_every_action_does_something_on_some_page(run):
             await viewer.press(key)
             await viewer.sees(words)
             handled |= set(viewer.app.handlers())
-        assert handled == set(Action)
+        # Those two are for another tool's results.
+        assert handled == set(Action) - {Action.RERUN_COMMAND, Action.RERUN_OUTPUT}
 
 
 async def test_remapped_keys_show_in_the_footer_and_the_help(run):
