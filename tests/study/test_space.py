@@ -212,6 +212,6 @@ def test_samples_are_uniform_over_points_and_not_over_the_first_parameter():
 def test_recorded_rows_are_the_only_points():
     rows = np.array([[1, 1], [0, 2], [1, 0], [1, 1]])
     space = Space({"a": [8, 16], "b": "xyz"}, [Expression("b != 'x'", "constraint")], {}, rows)
-    assert list(space) == [{"a": 8, "b": "z"}, {"a": 16, "b": "y"}]
+    assert list(space) == [{"a": 16, "b": "y"}, {"a": 8, "b": "z"}]
     assert {"a": 8, "b": "y"} not in space
     assert {"a": 8, "b": "z"} in space

@@ -59,7 +59,7 @@ def on_an_edge(table: Table, verdict: Verdict, parameters: Mapping[str, Sequence
 
 
 def _open_ends(values: Sequence[Value]) -> list[float]:
-    if len(values) < MIN_VALUES_FOR_EDGE:
+    if len(values) < MIN_VALUES_FOR_EDGE or isinstance(values[0], str | tuple):
         return []
     listed = [values[0], values[-1]] if isinstance(values, range) else values
     numbers = [value for value in listed if isinstance(value, int | float) and not isinstance(value, bool)]

@@ -55,7 +55,7 @@ def _in_words(size: Size) -> str:
 
 
 def _describe_space(space: Space) -> None:
-    whole = Space(space.parameters, [], space.workload, space.recorded).size
+    whole = Space(space.parameters, [], space.workload, space.given, space.conditionals).size
     where = f"{format_point(space.workload)}: " if space.workload else ""
     out_of = f" of {_in_words(whole)} points" if space.constraints else ""
     say(f"\n{where}{_in_words(space.size)} candidate{'s' * (space.size.points != 1)}{out_of}")

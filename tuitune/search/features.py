@@ -4,16 +4,19 @@ Each parameter has several aspects, such as its order or whether it is a power o
 how much each parameter, each aspect and each single feature matters. Only values are used, never names.
 """
 
+import functools
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tuitune.model.candidate import Value
+from tuitune.model.candidate import Scalar, Value
 from tuitune.model.columns import Floats, Mask
 from tuitune.study.space.groups import numbers_of
+from tuitune.study.space.permutations import Permutations
 from tuitune.study.space.points import Positions, Space
 
 Vectors: TypeAlias = NDArray[np.float32]
@@ -25,6 +28,9 @@ MAX_TABULATED_VALUES = 1024
 ORDER_SHARE = 0.75
 IDENTITY_SHARE = 0.1
 POWER_OF_TWO_SHARE = 0.15
+# Of a permutation. What comes first or last, such as the innermost loop, often matters by itself.
+PRECEDENCE_SHARE = 0.7
+END_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,10 @@ def _aspects_of(column: int, values: Sequence[Value]) -> list[_Aspect]:
     count = len(values)
     if count <= 2:
         return [_Aspect(column, 1.0, lambda at: at[:, None])] if count == 2 else []
+    if isinstance(values, Permutations):
+        return _aspects_of_orders(column, values)
+    if isinstance(values[0], tuple) and len(lists := [each for each in values if isinstance(each, tuple)]) == count:
+        return _aspects_of_tuples(column, lists)
     levels, is_range = min(count, MAX_LEVELS), isinstance(values, range)
     numbers = numbers_of(values, np.arange(min(count, MAX_TABULATED_VALUES) if is_range else count))
     ranks, edges = np.argsort(np.argsort(numbers)), _edges(count)
@@ -92,6 +102,47 @@ def _aspects_of(column: int, values: Sequence[Value]) -> list[_Aspect]:
     if (numbers == numbers.round()).all() and len(set(_is_power_of_two(numbers))) > 1:
         aspects.append(_Aspect(column, POWER_OF_TWO_SHARE, power_of_two))
     return aspects
+
+
+def _aspects_of_orders(column: int, values: Permutations) -> list[_Aspect]:
+    count = len(values.items)
+    first, second = np.triu_indices(count, 1)
+
+    def places(at: Positions) -> NDArray[Any]:
+        return np.argsort(values.orders_at(at), axis=1)
+
+    def precedes(at: Positions) -> NDArray[Any]:
+        """For each two items, so that the distance is the number of swaps of neighbours between two orders."""
+        before: Mask = (found := places(at))[:, first] < found[:, second]
+        return before
+
+    return [
+        _Aspect(column, PRECEDENCE_SHARE, precedes, span=len(first)),
+        _Aspect(column, END_SHARE, lambda at: places(at) == 0, span=2),
+        _Aspect(column, END_SHARE, lambda at: places(at) == count - 1, span=2),
+    ]
+
+
+def _aspects_of_tuples(column: int, values: list[tuple[Scalar, ...]]) -> list[_Aspect]:
+    """Tuples of one length are compared item by item. Others, such as lists of flags, by the items that they have."""
+    if len(set(map(len, values))) > 1 or len(values[0]) > MAX_LEVELS:
+        common = Counter(item for value in values for item in dict.fromkeys(value)).most_common(MAX_LEVELS)
+        columns: list[Sequence[Scalar]] = [[item in value for value in values] for item, _ in common]
+    else:
+        columns = list(zip(*values, strict=True))
+    columns = [items for items in columns if len(set(items)) > 1]
+    aspects = [replace(each, share=IDENTITY_SHARE) for each in _aspects_of(column, list(map(repr, values)))]
+    for items in columns:
+        code_of = {item: code for code, item in enumerate(dict.fromkeys(items))}
+        codes = np.array([code_of[item] for item in items])
+        for each in _aspects_of(column, list(code_of)):
+            encode = functools.partial(_encode_item, each.encode, codes)
+            aspects.append(replace(each, encode=encode))
+    return aspects
+
+
+def _encode_item(encode: Callable[[Positions], NDArray[Any]], codes: Positions, at: Positions) -> NDArray[Any]:
+    return encode(codes[at])
 
 
 def _edges(count: int) -> Floats:

@@ -1,7 +1,8 @@
 """The points that `run --from` took from another run."""
 
 import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 
 from tuitune.model.candidate import Params, Value, point_key
 from tuitune.model.errors import StudyError
@@ -25,14 +26,11 @@ class Listed(Strategy):
         for point in own or listed:
             if not (theirs := by_our_names(space, point.params)):
                 raise StudyError(f"none of its parameters is among those of --from: {', '.join(point.params)}")
-            choices = [
-                [_as_spelled(space, name, theirs[name])] if name in theirs else values
-                for name, values in space.parameters.items()
-            ]
-            for tried, values in enumerate(itertools.product(*choices)):
-                if max(tried, len(points)) >= MAX_POINTS:
-                    raise StudyError(f"--from gives more than {MAX_POINTS:,} candidates. Narrow it with --top.")
-                if space.allows(params := dict(zip(space.parameters, values, strict=True))):
+            known = {name: _as_spelled(space, name, value) for name, value in theirs.items()}
+            for params in _completed(space, known):
+                if len(points) >= MAX_POINTS:
+                    raise _too_many()
+                if space.allows(params := space.with_inactive_reset(params)):
                     points.setdefault(point_key(params), params)
         if not points:
             raise StudyError("its constraints exclude every candidate that --from chose")
@@ -41,6 +39,24 @@ class Listed(Strategy):
 
     def ask(self) -> Params | None:
         return next((params for params in self._left if point_key(params) not in self.taken), None)
+
+
+def _completed(space: Space, known: Params) -> Iterator[Params]:
+    """The rest of a configuration comes from those that agree with what is known of it, or if none does from all."""
+    names, configs = list(space.parameters), [known]
+    if space.given is not None and not known.keys() >= set(own := names[: space.given.shape[1]]):
+        listed = [{name: space.parameters[name][at] for name, at in zip(own, row, strict=True)} for row in space.given]
+        configs = [each for each in listed if each | known == known | each] or listed
+    swept = {name: values for name, values in space.parameters.items() if name not in known and name not in configs[0]}
+    if len(configs) * math.prod(map(len, swept.values())) > MAX_POINTS:
+        raise _too_many()
+    for config, values in itertools.product(configs, itertools.product(*swept.values())):
+        params = config | known | dict(zip(swept, values, strict=True))
+        yield {name: params[name] for name in names}
+
+
+def _too_many() -> StudyError:
+    return StudyError(f"--from gives more than {MAX_POINTS:,} candidates. Narrow it with --top.")
 
 
 def _as_spelled(space: Space, name: str, value: Value) -> Value:

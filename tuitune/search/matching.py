@@ -9,6 +9,7 @@ from tuitune.model.candidate import Value
 from tuitune.model.columns import MISSING
 from tuitune.model.tuples import read_tuple
 from tuitune.study.shell import as_word
+from tuitune.study.space.permutations import Permutations
 from tuitune.study.space.points import Space
 
 T = TypeVar("T")
@@ -33,6 +34,10 @@ def place_of(space: Space, name: str, value: Value | None) -> tuple[int, bool]:
         return position, True
     if isinstance(value, str) and (items := read_tuple(value)) is not None:
         value = items
+    if isinstance(values, Permutations):
+        # As a command gets it, it has no brackets.
+        position = values.position_of(read_tuple(f"[{value}]") if isinstance(value, str) else value)
+        return (MISSING, False) if position is None else (position, True)
     # Other tools keep 16 as "16" or as 16.0, and true as "True".
     word = as_word(value).casefold()
     for position, each in enumerate(() if isinstance(values, range) else values):

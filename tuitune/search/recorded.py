@@ -67,7 +67,7 @@ def read_recording(backend: Backend, select: Select) -> Recording:
 
     about = table.facts.about
     direction = None if reading.objective else about.direction
-    rows = [positions[rows] for _, rows in groups]
+    rows = [np.unique(positions[rows], axis=0) for _, rows in groups]
     metric_names = list(dict.fromkeys([*table.metrics, about.objective]))
     return Recording(parameters, workloads, rows, about.objective, direction, metric_names, result_of)
 

@@ -35,7 +35,7 @@ _KINDS: dict[type[inspect.Type], tuple[tuple[type, ...], str]] = {
     inspect.DataclassType: ((dict,), "a table"),
 }
 # Written below a table of free names, such as [space], these could pass for one of its entries.
-_ALWAYS_AT_THE_TOP = ("constraints", "workloads", "baseline", "harness")
+_ALWAYS_AT_THE_TOP = ("constraints", "workloads", "configs", "baseline", "harness")
 # It takes most of the time of reading a study, which a runner does again between its stages.
 _type_info: Callable[[Any], inspect.Type] = functools.cache(inspect.type_info)
 
@@ -129,6 +129,8 @@ def _wrong_type(value: object, members: list[inspect.Type], where: str) -> Study
     written = "a table" if isinstance(value, dict) else reprlib.repr(value)
     if isinstance(value, list | tuple) and where.endswith("]") and inspect.BoolType in kinds:
         hint = "A list that is a value cannot hold further lists."
+    elif where == "configs" and isinstance(value, dict):
+        hint = "List them, as [{ TILE = 8 }, { TILE = 16 }]. For every combination of values, use [space]."
     elif inspect.ListType in kinds:
         hint = "Write a list in [ ], with commas between its items."
     elif isinstance(value, str) and kinds & {inspect.BoolType, inspect.IntType, inspect.FloatType}:

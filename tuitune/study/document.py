@@ -1,7 +1,6 @@
 """Between `study.toml` and a Study."""
 
 import contextlib
-import io
 import re
 import tomllib
 from collections.abc import Iterator
@@ -13,10 +12,11 @@ import msgspec
 from tuitune.model import plugins
 from tuitune.model.errors import InputError, StudyError
 from tuitune.study.conversion import MAX_NESTING, check_plain, convert, unknown_key
+from tuitune.study.lists import spelled_out
 from tuitune.study.schema import KEYS, MAX_LISTED_VALUES, Study
+from tuitune.study.text_files import read_text
 
 STUDY_FILE_NAME = "study.toml"
-MAX_STUDY_BYTES = 1 << 22
 _QUOTED_CHARS = 100
 # tomllib's time and memory grow with the square of a dotted key's length.
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
@@ -52,7 +52,8 @@ def load_study(path: str | Path) -> Study:
     """Reads a study file, or the `study.toml` in a folder."""
     path = Path(path) / STUDY_FILE_NAME if Path(path).is_dir() else Path(path)
     with mistakes_in(path):
-        study = study_from_dict(_parse_toml(_read_text(path)), path.absolute().parent)
+        text = read_text(path, "no such file. `tuitune init BACKEND DIR` writes a study.")
+        study = study_from_dict(_parse_toml(text), path.absolute().parent)
     study.file = str(path)
     return study
 
@@ -75,7 +76,7 @@ def study_from_dict(keys: dict[str, Any], directory: str | Path = ".") -> Study:
     study = convert({key: value for key, value in keys.items() if key != backend}, Study, "")
     study.options = convert(keys.get(backend, {}), dict[str, Any], backend)
     study.directory = str(Path(directory).absolute())
-    return study
+    return spelled_out(study)
 
 
 def as_document(study: Study) -> dict[str, Any]:
@@ -98,22 +99,6 @@ def _as_plain(value: Any) -> Any:
     if isinstance(value, Path):
         return str(value)
     raise StudyError(f"a study cannot hold {value!r}. Name functions by their file.")
-
-
-def _read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_STUDY_BYTES + 1)
-        if len(data) > MAX_STUDY_BYTES:
-            raise StudyError(f"a study file can have at most {MAX_STUDY_BYTES >> 20} MB")
-        return io.StringIO(data.decode("utf-8-sig"), newline=None).read()
-    except FileNotFoundError:
-        raise StudyError("no such file. `tuitune init BACKEND DIR` writes a study.") from None
-    except OSError as error:
-        raise StudyError(f"cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise StudyError(f"line {line} is not UTF-8. Save the file as UTF-8.") from None
 
 
 def _parse_toml(text: str) -> dict[str, Any]:

@@ -24,7 +24,6 @@ def study_schema() -> Schema:
     properties = schema["properties"] = {key: schema["properties"][key] for key in KEYS}
     properties["backend"]["enum"] = list(plugins.registered("backends"))
     properties["search"]["properties"]["strategy"]["enum"] = list(plugins.registered("strategies"))
-    properties["space"]["minProperties"] = 1
     schema |= {"dependencies": {}, "allOf": []}
     for name in plugins.registered("backends"):
         chosen = {"properties": {"backend": {"const": name}}, "required": ["backend"]}
@@ -33,9 +32,12 @@ def study_schema() -> Schema:
         with contextlib.suppress(InputError):
             backend = plugins.load("backends", name)
             properties[name] = {"description": f"The options of the '{name}' back end."} | _schema_of(backend.Options)
-            needed = {name: bool(properties[name].get("required")), "space": not backend.recording}
+            needed = {name: bool(properties[name].get("required"))}
             refused = {"harness": not backend.takes_harness, "space": bool(backend.recording)}
-            rules = {"required": _those(needed), "properties": dict.fromkeys(_those(refused), False)}
+            refused["configs"] = refused["space"]
+            rules: Schema = {"required": _those(needed), "properties": dict.fromkeys(_those(refused), False)}
+            if not backend.recording:
+                rules["anyOf"] = [{"required": ["space"]}, {"required": ["configs"]}]
             schema["allOf"].append({"if": chosen, "then": rules})
     return {"$schema": _DRAFT, "title": "A tuitune study", **schema}
 

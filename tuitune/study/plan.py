@@ -22,10 +22,13 @@ from tuitune.study.conversion import convert
 from tuitune.study.derived import DerivedMetrics
 from tuitune.study.document import STUDY_FILE_NAME, mistakes_in
 from tuitune.study.expressions import Expression
+from tuitune.study.lists import configs_of, workloads_of
 from tuitune.study.recording import Recording
-from tuitune.study.schema import Select, Study
+from tuitune.study.schema import Range, Select, Study
 from tuitune.study.shell import PATH_PLACEHOLDERS, CommandTemplate
-from tuitune.study.space.points import Space
+from tuitune.study.space.conditions import Conditional, in_order_of_need, with_inactive_reset
+from tuitune.study.space.configs import tabulate
+from tuitune.study.space.points import Positions, Space
 from tuitune.study.space.values import as_listed, parameters_of
 
 if TYPE_CHECKING:
@@ -68,19 +71,23 @@ class Plan:
             self._check_harness()
             self.files()
             self.recording: Recording | None = None
+            self._configs: Positions | None = None
             if self.backend.recording:
                 self.recording = recording = pkgutil.resolve_name(self.backend.recording)(self.backend, study.select)
                 study, self.parameters = recording.complete(study), recording.parameters
             else:
-                self.parameters = parameters_of(study.space)
+                of_configs, self._configs = tabulate(configs) if (configs := configs_of(study)) else ({}, None)
+                self.parameters = parameters_of(study.space, of_configs)
+            self.workloads = workloads_of(study)
+            self._conditionals = self._conditionals_of(study)
             select = replace(study.select, objective=study.select.objective or "time_s")
             select = replace(select, direction=select.direction or certain_direction(select.objective))
-            baseline = study.baseline and as_listed(study.baseline, self.parameters)
-            self.study = study = replace(study, select=select, baseline=baseline)
+            baseline = study.baseline and self.as_candidate(study.baseline, self.workloads)
+            self.study = study = replace(study, select=select, baseline=baseline, workloads=self.workloads)
             self.derived = DerivedMetrics(study)
             self._check_names()
             self.spaces = self._make_spaces()
-            self.backend.validate([*self.parameters, *study.workloads[0]])
+            self.backend.validate([*self.parameters, *self.workloads[0]])
             self._check_metrics()
             self.objective = _objective_of(select)
             self._check_baseline()
@@ -99,11 +106,15 @@ class Plan:
 
     def files(self) -> list[str]:
         """The study's files but `study.toml`, as paths from its folder."""
-        named = [*self.backend.files(), *filter(None, [self.study.harness])]
+        named = [*self.backend.files(), *filter(None, [self.study.harness]), *self.study.csv_files]
         for name in named:
             if not (self.directory / name).is_file():
                 raise StudyError(f"no such file: '{name}' (looked in {self.directory})")
         return sorted({os.path.normpath(name) for name in named})
+
+    def as_candidate(self, params: Params, workloads: list[Workload]) -> Params:
+        """A point that a user wrote, as the space has it."""
+        return with_inactive_reset(as_listed(params, self.parameters), self._conditionals, workloads)
 
     def baseline_for(self, workload: int) -> Params | None:
         """A baseline may have values that the space lacks. Constraints bind it only if it has none."""
@@ -120,18 +131,17 @@ class Plan:
             raise StudyError(f"the '{self.study.backend}' back end takes no 'harness'. Remove the key.")
 
     def _check_names(self) -> None:
-        study = self.study
         seen = set()
-        for workload in study.workloads:
-            if workload.keys() != study.workloads[0].keys() and not self.recording:
-                odd = min(workload.keys() ^ study.workloads[0].keys())
+        for workload in self.workloads:
+            if workload.keys() != self.workloads[0].keys() and not self.recording:
+                odd = min(workload.keys() ^ self.workloads[0].keys())
                 raise StudyError(f"'workloads' must all have the same keys, and only some have '{odd}'")
             if (described := repr(sorted(workload.items()))) in seen:
                 raise StudyError(f"'workloads' has {format_point(workload) or 'an empty one'} twice")
             seen.add(described)
         owners = dict.fromkeys(_RESERVED, "a built-in name")
         owners |= dict.fromkeys(self.backend.metric_names(), "a metric of the back end")
-        kinds = ("a parameter", self.parameters), ("a workload key", study.workloads[0])
+        kinds = ("a parameter", self.parameters), ("a workload key", self.workloads[0])
         if self.recording:
             # These were named elsewhere, and cannot be changed here.
             owners |= {name: kind for kind, names in kinds for name in names}
@@ -143,21 +153,27 @@ class Plan:
                     raise StudyError(f"'{name}' is {kind} and also {owners[name]}. Rename it.")
                 owners[name] = kind
 
+    def _conditionals_of(self, study: Study) -> list[Conditional]:
+        whens = {name: each.when for name, each in study.space.items() if isinstance(each, Range)}
+        return in_order_of_need(
+            {name: Conditional(name, when, self.parameters[name]) for name, when in whens.items() if when is not None}
+        )
+
     def _make_spaces(self) -> list[Space]:
         if sum(map(len, self.study.constraints)) > MAX_CONSTRAINT_CHARS:
             raise StudyError(f"'constraints' can have at most {MAX_CONSTRAINT_CHARS:,} characters in all")
         constraints = [Expression(text, "constraint") for text in self.study.constraints]
-        workloads = self.study.workloads
+        workloads = self.workloads
         in_every_workload = [key for key in workloads[0] if all(key in workload for workload in workloads)]
-        for constraint in constraints:
+        for constraint in (*constraints, *(each.when for each in self._conditionals)):
             if constraint.is_list:
                 raise constraint.mistake("a list is no condition. Join conditions with 'and', or quote each one.")
             if measured := constraint.names & {*TIME_NAMES, *self.derived.expressions}:
                 raise constraint.mistake(f"'{min(measured)}' is a metric, and constraints apply before any is known")
             constraint.require_names([*self.parameters, *in_every_workload])
-        recording = self.recording
+        rows_of = self.recording.rows_of if self.recording else lambda workload: self._configs
         spaces = [
-            Space(self.parameters, constraints, workload, recording.rows_of(workload) if recording else None)
+            Space(self.parameters, constraints, workload, rows_of(workload), self._conditionals)
             for workload in workloads
         ]
         for space in spaces:
@@ -179,10 +195,10 @@ class Plan:
         # What a command or a profiler reports is known only once it has run.
         if not self.backend.reports_any_metric and not re.search(rb"\bprofile\b", harness_text):
             for expression in self.derived.expressions.values():
-                expression.require_names([*self.parameters, *study.workloads[0], *metrics])
+                expression.require_names([*self.parameters, *self.workloads[0], *metrics])
             if (objective := study.select.objective) not in metrics:
                 raise StudyError(f"'select.objective' names no metric: '{objective}'. {suggest(objective, metrics)}")
-        for workload in (study.workloads[0], study.workloads[-1]):
+        for workload in (self.workloads[0], self.workloads[-1]):
             for end in (0, -1):
                 self.derived.try_out({**workload, **{name: each[end] for name, each in self.parameters.items()}})
 
@@ -196,7 +212,7 @@ class Plan:
             if name not in baseline:
                 raise StudyError(f"'baseline' needs a value for '{name}'")
         if all(self.baseline_for(index) is None for index in range(len(self.spaces))):
-            names = {**self.study.workloads[0], **baseline}
+            names = {**self.workloads[0], **baseline}
             broken = next(each for each in self.spaces[0].constraints if not each(names))
             raise broken.mistake("it excludes the baseline")
 
@@ -229,7 +245,7 @@ class Plan:
     def _check_finalize(self) -> None:
         study = self.study
         if study.select.finalize:
-            names = [*self.parameters, *study.workloads[0], *PATH_PLACEHOLDERS]
+            names = [*self.parameters, *self.workloads[0], *PATH_PLACEHOLDERS]
             CommandTemplate(study.select.finalize, names, "'select.finalize' =")
 
     def interpreter(self, written: str) -> str | None:

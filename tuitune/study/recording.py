@@ -9,6 +9,7 @@ import msgspec
 from tuitune.model.candidate import Direction, Params, Value, Workload
 from tuitune.model.errors import StudyError
 from tuitune.model.text import format_point
+from tuitune.study.lists import workloads_of
 from tuitune.study.schema import MAX_PARAMETERS, Study
 from tuitune.study.space.groups import Positions
 
@@ -31,11 +32,12 @@ class Recording:
 
     def complete(self, study: Study) -> Study:
         """The study, with the recording's workloads and objective where it names none."""
-        if study.space:
-            raise StudyError("the recorded rows are the space. Remove [space]; 'constraints' can narrow it.")
+        if study.space or study.configs:
+            written = "[space]" if study.space else "'configs'"
+            raise StudyError(f"the recorded rows are the space. Remove {written}; 'constraints' can narrow it.")
         if not 0 < len(self.parameters) <= MAX_PARAMETERS:
             raise StudyError(f"the results have {len(self.parameters)} parameters, and need from 1 to {MAX_PARAMETERS}")
-        workloads = self.workloads if study.workloads == [{}] else study.workloads
+        workloads = self.workloads if study.workloads == [{}] else workloads_of(study)
         for workload in workloads:
             if workload not in self.workloads:
                 known = "; ".join(format_point(each) or "none" for each in self.workloads[:8])

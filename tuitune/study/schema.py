@@ -12,6 +12,7 @@ from tuitune.model.candidate import Direction, Params, Scalar, Value, Workload
 
 MAX_COMPILE_JOBS = 1024
 MAX_WORKLOADS = 10_000
+MAX_CONFIGS = 10_000
 MAX_EXPRESSIONS = 256
 MAX_PARAMETERS = 256
 # For all parameters together. A range of integers with a step is never listed, and does not count.
@@ -20,6 +21,8 @@ MAX_LISTED_VALUES = 100_000
 Positive = Annotated[float, Meta(gt=0, le=1e30)]
 NotNegative = Annotated[float, Meta(ge=0, le=1e30)]
 Count = Annotated[int, Meta(ge=1)]
+Values = Annotated[list[Value], Meta(min_length=1, max_length=MAX_LISTED_VALUES)]
+Workloads = Annotated[list[Workload], Meta(min_length=1, max_length=MAX_WORKLOADS)]
 Isolation = Literal["auto", "reserve", "pause", "none"]
 
 
@@ -28,16 +31,22 @@ class Section(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_f
 
 
 class Range(Section, kw_only=True):
-    """From `min` up to `max`, by adding `step` (default 1) or multiplying by `factor`."""
+    """From `min` up to `max`, by adding `step` (default 1) or multiplying by `factor`. Or `values`, or `permute`."""
 
     # The first value.
-    min: int | float
+    min: int | float | None = None
     # No value is above it.
-    max: int | float
+    max: int | float | None = None
     # Added to each value to give the next.
     step: int | float | None = None
     # Multiplies each value to give the next.
     factor: int | float | None = None
+    # The values, one by one.
+    values: Values | None = None
+    # Every order of a text's letters, or of a list's items.
+    permute: str | tuple[Scalar, ...] | None = None
+    # An expression. Where it is false, the parameter has only its first value.
+    when: str | None = None
 
 
 class LaneSettings(Section, kw_only=True):
@@ -159,16 +168,16 @@ class Study(Section, kw_only=True):
     backend: str
     # That table.
     options: dict[str, Any] = {}
-    # Each parameter's values: a list, or a range such as { min = 8, max = 64, factor = 2 }.
-    space: dict[str, Annotated[list[Value], Meta(min_length=1, max_length=MAX_LISTED_VALUES)] | Range] = {}
+    # Each parameter's values: a list, a range such as { min = 8, max = 64, factor = 2 }, or { permute = "ijk" }.
+    space: dict[str, Values | Range] = {}
+    # The only combinations of some parameters, as a list or a CSV file. Each is crossed with [space].
+    configs: Annotated[list[Params], Meta(min_length=1, max_length=MAX_CONFIGS)] | str | None = None
     # Default: the file's name, or for a `study.toml` its folder's.
     name: str = ""
     # The Python file that makes the inputs and checks the outputs.
     harness: str | None = None
-    # The problems, all with the same keys. Candidates are compared only within one.
-    workloads: Annotated[list[Workload], Meta(min_length=1, max_length=MAX_WORKLOADS)] = field(
-        default_factory=lambda: [{}]
-    )
+    # The problems: a list, a table of values for every combination, or a CSV file. Each has its own best candidate.
+    workloads: Workloads | dict[str, Values | Range | Scalar] | str = field(default_factory=lambda: [Workload()])
     # Python expressions over the parameters and the workload. A candidate satisfies all of them.
     constraints: Annotated[list[str], Meta(max_length=MAX_EXPRESSIONS)] = []
     # A value for each parameter: the candidate to beat.
@@ -184,7 +193,9 @@ class Study(Section, kw_only=True):
     # What the study's paths are relative to, and the file that it came from, if any.
     directory: str = "."
     file: str | None = None
+    # Those that `workloads` and `configs` were read from.
+    csv_files: list[str] = []
 
 
 # The top level of `study.toml`, without the back end's table.
-KEYS = tuple(name for name in Study.__struct_fields__ if name not in ("options", "directory", "file"))
+KEYS = tuple(name for name in Study.__struct_fields__ if name not in ("options", "directory", "file", "csv_files"))

@@ -12,6 +12,7 @@ from tuitune.model.inputs import ABSENT
 from tuitune.store.hashing import hash_of, hash_source
 from tuitune.store.run_directory import COPY_FOLDER, RunDirectory, RunSettings
 from tuitune.study.document import STUDY_FILE_NAME, as_text, load_study
+from tuitune.study.lists import configs_of
 from tuitune.study.plan import Plan
 from tuitune.study.schema import Study
 
@@ -80,8 +81,8 @@ def edited_files(run: RunDirectory, recorded: dict[str, str]) -> dict[str, str]:
 
 def are_related(first: Study, second: Study) -> bool:
     """Whether one could well be an edit of the other."""
-    shares_a_parameter = first.space.keys() & second.space.keys() or not (first.space or second.space)
-    return first.backend == second.backend and bool(shares_a_parameter)
+    names = [{*study.space, *next(iter(configs_of(study)), ())} for study in (first, second)]
+    return first.backend == second.backend and bool(names[0] & names[1] or not any(names))
 
 
 def _copy(run: RunDirectory, settings: RunSettings) -> Path:

@@ -43,7 +43,7 @@ class Revision:
     def of(
         cls, plan: Plan, recipe: Recipe, earlier_workloads: list[Workload], output_edits: dict[Lane, int]
     ) -> "Revision":
-        own = plan.study.workloads
+        own = plan.workloads
         workloads = earlier_workloads + [workload for workload in own if workload not in earlier_workloads]
         index_of = {_identity(workload): index for index, workload in enumerate(workloads)}
         settings = _settings_of(plan, recipe)

@@ -43,7 +43,9 @@ class StudyCopy:
     def has_other_keys_than(self, study_file: Path) -> bool:
         """False if the user has edited the copy, which then no longer follows the original."""
         copy = self._run.path / self._settings.copy_dir / STUDY_FILE_NAME
-        if _have_same_content(study_file, copy):
+        is_same = _have_same_content(study_file, copy)
+        # Some keys may be in a CSV file.
+        if is_same and self.is_of(study_file.parent, study_file):
             return False
         version = self._read_index().get(STUDY_FILE_NAME)
         if version and not _have_same_content(copy, self._versions.folder / version):
@@ -51,7 +53,7 @@ class StudyCopy:
         try:
             return as_text(load_study(study_file)) != as_text(load_study(copy))
         except StudyError:
-            return True
+            return not is_same
 
     def update(self, plan: Plan, names: Iterable[str]) -> list[str]:
         """As `add`, with the study's own file too."""
@@ -68,7 +70,7 @@ class StudyCopy:
             self._close_run_as(PRIVATE_FILE)
         elif plan.study.file:
             self._close_run_as(mode)
-        return self._follow(plan, self._keep(plan, names) | {STUDY_FILE_NAME: version})
+        return self._follow(plan, self._keep(plan, [*names, *plan.study.csv_files]) | {STUDY_FILE_NAME: version})
 
     def add(self, plan: Plan, names: Iterable[str]) -> list[str]:
         """Keeps these files as they are now. Returns those whose copy the user has edited, which stays."""

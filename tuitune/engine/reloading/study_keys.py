@@ -12,9 +12,12 @@ from tuitune.store.hashing import hash_of
 from tuitune.store.secret import secret_digest
 from tuitune.study.plan import Plan
 from tuitune.study.schema import KEYS
+from tuitune.study.space.permutations import Permutations
 
 MAX_VALUE_CHARS = 800
 DIGEST_CHARS = 8
+# More of them are ordered as they sort.
+MAX_LISTED_PERMUTATIONS = 720
 _VARIABLES = ("compile.env.", "benchmark.env.")
 
 
@@ -28,7 +31,11 @@ def study_keys(plan: Plan) -> dict[str, str]:
 
 def value_orders(plan: Plan) -> dict[str, list[Value]]:
     """The values of the parameters that are not simply rising numbers."""
-    listed = {name: list(values) for name, values in plan.parameters.items() if not isinstance(values, range)}
+    listed = {
+        name: list(values)
+        for name, values in plan.parameters.items()
+        if isinstance(values, list) or (isinstance(values, Permutations) and len(values) <= MAX_LISTED_PERMUTATIONS)
+    }
     return {
         name: values
         for name, values in listed.items()

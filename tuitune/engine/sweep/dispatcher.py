@@ -20,7 +20,6 @@ from tuitune.model import notices
 from tuitune.model.candidate import UNDER_WAY, Params, Purpose, Status
 from tuitune.model.conclusions import retired_rows, stale_left
 from tuitune.model.events import Compiled, Proposed, Queued
-from tuitune.study.space.values import as_listed
 from tuitune.workers.jobs import Result
 
 # How many candidates a slot may be in hand at once. It bounds how far the compiles run ahead.
@@ -100,7 +99,7 @@ class Dispatcher:
         if workload not in self._revision.indices or params.keys() != parameters.keys():
             self._recorder.notice(notices.TRY, f"Not tried: a point needs a value for each of {', '.join(parameters)}.")
             return
-        params = as_listed(params, parameters)
+        params = self._revision.plan.as_candidate(params, [table.workloads[workload]])
         same = (table.column("workload") == workload) & ~retired_rows(table)
         for name, value in params.items():
             same &= table.params[name].codes[: table.size] == table.params[name].code(value)

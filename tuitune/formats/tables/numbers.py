@@ -24,7 +24,7 @@ LEADING_ZERO = re.compile(r",0\d\d")
 _WITH_UNIT = re.compile(r"(.*\d)\s*([^\W\d_]+)")
 
 
-def _readings(cell: str) -> tuple[float | None, float | None]:
+def readings(cell: str) -> tuple[float | None, float | None]:
     """A cell's value if the decimal mark is a point, and if it is a comma."""
     return _readings_of_short(cell) if len(cell := cell.strip()) <= _MAX_NUMBER_CHARS else (None, None)
 
@@ -46,12 +46,12 @@ def split_unit(cell: str) -> tuple[str, float | None]:
 
 
 def is_number(cell: str) -> bool:
-    return _readings(cell) != (None, None)
+    return readings(cell) != (None, None)
 
 
 def rough_number(cell: str) -> float:
     """NaN for a cell that is no number. For judging a column, where 1,234 may be read either way."""
-    return next((value for value in _readings(cell) if value is not None), math.nan)
+    return next((value for value in readings(cell) if value is not None), math.nan)
 
 
 def are_fractions(cells: list[str]) -> bool:
@@ -60,7 +60,7 @@ def are_fractions(cells: list[str]) -> bool:
 
 def form_of(cell: str) -> tuple[bool, ...] | None:
     """All that the way in which a number is written says of its column."""
-    by_point, by_comma = _readings(cell)
+    by_point, by_comma = readings(cell)
     if by_point is None and by_comma is None:
         return None
     marks = (
@@ -80,15 +80,15 @@ class Notation:
         self._delimiter = delimiter
         self.mark: str | None = None
         for cells in columns:
-            readings = [_readings(split_unit(cell)[0]) for cell in set(cells)]
-            marks = {"," if point is None else "." for point, comma in readings if (point is None) != (comma is None)}
+            found = [readings(split_unit(cell)[0]) for cell in set(cells)]
+            marks = {"," if point is None else "." for point, comma in found if (point is None) != (comma is None)}
             if len(marks) == 1:
                 self.mark = marks.pop()
                 break
 
     def number(self, cell: str, column: str) -> float:
         """NaN for a cell that is no number."""
-        by_point, by_comma = _readings(cell)
+        by_point, by_comma = readings(cell)
         if by_point is None or by_comma is None or by_point == by_comma:
             return next((value for value in (by_point, by_comma) if value is not None), math.nan)
         if self.mark is None and "," in cell and self._delimiter != ";":

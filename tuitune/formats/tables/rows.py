@@ -49,9 +49,13 @@ def split_rows(text: str, header: Header, *, is_end: bool = False) -> Chunk:
     return _split_carefully(text, header, is_end)
 
 
+def is_summary_label(cell: str) -> bool:
+    return cell.casefold().rstrip(":") in _SUMMARY_LABELS
+
+
 def _may_be_no_row(first_cell: str, header: Header) -> bool:
     cell = first_cell.strip()
-    return cell[:1] in ("", "#", "\ufeff") or cell == header.names[0] or cell.casefold().rstrip(":") in _SUMMARY_LABELS
+    return cell[:1] in ("", "#", "\ufeff") or cell == header.names[0] or is_summary_label(cell)
 
 
 def _split_carefully(text: str, header: Header, is_end: bool) -> Chunk:
@@ -151,7 +155,7 @@ def require_within_limits(tail: Tail, header: Header, first_rows: int) -> None:
 def _is_total(label: str, cells: list[str], header: Header) -> bool:
     """A row that has a status is a candidate, whatever its first parameter is called."""
     statuses = (cell for name, cell in zip(header.folded, cells, strict=False) if name in STATUS_HEADERS)
-    return label.casefold().rstrip(":") in _SUMMARY_LABELS and not any(map(status_named, statuses))
+    return is_summary_label(label) and not any(map(status_named, statuses))
 
 
 def _fitted(cells: list[str], header: Header, record: str) -> list[str]:

@@ -32,6 +32,8 @@ class Boxes:
     bounds: dict[str, Bounds] = field(default_factory=dict)
     # The parameters that have one value in each box: their values, and each box's position in them.
     settled: dict[str, tuple[Sequence[Value], NDArray[np.int64]]] = field(default_factory=dict)
+    # The permutations that have begun: their items, and the indices of those that each box starts with.
+    starts: dict[str, tuple[Sequence[Value], NDArray[np.int64]]] = field(default_factory=dict)
     # How often an expression had to be interpreted, which costs far more than a rule.
     interpreted: int = 0
 
@@ -232,6 +234,19 @@ def _rule_for(node: ast.expr) -> Rule:
         ):
             needle = _rule_for(left)
             return _interpreted(node, _fold(ast.Or, [_fold(ast.Eq, [needle, _rule_for(item)]) for item in items]))
+        case ast.Subscript(ast.Name(name), ast.Constant(int(place))):
+            return _interpreted(node, lambda boxes: _item_at(boxes, name, place, bounds_of))
+        case ast.Compare(
+            ast.Subscript(ast.Name(name), ast.Constant(int(place))),
+            [ast.Eq() | ast.NotEq() as test],
+            [ast.Constant(str(text))],
+        ):
+            wanted = isinstance(test, ast.Eq)
+            return _interpreted(
+                node, lambda boxes: _item_at(boxes, name, place, lambda item: bounds_of((item == text) == wanted))
+            )
+        case ast.Call(ast.Attribute(ast.Name(name), "index"), [ast.Constant(item)]):
+            return _interpreted(node, lambda boxes: _place_of(boxes, name, item))
         case ast.IfExp(test, body, other):
             parts = [_rule_for(part) for part in (test, body, other)]
             return lambda boxes: _either(*(part(boxes) for part in parts))
@@ -240,6 +255,21 @@ def _rule_for(node: ast.expr) -> Rule:
             steps = [_fold(type(op), pair) for op, pair in zip(ops, pairs, strict=True)]
             return _interpreted(node, _fold(ast.And, steps))
     return _interpreted(node, lambda boxes: UNKNOWN)
+
+
+def _item_at(boxes: Boxes, name: str, place: int, bounds_for: Callable[[Value], Bounds]) -> Bounds:
+    if name not in boxes.starts or place >= len((start := boxes.starts[name])[0]):
+        return UNKNOWN
+    low, high = np.array([bounds_for(item) for item in start[0]]).T
+    return (low[start[1][:, place]], high[start[1][:, place]]) if place < start[1].shape[1] else (low.min(), high.max())
+
+
+def _place_of(boxes: Boxes, name: str, item: object) -> Bounds:
+    if name not in boxes.starts or item not in (items := list(boxes.starts[name][0])):
+        return UNKNOWN
+    found = boxes.starts[name][1] == items.index(item)
+    is_placed, place = found.any(axis=1), found.argmax(axis=1).astype(np.float64)
+    return np.where(is_placed, place, found.shape[1]), np.where(is_placed, place, len(items) - 1)
 
 
 def _apply(function: Callable[[Bounds], Bounds], operand: ast.expr) -> Rule:

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from tuitune.model.candidate import Value, Workload
 from tuitune.model.columns import Floats, Mask
 from tuitune.study.expressions import Expression
-from tuitune.study.space.bounds import Bounds, Boxes, Condition, widened
+from tuitune.study.space.bounds import UNKNOWN, Bounds, Boxes, Condition, widened
+from tuitune.study.space.permutations import Permutations
 
 Positions: TypeAlias = NDArray[np.int64]
 
@@ -57,27 +58,45 @@ class _Step:
     parts: int
 
 
+def row_hashes(rows: Positions) -> NDArray[np.uint64]:
+    """64 bits for each row, to tell many of them apart at once."""
+    hashes = np.zeros(len(rows), np.uint64)
+    for column in rows.T.astype(np.uint64):
+        hashes = (hashes + column + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    return hashes
+
+
 def numbers_of(values: Sequence[Value], positions: Positions) -> Floats:
     """The values at these positions, with NaN for text and tuples."""
     if isinstance(values, range):
         return (values.start + positions * (values.step if len(values) > 1 else 0)).astype(np.float64)
+    if isinstance(values, Permutations):
+        return np.full(len(positions), np.nan)
     return np.array([np.nan if isinstance(value, str | tuple) else value for value in values], np.float64)[positions]
 
 
 class Group:
     def __init__(
-        self, parameters: dict[str, Sequence[Value]], constraints: list[Expression], workload: Workload
+        self,
+        parameters: dict[str, Sequence[Value]],
+        constraints: list[Expression],
+        workload: Workload,
+        given: Positions | None = None,
     ) -> None:
+        """`given` has the only combinations of the first parameters."""
+        self._given = np.zeros((1, 0), np.int64) if given is None else given
+        self._width = self._given.shape[1]
         self.parameters = parameters
         self.workload = workload
         self.lengths = np.array([len(values) for values in parameters.values()], np.int64)
         self._conditions = [_condition_for(constraint) for constraint in constraints]
         self._names = list(parameters)
-        self._steps = [step for column in range(len(parameters)) for step in self._steps_for(column)]
+        self._steps = [step for column in range(self._width, len(parameters)) for step in self._steps_for(column)]
         self._listed = {
             name: numbers_of(values, np.arange(len(values)))
             for name, values in parameters.items()
-            if not isinstance(values, range)
+            if not isinstance(values, range | Permutations)
         }
         self._most_rows = min(MAX_SURVEY_ROWS, SURVEY_POSITIONS // max(len(parameters), 1))
         self.work = 0
@@ -86,13 +105,13 @@ class Group:
         """All that decides its combinations. As text, since 1, 1.0 and True are equal and yet not alike."""
         constraints = [condition.constraint for condition in self._conditions]
         used = {name: value for name, value in self.workload.items() if any(name in each.names for each in constraints)}
-        return repr((self.parameters, [each.text for each in constraints], used))
+        return repr((self.parameters, [each.text for each in constraints], used, self._given.tobytes()))
 
     def admits(self, rows: Positions) -> Mask:
         """An error in a constraint is raised only for a point that no other constraint excludes."""
         boxes = self._boxes(rows, _Step(len(self._names), 1, 1), self._conditions)
         verdicts = [condition.judge(boxes) for condition in self._conditions]
-        admitted = np.ones(len(rows), np.bool_)
+        admitted = self._is_given(rows)
         for false, _ in verdicts:
             admitted &= ~false
         for condition, (_, true) in zip(self._conditions, verdicts, strict=True):
@@ -101,8 +120,14 @@ class Group:
                 condition.constraint(self.workload | point)
         return admitted
 
+    def surely_admits(self, rows: Positions) -> Mask:
+        """False where a constraint has an error."""
+        boxes = self._boxes(rows, _Step(len(self._names), 1, 1), self._conditions)
+        holds: Mask = np.logical_and.reduce([condition.judge(boxes)[1] for condition in self._conditions])
+        return holds
+
     def extensions(self, prefix: Sequence[int], columns: int) -> Iterator[Positions]:
-        """In order, the ways to go on from `prefix` to the first `columns` parameters."""
+        """In order, the ways to go on from `prefix`, which starts with a given one, to the first `columns`."""
         start = np.zeros((1, len(self._names)), np.int64)
         start[0, : len(prefix)] = prefix
         for rows in self._descend(start, [step for step in self._steps if len(prefix) <= step.column < columns]):
@@ -113,7 +138,7 @@ class Group:
 
         The shares give an unbiased estimate of the count, which is exact if nothing was left out.
         """
-        rows, scale = np.zeros((1, len(self._names)), np.int64), Fraction(1)
+        rows, scale = self._start(), Fraction(1)
         for step in self._steps:
             order = rng.permutation(len(rows))
             parts, used, kept, work_before = [rows[:0]], 0, 0, self.work
@@ -130,8 +155,8 @@ class Group:
     def walk(self) -> Survey:
         """Counts in order. If that takes too long, the size is only as many as it found."""
         total, most_work, exact = 0, self.work + WORK_TO_COUNT, True
-        start, first = np.zeros((1, len(self._names)), np.int64), []
-        for rows in self._descend(start, self._steps):
+        first = []
+        for rows in self._descend(self._start(), self._steps):
             if total <= self._most_rows:
                 first.append(rows[self.admits(rows)] if len(rows) else rows)
             total += len(rows)
@@ -139,6 +164,22 @@ class Group:
                 exact = False
                 break
         return Survey(Size(total, exact), np.concatenate(first), exact and total <= self._most_rows)
+
+    def _start(self) -> Positions:
+        rows = np.pad(self._given, ((0, 0), (0, len(self._names) - self._width)))
+        if not self._width:
+            return rows
+        rows = np.unique(rows, axis=0)
+        boxes = self._boxes(rows, _Step(self._width - 1, 1, 1), self._conditions)
+        possible = np.ones(len(rows), np.bool_)
+        for condition in self._conditions:
+            possible &= ~condition.judge(boxes)[0]
+        return rows[possible]
+
+    def _is_given(self, rows: Positions) -> Mask:
+        if not self._width:
+            return np.ones(len(rows), np.bool_)
+        return np.isin(row_hashes(rows[:, : self._width]), row_hashes(self._given))
 
     def _descend(self, start: Positions, steps: list[_Step]) -> Iterator[Positions]:
         """Depth first. It yields after every step, often nothing, so that a caller can give up."""
@@ -152,6 +193,11 @@ class Group:
             yield rows if depth == len(steps) else rows[:0]
 
     def _steps_for(self, column: int) -> Iterator[_Step]:
+        if isinstance(values := self.parameters[self._names[column]], Permutations):
+            # One place at a time, so that a constraint on the first items prunes all that start so.
+            count = len(values.items)
+            yield from (_Step(column, stride, count - place) for place, stride in enumerate(values.strides[:-1]))
+            return
         length, stride = int(self.lengths[column]), 1
         while stride * PARTS < length:
             stride *= PARTS
@@ -185,12 +231,17 @@ class Group:
                 continue
             stride = step.stride if column == step.column else 1
             boxes.bounds[name] = self._bounds(name, rows[:, column], stride)
+            if isinstance(values := self.parameters[name], Permutations):
+                known = values.strides.index(stride) + 1 if stride > 1 else len(values.items)
+                boxes.starts[name] = values.items, values.orders_at(rows[:, column])[:, :known]
             if stride == 1:
                 boxes.settled[name] = self.parameters[name], rows[:, column]
         return boxes
 
     def _bounds(self, name: str, first: Positions, stride: int) -> Bounds:
         values, listed = self.parameters[name], self._listed.get(name)
+        if isinstance(values, Permutations):
+            return UNKNOWN
         if stride == 1:
             numbers = numbers_of(values, first) if listed is None else listed[first]
             return widened(numbers, numbers)

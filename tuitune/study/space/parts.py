@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tuitune.model.columns import Mask
-from tuitune.study.space.groups import Group, Positions, Size, Survey
+from tuitune.study.space.groups import Group, Positions, Survey, row_hashes
 
 SURVEY_TRIES = 3
 MAX_COUNTED_POINTS = 2_000_000
@@ -19,28 +19,15 @@ MIXING_MOVES = 2
 _surveys: weakref.WeakValueDictionary[str, Survey] = weakref.WeakValueDictionary()
 
 
-def row_hashes(rows: Positions) -> NDArray[np.uint64]:
-    """64 bits for each row, to tell many of them apart at once."""
-    hashes = np.zeros(len(rows), np.uint64)
-    for column in rows.T.astype(np.uint64):
-        hashes = (hashes + column + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(29)
-    return hashes
-
-
 class Part:
     """Some of a space's parameters, whose values do not restrict the others'."""
 
-    def __init__(self, columns: list[int], group: Group, recorded: Positions | None = None) -> None:
+    def __init__(self, columns: list[int], group: Group) -> None:
         self.columns = columns
         self.group = group
-        self._recorded = recorded
 
     @cached_property
     def survey(self) -> Survey:
-        if self._recorded is not None:
-            rows = np.unique(self._recorded[self.group.admits(self._recorded)], axis=0)
-            return Survey(Size(len(rows)), rows, True)
         inputs = self.group.inputs()
         return _surveys.get(inputs) or _surveys.setdefault(inputs, self._make_survey())
 

@@ -12,8 +12,10 @@ from tuitune.model.candidate import Params, Value, Workload
 from tuitune.model.columns import Mask
 from tuitune.model.errors import StudyError
 from tuitune.study.expressions import Expression
-from tuitune.study.space.groups import Group, Positions, Size
-from tuitune.study.space.parts import Part, row_hashes
+from tuitune.study.space.conditions import Conditional, with_inactive_reset
+from tuitune.study.space.groups import Group, Positions, Size, row_hashes
+from tuitune.study.space.parts import Part
+from tuitune.study.space.permutations import Permutations
 
 __all__ = ["Positions", "Size", "Space", "row_hashes"]
 
@@ -22,6 +24,7 @@ WORK_TO_FIND = 50_000_000
 # How many values of one parameter, and how many changes of two at once, a neighbourhood tries.
 NEIGHBOUR_VALUES = 32
 NEIGHBOUR_PAIRS = 128
+NEAR_PERMUTATIONS = 96
 MAX_SINGLE_CHANGES = 256
 # A part that those hardly change gives its nearest combinations instead.
 NEAREST_COMBINATIONS = 16
@@ -31,7 +34,7 @@ MAX_STIFF_PARTS = 4
 class Space:
     """A point is `Params`, or a row of positions in the parameters' values where many are handled at once.
 
-    With `recorded`, only those rows are points.
+    `given` has the only combinations of the first parameters: a study's `configs`, or the rows of a recording.
     """
 
     def __init__(
@@ -39,12 +42,14 @@ class Space:
         parameters: dict[str, Sequence[Value]],
         constraints: list[Expression],
         workload: Workload,
-        recorded: Positions | None = None,
+        given: Positions | None = None,
+        conditionals: Sequence[Conditional] = (),
     ) -> None:
         self.parameters = parameters
         self.constraints = constraints
         self.workload = workload
-        self.recorded = recorded
+        self.given = given
+        self.conditionals = conditionals
         self.lengths = np.array([len(values) for values in parameters.values()], np.int64)
 
     def allows(self, params: Params) -> bool:
@@ -63,6 +68,9 @@ class Space:
             raise errors[0]
         return True
 
+    def with_inactive_reset(self, params: Params) -> Params:
+        return with_inactive_reset(params, self.conditionals, [self.workload])
+
     def lists(self, params: Params) -> bool:
         """Whether each value is one that the study gives, whatever the constraints say."""
         return self.positions_of(params) is not None
@@ -70,10 +78,12 @@ class Space:
     def __contains__(self, params: Params) -> bool:
         if (row := self.positions_of(params)) is None:
             return False
-        return self.allows(params) if self.recorded is None else bool(self.admits(np.array([row]))[0])
+        if self.given is not None:
+            return bool(self.admits(np.array([row]))[0])
+        return self.with_inactive_reset(params) == params and self.allows(params)
 
     def __iter__(self) -> Iterator[Params]:
-        """In the study's order, the last parameter changing fastest."""
+        """In the study's order: `configs` as they are listed, and the last parameter changing fastest."""
         return (params for params in self.walk() if params is not None)
 
     def walk(self) -> Iterator[Params | None]:
@@ -81,9 +91,11 @@ class Space:
         if self.size == Size(0):
             return
         part_of = {column: part for part in self._parts for column in part.columns}
-        runs = [(part, len(list(run))) for part, run in itertools.groupby(range(len(self.lengths)), part_of.get)]
+        starts = self._starts()
+        columns = range(starts.shape[1], len(self.lengths))
+        runs = [(part, len(list(run))) for part, run in itertools.groupby(columns, part_of.get)]
         stuck_at = None
-        for row in self._continue([], runs):
+        for row in itertools.chain.from_iterable(self._continue(start, runs) for start in starts.tolist()):
             if row is not None:
                 stuck_at = None
                 yield self.params_at(row)
@@ -104,12 +116,14 @@ class Space:
     def size_under(self, constraints: list[Expression]) -> Size | None:
         """With other constraints. None if one of them fails without the others to guard it."""
         try:
-            return Space(self.parameters, constraints, self.workload, self.recorded).size
+            return Space(self.parameters, constraints, self.workload, self.given, self.conditionals).size
         except StudyError:
             return None
 
     def position_of(self, name: str, value: Value) -> int | None:
         values = self.parameters[name]
+        if isinstance(values, Permutations):
+            return values.position_of(value)
         if not isinstance(values, range):
             return self._positions[name].get(value)
         # 2.0 is 2, as it is in a list and in `point_key`.
@@ -147,7 +161,9 @@ class Space:
 
     def neighbours(self, rng: np.random.Generator, row: Positions) -> Positions:
         """Points that differ in one parameter, in two, or in as few as the constraints let them."""
-        changes = [self._nearby_positions(rng, length, at) for length, at in zip(self.lengths, row, strict=True)]
+        changes = [
+            self._nearby_positions(rng, values, at) for values, at in zip(self.parameters.values(), row, strict=True)
+        ]
         columns = np.repeat(np.arange(len(row)), [len(each) for each in changes])
         positions = np.concatenate(changes)
         if not len(positions):
@@ -159,6 +175,9 @@ class Space:
         rows[np.arange(len(positions)), columns] = positions
         for picks in rng.integers(len(positions), size=(2, NEIGHBOUR_PAIRS)):
             rows[np.arange(len(positions), len(rows)), columns[picks]] = positions[picks]
+        # Turning a feature off takes its own parameters along.
+        for column, columns_named, when in self._whens:
+            rows[~when.surely_admits(rows[:, columns_named]), column] = 0
         rows = rows[self.admits(rows)]
         # Under an equality, say, changes at random nearly always leave the space.
         changed = rows != row
@@ -174,15 +193,34 @@ class Space:
         return different
 
     @staticmethod
-    def _nearby_positions(rng: np.random.Generator, length: int, at: int) -> Positions:
-        if length <= NEIGHBOUR_VALUES:
+    def _nearby_positions(rng: np.random.Generator, values: Sequence[Value], at: int) -> Positions:
+        if (length := len(values)) <= NEIGHBOUR_VALUES:
             positions = np.arange(length)
+        elif isinstance(values, Permutations):
+            positions = values.near(rng, at, NEAR_PERMUTATIONS)
         else:
             # Steps of every order of magnitude, so that a wide range is both crossed and refined.
             steps = np.append(1, float(length) ** rng.random(NEIGHBOUR_VALUES // 2 - 1)).astype(np.int64)
             positions = np.unique(np.concatenate([at - steps, at + steps]).clip(0, length - 1))
         others: Positions = positions[positions != at]
         return others
+
+    def _starts(self) -> Positions:
+        """What a walk goes on from: the given combinations, or else the empty one."""
+        if self.given is None:
+            return np.zeros((1, 0), np.int64)
+        rows = self.given[np.sort(np.unique(row_hashes(self.given), return_index=True)[1])]
+        part = next(each for each in self._parts if 0 in each.columns)
+        return rows[part.admits(rows)] if len(part.columns) == rows.shape[1] else rows
+
+    @cached_property
+    def _whens(self) -> list[tuple[int, list[int], Group]]:
+        """For each conditional parameter: its column, those that its `when` names, and where that holds."""
+        names, whens = list(self.parameters), []
+        for each in self.conditionals:
+            named = {name: values for name, values in self.parameters.items() if name in each.when.names}
+            whens.append((names.index(each.name), [*map(names.index, named)], Group(named, [each.when], self.workload)))
+        return whens
 
     def _work(self) -> int:
         return sum(part.group.work for part in self._parts)
@@ -207,7 +245,7 @@ class Space:
         return {
             name: {value: position for position, value in enumerate(values)}
             for name, values in self.parameters.items()
-            if not isinstance(values, range)
+            if not isinstance(values, range | Permutations)
         }
 
     @cached_property
@@ -218,11 +256,9 @@ class Space:
     @cached_property
     def _parts(self) -> list[Part]:
         names = list(self.parameters)
-        if self.recorded is not None:
-            group = Group(self.parameters, self.constraints, self.workload)
-            return [Part(list(range(len(names))), group, self.recorded)]
-        tied: list[set[str]] = []
-        for constraint in self.constraints:
+        rules = [*self.constraints, *(each.constraint for each in self.conditionals)]
+        tied = [] if self.given is None else [set(names[: self.given.shape[1]])]
+        for constraint in rules:
             own = constraint.names & self.parameters.keys()
             tied = [
                 *(each for each in tied if not each & own),
@@ -233,10 +269,9 @@ class Space:
             own_parameters = {name: values for name, values in self.parameters.items() if name in members}
             # A constraint on the workload alone has a part with no parameters.
             constraints = [
-                each
-                for each in self.constraints
-                if each.names & members or not (members or each.names & self.parameters.keys())
+                each for each in rules if each.names & members or not (members or each.names & self.parameters.keys())
             ]
             columns = [names.index(name) for name in own_parameters]
-            parts.append(Part(columns, Group(own_parameters, constraints, self.workload)))
+            given = self.given if 0 in columns else None
+            parts.append(Part(columns, Group(own_parameters, constraints, self.workload, given)))
         return parts

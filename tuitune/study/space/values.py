@@ -1,30 +1,41 @@
 """The values of the parameters."""
 
+import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from typing import cast
 
-from tuitune.model.candidate import Params, Value
+from tuitune.model.candidate import Params, Scalar, Value
 from tuitune.model.errors import StudyError
 from tuitune.study.schema import MAX_LISTED_VALUES, MAX_PARAMETERS, Range
 from tuitune.study.shell import as_word
+from tuitune.study.space.permutations import MAX_ITEMS, Permutations
 
 
-def parameters_of(space: Mapping[str, list[Value] | Range]) -> dict[str, Sequence[Value]]:
-    if not 0 < len(space) <= MAX_PARAMETERS:
+def parameters_of(
+    space: Mapping[str, list[Value] | Range], of_configs: Mapping[str, Sequence[Value]]
+) -> dict[str, Sequence[Value]]:
+    """Those of the configurations come first."""
+    if not 0 < len(space) + len(of_configs) <= MAX_PARAMETERS:
         raise StudyError(f"[space] needs from 1 to {MAX_PARAMETERS} parameters, such as TILE = [16, 32]")
-    parameters: dict[str, Sequence[Value]] = {}
-    listed = 0
+    parameters, listed = dict(of_configs), 0
     for name, written in space.items():
-        where = f"'space.{name}'"
-        parameters[name] = values = _expand(written, where) if isinstance(written, Range) else written
-        if isinstance(values, list):
-            if (listed := listed + len(values)) > MAX_LISTED_VALUES:
-                raise StudyError(
-                    f"with {where}, [space] has more than {MAX_LISTED_VALUES:,} values. "
-                    "Only a range of integers with a 'step' can have more."
-                )
-            _check_distinct(values, where)
+        if name in of_configs:
+            raise StudyError(f"'{name}' is both in 'configs' and in [space]. Remove it from one.")
+        parameters[name] = values = values_of(written, f"space.{name}")
+        if isinstance(values, list) and (listed := listed + len(values)) > MAX_LISTED_VALUES:
+            raise StudyError(
+                f"with 'space.{name}', [space] has more than {MAX_LISTED_VALUES:,} values. "
+                "Only a range of integers with a 'step' can have more."
+            )
     return parameters
+
+
+def values_of(written: list[Value] | Range, key: str) -> Sequence[Value]:
+    values = _of_table(written, key) if isinstance(written, Range) else written
+    if isinstance(values, list):
+        _check_distinct(values, f"'{key}'")
+    return values
 
 
 def as_listed(params: Params, parameters: Mapping[str, Sequence[Value]]) -> Params:
@@ -33,6 +44,8 @@ def as_listed(params: Params, parameters: Mapping[str, Sequence[Value]]) -> Para
 
 
 def _as_listed(value: Value, values: Sequence[Value]) -> Value:
+    if isinstance(values, Permutations):
+        return value if (position := values.position_of(value)) is None else cast(Value, values[position])
     if isinstance(values, range):
         if isinstance(value, tuple):
             return value
@@ -55,8 +68,32 @@ def _check_distinct(values: list[Value], where: str) -> None:
             seen[form] = value
 
 
-def _expand(written: Range, where: str) -> Sequence[Value]:
-    low, high, step, factor = written.min, written.max, written.step, written.factor
+def _of_table(written: Range, key: str) -> Sequence[Value]:
+    of_a_range = [name for name in ("min", "max", "step", "factor") if getattr(written, name) is not None]
+    ways = [name for name in ("values", "permute") if getattr(written, name) is not None] + of_a_range[:1]
+    if len(ways) > 1:
+        raise StudyError(f"'{key}' has both '{ways[0]}' and '{ways[1]}'. Keep one.")
+    if not ways:
+        raise StudyError(f"'{key}' needs 'values', 'permute', or 'min' and 'max'")
+    if written.values is not None:
+        return written.values
+    if written.permute is not None:
+        return _permutations(written.permute, f"'{key}.permute'")
+    if written.min is None or written.max is None:
+        raise StudyError(f"the key '{key}.{'min' if written.min is None else 'max'}' is missing")
+    return _expand(written.min, written.max, written.step, written.factor, f"'{key}'")
+
+
+def _permutations(items: str | tuple[Scalar, ...], where: str) -> Permutations:
+    if isinstance(items, str) and re.search(r"[\s,;]", items):
+        raise StudyError(f"""{where} is text, so each letter is an item. Write "ijk", or a list: ["io", "ii", "j"].""")
+    if not 1 < len(items) <= MAX_ITEMS:
+        raise StudyError(f"{where} needs from 2 to {MAX_ITEMS} items, and has {len(items):,}")
+    _check_distinct(list(items), where)
+    return Permutations(items)
+
+
+def _expand(low: float, high: float, step: float | None, factor: float | None, where: str) -> Sequence[Value]:
     if step is not None and step <= 0:
         raise StudyError(f"{where} needs a 'step' above 0")
     if factor is not None and (factor <= 1 or low <= 0):

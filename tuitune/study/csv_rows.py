@@ -1,0 +1,173 @@
+"""A CSV file of workloads or configurations, as a spreadsheet saves it. Each row counts, so none is guessed at."""
+
+import csv
+import io
+import math
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from tuitune.formats.headers import DELIMITERS, MAX_PREAMBLE_LINES
+from tuitune.formats.spreadsheet import from_cell
+from tuitune.formats.tables.numbers import LEADING_ZERO, is_number, readings
+from tuitune.formats.tables.rows import is_summary_label
+from tuitune.formats.values import typed
+from tuitune.model.candidate import Params, Value
+from tuitune.model.errors import StudyError
+from tuitune.model.tuples import read_tuple
+from tuitune.study.conversion import check_plain
+from tuitune.study.schema import MAX_PARAMETERS
+from tuitune.study.text_files import read_text
+
+# What a spreadsheet leaves where it has no value, or has made a date of one.
+_NO_VALUE = re.compile(r"#[A-Z/0]+[!?]?|##+|n/a|na|nan|[-–—]", re.IGNORECASE)
+_EXACT_BELOW = 2**53
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+
+def read_rows(path: Path, most_rows: int, *, mixes_kinds: bool) -> list[Params]:
+    """With `mixes_kinds`, a column may have both numbers and text."""
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise StudyError("only CSV is read. Save the sheet as CSV.")
+    text = read_text(path, f"no such file (looked in {path.parent})")
+    try:
+        delimiter, header, rows = _split(text)
+    except csv.Error as error:
+        raise StudyError(f"not CSV: {error}. Look for a quote that is not closed.") from None
+    if not rows:
+        raise StudyError(f"it has no rows below the names in line {header.line}")
+    if len(rows) > most_rows or len(header.filled) > MAX_PARAMETERS:
+        raise StudyError(f"it can have at most {most_rows:,} rows and {MAX_PARAMETERS} columns")
+    columns = _named_columns(header, rows, delimiter)
+    mark = _decimal_mark([cell for cells in columns.values() for cell in cells], delimiter)
+    lines = [row.line for row in rows]
+    values = [_values(name, cells, lines, mark, mixes_kinds) for name, cells in columns.items()]
+    check_plain([list(columns), values], "a cell")
+    return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
+
+
+def _split(text: str) -> tuple[str, _Row, list[_Row]]:
+    """By the delimiter that gives the widest header. It is "" for a single column."""
+    tables = []
+    for delimiter in (*(each for each in DELIMITERS if each in text), ""):
+        rows = _rows(text, delimiter, strict=False)
+        if (start := _header_among(rows)) is not None:
+            names = rows[start].cells
+            tables.append((len(rows[start].filled), len(names), not delimiter, delimiter, start))
+    if not tables:
+        raise StudyError("no row names the columns. Put the names, such as M,N, above the values.")
+    *_, delimiter, start = max(tables)
+    rows = _rows(text, delimiter)
+    header = rows[start]
+    return delimiter, header, _without_notes([row for row in rows[start + 1 :] if row.filled != header.filled], header)
+
+
+def _rows(text: str, delimiter: str, *, strict: bool = True) -> list[_Row]:
+    delimiter = delimiter or "\0"
+    # A space after a closing quote is no mistake.
+    lines = io.StringIO(re.sub(rf'" +(?={re.escape(delimiter)}|$)', '"', text, flags=re.MULTILINE))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    rows = [_Row(reader.line_num, [cell.strip().strip("\ufeff\u200b") for cell in cells]) for cells in reader]
+    return [row for row in rows if row.filled and not re.match(r"#(\s|$)|sep=", row.filled[0])]
+
+
+def _header_among(rows: list[_Row]) -> int | None:
+    """The first row of names that is as wide as most of those below it, which a title is not."""
+    too_narrow = None
+    for index, row in enumerate(rows[:MAX_PREAMBLE_LINES]):
+        if any(map(is_number, row.filled)):
+            break
+        below = sorted(len(each.filled) for each in rows[index + 1 : index + 1 + MAX_PREAMBLE_LINES])
+        spare = len(row.filled) - (below[len(below) // 2] if below else 0)
+        are_names = all(map(str.isidentifier, row.filled))
+        if (spare >= 0 and are_names) or (spare == 0 and len(row.filled) > 1):
+            return index
+        if are_names and len(row.cells) > 1:
+            too_narrow = index
+    return too_narrow
+
+
+def _without_notes(rows: list[_Row], header: _Row) -> list[_Row]:
+    """Less a total, and what is written below the table."""
+    rows = [row for row in rows if not is_summary_label(row.filled[0])]
+    while rows and len(rows[-1].filled) == 1 < len(header.filled) and " " in (note := rows[-1].filled[0]):
+        if is_number(note) or read_tuple(note) is not None:
+            break
+        rows.pop()
+    return rows
+
+
+def _named_columns(header: _Row, rows: list[_Row], delimiter: str) -> dict[str, list[str]]:
+    columns: dict[str, list[str]] = {}
+    for row in rows:
+        if any(row.cells[len(header.cells) :]):
+            raise StudyError(
+                f"line {row.line} has more cells than line {header.line} has names. "
+                f"Put quotes round a cell that holds {delimiter!r}, such as a list."
+            )
+    for place, name in enumerate(header.cells):
+        cells = [row.cells[place] if place < len(row.cells) else "" for row in rows]
+        if name in columns:
+            raise StudyError(f"two columns are named '{name}'. Rename one.")
+        if name:
+            columns[name] = cells
+        # A data frame's row numbers have no name.
+        elif any(cells) and not (place == 0 and cells == [str(index) for index in range(len(cells))]):
+            raise StudyError(f"column {place + 1} has no name in line {header.line}. Name it, or remove it.")
+    return columns
+
+
+def _decimal_mark(cells: list[str], delimiter: str) -> str:
+    """As the cells show it, or "". Only between semicolons is 8,8 taken for a number, and not for a pair."""
+    marks = set()
+    for cell in set(cells):
+        by_point, by_comma = readings(cell)
+        if by_point is not None and (by_comma is None or (delimiter == "," and LEADING_ZERO.search(cell))):
+            marks.add(".")
+        elif by_point is None and by_comma is not None and (delimiter == ";" or abs(by_comma) < 1):
+            marks.add(",")
+    if not marks and delimiter != ";" and not any("," in cell for cell in cells if is_number(cell)):
+        return "."
+    return marks.pop() if len(marks) == 1 else ""
+
+
+def _values(name: str, cells: list[str], lines: list[int], mark: str, mixes_kinds: bool) -> list[Value]:
+    values = [_value(cell, mark, f"line {line}, column '{name}'") for cell, line in zip(cells, lines, strict=True)]
+    numbers = [value for value in values if type(value) in (int, float)]
+    for value, line in zip(values, lines, strict=True):
+        if numbers and isinstance(value, str) and (not mixes_kinds or _NO_VALUE.fullmatch(value)):
+            raise StudyError(f"line {line}, column '{name}' has '{value[:40]}' among numbers. Write a number.")
+    # A spreadsheet saves 2.0 as 2, and with a format 2 as 2.00.
+    kind = (
+        int if all(isinstance(each, int | float) and each % 1 == 0 and abs(each) < 2**63 for each in numbers) else float
+    )
+    return [kind(value) if type(value) is float or type(value) is int else value for value in values]
+
+
+def _value(cell: str, mark: str, where: str) -> Value:
+    if not cell:
+        raise StudyError(f"{where} is empty. Give each row a value in each column.")
+    if (items := read_tuple(cell)) is not None:
+        return items
+    if cell[0] in "[(" and cell[-1] not in "])":
+        raise StudyError(f"{where}: the list '{cell[:40]}' is not closed. Put quotes round it.")
+    if not is_number(cell) or cell.lstrip("+-").isdecimal():
+        return typed(from_cell(cell))
+    by_point, by_comma = readings(cell)
+    number = by_point if by_point == by_comma else {".": by_point, ",": by_comma}.get(mark)
+    if number is None and "," not in cell and by_comma is None:
+        number = by_point
+    if number is None or not math.isfinite(number) or _EXACT_BELOW < abs(number) < 2**63:
+        raise StudyError(
+            f"{where}: '{cell[:40]}' can be read in more than one way. "
+            "Write a number in full, with no thousands mark, as 4096 or 0.5, and a pair as [8, 8]."
+        )
+    return number
