@@ -75,9 +75,9 @@ def opened(path: Path) -> Iterator[tuple[BufferedIOBase, BufferedIOBase]]:
             raise InputError(f"{path}: the gzip stream is damaged: {error}") from None
 
 
-def head_of(path: Path, size_bytes: int) -> str:
+def head_of(path: Path, size_bytes: int, errors: str = "replace") -> str:
     with opened(path) as (content, _):
-        return content.read(size_bytes).decode("utf-8-sig", "replace")
+        return content.read(size_bytes).decode("utf-8-sig", errors)
 
 
 def end_of(path: Path, size_bytes: int) -> str:

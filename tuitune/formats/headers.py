@@ -15,9 +15,12 @@ DELIMITERS = "\t,;|"
 MAX_PREAMBLE_LINES = 40
 _NUMERIC = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
 _OTHER_UNIT = re.compile(r"\[.+\]|\(.+\)|\w+/s|%")
-_WORD = re.compile(r"[A-Z]?[a-zµμ]+|[A-ZΜ]+(?![a-z])|[^\W_]+")
+_WORD = re.compile(r"(?<![A-Za-z])[Pp]\d\d(?!\d)|[A-Z]?[a-zµμ]+|[A-ZΜ]+(?![a-z])|[^\W_]+")
 _TIME_WORDS = frozenset({"time", "times", "timing", "timings", "runtime", "walltime", "latency", "duration", "elapsed"})
-STATISTIC_WORDS = frozenset({"mean", "median", "min", "max", "avg", "average", "best", "p50", "p90", "p95", "p99"})
+STATISTIC_WORDS = frozenset(
+    {"mean", "median", "min", "max", "avg", "average", "best"}
+    | {f"p{percent}" for percent in (10, 20, 25, 50, 75, 80, 90, 95, 99)}
+)
 # Times, but not the kernel's.
 _ASIDE_WORDS = frozenset(
     {"compile", "compilation", "build", "timeout", "limit", "warmup", "setup", "baseline", "start", "end"}

@@ -23,11 +23,13 @@ from tuitune.model.errors import InputError
 from tuitune.model.events import Described, Noticed, StateChanged
 from tuitune.model.fold import apply_event
 from tuitune.model.imported import Imported, ImportedColumns, Progressed, ReaderUpdate, Restarted
+from tuitune.model.notices import NoticeKind
 from tuitune.model.table import FIRST_CAPACITY, PLAIN_COLUMNS, Table
 
 BATCH_ROWS = 500
 # A rewritten file with fewer rows than before may be half-written, so it waits this long to be shown.
 SHRUNK_WAIT_S = 0.7
+_HALF_WRITTEN = "The file is half-written. These rows are from before it changed."
 
 Step = Callable[[], object]
 
@@ -188,8 +190,7 @@ class Importer:
             yield self._send()
         elif waited and not self._said_torn:
             self._said_torn = True
-            notice = Noticed("rewritten", "The file is half-written. These rows are from before it changed.")
-            yield partial(apply_event, self._sent.table, notice)
+            yield partial(apply_event, self._sent.table, Noticed("rewritten", _HALF_WRITTEN, NoticeKind.DAMAGE))
 
     def _read(self) -> Iterator[Step]:
         updates = self.reader.read()

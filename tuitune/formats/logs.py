@@ -10,7 +10,7 @@ from pathlib import Path
 from tuitune.formats.files import end_of
 from tuitune.formats.values import MAX_SUMMARY_CHARS
 from tuitune.model.candidate import Failure
-from tuitune.model.causes import as_shown, first_error, last_words
+from tuitune.model.causes import as_shown, cause_in, first_error, last_words
 
 LOG_END_BYTES = 1 << 14
 MAX_LOGS = 8
@@ -32,6 +32,10 @@ def is_log_name(name: str) -> bool:
     return bool(_LOG_NAME.fullmatch(name))
 
 
+def _is_a_program_s_stderr(name: str) -> bool:
+    return bool(re.search(r"(?:^|[._-])(?:std)?err\b", name)) and not re.search("compil|build|cc|make", name)
+
+
 def logs_among(paths: Iterable[Path]) -> list[Path]:
     """A folder stands for the logs in it."""
     logs = []
@@ -45,11 +49,14 @@ def logs_among(paths: Iterable[Path]) -> list[Path]:
 def with_logs(said: Failure, logs: Iterable[Path], *, has_reason: bool) -> Failure:
     """The log that names a cause is the trace. That cause is the summary, unless the row `has_reason` of its own
     and the log has no diagnostic, which would tell more."""
-    texts = [as_shown(text) for log in logs if (text := end_of(log, LOG_END_BYTES).strip()) and "\0" not in text]
-    if not texts:
+    ends = {log: as_shown(text) for log in logs if (text := end_of(log, LOG_END_BYTES).strip()) and "\0" not in text}
+    if not (texts := list(ends.values())):
         return said
     cause = first_error(*texts)
     text = next((text for text in texts if cause and first_error(text) == cause), texts[-1])
+    # What a program last wrote to stderr tells more than its exit code, whatever the words.
+    if not cause and (complaints := [end for log, end in ends.items() if _is_a_program_s_stderr(log.name)]):
+        cause, text = cause_in(complaints[-1]), complaints[-1]
     if has_reason and not (cause and cause == last_words(text) and not last_words(said.trace or said.summary)):
         cause = ""
     own = said.trace or said.summary * bool(cause and has_reason)

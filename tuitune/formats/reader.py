@@ -157,6 +157,8 @@ class FileReader(Reader):
         self._changed_at: float | None = None
         # The last read was neither refused nor given up.
         self._whole = False
+        # Passes over the file that this read has made, and learnt from, before the present one.
+        self._earlier_tails: list[Tail] = []
 
     @abstractmethod
     def start(self) -> None:
@@ -165,6 +167,11 @@ class FileReader(Reader):
     @abstractmethod
     def read_on(self) -> Iterator[ReaderUpdate]:
         """Reads from `tail`."""
+
+    def rewind(self) -> None:
+        """For a reader that goes through the file again with what it has learnt."""
+        self._earlier_tails.append(self.tail)
+        self.tail = Tail(self.tail.path, self.stamp)
 
     def while_unchanged(self) -> Iterator[ReaderUpdate]:
         return iter(())
@@ -191,4 +198,5 @@ class FileReader(Reader):
                 self.progress = self.tail.progress
                 yield update
         yield from self.while_unchanged()
-        self._whole = True
+        earlier, self._earlier_tails = self._earlier_tails, []
+        self._whole = all(tail.is_intact() for tail in earlier if tail.offset)

@@ -70,6 +70,8 @@ class MetaScheduleReader(FileReader):
             self.tail.take(len(self.tail.rest))
             self.torn = False
             yield from self._take(record, line)
+        is_cut = self.torn and bool(line.strip())
+        yield Noticed("cut", "The database ends in the middle of a record." * is_cut, NoticeKind.DAMAGE)
         if self._damaged > damaged_before:
             lines = count_of(self._damaged, "line")
             yield Noticed("damage", f"Left out as damaged: {lines} of the database.", NoticeKind.DAMAGE)

@@ -9,15 +9,19 @@ from tuitune.formats.limits import ContentError
 from tuitune.formats.reader import FileReader, Probe
 from tuitune.formats.values import MS_PER_S
 from tuitune.model.candidate import Failure, Status
-from tuitune.model.events import Environment
+from tuitune.model.events import Environment, Noticed
 from tuitune.model.imported import Imported, ReaderUpdate
+from tuitune.model.notices import NoticeKind
 
 _START = re.compile(r"\s*(Validator,[A-Z_]+,|\w+TunableOp_\w+,\w+,[\w-]+[,\r\n])")
+_WHOLE = re.compile(r"Validator,\w+,.|(?:[^,]+,){3}[\d.]")
 NOTHING_RAN = Failure("benchmark", "no solution could be timed")
 
 
 class TunableOpReader(FileReader):
     source = "tunableop"
+    # It is small, so a last line that had not ended is simply read again.
+    appended = False
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
@@ -29,6 +33,11 @@ class TunableOpReader(FileReader):
     def read_on(self) -> Iterator[ReaderUpdate]:
         for line in filter(None, map(str.strip, self.tail.lines())):
             yield from self._take(line)
+        last = self.tail.rest.decode().strip()
+        self.torn = bool(last) and not _WHOLE.match(last)
+        if last and not self.torn:
+            yield from self._take(last)
+        yield Noticed("cut", "The file ends in the middle of a line." * self.torn, NoticeKind.DAMAGE)
 
     def _take(self, line: str) -> Iterator[ReaderUpdate]:
         # The time is optional, and PYTORCH_TUNABLEOP_BLAS_LOG adds the call's arguments after it.

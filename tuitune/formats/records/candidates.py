@@ -27,7 +27,9 @@ from tuitune.model.causes import first_error, last_words
 # What `timeout` exits with.
 _TIMED_OUT = "124"
 _COMPILER_ERROR = re.compile(r"\.\w+(?::\d+:\d+|\(\d+\)): (?:fatal )?error|undefined reference|^ptxas")
-_FAILED_CHECK = re.compile(r"^.*(?<!\b0 )(?<!\bno )\b(?:mismatch|wrong|incorrect|fail\b)(?!\w*\W+0$).*", re.I | re.M)
+_FAILED_CHECK = re.compile(
+    r"^.*(?<!\b0 )(?<!\bno )\b(?:mismatch|wrong|incorrect|fail(?:ed)?\b)(?!\w*\W+0\b).*", re.I | re.M
+)
 _LABELLED_ERROR = re.compile(r"\b(?:error|fatal)\b[^\s:]* ?[\w#-]* *:|\w(?:Error|Exception)\b", re.IGNORECASE)
 
 
@@ -140,6 +142,10 @@ def _judge(candidate: Candidate, files: RecordFiles, *, has_result: bool) -> Non
     if any(cell == _TIMED_OUT and name.lower().endswith(("code", "rc")) for name, cell in record.cells.items()):
         record.add(PROGRESS, Status.TIMEOUT)
         record.cells["error"] = record.cells.get("error") or "timed out"
+    checks = (candidate.end_of_log(name) for name, role in candidate.logs().items() if role.stage == "check")
+    if record.figure and (complaint := next(filter(None, map(_complaint_of_check, checks)), "")):
+        record.add(PROGRESS, Status.WRONG)
+        record.cells["error"] = record.cells.get("error") or complaint
     if record.figure or (ending := record.ending) in FAILED or ending is Status.SKIPPED:
         candidate.has_ended = True
         return
@@ -153,12 +159,18 @@ def _judge(candidate: Candidate, files: RecordFiles, *, has_result: bool) -> Non
         candidate.from_logs = Record(dict(record.cells), dict(record.kinds), text=printed.text)
         candidate.from_logs.join(printed, "log")
         # Nothing else says whether its check passed.
-        if complaint := first_error(*texts) or next(iter(_FAILED_CHECK.findall("\n".join(texts))), ""):
+        if complaint := first_error(*texts) or _complaint_of_check("\n".join(texts)):
             candidate.from_logs.add("error", complaint)
     candidate.has_ended = ending is Status.OK or (has_result and ending is None and not _has_only_inputs(record))
     if not candidate.has_ended and ending is None:
         is_compiling = any(role and role.stage == "compile" for role in map(role_of, candidate.stamps))
         record.add(PROGRESS, Status.BENCHMARKING if texts else Status.COMPILING if is_compiling else Status.QUEUED)
+
+
+def _complaint_of_check(log: str) -> str:
+    if found := _FAILED_CHECK.search(log):
+        return found[0]
+    return error if _LABELLED_ERROR.search(error := first_error(log)) else ""
 
 
 def _has_only_inputs(record: Record) -> bool:

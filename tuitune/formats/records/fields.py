@@ -1,6 +1,7 @@
 """A record of nested objects, made into one row of named cells."""
 
 import json
+import re
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -21,6 +22,8 @@ MAX_VALUES = 1_000_000
 _UNIT_KEYS = ("unit", "units", "time_unit", "time_units")
 _SAMPLE_KEYS = frozenset({"samples", "runs", "measurements", "values", "raw", "repeats"})
 _UNIT_NAMES = {1.0: "s", 1e3: "ms", 1e6: "us", 1e9: "ns"}
+_CHECKS = re.compile("check|test|verif|valid", re.IGNORECASE)
+_LATER_STAGES = ("run", "bench", "benchmark", "runtime", "done")
 _STATUS_OF_STAGE = {"compile": Status.COMPILE_ERROR, "check": Status.WRONG}
 
 
@@ -121,12 +124,14 @@ class Flattener:
                     scored += not key.is_time and any(key_named(str(inner)).figure for inner in value)
                     self._take(record, value, kind, f"{name}.", lists)
             elif type(value) is list and value and type(value[0]) is dict:
-                self._take_rows(record, value, prefix)
+                self._take_rows(record, value, prefix, are_checks=bool(_CHECKS.search(word)))
             elif type(value) is list and (key_named(name).is_time or key.per_second or word in _SAMPLE_KEYS):
                 if (key_named(name).figure or name in _SAMPLE_KEYS) and (samples := values.samples(value)):
                     lists[name] = samples
+                elif key_named(name).is_time and not value:
+                    record.figure = max(record.figure, Figure.DOUBTFUL)
             else:
-                self._take_cell(record, name, self._cell(value), kind)
+                self._take_cell(record, name, "" if value == [] else self._cell(value), kind)
         if traces:
             record.cells["error"] = "\n\n".join(filter(None, [record.cells.get("error"), *traces]))
         record.has_many |= scored > 1 and not record.has_inputs and all(map(_is_nested, record.cells))
@@ -155,9 +160,13 @@ class Flattener:
         kind = cells.pop("type", "")
         record.add("error", "\n\n".join(filter(None, [": ".join(filter(None, [kind, *cells.values()])), *traces])))
 
-    def _take_rows(self, record: Record, items: list[Any], prefix: str) -> None:
+    def _take_rows(self, record: Record, items: list[Any], prefix: str, *, are_checks: bool) -> None:
         rows = [self._record(item, "", Kind.PLAIN, prefix) for item in items if type(item) is dict]
-        if any(row.figure for row in rows):
+        if are_checks and not any(row.figure is Figure.PLAIN for row in rows):
+            if failed := next((row for row in rows if row.ending in FAILED), None):
+                record.add("check_status", Status.WRONG)
+                record.add("error", ", ".join(f"{name}: {cell}" for name, cell in failed.cells.items()))
+        elif any(row.figure for row in rows):
             record.has_list = True
             if (one := as_one(rows)) is None:
                 record.has_many = True
@@ -258,7 +267,7 @@ def _in_seconds(members: dict[Any, Any], prefix: str) -> dict[Any, Any]:
 
 
 def _name_the_stage(record: Record) -> None:
-    """A status of `failed` beside a stage of `compile` is a compile error."""
+    """A status of `failed` beside a stage of `compile` is a compile error. A phase of `crashed` is a status."""
     cells = record.cells
     if status_named(cells.get("compile_status", "ok")) is Status.RUN_ERROR:
         cells["compile_status"] = Status.COMPILE_ERROR
@@ -266,7 +275,9 @@ def _name_the_stage(record: Record) -> None:
     for name in ("stage", "phase", "failed_stage", "error_stage"):
         if name in cells and name not in record.kinds and not is_number(cells[name]):
             stage = key_named(cells[name]).stage
-            if stage or is_blank(cells[name]) or fold(cells[name]) in ("run", "bench", "benchmark", "runtime", "done"):
+            if not stage and not cells.get("status") and fold(cells[name]) != "runtime" and status_named(cells[name]):
+                cells["status"] = cells.pop(name)
+            elif stage or is_blank(cells[name]) or fold(cells[name]) in _LATER_STAGES:
                 del cells[name]
             if stage and record.ending is Status.RUN_ERROR:
                 cells["status"] = _STATUS_OF_STAGE[stage]

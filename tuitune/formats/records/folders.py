@@ -19,6 +19,7 @@ from tuitune.formats.values import text
 from tuitune.model.candidate import FAILED, STATUS_CODE, STATUSES, UNDER_WAY, Failure, RunState, Status
 from tuitune.model.events import Noticed
 from tuitune.model.imported import ImportedColumns, Progressed, ReaderUpdate, Restarted
+from tuitune.model.notices import NoticeKind
 
 CHUNK_ROWS = 1000
 # Any change makes the whole table anew, which is why it is always what a fresh read gives. The next waits
@@ -101,8 +102,8 @@ class FolderReader(Reader):
         yield from table.rules.describe()
         yield from table.notices()
         damaged = [f"{one.folder}/{name}" for one in candidates for name in one.damaged]
-        listed = ", ".join(damaged[:MAX_NAMED]) + f" and {len(damaged) - MAX_NAMED:,} more" * (len(damaged) > MAX_NAMED)
-        yield Noticed("half-written", text(f"Half-written or damaged, and so left out: {listed}.") * bool(damaged))
+        yield _left_out("half-written", "Half-written or damaged", damaged)
+        yield _left_out("runs", "With many results or too large a one", self.sweep.unreadable)
 
     def _add_files(self, columns: ImportedColumns, candidates: list[Candidate], records: list[Record]) -> None:
         """Gives each row its own files, and each failure what its logs say."""
@@ -129,3 +130,8 @@ class FolderReader(Reader):
                 status, errors[row] = candidates[row].explained(status, said, has_reason=has_reason)
                 columns.status_codes[row] = STATUS_CODE[status]
         columns.errors = coded(errors, lambda error: error)
+
+
+def _left_out(topic: str, why: str, paths: list[str]) -> Noticed:
+    listed = ", ".join(paths[:MAX_NAMED]) + f" and {len(paths) - MAX_NAMED:,} more" * (len(paths) > MAX_NAMED)
+    return Noticed(topic, text(f"{why}, and so left out: {listed}.") * bool(paths), NoticeKind.DAMAGE)

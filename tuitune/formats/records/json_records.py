@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from tuitune.formats import values
 from tuitune.formats.files import Tail, head_of
@@ -16,14 +16,17 @@ from tuitune.formats.limits import MAX_CELLS, MAX_ROWS, ContentError, require_at
 from tuitune.formats.passed_over import Reason, reason_by_name
 from tuitune.formats.reader import READ_ERRORS, FileReader, Probe, ReadOptions, state_without_end
 from tuitune.formats.records.fields import Flattener, Record
-from tuitune.formats.records.keys import Figure, Kind
+from tuitune.formats.records.keys import Figure, Kind, key_named
+from tuitune.formats.records.names import is_sweep
 from tuitune.formats.records.rows import NAME, PROGRESS, Columns, RecordTable
 from tuitune.formats.records.stream import Placed, RecordStream
+from tuitune.formats.tables.problems import is_tuned
 from tuitune.formats.tables.rows import Chunk
 from tuitune.formats.tables.statuses import states_failure
 from tuitune.model.candidate import FAILED, RunState, Status
 from tuitune.model.events import Noticed
 from tuitune.model.imported import Progressed, ReaderUpdate, Restarted
+from tuitune.model.notices import NoticeKind
 from tuitune.model.text import count_of
 
 HEAD_BYTES = 1 << 16
@@ -31,6 +34,9 @@ HEAD_BYTES = 1 << 16
 Shape = Literal["lines", "bare", "held"]
 _LINES_SUFFIX = re.compile(r".*\.(?:jsonl|ndjson|jsonlines)(?:\.gz)?", re.IGNORECASE)
 _OBJECT_LINE = re.compile(r'^[ \t]*\{[ \t]*".*\}[ \t,\r]*$', re.MULTILINE)
+# As opposed to what a script prints between its records.
+_OF_A_RECORD = re.compile(r"""^\{|\}$|\{\s*["']|["']\s*:\s*[\d"'\[{]|\x00""")
+_CUT = "The file ends in the middle of a record, which is left out."
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -48,8 +54,16 @@ def shape_of(path: Path, head: str, flattener: Flattener) -> Shape:
         return "lines"
     if head[end:].strip() or _LINES_SUFFIX.fullmatch(path.name):
         return "bare" if "\n" in head[:end] or head[end:].lstrip(" \t,").startswith("{") else "lines"
+    if _is_by_columns(first):
+        raise ContentError("holds columns, and no records. From pandas, save it with to_json(orient='records').")
     record = flattener.record(first)
     return "held" if record.has_list or record.has_many or not record.figure else "bare"
+
+
+def _is_by_columns(members: dict[str, Any]) -> bool:
+    columns = [one for one in members.values() if isinstance(one, list) or (isinstance(one, dict) and "0" in one)]
+    are_alike = len(columns) == len(members) > 1 and len(set(map(len, columns))) == 1
+    return are_alike and any(key_named(name).figure for name in members)
 
 
 class _NewColumnError(Exception):
@@ -85,10 +99,13 @@ class JsonRecordsReader(FileReader):
         # A log may have some JSON among its lines.
         if not is_list or not (is_lines_file or probe.head.lstrip().startswith(("{", "["))):
             return None
+        # So far, every candidate may have failed or be under way.
+        holds_results = is_sweep(probe.path.name.partition(".")[0])
         has_result = any(
             record.figure is Figure.PLAIN
             or (record.figure and (is_lines_file or record.has_inputs or "time" in record.cells))
             or (record.has_inputs and record.ending in FAILED)
+            or (holds_results and record.ending not in (None, Status.OK) and any(map(is_tuned, record.cells)))
             for record in records
         )
         return probe.path if has_result else None
@@ -104,9 +121,9 @@ class JsonRecordsReader(FileReader):
         self._rewind()
 
     def _rewind(self) -> None:
-        self.tail = Tail(self.tail.path, self.stamp)
+        self.rewind()
         self._stream = RecordStream(self.tail, is_bare=self._shape != "held")
-        self._rows = self._damaged = self._left_out = 0
+        self._rows = self._damaged = self._other = self._left_out = 0
         self._unread: Record | None = None
 
     def read_on(self) -> Iterator[ReaderUpdate]:
@@ -121,8 +138,9 @@ class JsonRecordsReader(FileReader):
         if not self._rows:
             raise self._no_records()
         damaged, left_out = count_of(self._damaged, "line"), count_of(self._left_out, "record")
-        yield Noticed("cut", "The file ends in the middle of a record, which is left out." * self._is_cut)
-        yield Noticed("not json", f"Left out as not JSON: {damaged}." * bool(self._damaged))
+        yield Noticed("cut", _CUT * self._is_cut, NoticeKind.DAMAGE)
+        yield Noticed("damage", f"Left out as damaged: {damaged}." * bool(self._damaged), NoticeKind.DAMAGE)
+        yield Noticed("not json", f"Left out as not JSON: {count_of(self._other, 'line')}." * bool(self._other))
         yield Noticed("passed", f"Left out for having no result and no status: {left_out}." * bool(self._left_out))
 
     def while_unchanged(self) -> Iterator[ReaderUpdate]:
@@ -193,7 +211,9 @@ class JsonRecordsReader(FileReader):
             *lines, unended = codecs.utf_8_decode(data)[0].split("\n")
             for line in lines:
                 rest = line[_take_objects(line, items) :].strip()
-                self._damaged += bool(rest) and not rest.startswith(("#", "//"))
+                if rest and not rest.startswith(("#", "//")):
+                    is_damaged = bool(_OF_A_RECORD.search(rest))
+                    self._damaged, self._other = self._damaged + is_damaged, self._other + (not is_damaged)
             # An object is whole once it is closed, with or without its newline.
             self.tail.take(data.rfind(b"\n") + 1 + len(unended[: _take_objects(unended, items)].encode()))
             yield items

@@ -85,7 +85,7 @@ def key_named(name: str) -> Key:
         is_statistic=bool(stem) and stem <= STATISTIC_WORDS | _SPREADS | {"value"},
         per_second=parsed.per_second,
         is_label=is_label or identity.names_files(name, []) or identity.counts_repeats(name, []),
-        is_error=spaced in ("error", "errors", "err", "exception", "failure", "error message", "error msg"),
+        is_error=spaced in ("error", "errors", "err", "exception", "failure", "failures", "error message", "error msg"),
         is_trace=spaced in ("traceback", "trace", "stack", "stacktrace", "stack trace", "backtrace"),
     )
 

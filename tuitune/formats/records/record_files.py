@@ -19,6 +19,7 @@ from tuitune.formats.records.keys import Figure, Kind, ending_in, key_named
 from tuitune.formats.records.names import FileRole
 from tuitune.formats.tables.numbers import is_number, split_unit
 from tuitune.formats.tables.rows import split_rows
+from tuitune.formats.tables.statuses import states_failure, status_named, truth_of
 
 MAX_SHOWN_CHARS = 4000
 # Past these, a file is no summary of one candidate. The parser of YAML recurses in C.
@@ -49,8 +50,13 @@ class RecordFiles:
         """None if it holds none. Raises OSError or one of READ_ERRORS if it is half-written or damaged."""
         if size_bytes > MAX_BYTES[role.form]:
             return Record(has_many=True) if role.form in ("json", "table") and role.is_result else None
-        text = head_of(Path(path), MAX_BYTES[role.form] if path.endswith(".gz") else size_bytes + 1).strip()
+        # A file with no suffix may be a program, and one of text a log.
+        is_record = role.form != "text"
+        most_bytes = MAX_BYTES[role.form] if path.endswith(".gz") else size_bytes + 1
+        text = head_of(Path(path), most_bytes, "strict" if is_record else "replace").strip()
         if "\0" in text:
+            if is_record:
+                raise ContentError("holds NUL bytes")
             return None
         if role.form == "table":
             return self._table(text)
@@ -138,8 +144,11 @@ def _members(text: str, role: FileRole) -> object:
     # A file that is one value: time_ms.txt, exit_code, error.txt, FAILED.
     if key.is_error:
         return {"error": text} if text else None
-    if name.lower() in ("failed", "timeout", "crashed", "skipped"):
+    if name.lower() in ("failed", "timeout", "crashed", "skipped") or (not text and _is_mark(name, role)):
         return {"status": name.lower(), "error": text}
+    is_flag = role.stage == "check" or ending_in(name, "true") or ending_in(name, "false")
+    if is_flag and not is_number(text) and len(text.split()) == 1 and not re.search("[=:]", text):
+        return {name if truth_of(text) is not None else f"{name}_status": text} if status_named(text) else None
     if text and all(is_number(split_unit(line)[0]) for line in text.split("\n")):
         if ending_in(name, "1") or role.stem.lower() == "status":
             return {"exit_code" if name.lower() == "status" else name: text}
@@ -155,6 +164,11 @@ def _members(text: str, role: FileRole) -> object:
     # A log's lines have colons too.
     is_log = role.is_log and not is_named and (role.stage or not any(key_named(name).figure for name in members))
     return members if members and all(settings) and not is_log else None
+
+
+def _is_mark(name: str, role: FileRole) -> bool:
+    """Such as MISMATCH. An empty failures.txt or errors says the opposite."""
+    return not role.is_log and states_failure(name) and not name.lower().endswith(("s", "err", "error"))
 
 
 def _of_a_tool(reader: Reader, text: str) -> Record:

@@ -17,7 +17,7 @@ from tuitune.formats.tables import identity
 from tuitune.formats.tables.choices import add_metric, settled_places
 from tuitune.formats.tables.convert import Converter
 from tuitune.formats.tables.guess import guess_roles
-from tuitune.formats.tables.numbers import is_number
+from tuitune.formats.tables.numbers import are_fractions, is_number
 from tuitune.formats.tables.problems import may_be_problem
 from tuitune.formats.tables.roles import Roles, Sample
 from tuitune.formats.tables.rows import Chunk
@@ -106,7 +106,9 @@ class RecordTable:
             # What follows from the stated configuration came of it, and tells no rows apart.
             follows = bool(places[Kind.CONFIG]) and identity.determines(stated, sample[place])
             cells = {cell for cell in sample[place] if not is_blank(cell)}
-            if (follows or place in places[Kind.MEASURED]) and cells and all(map(is_number, cells)):
+            # A candidate that was run again has another such figure.
+            is_figure = bool(places[Kind.CONFIG]) and len(cells) > 0.6 * len(stated) and are_fractions([*cells])
+            if (follows or is_figure or place in places[Kind.MEASURED]) and cells and all(map(is_number, cells)):
                 roles.release(place)
                 add_metric(roles, name, place)
             elif follows and place != roles.name and (len(cells) < 2 or _DERIVED.search(name)):

@@ -113,7 +113,7 @@ class CandidateSearch:
         owners = [stamps for owner, stamps in files_by_owner(listing).items() if owner]
         owners.sort(key=lambda stamps: max(stamp.changed_ns for stamp in stamps.values()))
         flat = [flat_candidate(str(folder), stamps, self._files) for stamps in owners[-SAMPLED_FILES:]]
-        flat = [one for one in flat if one.evidence and one.has_ended and not one.has_list]
+        flat = [one for one in flat if one.evidence and (one.has_ended or one.logs()) and not one.has_list]
         is_named = any(names.is_candidate_s(one.name) and one.name not in folder.name for one in flat)
         are_several = len(flat) > 1 and evidence_of(flat) is Evidence.PLAIN and not names.is_one_candidate(folder.name)
         is_within = folder != root and folder.parent != root and names.is_part(folder.name)

@@ -19,6 +19,8 @@ class Sweep:
         # A new list whenever a row may have changed, but not before `rests_until` on the monotonic clock.
         self.candidates: list[Candidate] = []
         self.rests_until = 0.0
+        # What is named like the candidates, and holds no single result.
+        self.unreadable: list[str] = []
         self.evidence = Evidence.NONE
         # Whether each folder, or each file of a flat layout, is a candidate's.
         self._is_taken: dict[str, bool] = {}
@@ -48,6 +50,13 @@ class Sweep:
             self._judged, self.candidates = self.tree.version, _candidates_of(self.tree)
             self.evidence = evidence_of(self.candidates)
             last = {path: one for path, one in self.tree.listings.items() if one.depth == self.layout.depth}
+            patterns = {one.pattern for one in self.candidates}
+            self.unreadable = sorted(
+                f"{path}/{one.name}" if self.layout.is_flat else path
+                for path, listing in last.items()
+                for one in listing.candidates.values()
+                if one.is_a_run and one.pattern in patterns
+            )
             if self.layout.is_flat:
                 self._is_taken = {f"{path}/{name}": False for path, one in last.items() for name in one.files}
                 self._is_taken |= {f"{one.folder}/{name}": True for one in self.candidates for name in one.stamps}

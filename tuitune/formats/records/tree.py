@@ -242,9 +242,11 @@ class Tree:
             self.newest_ns, *(one.modified_ns for one in (*listing.files.values(), *listing.folders.values()))
         )
         new, olds = listing.candidates, before.candidates
-        if new.keys() != olds.keys() or any(
-            new[key] is not olds[key] and not new[key].shows_as(olds[key]) for key in new
-        ):
+        for key in new.keys() & olds.keys():
+            # The one that the rows were made from stays, since it knows whether its logs have been read.
+            if new[key] is not (kept := olds[key]) and new[key].shows_as(kept):
+                kept.stamps, kept.is_settled, new[key] = new[key].stamps, new[key].is_settled, kept
+        if new.keys() != olds.keys() or any(new[key] is not olds[key] for key in new):
             self.version += 1
         if not is_last:
             inner = {f"{path}/{name}" for name in listing.inner if not is_part(name)}

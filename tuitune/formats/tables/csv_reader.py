@@ -18,6 +18,7 @@ from tuitune.formats.tables.rules import TableRules
 from tuitune.model.candidate import RunState
 from tuitune.model.events import Noticed
 from tuitune.model.imported import ImportedColumns, ReaderUpdate, Restarted
+from tuitune.model.notices import NoticeKind
 from tuitune.model.text import count_of
 
 # A last line with no newline counts once the file has not changed for this long.
@@ -26,6 +27,7 @@ SETTLED_S = 0.6
 GROWTH_CHECK_S = 0.15
 _MAX_BYTES_PER_CHAR = 4
 _CUT = "The table ends in the middle of a row or of a quoted cell. That row is left out."
+_GARBLED = "Lines such as '{}' are left out: they hold numbers, but not in the header's columns."
 
 
 class CsvReader(FileReader):
@@ -78,6 +80,7 @@ class CsvReader(FileReader):
         # No further line can make another row the header.
         self._is_header_final = False
         self._passed = self._unclosed = 0
+        self._garbled = ""
         # The end of the file, if it was read as rows before a newline came.
         self._unended = b""
         self._is_cut = False
@@ -157,14 +160,16 @@ class CsvReader(FileReader):
         self._has_read = True
 
         def from_start() -> Iterator[Chunk]:
-            self.tail, self._passed, self._unclosed = Tail(self.tail.path, self.stamp), 0, 0
+            self.rewind()
+            self._passed = self._unclosed = 0
             yield from self._chunks()
             yield from self._last_chunk() if to_the_end else ()
 
         yield from self.updates_of(self._header, chunks, from_start)
         passed, unclosed = count_of(self._passed, "line"), count_of(self._unclosed, "row")
         yield Noticed("format", self.notice)
-        yield Noticed("cut", _CUT if self._is_cut else "")
+        yield Noticed("cut", _CUT if self._is_cut else "", NoticeKind.DAMAGE)
+        yield Noticed("garbled", self._garbled and _GARBLED.format(self._garbled[:80]), NoticeKind.DAMAGE)
         yield Noticed("passed", f"Left out as notes or totals: {passed}." if self._passed else "")
         yield Noticed(
             "unclosed", f"A quote is not closed, and ends with its line: {unclosed}." if self._unclosed else ""
@@ -195,6 +200,7 @@ class CsvReader(FileReader):
     def _counted(self, chunk: Chunk) -> Chunk:
         assert self._header is not None
         self._passed, self._unclosed = self._passed + chunk.passed, self._unclosed + chunk.unclosed
+        self._garbled = self._garbled or chunk.garbled
         return self.cells_of(self._header, chunk)
 
     def _below_header(self, data: bytes) -> str | None:

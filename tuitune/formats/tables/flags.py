@@ -91,11 +91,16 @@ def telling_of(name: str, cells: list[str], *, has_gaps: bool = False, follows_r
 
 
 def telling_of_switch(
-    name: str, cells: list[str], others: Sequence[Hashable], *, follows_result: bool
+    name: str, cells: list[str], others: Sequence[Hashable], are_measured: list[bool], *, follows_result: bool
 ) -> Flag | Literal["unclear"] | None:
     """None for one that was swept. `others` has the rest of each row's configuration."""
     words, values = words_of(name), [truth_of(cell) for cell in cells]
     flag, _ = _flag_named(words)
+    # Such as `built`, false only where there is no result: it takes no row out of the ranking.
+    of_results = {value for value, is_measured in zip(values, are_measured, strict=True) if is_measured}
+    meaning = "passed" if words == ["compiled"] else flag
+    if meaning and of_results == {meaning == "passed"} and (meaning != "passed") in values:
+        return meaning
     by_configuration = defaultdict(set)
     for configuration, value in zip(others, values, strict=True):
         by_configuration[configuration].add(value)

@@ -240,10 +240,12 @@ class _Guess:
             return
         hashes = {place: [hash((place, cell)) for cell in self._sample[place]] for place in self._configurations()}
         totals = list(map(sum, zip(*hashes.values(), strict=True)))
+        results = self._sample[min(self._result, len(self._sample) - 1)]
+        are_measured = [not is_blank(cell) for cell in results]
         for place in self._switches:
             name, others = self._names[place], [total - own for total, own in zip(totals, hashes[place], strict=True)]
             telling = flags.telling_of_switch(
-                name, self._sample[place], others, follows_result=self._follows_result(place)
+                name, self._sample[place], others, are_measured, follows_result=self._follows_result(place)
             )
             if telling == "unclear":
                 self._roles.doubts[place] = flags.ask_about_flag(name)

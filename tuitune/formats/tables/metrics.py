@@ -38,7 +38,7 @@ def is_metric(name: str, cells: list[str], follows_result: bool) -> bool:
         return False
     filled = sum(not is_blank(cell) for cell in cells)
     is_varied = len(distinct) > 0.6 * filled
-    if parsed.is_time and are_fractions(numbers) and is_varied:
+    if parsed.per_second and are_fractions(numbers) and is_varied:
         return True
     if not follows_result:
         is_serial = len(cells) >= _LONG_SAMPLE and cells[0].strip() in ("0", "1") and len(distinct) > 0.9 * len(cells)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, repeat
 
 from tuitune.formats.files import Tail
-from tuitune.formats.headers import Header
+from tuitune.formats.headers import DELIMITERS, Header
 from tuitune.formats.limits import MAX_CELLS, MAX_RECORD_BYTES, MAX_ROWS, ContentError, require_at_most
 from tuitune.formats.tables.numbers import is_number
 from tuitune.formats.tables.statuses import STATUS_HEADERS, states_failure, status_named
@@ -35,9 +35,13 @@ class Chunk:
     passed: int = 0
     # Rows with a quote that was never closed.
     unclosed: int = 0
+    # The first line that is a row with another separator, or a piece of one.
+    garbled: str = ""
 
 
 def split_rows(text: str, header: Header, *, is_end: bool = False) -> Chunk:
+    if "\0" * 8 in text:
+        raise ContentError("holds a run of NUL bytes, as a crash leaves in place of rows. Remove those lines.")
     width, delimiter = len(header.names), header.delimiter
     if '"' not in text:
         lines = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
@@ -70,6 +74,9 @@ def _split_carefully(text: str, header: Header, is_end: bool) -> Chunk:
             if record == written and _is_short(cells, header):
                 chunk.unused = record
                 continue
+            if len(cells) == 1 and _is_garbled(record, width):
+                chunk.garbled = chunk.garbled or record
+                continue
             if len(cells) == 1 or _is_total(filled[0], cells, header):
                 chunk.passed += 1
                 continue
@@ -80,6 +87,14 @@ def _split_carefully(text: str, header: Header, is_end: bool) -> Chunk:
         chunk.records.append(record)
     chunk.columns = [list(column) for column in zip(*rows, strict=True)] or [[] for _ in range(width)]
     return chunk
+
+
+def _is_garbled(line: str, width: int) -> bool:
+    """A note has mostly words."""
+    splits = [line.strip('"').split(delimiter) for delimiter in DELIMITERS]
+    are_rows = any(len(cells) == width and any(map(is_number, cells)) for cells in splits)
+    words = line.split()
+    return are_rows or (len(words) in (1, width) and 2 * sum(map(is_number, words)) > len(words))
 
 
 def _records(lines: list[str], header: Header, chunk: Chunk, is_end: bool) -> Iterator[tuple[list[str], str]]:
@@ -96,7 +111,7 @@ def _records(lines: list[str], header: Header, chunk: Chunk, is_end: bool) -> It
                 yield _closed(own[0], header), own[0]
                 break
             if is_open:
-                chunk.unused = "".join(own)
+                chunk.unused += "".join(own)
                 return
             yield cells, "".join(own)
             start = end
