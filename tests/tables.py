@@ -16,13 +16,27 @@ def sweep_events(space, outcome, workload=None, **about):
     made = [events.Described(name="made", backend="c", parameters=list(space), workloads=[workload or {}], **about)]
     points = [dict(zip(space, values, strict=True)) for values in itertools.product(*space.values())] if space else []
     for row, params in enumerate(points):
-        result = outcome(**params)
-        if isinstance(result, str):
-            result = {"status": Status.RUN_ERROR, "error": Failure("benchmark", result[:300], f"before\n{result}")}
-        elif not isinstance(result, dict):
-            result = {"time_s": result, "samples_s": [result, result * 1.1, result]}
-        made += [events.Proposed(row, 0, params), events.Ended(id=row, **{"status": Status.OK, **result})]
+        made += [events.Proposed(row, 0, params), events.Ended(id=row, **_fields_of(outcome(**params)))]
     return [*made, events.StateChanged("finished", 0)]
+
+
+def shapes_events(workloads, configs, outcome, **about):
+    """`outcome` gets a workload and a configuration, and is as above. None leaves the cell unmeasured."""
+    names = list(dict.fromkeys(name for params in configs for name in params))
+    made, row = [events.Described(name="made", backend="c", parameters=names, workloads=workloads, **about)], 0
+    for (index, workload), params in itertools.product(enumerate(workloads), configs):
+        if (result := outcome(workload, params)) is not None:
+            made += [events.Proposed(row, index, params), events.Ended(id=row, **_fields_of(result))]
+            row += 1
+    return [*made, events.StateChanged("finished", 0)]
+
+
+def _fields_of(result):
+    if isinstance(result, str):
+        return {"status": Status.RUN_ERROR, "error": Failure("benchmark", result[:300], f"before\n{result}")}
+    if not isinstance(result, dict):
+        result = {"time_s": result, "samples_s": [result, result * 1.1, result]}
+    return {"status": Status.OK, **result}
 
 
 def table_of(made):

@@ -11,16 +11,17 @@ from typing import TYPE_CHECKING, TypedDict, Unpack
 from tuitune.analysis import comparison, leaders
 from tuitune.analysis.best_change import BestChange
 from tuitune.analysis.comparison import Change, Comparison
+from tuitune.analysis.dispatch.compromise import Compromise, compromise
 from tuitune.engine import launch
 from tuitune.formats.reader import ReadOptions
 from tuitune.model import commands, conclusions
 from tuitune.model.candidate import Candidate, RunState, Status
-from tuitune.model.conclusions import Compromise
 from tuitune.model.errors import FilterError, InputError, RunError, StudyError, TuituneError
 from tuitune.model.imported import Role, roles_of
 from tuitune.model.verdict import Verdict
 from tuitune.query import filters
 from tuitune.query.fields import fields_of
+from tuitune.report.dispatch.dispatch import Dispatch, dispatch_of
 from tuitune.report.exporting import write_export
 from tuitune.sources.opening import open_source
 from tuitune.sources.source import Source
@@ -52,6 +53,7 @@ __all__ = [
     "Comparison",
     "Compile",
     "Compromise",
+    "Dispatch",
     "FilterError",
     "InputError",
     "Range",
@@ -145,7 +147,12 @@ class Run:
 
     def compromise(self) -> Compromise | None:
         """The one configuration that loses least over all workloads."""
-        return conclusions.compromise(self._source.table)
+        return compromise(self._source.table)
+
+    def dispatch(self, keep: int, weight: str | None = None, filter: str = "", *, so_far: bool = False) -> Dispatch:
+        """At most `keep` configurations, and a rule that chooses among them. The options are `tuitune dispatch`'s."""
+        _require_integer("keep", keep, 1)
+        return dispatch_of(self._source.table, keep, weight, filter, so_far=so_far, with_curve=True)
 
     def to_frame(self, filter: str = "") -> "pd.DataFrame":
         """A row a candidate, indexed by id."""

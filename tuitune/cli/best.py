@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from tuitune.analysis.dispatch.compromise import compromise
 from tuitune.analysis.progress import is_damaged, why_unfinished
 from tuitune.cli.exits import Exit
 from tuitune.cli.output import command_for, remark, standard_output
 from tuitune.formats.reader import ReadOptions
 from tuitune.model.candidate import FAILED, Params
-from tuitune.model.conclusions import compromise, current_verdicts
+from tuitune.model.conclusions import current_verdicts
 from tuitune.model.errors import InputError
 from tuitune.model.table import Table
 from tuitune.model.text import format_point, format_value, one_line
@@ -33,7 +34,7 @@ def print_best(
         remark(f"tuitune: {path} has no best. {one_line(unranked)}")
         return Exit.INCOMPLETE
     if (unfinished := why_unfinished(table)) and not so_far:
-        remark(f"tuitune: {path} has no best, since the run {unfinished}. {_how_to_finish(path, table)}")
+        remark(f"tuitune: {path} has no best, since the run {unfinished}. {how_to_finish(path, table, 'its leader')}")
         return Exit.INCOMPLETE
     verdicts = current_verdicts(table)
     if not across_workloads and verdicts:
@@ -87,8 +88,8 @@ def _in_brief(table: Table, verdict: Verdict) -> str:
     return ": ".join(filter(None, [format_point(verdict.workload), verdict_in_brief(table, verdict)]))
 
 
-def _how_to_finish(path: Path, table: Table) -> str:
-    anyway = "--so-far prints its leader anyway."
+def how_to_finish(path: Path, table: Table, answer: str) -> str:
+    anyway = f"--so-far prints {answer} anyway."
     if table.facts.is_live or table.facts.about.source != "tuitune":
         return anyway
     if is_damaged(table):

@@ -265,6 +265,30 @@ def best(
     return print_best(path, format_name, workload, across_workloads, so_far, reading)
 
 
+@cli.command(epilog=example("tuitune dispatch RUN --keep 4", "tuitune dispatch RUN --keep 4 --format c > rule.h"))
+@click.argument("path", type=PATH)
+@click.option("--keep", type=options.COUNT, metavar="K", default=4, help="At most so many configurations. [default: 4]")
+@click.option(
+    "--format",
+    "format_name",
+    type=click.Choice(["text", "json", "python", "c"], case_sensitive=False),
+    default="text",
+    help="A report, data, a module or a header. [default: text]",
+)
+@click.option("--weight", metavar="EXPR", help="How much each workload counts, such as its calls.")
+@options.filter_text
+@click.option("--prefix", metavar="TEXT", default="", help="Starts each name in the header, such as gemm_.")
+@click.option("--so-far", is_flag=True, help="The rule of a run that is unfinished or damaged.")
+@options.reading
+def dispatch(**chosen: Any) -> Exit:
+    """Print a few configurations, and a rule to pick one."""
+    if chosen["prefix"] and chosen["format_name"] != "c":
+        raise click.UsageError("--prefix is for --format c")
+    from tuitune.cli.dispatch import print_dispatch
+
+    return print_dispatch(**chosen)
+
+
 @cli.command(epilog=example("tuitune export RUN --filter '!failed' --output sound.csv"))
 @click.argument("path", type=PATH)
 @click.option(

@@ -1,16 +1,14 @@
 """Verdicts and other conclusions, drawn from a table."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from tuitune.model.candidate import RETIRED, UNDER_WAY, Params, Status
+from tuitune.model.candidate import RETIRED, UNDER_WAY, Status
 from tuitune.model.columns import Floats, Mask, Rows
 from tuitune.model.devices import levelled_loss, uncompared
 from tuitune.model.study_order import first_twin, in_study_order
 from tuitune.model.table import Table
 from tuitune.model.verdict import Outcome, Verdict
-from tuitune.model.vote import vote_of
+from tuitune.model.vote import has_votes, vote_of
 
 
 def retired_rows(table: Table) -> Mask:
@@ -72,6 +70,14 @@ def best_values(table: Table) -> dict[int, float]:
     objective, loss = table.ranked_by, table.loss()
     groups = enumerate(rows_by_workload(table))
     return {index: objective.value_of(float(np.fmin.reduce(loss[rows], initial=np.nan))) for index, rows in groups}
+
+
+def trusted_loss(table: Table) -> Floats:
+    """As `levelled_loss`, with NaN also where a row's outputs are in doubt."""
+    loss = levelled_loss(table)
+    for rows in rows_by_workload(table) if has_votes(table) else ():
+        loss[vote_of(table, rows).doubted] = np.nan
+    return loss
 
 
 def verdicts(table: Table, *, most_unresolved: int | None = None) -> list[Verdict]:
@@ -154,44 +160,3 @@ def pareto_front(first_loss: Floats, second_loss: Floats) -> Rows:
     distinct = np.concatenate([[True], (np.diff(first) != 0) | (np.diff(second) != 0)])[: len(order)]
     front: Rows = order[improves[distinct][np.cumsum(distinct) - 1]]
     return front
-
-
-@dataclass(frozen=True)
-class Compromise:
-    """The one configuration whose worst loss over the workloads is least."""
-
-    params: Params
-    ids: list[int]
-    # For each workload, how much worse than its best in the sweep: 0.05 is 5%.
-    losses: list[float]
-
-
-def compromise(table: Table) -> Compromise | None:
-    """None with one workload, or when no configuration is sound on all that have a sound one."""
-    loss = levelled_loss(table)
-    for rows in rows_by_workload(table):
-        if (vote := vote_of(table, rows)).dispute:
-            return None
-        loss[vote.doubted] = np.nan
-    groups = [ranked for rows in rows_by_workload(table) if len(ranked := rows[np.isfinite(loss[rows])])]
-    if len(groups) < 2 or not table.params:
-        return None
-    codes = np.stack([column.codes[: table.size] for column in table.params.values()], axis=1)
-    _, point = np.unique(codes.view(f"V{codes.shape[1] * codes.itemsize}").ravel(), return_inverse=True)
-    shared = np.unique(point[groups[0]])
-    for rows in groups[1:]:
-        shared = np.intersect1d(shared, point[rows])
-    if not len(shared):
-        return None
-    ids, regrets = [], []
-    for rows in groups:
-        points, first = np.unique(point[rows], return_index=True)
-        ids.append(rows[first[np.searchsorted(points, shared)]])
-        best = loss[rows].min()
-        regrets.append((loss[ids[-1]] - best) / (abs(best) or 1.0))
-    chosen = np.lexsort((np.mean(regrets, axis=0), np.max(regrets, axis=0)))[0]
-    return Compromise(
-        table.params_of(int(ids[0][chosen])),
-        [int(rows[chosen]) for rows in ids],
-        [float(regret[chosen]) for regret in regrets],
-    )

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import TypeVar
 
+import numpy as np
+
 from tuitune.model.candidate import Direction
 from tuitune.model.columns import Floats
 from tuitune.model.errors import InputError
@@ -92,3 +94,7 @@ class Objective:
     def change(self, old: float, new: float) -> float:
         """How much worse `new` is than `old`, as a share of `old`: 0.2 is 20%, and below 0 is better."""
         return float(self.loss(new - old) / (abs(old) or 1.0))
+
+    def changes(self, old: Floats, new: Floats) -> Floats:
+        """As `change`, for many. Adding 0 turns -0 into 0."""
+        return self.loss(new - old) / np.where(old == 0, 1.0, np.abs(old)) + 0.0

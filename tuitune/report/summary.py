@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from rich.cells import cell_len
 
+from tuitune.analysis.dispatch.compromise import compromise
 from tuitune.analysis.failures import failure_groups
 from tuitune.analysis.progress import has_swept
 from tuitune.model.candidate import Status
 from tuitune.model.columns import Rows
-from tuitune.model.conclusions import compromise, current_verdicts
+from tuitune.model.conclusions import current_verdicts
 from tuitune.model.devices import levelled_loss
 from tuitune.model.table import Table
 from tuitune.model.text import one_line

@@ -5,11 +5,12 @@ import re
 
 import numpy as np
 
+from tuitune.analysis.dispatch.compromise import Compromise
 from tuitune.analysis.failures import FailureGroup
 from tuitune.analysis.progress import is_racing, time_left_s
 from tuitune.model.candidate import ACTIVE, FAILED, UNDER_WAY, Status
 from tuitune.model.columns import Rows
-from tuitune.model.conclusions import Compromise, stale_left, why_unresolved
+from tuitune.model.conclusions import stale_left, why_unresolved
 from tuitune.model.table import Table
 from tuitune.model.tally import Tally
 from tuitune.model.text import count_of, format_duration, format_objective, format_point, one_line
@@ -27,6 +28,7 @@ SYMBOLS = {
 }
 _FATES_BEFORE_EDIT = {"winner": "won", "tie": "led a tie", "baseline": "was kept as the baseline"}
 MAX_NAMED = 8
+MAX_LOSSES_NAMED = 4
 MAX_EXPLAINED = 20_000
 _CRASH = re.compile(
     r"Killed by (?P<signal>\w+) at (?P<place>[^:]+:\d+)(?P<phase>[^:]*)"
@@ -90,9 +92,12 @@ def verdict_in_brief(table: Table, verdict: Verdict, detail: int = 2) -> str:
 
 
 def compromise_in_words(table: Table, shared: Compromise) -> tuple[str, str]:
-    workloads = (format_point(table.workloads[table.workload[row]]) for row in shared.ids)
-    losses = ", ".join(f"{loss:.1%} on {workload}" for loss, workload in zip(shared.losses, workloads, strict=True))
-    return f"Across workloads: {format_point(shared.params)}", f"By the sweep's one pass, it loses {losses}."
+    losses = list(zip(shared.losses, shared.ids, strict=True))
+    named = losses if len(losses) <= MAX_LOSSES_NAMED else [max(losses)]
+    words = ", ".join(f"{loss:.1%} on {format_point(table.workloads[table.workload[row]])}" for loss, row in named)
+    if len(named) < len(losses):
+        words = f"{np.mean(shared.losses):.1%} on average, and at most {words}"
+    return f"Across workloads: {format_point(shared.params)}", f"By the sweep's one pass, it loses {words}."
 
 
 def verdict_in_full(table: Table, verdict: Verdict) -> list[str]:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from rich.cells import cell_len
 from rich.segment import Segment
 
+from tuitune.analysis.dispatch.compromise import compromise
 from tuitune.analysis.progress import is_racing
-from tuitune.model.conclusions import compromise
 from tuitune.model.events import RoundEnded
 from tuitune.model.text import format_metric, format_point, format_value
 from tuitune.model.verdict import Standing

@@ -1,0 +1,204 @@
+"""The tests that a rule may make of a workload: sizes, their products, ratios and divisors, and categories."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tuitune.analysis.dispatch.rule import Argument
+from tuitune.model.candidate import Workload
+from tuitune.model.columns import Floats, Mask
+
+DIVISORS = (2, 4, 8, 16, 32, 64, 128, 256)
+MAX_LIMITS_OF_A_SIZE = 96
+MAX_LIMITS_OF_A_PRODUCT = 32
+MAX_CATEGORIES = 24
+# Products and ratios are made of the sizes that vary most.
+MAX_SIZES_COMBINED = 5
+MAX_TESTS = 1500
+MAX_TEXT_CHARS = 200
+RATIOS = (1, 2, 4, 8, 16, 64, 256)
+# Below this a double holds every integer, so numpy, Python and C agree on a test.
+EXACT_BELOW = 2.0**52
+# How far a made-up workload's size is from a real one's, as a share of all workloads in order of that size.
+SIZE_SPREAD = 0.1
+# How often a made-up workload has another's category.
+CATEGORY_SWAPS = 0.3
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One value of each workload: a key's, or an item of a key's list."""
+
+    term: str
+    # Numbers, or for a category each value's place in `categories`.
+    values: Floats
+    is_whole: bool = False
+    categories: Sequence[Any] = ()
+
+    @property
+    def is_size(self) -> bool:
+        return not self.categories and self.values.min() > 0 and len(np.unique(self.values)) > 1
+
+
+@dataclass(frozen=True)
+class Test:
+    text: str
+    # Of points: a row for each, and a column for each axis.
+    holds: Callable[[Floats], Mask]
+    is_plain: bool = True
+
+
+def axes_of(arguments: Sequence[Argument], workloads: Sequence[Workload]) -> list[Axis]:
+    axes = []
+    for argument in (each for each in arguments if each.kind != "other"):
+        values: list[Any] = [workload[argument.key] for workload in workloads]
+        columns = {argument.name: values}
+        if argument.is_list:
+            items = range(min(map(len, values)))
+            columns = {f"{argument.name}[{item}]": [value[item] for value in values] for item in items}
+        for term, column in columns.items():
+            if len(distinct := sorted(set(column))) < 2:
+                continue
+            if argument.kind in ("bool", "text"):
+                places = {value: float(place) for place, value in enumerate(distinct)}
+                axes.append(Axis(term, np.array([places[value] for value in column]), categories=distinct))
+            elif np.isfinite(numbers := np.array(column, np.float64)).all():
+                axes.append(Axis(term, numbers, argument.kind == "int"))
+    return axes
+
+
+def points_of(axes: Sequence[Axis], count: int) -> Floats:
+    return np.array([axis.values for axis in axes]).reshape(len(axes), count).T
+
+
+def points_near(axes: Sequence[Axis], points: Floats, rng: np.random.Generator, parents: Any) -> Floats:
+    """Made-up workloads, each like its parent among `points`. They only have values that real ones have."""
+    made: Floats = points[parents]
+    for column, axis in enumerate(axes):
+        values = points[:, column]
+        if axis.categories or len(np.unique(values)) <= 2:
+            swapped = rng.random(len(made)) < CATEGORY_SWAPS
+            made[swapped, column] = rng.choice(values, swapped.sum())
+        else:
+            ordered = np.sort(values)
+            first, last = (np.searchsorted(ordered, made[:, column], side) for side in ("left", "right"))
+            places = np.abs(rng.uniform(first, last) + rng.normal(0, SIZE_SPREAD * len(values), len(made)))
+            places = len(values) - np.abs(len(values) - places)
+            made[:, column] = ordered[np.clip(places.astype(np.intp), 0, len(values) - 1)]
+    return made
+
+
+def coordinates_of(axes: Sequence[Axis], points: Floats) -> Floats:
+    """Places in which similar workloads are near each other."""
+    columns = [np.zeros(len(points))]
+    for column, axis in enumerate(axes):
+        values = points[:, column]
+        if axis.categories:
+            columns += [values == place for place in _commonest(axis.values)]
+            continue
+        scale = np.log if axis.is_size else np.arcsinh
+        columns.append((scale(values) - scale(axis.values).mean()) / (scale(axis.values).std() or 1.0))
+        columns += [values % divisor == 0 for divisor in (8, 16, 64) if axis.is_whole and axis.is_size]
+    for first, second in itertools.combinations(_combined(axes), 2):
+        known = np.log(axes[first].values) + np.log(axes[second].values)
+        columns.append((np.log(points[:, first]) + np.log(points[:, second]) - known.mean()) / (known.std() or 1.0))
+    return np.array(columns, np.float64).T
+
+
+def tests_of(axes: Sequence[Axis], points: Floats) -> list[Test]:
+    """Those that tell some of `points` from others. Of several that part them alike, only the plainest."""
+    found: dict[bytes, Test] = {}
+    for test in _all_tests(axes, points):
+        holds = test.holds(points)
+        if 0 < holds.sum() < len(points):
+            found.setdefault(np.packbits(holds ^ holds[0]).tobytes(), test)
+    tests = list(found.values())
+    return tests[:: -(-len(tests) // MAX_TESTS) or 1]
+
+
+def answers_of(tests: Sequence[Test], points: Floats) -> Mask:
+    """A row for each point, and a column for each test."""
+    by_axis = np.asfortranarray(points)
+    return np.ascontiguousarray(np.array([test.holds(by_axis) for test in tests], np.bool_).reshape(-1, len(points)).T)
+
+
+def _all_tests(axes: Sequence[Axis], points: Floats) -> Iterator[Test]:
+    for column, axis in enumerate(axes):
+        if axis.categories:
+            yield from _category_tests(axis, column, points)
+        else:
+            yield from _limit_tests(axes, [column], points, MAX_LIMITS_OF_A_SIZE)
+    for column, axis in enumerate(axes):
+        if axis.is_whole and np.abs(axis.values).max() < EXACT_BELOW:
+            yield from (_divisor_test(axis, column, divisor) for divisor in DIVISORS)
+    sizes = _combined(axes)
+    for columns in [*itertools.combinations(sizes, 2), *[sizes] * (len(sizes) > 2)]:
+        yield from _limit_tests(axes, list(columns), points, MAX_LIMITS_OF_A_PRODUCT)
+    for ratio in RATIOS:
+        yield from (_ratio_test(axes, *pair, ratio) for pair in itertools.permutations(sizes, 2))
+
+
+def _combined(axes: Sequence[Axis]) -> list[int]:
+    sizes = [column for column, axis in enumerate(axes) if axis.is_size and axis.values.max() < 2**40]
+    return sorted(sorted(sizes, key=lambda column: -np.log(axes[column].values).std())[:MAX_SIZES_COMBINED])
+
+
+def _commonest(places: Floats) -> list[int]:
+    distinct, counts = np.unique(places, return_counts=True)
+    return [int(place) for place in distinct[np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]]]
+
+
+def _category_tests(axis: Axis, column: int, points: Floats) -> Iterator[Test]:
+    def test_for(place: int, text: str) -> Test:
+        return Test(text, lambda points: points[:, column] == place)
+
+    if isinstance(axis.categories[0], bool):
+        yield test_for(1, axis.term)
+        return
+    for place in _commonest(points[:, column]):
+        if len(literal := ascii(axis.categories[place])) <= MAX_TEXT_CHARS:
+            yield test_for(place, f"{axis.term} == {literal}")
+
+
+def _divisor_test(axis: Axis, column: int, divisor: int) -> Test:
+    return Test(f"{axis.term} % {divisor} == 0", lambda points: points[:, column] % divisor == 0, False)
+
+
+def _ratio_test(axes: Sequence[Axis], first: int, second: int, ratio: int) -> Test:
+    text = f"{axes[first].term} <= {f'{ratio} * ' * (ratio > 1)}{axes[second].term}"
+    return Test(text, lambda points: points[:, first] <= ratio * points[:, second], False)
+
+
+def _limit_tests(axes: Sequence[Axis], columns: list[int], points: Floats, most: int) -> Iterator[Test]:
+    def measure(points: Floats) -> Floats:
+        return math.prod((points[:, column] for column in columns[1:]), start=points[:, columns[0]])
+
+    def test_for(limit: float) -> Test:
+        term = " * ".join(axes[column].term for column in columns)
+        return Test(f"{term} <= {limit!r}", lambda points: measure(points) <= limit, len(columns) == 1)
+
+    values = np.sort(measure(points))
+    distinct = np.unique(values)
+    gaps = np.arange(len(distinct) - 1)
+    if len(gaps) > most:
+        evenly = values[np.linspace(0, len(values) - 1, most).astype(np.intp)]
+        gaps = np.intersect1d(np.searchsorted(distinct, evenly), gaps)
+    is_whole = all(axes[column].is_whole for column in columns)
+    for low, high in zip(distinct[gaps].tolist(), distinct[gaps + 1].tolist(), strict=True):
+        if max(abs(low), abs(high)) < EXACT_BELOW:
+            yield test_for(round_number_between(low, high, is_whole))
+
+
+def round_number_between(low: float, high: float, is_whole: bool) -> float:
+    """At least `low` and below `high`, and near their middle by ratio. An integer has many factors of 2."""
+    quarters = (low * (high / low) ** share if low > 0 else low + (high - low) * share for share in (0.25, 0.75))
+    least, most = quarters
+    if not is_whole:
+        shortest = (float(f"{(least + most) / 2:.{digits}g}") for digits in range(1, 18))
+        return next((each for each in shortest if least <= each <= most and low <= each < high), low)
+    roundest = (int(most) >> bits << bits for bits in range(52, -1, -1))
+    return next((each for each in roundest if least <= each < high), int(low))

@@ -1,0 +1,66 @@
+"""Which few configurations to keep."""
+
+import numpy as np
+
+from tuitune.analysis.dispatch.grid import Cell, Grid
+from tuitune.model.columns import Floats, Rows
+
+# The cost of a workload that none of the kept can serve. No gain on the others makes up for it.
+UNSERVED = 1e6
+# A further configuration must gain this much of the optimum, on average.
+LEAST_GAIN = 1e-5
+# A configuration is well measured if it has been tried on this share of the workloads that allow it.
+WELL_MEASURED = 0.9
+
+
+def costs_of(shares: Floats, weights: Floats) -> Floats:
+    """Their sum over the chosen cells is least where the weighted geometric mean of the shares is greatest."""
+    costs: Floats = -np.log(shares) * (weights / weights.mean())[:, None]
+    return np.nan_to_num(costs, nan=UNSERVED)
+
+
+def mean_cost(costs: Floats, kept: list[int]) -> float:
+    """If each workload got the best of those kept."""
+    return float(costs[:, kept].min(axis=1, initial=UNSERVED).mean())
+
+
+def serves_all(costs: Floats, kept: list[int]) -> bool:
+    return bool(kept) and bool(costs[:, kept].min(axis=1).max() < UNSERVED)
+
+
+def kept_sets(costs: Floats, most: int, *, is_nested: bool = False) -> list[list[int]]:
+    """The columns to keep for each number from 1 up, until `most` or until no more helps.
+
+    A nested set is the one before it and one more.
+    """
+    by_config, sets = np.ascontiguousarray(costs.T), []
+    kept: list[int] = []
+
+    def best_beside(others: list[int]) -> tuple[int, float]:
+        totals = np.minimum(by_config, by_config[others].min(axis=0, initial=np.inf)).sum(axis=1)
+        return int(totals.argmin()), float(totals.min())
+
+    total = np.inf
+    while len(kept) < min(most, len(by_config)):
+        column, with_it = best_beside(kept)
+        if total - with_it < LEAST_GAIN * len(costs):
+            break
+        kept, total, place, settled = [*kept, column], with_it, 0, 1
+        # An early choice that served all workloads passably may give way once others serve each better.
+        while settled < len(kept) and not is_nested:
+            column, swapped = best_beside(kept[:place] + kept[place + 1 :])
+            if swapped < total - 1e-6 - 1e-12 * total:
+                kept[place], total, settled = column, swapped, 0
+            place, settled = (place + 1) % len(kept), settled + 1
+        sets.append(kept)
+    return sets
+
+
+def best_set(costs: Floats, most: int, *, is_nested: bool = False) -> list[int]:
+    return [[], *kept_sets(costs, most, is_nested=is_nested)][-1]
+
+
+def well_measured(grid: Grid) -> Rows:
+    allowed = (grid.cells != Cell.EXCLUDED).sum(axis=0)
+    tried = allowed - (grid.cells == Cell.UNMEASURED).sum(axis=0)
+    return np.flatnonzero((tried >= WELL_MEASURED * allowed) & grid.ok.any(axis=0))

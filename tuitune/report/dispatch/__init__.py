@@ -1,0 +1,1 @@
+"""A fitted rule as words, as JSON, and as code for the user's program."""
