@@ -8,8 +8,9 @@ import pytest
 
 from tests.backends.studies import example
 from tests.support import REPOSITORY
+from tuitune.backends.flags import fill_flags
 from tuitune.backends.sdk import PACKAGES
-from tuitune.backends.template import Template, fill_flags
+from tuitune.backends.template import Template
 from tuitune.model.errors import StudyError
 from tuitune.study.document import load_study
 from tuitune.study.plan import Plan

@@ -18,6 +18,7 @@ class Template:
         parts = _FIELD.split(text)
         self._literals = parts[::2]
         self._fields = [Expression(field, f"{label}: the expression") for field in parts[1::2]]
+        self.names = {name for field in self._fields for name in field.names}
         if any("${" in literal for literal in self._literals):
             raise StudyError(f"{label}: a '${{' is not closed on its line")
 
@@ -29,6 +30,12 @@ class Template:
         filled = [*(_as_text(evaluate(field, values)) for field in self._fields), ""]
         return "".join(literal + value for literal, value in zip(self._literals, filled))
 
+    def words(self, values: Mapping[str, Any]) -> list[str]:
+        """A list's items, if the whole text stands for one. Any other text is one word."""
+        if self._literals == ["", ""] and isinstance(value := evaluate(self._fields[0], values), list):
+            return [_as_text(item) for item in value]
+        return [self.fill(values)]
+
 
 def evaluate(expression: Expression, values: Mapping[str, Any]) -> Any:
     """In a worker, where a division by zero is one candidate's failure."""
@@ -36,16 +43,6 @@ def evaluate(expression: Expression, values: Mapping[str, Any]) -> Any:
         return expression(values)
     except StudyError as error:
         raise CandidateError(str(error), repeatable=True) from None
-
-
-def fill_flags(flags: Sequence[str], values: Mapping[str, Any]) -> list[str]:
-    """A flag that comes out empty is left out."""
-    return [filled for flag in flags if (filled := Template(flag, "a flag").fill(values))]
-
-
-def check_flags(flags: Sequence[str], names: Sequence[str], key: str) -> None:
-    for flag in flags:
-        Template(flag, f"'{key}'").require_names(names)
 
 
 def _as_text(value: Any) -> str:

@@ -9,10 +9,11 @@ import numpy as np
 
 from tuitune.analysis.dispatch.compromise import compromise
 from tuitune.analysis.progress import is_damaged, why_unfinished
+from tuitune.backends.flags import definitions_for, fill_flags
 from tuitune.cli.exits import Exit
 from tuitune.cli.output import command_for, remark, standard_output
 from tuitune.formats.reader import ReadOptions
-from tuitune.model.candidate import FAILED, Params
+from tuitune.model.candidate import FAILED
 from tuitune.model.conclusions import current_verdicts
 from tuitune.model.errors import InputError
 from tuitune.model.table import Table
@@ -54,9 +55,11 @@ def print_best(
         row, grounds = verdicts[0].best, _in_brief(table, verdicts[0])
     doubts = [f"The run {unfinished}, so this is only the best so far."] * bool(unfinished)
     doubts += _doubts(table, shared.ids if shared else [row], verdicts[0])
-    text = _formatted(
-        table.params_of(row), format_name, [f"Chosen by tuitune. {table.facts.about.name}: {grounds}", *doubts]
-    )
+    if format_name == "json":
+        text = json.dumps(table.params_of(row))
+    else:
+        comments = [f"Chosen by tuitune. {table.facts.about.name}: {grounds}", *doubts]
+        text = _formatted(table, shared.ids if shared else [row], format_name, comments)
     remark(grounds)
     for doubt in doubts:
         remark(f"warning: {doubt}")
@@ -111,15 +114,26 @@ def _doubts(table: Table, rows: list[int], verdict: Verdict) -> list[str]:
     return doubts
 
 
-def _formatted(params: Params, format_name: str, comments: list[str]) -> str:
-    if format_name == "json":
-        return json.dumps(params)
-    words = {name: as_word(value) for name, value in params.items()}
+def _flags_of(table: Table, rows: list[int]) -> list[str]:
+    values = ({**table.workloads[table.workload[row]], **table.params_of(row)} for row in rows)
+    first, *others = (fill_flags(table.facts.about.flags, each) for each in values)
+    if any(each != first for each in others):
+        raise InputError("the flags of that configuration differ between the workloads. Choose one with --workload.")
+    return first
+
+
+def _formatted(table: Table, rows: list[int], format_name: str, comments: list[str]) -> str:
+    """`rows` have the chosen parameters."""
+    defined, flags = definitions_for(table.facts.about.flags, table.params_of(rows[0])), _flags_of(table, rows)
+    words = {name: as_word(value) for name, value in defined.items()}
     for name, word in words.items():
         # Another tool's results can hold any text, and a line that ends in a backslash takes in the next.
         if not (name.isascii() and name.isidentifier() and word.isprintable()) or word.rstrip().endswith("\\"):
             raise InputError(f"{format_point({name: word})} cannot be a C definition. Use --format json.")
     if format_name == "flags":
-        return shlex.join(f"-D{name}={word}" for name, word in words.items())
+        return shlex.join([*(f"-D{name}={word}" for name, word in words.items()), *flags])
+    if flags:
+        remark(needed := f"It also needs the flags: {shlex.join(flags)}")
+        comments = [*comments, needed]
     heading = [f"/* {one_line(comment).replace('*/', '* /').replace('/*', '/ *')} */" for comment in comments]
     return "\n".join([*heading, *(f"#define {name} {word}" for name, word in words.items())])

@@ -22,8 +22,8 @@ from tuitune.trees import remove_tree
 MAX_WORKLOADS_TRIED = 4
 
 
-def check_study(path: Path) -> Exit:
-    plan = Plan(load_study(path))
+def check_study(path: Path, changes: tuple[str, ...]) -> Exit:
+    plan = Plan(load_study(path, changes))
     require_utf8(plan.directory)
     counts = f"{count_of(len(plan.parameters), 'parameter')} and {count_of(len(plan.spaces), 'workload')}"
     say(f"{plan.label}: a valid {plan.study.backend} study, with {counts}.")

@@ -93,14 +93,15 @@ def init(backend: str, directory: Path) -> Exit:
 
 @cli.command(epilog=example("tuitune check transpose"))
 @click.argument("study", type=PATH)
-def check(study: Path) -> Exit:
+@options.changes
+def check(study: Path, changes: tuple[str, ...]) -> Exit:
     """Validate a study, count its space and try its baseline.
 
     STUDY is a study's file, or the folder that holds its study.toml.
     """
     from tuitune.cli.check import check_study
 
-    return check_study(study)
+    return check_study(study, changes)
 
 
 @cli.command(epilog=example("tuitune run transpose --budget 100"))
@@ -153,6 +154,7 @@ def stop(path: Path) -> Exit:
 @click.argument("path", metavar="RUN", type=PATH)
 @options.mode
 @options.budget
+@options.changes
 @click.option("--study", type=PATH, metavar="STUDY", help="Where the run's study now is.")
 @options.cluster
 def resume(
@@ -160,6 +162,7 @@ def resume(
     headless: bool,
     detach: bool,
     budget: int | None,
+    changes: tuple[str, ...],
     study: Path | None,
     cluster: str | None,
     trusted_network: bool,
@@ -167,7 +170,7 @@ def resume(
     """Go on with a run that was interrupted, or extend one."""
     from tuitune.cli.steering import resume_run
 
-    return resume_run(path, options.mode_of(headless, detach), budget, study, cluster, trusted_network)
+    return resume_run(path, options.mode_of(headless, detach), budget, study, cluster, trusted_network, changes)
 
 
 @cli.command(
@@ -243,7 +246,7 @@ def show(
     "format_name",
     type=click.Choice(["flags", "header", "json"], case_sensitive=False),
     default="flags",
-    help="-D flags, #define lines, or an object. [default: flags]",
+    help="Compiler flags, #define lines, or an object. [default: flags]",
 )
 @click.option("--workload", multiple=True, metavar="KEY=VALUE", help="Which one, of several. Once for each key.")
 @click.option("--across-workloads", is_flag=True, help="The one configuration that loses least on all of them.")

@@ -109,9 +109,13 @@ mode = together(
     click.option("--headless", is_flag=True, help="Run in the foreground, without the dashboard."),
     click.option("--detach", is_flag=True, help="Run in the background, and print the run's folder."),
 )
+changes = click.option(
+    "--set", "changes", multiple=True, metavar="KEY=VALUE", help="Change a key of the study. Repeatable."
+)
 new_run = together(
     click.option("--out", type=PATH, metavar="DIR", help="The run's folder. [default: a new one in ./tuitune-runs]"),
     mode,
+    changes,
     click.option("--compile-jobs", type=number(int, 1, MAX_COMPILE_JOBS), metavar="N", help="Compiles at a time."),
     click.option("--strategy", metavar="NAME", shell_complete=_strategies, help="grid, random or model."),
     budget,

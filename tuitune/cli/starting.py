@@ -26,6 +26,7 @@ class NewRun:
     out: Path | None
     headless: bool
     detach: bool
+    changes: tuple[str, ...]
     compile_jobs: int | None
     strategy: str | None
     budget: int | None
@@ -46,7 +47,7 @@ class NewRun:
         mode, settings = options.mode_of(self.headless, self.detach), self._settings()
         if is_run(study):
             raise InputError(f"{study} is a run, not a study. Go on with it by: {command_for(study, 'resume')}")
-        plan = Plan(load_study(study))
+        plan = Plan(load_study(study, self.changes))
         return attend(launch.create_run(plan, settings, self.out), mode, plan)
 
     def of_demo(self) -> Exit:
@@ -55,13 +56,13 @@ class NewRun:
         mode, settings = options.mode_of(self.headless, self.detach), self._settings()
         has_compiler = os.environ.get("CC") or shutil.which("cc")
         example = "demo" if has_compiler else "python"
-        plan = Plan(load_study(example_folder(example)))
+        plan = Plan(load_study(example_folder(example), self.changes))
         launch.check_ready(plan, settings)
         check_priors(settings.priors, plan)
         run = RunDirectory.claim(self.out, "demo")
         with run.emptied_on_error():
             copy_example(example, run.path / COPY_FOLDER)
-        plan = Plan(load_study(run.path / COPY_FOLDER))
+        plan = Plan(load_study(run.path / COPY_FOLDER, self.changes))
         launch.begin(run, plan, settings)
         words = f"The demo's files are in {run.path / COPY_FOLDER}, to be edited."
         if not has_compiler:
@@ -78,6 +79,7 @@ class NewRun:
         if self.from_path and self.strategy:
             raise click.UsageError("--from names the candidates, so there is no --strategy to choose")
         return RunSettings(
+            changes=list(self.changes),
             compile_jobs=self.compile_jobs,
             strategy=self.strategy,
             budget=self.budget,

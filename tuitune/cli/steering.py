@@ -15,6 +15,7 @@ from tuitune.model.conclusions import retired_rows
 from tuitune.model.errors import InputError
 from tuitune.model.text import count_of
 from tuitune.store.run_directory import RunDirectory, is_run
+from tuitune.study.changes import key_of
 
 
 def open_run(path: Path) -> RunDirectory:
@@ -34,10 +35,20 @@ def open_run(path: Path) -> RunDirectory:
 
 
 def resume_run(
-    path: Path, mode: Mode, budget: int | None, study: Path | None, cluster: str | None, trusted_network: bool
+    path: Path,
+    mode: Mode,
+    budget: int | None,
+    study: Path | None,
+    cluster: str | None,
+    trusted_network: bool,
+    changes: tuple[str, ...],
 ) -> Exit:
     run = open_run(path)
-    plan = launch.prepare_to_resume(run, budget=budget, study=study, cluster=cluster, trusted_network=trusted_network)
+    plan = launch.prepare_to_resume(
+        run, budget=budget, study=study, cluster=cluster, trusted_network=trusted_network, changes=changes
+    )
+    if keys := dict.fromkeys(map(key_of, run.read_settings().changes)):
+        remark(f"From --set, whatever the study's file says: {', '.join(keys)}.")
     return attend(run, mode, plan)
 
 

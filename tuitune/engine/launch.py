@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tuitune.engine.cluster.address import check_usable
@@ -131,6 +131,7 @@ def prepare_to_resume(
     study: Path | None = None,
     cluster: str | None = None,
     trusted_network: bool = False,
+    changes: Sequence[str] = (),
 ) -> Plan:
     """Records what `resume` changes. Raises InputError, with nothing changed, if it cannot go on."""
     if run.lock.is_surely_held():
@@ -141,7 +142,8 @@ def prepare_to_resume(
     settings.compile_only, settings.cluster = False, cluster
     if budget is not None:
         settings.budget, settings.ignores_time_limit = budget, True
-    plan = Plan(load_study(study)) if study else location.load_plan(run, settings)
+    settings.changes = [*settings.changes, *changes]
+    plan = Plan(load_study(study, settings.changes)) if study else location.load_plan(run, settings)
     check_ready(plan, settings)
     if study:
         _require_same_study(run, plan)

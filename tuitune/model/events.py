@@ -60,6 +60,8 @@ class Described(BaseEvent, kw_only=True):
     baseline: Params | None = None
     # The values of each parameter that the study does not give in rising order. None where no order is recorded.
     value_orders: dict[str, list[Value]] | None = None
+    # The compiler's flags that depend on a parameter, with `${expression}` for a value.
+    flags: list[str] = []
     # Whether rows of different devices rank together only through `Probed` values.
     probes_devices: bool = False
     # Each of the study's keys, such as "c.flags", with its value as text. A variable's value is only a digest.

@@ -45,6 +45,8 @@ class RunSettings(msgspec.Struct, kw_only=True, omit_defaults=True):
     copy_dir: str = COPY_FOLDER
     # For a study that takes its name from its folder, which the copy does not have.
     name: str = ""
+    # To the study's keys, each as "KEY=VALUE".
+    changes: list[str] = []
     compile_jobs: int | None = None
     strategy: str | None = None
     budget: int | None = None

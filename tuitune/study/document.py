@@ -3,7 +3,7 @@
 import contextlib
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import msgspec
 
 from tuitune.model import plugins
 from tuitune.model.errors import InputError, StudyError
+from tuitune.study.changes import apply_changes
 from tuitune.study.conversion import MAX_NESTING, check_plain, convert, unknown_key
 from tuitune.study.lists import spelled_out
 from tuitune.study.schema import KEYS, MAX_LISTED_VALUES, Study
@@ -48,12 +49,15 @@ def mistakes_in(file: object) -> Iterator[None]:
         raise StudyError(str(error) if named else f"{file}: {error}") from None
 
 
-def load_study(path: str | Path) -> Study:
-    """Reads a study file, or the `study.toml` in a folder."""
+def load_study(path: str | Path, changes: Sequence[str] = ()) -> Study:
+    """Reads a study file, or the `study.toml` in a folder. Each change is "KEY=VALUE", as for `--set`."""
     path = Path(path) / STUDY_FILE_NAME if Path(path).is_dir() else Path(path)
     with mistakes_in(path):
         text = read_text(path, "no such file. `tuitune init BACKEND DIR` writes a study.")
-        study = study_from_dict(_parse_toml(text), path.absolute().parent)
+        keys = _parse_toml(text)
+    with mistakes_in(f"{path}, with --set" if changes else path):
+        apply_changes(keys, changes)
+        study = study_from_dict(keys, path.absolute().parent)
     study.file = str(path)
     return study
 

@@ -1,4 +1,4 @@
-"""Shell commands with `{NAME}` placeholders, each of which becomes exactly one word."""
+"""Shell commands with `{NAME}` placeholders, each of which becomes exactly one word. `{NAME...}` is a list's words."""
 
 from __future__ import annotations
 
@@ -8,14 +8,17 @@ import shlex
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from tuitune.model.errors import StudyError
+from tuitune.model.errors import StudyError, suggest
 
 PATH_PLACEHOLDERS = ("artifact", "study_dir", "device")
 # `sh -c` gets the command as one argument, and Linux allows one 128 kB.
 MAX_COMMAND_CHARS = 100_000
 
-_PLACEHOLDER = r"(?<![$\\])\{(%(name)s)\}"
-_TOKEN = r"\\[ ;&|(]#|\\.|\$\{(?:%(name)s)\}|\{(?P<name>%(name)s)\}|\$\(\(?|<<+|(?<![^\s;&|(])#|['\"`()\n]"
+_PLACEHOLDER = r"(?<![$\\])\{(%(name)s)(\.\.\.)?\}"
+_TOKEN = (
+    r"\\[ ;&|(]#|\\.|\$\{(?:%(name)s)\}|\{(?P<name>%(name)s)(?P<dots>\.\.\.)?\}"
+    r"|\$\(\(?|<<+|(?<![^\s;&|(])#|['\"`()\n]"
+)
 # The rest of what each of these starts. Nothing nests in them.
 _REST = {"'": re.compile(r"[^']*'?"), "`": re.compile(r"(?:\\.|[^`\\])*`?", re.DOTALL), "#": re.compile(r".*")}
 _DELIMITER = re.compile(r"(-?)[ \t]*([^\s;&|<>()]+)")
@@ -25,6 +28,8 @@ _GRASPING = re.compile(r"[$~{\[][^\s/]*$")
 _REDIRECTION = re.compile(r"\d*[<>]")
 # Quotes that hold no more than this are a path or an option. Others may be a program, for `sh -c` or `ssh`.
 _PATH_LIKE = r"[\w./=:,@%+${}~-]*"
+# The command's start and its end count too.
+_BEFORE_A_WORD, _AFTER_A_WORD = " \t\n;&|(", " \t\n;&|)"
 _INTEGER = re.compile(r"-?[0-9][0-9a-fA-Fx]*")
 _SYNTAX = re.compile(r"\w+\+?=.*|case|do|done|elif|else|esac|fi|for|function|if|in|select|then|time|until|while")
 
@@ -46,6 +51,7 @@ class _Placeholder(NamedTuple):
     end: int
     name: str
     place: _Place
+    is_spread: bool = False
 
 
 def as_word(value: Any) -> str:
@@ -53,6 +59,27 @@ def as_word(value: Any) -> str:
     if isinstance(value, (list, tuple)):
         return ",".join(map(as_word, value))
     return str(int(value)) if isinstance(value, bool) else str(value)
+
+
+def _through_variable(word: str, place: _Place, assignments: list[str]) -> str:
+    """So that the shell never parses the value, however the command nests."""
+    variable = f"tuitune_{len(assignments)}"
+    assignments.append(f"{variable}={shlex.quote(word)}; ")
+    return _REFERENCES.get(place, "${%s}") % variable
+
+
+def _spread(value: Any, place: _Place, assignments: list[str]) -> str:
+    words = [word for word in map(as_word, value if isinstance(value, (list, tuple)) else [value]) if word]
+    if place is not _Place.COMMAND:
+        # Quoted for the shell that make, or whatever takes such a line, gives it to.
+        line = shlex.join(words)
+        return (
+            line if line == " ".join(words) and line[:1] in ("", "-") else _through_variable(line, place, assignments)
+        )
+    return " ".join(
+        _through_variable(word, place, assignments) if shlex.quote(word) != word or _SYNTAX.fullmatch(word) else word
+        for word in words
+    )
 
 
 class CommandTemplate:
@@ -79,16 +106,28 @@ class CommandTemplate:
     def uses(self, name: str) -> bool:
         return any(placeholder.name == name for placeholder in self._placeholders)
 
+    def spread(self) -> list[str]:
+        """The names that are written as `{NAME...}`."""
+        return list(dict.fromkeys(each.name for each in self._placeholders if each.is_spread))
+
+    def whole_words(self) -> list[str]:
+        """The names that are written as `{NAME}`, and as a word by themselves."""
+        return [
+            each.name for each in self._placeholders if not each.is_spread and self._stands_alone(each.start, each.end)
+        ]
+
     def expand(self, values: Mapping[str, Any]) -> str:
         """Placeholders with no value stay as they are. A plain value stays bare where it can, to be readable."""
         assignments: list[str] = []
         command, position = "", 0
-        for start, end, name, place in self._placeholders:
+        for start, end, name, place, is_spread in self._placeholders:
             if name not in values:
                 continue
             command += self.text[position:start]
             word, position = as_word(values[name]), end
-            if place is _Place.ARITHMETIC:
+            if is_spread:
+                command += _spread(values[name], place, assignments)
+            elif place is _Place.ARITHMETIC:
                 # Anything else would be evaluated, and by bash with any command that it holds.
                 command += word if _INTEGER.fullmatch(word) else f"${{tuitune_error?{name} is no integer}}"
             elif place in _QUOTE_MARKS and shlex.quote(word) == word and not _GRASPING.search(command[-256:]):
@@ -96,15 +135,23 @@ class CommandTemplate:
             elif place is not _Place.COMMAND or shlex.quote(word) != word:
                 if place in _QUOTE_MARKS and shlex.quote(word) != word:
                     self._require_path_like(start, end, _QUOTE_MARKS[place], word)
-                # Through a variable, so that the shell never parses the value, however the command nests.
-                variable = f"tuitune_{len(assignments)}"
-                assignments.append(f"{variable}={shlex.quote(word)}; ")
-                command += _REFERENCES.get(place, "${%s}") % variable
+                command += _through_variable(word, place, assignments)
             elif _SYNTAX.fullmatch(word) or _GRASPING.search(command[-256:]) or _REDIRECTION.match(self.text, end):
                 command += f"'{word}'"
             else:
                 command += word
         return "".join([*assignments, command, self.text[position:]])
+
+    def _stands_alone(self, start: int, end: int) -> bool:
+        return self.text[start - 1 : start] in _BEFORE_A_WORD and self.text[end : end + 1] in _AFTER_A_WORD
+
+    def _add_spread(self, token: re.Match[str], place: _Place) -> None:
+        if place is _Place.ARITHMETIC or (place is _Place.COMMAND and not self._stands_alone(*token.span())):
+            raise StudyError(
+                f"{self._label} '{self.text}': {token[0]} can be several words, so it needs spaces round it. "
+                f'For one word that holds them all, put it in double quotes, as in CFLAGS="{token[0]}".'
+            )
+        self._placeholders.append(_Placeholder(*token.span(), token["name"], place, is_spread=True))
 
     def _require_path_like(self, start: int, end: int, mark: str, word: str) -> None:
         opens = re.search(rf"(?<!\\){mark}{_PATH_LIKE}\Z", self.text[:start])
@@ -120,7 +167,12 @@ class CommandTemplate:
         while token := self._token.search(self.text, position, end):
             position, symbol, place = token.end(), token[0], places[-1]
             if token["name"]:
-                if place is _Place.QUOTES and not self._in_quotes:
+                if token["dots"] and token["name"] in self._names:
+                    self._add_spread(token, place)
+                elif token["dots"] and place is _Place.COMMAND:
+                    hint = suggest(token["name"], self._names)
+                    raise StudyError(f"{self._label} '{self.text}': {token[0]} names no parameter. {hint}")
+                elif place is _Place.QUOTES and not self._in_quotes:
                     self._refuse_any(token.start(), position, "quotes")
                 elif token["name"] in self._names:
                     self._placeholders.append(_Placeholder(token.start(), position, token["name"], place))
@@ -148,8 +200,8 @@ class CommandTemplate:
     def _skip(self, opening: str, start: int, end: int) -> int:
         rest = _REST[opening].match(self.text, start, end)
         assert rest
-        if opening == "'" and self._in_quotes:
-            found = self._placeholders_in(start, rest.end())
+        found = self._placeholders_in(start, rest.end())
+        if opening == "'" and self._in_quotes and not any(each[2] for each in found):
             self._placeholders += [_Placeholder(*each.span(), each[1], _Place.SINGLE_QUOTES) for each in found]
         elif opening != "#":
             self._refuse_any(start, rest.end(), "quotes" if opening == "'" else "backticks")
@@ -173,6 +225,7 @@ class CommandTemplate:
             "a quoted here-document": "Take the quotes off its delimiter.",
         }[inside]
         for found in self._placeholders_in(start, end):
+            remedy = "Use double quotes, or none." if found[2] and inside == "quotes" else remedy
             raise StudyError(f"{self._label} '{self.text}': the placeholder {found[0]} is inside {inside}. {remedy}")
 
     def _placeholders_in(self, start: int, end: int) -> list[re.Match[str]]:

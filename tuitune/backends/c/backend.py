@@ -9,7 +9,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from tuitune.backends import (
     headers,
 )
 from tuitune.backends.c.call import RETURN_TYPES, Signature
+from tuitune.backends.flags import check_flag_values, check_flags, definitions_for, fill_flags
 from tuitune.backends.inputs import matching_files
 from tuitune.model.crash import Located, Stack
 from tuitune.model.errors import StudyError, suggest
@@ -43,7 +44,7 @@ class COptions:
     source: str
     # Called with the harness's arguments, in order.
     function: str
-    # Flags, further sources and libraries.
+    # Flags, further sources and libraries. ${...} holds an expression.
     flags: list[str] = field(default_factory=lambda: ["-O2"])
     # By default $CC or cc, and for C++ $CXX or c++.
     compiler: str = ""
@@ -82,8 +83,15 @@ class CBackend(Backend):
         return [*(name for name in self._compiled_files() if re.search(r"\.(so[.\d]*|dylib)$", name)), *self._inputs()]
 
     def validate(self, names: Sequence[str]) -> None:
+        check_flags(self.options.flags, names, "c.flags")
         if (returns := self.options.returns) and returns not in RETURN_TYPES:
             raise StudyError(f"'c.returns' cannot be '{returns}'. {suggest(returns, RETURN_TYPES)}")
+
+    def validate_values(self, names: Sequence[str], parameters: Mapping[str, Sequence[Any]]) -> None:
+        check_flag_values(self.options.flags, parameters, "c.flags")
+
+    def flags(self, names: Sequence[str]) -> Sequence[str]:
+        return self.options.flags
 
     def toolchain(self) -> dict[str, str]:
         # Here, so that the runner and the benchmark lane start without them.
@@ -103,7 +111,9 @@ class CBackend(Backend):
         return compiler.facts
 
     def build(self, candidate: Candidate) -> Built:
-        compiled = self._compiles.run(*self._arguments(candidate), candidate)
+        compiled = self._compiles.run(
+            *self._arguments(candidate), candidate, definitions_for(self.options.flags, candidate.params)
+        )
         try:
             compiled.finished.raise_for_status()
         except CandidateError as error:
@@ -117,8 +127,9 @@ class CBackend(Backend):
     def _arguments(self, candidate: Candidate) -> tuple[list[str], list[str]]:
         """The definitions, and then the source with the flags, since a library must follow what needs it."""
         source, values = self.options.source, {**candidate.workload, **candidate.params}
-        inputs = [f"./{source}" if source.startswith(("-", "@")) else source, *self.options.flags, *self._libraries]
-        return [f"-D{name}={as_word(value)}" for name, value in values.items()], inputs
+        flags, defined = fill_flags(self.options.flags, values), definitions_for(self.options.flags, values)
+        inputs = [f"./{source}" if source.startswith(("-", "@")) else source, *flags, *self._libraries]
+        return [f"-D{name}={as_word(value)}" for name, value in defined.items()], inputs
 
     def locate(self, candidate: Candidate, stacks: Sequence[Stack]) -> Located:
         from tuitune.backends.c.source_lines import SourceLines, with_debug_flags

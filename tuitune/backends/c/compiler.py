@@ -37,7 +37,10 @@ class Compiler:
         self.program = program
         version = run_tool([*self.words, "--version"]).stdout.partition("\n")[0]
         # The predefined macros say what `-march=native` means here.
-        target_flags = [flag for flag in flags if flag.startswith(("-m", "--target=", "--sysroot="))]
+        fixed = [flag for flag in flags if "${" not in flag]
+        target_flags = [
+            flag for flag in fixed if flag.startswith(("-m", "--target=", "--sysroot=")) and flag != "-mllvm"
+        ]
         probe = run_tool([*self.words, *target_flags, "-E", "-dM", "-v", "-x", "c", os.devnull], log_stdout=False)
         if probe.status:
             raise UnavailableError(f"'{name}' does not work: {cause_in(probe.stderr)}")
@@ -53,7 +56,7 @@ class Compiler:
             "target": hashlib.sha256(repr(target).encode()).hexdigest()[:16],
         }
         # These can ask for this CPU's instructions where the probe does not see it.
-        if any(flag.startswith(("@", "-specs", "--config", "-xHost")) for flag in flags):
+        if fixed != flags or any(flag.startswith(("@", "-specs", "--config", "-xHost")) for flag in flags):
             self.facts["built on"] = cpu_identity()
 
     def is_script(self) -> bool:

@@ -6,9 +6,10 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from tuitune.backends import (
     Arguments,
@@ -24,6 +25,7 @@ from tuitune.backends import (
 from tuitune.backends.command.leftovers import MadeFiles, own_children, wait_for_background
 from tuitune.backends.command.named_files import NamedFiles
 from tuitune.backends.command.output import TIME_UNITS_S, Output
+from tuitune.backends.flags import are_flags, definitions_for, refuse_joined_flags
 from tuitune.backends.inputs import matching_files
 from tuitune.backends.overrides import refuse_reported_overrides
 from tuitune.backends.programs import describe_program
@@ -98,6 +100,18 @@ class CommandBackend(Backend):
         if (pattern := self.options.wrong_pattern) and re.search(pattern, "") and re.search(pattern, "\0"):
             raise StudyError(f"'command.wrong_pattern' = '{pattern}' matches any output. Have it need some text.")
 
+    def validate_values(self, names: Sequence[str], parameters: Mapping[str, Sequence[Any]]) -> None:
+        refuse_joined_flags(self.flags(names), parameters)
+        for key in ("compile", "prepare", "benchmark"):
+            for name in self._template(key, names).whole_words():
+                if name in parameters and are_flags(parameters[name]):
+                    raise StudyError(
+                        f"'command.{key}': {{{name}}} would join its flags with commas. Write {{{name}...}}."
+                    )
+
+    def flags(self, names: Sequence[str]) -> Sequence[str]:
+        return [f"${{{name}}}" for name in self._template("compile", names).spread()]
+
     def metric_names(self) -> Sequence[str]:
         return [name for name in self.options.patterns if name not in TIME_UNITS_S]
 
@@ -112,11 +126,12 @@ class CommandBackend(Backend):
         values = {**candidate.workload, **candidate.params}
         template, *measuring = (self._template(key, list(values)) for key in ("compile", "prepare", "benchmark"))
         command = self._expand(template, candidate)
+        tuned = definitions_for(self.flags(list(values)), candidate.params)
         named = NamedFiles(command, candidate.directory, self.study_dir)
         # In case it is killed.
         watch.declare(replace(candidate, dependencies=named.inputs()))
         try:
-            output = self._watch.build(candidate, lambda: _compile(command, candidate))
+            output = self._watch.build(candidate, lambda: _compile(command, candidate.directory, tuned))
         finally:
             if not candidate.knows_dependencies:
                 candidate.dependencies += [*named.inputs(), *self._needed]
@@ -147,9 +162,9 @@ class CommandBackend(Backend):
         return template.expand({**candidate.workload, **candidate.params, **paths})
 
 
-def _compile(command: str, candidate: Candidate) -> Output:
-    finished = run_script(command, candidate.directory)
-    refuse_reported_overrides(f"{finished.stderr}\n{finished.stdout}", candidate.params)
+def _compile(command: str, directory: Path, tuned: Mapping[str, Any]) -> Output:
+    finished = run_script(command, directory)
+    refuse_reported_overrides(f"{finished.stderr}\n{finished.stdout}", tuned)
     return _checked(finished)
 
 

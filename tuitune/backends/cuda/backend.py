@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from tuitune.backends import Built, Candidate, CandidateError, UnavailableError, headers
 from tuitune.backends.cuda.cubin import CubinBackend, check_sizes, size_of, sizes_of
 from tuitune.backends.cuda.launch import Launch
+from tuitune.backends.flags import check_flag_values, check_flags, definitions_for, fill_flags
 from tuitune.backends.overrides import PREPROCESSED_BYTES, may_override, refuse_overrides
-from tuitune.backends.template import check_flags, fill_flags
 from tuitune.model.causes import cause_in, last_line
 from tuitune.study.shell import as_word
 from tuitune.workers.child.tools import run_program, run_tool
@@ -64,6 +65,12 @@ class CudaBackend(CubinBackend):
         check_sizes(self.options.block, names, "cuda.block")
         check_sizes([self.options.dynamic_shared_bytes], names, "cuda.dynamic_shared_bytes")
 
+    def validate_values(self, names: Sequence[str], parameters: Mapping[str, Sequence[Any]]) -> None:
+        check_flag_values(self.options.flags, parameters, "cuda.flags")
+
+    def flags(self, names: Sequence[str]) -> Sequence[str]:
+        return self.options.flags
+
     def toolchain(self) -> dict[str, str]:
         written = self.options.compiler or "nvcc"
         if not (compiler := shutil.which(written)):
@@ -84,7 +91,10 @@ class CudaBackend(CubinBackend):
         for path in (self.study_dir / options.source, prelude):
             if special := re.search(r'[$`"\\]', str(path)):
                 raise UnavailableError(f"nvcc passes paths through a shell, so {path} must have no {special[0]}")
-        definitions = [f"#define {name} {as_word(value)}\n" for name, value in values.items()]
+        definitions = [
+            f"#define {name} {as_word(value)}\n" for name, value in definitions_for(options.flags, values).items()
+        ]
+        tuned = definitions_for(options.flags, candidate.params)
         prelude.write_text("".join(definitions), encoding="utf-8")
         flags = fill_flags(options.flags, values)
         arguments = [f"-arch={self._arch}", *flags]
@@ -103,10 +113,10 @@ class CudaBackend(CubinBackend):
             self._compiler,
             *(os.path.realpath(path) if "/../" in path else path for path in read),
         ]
-        if may_override([*files, *read], candidate.params):
+        if may_override([*files, *read], tuned):
             asking = [self._compiler, "-E", "-Xcompiler", "-dD,-w", *arguments]
             said = run_program(asking, log_stdout=False, log_stderr=False, kept_bytes=PREPROCESSED_BYTES)
-            refuse_overrides(said.stdout, candidate.params, PRELUDE_NAME)
+            refuse_overrides(said.stdout, tuned, PRELUDE_NAME)
         try:
             finished.raise_for_status()
         except CandidateError as error:

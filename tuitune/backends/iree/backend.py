@@ -21,9 +21,10 @@ from tuitune.backends import (
     Skip,
     UnavailableError,
 )
+from tuitune.backends.flags import check_flags, fill_flags
 from tuitune.backends.inputs import matching_files
 from tuitune.backends.sdk import DEVICE_VARIABLES, first_visible, require
-from tuitune.backends.template import Template, check_flags, evaluate, fill_flags
+from tuitune.backends.template import Template, evaluate
 from tuitune.model.causes import first_error, last_line
 from tuitune.model.errors import StudyError
 from tuitune.study.expressions import Expression
@@ -92,6 +93,9 @@ class IreeBackend(Backend):
             if not options.spec:
                 raise StudyError("'iree.spec_if' needs an 'iree.spec'")
             Expression(options.spec_if, "'iree.spec_if' =").require_names(names)
+
+    def flags(self, names: Sequence[str]) -> Sequence[str]:
+        return self.options.flags
 
     def toolchain(self) -> dict[str, str]:
         if written := self.options.compiler:

@@ -29,10 +29,11 @@ from tuitune.backends import (
     Skip,
     UnavailableError,
 )
+from tuitune.backends.flags import check_flags, fill_flags
 from tuitune.backends.inputs import matching_files
 from tuitune.backends.nki.options import SDK_ADVICE, NkiOptions
 from tuitune.backends.sdk import first_visible
-from tuitune.backends.template import check_flags, evaluate, fill_flags
+from tuitune.backends.template import evaluate
 from tuitune.model.causes import first_error
 from tuitune.study.expressions import Expression
 from tuitune.workers.child.channel import board
@@ -71,6 +72,9 @@ class NkiBackend(Backend):
         check_flags(self.options.flags, names, "nki.flags")
         if self.options.flops:
             Expression(self.options.flops, "'nki.flops' =").require_names(names)
+
+    def flags(self, names: Sequence[str]) -> Sequence[str]:
+        return self.options.flags
 
     def toolchain(self) -> dict[str, str]:
         os.environ.pop(self.device_env, None)

@@ -43,8 +43,8 @@ def load_plan(run: RunDirectory, settings: RunSettings, known: Plan | None = Non
 
     original = _original(run, settings)
     if original and settings.study_file:
-        return plan_of(load_study(original))
-    study = load_study(_copy(run, settings))
+        return plan_of(load_study(original, settings.changes))
+    study = load_study(_copy(run, settings), settings.changes)
     study.name = study.name or settings.name
     if original:
         # A study that was built in Python has its keys in the copy, and its files in their own folder.
@@ -102,7 +102,8 @@ def _original(run: RunDirectory, settings: RunSettings) -> Path | None:
         # It was copied here with its run, or else the run was moved here alone. Only the files can tell.
         return path if StudyCopy(run, settings).is_of(folder, path if settings.study_file else None) else None
     with contextlib.suppress(StudyError):
-        if settings.study_file and not are_related(load_study(path), load_study(_copy(run, settings))):
+        studies = (load_study(each, settings.changes) for each in (path, _copy(run, settings)))
+        if settings.study_file and not are_related(*studies):
             return None
     return path
 

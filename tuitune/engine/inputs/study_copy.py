@@ -51,7 +51,8 @@ class StudyCopy:
         if version and not _have_same_content(copy, self._versions.folder / version):
             return False
         try:
-            return as_text(load_study(study_file)) != as_text(load_study(copy))
+            now, copied = (as_text(load_study(each, self._settings.changes)) for each in (study_file, copy))
+            return now != copied
         except StudyError:
             return not is_same
 

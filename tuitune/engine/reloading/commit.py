@@ -5,6 +5,7 @@ It never waits, so no job ends in the middle of it. A runner that is killed ther
 
 import numpy as np
 
+from tuitune.backends.flags import tuned_flags
 from tuitune.engine.inputs.revision import MEASURING_VERSION
 from tuitune.engine.inputs.tracker import InputTracker
 from tuitune.engine.recorder import Recorder
@@ -78,6 +79,7 @@ def _describe(reload: Reload) -> events.Described:
         derived={name: expression.text for name, expression in plan.derived.expressions.items()},
         baseline=study.baseline,
         value_orders=value_orders(plan),
+        flags=tuned_flags(plan.flags, plan.parameters),
         probes_devices=True,
         timer_version=0 if plan.backend.external else MEASURING_VERSION,
         study_keys=study_keys(plan),

@@ -35,7 +35,7 @@ class Contender:
         settings = run.read_settings()
         # The study's own folder has moved on since the old run, so each run's copy is what counts.
         shutil.copytree(run.path / COPY_FOLDER, scratch / COPY_FOLDER, symlinks=True)
-        study = load_study(scratch / settings.copy_dir)
+        study = load_study(scratch / settings.copy_dir, settings.changes)
         if (python := study.benchmark.python) and "/" in python and not python.startswith(("/", "~")):
             python = os.path.normpath(run.path.resolve() / settings.study_dir / python)
         benchmark = replace(study.benchmark, python=python)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
 from pathlib import Path
@@ -223,6 +223,13 @@ class Backend(ABC):
 
     def validate(self, names: Sequence[str]) -> None:  # noqa: B027
         """Checks the options against the names of the parameters and the workload's keys."""
+
+    def validate_values(self, names: Sequence[str], parameters: Mapping[str, Sequence[Any]]) -> None:  # noqa: B027
+        """Checks the options against the parameters' values. Only those in a `list` are few enough to go through."""
+
+    def flags(self, names: Sequence[str]) -> Sequence[str]:
+        """The compiler's, with `${expression}` for a value. `best` prints those that depend on a parameter."""
+        return ()
 
     def metric_names(self) -> Sequence[str]:
         return ()
