@@ -39,6 +39,11 @@ async def take() -> None:
             await pilot.press(key)
             await pilot.pause(1.5)
             save(name)
+        await pilot.resize_terminal(110, 40)
+        await pilot.press("1", "g", "c")
+        while "hot&#160;loops" not in app.export_screenshot() or app.selection.table.facts.notices.get("profiling"):
+            await pilot.pause(0.2)
+        save("compare")
 
 
 PICTURES.mkdir(exist_ok=True)

@@ -14,7 +14,7 @@ import msgspec
 
 import tuitune
 from tests.promises.manual import PAGES, code_in, page, rows, section, shows, signatures
-from tuitune import backends, testing
+from tuitune import backends, profilers, testing
 from tuitune.cli.main import cli
 from tuitune.formats import values
 from tuitune.model import plugins
@@ -24,8 +24,9 @@ API = page("api.md")
 BACK_END = section("backends.md", "Writing a back end")
 READER = section("formats.md", "Adding a reader")
 STRATEGY = section("search.md", "Your own strategy")
+PROFILER = section("profiles.md", "Writing a profiler")
 STUDY_KEYS = page("study.md") + rows(page("verdicts.md"), "") + rows(page("search.md"), "")
-STUDY_TABLES = ("Benchmark", "Check", "Compile", "Range", "Roofline", "Search", "Select")
+STUDY_TABLES = ("Benchmark", "Check", "Compile", "Profile", "Range", "Roofline", "Search", "Select")
 # The import paths in the manual's plug-in sections, and where each one's members are described.
 PLUG_IN_PATHS = {
     "tuitune.formats.values": READER,
@@ -105,6 +106,8 @@ def plug_in_lines():
             text = section("api.md", "For plug-ins") if name in ("Expression", "StudyError") else BACK_END
             members_text = rows(text, "method") if name == "Expression" else text
             yield from lines_of(f"{module.__name__}.{name}", getattr(module, name), text, members_text)
+    for name in profilers.__all__:
+        yield from lines_of(f"{profilers.__name__}.{name}", getattr(profilers, name), PROFILER)
     for path, text in PLUG_IN_PATHS.items():
         members_text = text
         if path.endswith("Reader"):

@@ -99,6 +99,11 @@ class _Progress:
                 self._told.add(key)
                 self.erase()
                 remark(f"warning: {one_line(notice.text)}")
+        for topic, text in table.facts.hints.items():
+            if (topic, "") not in self._told:
+                self._told.add((topic, ""))
+                self.erase()
+                remark(f"note: {one_line(text)}")
 
 
 @contextlib.contextmanager

@@ -39,7 +39,7 @@ def print_best(
         return Exit.INCOMPLETE
     verdicts = current_verdicts(table)
     if not across_workloads and verdicts:
-        verdicts = [_verdict_for(path, verdicts, workload)]
+        verdicts = [verdict_for(path, verdicts, workload)]
     shared = compromise(table) if len(verdicts) > 1 else None
     lacking = [verdict for verdict in verdicts if verdict.best is None]
     if lacking or not verdicts or (len(verdicts) > 1 and not shared):
@@ -68,7 +68,7 @@ def print_best(
     return Exit.OK
 
 
-def _verdict_for(path: Path, verdicts: list[Verdict], wanted: Sequence[str]) -> Verdict:
+def verdict_for(path: Path, verdicts: list[Verdict], wanted: Sequence[str]) -> Verdict:
     def spellings(verdict: Verdict) -> set[str]:
         pairs = verdict.workload.items()
         return {f"{key}={spell(value)}" for key, value in pairs for spell in (format_value, as_word)}

@@ -292,6 +292,24 @@ def dispatch(**chosen: Any) -> Exit:
     return print_dispatch(**chosen)
 
 
+@cli.command(epilog=example("tuitune explain RUN", "tuitune explain RUN 12 7 --profiler simulate"))
+@click.argument("path", metavar="RUN", type=PATH)
+@click.argument("ids", metavar="[ID [OTHER]]", nargs=-1)
+@click.option("--workload", multiple=True, metavar="KEY=VALUE", help="Which one, of several. Once for each key.")
+@click.option("--profiler", "profilers", multiple=True, metavar="NAME", help="A further one, such as simulate.")
+@options.reading
+def explain(
+    path: Path, ids: tuple[str, ...], workload: tuple[str, ...], profilers: tuple[str, ...], reading: "ReadOptions"
+) -> Exit:
+    """Say what differs between two candidates.
+
+    By default they are the best and the baseline.
+    """
+    from tuitune.cli.explain import explain_run
+
+    return explain_run(path, ids, workload, profilers, reading)
+
+
 @cli.command(epilog=example("tuitune export RUN --filter '!failed' --output sound.csv"))
 @click.argument("path", type=PATH)
 @click.option(

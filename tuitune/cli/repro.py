@@ -11,18 +11,24 @@ from tuitune.engine.inputs import location
 from tuitune.engine.trial import try_candidate
 from tuitune.model.candidate import FAILED
 from tuitune.model.errors import InputError
+from tuitune.model.table import Table
 from tuitune.model.text import format_point
 from tuitune.sources.opening import read_table
 
 TOOLS = ("", "gdb -ex run --args", "perf record -g --")
 
 
-def reproduce(path: Path, written_id: str) -> Exit:
-    run = open_run(path)
-    table = read_table(run.path)
+def row_named(path: Path, table: Table, written_id: str) -> int:
     if not (digits := written_id.removeprefix("#")).isdecimal() or (row := int(digits[:20])) >= table.size:
         known = f"Its ids go from 0 to {table.size - 1}." if table.size else "It has none yet."
         raise InputError(f"{path} has no candidate '{written_id}'. {known}")
+    return row
+
+
+def reproduce(path: Path, written_id: str) -> Exit:
+    run = open_run(path)
+    table = read_table(run.path)
+    row = row_named(path, table, written_id)
     plan = location.load_plan(run, run.read_settings())
     params, workload = table.params_of(row), table.workloads[table.workload[row]]
     say(f"#{row}: {format_point({**workload, **params})}")

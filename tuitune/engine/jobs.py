@@ -12,6 +12,7 @@ from tuitune.engine.inputs.tracker import InputTracker
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.slots.lanes import Lane, Urgency
 from tuitune.engine.slots.slot import BinaryLostError
+from tuitune.model.candidate import Lane as LaneName
 from tuitune.model.candidate import Purpose, Status
 from tuitune.model.errors import RunError
 from tuitune.model.events import MadeFrom
@@ -123,6 +124,13 @@ class Jobs:
 
     async def profile(self, row: int, binary: Binary, urgency: Urgency, purpose: Purpose, device: str) -> Done:
         return await self._run(self._benchmark, self.describe(Task.PROFILE, row, binary, purpose), urgency, device)
+
+    def to_profile(self, row: int) -> Job:
+        return self.describe(Task.MEASURE, row, self.binary_of(row), Purpose.PROFILE)
+
+    async def aside(self, lane: LaneName, job: Job) -> Result:
+        """A job that no result rests on, so that what it reads is not recorded. Raises BinaryLostError."""
+        return (await (self._compile if lane == "compile" else self._benchmark).run(job, Urgency.ASKED))[0]
 
     def is_current(self, row: int, done: Done) -> bool:
         """A further measurement with other inputs than the sweep's says nothing of the row, for better or worse."""

@@ -111,8 +111,8 @@ def steer(run: RunDirectory, command: commands.Command) -> None:
     if isinstance(command, commands.Rerun | commands.Try):
         prepare_to_measure(run)
     run.send(command)
-    if isinstance(command, commands.Rerun | commands.Try) and not run.lock.is_surely_held():
-        start_detached(run, only=isinstance(command, commands.Try) or command.only)
+    if isinstance(command, commands.Rerun | commands.Try | commands.ProfileRows) and not run.lock.is_surely_held():
+        start_detached(run, only=not isinstance(command, commands.Rerun) or command.only)
 
 
 def prepare_to_measure(run: RunDirectory) -> None:

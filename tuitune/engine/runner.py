@@ -1,6 +1,7 @@
 """One runner's life: start the slots, take the study through its stages, and obey the inbox meanwhile."""
 
 import asyncio
+import collections
 import contextlib
 from collections.abc import Callable, Collection
 
@@ -49,6 +50,7 @@ class Runner:
         self._reloading = asyncio.Lock()
         self._stages: Stages | None = None
         self._has_compiled = False
+        self._asked_profiles: collections.deque[commands.ProfileRows] = collections.deque()
         self._work: asyncio.Task[None] | None = None
         # Set to the final state, or to the error that ended the run.
         self._ending: asyncio.Future[RunState] = asyncio.get_running_loop().create_future()
@@ -134,6 +136,7 @@ class Runner:
             await self._take_commands()
             if self._work in ended:
                 self._work.result()
+                await self._present.profiling.take_asked()
                 self._has_compiled = self._settings.compile_only
                 is_unfinished = self._settings.compile_only or self._table.having(UNDER_WAY).any()
                 return self._end("interrupted" if is_unfinished else "finished")
@@ -197,7 +200,15 @@ class Runner:
         if self._stages:
             self._stages.dispatcher.close()
         self._stages = Stages(
-            reload, self._recorder, self._inputs, self._slots, self._pool, self._stopwatch, settings.compile_only, scope
+            reload,
+            self._recorder,
+            self._inputs,
+            self._slots,
+            self._pool,
+            self._stopwatch,
+            settings.compile_only,
+            scope,
+            self._asked_profiles,
         )
         has_moved = self._copy.holds(reload.revision.plan) and settings.study_dir != settings.copy_dir
         self._recorder.notice(notices.MOVED, _MOVED if has_moved else "")
@@ -232,6 +243,8 @@ class Runner:
                 )
             case commands.Try(workload, params):
                 await self._add_work(lambda stages: stages.dispatcher.try_point(workload, params), only=True)
+            case commands.ProfileRows():
+                self._asked_profiles.append(command)
             case None:
                 self._recorder.notice(notices.INBOX, "A command in the inbox could not be read, and was dropped.")
 

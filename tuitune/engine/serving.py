@@ -5,12 +5,13 @@ import shlex
 from collections.abc import Callable
 
 from tuitune.engine.inputs import location
+from tuitune.engine.profiling.on_request import serve_requests
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.runner import Runner
 from tuitune.engine.slots.slot import Pool
 from tuitune.engine.sweep.scope import Scope
 from tuitune.engine.tasks import cancel_all
-from tuitune.model.commands import FOR_A_LIVE_RUNNER
+from tuitune.model.commands import FOR_A_LIVE_RUNNER, ProfileRows
 from tuitune.model.errors import InputError
 from tuitune.model.table import Table
 from tuitune.store.clock import Clock
@@ -47,17 +48,34 @@ async def serve(
     while True:
         try:
             run.inbox.discard(FOR_A_LIVE_RUNNER)
-            settings = run.read_settings()
-            plan = plan or location.load_plan(run, settings)
-            pool, recorder = pool_for(run, plan, settings), Recorder(run, clock)
-            runner = Runner(recorder, settings, plan, pool, Scope.ASKED if only else Scope.EVERYTHING)
-            await _run(runner, recorder, stopping, progress)
+            if only and not run.inbox.has_other_than((ProfileRows,)):
+                recorder = Recorder(run, clock)
+                await _profile(recorder, stopping)
+            else:
+                settings = run.read_settings()
+                plan = plan or location.load_plan(run, settings)
+                pool, recorder = pool_for(run, plan, settings), Recorder(run, clock)
+                runner = Runner(recorder, settings, plan, pool, Scope.ASKED if only else Scope.EVERYTHING)
+                await _run(runner, recorder, stopping, progress)
         finally:
             run.lock.release()
         # Whoever sent a command while the lock was held has started no runner for it, so look once more.
         if stopping.is_set() or not run.inbox.has_other_than(FOR_A_LIVE_RUNNER) or not run.lock.acquire(clock()):
             return recorder.table
         plan, only = None, True
+
+
+async def _profile(recorder: Recorder, stopping: asyncio.Event) -> None:
+    async def told_to_stop() -> None:
+        await stopping.wait()
+
+    tasks = [asyncio.create_task(serve_requests(recorder)), asyncio.create_task(told_to_stop())]
+    try:
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        ended.pop().result()
+    finally:
+        await cancel_all(tasks)
+        recorder.close()
 
 
 async def _run(runner: Runner, recorder: Recorder, stopping: asyncio.Event, progress: Progress | None) -> None:

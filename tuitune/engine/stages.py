@@ -1,6 +1,7 @@
-"""The stages that one revision of a study goes through: the sweep, the finals and `finalize`."""
+"""The stages that one revision of a study goes through: the sweep, the finals, profiles and `finalize`."""
 
 import asyncio
+import collections
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from tuitune.engine.finals.rounds import Finals
 from tuitune.engine.finals.warnings import warn_about_results
 from tuitune.engine.inputs.tracker import InputTracker
 from tuitune.engine.jobs import Jobs
+from tuitune.engine.profiling.leaders import LeaderProfiling
+from tuitune.engine.profiling.profiles import Profiles
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.reloading.commit import commit
 from tuitune.engine.reloading.prepare import Reload
@@ -23,6 +26,7 @@ from tuitune.engine.sweep.referee import Referee
 from tuitune.engine.sweep.results import Results
 from tuitune.engine.sweep.scope import Scope
 from tuitune.engine.tasks import all_of
+from tuitune.model.commands import ProfileRows
 
 
 class Stages:
@@ -36,6 +40,7 @@ class Stages:
         stopwatch: Stopwatch,
         compile_only: bool,
         scope: Scope,
+        asked_profiles: collections.deque[ProfileRows],
     ) -> None:
         """Commits the reload, and wires the parts together. Those of the last revision must have stopped."""
         # Whether the dispatcher will see to rows that are queued now.
@@ -62,6 +67,10 @@ class Stages:
             recorder, revision, jobs, results, referee, metrics, binaries, self._lane, self._elapsed_s, seed
         )
         self._drift = DriftWatch(recorder, jobs, results, metrics, self._lane, self.dispatcher.measured_workloads)
+        plan, self._lanes = revision.plan, slots.lanes
+        profiles = Profiles(recorder.table, plan, recorder.run.candidates, jobs.to_profile, jobs.aside, recorder.record)
+        takes_all = plan.study.profile.candidates == "all"
+        self.profiling = LeaderProfiling(recorder.table, profiles, asked_profiles, takes_all, recorder.now)
 
     def is_outdated(self, scope: Scope) -> bool:
         """Whether it takes another revision to go on in this scope, even if the study is as it was."""
@@ -81,14 +90,16 @@ class Stages:
         self.dispatcher.requeue(self._binaries.take_lost())
         for row in self._referee.take_recalled():
             self.dispatcher.rerun([row], self._recorder.table.facts.timeouts_s.get(row))
-        await all_of([dispatch(), self._drift.watch(swept)])
+        async with self.profiling.beside(follows_leaders=True):
+            await all_of([dispatch(), self._drift.watch(swept)])
 
     async def hold_finals(self) -> bool:
         """Returns False if the sweep has more to do first."""
         await self._drift.finish()
         facts, workloads = self._recorder.table.facts, self.revision.indices
-        if not (await self._referee.settle(workloads) and await self._finals.hold()):
-            return False
+        async with self.profiling.beside(follows_leaders=False):
+            if not (await self._referee.settle(workloads) and await self._finals.hold()):
+                return False
         # A leader that has failed may have turned a vote.
         results_before = facts.result_count
         return await self._referee.settle(workloads) and facts.result_count == results_before
@@ -96,5 +107,6 @@ class Stages:
     async def conclude(self) -> bool:
         """Returns False if the best's binary has to be built again first."""
         warn_about_results(self._recorder, self.revision.plan.parameters)
+        await self.profiling.finish(at_once=max(len(lane.slots) for lane in self._lanes))
         command = self.revision.plan.study.select.finalize
         return await finalize(command, self._recorder, self._jobs, self._binaries, self._pool, self._lane)

@@ -45,6 +45,14 @@ class Try(BaseCommand):
     params: Params
 
 
-Command: TypeAlias = Rerun | Cancel | Pause | Resume | Stop | Resize | Try
+class ProfileRows(BaseCommand):
+    """In depth, with the study's profilers."""
+
+    ids: list[int]
+    # Further profilers. These call a slow kernel too.
+    use: list[str] = []
+
+
+Command: TypeAlias = Rerun | Cancel | Pause | Resume | Stop | Resize | Try | ProfileRows
 # Said to a runner that has gone, these mean nothing to the next.
 FOR_A_LIVE_RUNNER = (Stop, Pause, Resume, Resize)

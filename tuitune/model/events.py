@@ -11,6 +11,7 @@ import msgspec
 from tuitune.model.candidate import Direction, Failure, Lane, Params, Purpose, RunState, Status, Value, Workload
 from tuitune.model.crash import Crash
 from tuitune.model.notices import NoticeKind
+from tuitune.model.profile import Profile
 from tuitune.model.verdict import Outcome, Standing
 
 FORMAT_VERSION = 2
@@ -276,6 +277,17 @@ class Probed(BaseEvent):
     value: float
 
 
+class Profiled(BaseEvent):
+    """What one profiler found of a row. It holds for as long as the row has this `Ended.measurement`."""
+
+    id: int
+    profiler: str
+    measurement: int
+    # Whether it looked for remarks and loops too, as `explain` needs.
+    in_depth: bool
+    profile: Profile
+
+
 class RoundEnded(BaseEvent):
     workload: int
     round: int
@@ -321,6 +333,7 @@ Event: TypeAlias = (
     | OutputsCompared
     | Sampled
     | Probed
+    | Profiled
     | RoundEnded
     | Decided
     | Finalized

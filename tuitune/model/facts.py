@@ -26,6 +26,15 @@ class Span(msgspec.Struct, frozen=True, array_like=True, gc=False):
     purpose: Purpose
 
 
+class ProfileTaken(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What a table keeps of a `Profiled` event. The rest stays in the journal, at `offset`."""
+
+    measurement: int
+    in_depth: bool
+    metrics: dict[str, float]
+    offset: int
+
+
 class Facts(msgspec.Struct):
     about: events.Described = msgspec.field(default_factory=lambda: events.Described(name=""))
     provenance: Provenance = msgspec.field(default_factory=Provenance)
@@ -50,6 +59,11 @@ class Facts(msgspec.Struct):
     spans: list[Span] = []
     busy_s: dict[str, float] = {}
     notices: dict[str, events.Noticed] = {}
+    # By topic. They tell what more could be had, and so are no warnings.
+    hints: dict[str, str] = {}
+    # The latest by candidate and profiler, and every metric that a profiler has given.
+    profiles: dict[int, dict[str, ProfileTaken]] = {}
+    profile_metrics: set[str] = set()
     # By workload, candidate and device: the values that probes gave.
     probes: dict[int, dict[int, dict[str, list[float]]]] = {}
     rounds: dict[int, events.RoundEnded] = {}

@@ -1,6 +1,6 @@
 """What each event does to a table."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from tuitune.model import events
 from tuitune.model.candidate import ACTIVE, FAILED, STATUS_CODE, UNDER_WAY, Purpose, Status
 from tuitune.model.columns import MISSING
 from tuitune.model.conclusions import verdicts
+from tuitune.model.facts import ProfileTaken
+from tuitune.model.notices import NoticeKind
 from tuitune.model.table import Table
 from tuitune.model.tally import note_replaced
 
@@ -18,6 +20,8 @@ def apply_event(table: Table, event: events.Event, offset: int = MISSING) -> Non
     table.version += 1
     if isinstance(event, events.Ended):
         _ended(table, event, offset)
+    elif isinstance(event, events.Profiled):
+        _profiled(table, event, offset)
     elif isinstance(event, events.Outdated):
         _outdated(table, offset)
     elif fold := _FOLDS.get(type(event)):
@@ -42,10 +46,29 @@ def _ended(table: Table, event: events.Ended, offset: int) -> None:
     table.offset[row], table.key[row] = offset, event.key
     table.measurement[row], table.made_from[row] = event.measurement or event.attempt, event.made_from
     table.set_result(event)
+    if row in table.facts.profiles:
+        _show_profiles(table, row, keep=event.metrics)
     table.stale[row] = event.made_from is not None and table.facts.provenance.is_stale(event.made_from)
     table.facts.result_count += 1
     table.facts.end_job_of(row, event.at, failed=event.status in FAILED)
     _reopen(table, row)
+
+
+def _profiled(table: Table, event: events.Profiled, offset: int) -> None:
+    _require((event.id,), table.size)
+    metrics = dict(event.profile.metrics)
+    taken = ProfileTaken(event.measurement, event.in_depth, metrics, offset)
+    table.facts.profiles.setdefault(event.id, {})[event.profiler] = taken
+    table.facts.profile_metrics.update(metrics)
+    _show_profiles(table, event.id)
+
+
+def _show_profiles(table: Table, row: int, keep: Collection[str] = ()) -> None:
+    """Where two profilers give one metric, the first that the row had counts."""
+    for taken in reversed(table.profiles_of(row).values()):
+        for name, value in taken.metrics.items():
+            if name not in keep:
+                table.metric_column(name)[row] = value
 
 
 def _follows_a_rerun(table: Table, event: events.Ended) -> bool:
@@ -218,7 +241,9 @@ def _finalized(table: Table, event: events.Finalized) -> None:
 
 def _noticed(table: Table, event: events.Noticed) -> None:
     table.facts.notices.pop(event.topic, None)
-    if event.text:
+    if event.kind is NoticeKind.HINT:
+        table.facts.hints[event.topic] = event.text
+    elif event.text:
         table.facts.notices[event.topic] = event
 
 

@@ -18,6 +18,8 @@ class NoticeKind(enum.StrEnum):
     # It says why the rows look as they do.
     EXPLANATION = "explanation"
     WARNING = "warning"
+    # It bears on no result, as with a profiler that is not installed.
+    HINT = "hint"
 
 
 class Topic(NamedTuple):
@@ -53,6 +55,9 @@ OBJECTIVE = Topic("objective")
 OUTLIERS = Topic("outliers")
 PRIOR = Topic("prior")
 PROFILE = Topic("profile")
+PROFILER = Topic("profiler", NoticeKind.HINT)
+PROFILER_FAILURE = Topic("failure of profiler", NoticeKind.HINT)
+PROFILING = Topic("profiling", NoticeKind.WAITING)
 STARVED = Topic("starved")
 TOO_SHORT = Topic("too short")
 TRY = Topic("try")

@@ -1,4 +1,4 @@
-"""Back ends, strategies and readers, found through entry points. Only the one asked for is imported."""
+"""Back ends, strategies, readers and profilers, found through entry points. Only the one asked for is imported."""
 
 import functools
 from typing import TYPE_CHECKING, Any, Literal
@@ -8,8 +8,8 @@ from tuitune.model.errors import InputError, suggest
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-Group = Literal["backends", "strategies", "readers"]
-_NOUNS = {"backends": "back end", "strategies": "strategy", "readers": "reader"}
+Group = Literal["backends", "strategies", "readers", "profilers"]
+_NOUNS = {"backends": "back end", "strategies": "strategy", "readers": "reader", "profilers": "profiler"}
 
 
 @functools.cache

@@ -22,7 +22,7 @@ from tuitune.model.candidate import (
     Workload,
 )
 from tuitune.model.columns import MISSING, Coded, Floats, Mask, grown
-from tuitune.model.facts import Facts
+from tuitune.model.facts import Facts, ProfileTaken
 from tuitune.model.objective import Objective
 
 # Each plain column's type, and its value in a new row.
@@ -159,6 +159,14 @@ class Table:
     def metrics_of(self, row: int) -> dict[str, float]:
         values = ((name, float(column[row])) for name, column in self.metrics.items())
         return {name: value for name, value in values if math.isfinite(value)}
+
+    def profiles_of(self, row: int) -> dict[str, ProfileTaken]:
+        """By profiler, those that are of the row's present result."""
+        taken = self.facts.profiles.get(row, {}) if self.status[row] == STATUS_CODE[Status.OK] else {}
+        return {name: each for name, each in taken.items() if each.measurement == self.measurement[row]}
+
+    def is_profiled_in_depth(self, row: int) -> bool:
+        return any(taken.in_depth for taken in self.profiles_of(row).values())
 
     def original_of(self, row: int) -> int:
         """The row that was measured for this one: itself, unless it is a duplicate."""

@@ -8,6 +8,7 @@ from tuitune.formats.files import COMPARED_END_BYTES, Prefix, Stamp
 from tuitune.model.candidate import Status
 from tuitune.model.events import Ended, MadeFrom, StateChanged
 from tuitune.model.fold import apply_event
+from tuitune.model.profile import Profile
 from tuitune.model.table import Table
 from tuitune.sources.own_objective import why_unranked
 from tuitune.sources.source import Details, Source, Step
@@ -15,7 +16,7 @@ from tuitune.sources.study_place import StudyPlace, place_of
 from tuitune.store import snapshot
 from tuitune.store.clock import Clock, steady_clock
 from tuitune.store.files import open_regular
-from tuitune.store.journal import Entry, JournalReader, check_format, created_at, fold, read_result
+from tuitune.store.journal import Entry, JournalReader, check_format, created_at, fold, read_profile, read_result
 from tuitune.store.run_directory import RunDirectory, attempt_folder
 
 MAX_LISTED_FILES = 200
@@ -65,6 +66,15 @@ class JournalSource(Source):
     def samples_of(self, row: int) -> list[float]:
         results = self._results_of(row) if self.table.status_of(row) is Status.OK else {}
         return list(results.values())[-1].samples_s if results else []
+
+    def profiles_of(self, row: int) -> dict[str, Profile]:
+        taken = self.table.profiles_of(row)
+        try:
+            return {
+                name: read_profile(self.run.journal, each.offset) for name, each in taken.items() if each.offset >= 0
+            }
+        except (OSError, ValueError):
+            return {}
 
     def files_of(self, row: int, attempt: int) -> list[Path]:
         return self._files(row, attempt, self._results_of(row).get(attempt))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tuitune.model.candidate import Status
 from tuitune.model.events import Ended
+from tuitune.model.profile import Profile
 from tuitune.model.table import Table
 from tuitune.sources.study_place import StudyPlace
 
@@ -53,6 +54,10 @@ class Source(ABC):
     def samples_of(self, row: int) -> list[float]:
         attempts = self.details(row).attempts
         return attempts[-1].samples_s if attempts and self.table.status_of(row) is Status.OK else []
+
+    def profiles_of(self, row: int) -> dict[str, Profile]:
+        """By profiler."""
+        return {}
 
     def refresh(self) -> None:
         for step in self.fetch():

@@ -9,9 +9,10 @@ from typing import Annotated
 import msgspec
 
 from tuitune.model.errors import InputError, RunError
-from tuitune.model.events import FORMAT_VERSION, Created, Ended, Event, Noticed
+from tuitune.model.events import FORMAT_VERSION, Created, Ended, Event, Noticed, Profiled
 from tuitune.model.fold import apply_event
 from tuitune.model.notices import NoticeKind
+from tuitune.model.profile import Profile
 from tuitune.model.table import Table
 from tuitune.store import format_1
 from tuitune.store.files import open_regular, replacing
@@ -116,9 +117,17 @@ def _damage(offset: int) -> Noticed:
 
 
 def read_result(path: Path, offset: int) -> Ended:
+    return msgspec.json.decode(_line_at(path, offset), type=Ended)
+
+
+def read_profile(path: Path, offset: int) -> Profile:
+    return msgspec.json.decode(_line_at(path, offset), type=Profiled).profile
+
+
+def _line_at(path: Path, offset: int) -> bytes:
     with open_regular(path) as file:
         file.seek(offset)
-        return msgspec.json.decode(file.readline(), type=Ended)
+        return file.readline()
 
 
 def first_line(at: float) -> bytes:

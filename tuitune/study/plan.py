@@ -96,6 +96,7 @@ class Plan:
             self._check_lanes()
             self._check_cache()
             self._check_finalize()
+            self._check_profilers()
 
     @property
     def name(self) -> str:
@@ -249,6 +250,11 @@ class Plan:
         if study.select.finalize:
             names = [*self.parameters, *self.workloads[0], *PATH_PLACEHOLDERS]
             CommandTemplate(study.select.finalize, names, "'select.finalize' =")
+
+    def _check_profilers(self) -> None:
+        for name in self.study.profile.use or ():
+            if name not in (known := plugins.registered("profilers")):
+                raise StudyError(f"unknown profiler '{name}' in 'profile.use'. {suggest(name, known)}")
 
     def interpreter(self, written: str) -> str | None:
         """A path is relative to the study; a bare name is looked up on PATH."""

@@ -161,6 +161,15 @@ class Select(Section, kw_only=True):
     finalize: str | None = None
 
 
+class Profile(Section, kw_only=True):
+    """Metrics that help to say why a candidate is fast. They never change a verdict."""
+
+    # The profilers: "code", "counters", "simulate" or another package's. Default: the first two. [] for none.
+    use: list[str] | None = None
+    # "leaders" are each workload's finalists and its baseline.
+    candidates: Literal["leaders", "all"] = "leaders"
+
+
 class Study(Section, kw_only=True):
     """What to tune and how."""
 
@@ -190,6 +199,7 @@ class Study(Section, kw_only=True):
     roofline: Roofline = field(default_factory=Roofline)
     search: Search = field(default_factory=Search)
     select: Select = field(default_factory=Select)
+    profile: Profile = field(default_factory=Profile)
     # What the study's paths are relative to, and the file that it came from, if any.
     directory: str = "."
     file: str | None = None

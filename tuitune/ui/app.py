@@ -20,6 +20,7 @@ from tuitune.ui.actions.files import FileActions
 from tuitune.ui.actions.filtering import FilterActions
 from tuitune.ui.actions.many_runs import ManyRunsActions
 from tuitune.ui.actions.new_run import NewRunActions
+from tuitune.ui.actions.profiling import ProfileActions
 from tuitune.ui.actions.rerun_prompt import RerunPrompt
 from tuitune.ui.actions.rerunning import Rerunning
 from tuitune.ui.actions.roles import RolesActions
@@ -169,12 +170,17 @@ class Dashboard(TerminalApp, inherit_bindings=False):
         if selection := self._navigator.selection_on_screen:
             handlers |= FilterActions(selection, messages, settings.preferences).handlers()
             handlers |= SteeringActions(selection, page.chosen_rows, controller, background, messages).handlers()
+            handlers |= self._profiling(selection).handlers()
             handlers |= ExportActions(selection, messages, chooser).handlers()
             handlers |= FileActions(
                 selection, page.row_in_hand, controller, settings.keymap, messages, chooser, self.run_program
             ).handlers()
         handlers |= self._rerunning.handlers(selection, self.exit) | self._roles.handlers()
         return handlers | page.handlers()
+
+    def _profiling(self, selection: Selection) -> ProfileActions:
+        chosen_rows = self._pages.top.chosen_rows
+        return ProfileActions(selection, chosen_rows, self._controller, self._background, self._messages, self._chooser)
 
     async def _perform(self, action: Action) -> None:
         await self._run_handler(self.handlers().get(action))
@@ -252,6 +258,10 @@ class Dashboard(TerminalApp, inherit_bindings=False):
 
     def on_page_moved(self) -> None:
         self._repaint()
+
+    def on_page_needs_profiles(self) -> None:
+        if selection := self._navigator.selection_on_screen:
+            self._profiling(selection).deepen()
 
     async def on_page_double_clicked(self) -> None:
         await self._perform(Action.OPEN)

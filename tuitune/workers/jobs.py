@@ -8,6 +8,8 @@ import msgspec
 from tuitune.model.candidate import Lane, Params, Purpose, Status, Workload
 from tuitune.model.crash import Crash, Located, Stack
 from tuitune.model.events import Outputs
+from tuitune.model.profile import Profile
+from tuitune.workers.child.messages import ProfilerOrder
 from tuitune.workers.child.messages import Task as Task
 
 
@@ -93,6 +95,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     bundle: str | None = None
     # For a measurement whose outputs are wanted in its folder: the digests of those that are not, being known.
     known_outputs: list[str] | None = None
+    profiler: ProfilerOrder | None = None
     # For Task.LOCATE.
     stacks: list[Stack] = []
 
@@ -153,6 +156,8 @@ class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     # Of Task.LOCATE.
     located: Located | None = None
+    # Of Task.PROFILER.
+    profile: Profile | None = None
 
     def take_crash(self, crash: Crash) -> None:
         self.crash, self.summary, self.trace = crash, crash.summary(), crash.trace()

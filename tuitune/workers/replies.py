@@ -118,6 +118,7 @@ def result_of(reply: Reply, failed_status: Status, read_logs: Callable[[], str] 
             too_short=answer.too_short,
             needs_cores=answer.needs_cores,
             located=answer.located,
+            profile=answer.profile,
         )
     elif isinstance(answer, Failed):
         result = Result(

@@ -67,6 +67,7 @@ def order_for(job: Job, directory: Path, inputs: Path | None, serial_core: Seque
         alone=job.task is not Task.MEASURE
         or job.purpose is not Purpose.ATTEMPT
         or job.recipe.benchmark.memory_mb is not None,
+        profiler=job.profiler,
         stacks=job.stacks,
     )
 

@@ -29,7 +29,7 @@ from tuitune.backends.inputs import matching_files
 from tuitune.model.crash import Located, Stack
 from tuitune.model.errors import StudyError, suggest
 from tuitune.study.shell import as_word
-from tuitune.workers.child.backend import Memory, Timer
+from tuitune.workers.child.backend import MachineCode, Memory, Timer
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.reads.libraries import last_library, loaded_libraries
 
@@ -132,19 +132,31 @@ class CBackend(Backend):
         return [f"-D{name}={as_word(value)}" for name, value in defined.items()], inputs
 
     def locate(self, candidate: Candidate, stacks: Sequence[Stack]) -> Located:
-        from tuitune.backends.c.source_lines import SourceLines, with_debug_flags
+        from tuitune.backends.c.source_lines import SourceLines
+
+        lines = SourceLines(candidate.artifact, self.options.function, self._own_sources())
+        return lines.locate(stacks, self._debug_command(candidate))
+
+    def machine_code(self, candidate: Candidate, scratch: Path, in_depth: bool) -> MachineCode:
+        from tuitune.backends.c.remarks import with_remarks
+
+        code = MachineCode(candidate.artifact, self.options.function)
+        if not in_depth:
+            return code
+        return with_remarks(code, self._debug_command(candidate), self._compiler.is_gcc, scratch, self._own_sources())
+
+    def _debug_command(self, candidate: Candidate) -> list[str]:
+        """For a second build, with source lines. It lacks only its output."""
+        from tuitune.backends.c.source_lines import with_debug_flags
 
         definitions, inputs = self._arguments(candidate)
-        command = with_debug_flags([*self._compiler.words, "-shared", "-fPIC", *definitions, *inputs])
-        own = (
-            f"{self.study_dir.resolve()}/",
-            *(str((self.study_dir / name).resolve()) for name in self._compiled_files()),
-        )
+        return with_debug_flags([*self._compiler.words, "-shared", "-fPIC", *definitions, *inputs])
 
-        def is_own(path: str) -> bool:
-            return path.startswith(own) and not path.startswith(self._compiler.system_folders) and Path(path).is_file()
-
-        return SourceLines(candidate.artifact, self.options.function, is_own).locate(stacks, command)
+    def _own_sources(self) -> Callable[[str], bool]:
+        """Tells the study's sources by their real paths."""
+        files = (str((self.study_dir / name).resolve()) for name in self._compiled_files())
+        own, system = (f"{self.study_dir.resolve()}/", *files), self._compiler.system_folders
+        return lambda path: path.startswith(own) and not path.startswith(system) and Path(path).is_file()
 
     def open(self, device: str) -> dict[str, str]:
         # Once, and not in each fork.

@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 
 from tuitune.backends.c.convention import Placed, Word, place
-from tuitune.workers.child.backend import Memory, Timer
+from tuitune.workers.child.backend import Memory, Timer, Window
 from tuitune.workers.child.native.eviction import flush_routine, lines_of
 from tuitune.workers.child.native.machine_code import INTEGER_ARGUMENTS, Assembly, Register, Routine, runs_here
 
@@ -41,6 +41,7 @@ ROUND_ERROR_S = 20e-9
 LEAST_S = 1e-10
 
 _ROUNDS, _CALLS, _READING, _LEFT, _RING_OFFSET = Register.RBP, Register.R14, Register.R13, Register.RBX, Register.R12
+_RETURN = b"\xc3"
 _libc = ctypes.CDLL(None)
 
 
@@ -77,7 +78,7 @@ class _Loop(Timer):
         self._restored = [each for each in memory if each.restored_from is not None]
         self._evicted = memory if cold else ()
         self._ring = None if cold else self._ring_if_possible(memory)
-        self._in_place = self._assemble(None)
+        self._in_place = self._assemble(None, function)
         self._in_ring: Routine | None = None
         self._readings = np.zeros((0, READINGS, 2), np.int64)
         calls_a_round = self._ring.copies if self._ring else 1
@@ -87,7 +88,7 @@ class _Loop(Timer):
     def time(self, calls: int) -> float:
         routine, calls_a_round = self._in_place, 1 if self._is_prepared else calls
         if self._ring and calls > 1:
-            routine = self._in_ring = self._in_ring or self._assemble(self._ring)
+            routine = self._in_ring = self._in_ring or self._assemble(self._ring, self._function)
             calls_a_round = min(calls, self._ring.copies)
         rounds = -(-calls // calls_a_round)
         if len(self._readings) != rounds:
@@ -101,6 +102,11 @@ class _Loop(Timer):
         round_ns = (sum(end) - sum(start)) / rounds - sum(usual_ns) / len(usual_ns)
         return max(round_ns * 1e-9 / calls_a_round, LEAST_S) * calls
 
+    def call_within(self, window: Window, calls: int, idle: bool) -> None:
+        nothing = Routine(_RETURN)
+        routine = self._assemble(None, nothing.address if idle else self._function, window)
+        routine(*((calls, 1) if self._is_prepared else (1, calls)))
+
     def _ring_if_possible(self, memory: Sequence[Memory]) -> _Ring | None:
         pointers = [word.bits for words in self._placed for word in words if word.is_pointer]
         # A table of pointers would still lead to the originals, and a copy does not begin on a page.
@@ -113,7 +119,8 @@ class _Loop(Timer):
         ring = _Ring(self._restored)
         return ring if ring.copies > 1 else None
 
-    def _assemble(self, ring: _Ring | None) -> Routine:
+    def _assemble(self, ring: _Ring | None, kernel: int, window: Window | None = None) -> Routine:
+        """A window takes the place of the clock."""
         code = Assembly(len(self._placed.stack))
         for kept, given in zip((_ROUNDS, _CALLS, _READING), INTEGER_ARGUMENTS):
             code.copy(kept, given)
@@ -153,10 +160,15 @@ class _Loop(Timer):
             for each in self._evicted:
                 call(flush_routine().address, Placed([*map(Word, lines_of(each))], [], []))
             code.await_memory()
-            for _ in range(READINGS - 1):
+            if window:
+                call(window.start[0], Placed([*map(Word, window.start[1:])], [], []))
+            for _ in range(0 if window else READINGS - 1):
                 _read_clock(code)
-            for_each_call([(self._function, self._placed)])
-            _read_clock(code)
+            for_each_call([(kernel, self._placed)])
+            if window:
+                call(window.stop[0], Placed([*map(Word, window.stop[1:])], [], []))
+            else:
+                _read_clock(code)
         return code.finish()
 
 

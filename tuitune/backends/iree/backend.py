@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import tempfile
+import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,6 +29,7 @@ from tuitune.backends.template import Template, evaluate
 from tuitune.model.causes import first_error, last_line
 from tuitune.model.errors import StudyError
 from tuitune.study.expressions import Expression
+from tuitune.workers.child.backend import MachineCode
 from tuitune.workers.child.cpu import cpu_identity
 from tuitune.workers.child.tools import run_tool
 
@@ -138,6 +140,13 @@ class IreeBackend(Backend):
                 source.unlink()
         return Built()
 
+    def has_machine_code(self, artifact: Path) -> bool:
+        return self.forks and _library_in(artifact) is not None
+
+    def machine_code(self, candidate: Candidate, scratch: Path, in_depth: bool) -> MachineCode:
+        with zipfile.ZipFile(candidate.artifact) as module:
+            return MachineCode(Path(module.extract(_library_in(candidate.artifact) or "", scratch)))
+
     def open(self, device: str) -> dict[str, str]:
         from tuitune.backends.iree.runtime import Runtime
 
@@ -191,6 +200,15 @@ class IreeBackend(Backend):
                 trace="See what it can match: compile with --compile-to=executable-sources.",
                 repeatable=True,
             )
+
+
+def _library_in(artifact: Path) -> str | None:
+    """A module is also a zip file, and its dispatches for a CPU are linked into one library."""
+    if not zipfile.is_zipfile(artifact):
+        return None
+    with zipfile.ZipFile(artifact) as module:
+        libraries = [name for name in module.namelist() if name.endswith(".so")]
+    return libraries[0] if len(libraries) == 1 else None
 
 
 def _with_target(flags: list[str]) -> list[str]:

@@ -25,7 +25,7 @@ class CompileSlot:
         return Prepared(host.facts() | session.facts, host.toolchain.digest)
 
     async def run(self, job: Job) -> Result:
-        if job.task is Task.LOCATE:
+        if job.task is not Task.BUILD:
             return await self._session.run(job, self._host.work_dir / job.folder, logged=False)
         result = await self._host.attend(job, self._build)
         if result.disturbed:

@@ -24,7 +24,7 @@ def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
         "direction": about.direction,
         "unranked": why_no_best(table, verdicts) or None,
         "environment": facts.environment,
-        "notices": facts.warnings,
+        "notices": [*facts.warnings, *facts.hints.values()],
     }
     out.write(f'{{"schema": {SCHEMA},\n "run": {json_text(run)},\n "verdicts": {json_text(verdicts)},\n')
     out.write(' "candidates": [')

@@ -61,7 +61,7 @@ class Action(StrEnum):
     COLUMNS = "columns", Group.CHOOSE, "C", "columns", "Choose columns"
     ROLES = "roles", Group.CHOOSE, "=", "roles", "Say what the columns of another tool's results are"
     MARK = "mark", Group.CHOOSE, "space", "mark", "Mark"
-    COMPARE = "compare", Group.CHOOSE, "c", "compare", "Compare two marks, or with the previous run"
+    COMPARE = "compare", Group.CHOOSE, "c", "compare", "Compare two marks, or with the baseline or previous run"
     FIRST_AXIS = "first_axis", Group.CHOOSE, "a", "axis", "Change a chart's first axis"
     SECOND_AXIS = "second_axis", Group.CHOOSE, "b", "other axis", "Change a chart's second axis"
 
@@ -71,6 +71,7 @@ class Action(StrEnum):
     RERUN_COMMAND = "rerun_command", Group.STEER, "!", "command", "Change the command that re-runs a script's rows"
     RERUN_OUTPUT = "rerun_output", Group.STEER, "O", "output", "Show the re-run commands and their output"
     TRY_POINT = "try_point", Group.STEER, "i", "try", "Try a point that you type"
+    PROFILE = "profile", Group.STEER, "P", "profile", "Profile the marks, or else the cursor's row"
     CANCEL = "cancel", Group.STEER, "x", "cancel", "Cancel the marks, or else the cursor's row"
     PAUSE = "pause", Group.STEER, "p", "pause", "Pause, or go on"
     MORE_SLOTS = "more_slots", Group.STEER, "+", "slot", "One more compile slot"

@@ -1,12 +1,14 @@
-"""Two candidates side by side."""
+"""Two candidates side by side, and what differs between them."""
 
+from tuitune.analysis.explanation import Explanation, explain
 from tuitune.model.candidate import Status
 from tuitune.query.fields import fields_of
+from tuitune.report.explanation_text import MAX_PROSE_WIDTH, loop_lines, remark_lines, summary_sentences
 from tuitune.sources.source import Source
 from tuitune.ui.config.keys import Action
 from tuitune.ui.config.settings import Settings
 from tuitune.ui.pages.page import PacedPage
-from tuitune.ui.widgets.lines import Line, fitted, left_aligned, piece
+from tuitune.ui.widgets.lines import Line, fitted, left_aligned, piece, wrapped
 from tuitune.ui.widgets.samples import sample_lines
 from tuitune.ui.widgets.traces import cause_lines
 
@@ -30,16 +32,52 @@ class SideBySide(PacedPage):
 
 
 class CandidatesPage(SideBySide):
-    footer = (Action.BACK, Action.DOWN, Action.UP)
+    footer = (Action.BACK, Action.DOWN, Action.UP, Action.PROFILE)
 
     def __init__(self, settings: Settings, source: Source, first: int, second: int) -> None:
         super().__init__(settings)
         self._source, self._table, self._rows = source, source.table, (first, second)
 
+    def on_mount(self) -> None:
+        self.post_message(self.NeedsProfiles())
+
+    def chosen_rows(self) -> list[int]:
+        return list(self._rows) if self._source.table is self._table else []
+
     def inputs(self) -> tuple[int, object]:
         return self._table.version, None
 
     def build(self) -> list[Line]:
+        one, other = [list(self._source.profiles_of(row).values()) for row in self.chosen_rows()] or ([], [])
+        found, width = explain(self._table, self._rows, (one, other)), self._width
+        lead, *rest = summary_sentences(self._table, found)
+        lines = wrapped(lead, min(width, MAX_PROSE_WIDTH), self.palette.bold)
+        lines += [line for text in rest for line in wrapped(text, min(width, MAX_PROSE_WIDTH))]
+        return [
+            *lines,
+            *self._machine_code(found),
+            self.divider("figures", width),
+            *self._figures(),
+            *self._notes(found),
+        ]
+
+    def _machine_code(self, found: Explanation) -> list[Line]:
+        lines, width, palette = [], self._width, self.palette
+        if remarks := remark_lines(found):
+            lines.append(self.divider("the compiler's remarks that differ", width))
+        for text in remarks:
+            is_place = not text.startswith(" ")
+            lines += wrapped(text.strip(), width, palette.accent if is_place else None, indent=1 if is_place else 3)
+        if loops := loop_lines(found, width - 1):
+            lines += [self.divider("hot loops", width), [piece(f" {loops[0]}", palette.accent)]]
+        return lines + [[piece(f" {text}")] for text in loops[1:]]
+
+    def _notes(self, found: Explanation) -> list[Line]:
+        notes = [*found.notes, *self._table.facts.hints.values()]
+        lines = [line for text in notes for line in wrapped(text, self._width, self.palette.dim)]
+        return [self.divider("notes", self._width), *lines] if lines else []
+
+    def _figures(self) -> list[Line]:
         table, (first, second) = self._table, self._rows
         lines = [
             self.pair("", f"#{first}", f"#{second}"),

@@ -7,12 +7,14 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from tuitune.analysis import insight
+from tuitune.analysis.correlation import MAX_ROWS, MIN_ROWS, followers, own_metrics
 from tuitune.analysis.leaders import direction_of
 from tuitune.model.columns import Rows
 from tuitune.model.text import format_point
 from tuitune.query.fields import Field, fields_of, objective_name, with_items
 from tuitune.query.paced import Paced
 from tuitune.query.selection import Selection
+from tuitune.report.explanation_text import followers_in_words
 from tuitune.ui.config.keys import Action, Handlers
 from tuitune.ui.config.settings import Settings
 from tuitune.ui.pages.page import Page
@@ -145,6 +147,8 @@ class InsightPage(Page):
         self, chart: _Chart, rows: Rows, effects: list[insight.Effect], objective: Field, size: tuple[int, int]
     ) -> None:
         lines = effect_lines(effects, objective.format, self.selection.table.ranked_by, self.palette, size[0] - 1)
+        if lines and (close := followers(self.selection.table, rows[self.selection.table.ranked()[rows]])):
+            lines = wrapped(followers_in_words(objective.label, close), size[0], self.palette.accent) + lines
         self._scroll = max(min(self._scroll, len(lines) - size[1] + 1), 0)
         notes = ["✗ fails more"] * any(effect.risky.any() for effect in effects)
         notes += ["↓ more"] * (len(lines) - self._scroll >= size[1])
@@ -184,12 +188,7 @@ class InsightPage(Page):
             title, note = f"candidates by {objective.label}", "" if baseline is None else "│ baseline"
             plot.show_distribution(table.objective()[sound], baseline, objective, palette, size)
         else:
-            kinds = ("metric", "time", "share", "param")
-            fields = [
-                field for field in with_items(table).values() if field.kind in kinds and field.name != objective.name
-            ]
-            fields = [field for field in fields if np.isfinite(field.numbers()[sound[:1000]]).any()]
-            up, across = self._axes("pairs", [objective, *sorted(fields, key=lambda field: kinds.index(field.kind))])
+            up, across = self._axes("pairs", [objective, *self._others(objective, sound)])
             sound = sound[np.isfinite(up.numbers()[sound]) & np.isfinite(across.numbers()[sound])]
             if up is across or not len(sound):
                 self._explain(chart, name, "It needs two figures of the same candidates.", size)
@@ -200,6 +199,22 @@ class InsightPage(Page):
             )
             plot.show_pairs(table, sound, (across, up), palette, size)
         chart.show([self.divider(title, size[0] - 1, note)], plotted=True)
+
+    def _others(self, objective: Field, sound: Rows) -> list[Field]:
+        """What to plot the objective against. A figure that only restates it comes last."""
+        table, kinds = self.selection.table, ("metric", "param", "time", "share")
+        fields = [field for field in with_items(table).values() if field.kind in kinds and field.name != objective.name]
+        values = {field.name: field.numbers()[sound[:MAX_ROWS]] for field in fields}
+        known = {name: each[np.isfinite(each)] for name, each in values.items()}
+        closest, own = [name for name, _, _ in followers(table, sound)], own_metrics(table, sound)
+
+        def place(field: Field) -> int:
+            if field.name in closest:
+                return closest.index(field.name) - len(closest)
+            is_dull = field.kind == "metric" and (field.name not in own or len(known[field.name]) < MIN_ROWS)
+            return len(kinds) if is_dull or not np.ptp(known[field.name]) else kinds.index(field.kind)
+
+        return sorted((field for field in fields if len(known[field.name])), key=place)
 
     def _axes(self, chart: str, fields: list[Field]) -> tuple[Field, Field]:
         first = fields[self._axis_changes[chart][0] % len(fields)]

@@ -36,6 +36,9 @@ class Page(Widget):
     class DoubleClicked(Message):
         """The user double-clicked on an item, and the cursor is now on it."""
 
+    class NeedsProfiles(Message):
+        """The page would show the compiler's remarks and the hot loops of its rows."""
+
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.settings = settings

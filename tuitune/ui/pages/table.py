@@ -55,6 +55,7 @@ class TablePage(Page):
         Action.PAUSE,
         Action.COPY,
         Action.COMPARE,
+        Action.PROFILE,
         Action.COLUMNS,
         Action.EXPORT,
     )
@@ -187,10 +188,13 @@ class TablePage(Page):
             )
 
     async def _compare_marked(self) -> None:
+        from tuitune.analysis.explanation import default_pair
         from tuitune.ui.pages.compare import CandidatesPage
 
         selection = self.selection
         rows = sorted(selection.marks) + ([selection.cursor] if len(selection.marks) == 1 else [])
+        if not selection.marks and (row := selection.cursor) is not None and selection.table.ranked()[row]:
+            rows += default_pair(selection.table, int(selection.table.workload[row]), row)
         if len(rows) == 2 and rows[0] is not None and rows[1] is not None and rows[0] != rows[1]:
             await self._stack.push(CandidatesPage(self.settings, selection.source, rows[0], rows[1]))
         else:

@@ -56,6 +56,9 @@ class VerdictPage(PacedPage):
         for index in indices:
             if race := table.facts.rounds.get(index):
                 lines += self._race(race, width)
+        if table.facts.hints:
+            lines.append(self.divider("notes", width))
+            lines += [line for text in table.facts.hints.values() for line in wrapped(text, width, palette.dim)]
         if table.facts.environment:
             lines.append(self.divider("environment", width))
             facts = table.facts.environment.items()

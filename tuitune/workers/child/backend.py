@@ -16,8 +16,11 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 from tuitune.model.crash import Located, Stack
 from tuitune.model.errors import Skip as Skip
+from tuitune.model.profile import Remark
 
 Arguments = dict[str, Any]
+# In an ELF header: CUDA, AMD's GPUs and Intel's.
+_GPU_MACHINES = (190, 224, 205)
 
 
 class UnavailableError(Exception):
@@ -104,6 +107,25 @@ class Memory(NamedTuple):
         return self.address <= address <= self.address + self.size_bytes
 
 
+class Window(NamedTuple):
+    """What starts and what stops a profiler's counting: each is a C function's address, and then its integers."""
+
+    start: tuple[int, ...]
+    stop: tuple[int, ...]
+
+
+class MachineCode(NamedTuple):
+    """A candidate's code for a CPU, as a profiler reads it."""
+
+    # An ELF file.
+    binary: Path
+    # The kernel's function. Empty if all of the file is the kernel.
+    entry: str = ""
+    remarks: Sequence[Remark] = ()
+    # Why there are no remarks, where the compiler could give some.
+    note: str = ""
+
+
 class Timer(ABC):
     """Times a kernel's calls, without the restoring and the evicting that come before each."""
 
@@ -116,6 +138,10 @@ class Timer(ABC):
 
     @abstractmethod
     def time(self, calls: int) -> float: ...
+
+    @abstractmethod
+    def call_within(self, window: Window, calls: int, idle: bool) -> None:
+        """The same calls, with only them inside the window. If `idle`, it does all but call the kernel."""
 
 
 class Kernel:
@@ -234,6 +260,14 @@ class Backend(ABC):
     def metric_names(self) -> Sequence[str]:
         return ()
 
+    def has_machine_code(self, artifact: Path) -> bool:
+        """Whether a build holds code for a CPU, which `machine_code` can give."""
+        if self.default_devices or not artifact.is_file():
+            return False
+        with artifact.open("rb") as file:
+            header = file.read(20)
+        return header.startswith(b"\x7fELF") and int.from_bytes(header[18:], "little") not in _GPU_MACHINES
+
     # In a compile worker, with `study_dir` as the working directory.
 
     def toolchain(self) -> dict[str, str]:
@@ -246,6 +280,10 @@ class Backend(ABC):
     def locate(self, candidate: Candidate, stacks: Sequence[Stack]) -> Located:
         """If it `forks`: adds source lines to the stacks of a built candidate that crashed or hung."""
         return Located(stacks)
+
+    def machine_code(self, candidate: Candidate, scratch: Path, in_depth: bool) -> MachineCode:
+        """Of a built candidate. If `in_depth`, with source lines and remarks, which may take a compile."""
+        return MachineCode(candidate.artifact)
 
     # In a benchmark worker, with `study_dir` as the working directory.
 

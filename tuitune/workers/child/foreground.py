@@ -13,7 +13,7 @@ from tuitune.workers.child.candidate import make_candidate
 from tuitune.workers.child.measuring.harness import make_harness
 from tuitune.workers.child.measuring.measure import Measurement
 from tuitune.workers.child.measuring.timing import Sampling
-from tuitune.workers.child.messages import Done, Failed, Order, Setup, decode
+from tuitune.workers.child.messages import Done, Failed, Order, Setup, Task, decode
 from tuitune.workers.child.outcome import outcome_of
 from tuitune.workers.child.reads.file_watch import watch
 from tuitune.workers.child.serve import make_backend
@@ -34,12 +34,12 @@ def _measure(setup: Setup, order: Order) -> int:
     harness = make_harness(setup)
     backend.open(setup.device)
     candidate = make_candidate(order, backend, setup.device)
-    inputs = harness.make_inputs(candidate.workload)
+    is_profiled = order.task is Task.PROFILER
+    inputs = harness.load_inputs(Path(order.inputs)) if is_profiled else harness.make_inputs(candidate.workload)
     sampling = Sampling(**setup.sampling)
     order = order._replace(sampling_limit_s=float("inf"))
-    outcome = outcome_of(
-        Measurement(backend, harness, sampling, inputs, candidate, order, contextlib.nullcontext).measure
-    )
+    measurement = Measurement(backend, harness, sampling, inputs, candidate, order, contextlib.nullcontext)
+    outcome = outcome_of(lambda: measurement.run_profiler(setup) if is_profiled else measurement.measure())
     if not isinstance(outcome, Done):
         cause = outcome.summary if isinstance(outcome, Failed) else outcome.reason
         print(outcome.trace, cause, sep="\n", file=sys.stderr)

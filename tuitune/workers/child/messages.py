@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Optional, Union
 
 from tuitune.model.crash import Caught, Frame, Located, Stack
+from tuitune.model.profile import Profile
 
 # The share of a timing for which the kernel's threads waited for cores that other work held.
 STARVED_METRIC = "starved_share"
@@ -23,6 +24,8 @@ class Task(str, enum.Enum):
     PROFILE = "profile"
     # Finds the source lines of a crash.
     LOCATE = "locate"
+    # Runs one of `tuitune.profilers`. PROFILE is the harness's and the back end's own.
+    PROFILER = "profiler"
     SHELL = "shell"
 
 
@@ -65,6 +68,17 @@ class Setup(NamedTuple):
     cores: list[int]
 
 
+class ProfilerOrder(NamedTuple):
+    # As "module:name", and the file of its top package.
+    target: str
+    package_path: str
+    # These are as in `Subject`.
+    in_depth: bool
+    time_s: float
+    # Set only in a process that the profiler has started.
+    scratch: str = ""
+
+
 class Order(NamedTuple):
     task: Task
     id: int
@@ -94,6 +108,7 @@ class Order(NamedTuple):
     serial_core: list[int]
     # If the back end forks: whether the job gets a fork to itself.
     alone: bool
+    profiler: Optional[ProfilerOrder] = None
     # For Task.LOCATE.
     stacks: Sequence[Stack] = ()
 
@@ -190,6 +205,7 @@ class Done(NamedTuple):
     unjudged: Optional[Unjudged] = None
     warning: str = ""
     located: Optional[Located] = None
+    profile: Optional[Profile] = None
 
 
 class Failed(NamedTuple):
@@ -243,6 +259,7 @@ def decode(line: bytes) -> Any:
     if kind is Order:
         fields[0] = Task(fields[0])
         fields[-1] = [Stack([Frame(*frame) for frame in frames], *rest) for frames, *rest in fields[-1]]
+        fields[-2] = fields[-2] and ProfilerOrder(*fields[-2])
     elif kind is Failed:
         fields[0] = Fault(fields[0])
     return kind(*fields)

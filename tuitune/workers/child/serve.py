@@ -86,6 +86,10 @@ class _Server:
             outcome = outcome_of(lambda: self._build(order, candidate))
         elif order.task is Task.LOCATE:
             outcome = outcome_of(lambda: Done(located=self.backend.locate(candidate, order.stacks)))
+        elif order.task is Task.PROFILER and not self.setup.measures:
+            from tuitune.workers.child.profiling.job import run_profiler
+
+            outcome = outcome_of(lambda: run_profiler(self.setup, order, self.backend, candidate))
         else:
             outcome = self.bench.run(order)
         self.hygiene.restore()

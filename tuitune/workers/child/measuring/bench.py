@@ -26,7 +26,7 @@ class Bench:
         self.sampling = Sampling(**setup.sampling)
         self.harness = make_harness(setup)
         self.forks = Forks(self._work, backend, channel)
-        self._device = setup.device
+        self._setup = setup
         self._inputs: dict[Path, Inputs] = {}
 
     def run(self, order: Order) -> Outcome:
@@ -43,7 +43,7 @@ class Bench:
         return self.forks.run(order) if self.backend.forks else self._work(order, self.channel.quiet)
 
     def _work(self, order: Order, quiet: Quiet) -> Outcome:
-        candidate, path = make_candidate(order, self.backend, self._device), Path(order.inputs)
+        candidate, path = make_candidate(order, self.backend, self._setup.device), Path(order.inputs)
 
         @watch.job(order, candidate)
         def work() -> Done:
@@ -54,6 +54,8 @@ class Bench:
             measurement = Measurement(
                 self.backend, self.harness, self.sampling, self._inputs_at(path), candidate, order, quiet
             )
+            if order.task is Task.PROFILER:
+                return measurement.run_profiler(self._setup)
             return measurement.profile() if order.task is Task.PROFILE else measurement.measure()
 
         return outcome_of(work)

@@ -29,8 +29,10 @@ from tuitune.workers.child.measuring.second_inputs import (
 from tuitune.workers.child.measuring.starvation import noting_starvation
 from tuitune.workers.child.measuring.timing import Sampling, sample
 from tuitune.workers.child.measuring.witness import Witness
-from tuitune.workers.child.messages import Done, Order
+from tuitune.workers.child.messages import Done, Order, Setup
 from tuitune.workers.child.outcome import finite_numbers
+from tuitune.workers.child.profiling.job import run_profiler
+from tuitune.workers.child.profiling.profiler import Calls
 from tuitune.workers.child.reads.file_watch import watch
 
 Quiet = Callable[[], AbstractContextManager[None]]
@@ -59,6 +61,28 @@ class Measurement:
             if self.harness.profile:
                 metrics.update(self.harness.profile(loaded.kernel.call, self.candidate) or {})
         return Done(finite_numbers(metrics))
+
+    def run_profiler(self, setup: Setup) -> Done:
+        try:
+            return run_profiler(setup, self.order, self.backend, self.candidate, self._calls)
+        except threads.NeedsCoresError:
+            return Done(needs_cores=True)
+
+    @contextlib.contextmanager
+    def _calls(self) -> Iterator[Calls]:
+        with self._loaded() as loaded:
+            with self._kept_serial(loaded):
+                first = loaded.call()
+            restores = needs_restoring(loaded, self.sampling, first.taken_s, self.order.tries_junk)
+            timer = timer_for(loaded, restores, cold=self.sampling.cache == "cold")
+
+            def call() -> object:
+                loaded.restore()
+                return loaded.call().returned
+
+            board.phase("while profiling")
+            with self._on_device():
+                yield Calls(call, timer, is_serial=bool(self.order.serial_core))
 
     def _measure(self) -> Done:
         # First, so that the reference owes nothing to what the kernel does to the process.

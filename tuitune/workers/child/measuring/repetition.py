@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
+import functools
 from time import monotonic
 from typing import Any
 
 import numpy as np
 
-from tuitune.workers.child.backend import Kernel, Memory, Timer
+from tuitune.workers.child.backend import Kernel, Memory, Timer, Window
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.measuring.buffers import Region
 from tuitune.workers.child.measuring.loaded import Loaded
@@ -91,13 +93,28 @@ class _FromPython(Timer):
         self.batches = not (restores or cold)
 
     def time(self, calls: int) -> float:
+        self._prepare()
+        return self._loaded.kernel.time(calls)
+
+    def call_within(self, window: Window, calls: int, idle: bool) -> None:
+        start, stop = (
+            functools.partial(ctypes.CFUNCTYPE(None, *[ctypes.c_uint64] * len(words))(address), *words)
+            for address, *words in window
+        )
+        rounds, calls_a_round = (1, calls) if self.batches else (calls, 1)
+        for _ in range(rounds):
+            self._prepare()
+            start()
+            self._loaded.kernel.time(0 if idle else calls_a_round)
+            stop()
+
+    def _prepare(self) -> None:
         if not self.batches:
             with self._loaded.uncounted():
                 if self._restores:
                     self._loaded.restore(self._changed)
                 if self._cold:
                     evict(self._evicted)
-        return self._loaded.kernel.time(calls)
 
 
 def time_calls(loaded: Loaded, timer: Timer, calls: int) -> float:

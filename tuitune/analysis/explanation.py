@@ -1,0 +1,123 @@
+"""What differs between two candidates: their parameters, their metrics, the compiler's remarks and their hot loops."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tuitune.analysis.correlation import own_metrics
+from tuitune.model.candidate import Value
+from tuitune.model.conclusions import verdicts
+from tuitune.model.devices import levelled_loss
+from tuitune.model.errors import InputError
+from tuitune.model.profile import Loop, Profile, Remark
+from tuitune.model.table import Table
+from tuitune.model.verdict import Verdict
+
+# A metric that differs by less than this share has not moved.
+MIN_MOVE = 0.05
+# A profiler's count of less than this for one call is stray events, such as an interrupt's.
+MIN_COUNT = 1.0
+MIN_TICKS = 20
+
+
+@dataclass(frozen=True)
+class HotLoop:
+    loop: Loop
+    # Of the call's time. None if that was not sampled, and the loop was chosen by its shape.
+    share: float | None
+
+
+@dataclass(frozen=True)
+class RemarksAt:
+    """One line of the source, of which the compiler said different things."""
+
+    first: Remark
+    # What it said for each of the two candidates.
+    sides: tuple[list[Remark], list[Remark]]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    rows: tuple[int, int]
+    # Of their workload, if they have the same one.
+    verdict: Verdict | None
+    params: list[tuple[str, Value | None, Value | None]]
+    # Metrics that both have, those that moved most first, and the names of those that are alike.
+    moved: list[tuple[str, float, float]]
+    alike: list[str]
+    remarks: list[RemarksAt]
+    loops: tuple[HotLoop | None, HotLoop | None]
+    notes: list[str]
+
+
+def default_pair(table: Table, workload: int, first: int | None = None) -> tuple[int, int]:
+    """The best, or `first`, against the baseline. Without one that differs, against the best or else a middling row."""
+    best = verdicts(table, most_unresolved=1)[workload].best
+    if first is None and best is None:
+        raise InputError("the run has no best to explain. Name two candidates by their ids.")
+    first = best if first is None else first
+    assert first is not None
+    loss = levelled_loss(table)
+    rows = np.flatnonzero(np.isfinite(loss) & (table.column("workload") == workload))
+    rows = rows[(rows != first) & ((table.key[rows] == 0) | (table.key[rows] != table.key[first]))]
+    preferred = [row for row in (table.baseline_of(workload), best) if row is not None and row in rows]
+    if not (others := preferred or rows[np.argsort(loss[rows], kind="stable")][len(rows) // 2 :].tolist()):
+        raise InputError(f"#{first} has no other sound candidate to be held against")
+    return first, others[0]
+
+
+def explain(table: Table, rows: tuple[int, int], profiles: tuple[Sequence[Profile], Sequence[Profile]]) -> Explanation:
+    workloads = [int(table.workload[row]) for row in rows]
+    one, other = (table.params_of(row) for row in rows)
+    params = [(name, one.get(name), other.get(name)) for name in one | other if one.get(name) != other.get(name)]
+    peers = np.flatnonzero(table.ranked() & (table.column("workload") == workloads[0]))
+    figures = [
+        (name, float(table.numbers(name)[rows[0]]), float(table.numbers(name)[rows[1]]))
+        for name in own_metrics(table, peers)
+    ]
+    moves = {each: _move(*each, table) for each in figures if math.isfinite(each[1]) and math.isfinite(each[2])}
+    remarks = [[remark for profile in side for remark in profile.remarks] for side in profiles]
+    notes = [f"#{row}: {each.note}" for row, side in zip(rows, profiles, strict=True) for each in side if each.note]
+    # Where one side's remarks could not be had, all of the other's would seem to differ.
+    can_compare = all(any(each.remarks or (each.loops and not each.note) for each in side) for side in profiles)
+    return Explanation(
+        rows,
+        verdicts(table, most_unresolved=1)[workloads[0]] if workloads[0] == workloads[1] else None,
+        params,
+        moved=sorted((each for each, move in moves.items() if move > MIN_MOVE), key=lambda each: -moves[each]),
+        alike=[each[0] for each, move in moves.items() if move <= MIN_MOVE],
+        remarks=_differing(*remarks) if can_compare else [],
+        loops=(_hot_loop(profiles[0]), _hot_loop(profiles[1])),
+        notes=notes,
+    )
+
+
+def _move(name: str, one: float, other: float, table: Table) -> float:
+    """As the logarithm of a factor."""
+    if name in table.facts.profile_metrics:
+        one, other = max(one, MIN_COUNT), max(other, MIN_COUNT)
+    if one == other:
+        return 0.0
+    return abs(math.log(one / other)) if one * other > 0 else math.inf
+
+
+def _differing(one: list[Remark], other: list[Remark]) -> list[RemarksAt]:
+    found = []
+    for place in sorted({remark[:2] for remark in one + other}):
+        sides = [each for each in one if each[:2] == place], [each for each in other if each[:2] == place]
+        if {each[2:4] for each in sides[0]} != {each[2:4] for each in sides[1]}:
+            found.append(RemarksAt((sides[0] + sides[1])[0], sides))
+    return found
+
+
+def _hot_loop(profiles: Sequence[Profile]) -> HotLoop | None:
+    loops = [loop for profile in profiles for loop in profile.loops]
+    ticks = [tick for profile in profiles for tick in profile.ticks]
+    if not loops:
+        return None
+    if (total := sum(count for _, count in ticks)) < MIN_TICKS:
+        return HotLoop(loops[0], None)
+    counts = [sum(count for at, count in ticks if 0 <= at - loop.address < loop.size_bytes) for loop in loops]
+    return HotLoop(loops[counts.index(max(counts))], max(counts) / total)

@@ -1,0 +1,83 @@
+"""Which rows a runner profiles, and when."""
+
+import asyncio
+import collections
+import contextlib
+from collections.abc import AsyncIterator, Callable
+
+import numpy as np
+
+from tuitune.analysis.leaders import leaders
+from tuitune.engine.profiling.profiles import Profiles
+from tuitune.engine.tasks import cancel_all
+from tuitune.model.commands import ProfileRows
+from tuitune.model.conclusions import current_verdicts
+from tuitune.model.table import Table
+
+# For each workload, during the sweep and where there are no finals.
+LEADERS = 3
+LOOK_EVERY_S = 0.25
+# The share of a sweep's time that may go to leaders, most of whom are soon overtaken.
+MAX_SHARE = 0.03
+# A sweep that is over sooner than this has its leaders profiled at its end.
+FIRST_LOOK_S = 1.0
+
+
+class LeaderProfiling:
+    def __init__(
+        self,
+        table: Table,
+        profiles: Profiles,
+        asked: collections.deque[ProfileRows],
+        takes_all: bool,
+        now: Callable[[], float],
+    ) -> None:
+        """The runner adds to `asked`."""
+        self._table, self._profiles, self._asked = table, profiles, asked
+        self._takes_all, self._now = takes_all, now
+
+    @contextlib.asynccontextmanager
+    async def beside(self, follows_leaders: bool) -> AsyncIterator[None]:
+        """Profiles what the user asks for while another stage runs. The job in hand ends before this does."""
+        ended = asyncio.Event()
+        task = asyncio.create_task(self._follow(ended, follows_leaders and bool(self._profiles.study_profilers)))
+        try:
+            yield
+            ended.set()
+            await task
+        finally:
+            await cancel_all([task])
+
+    async def finish(self, at_once: int) -> None:
+        """Each workload's finalists and baseline."""
+        table = self._table
+        if self._profiles.study_profilers:
+            chosen = [row for each in current_verdicts(table) for row in (each.best, *each.tied) if row is not None]
+            finalists = [row for outcome in table.facts.outcomes.values() for row in outcome.finalists]
+            rows = dict.fromkeys([*chosen, *self._baselines(), *finalists, *self._leaders()])
+            await self._profiles.take(list(rows), at_once)
+
+    async def _follow(self, ended: asyncio.Event, follows_leaders: bool) -> None:
+        due_at, seen = self._now() + FIRST_LOOK_S, -1
+        while not ended.is_set():
+            await self.take_asked()
+            if follows_leaders and self._now() >= due_at and seen != self._table.facts.result_count:
+                started, seen = self._now(), self._table.facts.result_count
+                for row in dict.fromkeys([*self._leaders(), *self._baselines()]):
+                    if not ended.is_set() and not self._asked:
+                        await self._profiles.take([row])
+                due_at = self._now() + (0 if self._takes_all else (self._now() - started) / MAX_SHARE)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(LOOK_EVERY_S):
+                    await ended.wait()
+
+    async def take_asked(self) -> None:
+        while self._asked:
+            await self._profiles.take_asked(self._asked.popleft())
+
+    def _leaders(self) -> list[int]:
+        ranked = np.flatnonzero(self._table.ranked())
+        return ranked.tolist() if self._takes_all else leaders(self._table, ranked, LEADERS)
+
+    def _baselines(self) -> list[int]:
+        return np.flatnonzero(self._table.column("baseline")).tolist()

@@ -1,0 +1,1 @@
+"""The seam for profilers, and running one in a worker."""
