@@ -185,6 +185,7 @@ def resume(
     "--timeout", "timeout_s", type=number(float, 0.001, 10**9), metavar="SECONDS", help="For these, in both lanes."
 )
 @click.option("--only", is_flag=True, help="Just those: after an edit, the others stay stale.")
+@click.option("--sanitize", is_flag=True, help="Also run each under the sanitizers, and add their report.")
 @options.mode
 @options.rerun_command
 @options.reading
@@ -193,6 +194,7 @@ def rerun(
     filter_text: str,
     timeout_s: float | None,
     only: bool,
+    sanitize: bool,
     headless: bool,
     detach: bool,
     rerun_command: str | None,
@@ -200,14 +202,14 @@ def rerun(
 ) -> Exit:
     """Give candidates a new attempt, with any edits to the study."""
     if rerun_command is not None:
-        if detach:
-            raise click.UsageError("--rerun-command and --detach exclude each other")
+        if detach or sanitize:
+            raise click.UsageError(f"--rerun-command and --{'detach' if detach else 'sanitize'} exclude each other")
         from tuitune.cli.rerun_command import rerun_by_command
 
         return rerun_by_command(path, rerun_command, filter_text, timeout_s, reading)
     from tuitune.cli.steering import rerun_rows
 
-    return rerun_rows(path, options.mode_of(headless, detach), filter_text, timeout_s, only)
+    return rerun_rows(path, options.mode_of(headless, detach), filter_text, timeout_s, only, sanitize)
 
 
 @cli.command(epilog=example("tuitune repro RUN 7"))

@@ -1,5 +1,8 @@
 """The last words and the exit status of a run that has ended."""
 
+import collections
+from collections.abc import Callable
+
 import numpy as np
 
 from tuitune.cli.exits import Exit
@@ -15,6 +18,7 @@ from tuitune.model.text import count_of, one_line
 from tuitune.model.verdict import IN_DOUBT
 from tuitune.report.summary import failure_lines, summary_lines
 from tuitune.report.wording import ids_in_words, tally_in_words
+from tuitune.sources.journal_source import JournalSource
 from tuitune.store.run_directory import RunDirectory
 
 
@@ -54,6 +58,21 @@ def conclude_rerun(rows: Rows, offsets_before: Rows, run: RunDirectory, table: T
     if table.having(UNDER_WAY)[rows].any():
         return Exit.INTERRUPTED
     return Exit.INCOMPLETE if len(unknown) else Exit.OK
+
+
+def conclude_sanitized(
+    rows: Rows, judge: Callable[[RunDirectory, Table], Exit], run: RunDirectory, table: Table
+) -> Exit:
+    """For `rerun --sanitize`. A finding changes no status, and so no exit status."""
+    source, rows_by_finding = JournalSource(run.path), collections.defaultdict(list)
+    source.refresh()
+    for row in rows.tolist():
+        if said := source.sanitized(row):
+            rows_by_finding[said].append(row)
+    for said, alike in rows_by_finding.items():
+        say(f"{one_line(said)} ({ids_in_words(alike)})")
+    say(*[""] * bool(rows_by_finding))
+    return judge(run, table)
 
 
 def _tally_lines(table: Table) -> list[str]:

@@ -52,20 +52,25 @@ def resume_run(
     return attend(run, mode, plan)
 
 
-def rerun_rows(path: Path, mode: Mode, filter_text: str, timeout_s: float | None, only: bool) -> Exit:
-    from tuitune.cli.conclusion import conclude_rerun
+def rerun_rows(path: Path, mode: Mode, filter_text: str, timeout_s: float | None, only: bool, sanitize: bool) -> Exit:
+    from tuitune.cli.conclusion import conclude_rerun, conclude_sanitized
+    from tuitune.model.sanitizers import require_sanitizers
     from tuitune.query import filters
     from tuitune.sources.opening import read_table
 
     run = open_run(path)
     table = read_table(run.path)
+    if sanitize:
+        require_sanitizers(table.facts.about.backend)
     matches = filters.select(table, filter_text)
     rows = matches[~retired_rows(table)[matches]]
     if only and not len(rows):
         say(f"No candidate matches '{filter_text}', so nothing was run.")
         return Exit.OK
-    command = commands.Rerun(rows.tolist(), timeout_s, only)
+    command = commands.Rerun(rows.tolist(), timeout_s, only, sanitize)
     judge = functools.partial(conclude_rerun, rows, table.offset[rows]) if only else judge_run
+    if sanitize:
+        judge = functools.partial(conclude_sanitized, rows, judge)
     if mode == "headless":
         launch.prepare_to_measure(run)
         run.send(command)

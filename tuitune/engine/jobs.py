@@ -12,6 +12,7 @@ from tuitune.engine.inputs.tracker import InputTracker
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.slots.lanes import Lane, Urgency
 from tuitune.engine.slots.slot import BinaryLostError
+from tuitune.model import sanitizers
 from tuitune.model.candidate import Lane as LaneName
 from tuitune.model.candidate import Purpose, Status
 from tuitune.model.errors import RunError
@@ -63,7 +64,7 @@ class Jobs:
 
     def describe(self, task: Task, row: int, binary: Binary, purpose: Purpose = Purpose.ATTEMPT) -> Job:
         table, plan = self._table, self._revision.plan
-        lane = plan.study.compile if task in (Task.BUILD, Task.LOCATE) else plan.study.benchmark
+        lane = plan.study.compile if task in (Task.BUILD, Task.LOCATE, Task.SANITIZE) else plan.study.benchmark
         params, workload = table.params_of(row), table.workloads[table.workload[row]]
         limit_s = table.facts.timeouts_s.get(row, lane.timeout_s)
         is_repeat = task in (Task.MEASURE, Task.PROFILE) and purpose is not Purpose.ATTEMPT
@@ -121,6 +122,13 @@ class Jobs:
             except BinaryLostError:
                 found = Result(status=Status.RUN_ERROR, summary="no host that compiles can read its binary.")
             crashed.add_lines(found)
+
+    async def sanitize(self, row: int, binary: Binary) -> str:
+        """The sanitizers' report on another build of the row. Nothing else of that build is kept."""
+        limit_s = self.describe(Task.MEASURE, row, binary).timeout_s
+        job = replace(self.describe(Task.SANITIZE, row, binary, Purpose.SANITIZE), sampling_limit_s=limit_s)
+        done, _ = await self._compile.run(job, Urgency.ASKED)
+        return done.trace if done.status is Status.OK else sanitizers.not_run(done.summary)
 
     async def profile(self, row: int, binary: Binary, urgency: Urgency, purpose: Purpose, device: str) -> Done:
         return await self._run(self._benchmark, self.describe(Task.PROFILE, row, binary, purpose), urgency, device)

@@ -3,6 +3,7 @@
 import asyncio
 import collections
 import contextlib
+import functools
 from collections.abc import Callable, Collection
 
 from tuitune.engine.inputs.study_copy import StudyCopy
@@ -237,16 +238,18 @@ class Runner:
                 self._pool.resize(min(max(self._slots.compile_slots + by, 1), MAX_COMPILE_JOBS))
             case commands.Cancel(ids):
                 self._present.dispatcher.cancel(self._rows(ids))
-            case commands.Rerun(ids, timeout_s, only):
-                await self._add_work(
-                    lambda stages: stages.dispatcher.rerun(self._rows(ids, stages.mended), timeout_s), only
-                )
+            case commands.Rerun():
+                await self._add_work(functools.partial(self._rerun, command), command.only)
             case commands.Try(workload, params):
                 await self._add_work(lambda stages: stages.dispatcher.try_point(workload, params), only=True)
             case commands.ProfileRows():
                 self._asked_profiles.append(command)
             case None:
                 self._recorder.notice(notices.INBOX, "A command in the inbox could not be read, and was dropped.")
+
+    def _rerun(self, asked: commands.Rerun, stages: Stages) -> None:
+        rows = self._rows(asked.ids, () if asked.sanitize else stages.mended)
+        stages.dispatcher.rerun(rows, asked.timeout_s, asked.sanitize)
 
     def _rows(self, ids: list[int], mended: Collection[int] = ()) -> list[int]:
         """A failure that is re-run because its edit was undone has its earlier result back, and needs no other."""

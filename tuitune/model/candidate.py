@@ -41,11 +41,11 @@ class Purpose(enum.StrEnum):
     FINALIZE = "finalize"
     # Finding the source lines of a crash.
     LOCATE = "locate"
+    SANITIZE = "sanitizer"
 
 
-SANITIZER_LOG = "sanitizer.log"
 # Our own files in an attempt's folder.
-LOG_NAMES = ("compile.log", "benchmark.log", *(f"{purpose}.log" for purpose in Purpose if purpose), SANITIZER_LOG)
+LOG_NAMES = ("compile.log", "benchmark.log", *(f"{purpose}.log" for purpose in Purpose if purpose))
 
 STATUSES = tuple(Status)
 STATUS_CODE = {status: code for code, status in enumerate(STATUSES)}

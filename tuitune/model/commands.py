@@ -16,6 +16,8 @@ class Rerun(BaseCommand):
     timeout_s: float | None = None
     # Without it, all that is stale or unfinished is measured too.
     only: bool = False
+    # Each also runs under the sanitizers.
+    sanitize: bool = False
 
 
 class Cancel(BaseCommand):

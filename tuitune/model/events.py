@@ -154,6 +154,8 @@ class Queued(BaseEvent):
     # Asked for by the user, so measured even if the binary is a known one.
     forced: bool = False
     timeout_s: float | None = None
+    # Each also runs under the sanitizers.
+    sanitize: bool = False
 
 
 class Outdated(BaseEvent):
@@ -233,6 +235,8 @@ class Ended(BaseEvent, kw_only=True):
     # What `error` was made from, if native code crashed or hung.
     crash: Crash | None = None
     warnings: list[str] = []
+    # If it was also run under the sanitizers: the first line of their report.
+    sanitized: str = ""
     commands: list[str] = []
     device: str | None = None
     cached: bool = False

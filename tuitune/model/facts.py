@@ -80,6 +80,8 @@ class Facts(msgspec.Struct):
     comparisons: dict[str, dict[str, events.OutputsCompared]] = {}
     # Timeouts that a re-run set, by candidate.
     timeouts_s: dict[int, float] = {}
+    # The candidates whose latest re-run asked for the sanitizers.
+    to_sanitize: set[int] = set()
 
     @property
     def is_live(self) -> bool:

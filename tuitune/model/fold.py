@@ -134,6 +134,10 @@ def _queued(table: Table, event: events.Queued) -> None:
         for row in table.facts.timeouts_s.keys() & rows:
             del table.facts.timeouts_s[row]
     withdrawn = set(rows)
+    if event.sanitize:
+        table.facts.to_sanitize |= withdrawn
+    elif event.forced:
+        table.facts.to_sanitize -= withdrawn
     table.facts.jobs = {slot: job for slot, job in table.facts.jobs.items() if job.id not in withdrawn}
     table.facts.reopened.update(table.workload[rows].tolist() if table.facts.outcomes else ())
 

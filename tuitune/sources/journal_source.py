@@ -76,6 +76,11 @@ class JournalSource(Source):
         except (OSError, ValueError):
             return {}
 
+    def sanitized(self, row: int) -> str:
+        """What the sanitizers said of the row's latest attempt, in a line."""
+        results = self._results_of(row) if row in self.table.facts.to_sanitize else {}
+        return result.sanitized if (result := results.get(int(self.table.attempt[row]))) else ""
+
     def files_of(self, row: int, attempt: int) -> list[Path]:
         return self._files(row, attempt, self._results_of(row).get(attempt))
 

@@ -158,6 +158,8 @@ class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
     located: Located | None = None
     # Of Task.PROFILER.
     profile: Profile | None = None
+    # Of Task.SANITIZE, as in `Done`.
+    variables: dict[str, str] = {}
 
     def take_crash(self, crash: Crash) -> None:
         self.crash, self.summary, self.trace = crash, crash.summary(), crash.trace()

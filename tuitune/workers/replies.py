@@ -119,6 +119,7 @@ def result_of(reply: Reply, failed_status: Status, read_logs: Callable[[], str] 
             needs_cores=answer.needs_cores,
             located=answer.located,
             profile=answer.profile,
+            variables=dict(answer.variables),
         )
     elif isinstance(answer, Failed):
         result = Result(

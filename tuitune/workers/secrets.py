@@ -30,6 +30,10 @@ class Secrets:
     def hide_in(self, result: Result, output: str, log_path: Path | None) -> None:
         """`output` is what the log holds."""
         result.summary, result.trace = self.hidden(result.summary), self.hidden(result.trace)
+        if crash := result.crash:
+            result.take_crash(
+                crash._replace(output=self.hidden(crash.output), last_words=self.hidden(crash.last_words))
+            )
         result.commands = [self.hidden(command) for command in result.commands]
         if (hidden := self.hidden(output)) != output:
             log = JobLog(log_path)

@@ -83,7 +83,8 @@ def environment_for(recipe: Recipe, lane: Lane, device: str) -> dict[str, str]:
 
 
 class Session:
-    def __init__(self, lane: Lane, cores: list[int], device: str = "") -> None:
+    def __init__(self, lane: Lane, cores: list[int], device: str = "", variables: dict[str, str] | None = None) -> None:
+        self._variables = variables or {}
         self.lane = lane
         self.cores = cores
         self.device = device
@@ -107,7 +108,7 @@ class Session:
         lane = recipe.lane(self.lane)
         self.held = HeldFiles(recipe.study_dir, recipe.build_files if self.lane == "compile" else recipe.measure_files)
         try:
-            env = _READABLE_OUTPUT | environment_for(recipe, self.lane, self.device)
+            env = _READABLE_OUTPUT | environment_for(recipe, self.lane, self.device) | self._variables
             self.worker = worker = Worker(lane.python, env, package_of(recipe))
         except OSError as error:
             raise RunError(f"the {self.lane} worker cannot start: {error}") from error

@@ -60,6 +60,7 @@ class CBackend(Backend):
     build_options = ("source", "flags", "compiler")
     artifact_name = "kernel.so"
     forks = True
+    sanitizes = True
     # It traces the compiles that need it.
     tracing = "none"
     variables = ("CC", "CXX")
@@ -130,6 +131,12 @@ class CBackend(Backend):
         flags, defined = fill_flags(self.options.flags, values), definitions_for(self.options.flags, values)
         inputs = [f"./{source}" if source.startswith(("-", "@")) else source, *flags, *self._libraries]
         return [f"-D{name}={as_word(value)}" for name, value in defined.items()], inputs
+
+    def build_sanitized(self, candidate: Candidate) -> dict[str, str]:
+        from tuitune.backends.c.sanitized import build_sanitized
+
+        (candidate.directory / SIGNATURE_NAME).write_text(json.dumps(self._signature))
+        return build_sanitized(self._compiler, self._debug_command(candidate), candidate.artifact)
 
     def locate(self, candidate: Candidate, stacks: Sequence[Stack]) -> Located:
         from tuitune.backends.c.source_lines import SourceLines

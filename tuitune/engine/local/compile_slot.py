@@ -2,6 +2,7 @@
 
 from tuitune.engine.local.builds import Builder
 from tuitune.engine.local.host import Host
+from tuitune.engine.local.sanitizing import sanitize
 from tuitune.engine.local.toolchain import Toolchain
 from tuitune.model import notices
 from tuitune.model.events import SlotInfo
@@ -27,6 +28,8 @@ class CompileSlot:
     async def run(self, job: Job) -> Result:
         if job.task is not Task.BUILD:
             return await self._session.run(job, self._host.work_dir / job.folder, logged=False)
+        if job.task is Task.SANITIZE:
+            return await self._host.attend(job, lambda job: sanitize(job, self._host, self._session))
         result = await self._host.attend(job, self._build)
         if result.disturbed:
             async with self._host.without_pauses():

@@ -86,10 +86,10 @@ class Dispatcher:
             elif not self.is_idle or searching:
                 await self._changed.wait()
 
-    def rerun(self, rows: list[int], timeout_s: float | None) -> None:
+    def rerun(self, rows: list[int], timeout_s: float | None, sanitize: bool = False) -> None:
         for row in rows:
             self._withdraw(row)
-        self._recorder.record(Queued(rows, forced=True, timeout_s=timeout_s))
+        self._recorder.record(Queued(rows, forced=True, timeout_s=timeout_s, sanitize=sanitize))
         self._asked.extend(rows)
         self.admit()
 
@@ -181,7 +181,10 @@ class Dispatcher:
         leads = key not in self._waiting
         self._waiting.setdefault(key, {})
         try:
-            results.end(row, built, await self._measure(row, built, urgency))
+            measured, report = await self._measure(row, built, urgency), ""
+            if table.forced[row] and row in table.facts.to_sanitize:
+                report = await self._jobs.sanitize(row, Binary(int(table.attempt[row]), built.result.bundle))
+            results.end(row, built, measured, report)
             await self._referee.hear(row)
         except BinaryLostError:
             self.requeue([row])

@@ -13,7 +13,7 @@ from tuitune.engine.sweep.alike_failures import AlikeFailures
 from tuitune.engine.sweep.history import History, is_wrong_by_itself
 from tuitune.engine.sweep.metrics import Metrics
 from tuitune.engine.sweep.silence import Silence
-from tuitune.model import samples
+from tuitune.model import samples, sanitizers
 from tuitune.model.candidate import RETIRED, UNDER_WAY, Failure, Status
 from tuitune.model.columns import MISSING
 from tuitune.model.crash import Crash
@@ -84,7 +84,7 @@ class Results:
             restored = replace(earlier, attempt=self._next_attempt(row), built_in=earlier.built_in or earlier.attempt)
             self._end(replace(restored, duplicate_of=next((each for each in same if each != row), None)))
 
-    def end(self, row: int, built: Done, measured: Done | None) -> None:
+    def end(self, row: int, built: Done, measured: Done | None, sanitizers_report: str = "") -> None:
         last = (measured or built).result
         event = Ended(
             id=row,
@@ -103,13 +103,15 @@ class Results:
             bundle=built.result.bundle,
             built_outside=_wrote_outside(built.result),
             measurement=self._table.facts.result_count + 1,
+            sanitized=sanitizers_report.partition("\n")[0],
         )
         if last.outputs:
             given = self._history.output_digests(row, event.key, built.result.knows_dependencies)
             event.outputs = replace(last.outputs, earlier=tuple(each for each in given if each != last.outputs.digest))
         if last.status is not Status.OK:
             stage = "benchmark" if measured and last.status is not Status.COMPILE_ERROR else "compile"
-            event.error, event.crash = Failure(stage, last.summary, last.trace), last.crash
+            trace = sanitizers.with_report(last.trace, sanitizers_report)
+            event.error, event.crash = Failure(stage, last.summary, trace), last.crash
         elif last.samples_s:
             event.samples_s, event.spread = last.samples_s, samples.spread(last.samples_s)
             event.time_s, event.too_short = statistics.median(last.samples_s), last.too_short
@@ -253,6 +255,9 @@ class Results:
 
 def _with_own_lines(taken: Ended, own: Crash | None) -> Ended:
     """The same binary can come from other lines, after an edit or under another `#if`."""
+    if taken.sanitized:
+        error = taken.error and replace(taken.error, trace=sanitizers.without_report(taken.error.trace))
+        taken = replace(taken, sanitized="", error=error)
     if not (taken.crash and taken.error):
         return taken
     is_same = own and msgspec.json.encode(own.caught.stacks) == msgspec.json.encode(taken.crash.caught.stacks)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from tuitune.model import commands
 from tuitune.model.candidate import UNDER_WAY, Status
 from tuitune.model.errors import InputError
+from tuitune.model.sanitizers import require_sanitizers
 from tuitune.model.text import count_of, format_value
 from tuitune.query.points import read_point
 from tuitune.query.selection import Selection
@@ -49,6 +50,7 @@ class SteeringActions:
             Action.RERUN: self._rerun_chosen,
             Action.RERUN_ALL: self._rerun_all,
             Action.RERUN_LONGER: self._rerun_with_timeout,
+            Action.SANITIZE: self._sanitize,
             Action.TRY_POINT: self._try_point,
             Action.CANCEL: self._cancel,
             Action.PAUSE: self._toggle_pause,
@@ -86,11 +88,12 @@ class SteeringActions:
         else:
             act()
 
-    def _rerun(self, rows: list[int], timeout_s: float | None = None) -> None:
+    def _rerun(self, rows: list[int], timeout_s: float | None = None, sanitize: bool = False) -> None:
         def send() -> None:
             self.selection.keep_in_view(rows)
             self.selection.marks.clear()
-            self._send(commands.Rerun(rows, timeout_s, only=True), f"Re-running {ids_in_words(rows)}.")
+            words = f"Re-running {ids_in_words(rows)}{' under the sanitizers' * sanitize}."
+            self._send(commands.Rerun(rows, timeout_s, only=True, sanitize=sanitize), words)
 
         self._for_rows(rows, "Re-run", send)
 
@@ -109,6 +112,11 @@ class SteeringActions:
         if self._is_ours():
             rows = self.chosen_rows()
             self.messages.ask(Question("timeout in seconds", submit, hint=f"For {ids_in_words(rows) or 'no row'}."))
+
+    def _sanitize(self) -> None:
+        if self._is_ours():
+            require_sanitizers(self.selection.table.facts.about.backend)
+            self._rerun(self.chosen_rows(), sanitize=True)
 
     def _try_point(self) -> None:
         table, row = self.selection.table, self.selection.cursor

@@ -68,6 +68,7 @@ class Action(StrEnum):
     RERUN = "rerun", Group.STEER, "r", "re-run", "Re-run the marks, or else what the cursor is on"
     RERUN_ALL = "rerun_all", Group.STEER, "R", "re-run all", "Re-run all that the filter shows"
     RERUN_LONGER = "rerun_longer", Group.STEER, "t", "timeout", "Re-run with another timeout"
+    SANITIZE = "sanitize", Group.STEER, "z", "sanitize", "Re-run under the sanitizers, and add their report"
     RERUN_COMMAND = "rerun_command", Group.STEER, "!", "command", "Change the command that re-runs a script's rows"
     RERUN_OUTPUT = "rerun_output", Group.STEER, "O", "output", "Show the re-run commands and their output"
     TRY_POINT = "try_point", Group.STEER, "i", "try", "Try a point that you type"

@@ -26,7 +26,7 @@ from tuitune.ui.widgets.lines import Line, left_aligned, piece, right_aligned, w
 from tuitune.ui.widgets.messages import Messages
 from tuitune.ui.widgets.prompt import Question
 from tuitune.ui.widgets.samples import sample_lines
-from tuitune.ui.widgets.traces import trace_lines
+from tuitune.ui.widgets.traces import sanitizers_line, trace_lines
 
 # How much of each end of a long log is shown. The pager shows the whole file.
 LOG_END_BYTES = 1 << 17
@@ -66,6 +66,7 @@ class DetailsPage(PacedPage):
         Action.RERUN,
         Action.EDIT,
         Action.COPY,
+        Action.SANITIZE,
         Action.FILTER,
         Action.FILES,
         Action.NEXT_MATCH,
@@ -156,6 +157,7 @@ class DetailsPage(PacedPage):
         lines = [self.divider(candidate_in_words(self._source, row), width, self._position())]
         lines += wrapped(format_point({**table.workloads[table.workload[row]], **table.params_of(row)}), width)
         lines += self._attempts(details.attempts)
+        lines += sanitizers_line(result.sanitized if result else "", palette)
         trace = result.error.trace if result and result.error else ""
         if result and result.error:
             summary = result.error.summary

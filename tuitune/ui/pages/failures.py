@@ -10,6 +10,7 @@ import numpy as np
 from tuitune.analysis.failures import FailureGroup, failure_groups
 from tuitune.analysis.progress import has_swept
 from tuitune.analysis.rules import NoRule, Rule, seek_rule
+from tuitune.model.sanitizers import headline_in
 from tuitune.model.text import count_of
 from tuitune.query.paced import Paced
 from tuitune.query.selection import Selection
@@ -21,7 +22,7 @@ from tuitune.ui.pages.page import ListPage
 from tuitune.ui.widgets.clipboard import Clipboard
 from tuitune.ui.widgets.lines import Line, left_aligned, piece, wrapped
 from tuitune.ui.widgets.messages import Messages
-from tuitune.ui.widgets.traces import cause_lines
+from tuitune.ui.widgets.traces import cause_lines, sanitizers_line
 
 # The time that one redraw may spend on finding rules for the groups that the cursor is not on.
 RULE_BUDGET_S = 0.02
@@ -47,6 +48,7 @@ class FailuresPage(ListPage):
         Action.EDIT,
         Action.RERUN,
         Action.COPY,
+        Action.SANITIZE,
         Action.COPY_PART,
         Action.NEXT_VIEW,
         Action.FILTER,
@@ -138,6 +140,7 @@ class FailuresPage(ListPage):
         if error := self.selection.table.errors[chosen.example]:
             age = "from before the edit" * bool(self.selection.table.stale[chosen.example])
             lines.append(self.divider(f"typical trace · #{chosen.example} · {error.stage}", width, age))
+            lines += sanitizers_line(headline_in(error.trace), palette)
             lines += cause_lines(error, palette, width, max(height - len(lines), 1))
         return lines
 

@@ -24,7 +24,7 @@ from tuitune.ui.widgets.grid import Grid
 from tuitune.ui.widgets.lines import Line, piece, wrapped
 from tuitune.ui.widgets.messages import Messages
 from tuitune.ui.widgets.samples import sample_lines
-from tuitune.ui.widgets.traces import cause_lines
+from tuitune.ui.widgets.traces import cause_lines, sanitizers_line
 from tuitune.ui.widgets.under_way import UnderWay
 
 MIN_HEIGHT_FOR_PANE = 10
@@ -70,6 +70,11 @@ class TablePage(Page):
         self._grid_height = 0
         self._under_way = UnderWay(selection)
         self._samples = Paced(lambda: selection.source.samples_of(selection.cursor or 0))
+        self._sanitized = Paced(self._read_sanitized)
+
+    def _read_sanitized(self) -> str:
+        source, row = self.selection.source, self.selection.cursor
+        return source.sanitized(row) if isinstance(source, JournalSource) and row is not None else ""
 
     def draw(self, width: int, height: int) -> list[Line]:
         selection = self.selection
@@ -108,6 +113,10 @@ class TablePage(Page):
         selection, table, palette = self.selection, self.selection.table, self.palette
         error, status = table.errors[row], table.status_of(row)
         lines = [self.divider(candidate_in_words(selection.source, row), width, finals_in_words(table, row))]
+        lines += (
+            found := sanitizers_line(self._sanitized.get(0, (table, row, status, int(table.offset[row]))), palette)
+        )
+        height -= len(found)
         point = [
             piece(f" {format_point({**table.workloads[table.workload[row]], **table.params_of(row)})}", palette.dim)
         ]

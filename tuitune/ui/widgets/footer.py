@@ -11,7 +11,7 @@ from tuitune.ui.widgets.clicks import clickable
 from tuitune.ui.widgets.lines import Line, apart, piece, width_of
 
 _FOR_LIVE_RUNS = {Action.CANCEL, Action.PAUSE, Action.MORE_SLOTS, Action.FEWER_SLOTS, Action.STOP}
-_FOR_OUR_RUNS = {Action.EDIT, Action.RESUME, Action.PROFILE, *_FOR_LIVE_RUNS}
+_FOR_OUR_RUNS = {Action.EDIT, Action.RESUME, Action.PROFILE, Action.SANITIZE, *_FOR_LIVE_RUNS}
 
 
 def applicable(actions: Sequence[Action], selection: Selection | None) -> list[Action]:

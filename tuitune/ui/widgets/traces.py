@@ -4,8 +4,9 @@ from rich.segment import Segment
 from rich.style import Style
 
 from tuitune.model.candidate import Failure
+from tuitune.model.sanitizers import FOUND
 from tuitune.ui.config.themes import Palette
-from tuitune.ui.widgets.lines import Line, chopped
+from tuitune.ui.widgets.lines import Line, chopped, piece
 
 MAX_TRACE_LINES = 5000
 _CAUSE_CHARS = 60
@@ -27,6 +28,10 @@ def trace_lines(text: str, summary: str, palette: Palette, width: int, most: int
         style = palette.failed + Style(bold=True) if summary and is_cause(row, summary) else palette.text
         lines += [[Segment(f" {part}", style)] for part in chopped(row, width - 2)]
     return lines
+
+
+def sanitizers_line(said: str, palette: Palette) -> list[Line]:
+    return [[piece(f" {said}", palette.warning if said.startswith(FOUND) else palette.text)]] if said else []
 
 
 def cause_lines(error: Failure, palette: Palette, width: int, height: int) -> list[Line]:

@@ -220,6 +220,8 @@ class Backend(ABC):
     # Whether there can be metrics beyond `metric_names`.
     reports_any_metric = False
     profiles = False
+    # Whether it has `build_sanitized`.
+    sanitizes = False
     # The devices of a study that names none. Empty means one of the CPU's cores.
     default_devices: Sequence[str] = ()
     # The variable that tells the SDK which device to use, unless the study names another.
@@ -284,6 +286,10 @@ class Backend(ABC):
     def machine_code(self, candidate: Candidate, scratch: Path, in_depth: bool) -> MachineCode:
         """Of a built candidate. If `in_depth`, with source lines and remarks, which may take a compile."""
         return MachineCode(candidate.artifact)
+
+    def build_sanitized(self, candidate: Candidate) -> dict[str, str]:
+        """As `build`, with the sanitizers. Returns the environment variables that a worker needs to load it."""
+        raise CandidateError("this back end cannot build with them.")
 
     # In a benchmark worker, with `study_dir` as the working directory.
 

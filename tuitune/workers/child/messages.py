@@ -26,6 +26,7 @@ class Task(str, enum.Enum):
     LOCATE = "locate"
     # Runs one of `tuitune.profilers`. PROFILE is the harness's and the back end's own.
     PROFILER = "profiler"
+    SANITIZE = "sanitize"
     SHELL = "shell"
 
 
@@ -206,6 +207,8 @@ class Done(NamedTuple):
     warning: str = ""
     located: Optional[Located] = None
     profile: Optional[Profile] = None
+    # Of Task.SANITIZE: what the process that loads the build needs.
+    variables: Mapping[str, str] = {}
 
 
 class Failed(NamedTuple):

@@ -90,6 +90,8 @@ class _Server:
             from tuitune.workers.child.profiling.job import run_profiler
 
             outcome = outcome_of(lambda: run_profiler(self.setup, order, self.backend, candidate))
+        elif order.task is Task.SANITIZE:
+            outcome = outcome_of(lambda: Done(variables=self.backend.build_sanitized(candidate)))
         else:
             outcome = self.bench.run(order)
         self.hygiene.restore()

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from tuitune.workers.child.backend import CandidateError
 from tuitune.workers.child.checking.containers import Saved, parts_of
 from tuitune.workers.child.crashes.handler import Array, handler
+from tuitune.workers.child.crashes.poison import IS_SANITIZED, poison_around
 from tuitune.workers.child.measuring.layout import Bytes, View
 from tuitune.workers.child.measuring.pristine import Pristine
 
@@ -95,6 +96,9 @@ class Buffers:
                 elif Saved.applies_to(part):
                     self._containers.append((name, Saved(part)))
         handler.note_arrays(region.as_fenced() for region in self.regions[:MAX_FENCED_REGIONS] if region.views)
+        for region in self.regions if IS_SANITIZED else ():
+            if region.views:
+                poison_around(region.views[0][0], region.memory, region.canaries)
 
     def changeable(self) -> dict[str, Any]:
         """The arguments that a kernel could change: arrays and containers."""
