@@ -26,10 +26,10 @@ class CompileSlot:
         return Prepared(host.facts() | session.facts, host.toolchain.digest)
 
     async def run(self, job: Job) -> Result:
-        if job.task is not Task.BUILD:
-            return await self._session.run(job, self._host.work_dir / job.folder, logged=False)
         if job.task is Task.SANITIZE:
             return await self._host.attend(job, lambda job: sanitize(job, self._host, self._session))
+        if job.task is not Task.BUILD:
+            return await self._session.run(job, self._host.work_dir / job.folder, logged=False)
         result = await self._host.attend(job, self._build)
         if result.disturbed:
             async with self._host.without_pauses():
