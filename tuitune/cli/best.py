@@ -124,7 +124,11 @@ def _flags_of(table: Table, rows: list[int]) -> list[str]:
 
 def _formatted(table: Table, rows: list[int], format_name: str, comments: list[str]) -> str:
     """`rows` have the chosen parameters."""
-    defined, flags = definitions_for(table.facts.about.flags, table.params_of(rows[0])), _flags_of(table, rows)
+    about, params = table.facts.about, table.params_of(rows[0])
+    if at_run_time := {name: params.pop(name) for name in about.without if name in params}:
+        remark(passed := f"At run time, it takes {format_point(at_run_time)}.")
+        comments = [*comments, passed]
+    defined, flags = definitions_for(about.flags, params), _flags_of(table, rows)
     words = {name: as_word(value) for name, value in defined.items()}
     for name, word in words.items():
         # Another tool's results can hold any text, and a line that ends in a backslash takes in the next.

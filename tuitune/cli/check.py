@@ -1,14 +1,16 @@
 """`check`: what a run of a study would meet, without making one."""
 
+import math
 import statistics
-import tempfile
 from pathlib import Path
 
+from tuitune.analysis.needless_builds import how_to_build_once
+from tuitune.cli.check_builds import names_not_built_in, try_aside
 from tuitune.cli.exits import Exit
-from tuitune.cli.output import remark, say
+from tuitune.cli.output import say
 from tuitune.engine.finals.rounds import budget_s
 from tuitune.engine.sweep.proposer import choose_search
-from tuitune.engine.trial import Trial, try_candidate
+from tuitune.engine.trial import Trial
 from tuitune.model.candidate import FAILED, Status
 from tuitune.model.errors import StudyError
 from tuitune.model.text import count_of, format_duration, format_metric, format_point, format_time
@@ -17,7 +19,6 @@ from tuitune.store.run_directory import RunSettings, require_utf8
 from tuitune.study.document import load_study
 from tuitune.study.plan import Plan
 from tuitune.study.space.points import Size, Space
-from tuitune.trees import remove_tree
 
 MAX_WORKLOADS_TRIED = 4
 
@@ -45,6 +46,8 @@ def check_study(path: Path, changes: tuple[str, ...]) -> Exit:
     if not plan.recording and any(trial.measured and not trial.measured.checked for trial in sound.values()):
         remedy = "reference() or check() in a harness" if plan.backend.takes_harness else '"correct" in the result'
         say(f"\nNothing checks the outputs, so a wrong candidate could win. That takes {remedy}.")
+    if sound and (names := names_not_built_in(plan, list(sound.values()))):
+        say(f"\nAnother value of {', '.join(names)} built the same binary. {how_to_build_once(names, plan.without)}")
     if sound:
         say("", _estimate(plan, sound))
     return Exit.OK
@@ -71,11 +74,7 @@ def _try_workload(plan: Plan, index: int) -> Trial:
     params = baseline or Grid(space, 0).ask()
     assert params is not None, "a plan's spaces are not empty"
     say(f"  {'The baseline' if baseline else 'With no baseline, the first candidate'}: {format_point(params)}")
-    folder = Path(tempfile.mkdtemp(prefix="tuitune-check-"))
-    try:
-        trial = try_candidate(plan, 0, params, space.workload, folder, remark)
-    finally:
-        remove_tree(folder)
+    trial = try_aside(plan, params, space.workload)
     say(f"  {outcome_in_words(trial)}")
     return trial
 
@@ -91,12 +90,23 @@ def outcome_in_words(trial: Trial) -> str:
     return f"ok: {', '.join(filter(None, parts))}"
 
 
+def _share_that_builds(plan: Plan) -> float:
+    """Roughly, since it goes by the values and not by the constraints."""
+    kept = {repr([value for key, value in each.items() if key not in plan.without]) for each in plan.workloads}
+    sharing = math.prod(len(values) for name, values in plan.parameters.items() if name in plan.without)
+    return len(kept) / len(plan.workloads) / sharing
+
+
 def _estimate(plan: Plan, trials: dict[int, Trial]) -> str:
     try:
         choice = choose_search(plan, RunSettings())
     except StudyError as error:
         return f"As it stands, `run` refuses it: {error}"
-    pace_s = {index: each.build_s / each.compile_jobs + each.measure_s / each.devices for index, each in trials.items()}
+    share = _share_that_builds(plan)
+    pace_s = {
+        index: share * each.build_s / each.compile_jobs + each.measure_s / each.devices
+        for index, each in trials.items()
+    }
     usual_s = statistics.mean(pace_s.values())
     counts = [min(space.size.points, choice.budget or space.size.points) for space in plan.spaces]
     sweep_s = sum(count * pace_s.get(index, usual_s) for index, count in enumerate(counts))

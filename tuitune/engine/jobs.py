@@ -3,6 +3,7 @@
 import asyncio
 import collections
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -56,6 +57,9 @@ class Jobs:
         self._inputs = inputs
         self._revision = revision
         self._compile, self._benchmark = lanes
+        # Under `compile.without`, by the values that reach a build. After the first, the others find it made.
+        self._first_builds: dict[str, asyncio.Lock] = collections.defaultdict(asyncio.Lock)
+        self._built: set[str] = set()
 
     def binary_of(self, row: int) -> Binary:
         """The one that the row's result came from."""
@@ -90,10 +94,19 @@ class Jobs:
         calls = 1 + (benchmark.warmup or 0) + (benchmark.iterations or 1)
         return REPEAT_TIMEOUT_FACTOR * (max(limit_s, calls * time_s) if math.isfinite(time_s) else limit_s)
 
-    async def build(self, row: int, urgency: Urgency) -> Done:
+    async def build(self, row: int, urgency: Urgency, on_wait: Callable[[], object] = tuple) -> Done:
+        """`on_wait` hears that it waits for another row's build of the same binary, and so needs no slot yet."""
         if not self._revision.recipe.builds:
             return Done(Result(status=Status.OK))
         job = self.describe(Task.BUILD, row, Binary(int(self._table.attempt[row]), None))
+        if job.recipe.without and (values := repr(job.built_from)) not in self._built:
+            if (turn := self._first_builds[values]).locked():
+                on_wait()
+            async with turn:
+                if values not in self._built:
+                    done = await self._run(self._compile, job, urgency, None)
+                    self._built.add(values)
+                    return done
         return await self._run(self._compile, job, urgency, None)
 
     async def measure(

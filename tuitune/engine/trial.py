@@ -29,6 +29,8 @@ from tuitune.workers.session import environment_for, order_for, package_of, setu
 @dataclass
 class Trial:
     directory: Path
+    params: Params
+    workload: Workload
     built: Result = field(default_factory=lambda: Result(status=Status.OK))
     measured: Result | None = None
     build_s: float = 0.0
@@ -48,6 +50,7 @@ def try_candidate(
     work_dir: Path,
     on_wait: Callable[[str], None],
     timeout_s: float | None = None,
+    measures: bool = True,
 ) -> Trial:
     """Always compiles. `on_wait` hears who has the device. Raises RunError if a worker cannot start."""
     recipe = replace(recipe_for(plan, {}), cacheable=False)
@@ -56,10 +59,10 @@ def try_candidate(
     job = replace(job, recorded=plan.recorded(workload, params))
     build = replace(job, timeout_s=timeout_s or study.compile.timeout_s)
     measure = replace(job, task=Task.MEASURE, timeout_s=timeout_s or study.benchmark.timeout_s, purpose=Purpose.FINALS)
-    return asyncio.run(_try(plan, build, replace(measure, rechecks=True), work_dir, on_wait))
+    return asyncio.run(_try(plan, build, replace(measure, rechecks=True) if measures else None, work_dir, on_wait))
 
 
-async def _try(plan: Plan, build: Job, measure: Job, work_dir: Path, on_wait: Callable[[str], None]) -> Trial:
+async def _try(plan: Plan, build: Job, measure: Job | None, work_dir: Path, on_wait: Callable[[str], None]) -> Trial:
     told = {""}
 
     def tell(topic: Topic, text: str) -> None:
@@ -71,7 +74,12 @@ async def _try(plan: Plan, build: Job, measure: Job, work_dir: Path, on_wait: Ca
     host = Host(work_dir, cores, f"a single candidate of {plan.name} (pid {os.getpid()})", tell)
     device = next(iter(cores.devices))
     compiler, bench = CompileSlot(host, "c1"), BenchmarkSlot(host, device)
-    trial = Trial(work_dir / build.folder, compile_jobs=plan.study.compile.jobs or cores.compile_jobs)
+    trial = Trial(
+        work_dir / build.folder,
+        build.params,
+        build.workload,
+        compile_jobs=plan.study.compile.jobs or cores.compile_jobs,
+    )
     trial.devices = len(cores.devices)
     try:
         if recipe.builds:
@@ -79,7 +87,7 @@ async def _try(plan: Plan, build: Job, measure: Job, work_dir: Path, on_wait: Ca
             started = time.monotonic()
             trial.built = await compiler.run(build)
             trial.build_s = time.monotonic() - started
-        if trial.built.status is Status.OK:
+        if measure and trial.built.status is Status.OK:
             await bench.prepare(recipe)
             started = time.monotonic()
             trial.measured = await bench.run(measure)

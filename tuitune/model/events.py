@@ -63,6 +63,10 @@ class Described(BaseEvent, kw_only=True):
     value_orders: dict[str, list[Value]] | None = None
     # The compiler's flags that depend on a parameter, with `${expression}` for a value.
     flags: list[str] = []
+    # The names that do not reach the build.
+    without: list[str] = []
+    # The parameters that can make two candidates with one binary run differently.
+    run_time_parameters: list[str] = []
     # Whether rows of different devices rank together only through `Probed` values.
     probes_devices: bool = False
     # Each of the study's keys, such as "c.flags", with its value as text. A variable's value is only a digest.

@@ -120,7 +120,7 @@ class CompileCache:
                 manifest = unseal((entry / _MANIFEST).read_bytes())
                 if not fits(manifest):
                     continue
-                _copy(entry / "files", directory, manifest.bundle)
+                copy_bundle(entry / "files", directory, manifest.bundle)
             except (OSError, ValueError):
                 shutil.rmtree(entry, ignore_errors=True)
                 for left in directory.iterdir():
@@ -141,7 +141,7 @@ class CompileCache:
             (staging / "files").mkdir(parents=True)
             # It holds the binaries and logs of private studies too.
             close_folder_to(self.root, stat.S_IRWXG | stat.S_IRWXO)
-            size_bytes = _copy(directory, staging / "files", manifest.bundle)
+            size_bytes = copy_bundle(directory, staging / "files", manifest.bundle)
             size_bytes += (staging / _MANIFEST).write_bytes(seal(manifest))
             entry.parent.mkdir(parents=True, exist_ok=True)
             shutil.rmtree(entry, ignore_errors=True)
@@ -203,7 +203,7 @@ class CompileCache:
         return entries
 
 
-def _copy(source: Path, target: Path, bundle: Bundle) -> int:
+def copy_bundle(source: Path, target: Path, bundle: Bundle) -> int:
     """Returns the size. Raises ValueError if a file is not what the bundle says."""
     size_bytes = 0
     for name, entry in bundle.items():

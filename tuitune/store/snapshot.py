@@ -21,7 +21,7 @@ from tuitune.store.run_directory import RunDirectory
 from tuitune.store.versions import mode_for_copy
 
 # Raise it when Table or Facts change. An older snapshot is then passed over.
-LAYOUT = 8
+LAYOUT = 9
 # Replaying less than this is quicker than writing a snapshot.
 WORTHWHILE_BYTES = 1 << 22
 _SEAL_BYTES = 4096

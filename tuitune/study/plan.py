@@ -70,6 +70,9 @@ class Plan:
             self.backend = backend_type(convert(study.options, backend_type.Options, study.backend), self.directory)
             self._check_harness()
             self.files()
+            self.harness_text = (self.directory / study.harness).read_text(errors="replace") if study.harness else ""
+            # The worker refuses a harness that has the function all the same.
+            self.has_candidate_arguments = bool(re.search(r"^[^#\n]*\bcandidate_arguments\b", self.harness_text, re.M))
             self.recording: Recording | None = None
             self._configs: Positions | None = None
             if self.backend.recording:
@@ -90,6 +93,8 @@ class Plan:
             self.backend.validate(names := [*self.parameters, *self.workloads[0]])
             self.backend.validate_values(names, self.parameters)
             self.flags = self.backend.flags(names)
+            self.without = sorted(set(study.compile.without))
+            self._check_without(names)
             self._check_metrics()
             self.objective = _objective_of(select)
             self._check_baseline()
@@ -106,6 +111,11 @@ class Plan:
     @property
     def needs_time(self) -> bool:
         return not self.derived.inputs_of(self.study.select.objective).isdisjoint(TIME_NAMES)
+
+    @property
+    def run_time_parameters(self) -> list[str]:
+        """Those that can make two candidates with one binary run differently."""
+        return [name for name in self.parameters if self.has_candidate_arguments or name in self.without]
 
     def files(self) -> list[str]:
         """The study's files but `study.toml`, as paths from its folder."""
@@ -188,15 +198,28 @@ class Plan:
                 raise StudyError(f"the constraints leave no candidate{where}: {nothing} satisfies {quoted}")
         return spaces
 
+    def _check_without(self, names: list[str]) -> None:
+        if self.without and not self.backend.builds:
+            raise StudyError("this study builds nothing, so 'compile.without' has no meaning. Remove it.")
+        for name in self.without:
+            if name not in names:
+                raise StudyError(
+                    f"'compile.without' has '{name}', which is no parameter or workload key. {suggest(name, names)}"
+                )
+            if self.backend.needs_to_build(name, names):
+                raise StudyError(f"'compile.without' has '{name}', but [{self.study.backend}] uses it for the build")
+            if name in self.parameters and not (self.has_candidate_arguments or self.backend.loads_with(name, names)):
+                how = "with candidate_arguments() in the harness" if self.backend.takes_harness else "to the benchmark"
+                raise StudyError(f"with '{name}' in 'compile.without', nothing gets its value. Pass it {how}.")
+
     def _check_metrics(self) -> None:
         study = self.study
         if "objective" in study.metrics and study.select.objective != "objective":
             raise StudyError("'metrics.objective' chooses nothing. Put it under [select], or rename the metric.")
         metrics = [*TIME_NAMES, *self.derived.expressions, *self.backend.metric_names()]
         metrics += self.recording.metric_names if self.recording else []
-        harness_text = (self.directory / study.harness).read_bytes() if study.harness else b""
         # What a command or a profiler reports is known only once it has run.
-        if not self.backend.reports_any_metric and not re.search(rb"\bprofile\b", harness_text):
+        if not self.backend.reports_any_metric and not re.search(r"\bprofile\b", self.harness_text):
             for expression in self.derived.expressions.values():
                 expression.require_names([*self.parameters, *self.workloads[0], *metrics])
             if (objective := study.select.objective) not in metrics:

@@ -67,6 +67,8 @@ class Compile(LaneSettings, kw_only=True):
     timeout_s: Positive = 300.0
     # Compiles at a time. Default: the usable cores.
     jobs: Annotated[int, Meta(ge=1, le=MAX_COMPILE_JOBS)] | None = None
+    # Parameters and workload keys that do not reach the build, so that one binary serves all their values.
+    without: list[str] = []
 
 
 class Benchmark(LaneSettings, kw_only=True):

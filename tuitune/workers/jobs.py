@@ -53,6 +53,9 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     compile: LaneRecipe
     benchmark: LaneRecipe
     builds: bool
+    # The names that do not reach a build.
+    without: list[str] = []
+    has_candidate_arguments: bool = False
     cacheable: bool
     artifact_name: str
     # Whether a candidate runs in the worker's own process.
@@ -98,6 +101,13 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     profiler: ProfilerOrder | None = None
     # For Task.LOCATE.
     stacks: list[Stack] = []
+
+    @property
+    def built_from(self) -> tuple[Params, Workload]:
+        """The values that reach its build."""
+        without = self.recipe.without
+        params = {name: value for name, value in self.params.items() if name not in without}
+        return params, {key: value for key, value in self.workload.items() if key not in without}
 
 
 class Prepared(msgspec.Struct, frozen=True):

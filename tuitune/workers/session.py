@@ -39,6 +39,8 @@ def setup_for(recipe: Recipe, lane: Lane, device: str, cores: list[int]) -> Setu
         measures=lane == "benchmark",
         device=device,
         cores=cores,
+        without=recipe.without,
+        has_candidate_arguments=recipe.has_candidate_arguments,
     )
 
 

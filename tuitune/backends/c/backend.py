@@ -94,6 +94,9 @@ class CBackend(Backend):
     def flags(self, names: Sequence[str]) -> Sequence[str]:
         return self.options.flags
 
+    def loads_with(self, name: str, names: Sequence[str]) -> bool:
+        return False
+
     def toolchain(self) -> dict[str, str]:
         # Here, so that the runner and the benchmark lane start without them.
         from tuitune.backends.c.compiler import Compiler

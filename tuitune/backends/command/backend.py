@@ -112,6 +112,12 @@ class CommandBackend(Backend):
     def flags(self, names: Sequence[str]) -> Sequence[str]:
         return [f"${{{name}}}" for name in self._template("compile", names).spread()]
 
+    def needs_to_build(self, name: str, names: Sequence[str]) -> bool:
+        return self._template("compile", names).uses(name)
+
+    def loads_with(self, name: str, names: Sequence[str]) -> bool:
+        return any(self._template(key, names).uses(name) for key in ("prepare", "benchmark"))
+
     def metric_names(self) -> Sequence[str]:
         return [name for name in self.options.patterns if name not in TIME_UNITS_S]
 
@@ -124,7 +130,9 @@ class CommandBackend(Backend):
 
     def build(self, candidate: Candidate) -> Built:
         values = {**candidate.workload, **candidate.params}
-        template, *measuring = (self._template(key, list(values)) for key in ("compile", "prepare", "benchmark"))
+        template, *measuring = (
+            self._template(key, [*values, *self.without]) for key in ("compile", "prepare", "benchmark")
+        )
         command = self._expand(template, candidate)
         tuned = definitions_for(self.flags(list(values)), candidate.params)
         named = NamedFiles(command, candidate.directory, self.study_dir)

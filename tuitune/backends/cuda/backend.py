@@ -71,6 +71,9 @@ class CudaBackend(CubinBackend):
     def flags(self, names: Sequence[str]) -> Sequence[str]:
         return self.options.flags
 
+    def loads_with(self, name: str, names: Sequence[str]) -> bool:
+        return False
+
     def toolchain(self) -> dict[str, str]:
         written = self.options.compiler or "nvcc"
         if not (compiler := shutil.which(written)):

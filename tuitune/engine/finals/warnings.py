@@ -1,15 +1,17 @@
 """Warnings about a run's result."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
+from tuitune.analysis.needless_builds import how_to_build_once, needless_names
 from tuitune.analysis.space_hints import on_an_edge, without_effect
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.sweep.drift import DRIFT_ADVICE
 from tuitune.model import notices, samples
-from tuitune.model.candidate import Status, Value
-from tuitune.model.conclusions import rows_by_workload, verdicts
+from tuitune.model.candidate import UNDER_WAY, Status, Value
+from tuitune.model.conclusions import retired_rows, rows_by_workload, verdicts
 from tuitune.model.table import Table
 from tuitune.model.text import format_objective, format_point, format_time
 
@@ -49,14 +51,33 @@ def warn_about_results(recorder: Recorder, parameters: Mapping[str, Sequence[Val
                 f"{share:.0%} of #{best.id}'s samples are outliers, over {samples.OUTLIER_FACTOR} times the median. "
                 "Stop other work on its device, or raise 'benchmark.warmup'."
             )
-    warnings[notices.NO_EFFECT] = "" if warnings[notices.SAME_BINARY] else _no_effect(table)
+    idle = without_effect(table)
+    warnings[notices.NO_EFFECT] = "" if warnings[notices.SAME_BINARY] else _no_effect(idle)
+    warnings[notices.BUILD_ONCE] = "" if warnings[notices.SAME_BINARY] else _build_once(recorder, idle)
     warnings[notices.EDGE], warnings[notices.FINALS_DRIFT] = _edges(table, parameters), _drift_in_finals(table)
     for topic, text in warnings.items():
         recorder.notice(topic, text)
 
 
-def _no_effect(table: Table) -> str:
-    if not (names := without_effect(table)):
+def _build_once(recorder: Recorder, idle: list[str]) -> str:
+    table, without = recorder.table, recorder.table.facts.about.without
+    if not table.column("key").any():
+        return ""
+
+    @functools.cache
+    def binary_of(row: int) -> Hashable:
+        result = recorder.result_of(row)
+        # What a build wrote outside its folder is not compared.
+        return row if result.built_outside else result.bundle
+
+    ended = ~table.having({*UNDER_WAY, Status.CANCELLED}) & ~table.column("stale") & ~retired_rows(table)
+    if not (names := needless_names(table, np.flatnonzero(ended), binary_of, [*idle, *without])):
+        return ""
+    return f"Every value of {', '.join(names)} built the same binaries. {how_to_build_once(names, without)}"
+
+
+def _no_effect(names: list[str]) -> str:
+    if not names:
         return ""
     return (
         f"{', '.join(names)} had no effect on any binary: every value built the same one. "

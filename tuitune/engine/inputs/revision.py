@@ -77,7 +77,7 @@ def _settings_of(plan: Plan, recipe: Recipe) -> dict[str, str]:
     if plan.backend.external:
         measure_options["programs"] = _programs_named(str(measure_options), recipe.benchmark.env.get("PATH"))
     return {
-        "compile": hash_of(study.backend, options, compiling, recipe.build_files),
+        "compile": hash_of(study.backend, options, compiling, recipe.build_files, *recipe.without),
         "benchmark": hash_of(study.backend, recipe.builds, measure_options, measuring, method, recipe.measure_files),
         LIMITS: hash_of([(lane.timeout_s, lane.memory_mb) for lane in lanes]),
         NEEDS_TIME: str(recipe.needs_time),
@@ -134,6 +134,8 @@ def recipe_for(plan: Plan, files: dict[str, str], outputs: Collection[str] = ())
         compile=lane(study.compile),
         benchmark=lane(study.benchmark),
         builds=backend.builds,
+        without=plan.without,
+        has_candidate_arguments=plan.has_candidate_arguments,
         cacheable=backend.cacheable,
         artifact_name=backend.artifact_name,
         shares_process=not (backend.forks or backend.external),

@@ -11,6 +11,7 @@ import msgspec
 
 from tuitune.engine.local.proof import CLOCK_LAG_NS, FileProof
 from tuitune.engine.local.reuse import anchor_of, conditions_of, is_own_library, needs_its_folder
+from tuitune.engine.local.shared_builds import SharedBuilds
 from tuitune.engine.local.toolchain import Toolchain
 from tuitune.model.candidate import Status
 from tuitune.model.inputs import CHANGED, name_of
@@ -32,18 +33,24 @@ class Builder:
     """One for each compile slot."""
 
     def __init__(
-        self, session: Session, cache: CompileCache, proof: FileProof, vouch: Callable[[Job, Result], None]
+        self,
+        session: Session,
+        cache: CompileCache,
+        shared: SharedBuilds,
+        proof: FileProof,
+        vouch: Callable[[Job, Result], None],
     ) -> None:
         """`vouch` raises if a result may be the machine's doing."""
         self._vouch = vouch
         self._session = session
         self._cache = cache
+        self._shared = shared
         self._proof = proof
         self._last_found: list[str] = []
 
     async def build(self, job: Job, directory: Path, toolchain: Toolchain) -> Result:
         session, key = self._session, _key(job, toolchain)
-        if not (directory.exists() or self._cache.has(key)):
+        if not (directory.exists() or self._cache.has(key) or self._shared.has(job, key)):
             # Nothing is to be copied, and a slot should not wait for a thread to say so.
             directory.mkdir(parents=True)
         elif found := await asyncio.to_thread(self._find, job, key, directory, toolchain):
@@ -81,6 +88,7 @@ class Builder:
             remove_tree(directory)
         directory.mkdir(parents=True, exist_ok=True)
         found = self._cache.fetch(key, directory, fits) if recipe.cacheable else None
+        found = found or self._shared.fetch(job, key, directory, fits)
         if found and found.result["status"] == Status.OK:
             _write_receipt(directory, found)
         elif found and job.fresh:
@@ -106,10 +114,12 @@ class Builder:
         result.read, result.toolchain = read, toolchain.digest
         if built:
             _write_receipt(directory, manifest)
-        is_known = result.knows_dependencies and CHANGED not in read.values() and key == _key(job, toolchain)
+        is_current = CHANGED not in read.values() and key == _key(job, toolchain)
         can_move = is_plain(bundle) and not needs_its_folder(bundle, directory)
-        if recipe.cacheable and is_known and can_move and (built or result.repeatable):
-            self._cache.store(manifest, directory)
+        if is_current and can_move and (built or result.repeatable):
+            self._shared.offer(job, manifest, directory)
+            if recipe.cacheable and result.knows_dependencies:
+                self._cache.store(manifest, directory)
 
     def _read_by(self, job: Job, result: Result, toolchain: Toolchain, started_ns: int) -> dict[str, str]:
         study_dir, held, worker = job.recipe.study_dir, self._session.held, self._session.worker
@@ -135,7 +145,7 @@ def _key(job: Job, toolchain: Toolchain) -> str:
     recipe = job.recipe
     # As the files are now, which is what the compiler will read.
     files = {name: hash_source(path_of(name, recipe.study_dir)) for name in recipe.build_files}
-    return hash_of(CACHE_LAYOUT, recipe.backend, recipe.options, toolchain.identity, files, job.params, job.workload)
+    return hash_of(CACHE_LAYOUT, recipe.backend, recipe.options, toolchain.identity, files, *job.built_from)
 
 
 def _write_receipt(directory: Path, manifest: Manifest) -> None:

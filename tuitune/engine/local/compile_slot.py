@@ -15,7 +15,7 @@ class CompileSlot:
         self.info = SlotInfo(name, "compile")
         self._host = host
         self._session = Session("compile", host.cores.compile_cores)
-        self._builder = Builder(self._session, host.cache, host.proof, host.require_own_result)
+        self._builder = Builder(self._session, host.cache, host.shared_builds, host.proof, host.require_own_result)
         host.compilers.append(self._session)
 
     async def prepare(self, recipe: Recipe) -> Prepared:

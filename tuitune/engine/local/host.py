@@ -14,6 +14,7 @@ from tuitune.engine.local.blame import UnreportedWrongs
 from tuitune.engine.local.cores import CorePlan, move_own_threads
 from tuitune.engine.local.measured_files import MeasuredFiles
 from tuitune.engine.local.proof import FileProof
+from tuitune.engine.local.shared_builds import SharedBuilds
 from tuitune.engine.local.stored_inputs import StoredInputs
 from tuitune.engine.local.toolchain import Toolchain
 from tuitune.model.candidate import FAILED, Status
@@ -42,6 +43,7 @@ class Host:
         self.holder = holder
         self.notice = notice
         self.cache = CompileCache()
+        self.shared_builds = SharedBuilds()
         self.inputs = StoredInputs(work_dir / ".inputs")
         self.compilers: list[Session] = []
         self.toolchain: Toolchain | None = None

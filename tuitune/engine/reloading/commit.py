@@ -80,6 +80,8 @@ def _describe(reload: Reload) -> events.Described:
         baseline=study.baseline,
         value_orders=value_orders(plan),
         flags=tuned_flags(plan.flags, plan.parameters),
+        without=plan.without,
+        run_time_parameters=plan.run_time_parameters,
         probes_devices=True,
         timer_version=0 if plan.backend.external else MEASURING_VERSION,
         study_keys=study_keys(plan),

@@ -164,9 +164,8 @@ class Dispatcher:
     async def _evaluate(self, row: int) -> None:
         table, results = self._table, self._results
         urgency = Urgency.BASELINE if table.baseline[row] else Urgency.ASKED if table.forced[row] else Urgency.SWEEP
-        built = await self._jobs.build(row, urgency)
-        self._building.discard(row)
-        self.admit()
+        built = await self._jobs.build(row, urgency, lambda: self._make_room(row))
+        self._make_room(row)
         if built.result.status is not Status.OK:
             results.end(row, built, None)
             return
@@ -192,6 +191,11 @@ class Dispatcher:
             if leads and not self._closed:
                 waiting = self._waiting.pop(key).items()
                 self.requeue([each for each, build in waiting if not results.take_another_rows(each, build)])
+
+    def _make_room(self, row: int) -> None:
+        """For another build."""
+        self._building.discard(row)
+        self.admit()
 
     def _shares_a_result(self, row: int, key: int, built: Done) -> bool:
         """If so, the row has its result, or gets it when another's measurement of the same binary ends."""

@@ -50,7 +50,10 @@ class Results:
         """Equal for candidates that would measure the same; 0 if the build left nothing to judge by."""
         if built.bundle is None:
             return 0
-        return int(hash_of(built.bundle, built.launch, int(self._table.workload[row]))[:_KEY_HEX_DIGITS], 16) or 1
+        table = self._table
+        at_run_time = [(name, table.params[name][row]) for name in sorted(table.facts.about.run_time_parameters)]
+        digest = hash_of(built.bundle, built.launch, int(table.workload[row]), *at_run_time)
+        return int(digest[:_KEY_HEX_DIGITS], 16) or 1
 
     def take_another_rows(self, row: int, built: Done) -> bool:
         """Ends the row with the result of one that has the same binary, if there is one."""

@@ -16,6 +16,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 from tuitune.model.crash import Located, Stack
 from tuitune.model.errors import Skip as Skip
+from tuitune.model.errors import StudyError
 from tuitune.model.profile import Remark
 
 Arguments = dict[str, Any]
@@ -229,6 +230,8 @@ class Backend(ABC):
     # For a back end whose space is a set of recorded rows: the function, as "module:name", that makes
     # its `Recording` from the back end. It is only named, since it runs in the runner and never in a worker.
     recording: str | None = None
+    # Set by the worker: the names that a build's candidate lacks, under `compile.without`.
+    without: Sequence[str] = ()
     # Set by the worker: whether the study's objective needs a time.
     needs_time = True
     # Set by the worker, for a compiler that needs shapes and types: the harness's arguments for a
@@ -258,6 +261,18 @@ class Backend(ABC):
     def flags(self, names: Sequence[str]) -> Sequence[str]:
         """The compiler's, with `${expression}` for a value. `best` prints those that depend on a parameter."""
         return ()
+
+    def needs_to_build(self, name: str, names: Sequence[str]) -> bool:
+        """Whether the options use this one of the names in a build, so that it cannot be in `compile.without`."""
+        try:
+            self.validate([each for each in names if each != name])
+        except StudyError:
+            return True
+        return False
+
+    def loads_with(self, name: str, names: Sequence[str]) -> bool:
+        """Whether `load` may make use of this parameter."""
+        return True
 
     def metric_names(self) -> Sequence[str]:
         return ()

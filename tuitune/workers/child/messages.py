@@ -67,6 +67,10 @@ class Setup(NamedTuple):
     measures: bool
     device: str
     cores: list[int]
+    # The names that a worker of the compile lane keeps from its back end.
+    without: Sequence[str] = ()
+    # Whether the runner knows of that function of the harness's.
+    has_candidate_arguments: bool = False
 
 
 class ProfilerOrder(NamedTuple):

@@ -10,10 +10,11 @@ import os
 import resource
 import signal
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tuitune.workers.child.backend import Arguments, Backend, Candidate
+from tuitune.workers.child.backend import Arguments, Backend, Candidate, UnavailableError
 from tuitune.workers.child.candidate import make_candidate
 from tuitune.workers.child.channel import Channel, board, private_copy
 from tuitune.workers.child.hygiene import Hygiene
@@ -32,15 +33,18 @@ def make_backend(setup: Setup) -> Backend:
     backend_type = getattr(importlib.import_module(module), name)
     backend: Backend = backend_type(backend_type.Options(**setup.options), Path(setup.study_dir))
     backend.needs_time = setup.needs_time
-    backend.blank_arguments = functools.partial(_blank_arguments, setup, {})
+    backend.without = setup.without
+    backend.blank_arguments = functools.partial(_blank_arguments, setup, {}, {})
     return backend
 
 
-def _blank_arguments(setup: Setup, known: dict[str, Arguments], workload: dict[str, Any]) -> Arguments:
+def _blank_arguments(
+    setup: Setup, known: dict[str, Arguments], params: dict[str, Any], workload: dict[str, Any]
+) -> Arguments:
     from tuitune.workers.child.measuring.harness import make_harness
 
     if repr(workload) not in known:
-        known[repr(workload)] = make_harness(setup).blank_arguments(workload)
+        known[repr(workload)] = make_harness(setup).blank_arguments(workload, params)
     return dict(known[repr(workload)])
 
 
@@ -77,6 +81,8 @@ class _Server:
 
     def run(self, order: Order) -> None:
         board.clear()
+        if not self.setup.measures:
+            order = order._replace(params=self._built_from(order.params), workload=self._built_from(order.workload))
         candidate = make_candidate(order, self.backend, self.setup.device)
         outcome: Outcome
         if order.task is Task.SHELL:
@@ -99,6 +105,9 @@ class _Server:
             self.hygiene.settle()
         self.channel.send(self._aftermath(), outcome)
 
+    def _built_from(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in values.items() if name not in self.setup.without}
+
     def _aftermath(self) -> Aftermath:
         # A compiler may keep a server of its own alive, and is paused or kept away with it.
         if not self.setup.measures:
@@ -107,9 +116,24 @@ class _Server:
         return Aftermath(forks.pid is None and self.hygiene.is_spoiled(), forks.earlier_jobs)
 
     def _build(self, order: Order, candidate: Candidate) -> Done:
-        with watch.job(order, candidate):
-            built = self.builds.build(candidate)
+        if self.setup.has_candidate_arguments:
+            self.backend.blank_arguments = functools.partial(_blank_arguments, self.setup, {}, candidate.params)
+        try:
+            with watch.job(order, candidate):
+                built = self.builds.build(candidate)
+        except Exception as error:
+            _refuse_if_withheld(error, self.setup.without)
+            raise
         return Done(finite_numbers(built.metrics), built.launch)
+
+
+def _refuse_if_withheld(error: BaseException | None, without: Sequence[str]) -> None:
+    while error is not None:
+        if isinstance(error, KeyError) and error.args and error.args[0] in without:
+            raise UnavailableError(
+                f"the build asks for '{error.args[0]}', which 'compile.without' keeps from it. Take it off that list."
+            ) from error
+        error = error.__context__
 
 
 def _shell(command: str, directory: Path) -> Done:

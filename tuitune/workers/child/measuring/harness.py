@@ -9,13 +9,13 @@ import random
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tuitune.workers.child.backend import Arguments, Skip, UnavailableError, WrongError
+from tuitune.workers.child.backend import Arguments, CandidateError, Skip, UnavailableError, WrongError
 from tuitune.workers.child.checking.float_mode import usual_float_mode
 from tuitune.workers.child.checking.outputs import Tree, leaves_of, tree_of
 from tuitune.workers.child.checking.stored_outputs import digest_of
@@ -38,10 +38,15 @@ class Inputs:
     skip_reason: str | None = None
     # Of the arrays, where the harness checks nothing. Outputs can be compared only if it is the same.
     digest: str = ""
+    # Where `arguments` are one candidate's own: what they were made from, and its parameters.
+    originals: Pristine | None = None
+    params: dict[str, Any] = field(default_factory=dict)
 
 
 class Harness:
-    def __init__(self, path: Path | None, tolerances: Tolerances, scratch: Sequence[str]) -> None:
+    def __init__(
+        self, path: Path | None, tolerances: Tolerances, scratch: Sequence[str], has_candidate_arguments: bool = False
+    ) -> None:
         module = import_file(path) if path else None
         self.name = path.name if path else ""
         self.tolerances = tolerances
@@ -50,22 +55,35 @@ class Harness:
         self._reference: Callable[..., Any] | None = getattr(module, "reference", None)
         self._check: Callable[..., Any] | None = getattr(module, "check", None)
         self.profile: Callable[..., Any] | None = getattr(module, "profile", None)
+        self._candidate_arguments: Callable[..., Any] | None = getattr(module, "candidate_arguments", None)
+        if self._candidate_arguments and not has_candidate_arguments:
+            # Candidates with one binary would be taken for duplicates.
+            raise UnavailableError(f"{self.name} must define candidate_arguments itself, or import it by that name")
         if module and not callable(self._arguments):
             raise UnavailableError(f"{self.name} must define arguments(workload, rng)")
-        if module and not self.checks:
-            self._refuse_misspelling([name for name, value in vars(module).items() if callable(value)])
+        functions = [name for name, value in vars(module).items() if callable(value)] if module else []
+        if functions and not self.checks:
+            self._refuse_misspelling(functions, ("reference", "check"))
+        if not self._candidate_arguments:
+            self._refuse_misspelling(
+                [name for name in functions if name.lower().startswith("cand")], ("candidate_arguments",)
+            )
 
     @property
     def checks(self) -> bool:
         return bool(self._reference or self._check)
 
-    def _refuse_misspelling(self, names: list[str]) -> None:
-        """The results would go unchecked."""
-        # Here, since most workers start sooner without it.
-        import difflib
+    @property
+    def has_candidate_arguments(self) -> bool:
+        return bool(self._candidate_arguments)
 
+    def _refuse_misspelling(self, names: list[str], known: Sequence[str]) -> None:
+        """The results would go unchecked, or a parameter would do nothing."""
         for name in names:
-            for meant in difflib.get_close_matches(name.lower(), ("reference", "check"), n=1, cutoff=0.85):
+            # Here, since most workers start sooner without it.
+            import difflib
+
+            for meant in difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.85):
                 raise UnavailableError(f"{self.name} defines {name}(), which is never called. Did you mean {meant}()?")
 
     @staticmethod
@@ -109,7 +127,8 @@ class Harness:
                 f"but the outputs can be {', '.join(map(repr, possible))}"
             )
         for name in self._scratch:
-            if name not in (*buffers.arguments, "return") or name in (expected or ()):
+            may_exist = self._candidate_arguments or name in (*buffers.arguments, "return")
+            if not may_exist or name in (expected or ()):
                 why = "an output of reference()" if name in (expected or ()) else f"no argument of {self.name}'s"
                 raise UnavailableError(f"'check.scratch' lists '{name}', which is {why}")
         outputs = list(expected or possible)
@@ -119,9 +138,35 @@ class Harness:
                     f"'check.outputs' names '{path}', but the outputs are {', '.join(map(repr, outputs))}"
                 )
 
-    def blank_arguments(self, workload: dict[str, Any]) -> Arguments:
+    def for_candidate(self, inputs: Inputs, params: dict[str, Any]) -> Inputs:
+        """With the arguments that `candidate_arguments` makes of them, if the harness has it."""
+        if not self._candidate_arguments or inputs.skip_reason is not None:
+            return inputs
+        arguments = Pristine.of(self._arguments_for(inputs.arguments.copy_of_arguments(), params))
+        if expected := inputs.expected:
+            buffers = Buffers(arguments)
+            for name in expected.outputs.keys() - {*buffers.arguments, "return"}:
+                raise UnavailableError(
+                    f"{self.name}: candidate_arguments() leaves out '{name}', an output of reference()"
+                )
+            expected = replace(expected, may_change=expected.may_change | buffers.filled_with_one_value())
+        return Inputs(arguments, expected, digest=inputs.digest, originals=inputs.arguments, params=params)
+
+    def _arguments_for(self, arguments: Arguments, params: dict[str, Any]) -> Arguments:
+        if not self._candidate_arguments:
+            return arguments
+        try:
+            with _seeded(INPUT_SEED):
+                return self._call(self._candidate_arguments, arguments, dict(params))
+        except UnavailableError as error:
+            if (cause := error.__cause__) is None:
+                raise
+            # Other values may well be fine.
+            raise CandidateError(str(error), trace=trace_of(cause)) from None
+
+    def blank_arguments(self, workload: dict[str, Any], params: dict[str, Any]) -> Arguments:
         """Zeros that nothing writes to take no memory."""
-        arguments = self.make_arguments(workload, INPUT_SEED)
+        arguments = self._arguments_for(self.make_arguments(workload, INPUT_SEED), params)
         return {
             name: zeros_like(value) if isinstance(value, np.ndarray) else value for name, value in arguments.items()
         }
@@ -149,9 +194,8 @@ class Harness:
             expected = inputs.expected
             precisions = expected.check(buffers, returned, self.tolerances, self._scratch) if expected else []
             if self._check:
-                self._hear(
-                    self._check, Buffers(inputs.arguments).arguments, {**buffers.changeable(), "return": returned}
-                )
+                originals = Buffers(inputs.originals or inputs.arguments).arguments
+                self._hear(self._check, originals, {**buffers.changeable(), "return": returned})
         return precisions
 
     def outputs_of(self, buffers: Buffers, returned: Any) -> dict[str, Tree]:
@@ -204,4 +248,9 @@ def _seeded(seed: int) -> Iterator[np.random.Generator]:
 
 def make_harness(setup: Setup) -> Harness:
     tolerances = Tolerances(Tolerance(setup.rtol, setup.atol), setup.output_tolerances)
-    return Harness(Path(setup.study_dir, setup.harness) if setup.harness else None, tolerances, setup.scratch)
+    return Harness(
+        Path(setup.study_dir, setup.harness) if setup.harness else None,
+        tolerances,
+        setup.scratch,
+        setup.has_candidate_arguments,
+    )

@@ -106,7 +106,15 @@ class Measurement:
         board.phase("while making a second set of inputs")
         path = Path(f"{self.order.inputs}.second") if self.order.inputs else None
         with board.uncounted(self.order.inputs_timeout_s):
-            return make_second_inputs(self.harness, self.candidate.workload, self.inputs, path)
+            second = make_second_inputs(self.harness, self.candidate.workload, self.inputs, path)
+        return second and self._own(second)
+
+    def _own(self, inputs: Inputs) -> Inputs:
+        if not self.harness.has_candidate_arguments:
+            return inputs
+        board.phase("in candidate_arguments()")
+        with board.uncounted(self.order.inputs_timeout_s):
+            return self.harness.for_candidate(inputs, self.candidate.params)
 
     def _check_and_time(self, loaded: Loaded) -> Done:
         kernel, is_timed, restores = loaded.kernel, self.order.is_timed, False
@@ -201,15 +209,16 @@ class Measurement:
     def _loaded(self) -> Iterator[Loaded]:
         if self.inputs.skip_reason is not None:
             raise Skip(self.inputs.skip_reason)
+        inputs = self._own(self.inputs)
         board.phase("while loading")
-        buffers = Buffers(self.inputs.arguments)
+        buffers = Buffers(inputs.arguments)
         kernel = self.backend.load(self.candidate, buffers.arguments)
         try:
             # Now, since the kernel may never return.
             watch.declare(self.candidate)
             # What a program that times itself returns is its report, and no output.
             witness = Witness(self.harness, compares=self.backend.takes_harness and not kernel.self_timed)
-            yield Loaded(kernel, buffers, self.harness, self.inputs, self.order.timeout_s, witness)
+            yield Loaded(kernel, buffers, self.harness, inputs, self.order.timeout_s, witness)
         except BaseException:
             # After a device fault this fails too, and must not hide the cause.
             with contextlib.suppress(Exception):

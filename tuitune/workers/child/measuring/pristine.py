@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import mmap
 import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,6 +44,19 @@ class Pristine:
         """New arguments, whose arrays lie in these stretches of memory, and the array for each view."""
         joiner = _Joiner(self.frame, [view.of(memories[view.stretch]) for view in self.views])
         return joiner.load(), joiner.arrays
+
+    def copy_of_arguments(self) -> Arguments:
+        """In ordinary memory, and such that a Pristine of them has the alignment that the harness chose."""
+        memories = []
+        for contents, offset_bytes in zip(self.contents, self.page_offsets_bytes):
+            if offset_bytes is None:
+                memories.append(contents.copy())
+                continue
+            whole = np.zeros(contents.size + 2 * mmap.PAGESIZE, np.uint8)
+            start = mmap.PAGESIZE + (offset_bytes - whole.ctypes.data) % mmap.PAGESIZE
+            memories.append(whole[start : start + contents.size])
+            memories[-1][:] = contents
+        return self.arguments_in(memories)[0]
 
     def differs_only_in_arrays(self, other: Pristine) -> bool:
         """Whether the two have the same layout, containers and scalars."""

@@ -122,7 +122,8 @@ def _refuse_if_quick_only_on_repeats(loaded: Loaded, workload: dict[str, Any]) -
     for seed in FURTHER_SEEDS:
         try:
             with loaded.uncounted():
-                arguments = Pristine.of(loaded.harness.make_arguments(workload, seed))
+                further = Inputs(Pristine.of(loaded.harness.make_arguments(workload, seed)))
+                arguments = loaded.harness.for_candidate(further, loaded.inputs.params).arguments
         except (UnavailableError, Skip):
             return
         if not loaded.buffers.can_load(arguments):
