@@ -66,6 +66,9 @@ def _show_table(table: Table, filter_text: str | None, pareto: tuple[str, str] |
     else:
         count = max(DEFAULT_ROWS // max(len(table.workloads), 1), 1)
         heading, rows = "Best", rows[leaders.leaders(table, rows, count)]
+        if len(rows) > DEFAULT_ROWS:
+            heading = f"Best of the first {DEFAULT_ROWS} workloads. --filter is:best lists all."
+            rows = rows[:DEFAULT_ROWS]
     if len(rows) or filter_text is not None:
         say("", heading, *summary.row_lines(table, rows, [field for field, _ in metrics]))
 

@@ -80,11 +80,29 @@ def trusted_loss(table: Table) -> Floats:
     return loss
 
 
+def losses(table: Table) -> Floats:
+    """How much worse each row is than its workload's best in the sweep: 0.05 is 5%."""
+    loss, objective, workloads = trusted_loss(table), table.ranked_by, table.column("workload")
+    least = np.full(max(len(table.workloads), 1), np.inf)
+    np.minimum.at(least, workloads, np.where(np.isnan(loss), np.inf, loss))
+    least[np.isinf(least)] = np.nan
+    return objective.changes(objective.value_of(least)[workloads], objective.value_of(loss))
+
+
+def best_mask(table: Table) -> Mask:
+    """Each verdict's one best."""
+    mask = np.zeros(table.size, np.bool_)
+    if table.size:
+        mask[[verdict.best for verdict in verdicts(table, most_unresolved=1) if verdict.best is not None]] = True
+    return mask
+
+
 def verdicts(table: Table, *, most_unresolved: int | None = None) -> list[Verdict]:
     """One for each workload. A display that only counts the unresolved can list fewer of them."""
     about, loss, unresolved = table.facts.about, levelled_loss(table), unresolved_mask(table)
     found, left = [], stale_left(table)
-    has_left = bool(left.any())
+    has_left, baselines = bool(left.any()), np.flatnonzero(table.column("baseline"))[::-1]
+    baseline_of = dict(zip(table.workload[baselines].tolist(), baselines.tolist(), strict=True))
     for index, rows in enumerate(rows_by_workload(table)):
         is_decided = index in table.facts.outcomes and index not in table.facts.reopened
         vote = vote_of(table, rows)
@@ -115,7 +133,7 @@ def verdicts(table: Table, *, most_unresolved: int | None = None) -> list[Verdic
                 verdict.kind = "incomplete"
                 verdict.unresolved = [*verdict.unresolved, *apart.tolist()][:most_unresolved]
             else:
-                _choose_by_sweep(table, verdict, loss, ranked)
+                _choose_by_sweep(table, verdict, loss, ranked, baseline_of.get(index))
         found.append(verdict)
     return found
 
@@ -133,7 +151,7 @@ def _choose_by_finals(table: Table, verdict: Verdict, outcome: Outcome, ranked: 
     verdict.speedup, verdict.speedup_interval = outcome.speedup, outcome.speedup_interval
 
 
-def _choose_by_sweep(table: Table, verdict: Verdict, loss: Floats, ranked: Rows) -> None:
+def _choose_by_sweep(table: Table, verdict: Verdict, loss: Floats, ranked: Rows, baseline: int | None) -> None:
     values = table.objective()
     equals = ranked[loss[ranked] == loss[ranked].min()]
     if table.medians:
@@ -145,7 +163,7 @@ def _choose_by_sweep(table: Table, verdict: Verdict, loss: Floats, ranked: Rows)
     if table.facts.about.value_orders is None and values[original] == values[best] and not table.stale[original]:
         best = original
     verdict.kind, verdict.best, verdict.value = "unconfirmed", best, float(values[best])
-    if (baseline := table.baseline_of(int(table.workload[best]))) is not None:
+    if baseline is not None:
         own, reference = table.ranked_by.value_of(loss[[best, baseline]]).tolist()
         verdict.speedup = table.ranked_by.speedup(own, reference) if own > 0 and reference > 0 else None
 

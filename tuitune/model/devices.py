@@ -31,10 +31,13 @@ def device_scales(table: Table, workload: int) -> dict[str, float]:
 def levelled_loss(table: Table) -> Floats:
     """As `Table.loss`, as if all of a workload's rows had been measured on one device."""
     loss = table.loss()
-    for workload in table.facts.probes if len(table.devices.values) > 1 else ():
-        scales, rows = device_scales(table, workload), np.flatnonzero(table.column("workload") == workload)
-        by_code = np.array([*(scales.get(device, 1.0) for device in table.devices.values), 1.0])
-        loss[rows] /= by_code[table.devices.codes[rows]]
+    if len(devices := table.devices.values) > 1 and table.facts.probes:
+        # A last column for the rows that have no device.
+        scales = np.ones((len(table.workloads), len(devices) + 1))
+        for workload in table.facts.probes:
+            known = device_scales(table, workload)
+            scales[workload, :-1] = [known.get(device, 1.0) for device in devices]
+        loss /= scales[table.column("workload"), table.devices.codes[: table.size]]
     return loss
 
 

@@ -178,7 +178,7 @@ class Table:
 
     def baseline_of(self, workload: int) -> int | None:
         rows = np.flatnonzero(self.baseline[: self.size])
-        return next((int(row) for row in rows if self.workload[row] == workload), None)
+        return next(iter(rows[self.workload[rows] == workload].tolist()), None)
 
     def candidate(self, row: int) -> Candidate:
         error, time_s = self.errors[row], float(self.time_s[row])

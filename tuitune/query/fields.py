@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tuitune.model.candidate import Value
 from tuitune.model.columns import MISSING, Coded, Floats
-from tuitune.model.conclusions import speedups
+from tuitune.model.conclusions import losses, speedups
 from tuitune.model.errors import FilterError
 from tuitune.model.samples import STATISTIC_NAMES
 from tuitune.model.table import Table
@@ -35,6 +35,8 @@ class Field:
     values: Callable[[], NDArray[Any]]
     # If set, `values` are its codes.
     coded: Coded[Any] | None = None
+    # Whether `values` works out every row's against others', which takes a while in a large run.
+    is_costly: bool = False
 
     @property
     def label(self) -> str:
@@ -82,12 +84,15 @@ def _fields_of(table: Table, size: int, shape: tuple[int, ...]) -> Mapping[str, 
         Field("status", "status", lambda: table.column("status")),
         Field("time", "time", lambda: table.column("time_s")),
         Field("spread", "share", lambda: table.column("spread")),
-        Field("speedup", "ratio", lambda: speedups(table)),
+        Field("speedup", "ratio", lambda: speedups(table), is_costly=True),
         Field("attempt", "count", lambda: table.column("attempt")),
         Field("workload", "count", lambda: table.column("workload")),
         Field("device", "text", lambda: table.devices.codes[:size], table.devices),
     ]
     keys = list(dict.fromkeys(key for workload in table.workloads for key in workload))
+    # A run that has a `loss` of its own keeps the name.
+    is_taken = any(name.casefold() == "loss" for name in (*keys, *table.params, *table.metrics))
+    built_in.insert(5, Field("row.loss" if is_taken else "loss", "share", lambda: losses(table), is_costly=True))
     names = [*(field.name for field in built_in), "time_s", *keys, *table.params, *table.metrics]
 
     def unique(prefix: str, name: str) -> str:
@@ -183,6 +188,9 @@ def shown_by_default(table: Table, field: Field) -> bool:
         return False
     if field.name == "speedup":
         return bool(table.column("baseline").any())
+    if field.is_costly:
+        # The loss. With one workload, the objective's own order says as much.
+        return len(table.workloads) > 1 and not table.facts.about.unranked
     if field.coded is not None:
         return len(field.coded.values) > 1 or (field.kind == "param" and table.size == 1)
     values = field.values()

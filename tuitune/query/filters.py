@@ -16,7 +16,7 @@ import numpy as np
 from tuitune.model import tally
 from tuitune.model.candidate import FAILED, Failure, Status
 from tuitune.model.columns import Coded, Mask, Rows
-from tuitune.model.conclusions import unresolved_mask
+from tuitune.model.conclusions import best_mask, unresolved_mask
 from tuitune.model.errors import FilterError, suggest
 from tuitune.model.table import Table
 from tuitune.model.text import cause_of, one_line
@@ -34,6 +34,7 @@ FLAGS: dict[str, Callable[[Table], Mask]] = {
     "cached": lambda table: table.column("cached"),
     "checked": lambda table: table.column("checked"),
     "baseline": lambda table: table.column("baseline"),
+    "best": best_mask,
     "duplicate": lambda table: table.column("duplicate_of") >= 0,
     "unresolved": unresolved_mask,
     "fixed": tally.fixed,

@@ -95,10 +95,11 @@ class Selection:
     @property
     def choices(self) -> object:
         """Changes when what is shown must change at once."""
-        return self._stage, self.filter_text, self.failed_only, self.workload, self._sort, self._kept
+        return self.stage, self.filter_text, self.failed_only, self.workload, self._sort, self._kept
 
     @property
-    def _stage(self) -> object:
+    def stage(self) -> object:
+        """Changes when even what no choice affects must change at once."""
         return self.table, self.table.size > 0, self.source.progress >= 1, self.table.facts.state
 
     @property
@@ -109,7 +110,7 @@ class Selection:
     @property
     def verdicts(self) -> dict[int, Verdict]:
         """By workload, without those that have been taken out of the study."""
-        return self._verdicts.get(self.table.version, (self._stage, self.table.facts.about))
+        return self._verdicts.get(self.table.version, (self.stage, self.table.facts.about))
 
     @property
     def unseen_edits(self) -> dict[str, str]:
@@ -119,16 +120,16 @@ class Selection:
 
     @property
     def tally(self) -> Tally | None:
-        return self._tally.get(self.table.version, self._stage)
+        return self._tally.get(self.table.version, self.stage)
 
     @property
     def rest_count(self) -> int:
         """How many candidates a resume would measure."""
-        return self._rest_count.get(self.table.version, (self._stage, self.unseen_edits))
+        return self._rest_count.get(self.table.version, (self.stage, self.unseen_edits))
 
     @property
     def columns(self) -> list[str]:
-        shown = self._default_columns.get(self.table.version, self._stage)
+        shown = self._default_columns.get(self.table.version, self.stage)
         if self.workload is not None:
             shown = shown - {name for name, field in fields_of(self.table).items() if field.kind == "workload"}
         return [name for name in fields_of(self.table) if self.column_choices.get(name, name in shown)]

@@ -6,6 +6,7 @@ from tuitune.analysis.best_change import BestChange
 from tuitune.analysis.comparison import Change, Comparison, in_words
 from tuitune.model.table import Table
 from tuitune.model.text import count_of, format_metric, format_point, one_line
+from tuitune.report.overview import FEW_WORKLOADS, MAX_WORST
 from tuitune.report.wording import at_most, verdict_in_brief
 
 MAX_LISTED = 20
@@ -15,8 +16,16 @@ Section = tuple[str, list[str]]
 
 def describe_comparison(result: Comparison, old: Table, new: Table) -> list[Section]:
     """Headings, each with its lines."""
-    bests = [(f"Best {format_point(best.new.workload)}".strip(), _best(best, old, new)) for best in result.bests]
+    shown = result.bests if len(result.bests) <= FEW_WORKLOADS else worst_bests(result, MAX_WORST)
+    bests = [(f"Best {format_point(best.new.workload)}".strip(), _best(best, old, new)) for best in shown]
+    if len(shown) < len(result.bests):
+        bests.insert(0, ("Bests", [f"These are the worst {len(shown)} of {len(result.bests):,} workloads."]))
     return [candidates_section(result), *bests, *change_sections(result, old, new), environment_section(result)]
+
+
+def worst_bests(result: Comparison, most: int) -> list[BestChange]:
+    """Those in doubt come first."""
+    return sorted(result.bests, key=lambda best: -math.inf if best.doubt else -best.interval[1])[:most]
 
 
 def candidates_section(result: Comparison) -> Section:

@@ -11,6 +11,7 @@ from tuitune.model.table import Table
 from tuitune.model.text import format_point, one_line
 from tuitune.model.verdict import Verdict
 from tuitune.report import comparison_text
+from tuitune.report.comparison_text import worst_bests
 from tuitune.report.markdown import literal, section, table_of
 from tuitune.report.wording import at_most, objective_in_words
 
@@ -63,7 +64,7 @@ def as_markdown(result: Comparison, old: Table, new: Table, gate: Gate | None) -
             return verdict.kind
         return f"{objective_in_words(table, verdict.value)} with {format_point(table.params_of(verdict.best))}"
 
-    bests = sorted(result.bests, key=lambda best: -math.inf if best.doubt else -best.interval[1])[:MAX_WORKLOADS]
+    bests = worst_bests(result, MAX_WORKLOADS)
     rows = [
         [
             format_point(best.new.workload),

@@ -1,6 +1,5 @@
 """A run for a pull request: a screenful of conclusions, and then its rows, folded away."""
 
-import collections
 from functools import partial
 from typing import TextIO
 
@@ -15,6 +14,7 @@ from tuitune.model.table import Table
 from tuitune.model.text import count_of, format_metric, format_point, format_time
 from tuitune.model.verdict import Verdict
 from tuitune.report.markdown import literal, section, table_line, table_of
+from tuitune.report.overview import kinds_in_words
 from tuitune.report.wording import at_most, counts_in_words, unchecked_in_words, verdict_in_brief, verdict_in_full
 
 MAX_WORKLOADS = 10
@@ -50,8 +50,7 @@ def _one_verdict(table: Table, verdict: Verdict) -> str:
 
 
 def _many_verdicts(table: Table, verdicts: list[Verdict]) -> str:
-    kinds = collections.Counter(verdict.kind for verdict in verdicts).most_common()
-    tally = ", ".join(f"{count:,} {kind}" for kind, count in kinds)
+    tally = kinds_in_words(verdicts)
     # Those without a best are the ones that must not be cut off.
     shown = sorted(verdicts, key=lambda verdict: verdict.best is not None)[:MAX_WORKLOADS]
     cells = [

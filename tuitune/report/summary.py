@@ -15,6 +15,7 @@ from tuitune.model.devices import levelled_loss
 from tuitune.model.table import Table
 from tuitune.model.text import one_line
 from tuitune.query.fields import Field, fields_of, shown_by_default
+from tuitune.report.overview import FEW_WORKLOADS, overview_in_full, worst_in_words
 from tuitune.report.shortening import shortened
 from tuitune.report.wording import (
     compromise_in_words,
@@ -35,12 +36,19 @@ def summary_lines(table: Table, rows: Rows | None = None) -> list[str]:
     lines = [one_line(title), counts_in_words(table)]
     if table.facts.error:
         lines.append(f"The run failed: {one_line(table.facts.error)}")
-    for verdict in current_verdicts(table):
-        first, *rest = verdict_in_full(table, verdict)
-        lines += ["", first, *(f"  {line}" for line in rest)]
+    verdicts = current_verdicts(table)
+    if len(verdicts) <= FEW_WORKLOADS:
+        blocks = [verdict_in_full(table, verdict) for verdict in verdicts]
+    else:
+        # A filter that leaves a few workloads asks for their verdicts.
+        asked = np.unique(table.column("workload")[slice(None) if rows is None else rows]).tolist()
+        named = [table.workloads[index] for index in asked] if len(asked) <= FEW_WORKLOADS else []
+        in_full = [verdict_in_full(table, verdict) for verdict in verdicts if verdict.workload in named]
+        blocks = [overview_in_full(table, verdicts), *(in_full or [worst_in_words(table, verdicts)])]
     if shared := compromise(table):
-        first, second = compromise_in_words(table, shared)
-        lines += ["", first, f"  {second}"]
+        blocks.append(list(compromise_in_words(table, shared)))
+    for first, *rest in blocks:
+        lines += ["", first, *(f"  {line}" for line in rest)]
     return lines + failure_lines(table, rows)
 
 

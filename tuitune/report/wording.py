@@ -108,7 +108,7 @@ def verdict_in_full(table: Table, verdict: Verdict) -> list[str]:
         return [*lines, "The run was only to compile. `tuitune resume` measures its builds."]
     if verdict.best is not None:
         lines.append(format_point(table.params_of(verdict.best)))
-    lines.append(_meaning(table, verdict))
+    lines.append(meaning_in_words(table, verdict))
     if verdict.best is not None and about.source == "tuitune" and not table.checked[verdict.best]:
         lines.append(unchecked_in_words(verdict.held_against))
     if verdict.space_size and verdict.tried < verdict.space_size:
@@ -175,7 +175,7 @@ def _is_alone(table: Table, verdict: Verdict) -> bool:
     return verdict.best is not None and len(table.facts.outcomes[int(table.workload[verdict.best])].finalists) == 1
 
 
-def _meaning(table: Table, verdict: Verdict) -> str:
+def meaning_in_words(table: Table, verdict: Verdict) -> str:
     about = table.facts.about
     margin, rounds = f"{about.margin * 100:g}%", count_of(verdict.rounds, "round")
     match verdict.kind:

@@ -34,6 +34,7 @@ _COLUMN_NOTES = {
     "time": "the time of one call",
     "spread": "±: how much the samples vary",
     "speedup": "vs base: how many times better than the baseline",
+    "loss": "how much worse than its workload's best in the sweep",
     "attempt": "how often it has been run",
     "workload": "the workload's number",
     "device": "where it was measured",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 from rich.cells import cell_len
 from rich.segment import Segment
 
@@ -11,6 +12,7 @@ from tuitune.model.events import RoundEnded
 from tuitune.model.text import format_metric, format_point, format_value
 from tuitune.model.verdict import Standing
 from tuitune.query.selection import Selection
+from tuitune.report.overview import FEW_WORKLOADS, overview_in_full, worst_in_words
 from tuitune.report.wording import compromise_in_words, verdict_in_full
 from tuitune.ui.config.keys import Action, Handlers
 from tuitune.ui.config.settings import Settings
@@ -18,7 +20,8 @@ from tuitune.ui.pages.page import PacedPage
 from tuitune.ui.widgets.clipboard import Clipboard
 from tuitune.ui.widgets.lines import Line, left_aligned, piece, right_aligned, wrapped
 
-MAX_WORKLOADS = 200
+# With more, finding it would hold up the keys. The shapes view has the same, and works in a thread.
+MAX_ROWS_FOR_COMPROMISE = 100_000
 # The intervals' scale ends here, so that the leaders have room.
 SCALE_END = 0.5
 
@@ -35,25 +38,43 @@ class VerdictPage(PacedPage):
         return self.selection.table.version, self.selection.choices
 
     def _indices(self) -> list[int]:
-        chosen = self.selection.workload
-        return list(self.selection.verdicts)[:MAX_WORKLOADS] if chosen is None else [chosen]
+        """Those that are shown in full. Of many, they are the few that the filter leaves."""
+        selection = self.selection
+        if selection.workload is not None:
+            return [selection.workload]
+        if len(selection.verdicts) <= FEW_WORKLOADS:
+            return list(selection.verdicts)
+        left = np.unique(selection.table.workload[selection.rows]).tolist() if selection.is_narrowed else []
+        return [index for index in left if index in selection.verdicts] if len(left) <= FEW_WORKLOADS else []
+
+    def _overview(self) -> list[list[str]]:
+        """Each part is a heading and its lines."""
+        table, verdicts = self.selection.table, list(self.selection.verdicts.values())
+        if self._indices() or not verdicts:
+            return []
+        filter_key, next_key = map(self.settings.keymap.label, (Action.FILTER, Action.WORKLOAD))
+        how = f"For a workload's verdict and finals, filter to it with {filter_key}, or step with {next_key}."
+        return [overview_in_full(table, verdicts), [*worst_in_words(table, verdicts), how]]
 
     def build(self) -> list[Line]:
         table, palette, width, indices = self.selection.table, self.palette, self._width, self._indices()
         lines = wrapped(f"✗ The run failed: {table.facts.error}", width, palette.failed) if table.facts.error else []
+        for first, *rest in self._overview():
+            lines += [*[[]] * bool(lines), *wrapped(first, width, palette.heading)]
+            lines += [line for text in rest for line in wrapped(text, width, indent=3)]
         for index in indices:
             verdict = self.selection.verdicts[index]
             first, *rest = verdict_in_full(table, verdict)
             settled = verdict.kind in ("winner", "tie", "baseline") and not verdict.undecided
             lines += wrapped(first, width, palette.bold + (palette.ok if settled else palette.warning))
             lines += [line for text in rest for line in wrapped(text, width, indent=3)]
-        if len(indices) > 1 and (shared := compromise(table)):
+        if len(indices) != 1 and table.size <= MAX_ROWS_FOR_COMPROMISE and (shared := compromise(table)):
             first, second = compromise_in_words(table, shared)
             lines += [[], *wrapped(first, width, palette.heading), *wrapped(second, width, indent=3)]
         if table.facts.notices:
             lines += [self.divider("warnings", width)]
             lines += [line for text in table.facts.warnings for line in wrapped(text, width, palette.warning)]
-        for index in indices:
+        for index in indices or [each for each in table.facts.rounds if is_racing(table, each)][:FEW_WORKLOADS]:
             if race := table.facts.rounds.get(index):
                 lines += self._race(race, width)
         if table.facts.hints:
@@ -115,10 +136,8 @@ class VerdictPage(PacedPage):
 
     def _copy_verdicts(self) -> None:
         table, verdicts = self.selection.table, self.selection.verdicts
-        self._clipboard.copy(
-            "\n".join(line for index in self._indices() for line in verdict_in_full(table, verdicts[index])),
-            "the verdict",
-        )
+        parts = self._overview() or [verdict_in_full(table, verdicts[index]) for index in self._indices()]
+        self._clipboard.copy("\n".join(line for part in parts for line in part), "the verdict")
 
 
 def _interval(standing: Standing, width: int) -> str:

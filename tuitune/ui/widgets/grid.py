@@ -90,7 +90,7 @@ class Grid:
         self._status_width = STATUS_WIDTH
         self._last_place: tuple[int | None, int] = (None, 0)
         self._bests = Paced(lambda: best_values(selection.table))
-        self._speedups = Paced(lambda: fields_of(selection.table)["speedup"].values())
+        self._costly: dict[str, Paced[NDArray[Any]]] = {}
 
     def draw(self, palette: Palette, width: int, height: int) -> list[Line]:
         selection = self.selection
@@ -197,11 +197,13 @@ class Grid:
         return [name for name in widths if name in shown], left
 
     def _values(self, field: Field, rows: Rows) -> NDArray[Any]:
-        table = self.selection.table
-        values = (
-            self._speedups.get(table.version, self.selection.choices) if field.name == "speedup" else field.values()
-        )
-        # The speed-ups are paced, so they may lack the newest rows.
+        table, name = self.selection.table, field.name
+        if not field.is_costly:
+            return field.values().take(rows)
+        if name not in self._costly:
+            self._costly[name] = Paced(lambda: fields_of(self.selection.table)[name].values())
+        # They are paced, so they may lack the newest rows.
+        values = self._costly[name].get(table.version, self.selection.stage)
         taken: NDArray[Any] = (
             values[rows] if len(values) >= table.size else np.append(values, np.nan)[np.minimum(rows, len(values))]
         )

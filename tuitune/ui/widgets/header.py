@@ -6,8 +6,9 @@ from tuitune.analysis.progress import progress_of
 from tuitune.model.candidate import ACTIVE, FAILED, Lane, Status
 from tuitune.model.notices import STALE, NoticeKind
 from tuitune.model.table import Table
-from tuitune.model.text import count_of, format_duration
+from tuitune.model.text import format_duration
 from tuitune.query.selection import Selection
+from tuitune.report.overview import overview_in_brief
 from tuitune.report.wording import state_in_words, verdict_in_brief
 from tuitune.ui.config.keymap import Keymap
 from tuitune.ui.config.keys import Action
@@ -63,8 +64,7 @@ def _title(selection: Selection, palette: Palette, width: int) -> Line:
         piece(state_in_words(table), state_style),
     ]
     if len(verdicts) > 1:
-        unresolved = 0 if table.facts.compiled else sum(len(verdict.unresolved) for verdict in verdicts)
-        words = [count_of(len(verdicts), "workload") + (f" · {unresolved:,} unresolved" if unresolved else "")]
+        words = overview_in_brief(table, verdicts)
     elif verdicts and (verdicts[0].kind != "none" or not table.facts.is_live):
         words = [verdict_in_brief(table, verdicts[0], detail) for detail in (2, 1, 0)]
     else:
