@@ -201,13 +201,16 @@ class Run:
         cluster: str | None = None,
         *,
         trusted_network: bool = False,
+        fill: int | None = None,
     ) -> "Run":
         """Returns at once, as `rerun` does."""
         directory = RunDirectory.open(self.path)
         _require_integer("budget", budget, 1)
+        _require_integer("fill", fill, 1)
         launch.prepare_to_resume(
             directory,
             budget=budget,
+            fill=fill,
             study=Path(study) if study else None,
             cluster=cluster,
             trusted_network=trusted_network,

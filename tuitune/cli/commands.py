@@ -155,6 +155,7 @@ def stop(path: Path) -> Exit:
 @options.mode
 @options.budget
 @options.changes
+@click.option("--fill", type=options.COUNT, metavar="K", help="Measure the K most promising on every workload.")
 @click.option("--study", type=PATH, metavar="STUDY", help="Where the run's study now is.")
 @options.cluster
 def resume(
@@ -162,6 +163,7 @@ def resume(
     headless: bool,
     detach: bool,
     budget: int | None,
+    fill: int | None,
     changes: tuple[str, ...],
     study: Path | None,
     cluster: str | None,
@@ -170,7 +172,7 @@ def resume(
     """Go on with a run that was interrupted, or extend one."""
     from tuitune.cli.steering import resume_run
 
-    return resume_run(path, options.mode_of(headless, detach), budget, study, cluster, trusted_network, changes)
+    return resume_run(path, options.mode_of(headless, detach), budget, fill, study, cluster, trusted_network, changes)
 
 
 @cli.command(

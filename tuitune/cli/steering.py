@@ -38,6 +38,7 @@ def resume_run(
     path: Path,
     mode: Mode,
     budget: int | None,
+    fill: int | None,
     study: Path | None,
     cluster: str | None,
     trusted_network: bool,
@@ -45,7 +46,7 @@ def resume_run(
 ) -> Exit:
     run = open_run(path)
     plan = launch.prepare_to_resume(
-        run, budget=budget, study=study, cluster=cluster, trusted_network=trusted_network, changes=changes
+        run, budget=budget, fill=fill, study=study, cluster=cluster, trusted_network=trusted_network, changes=changes
     )
     if keys := dict.fromkeys(map(key_of, run.read_settings().changes)):
         remark(f"From --set, whatever the study's file says: {', '.join(keys)}.")

@@ -128,6 +128,7 @@ def prepare_to_resume(
     run: RunDirectory,
     *,
     budget: int | None = None,
+    fill: int | None = None,
     study: Path | None = None,
     cluster: str | None = None,
     trusted_network: bool = False,
@@ -139,7 +140,7 @@ def prepare_to_resume(
     settings = run.read_settings()
     # The user's trust in a network lasts, but only for that address.
     settings.trusted_network = trusted_network or (settings.trusted_network and cluster == settings.cluster)
-    settings.compile_only, settings.cluster = False, cluster
+    settings.compile_only, settings.cluster, settings.fill = False, cluster, fill
     if budget is not None:
         settings.budget, settings.ignores_time_limit = budget, True
     settings.changes = [*settings.changes, *changes]

@@ -29,6 +29,8 @@ INBOX_POLL_S = 0.05
 SYNC_EVERY_S = 2.0
 # Through the stages, with no command from the user in between. Inputs that never hold still must not loop.
 MAX_PASSES = 8
+# After the first, one is needed only if the configurations that were filled in all failed on some workload.
+MAX_FILLS = 4
 _MOVED = "The study is not where it was, so the run uses its own copy. `resume --study` finds it again."
 
 
@@ -52,6 +54,7 @@ class Runner:
         self._stages: Stages | None = None
         self._has_compiled = False
         self._asked_profiles: collections.deque[commands.ProfileRows] = collections.deque()
+        self._fills = 0
         self._work: asyncio.Task[None] | None = None
         # Set to the final state, or to the error that ended the run.
         self._ending: asyncio.Future[RunState] = asyncio.get_running_loop().create_future()
@@ -160,9 +163,22 @@ class Runner:
             if not is_search_over:
                 continue
             are_decided = await self._present.hold_finals()
-            if not await self._take_edits() and are_decided and await self._conclude():
+            if not await self._take_edits() and are_decided and not await self._fill() and await self._conclude():
                 return
         raise RunError(f"the study's inputs changed during the sweep {MAX_PASSES} times in a row.")
+
+    async def _fill(self) -> bool:
+        """Queues what `resume --fill` asks for, and returns whether there was any."""
+        if self._settings.fill is None or self._fills >= MAX_FILLS:
+            return False
+        # Here, since it would add to the start of every run.
+        from tuitune.analysis.dispatch.gaps import gaps_to_fill
+
+        async with self._reloading:
+            self._fills += 1
+            return self._present.dispatcher.fill(
+                await asyncio.to_thread(gaps_to_fill, self._table, self._settings.fill)
+            )
 
     def _leaves_rows(self) -> bool:
         """The finals would then be among the few that were asked for."""

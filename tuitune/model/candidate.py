@@ -94,6 +94,15 @@ class Candidate(msgspec.Struct, kw_only=True):
     error: dict[str, str] | None
 
 
+class Gap(msgspec.Struct, frozen=True):
+    """A configuration that has no result on a workload."""
+
+    workload: int
+    params: Params
+    # Its candidate, if there is one: it was cancelled, say.
+    row: int | None
+
+
 def point_key(params: Params) -> tuple[tuple[str, Value], ...]:
     """A point's identity, whatever the order of its parameters."""
     return tuple(sorted(params.items()))

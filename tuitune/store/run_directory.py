@@ -52,6 +52,8 @@ class RunSettings(msgspec.Struct, kw_only=True, omit_defaults=True):
     budget: int | None = None
     # Set when `resume --budget` extends a run that had a time limit.
     ignores_time_limit: bool = False
+    # Until the next `resume`: so many configurations are to be measured on every workload.
+    fill: int | None = None
     seed: int | None = None
     priors: list[str] = []
     points: list[ListedPoint] | None = None

@@ -140,9 +140,9 @@ def _pool(table: Table, grid: Grid, weights: Floats, keep: int) -> Rows:
     is_served, is_ours = serves_all(costs[:, pool], kept), table.facts.about.source == "tuitune"
     is_sparse, in_scope = (grid.cells == Cell.UNMEASURED).any(), set(grid.indices.tolist())
     is_wanting = is_ours and is_sparse and (not is_served or is_worth_filling(grid, keep))
-    if is_wanting and (gaps := [gap for gap in gaps_to_fill(table, keep) if gap[0] in in_scope]):
-        reason = f"its most promising configurations lack results on {count_of(len(dict(gaps)), 'workload')}"
-        raise NoRuleError(reason, needs_fill=True)
+    if is_wanting and (gaps := [gap for gap in gaps_to_fill(table, keep) if gap.workload in in_scope]):
+        lacking = count_of(len({gap.workload for gap in gaps}), "workload")
+        raise NoRuleError(f"its most promising configurations lack results on {lacking}", needs_fill=True)
     if is_served and (is_ours or not is_sparse):
         return pool
     widest = best_set(costs[:, everything], keep)

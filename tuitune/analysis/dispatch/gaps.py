@@ -9,8 +9,9 @@ from tuitune.analysis.dispatch.grid import Cell, Grid, grid_of, under_constraint
 from tuitune.analysis.dispatch.keeping import best_set, costs_of, mean_cost, serves_all, well_measured
 from tuitune.analysis.dispatch.models import distances
 from tuitune.analysis.dispatch.rule import arguments_of
-from tuitune.model.candidate import Params, point_key
-from tuitune.model.columns import Floats, Rows
+from tuitune.analysis.dispatch.tree import MAX_LEAVES
+from tuitune.model.candidate import Gap, point_key
+from tuitune.model.columns import MISSING, Floats, Rows
 from tuitune.model.table import Table
 
 # An unmeasured cell is guessed from the configuration's results on other workloads, the nearest counting most.
@@ -20,13 +21,10 @@ MAX_NEIGHBOURS_ASKED = 500
 # A smaller promise, as a share of the optimum, is no reason to hold back a rule.
 WORTH_MEASURING = 0.01
 
-# A workload's place in the run, and a configuration.
-Gap = tuple[int, Params]
-
 
 def gaps_to_fill(table: Table, keep: int) -> list[Gap]:
     """The unmeasured cells of the `keep` most promising configurations. With none, measuring is of no more help."""
-    grid = _with_results(table, None)
+    grid, keep = _with_results(table, None), min(keep, MAX_LEAVES)
     if not (grid.cells == Cell.UNMEASURED).any():
         return []
     # The promise is judged by the search's own rows, so that filling the gaps does not open others. A smaller
@@ -66,8 +64,12 @@ def _promising(grid: Grid, keep: int) -> list[int]:
 
 
 def _gaps_of(grid: Grid, columns: list[int]) -> list[Gap]:
-    places, which = np.nonzero(grid.cells[:, columns] == Cell.UNMEASURED)
-    return [(int(grid.indices[place]), grid.configs[columns[each]]) for place, each in zip(places, which, strict=True)]
+    part = grid.of_configs(np.array(columns, np.intp))
+    empty = part.cells == Cell.UNMEASURED
+    return [
+        Gap(int(grid.indices[place]), part.configs[column], None if row == MISSING else int(row))
+        for (place, column), row in zip(np.argwhere(empty), part.rows[empty], strict=True)
+    ]
 
 
 def _guessed_shares(grid: Grid) -> Floats:

@@ -3,7 +3,7 @@
 import asyncio
 import collections
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from tuitune.engine.sweep.referee import Referee
 from tuitune.engine.sweep.results import Results
 from tuitune.engine.sweep.scope import Scope
 from tuitune.model import notices
-from tuitune.model.candidate import UNDER_WAY, Params, Purpose, Status
+from tuitune.model.candidate import UNDER_WAY, Gap, Params, Purpose, Status
 from tuitune.model.conclusions import retired_rows, stale_left
 from tuitune.model.events import Compiled, Proposed, Queued
 from tuitune.workers.jobs import Result
@@ -108,6 +108,17 @@ class Dispatcher:
             self._recorder.record(Proposed(table.size, workload, params, manual=True))
         self._recorder.notice(notices.TRY)
         self.rerun([int(same.argmax()) if same.any() else table.size - 1], None)
+
+    def fill(self, gaps: Sequence[Gap]) -> bool:
+        """Queues each, outside the search and its budget. Returns whether there were any."""
+        first = self._table.size
+        new = [gap for gap in gaps if gap.row is None]
+        for gap in new:
+            self._proposer.taken(gap.workload, gap.params)
+        self._recorder.record(*(Proposed(first + at, gap.workload, gap.params, True) for at, gap in enumerate(new)))
+        self._backlog.extend(range(first, self._table.size))
+        self.requeue([gap.row for gap in gaps if gap.row is not None])
+        return bool(gaps)
 
     def cancel(self, rows: list[int]) -> None:
         made_from = self._jobs.declared_inputs()
