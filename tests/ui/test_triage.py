@@ -117,3 +117,21 @@ async def test_the_filter_and_the_marks_are_there_on_return_but_not_for_another_
     made(tmp_path / "run")
     async with sitting("24/24") as viewer:
         assert not viewer.app.selection.is_narrowed and not viewer.app.selection.marks
+
+
+async def test_e_finds_the_use_of_a_missing_symbol_and_offers_the_sanitizers_for_a_stray_write(project, monkeypatch):
+    opened = []
+    monkeypatch.setattr(Dashboard, "run_program", lambda app, words: opened.append(words[1]))
+    monkeypatch.setenv("VISUAL", "vi")
+    prelude = (
+        'namespace fast {\nfloat dot(float *);\n}\n// dot is elsewhere {\nextern "C" void twice(float *, float *);'
+    )
+    c_study(project, ["out[0] = fast::dot(x);", "out[256] = 1;"], prelude=prelude)
+    project.edit("study.toml", "kernel.c", "kernel.cpp")
+    source = (project.folder / "kernel.c").rename(project.folder / "kernel.cpp")
+    project.run(status=1)
+    async with dashboard(project.out) as viewer:
+        await viewer.press("e")
+        assert source.read_text().split("\n")[int(opened[0]) - 1] == "out[0] = fast::dot(x);"
+        await viewer.press("j", "e")
+        await viewer.sees("This failure names no line. z looks for one")

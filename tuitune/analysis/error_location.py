@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tuitune.model.candidate import Failure
@@ -23,6 +23,11 @@ _LED_HERE = re.compile(r"required (?:from|by)|expansion of|inlined from|instanti
 _INLINED_PLACE = re.compile(r" at ([^:]+):(\d{1,7}):\d+[:,]$")
 _INCLUDED_PLACE = re.compile(r"(?:In file included| +) from ([^:]+):(\d{1,7})")
 _DIAGNOSTIC = re.compile(r": (?:(?:fatal )?error|warning): ")
+# As the loader, GNU ld and lld say it.
+_MISSING_SYMBOL = re.compile(r"undefined (?:symbol: |reference to [`'‘])(?:\w+::)*(\w+)")
+_MANGLED_PART = re.compile(r"[1-9]\d{0,2}")
+_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
+MAX_SOURCE_BYTES = 1 << 20
 
 
 def _places(error: Failure) -> Iterator[tuple[str, str]]:
@@ -67,3 +72,36 @@ def failing_place(error: Failure, folders: list[Path]) -> tuple[Path, int] | Non
             if any(map(path.is_relative_to, roots)) and os.path.isfile(path):  # noqa: PTH113
                 return path, int(line)
     return None
+
+
+def use_of_missing_symbol(error: Failure, sources: Iterable[Path]) -> tuple[Path, int] | None:
+    """A linker names no line. This is the symbol's first use inside braces, or else its first mention."""
+    if not (missing := _MISSING_SYMBOL.search(error.summary)):
+        return None
+    name, mentions = re.compile(rf"\b{_unmangled(missing[1])}\b"), []
+    for path in filter(Path.is_file, sources):
+        with path.open("rb") as file:
+            text = file.read(MAX_SOURCE_BYTES).decode(errors="replace")
+        code = _COMMENT_OR_STRING.sub(lambda match: "\n" * match[0].count("\n"), text)
+        # These braces hold declarations.
+        code = re.sub(r"\b(?:extern|namespace[ \w:]*)\s*\{", lambda match: match[0][:-1], code)
+        depth = 0
+        for number, line in enumerate(code.split("\n"), 1):
+            if found := name.search(line):
+                if depth or "{" in line[: found.start()]:
+                    return path.resolve(), number
+                mentions.append((path.resolve(), number))
+            depth = max(depth + line.count("{") - line.count("}"), 0)
+    return next(iter(mentions), None)
+
+
+def _unmangled(symbol: str) -> str:
+    """The last part of a C++ name, as `dot` of `_ZN4fast3dotEPf`."""
+    name, at = symbol, 3 if (is_nested := symbol.startswith("_ZN")) else 2
+    at += symbol[at : at + 1] == "K"
+    while symbol.startswith("_Z") and (length := _MANGLED_PART.match(symbol, at)):
+        at = length.end() + int(length[0])
+        name = symbol[length.end() : at] or name
+        if not is_nested:
+            break
+    return name

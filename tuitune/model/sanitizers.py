@@ -21,8 +21,12 @@ _SHADOW = re.compile(r"^Shadow bytes around.*\n(?:(?:  |=>)0x.*\n?)*", re.MULTIL
 _NOISE = re.compile(r"=+$|\w+Sanitizer:DEADLY|==\d+==ABORTING|Address 0x\w+ is a wild pointer|\s*$")
 
 
+def can_sanitize(backend: str) -> bool:
+    return bool(plugins.load("backends", backend).sanitizes)
+
+
 def require_sanitizers(backend: str) -> None:
-    if not plugins.load("backends", backend).sanitizes:
+    if not can_sanitize(backend):
         raise InputError(f"The '{backend}' back end cannot build with the sanitizers. The 'c' back end can.")
 
 

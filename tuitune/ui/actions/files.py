@@ -7,9 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tuitune.analysis.error_location import failing_place
+from tuitune.analysis.error_location import failing_place, use_of_missing_symbol
 from tuitune.analysis.moved_lines import line_after_edit
 from tuitune.model.errors import InputError
+from tuitune.model.sanitizers import can_sanitize, headline_in
 from tuitune.query.selection import Selection
 from tuitune.sources.journal_source import JournalSource
 from tuitune.store.hashing import hash_source
@@ -73,8 +74,20 @@ class FileActions:
         if error and (place := failing_place(error, list(dict.fromkeys(path.parent for path in files[::-1])))):
             assert row is not None
             self._edit(place[0], _line_today(selection.source.versions_of(row), files[-1].parent, *place))
+        elif error and (place := use_of_missing_symbol(error, self._sources(files))):
+            self._edit(*place)
         else:
+            is_untried = error is not None and error.stage != "compile" and not headline_in(error.trace)
+            if is_untried and can_sanitize(selection.table.facts.about.backend):
+                key = self.keymap.label(Action.SANITIZE)
+                self.messages.say(f"This failure names no line. {key} looks for one under the sanitizers.")
             await self._choose_file("Edit", files, lambda path: self._edit(path, 1))
+
+    def _sources(self, study_files: list[Path]) -> list[Path]:
+        """With the headers that the builds have read, and without the study's own file, which is the last."""
+        *named, study = study_files
+        read = (study.parent / name for name in self.selection.table.facts.provenance.own_files())
+        return [path for path in dict.fromkeys([*named, *read]) if path != study and path.suffix != ".py"]
 
     def _edit(self, path: Path, line: int) -> None:
         before = hash_source(str(path))

@@ -1,5 +1,7 @@
 """The header's line on an edit: what has changed or what its re-runs came to, and the key that measures the rest."""
 
+from dataclasses import astuple
+
 from tuitune.model import notices
 from tuitune.model.text import count_of
 from tuitune.query.selection import Selection
@@ -19,7 +21,7 @@ def mending_line(selection: Selection, keymap: Keymap, palette: Palette, width: 
         names = " and ".join(edited if len(edited) < 3 else [edited[0], count_of(len(edited) - 1, "other file")])
         line = [piece(f" ! {names} changed", palette.warning + palette.bold)]
         line.append(piece(f": {keymap.label(Action.RERUN)} tries the rows that you choose", palette.warning))
-    elif tally:
+    elif tally and any(astuple(tally)):
         for flag, words in tally_in_words(tally).items():
             style = palette.dim if words.startswith("0") else palette.ok if flag == "fixed" else palette.failed
             line += [
