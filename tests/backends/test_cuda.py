@@ -17,9 +17,9 @@ HARNESS = IN_PLACE_HARNESS % ', "count": 256'
 ARCH = "" if HAS_GPU else "sm_80"
 
 
-def standin_driver(folder):
+def standin_driver(folder, source=STANDINS / "libcuda.c"):
     library = folder / "libcuda.so.1"
-    command = ["cc", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", STANDINS / "libcuda.c", "-o", library]
+    command = ["cc", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", source, "-o", library]
     subprocess.run(command, check=True)
     return {"LD_LIBRARY_PATH": str(folder)}
 

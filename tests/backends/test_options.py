@@ -72,7 +72,8 @@ def test_an_empty_flag_is_left_out_and_a_failed_expression_is_one_candidates_err
         ("cuda", "study.toml", '["THREADS", "THREADS"]', "[]", "cuda.block' needs from one to three"),
         ("cuda", "study.toml", "flush_l2 = true", 'arch = "hopper"', "Write it as sm_90"),
         ("triton", "study.toml", "M // BLOCK_M", "M // BLOCKM", "triton.grid.*Did you mean 'BLOCK_M'"),
-        ("triton", "study.toml", "K = 1024", "K = 1024, num_ctas = 2", "cannot launch clusters"),
+        ("triton", "study.toml", "flush_l2 = true", 'captured = "calls"', "already says what 'triton.source' would"),
+        ("triton", "study.toml", 'function = "matmul"', "", "'triton.function' is missing"),
         ("nki", "study.toml", '"trn2"', '"trn9"', "nki.target' cannot be 'trn9'"),
     ],
 )

@@ -29,6 +29,7 @@ STUDY_KEYS = page("study.md") + rows(page("verdicts.md"), "") + rows(page("searc
 STUDY_TABLES = ("Benchmark", "Check", "Compile", "Profile", "Range", "Roofline", "Search", "Select")
 # The import paths in the manual's plug-in sections, and where each one's members are described.
 PLUG_IN_PATHS = {
+    "tuitune.backends.triton.recorded.recorded_arguments": page("backends/capture.md"),
     "tuitune.formats.values": READER,
     "tuitune.formats.json_reader.JsonReader": READER,
     "tuitune.formats.reader.FileReader": READER,

@@ -19,7 +19,7 @@ PACKAGES = {
     "iree": ("iree-base-compiler~=3.14.0", "iree-base-runtime~=3.14.0", "ml_dtypes", "onnx"),
     "tvm": ("apache-tvm==0.27.0.post1", "apache-tvm-ffi==0.1.14.post1", "ml_dtypes"),
     "cuda": ("cuda-bindings>=12.6", "ml_dtypes"),
-    "triton": ("triton>=3.6,<3.10", "cuda-bindings>=12.6", "ml_dtypes"),
+    "triton": ("triton>=3.6,<3.10", "cloudpickle>=3.0", "cuda-bindings>=12.6", "ml_dtypes"),
 }
 DEVICE_VARIABLES = {"cuda": "CUDA_VISIBLE_DEVICES", "hip": "HIP_VISIBLE_DEVICES", "rocm": "HIP_VISIBLE_DEVICES"}
 _BOUNDING = re.compile(r"\w+_VISIBLE_(DEVICES|CORES)|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK")

@@ -19,6 +19,7 @@ from tuitune.model.errors import InputError
 from tuitune.model.table import Table
 from tuitune.model.text import format_point, format_value, one_line
 from tuitune.model.verdict import IN_DOUBT, Verdict
+from tuitune.report.triton_configs import as_triton_config, as_triton_configs, is_triton_run
 from tuitune.report.wording import compromise_in_words, dispute_in_words, unchecked_in_words, verdict_in_brief
 from tuitune.sources.opening import read_table
 from tuitune.study.shell import as_word
@@ -27,7 +28,12 @@ MAX_WORKLOADS_LISTED = 20
 
 
 def print_best(
-    path: Path, format_name: str, workload: Sequence[str], across_workloads: bool, so_far: bool, reading: ReadOptions
+    path: Path,
+    format_name: str | None,
+    workload: Sequence[str],
+    across_workloads: bool,
+    so_far: bool,
+    reading: ReadOptions,
 ) -> Exit:
     """Stdout gets the parameters or nothing, and stderr what they rest on."""
     table = read_table(path, reading)
@@ -37,31 +43,41 @@ def print_best(
     if (unfinished := why_unfinished(table)) and not so_far:
         remark(f"tuitune: {path} has no best, since the run {unfinished}. {how_to_finish(path, table, 'its leader')}")
         return Exit.INCOMPLETE
+    format_name = format_name or ("triton" if is_triton_run(table.facts.about) else "flags")
     verdicts = current_verdicts(table)
-    if not across_workloads and verdicts:
+    # Triton's autotuner takes a list, and chooses from it for each key.
+    lists_each = format_name == "triton" and len(verdicts) > 1 and not (workload or across_workloads)
+    if verdicts and not (across_workloads or lists_each):
         verdicts = [verdict_for(path, verdicts, workload)]
-    shared = compromise(table) if len(verdicts) > 1 else None
+    shares = len(verdicts) > 1 and not lists_each
+    shared = compromise(table) if shares else None
     lacking = [verdict for verdict in verdicts if verdict.best is None]
-    if lacking or not verdicts or (len(verdicts) > 1 and not shared):
+    if lacking or not verdicts or (shares and not shared):
         why = _in_brief(table, lacking[0]) if lacking else "no configuration is sound on every workload"
         remark(f"tuitune: {path} has no best ({why}). See why with: {command_for(path, 'show')}")
         if lacking and lacking[0].kind == "disputed":
             remark(dispute_in_words(table, lacking[0]))
         return Exit.INCOMPLETE if unfinished or any(each.kind in IN_DOUBT for each in lacking) else Exit.FAILED
-    if shared:
-        row, grounds = shared.ids[0], ". ".join(compromise_in_words(table, shared))
-    else:
-        assert verdicts[0].best is not None
-        row, grounds = verdicts[0].best, _in_brief(table, verdicts[0])
     doubts = [f"The run {unfinished}, so this is only the best so far."] * bool(unfinished)
-    doubts += _doubts(table, shared.ids if shared else [row], verdicts[0])
-    if format_name == "json":
-        text = json.dumps(table.params_of(row))
+    if shared:
+        rows, grounds = shared.ids, ". ".join(compromise_in_words(table, shared))
+        doubts += _doubts(table, rows, verdicts[0])
+    else:
+        rows = [verdict.best for verdict in verdicts if verdict.best is not None]
+        grounds = "\n".join(_in_brief(table, verdict) for verdict in verdicts)
+        doubts += [each for row, verdict in zip(rows, verdicts, strict=True) for each in _doubts(table, [row], verdict)]
+    if lists_each:
+        workloads = [format_point(verdict.workload) for verdict in verdicts]
+        text = as_triton_configs(list(map(table.params_of, rows)), table.facts.about, workloads)
+    elif format_name == "triton":
+        text = as_triton_config(table.params_of(rows[0]), table.facts.about)
+    elif format_name == "json":
+        text = json.dumps(table.params_of(rows[0]))
     else:
         comments = [f"Chosen by tuitune. {table.facts.about.name}: {grounds}", *doubts]
-        text = _formatted(table, shared.ids if shared else [row], format_name, comments)
+        text = _formatted(table, rows, format_name, comments)
     remark(grounds)
-    for doubt in doubts:
+    for doubt in dict.fromkeys(doubts):
         remark(f"warning: {doubt}")
     with standard_output() as out:
         print(text, file=out)

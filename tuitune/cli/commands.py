@@ -91,6 +91,28 @@ def init(backend: str, directory: Path) -> Exit:
     return Exit.OK
 
 
+@cli.command(
+    epilog=example("tuitune capture train.py --steps 1", "tuitune capture --out studies --arch sm_90 -m model.bench"),
+    context_settings={"allow_interspersed_args": False},
+)
+@click.option(
+    "--out", type=PATH, metavar="DIR", default="tuitune-studies", show_default=True, help="For the studies' folders."
+)
+@click.option("--arch", metavar="ARCH", default="", help="The GPU to build for, such as sm_90, if it is not here.")
+@click.option("--python", metavar="PATH", default="", help="The program's interpreter, if it is not tuitune's.")
+@click.option("-m", "is_module", is_flag=True, help="SCRIPT is a module, as with python -m.")
+@click.argument("script", type=click.Path())
+@click.argument("arguments", metavar="[ARG]...", nargs=-1, type=click.UNPROCESSED)
+def capture(out: Path, arch: str, python: str, is_module: bool, script: str, arguments: tuple[str, ...]) -> Exit:
+    """Write a study for each autotuned Triton kernel that a program calls.
+
+    It runs SCRIPT, unchanged, and needs no GPU. All that follows SCRIPT is for the program.
+    """
+    from tuitune.cli.capture import capture_program
+
+    return capture_program(script, arguments, is_module, out, arch, python)
+
+
 @cli.command(epilog=example("tuitune check transpose"))
 @click.argument("study", type=PATH)
 @options.changes
@@ -248,9 +270,8 @@ def show(
 @click.option(
     "--format",
     "format_name",
-    type=click.Choice(["flags", "header", "json"], case_sensitive=False),
-    default="flags",
-    help="Compiler flags, #define lines, or an object. [default: flags]",
+    type=click.Choice(["flags", "header", "json", "triton"], case_sensitive=False),
+    help="Compiler flags, #define lines, an object, or triton.Configs. [default: flags; for Triton, triton]",
 )
 @click.option("--workload", multiple=True, metavar="KEY=VALUE", help="Which one, of several. Once for each key.")
 @click.option("--across-workloads", is_flag=True, help="The one configuration that loses least on all of them.")
@@ -258,7 +279,7 @@ def show(
 @options.reading
 def best(
     path: Path,
-    format_name: str,
+    format_name: str | None,
     workload: tuple[str, ...],
     across_workloads: bool,
     so_far: bool,
@@ -278,9 +299,9 @@ def best(
 @click.option(
     "--format",
     "format_name",
-    type=click.Choice(["text", "json", "python", "c"], case_sensitive=False),
+    type=click.Choice(["text", "json", "python", "c", "triton"], case_sensitive=False),
     default="text",
-    help="A report, data, a module or a header. [default: text]",
+    help="A report, data, a module, a header, or triton.Configs. [default: text]",
 )
 @click.option("--weight", metavar="EXPR", help="How much each workload counts, such as its calls.")
 @options.filter_text

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 TIME_NAMES = ("time_s", *STATISTIC_NAMES)
 MAX_CONSTRAINT_CHARS = 50_000
-_RESERVED = BUILT_IN_NAMES | {*TIME_NAMES, *PATH_PLACEHOLDERS, "true", "false"}
+RESERVED_NAMES = BUILT_IN_NAMES | {*TIME_NAMES, *PATH_PLACEHOLDERS, "true", "false"}
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -152,7 +152,7 @@ class Plan:
             if (described := repr(sorted(workload.items()))) in seen:
                 raise StudyError(f"'workloads' has {format_point(workload) or 'an empty one'} twice")
             seen.add(described)
-        owners = dict.fromkeys(_RESERVED, "a built-in name")
+        owners = dict.fromkeys(RESERVED_NAMES, "a built-in name")
         owners |= dict.fromkeys(self.backend.metric_names(), "a metric of the back end")
         kinds = ("a parameter", self.parameters), ("a workload key", self.workloads[0])
         if self.recording:

@@ -21,7 +21,7 @@ from tuitune.study.expressions import Expression
 LAUNCH_NAME = "launch.json"
 MAX_BLOCK_THREADS = 1024
 MAX_GRID_Y_AND_Z = 65_535
-_FIGURES = {
+FIGURES = {
     "registers": r"Used (\d+) registers",
     "shared_bytes": r"(\d+) bytes smem",
     "stack_bytes": r"(\d+) bytes stack frame",
@@ -46,7 +46,7 @@ class CubinBackend(Backend):
         self.default_devices = first_visible(self.device_env)
 
     def metric_names(self) -> Sequence[str]:
-        return list(_FIGURES)
+        return list(FIGURES)
 
     def check_arch(self) -> None:
         if not re.fullmatch(r"(?:sm_\d{2,3}[af]?)?", self.options.arch):
@@ -66,7 +66,7 @@ class CubinBackend(Backend):
     def finish(self, candidate: Candidate, launch: Launch, ptxas_log: str) -> Built:
         figures = {
             name: float(found[1]) if (found := re.search(pattern, ptxas_log)) else 0.0
-            for name, pattern in _FIGURES.items()
+            for name, pattern in FIGURES.items()
         }
         figures["shared_bytes"] += launch.dynamic_shared_bytes
         limit_bytes = _MAX_SHARED_KB.get(capability_of(launch.arch), math.inf) * 1024

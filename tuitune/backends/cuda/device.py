@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -85,20 +85,21 @@ class Gpu:
             raise CandidateError(summary) if status.name.endswith(_REFUSALS) else CudaError(summary)
         return results[0] if results else None
 
-    def time(self, launch: Callable[[], None], calls: int) -> float:
+    def time(self, commands: Sequence[Callable[[], None]], calls: int) -> float:
+        """One call queues each of the commands."""
         if self._flush is None:
-            return self._between_events(launch, calls)
+            return self._between_events([*commands] * calls)
         total_s = 0.0
         for _ in range(calls):
             self.call("cuMemsetD8Async", self._flush, 0, self._flush_bytes, STREAM)
-            total_s += self._between_events(launch, 1)
+            total_s += self._between_events(commands)
         return total_s
 
-    def _between_events(self, launch: Callable[[], None], calls: int) -> float:
-        self._hold_stream(commands=calls + 2)
+    def _between_events(self, commands: Sequence[Callable[[], None]]) -> float:
+        self._hold_stream(commands=len(commands) + 2)
         self.call("cuEventRecord", self._start, STREAM)
-        for _ in range(calls):
-            launch()
+        for command in commands:
+            command()
         self.call("cuEventRecord", self._end, STREAM)
         self.call("cuEventSynchronize", self._end)
         return float(self.call("cuEventElapsedTime", self._start, self._end)) / 1e3

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import itertools
 import math
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from tuitune.backends import Arguments, CandidateError, Kernel, UnavailableError
 from tuitune.backends.cuda.device import STREAM, Gpu
+from tuitune.backends.cuda.extended import extended_config, tensor_map
 from tuitune.backends.cuda.launch import Launch
 from tuitune.backends.packed import refuse_containers
 from tuitune.workers.child.channel import board
@@ -23,6 +25,15 @@ FENCE_BYTES = 1 << 16
 _CANARY = 0xA5
 # Of what the driver allocates.
 _ALIGNMENT_BYTES = 256
+
+
+def arrays_in(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """One within a tuple is named as in `inputs[0]`."""
+    if isinstance(value, np.ndarray):
+        yield name, value
+    elif isinstance(value, tuple):
+        for index, item in enumerate(value):
+            yield from arrays_in(f"{name}[{index}]", item)
 
 
 class CudaKernel(Kernel):
@@ -48,13 +59,14 @@ class CudaKernel(Kernel):
             self._gpu.call("cuMemcpyDtoH", array.ctypes.data, pointer, array.nbytes)
 
     def time(self, calls: int) -> float:
-        return self._gpu.time(self._launch, calls)
+        return self._gpu.time(self._commands, calls)
 
     def close(self) -> None:
         self._held.close()
 
     def _run(self) -> None:
-        self._launch()
+        for command in self._commands:
+            command()
         self._gpu.call("cuStreamSynchronize", STREAM)
 
     def _load(self, cubin: Path, launch: Launch) -> Any:
@@ -82,9 +94,10 @@ class CudaKernel(Kernel):
         return function
 
     def _bind(self, function: Any, launch: Launch, arguments: Arguments) -> None:
-        refuse_containers(arguments, "a GPU kernel")
+        if launch.arguments is None:
+            refuse_containers(arguments, "a GPU kernel")
         # Whole stretches of memory are copied, so that views keep their strides, alignment and overlap.
-        arrays = {name: value for name, value in arguments.items() if isinstance(value, np.ndarray)}
+        arrays = dict(pair for name, value in arguments.items() for pair in arrays_in(name, value))
         stretches, views = lay_out(list(arrays.values()))
         names = {view.stretch: name for name, view in reversed(list(zip(arrays, views)))}
         # They keep the stretches alive.
@@ -99,10 +112,22 @@ class CudaKernel(Kernel):
         else:
             self._values = [self._described(each) for each in launch.arguments]
         self._addresses = np.array([value.ctypes.data for value in self._values], np.uint64)
-        shape = (*launch.grid, *launch.block, launch.dynamic_shared_bytes)
-        self._launch = functools.partial(
-            self._gpu.call, "cuLaunchKernel", function, *shape, STREAM, self._addresses.ctypes.data, 0
-        )
+        gpu, addresses = self._gpu, self._addresses.ctypes.data
+        if (config := extended_config(gpu, function, launch)) is not None:
+            launching = functools.partial(gpu.call, "cuLaunchKernelEx", config, function, addresses, 0)
+        else:
+            shape = (*launch.grid, *launch.block, launch.dynamic_shared_bytes)
+            launching = functools.partial(gpu.call, "cuLaunchKernel", function, *shape, STREAM, addresses, 0)
+        self._commands: list[Callable[[], None]] = [*map(self._filling, launch.fills), launching]
+
+    def _filling(self, fill: dict[str, Any]) -> Callable[[], None]:
+        item = bytes.fromhex(fill["bytes"])
+        operands = self._place_of(fill), int.from_bytes(item, "little"), fill["count"], STREAM
+        return functools.partial(self._gpu.call, f"cuMemsetD{8 * len(item)}Async", *operands)
+
+    def _place_of(self, described: dict[str, Any]) -> int:
+        offset_bytes: int = described.get("offset_bytes", 0)
+        return self._pointers[described["array"]] + offset_bytes
 
     def _allocate(self, size_bytes: int, offset_bytes: int = 0) -> int:
         whole_bytes = offset_bytes + size_bytes + 2 * FENCE_BYTES
@@ -118,8 +143,10 @@ class CudaKernel(Kernel):
             raise CandidateError(f"Wrote out of bounds, {place} ({touched:,} bytes or more)")
 
     def _described(self, described: dict[str, Any]) -> Any:
+        if "tensor_map" in described:
+            return tensor_map(self._gpu, self._place_of(described), described["tensor_map"])
         if "array" in described:
-            return np.array(self._pointers[described["array"]], np.uint64)
+            return np.array(self._place_of(described), np.uint64)
         if "bytes" in described:
             # Padded, since the driver reads as many bytes as the kernel declares.
             return np.frombuffer(bytes.fromhex(described["bytes"]).ljust(8, b"\0"), np.uint8)

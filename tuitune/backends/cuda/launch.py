@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -15,5 +15,13 @@ class Launch:
     grid: list[int]
     block: list[int]
     dynamic_shared_bytes: int
-    # Each is {"array": name}, {"bytes": hex} or {"scratch_bytes": size}. None means the harness's, in order.
+    # Each is {"bytes": hex}, {"scratch_bytes": size} or a place, as {"array": name, "offset_bytes": 0}. A place may
+    # have a "tensor_map", which is then passed instead. None means the harness's arguments, in order.
     arguments: list[dict[str, Any]] | None = None
+    # Along x.
+    cluster_blocks: int = 1
+    is_cooperative: bool = False
+    # While the kernel before it still runs.
+    may_start_early: bool = False
+    # Each is a place, and the "bytes" that are written there "count" times before each launch, as part of its time.
+    fills: list[dict[str, Any]] = field(default_factory=list)

@@ -13,15 +13,16 @@ from tuitune.report.dispatch.text import as_text, doubts_of, grounds_of
 from tuitune.report.dispatch.to_c import as_c
 from tuitune.report.dispatch.to_json import as_json
 from tuitune.report.dispatch.to_python import as_python
+from tuitune.report.triton_configs import as_triton_configs, is_triton_run
 
-FORMATS = ("text", "json", "python", "c")
+FORMATS = ("text", "json", "python", "c", "triton")
 
 
 class Dispatch:
     """A few configurations, and a rule that chooses among them for any workload."""
 
     def __init__(self, table: Table, fitted: Fitted) -> None:
-        self._fitted = fitted
+        self._fitted, self._about = fitted, table.facts.about
         self.configs: list[Params] = fitted.rule.configs
         self.expected_share: float | None = fitted.forecast.share
         self.measured_share: float = fitted.measured_share
@@ -45,7 +46,10 @@ class Dispatch:
         fitted, comments = self._fitted, [*self.grounds, *self.warnings]
         match format:
             case "text":
-                return "\n".join([*self.grounds, *as_text(fitted), ""])
+                pasted = ["", "For triton.autotune", self.export("triton")] if is_triton_run(self._about) else [""]
+                return "\n".join([*self.grounds, *as_text(fitted), *pasted])
+            case "triton":
+                return as_triton_configs(self.configs, self._about) + "\n"
             case "json":
                 return as_json(fitted, self.warnings)
             case "python":

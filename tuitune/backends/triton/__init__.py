@@ -1,0 +1,1 @@
+"""Triton: kernels that a study names, and those captured from a program."""
