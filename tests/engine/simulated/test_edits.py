@@ -183,6 +183,21 @@ async def test_times_from_another_model_of_cpu_do_not_count(tmp_path, monkeypatc
 
 
 @in_virtual_time
+async def test_a_run_does_not_go_on_with_another_model_of_gpu(tmp_path):
+    world = World(tmp_path, device_prefix="gpu", keys={"select": {"finalists": 0}})
+    world.facts = {"gpu": "large"}
+    await world.resume()
+    world.jobs.clear()
+    world.facts = {"gpu": "small"}
+    with pytest.raises(RunError, match="timed on large"):
+        await world.rerun([0])
+    assert all(seen.job.task is Task.BUILD for seen in world.jobs)
+    world.facts = {"gpu": "large"}
+    await world.resume()
+    assert world.statuses() == ["ok"] * 4
+
+
+@in_virtual_time
 async def test_a_wrong_answer_counts_for_every_row_with_that_binary(tmp_path):
     world = World(tmp_path, keys={"select": {"finalists": 0}})
     await world.resume()

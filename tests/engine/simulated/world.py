@@ -69,6 +69,7 @@ class World:
     devices: int = 1
     device_prefix: str = "d"
     toolchain: int = 0
+    facts: dict = field(default_factory=dict)
     # The keys of study.toml, over those of `study_keys`.
     keys: dict = field(default_factory=dict)
 
@@ -208,7 +209,9 @@ class Slot:
 
     async def prepare(self, recipe):
         await asyncio.sleep(0.01)
-        return Prepared({}, f"cc {self._world.toolchain}" if self.info.lane == "compile" else "")
+        if self.info.lane == "compile":
+            return Prepared({}, f"cc {self._world.toolchain}")
+        return Prepared(self._world.facts)
 
     async def run(self, job):
         world, name = self._world, "kernel" if job.task is Task.BUILD else "bench"

@@ -11,7 +11,7 @@ from tuitune.engine.slots.slot import Slot, SlotLostError
 from tuitune.engine.tasks import Tasks
 from tuitune.model import notices
 from tuitune.model.errors import RunError
-from tuitune.model.events import Environment, SlotsChanged
+from tuitune.model.events import Environment, SlotInfo, SlotsChanged
 from tuitune.model.notices import Topic
 from tuitune.workers.jobs import Recipe
 
@@ -40,6 +40,10 @@ class SlotRegistry:
         self._slots: list[Slot] = []
         self._leaving: list[Slot] = []
         self._changes: list[str] = []
+        facts = recorder.table.facts
+        # Among unlike devices, the record has only the last one's model.
+        were_unlike = notices.UNLIKE.about("benchmark").name in facts.notices
+        self._earlier_gpu = None if were_unlike else facts.environment.get("gpu")
 
     @property
     def compile_slots(self) -> int:
@@ -97,6 +101,7 @@ class SlotRegistry:
             return
         self._on_toolchain(slot.info.host, prepared.toolchain)
         facts, known = prepared.facts, self._recorder.table.facts.environment
+        self._require_same_gpu(slot.info, facts.get("gpu"))
         if warning := unlikeness(slot.info, facts, known):
             self._recorder.notice(notices.UNLIKE.about(slot.info.lane), warning)
         owner = owner_of(slot.info)
@@ -111,3 +116,14 @@ class SlotRegistry:
         if slot in self._slots:
             self._lane_of(slot).add(slot)
             self._on_change()
+
+    def _require_same_gpu(self, info: SlotInfo, gpu: str | None) -> None:
+        """Rows are compared as they are within a device's name, so its model must stay."""
+        if info.host or not gpu or self._earlier_gpu in (None, gpu):
+            return
+        table = self._recorder.table
+        if any(table.devices[row] == info.name for row in table.ranked().nonzero()[0].tolist()):
+            raise RunError(
+                f"This run's rows were timed on {self._earlier_gpu}, and device {info.name} is now {gpu}. "
+                "Resume it on the same model, or start a new run with `tuitune run`."
+            )
