@@ -7,10 +7,12 @@ import sys
 import pytest
 
 from tests.formats.result_files import candidates, write
+from tests.formats.test_exports import export
 from tests.formats.test_table_roles import bests
 from tuitune.analysis.progress import why_unfinished
 from tuitune.formats import importer
 from tuitune.formats.reader import ReadOptions
+from tuitune.formats.records import json_records
 from tuitune.formats.tables.rules import TableRules
 from tuitune.model.errors import InputError
 from tuitune.sources.opening import open_source, open_sources, read_table
@@ -163,3 +165,21 @@ def test_a_rewrite_between_two_passes_over_a_table_leaves_nothing_of_the_first(t
     monkeypatch.setattr(TableRules, "settle", settle)
     source.refresh()
     assert bests(source.table) == [{"tile": 16}]
+
+
+@pytest.mark.parametrize("file", ["env.txt", "job.env", "run_env.log", "environment"])
+def test_a_saved_environment_reaches_no_export(table_of, file):
+    files = FOLDERS | {"cand_32/result.json": {"tile": 32, "status": "failed"}}
+    saved = {f"cand_{tile}/{file}": "PATH=/bin\nHOME=/home/me\nHF_TOKEN=hunter2\n" for tile in (8, 16, 32)}
+    assert "hunter2" not in export(table_of(files | saved), "json")
+
+
+def test_a_folder_s_other_run_does_not_stand_in_for_one_that_cannot_be_read(table_of):
+    with pytest.raises(InputError, match=r"(?s)UTF-16.*name it: .*old.csv"):
+        table_of({"old.csv": "tile,time_ms\n8,1\n", "new.csv": "tile,time_ms\n16,1\n".encode("utf-16")})
+
+
+def test_too_many_records_are_refused_before_they_are_read(table_of, monkeypatch):
+    monkeypatch.setattr(json_records, "MAX_ROWS", 9000)
+    with pytest.raises(InputError, match="limit of 9,000 rows"):
+        table_of({"r.jsonl": (WHOLE * 2000).encode() + b"\xe9\n" + (WHOLE * 3000).encode()})

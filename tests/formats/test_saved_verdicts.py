@@ -7,6 +7,7 @@ import pytest
 
 from tests.formats.result_files import write
 from tests.formats.test_exports import export
+from tuitune.analysis.comparison import compare
 from tuitune.formats.reader import ReadOptions
 from tuitune.model.candidate import Status
 from tuitune.model.conclusions import verdicts
@@ -72,3 +73,21 @@ def test_an_export_of_the_first_release_has_no_direction_that_nobody_gave(tmp_pa
     document = json.loads(export(run(objective="x"), "json"))
     del document["run"]["unranked"]
     assert "--objective 'x:max'" in read_table(write(tmp_path / "s.json", document)).facts.about.unranked
+
+
+def test_an_export_compares_as_its_run_does(tmp_path):
+    def timed(value, backend="c"):
+        table = run(backend=backend, timer_version=2)
+        apply_event(
+            table, Decided(0, Outcome(kind="winner", best=0, value=value, rounds=9, measurements=9, noise=0.01))
+        )
+        return table
+
+    def gate(old, new):
+        compared = compare(again(old, "json", tmp_path), new)
+        return "fails" if compared.regressions(5) else "cannot tell" if compared.doubts(5) else "passes"
+
+    news = [timed(1.0), timed(0.5), timed(1.1), timed(2.0), timed(0.5, "python")]
+    expected = ["passes", "passes", "cannot tell", "fails", "cannot tell"]
+    assert [gate(timed(1.0), new) for new in news] == expected
+    assert [gate(timed(1.0), again(new, "json", tmp_path)) for new in news] == expected

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tuitune.model.candidate import Status
+from tuitune.model.method import method_of
 from tuitune.model.table import Table
 from tuitune.model.text import count_of
 from tuitune.model.verdict import Outcome, Verdict
@@ -79,7 +80,10 @@ def measured_change(
     deviation = math.hypot(*noises) if len(noises) == 2 else max(deviation, spread_of(old, new, was.best, now.best))
     moves = [abs(math.log(each.drift[1] / each.drift[0])) for each in outcomes if each and each.drift]
     seen = BEST_LIMIT * min(deviation, MAX_NOISE) + max(moves, default=0.0)
-    by_our_clock = deviation > 0 and _is_clocked(old, was.best) and _is_clocked(new, now.best)
+    is_export = any(table.facts.about.exported_method for table in tables)
+    # An export has no samples, so without finals it shows no noise.
+    is_noisy = deviation > 0 or (is_export and new.ranked_by.name == "time_s")
+    by_our_clock = is_noisy and _is_clocked(old, was.best) and _is_clocked(new, now.best)
     same_code = twin is not None and _is_same_code(old, was.best, new, twin)
     unseen = math.log1p(UNSEEN_DRIFT if by_our_clock else min(UNSEEN_DRIFT, DRIFT_PER_DEVIATION * deviation))
     objective = new.ranked_by
@@ -94,6 +98,9 @@ def measured_change(
         list(map(new.params_of, (now.best, *now.tied))),
     )
     is_exact = len(noises) == 2 and not deviation
+    if is_export and (was.value, old_top) == (now.value, new_top) and noises[:1] == noises[1:] and not unlike:
+        # Equal to the last digit, they are one measurement: a run and its own export.
+        return BestChange(*both, worse_by=0.0, interval=(0.0, 0.0))
     return BestChange(
         *both,
         worse_by=moved(0.0),
@@ -126,7 +133,8 @@ def spread_of(old: Table, new: Table, old_row: int, new_row: int) -> float:
 
 
 def _is_clocked(table: Table, row: int) -> bool:
-    is_ours = table.facts.about.source == "tuitune"
+    about = table.facts.about
+    is_ours = about.source == "tuitune" or method_of(about).timer_version > 0
     return is_ours and not table.reported_time[row] and math.isfinite(table.time_s[row])
 
 

@@ -1,10 +1,10 @@
 """What differs between two runs besides their results: the machine, the study, and the way of measuring."""
 
 from tuitune.model.facts import Facts
+from tuitune.model.method import method_of
 from tuitune.store import format_1
 
 SHOWN_HASH_CHARS = 8
-_MEASURING_KEYS = ("benchmark.cache", "benchmark.reset", "cuda.flush_l2", "triton.flush_l2")
 
 
 def differing_facts(old: Facts, new: Facts) -> dict[str, tuple[str, str]]:
@@ -18,20 +18,18 @@ def differing_facts(old: Facts, new: Facts) -> dict[str, tuple[str, str]]:
 
 def unlike_methods(old: Facts, new: Facts) -> str:
     """Why the runs' values are not the same quantity, however they are timed. Empty if they are."""
-    was, now = old.about, new.about
-    if (was.source, was.backend) != (now.source, now.backend):
-        ways = [about.source if about.source != "tuitune" else f"the {about.backend} back end" for about in (was, now)]
-        return f"the runs were measured in different ways: by {ways[0]} and by {ways[1]}"
-    if was.derived.get(was.objective) != now.derived.get(now.objective):
-        return f"the runs compute '{now.objective}' in different ways"
-    keys = _MEASURING_KEYS if was.study_keys and now.study_keys else ()
-    differing = [key for key in keys if was.study_keys.get(key) != now.study_keys.get(key)]
+    was, now = method_of(old.about), method_of(new.about)
+    if was.way != now.way:
+        return f"the runs were measured in different ways: by {was.way} and by {now.way}"
+    if was.formula != now.formula:
+        return f"the runs compute '{new.about.objective}' in different ways"
+    differing = [key for key, value in was.keys.items() if now.keys.get(key, value) != value]
     return f"the runs were measured in different ways: '{differing[0]}' differs" if differing else ""
 
 
 def unlike_timings(old: Facts, new: Facts) -> str:
     """Why the values that the runs stored cannot be compared, though new ones could be. Empty if they can."""
-    if old.about.timer_version != new.about.timer_version:
+    if method_of(old.about).timer_version != method_of(new.about).timer_version:
         return "the runs were measured in different ways, by different versions of tuitune's timer"
     kind = "gpu" if "gpu" in old.environment else "cpu"
     was, now = old.environment.get(kind), new.environment.get(kind)

@@ -19,6 +19,7 @@ MAX_FOLDER_ENTRIES = 200
 MAX_FOLDERS_UP = 3
 # Only these are read. A table may come from anyone, and what is read goes into exports.
 _LOG_NAME = re.compile(r"[^.].*\.(?:log|txt|err|out|stderr|stdout)|(?:[^.].*[._-])?(?:log|stderr|stdout|err)", re.I)
+_PRIVATE_NAME = re.compile(r"(?:^|[._-])(?:(?:print)?env|environ\w*|secrets?|passw\w*|credentials?)[._-]", re.I)
 
 
 def base_of(names: list[str], folder: Path) -> Path:
@@ -29,7 +30,7 @@ def base_of(names: list[str], folder: Path) -> Path:
 
 
 def is_log_name(name: str) -> bool:
-    return bool(_LOG_NAME.fullmatch(name))
+    return bool(_LOG_NAME.fullmatch(name)) and not _PRIVATE_NAME.search(name)
 
 
 def _is_a_program_s_stderr(name: str) -> bool:

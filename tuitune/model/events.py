@@ -34,6 +34,16 @@ class Created(BaseEvent):
     at: float
 
 
+class Method(msgspec.Struct, frozen=True):
+    # The back end or the other tool, in words.
+    way: str
+    # The objective's, if it is derived.
+    formula: str = ""
+    # The study's keys that change what is measured. Empty where they are not known.
+    keys: dict[str, str] = {}
+    timer_version: int = 0
+
+
 class Described(BaseEvent, kw_only=True):
     """What the run is about. A later one replaces it, and only ever appends to `workloads`."""
 
@@ -73,6 +83,8 @@ class Described(BaseEvent, kw_only=True):
     study_keys: dict[str, str] = {}
     # The version of our way of timing. 0 for format 1, and where a program outside the worker is timed.
     timer_version: int = 0
+    # In our JSON export: that of the run that it was made from.
+    exported_method: Method | None = None
 
 
 class InputsChanged(BaseEvent):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tuitune.formats.files import describe_problem
 from tuitune.formats.reader import Reader, ReadOptions
-from tuitune.formats.scan import OwnRun, Problem, Scanner, Withdrawn
+from tuitune.formats.scan import TOO_DEEP, OwnRun, Problem, Scanner, Withdrawn
 from tuitune.model.errors import InputError
 from tuitune.model.table import Table
 from tuitune.sources.imported_source import ImportedSource
@@ -55,6 +55,9 @@ def open_source(
     if len(runs) > 1:
         listed = [f"  {run.path}" for run in runs[:MAX_LISTED]] + ["  …"] * (len(runs) > MAX_LISTED)
         raise InputError("\n".join([f"{path} holds {len(runs):,} runs. Name one of them:", *listed]))
+    # What cannot be read may be the results that were meant.
+    if runs[0].path != path and (unread := [problem for problem in problems if not problem.endswith(TOO_DEEP)]):
+        raise InputError("\n".join([*unread[:MAX_LISTED], f"To open the run beside that, name it: {runs[0].path}"]))
     source = _read(runs[0], keep_originals=keep_originals)
     if isinstance(source, JournalSource) and options.objective:
         require_objective(source.run, source.table.facts.about, options.objective)

@@ -7,6 +7,7 @@ from tuitune.formats.exports.doubts import why_no_best
 from tuitune.formats.exports.json_text import json_text
 from tuitune.model.columns import Rows
 from tuitune.model.conclusions import current_verdicts
+from tuitune.model.method import method_of
 from tuitune.model.table import Table
 
 SCHEMA = 1
@@ -23,6 +24,11 @@ def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
         "objective": about.objective,
         "direction": about.direction,
         "unranked": why_no_best(table, verdicts) or None,
+        "method": method_of(about),
+        "finals": [
+            {"best": outcome.best, "noise": outcome.noise, "drift": outcome.drift}
+            for outcome in facts.outcomes.values()
+        ],
         "environment": facts.environment,
         "notices": [*facts.warnings, *facts.hints.values()],
     }

@@ -15,9 +15,17 @@ from tuitune.formats.readers.kernel_tuner import described
 from tuitune.formats.readers.t4 import stated_direction
 from tuitune.formats.tables.export_notes import SETTLE
 from tuitune.model.candidate import Failure, RunState, Status
-from tuitune.model.events import Decided, Environment, Noticed
+from tuitune.model.events import Decided, Environment, Method, Noticed
 from tuitune.model.imported import Imported, ReaderUpdate
 from tuitune.model.verdict import IN_DOUBT, Outcome, Verdict
+
+
+class _Finals(msgspec.Struct):
+    """What a comparison needs of them."""
+
+    best: int | None
+    noise: float | None
+    drift: tuple[float, float] | None
 
 
 class JsonExportReader(JsonReader):
@@ -48,6 +56,8 @@ class JsonExportReader(JsonReader):
         kinds = [f"A verdict was {verdict.kind}." for verdict in self._verdicts if verdict.kind in IN_DOUBT]
         if reason := run.get("unranked", "".join(kinds[:1])):
             about.unranked = SETTLE.format(values.text(reason))
+        about.exported_method = msgspec.convert(run.get("method"), Method | None, strict=False)
+        self._finals = {one.best: one for one in msgspec.convert(run.get("finals", []), list[_Finals], strict=False)}
         yield about
         yield Environment(values.facts(run["environment"]))
         notices = [notice for notice in run["notices"] if notice != reason]
@@ -83,6 +93,8 @@ class JsonExportReader(JsonReader):
             [self._places[one][0] for one in ids if one in self._places] for ids in (verdict.tied, verdict.undecided)
         )
         kept = {name: getattr(verdict, name) for name in ("kind", "value", "speedup", "speedup_interval", "rounds")}
+        if finals := self._finals.get(verdict.best):
+            kept |= {"noise": finals.noise, "drift": finals.drift}
         return Decided(workload, Outcome(best=best, tied=tied, undecided=undecided, measurements=0, **kept))
 
     def state(self) -> RunState:

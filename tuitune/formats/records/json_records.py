@@ -200,6 +200,8 @@ class JsonRecordsReader(FileReader):
         for items in self._lines() if self._shape == "lines" else self._stream.batches():
             records = list(filter(None, (self._record(placed, text) for placed, text in items)))
             self._columns.take(records)
+            if records and not self._rows:
+                _require_within_limits(self.tail, records, len(self._columns.layout))
             self._rows += len(records)
             require_at_most(MAX_ROWS, self._rows, "rows")
             require_at_most(MAX_CELLS, self._rows * len(self._columns.layout), "cells")
@@ -244,6 +246,19 @@ class JsonRecordsReader(FileReader):
             f"no record has a time. The first has {keys}. Name one with --time-column NAME:UNIT, "
             "or rank by another with --objective NAME:max or NAME:min."
         )
+
+
+def _require_within_limits(tail: Tail, first: list[Record], width: int) -> None:
+    """Where the first records point to a file past a limit, counts their like, which is far quicker than reading."""
+    start = first[0].text[: first[0].text.find(":") + 1]
+    are_told_by_start = start and all(record.text.count(start) == 1 for record in first)
+    if not are_told_by_start or 4 * len(first) < min(MAX_ROWS, MAX_CELLS / width) * tail.progress:
+        return
+    counting, rows = Tail(tail.path), 0
+    for data in counting.blocks():
+        rows += counting.take(len(data)).count(start.encode())
+        require_at_most(MAX_ROWS, rows, "rows")
+        require_at_most(MAX_CELLS, rows * width, "cells")
 
 
 def _has_figure_unknown(record: Record) -> bool:

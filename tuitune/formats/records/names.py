@@ -79,7 +79,7 @@ def role_of(name: str) -> FileRole | None:
     if not (form or is_log) or reason_by_name(name) in (Reason.TEMPORARY, Reason.PROJECT):
         return None
     words = words_of(stem)
-    if _NOT_READ.fullmatch(" ".join(words)) or stem == "pyproject" or (form != "text" and key_named(stem).is_aside):
+    if _NOT_READ.fullmatch(" ".join(words)) or stem == "pyproject" or key_named(stem).is_aside:
         return None
     # In cand_3.config.json and in config_3.json, the role is what is left without the candidate.
     own = [word for word in words if not any(map(str.isdigit, word))]

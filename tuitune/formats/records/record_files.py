@@ -163,7 +163,9 @@ def _members(text: str, role: FileRole) -> object:
     is_named = role.is_result or role.kind is not Kind.PLAIN
     # A log's lines have colons too.
     is_log = role.is_log and not is_named and (role.stage or not any(key_named(name).figure for name in members))
-    return members if members and all(settings) and not is_log else None
+    # What `env` prints is no configuration, and may hold secrets.
+    is_environment = {"PATH", "HOME"} <= members.keys()
+    return members if members and all(settings) and not is_log and not is_environment else None
 
 
 def _is_mark(name: str, role: FileRole) -> bool:
