@@ -166,6 +166,18 @@ SAMPLES = {name: {"results.json": json.dumps(document)} for name, document in DO
         ),
         "mm_candidate_analysis.csv": SHARK_ANALYSIS,
     },
+    "records in lines": {
+        "r.jsonl": '{"id": "a", "config": {"tile": 8}, "time_ms": 1.5, "status": "ok"}\n'
+        '{"id": "b", "config": {"tile": 16}, "status": "failed", "error": "too large"}\n'
+    },
+    "records in a list": {
+        "r.json": '{"results": [{"params": {"tile": 8}, "times_us": [1, 2]}, {"params": {"tile": 9}, "error": "no"}]}'
+    },
+    "folders": {
+        "cand_1/result.json": '{"params": {"tile": 8}, "time_ms": 1.5}',
+        "cand_2/config.yaml": "tile: 16\n",
+        "cand_2/compile.log": "k.c:1:1: error: too large\n",
+    },
     "shark of 2024": {
         "output.log": "===== All Dispatch Benchmark Results =====\n1\tMean Time: 0.4\nCandidate 3 not incompleted\n"
         "0.435\tt/1.mlir\tt/1_spec.mlir\nBenchmarking: t/unet_candidate_1.vmfb on device hip://0: 57\n",
