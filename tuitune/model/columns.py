@@ -36,6 +36,12 @@ class Coded(Generic[T]):
         self._folded = 0
         self._numbers: Floats = np.full(1, np.nan)
 
+    def copy(self, size: int) -> "Coded[T]":
+        """Of its first rows."""
+        other = Coded(0, self.values)
+        other.codes = self.codes[:size].copy()
+        return other
+
     def find(self, value: T) -> int | None:
         if (known := self._index.get(_identity(value) if type(value) in _ALIKE else value)) is not None:
             return known

@@ -143,7 +143,7 @@ class Dashboard(TerminalApp, inherit_bindings=False):
         page, lines = self._pages.top, self._messages.lines(self.palette, width, max(self.size.height // 3, 1))
         if self._messages.awaits_answer:
             return lines
-        actions = applicable(page.footer, self._navigator.selection_on_screen)
+        actions = applicable(page.footer, page.for_any_run, self._navigator.selection_on_screen)
         lines = [*self._roles.lines(width), *self._rerunning.lines(width, self.size.height), *lines]
         return [*lines, key_line(actions, page.footer_words, self._settings.keymap, self.palette, width)]
 

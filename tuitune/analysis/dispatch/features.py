@@ -10,15 +10,15 @@ import numpy as np
 
 from tuitune.analysis.dispatch.rule import Argument
 from tuitune.model.candidate import Workload
-from tuitune.model.columns import Floats, Mask
+from tuitune.model.columns import Floats, Mask, Rows
 
 DIVISORS = (2, 4, 8, 16, 32, 64, 128, 256)
-MAX_LIMITS_OF_A_SIZE = 96
-MAX_LIMITS_OF_A_PRODUCT = 32
+MAX_LIMITS = 96
 MAX_CATEGORIES = 24
 # Products and ratios are made of the sizes that vary most.
 MAX_SIZES_COMBINED = 5
-MAX_TESTS = 1500
+# Of the plain ones, and of the others.
+MAX_TESTS = 1000
 MAX_TEXT_CHARS = 200
 RATIOS = (1, 2, 4, 8, 16, 64, 256)
 # Below this a double holds every integer, so numpy, Python and C agree on a test.
@@ -75,7 +75,7 @@ def points_of(axes: Sequence[Axis], count: int) -> Floats:
     return np.array([axis.values for axis in axes]).reshape(len(axes), count).T
 
 
-def points_near(axes: Sequence[Axis], points: Floats, rng: np.random.Generator, parents: Any) -> Floats:
+def points_near(axes: Sequence[Axis], points: Floats, rng: np.random.Generator, parents: Rows) -> Floats:
     """Made-up workloads, each like its parent among `points`. They only have values that real ones have."""
     made: Floats = points[parents]
     for column, axis in enumerate(axes):
@@ -116,8 +116,8 @@ def tests_of(axes: Sequence[Axis], points: Floats) -> list[Test]:
         holds = test.holds(points)
         if 0 < holds.sum() < len(points):
             found.setdefault(np.packbits(holds ^ holds[0]).tobytes(), test)
-    tests = list(found.values())
-    return tests[:: -(-len(tests) // MAX_TESTS) or 1]
+    plain, others = ([test for test in found.values() if test.is_plain is each] for each in (True, False))
+    return [test for tests in (plain, others) for test in tests[:: math.ceil(len(tests) / MAX_TESTS) or 1]]
 
 
 def answers_of(tests: Sequence[Test], points: Floats) -> Mask:
@@ -131,13 +131,13 @@ def _all_tests(axes: Sequence[Axis], points: Floats) -> Iterator[Test]:
         if axis.categories:
             yield from _category_tests(axis, column, points)
         else:
-            yield from _limit_tests(axes, [column], points, MAX_LIMITS_OF_A_SIZE)
+            yield from _limit_tests(axes, [column], points)
     for column, axis in enumerate(axes):
         if axis.is_whole and np.abs(axis.values).max() < EXACT_BELOW:
             yield from (_divisor_test(axis, column, divisor) for divisor in DIVISORS)
     sizes = _combined(axes)
     for columns in [*itertools.combinations(sizes, 2), *[sizes] * (len(sizes) > 2)]:
-        yield from _limit_tests(axes, list(columns), points, MAX_LIMITS_OF_A_PRODUCT)
+        yield from _limit_tests(axes, list(columns), points)
     for ratio in RATIOS:
         yield from (_ratio_test(axes, *pair, ratio) for pair in itertools.permutations(sizes, 2))
 
@@ -173,7 +173,7 @@ def _ratio_test(axes: Sequence[Axis], first: int, second: int, ratio: int) -> Te
     return Test(text, lambda points: points[:, first] <= ratio * points[:, second], False)
 
 
-def _limit_tests(axes: Sequence[Axis], columns: list[int], points: Floats, most: int) -> Iterator[Test]:
+def _limit_tests(axes: Sequence[Axis], columns: list[int], points: Floats) -> Iterator[Test]:
     def measure(points: Floats) -> Floats:
         return math.prod((points[:, column] for column in columns[1:]), start=points[:, columns[0]])
 
@@ -184,8 +184,8 @@ def _limit_tests(axes: Sequence[Axis], columns: list[int], points: Floats, most:
     values = np.sort(measure(points))
     distinct = np.unique(values)
     gaps = np.arange(len(distinct) - 1)
-    if len(gaps) > most:
-        evenly = values[np.linspace(0, len(values) - 1, most).astype(np.intp)]
+    if len(gaps) > MAX_LIMITS:
+        evenly = values[np.linspace(0, len(values) - 1, MAX_LIMITS).astype(np.intp)]
         gaps = np.intersect1d(np.searchsorted(distinct, evenly), gaps)
     is_whole = all(axes[column].is_whole for column in columns)
     for low, high in zip(distinct[gaps].tolist(), distinct[gaps + 1].tolist(), strict=True):
@@ -200,5 +200,9 @@ def round_number_between(low: float, high: float, is_whole: bool) -> float:
     if not is_whole:
         shortest = (float(f"{(least + most) / 2:.{digits}g}") for digits in range(1, 18))
         return next((each for each in shortest if least <= each <= most and low <= each < high), low)
-    roundest = (int(most) >> bits << bits for bits in range(52, -1, -1))
-    return next((each for each in roundest if least <= each < high), int(low))
+    first, last = math.ceil(least), min(math.floor(most), int(high) - 1)
+    if first > last:
+        return int(low)
+    # Below the highest bit in which they differ, the last one's can go.
+    bits = max(((first - 1) ^ last).bit_length() - 1, 0)
+    return 0 if first <= 0 <= last else last >> bits << bits

@@ -79,7 +79,7 @@ def _fit_rule(table: Table, keep: int, weight: str | None, chosen: Rows, with_cu
     arguments = [each for each in arguments_of(whole.workloads) if each.key not in tallies]
     measured_cells = 1 - (grid.cells == Cell.UNMEASURED).sum() / (grid.cells != Cell.EXCLUDED).sum()
     worst = np.nanmin(grid.shares, axis=1)
-    pool = _pool(table, grid, weights, keep)
+    pool = pool_of(table, grid, weights, keep)
     whole, grid, axes = whole.of_configs(pool), grid.of_configs(pool), axes_of(arguments, grid.workloads)
 
     learner = Learner(grid, axes, weights, np.arange(len(places)), keep)
@@ -133,7 +133,7 @@ def _places_in_scope(table: Table, grid: Grid, chosen: Rows) -> Rows:
     return np.flatnonzero(has_sound)
 
 
-def _pool(table: Table, grid: Grid, weights: Floats, keep: int) -> Rows:
+def pool_of(table: Table, grid: Grid, weights: Floats, keep: int) -> Rows:
     """The configurations that may be kept: those whose worth is known on nearly every workload, if they will do."""
     costs, pool, everything = costs_of(grid.shares, weights), well_measured(grid), np.flatnonzero(grid.ok.any(axis=0))
     kept = best_set(costs[:, pool], keep)

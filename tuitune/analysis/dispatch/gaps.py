@@ -30,12 +30,12 @@ def gaps_to_fill(table: Table, keep: int) -> list[Gap]:
     # The promise is judged by the search's own rows, so that filling the gaps does not open others. A smaller
     # `keep` has the first few of the same.
     searched = _with_results(table, np.flatnonzero(~table.column("manual")))
-    favourites = {point_key(searched.configs[column]) for column in _promising(searched, keep)}
+    favourites = {point_key(searched.configs[column]) for column in promising(searched, keep)}
     columns = [column for column, params in enumerate(grid.configs) if point_key(params) in favourites]
     if gaps := _gaps_of(grid, columns):
         return gaps
     measured = _costs(grid.shares)[:, well_measured(grid)]
-    return [] if serves_all(measured, best_set(measured, keep)) else _gaps_of(grid, _promising(grid, keep))
+    return [] if serves_all(measured, best_set(measured, keep)) else _gaps_of(grid, promising(grid, keep))
 
 
 def is_worth_filling(grid: Grid, keep: int) -> bool:
@@ -59,7 +59,7 @@ def _costs(shares: Floats) -> Floats:
     return costs_of(shares, np.ones(len(shares)))
 
 
-def _promising(grid: Grid, keep: int) -> list[int]:
+def promising(grid: Grid, keep: int) -> list[int]:
     return best_set(_costs(_guessed_shares(grid)), keep, is_nested=True) if grid.ok.any() else []
 
 

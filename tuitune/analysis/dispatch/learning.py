@@ -1,4 +1,8 @@
-"""Fitting a tree to some workloads' results, and judging it on the others."""
+"""Fitting a tree to some workloads' results, and judging it on the others.
+
+The constants here, in `features`, `models` and `tree` come from cross-validation on the public shapes that a rule is
+fitted to: `benchmarks/dispatch.py seen`. Never choose one by the unseen shapes' scores.
+"""
 
 from dataclasses import dataclass
 
@@ -13,9 +17,12 @@ from tuitune.model.columns import Floats, Rows
 MADE_UP_WORKLOADS = 3000
 # The share of the weight that the real workloads have. The made-up ones have the rest.
 REAL_WEIGHT = 0.2
+# Where they are few, their share is this over their number, so that the rule stays true to each.
+WEIGHT_OF_A_FEW = 8
 # With fewer workloads than this there is nothing to smooth, and each gets its best.
 LEAST_TO_SMOOTH = 16
-PROCESS_WEIGHT = 0.4
+# The Gaussian process's part of an estimate. The boosted trees have the rest.
+PROCESS_WEIGHT = 0.2
 MAX_MODELLED = 2000
 MAX_FITTED = 8000
 # Keeping up to this many, the fits share their estimates, so that each is the same whatever else is asked for.
@@ -48,11 +55,9 @@ class Forecast:
 
 
 class Learner:
-    def __init__(
-        self, grid: Grid, axes: list[features.Axis], weights: Floats, taught: Rows, most: int, seed: int = 0
-    ) -> None:
+    def __init__(self, grid: Grid, axes: list[features.Axis], weights: Floats, taught: Rows, most: int) -> None:
         """It learns from the workloads in `taught`, to keep up to `most` configurations."""
-        rng = np.random.default_rng(seed)
+        rng = np.random.default_rng(0)
         self.grid = grid
         self._sets = kept_sets(costs_of(grid.shares[taught], weights[taught]), max(most, USUAL_MOST_KEPT))
         self._columns = sorted({column for kept in self._sets for column in kept})
@@ -91,7 +96,8 @@ class Learner:
         stepped = models.boosted_trees(self._fitted_answers[:MAX_MODELLED], targets, answers, rng)
         self._estimates = PROCESS_WEIGHT * smooth + (1 - PROCESS_WEIGHT) * stepped
         self._fitted_answers = np.vstack([self._fitted_answers, answers])
-        self._weights = np.append(REAL_WEIGHT * self._weights, np.full(len(made_up), (1 - REAL_WEIGHT) / len(made_up)))
+        real = max(REAL_WEIGHT, WEIGHT_OF_A_FEW / len(points))
+        self._weights = np.append(real * self._weights, np.full(len(made_up), (1 - real) / len(made_up)))
 
     def fit(self, keep: int) -> Fit:
         if (keep := min(keep, len(self._sets))) not in self._fits:

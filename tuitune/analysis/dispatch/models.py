@@ -8,12 +8,12 @@ import numpy as np
 
 from tuitune.model.columns import Floats, Mask
 
-ROUNDS = 100
-DEPTH = 4
+ROUNDS = 200
+DEPTH = 3
 RATE = 0.1
 # A leaf's mean is taken as if it had this many more workloads, each with nothing left to explain.
 SHRINKAGE = 1.0
-TESTS_TRIED = 0.25
+TESTS_TRIED = 0.4
 
 TUNING_STEPS = 10
 TUNING_RATE = 0.5

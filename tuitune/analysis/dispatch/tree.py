@@ -20,7 +20,7 @@ LEAST_GAIN = 1e-4
 # How much of a split's score is for parting unlike workloads, whatever it gains at once.
 FORESIGHT = 0.5
 # A product, ratio or divisor must score this much more than a plain test.
-PLAIN_BONUS = 1.02
+PLAIN_BONUS = 1.1
 REFITS = 2
 
 

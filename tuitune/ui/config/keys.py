@@ -50,6 +50,7 @@ class Action(StrEnum):
     VIEW_VERDICT = "view_verdict", Group.VIEWS, "3", "verdict", "Verdicts, the finals and warnings"
     VIEW_INSIGHT = "view_insight", Group.VIEWS, "4", "insight", "Charts of the space"
     VIEW_LANES = "view_lanes", Group.VIEWS, "5", "lanes", "The lanes' timeline"
+    VIEW_SHAPES = "view_shapes", Group.VIEWS, "6", "shapes", "Workloads by configurations"
     VIEW_RUNS = "view_runs", Group.VIEWS, "0", "runs", "All runs"
 
     FILTER = "filter", Group.CHOOSE, "/", "filter", "Filter the rows, or search the details"
@@ -75,8 +76,8 @@ class Action(StrEnum):
     PROFILE = "profile", Group.STEER, "P", "profile", "Profile the marks, or else the cursor's row"
     CANCEL = "cancel", Group.STEER, "x", "cancel", "Cancel the marks, or else the cursor's row"
     PAUSE = "pause", Group.STEER, "p", "pause", "Pause, or go on"
-    MORE_SLOTS = "more_slots", Group.STEER, "+", "slot", "One more compile slot"
-    FEWER_SLOTS = "fewer_slots", Group.STEER, "-", "slot", "One compile slot fewer"
+    MORE_SLOTS = "more_slots", Group.STEER, "+", "slot", "One more compile slot; in shapes, one more kept"
+    FEWER_SLOTS = "fewer_slots", Group.STEER, "-", "slot", "One compile slot fewer; in shapes, one fewer kept"
     STOP = "stop", Group.STEER, "X", "stop", "Stop the run"
     RESUME = "resume", Group.STEER, "U", "resume", "Measure the rest, after an edit or a stop"
     NEW_RUN = "new_run", Group.STEER, "N", "new run", "Start a run from a study in this folder"

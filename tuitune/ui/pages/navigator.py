@@ -184,6 +184,10 @@ class Navigator:
                 from tuitune.ui.pages.lanes import LanesPage
 
                 return LanesPage(self._settings, selection)
+            case View.SHAPES:
+                from tuitune.ui.pages.shapes import ShapesPage
+
+                return ShapesPage(self._settings, selection, self._stack, self._messages, self._clipboard)
 
     async def _go_back(self) -> None:
         if self._stack.top not in self._views.values():

@@ -27,6 +27,8 @@ class Page(Widget):
     # The actions in the footer, the most useful first, and the words that this page has for some of them.
     footer: ClassVar[tuple[Action, ...]] = (Action.BACK,)
     footer_words: ClassVar[Mapping[Action, str]] = MappingProxyType({})
+    # The actions that steer a run elsewhere, and have another meaning here.
+    for_any_run: ClassVar[frozenset[Action]] = frozenset()
     # Whether it shows the open run, under that run's header.
     of_run: ClassVar[bool] = True
 

@@ -14,7 +14,7 @@ _FOR_LIVE_RUNS = {Action.CANCEL, Action.PAUSE, Action.MORE_SLOTS, Action.FEWER_S
 _FOR_OUR_RUNS = {Action.EDIT, Action.RESUME, Action.PROFILE, Action.SANITIZE, *_FOR_LIVE_RUNS}
 
 
-def applicable(actions: Sequence[Action], selection: Selection | None) -> list[Action]:
+def applicable(actions: Sequence[Action], for_any_run: frozenset[Action], selection: Selection | None) -> list[Action]:
     """Without the actions that can do nothing for this run."""
     idle: set[Action] = set()
     if selection is not None:
@@ -23,7 +23,7 @@ def applicable(actions: Sequence[Action], selection: Selection | None) -> list[A
         idle |= set() if facts.is_live else _FOR_LIVE_RUNS
         idle |= {Action.RESUME} if facts.state in ("running", "finished") and not selection.rest_count else set()
         idle |= {Action.WORKLOAD} if len(selection.verdicts) < 2 else set()
-    return [action for action in actions if action not in idle]
+    return [action for action in actions if action not in idle - for_any_run]
 
 
 def key_hint(action: Action, word: str, keymap: Keymap, palette: Palette) -> Line:

@@ -21,6 +21,7 @@ class View(Enum):
     VERDICT = Action.VIEW_VERDICT
     INSIGHT = Action.VIEW_INSIGHT
     LANES = Action.VIEW_LANES
+    SHAPES = Action.VIEW_SHAPES
 
 
 _TABS_WIDTH = sum(len(f" 1 {view.value.word} ") for view in View)
