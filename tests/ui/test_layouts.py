@@ -25,6 +25,7 @@ VIEWS = {
     "distribution": "l",
     "pairs": "l",
     "lanes": "5",
+    "shapes": "6",
     "help": "?",
 }
 

@@ -38,7 +38,7 @@ async def test_the_map_is_read_sorted_and_opened_without_colour(project, monkeyp
         # The column has moved among the kept, and the cursor with it.
         await viewer.sees("Keeping 2 of 3", "#5 · run_error · crash")
         await viewer.press("enter")
-        await viewer.sees("#5 · attempt 1 · run_error")
+        await viewer.sees("#5 · attempt 1", "trace")
         await viewer.press("escape")
         await viewer.type("/M>8 TILE>0")
         await viewer.press("enter")
