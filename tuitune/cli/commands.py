@@ -73,20 +73,25 @@ def _examples(ctx: click.Context, param: click.Parameter, start: str) -> list[st
     return [name for name in example_names() if name.startswith(start)]
 
 
-@cli.command(epilog=example("tuitune init c transpose"))
+@cli.command(epilog=example("tuitune init c transpose", "tuitune init cmake tuning --project ~/my-library"))
 @click.argument("backend", shell_complete=_examples)
 @click.argument("directory", metavar="[DIR]", type=PATH, default=".")
-def init(backend: str, directory: Path) -> Exit:
+@click.option("--project", type=PATH, help="For make and cmake: the folder to build. [default: DIR, or an example]")
+def init(backend: str, directory: Path, project: Path | None) -> Exit:
     """Write a study that is ready to run.
 
-    BACKEND is c, command, python, replay, cuda, triton, iree, tvm or nki, or one of the further examples board,
-    demo, iree-onnx and tvm-add.
+    BACKEND is c, command, make, cmake, python, replay, cuda, triton, iree, tvm or nki, or one of the further
+    examples board, demo, iree-onnx and tvm-add.
     """
-    from tuitune.examples import copy_example, note_of
+    from tuitune.examples import copy_example, note_of, own_project, write_new
 
-    say(f"Wrote {', '.join(str(directory / name) for name in copy_example(backend, directory))}.")
-    if note := note_of(backend):
-        say(note)
+    if project or own_project.has_build_file(backend, directory):
+        text, program = own_project.study_for(backend, project or directory, directory)
+        names = write_new({Path("study.toml"): text.encode()}, directory)
+        note = f"It times the program '{program}' with no arguments. Change `compile` and `benchmark` if that is wrong."
+    else:
+        names, note = copy_example(backend, directory), note_of(backend)
+    say(f"Wrote {', '.join(str(directory / name) for name in names)}.", *filter(None, [note]))
     say(f"Try it with:  {command_for(directory, 'check')}", f"Tune it with: {command_for(directory, 'run')}")
     return Exit.OK
 

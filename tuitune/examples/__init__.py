@@ -3,6 +3,7 @@
 import contextlib
 from pathlib import Path
 
+from tuitune.examples.own_project import BUILD_FILES
 from tuitune.model.errors import InputError, suggest
 
 _ROOT = Path(__file__).parent
@@ -26,17 +27,25 @@ def note_of(name: str) -> str:
 
 
 def copy_example(name: str, target: Path) -> list[str]:
-    """Returns the files' names. Writes all of them or none, and none if any is already there."""
     source = example_folder(name)
-    files = [path for path in sorted(source.rglob("*")) if path.is_file() and "__pycache__" not in path.parts]
-    copies = {target / path.relative_to(source): path for path in files if path.name != _NOTE}
+    paths = {path.relative_to(source): path for path in source.rglob("*") if path.name != _NOTE}
+    if name in BUILD_FILES:
+        others = {file for system, files in BUILD_FILES.items() if system != name for file in files}
+        paths |= {path.relative_to(_ROOT): path for path in _ROOT.glob("project/**/*") if path.name not in others}
+    files = {name: path for name, path in sorted(paths.items()) if path.is_file() and "__pycache__" not in name.parts}
+    return write_new({name: path.read_bytes() for name, path in files.items()}, target)
+
+
+def write_new(files: dict[Path, bytes], target: Path) -> list[str]:
+    """Returns the files' names. Writes all of them or none, and none if any is already there."""
+    copies = {target / name: content for name, content in files.items()}
     for copy in copies:
         if copy.exists() or copy.is_symlink():
             raise InputError(f"{copy} is already there, and is not overwritten. Choose another folder.")
     try:
-        for copy, path in copies.items():
+        for copy, content in copies.items():
             copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(path.read_bytes())
+            copy.write_bytes(content)
     except OSError as error:
         for copy in copies:
             with contextlib.suppress(OSError):

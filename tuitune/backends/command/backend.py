@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shutil
@@ -25,6 +26,7 @@ from tuitune.backends import (
 from tuitune.backends.command.leftovers import MadeFiles, own_children, wait_for_background
 from tuitune.backends.command.named_files import NamedFiles
 from tuitune.backends.command.output import TIME_UNITS_S, Output
+from tuitune.backends.command.project import ProjectCopy
 from tuitune.backends.flags import are_flags, definitions_for, refuse_joined_flags
 from tuitune.backends.inputs import matching_files
 from tuitune.backends.overrides import refuse_reported_overrides
@@ -62,12 +64,14 @@ class CommandOptions:
     prepare: str = ""
     # A regular expression. Output of `benchmark` or `prepare` that matches makes the row wrong.
     wrong_pattern: str = ""
+    # A folder. `compile` runs in a copy of it, where `tuitune-build` drives make or CMake.
+    project: str = ""
 
 
 class CommandBackend(Backend):
     Options = CommandOptions
     options: CommandOptions
-    build_options = ("compile", "inputs", "compile_needs", "benchmark_needs")
+    build_options = ("compile", "project", "inputs", "compile_needs", "benchmark_needs")
     takes_harness = False
     reports_any_metric = True
     external = True
@@ -78,7 +82,7 @@ class CommandBackend(Backend):
     def __init__(self, options: CommandOptions, study_dir: Path) -> None:
         super().__init__(options, study_dir)
         self.builds = bool(options.compile)
-        self.cacheable = bool(options.inputs)
+        self.cacheable = bool(options.inputs or options.project)
 
     def files(self) -> list[str]:
         return matching_files(self.options.inputs, self.study_dir, "command.inputs")
@@ -89,6 +93,7 @@ class CommandBackend(Backend):
     def validate(self, names: Sequence[str]) -> None:
         if self._template("compile", names).uses("device"):
             raise StudyError(f"'command.compile' = '{self.options.compile}': a build has no {{device}}")
+        self._check_project()
         self._template("benchmark", names)
         self._template("prepare", names)
         patterns = {f"patterns.{name}": pattern for name, pattern in self.options.patterns.items()}
@@ -99,6 +104,15 @@ class CommandBackend(Backend):
                 raise StudyError(f"'command.{key}' = '{pattern}': {error}") from None
         if (pattern := self.options.wrong_pattern) and re.search(pattern, "") and re.search(pattern, "\0"):
             raise StudyError(f"'command.wrong_pattern' = '{pattern}' matches any output. Have it need some text.")
+
+    def _check_project(self) -> None:
+        project, command = self.options.project, self.options.compile
+        if project and not (self.study_dir / project).is_dir():
+            raise StudyError(f"'command.project': no such folder: '{project}' (looked in {self.study_dir})")
+        if project and not command:
+            raise StudyError("'command.project' is the folder in which 'command.compile' runs, and that is missing")
+        if not project and "tuitune-build" in _STARTED.findall(command):
+            raise StudyError("tuitune-build needs 'command.project', the folder with the project's sources")
 
     def validate_values(self, names: Sequence[str], parameters: Mapping[str, Sequence[Any]]) -> None:
         refuse_joined_flags(self.flags(names), parameters)
@@ -138,11 +152,17 @@ class CommandBackend(Backend):
         named = NamedFiles(command, candidate.directory, self.study_dir)
         # In case it is killed.
         watch.declare(replace(candidate, dependencies=named.inputs()))
+        project = ProjectCopy(self.study_dir, self.options.project) if self.options.project else None
+
+        def work() -> Output:
+            with project.made() if project else contextlib.nullcontext(candidate.directory) as folder:
+                return _compile(command, folder, tuned)
+
         try:
-            output = self._watch.build(candidate, lambda: _compile(command, candidate.directory, tuned))
+            output = self._watch.build(candidate, work, seen_as=project.as_of_the_project if project else None)
         finally:
             if not candidate.knows_dependencies:
-                candidate.dependencies += [*named.inputs(), *self._needed]
+                candidate.dependencies += [*named.inputs(), *self._needed, *(project.files() if project else ())]
                 candidate.written += [*named.changed(), *named.redirected_to()]
         if template.uses("artifact") and not candidate.artifact.exists():
             raise CandidateError("The compile command succeeded, but made no {artifact}")

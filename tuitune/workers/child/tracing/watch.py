@@ -12,10 +12,13 @@ from typing import TypeVar
 from tuitune.trees import remove_tree
 from tuitune.workers.child.backend import Backend, Built, Candidate
 from tuitune.workers.child.reads.libraries import loaded_libraries
+from tuitune.workers.child.tracing.accesses import Accesses
 from tuitune.workers.child.tracing.footprint import Footprint
 from tuitune.workers.child.tracing.trace import Trace
 
 T = TypeVar("T")
+# For a build that reads copies of the files that it depends on.
+Renaming = Callable[[Accesses], Accesses]
 
 _LOG_NAME = "compile.log"
 
@@ -62,6 +65,7 @@ class BuildWatch:
         self._common: list[str] = []
         self._common_gap = ""
         self._hindrance = ""
+        self._seen_as: Renaming | None = None
         self._scratch_left: set[str] = set()
 
     def set_up(self, work: Callable[[], T]) -> T:
@@ -75,8 +79,9 @@ class BuildWatch:
             return self._traced(work, None, keep)
         return work()
 
-    def build(self, candidate: Candidate, work: Callable[[], T], gap: str = "") -> T:
+    def build(self, candidate: Candidate, work: Callable[[], T], gap: str = "", seen_as: Renaming | None = None) -> T:
         """Fills in the candidate's files, even if the work raises. `gap` is a known reason why they may not be all."""
+        self._seen_as = seen_as
         gaps = [self._hindrance, self._common_gap, gap]
 
         def tell(footprint: Footprint) -> None:
@@ -108,7 +113,8 @@ class BuildWatch:
             with trace:
                 return work()
         finally:
-            footprint = Footprint(trace.accesses, self._study_dir, directory)
+            accesses = self._seen_as(trace.accesses) if self._seen_as else trace.accesses
+            footprint = Footprint(accesses, self._study_dir, directory)
             if self._scratch_left & trace.accesses.opened:
                 footprint.gap = "reads a temporary file that an earlier one left"
             take(footprint)

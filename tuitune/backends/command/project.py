@@ -1,0 +1,108 @@
+"""Building in a copy of the user's project, so that builds can go on at once and leave the original alone."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from tuitune.backends import UnavailableError
+from tuitune.trees import remove_tree
+from tuitune.workers.child.tracing.accesses import Accesses
+from tuitune.xdg import cache_folder
+
+MAX_FILES = 100_000
+MAX_BYTES = 2 << 30
+_PROGRAMS = Path(__file__).with_name("programs")
+_LEFT_OUT = frozenset({".git", ".hg", ".svn", "__pycache__"})
+# A folder with one of these is a run, a virtual environment or another of CMake's builds.
+_MARKS = ("events.jsonl", "pyvenv.cfg", "CMakeCache.txt")
+
+
+class ProjectCopy:
+    """For one build. What that reads of the copy counts as read of the project."""
+
+    def __init__(self, study_dir: Path, project: str) -> None:
+        # As the study spells it, so that its files are known by their paths from the study.
+        self._spelled = os.path.join(study_dir, os.path.normpath(project)).removesuffix("/.")  # noqa: PTH118
+        self._real = os.path.realpath(self._spelled)
+        self._root = Path(tempfile.gettempdir()).resolve() / f"build-{os.urandom(6).hex()}"
+        self._folder = self._root / "project"
+        # The project's files, by their paths from it.
+        self._files: list[str] = []
+
+    @contextlib.contextmanager
+    def made(self) -> Iterator[Path]:
+        """Meanwhile, `tuitune-build` is on PATH."""
+        programs, before = self._root / "bin", dict(os.environ)
+        try:
+            self._copy()
+            shutil.copytree(_PROGRAMS, programs)
+            for program in programs.iterdir():
+                program.chmod(0o700)
+            os.environ["PATH"] = f"{programs}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+            os.environ.update(TUITUNE_ROOT=str(self._root), TUITUNE_CACHE=str(cache_folder() / "builds"))
+            yield self._folder
+        finally:
+            os.environ.clear()
+            os.environ.update(before)
+            remove_tree(self._root)
+
+    def files(self) -> list[str]:
+        return [f"{self._spelled}/{name}" for name in self._files]
+
+    def as_of_the_project(self, accesses: Accesses) -> Accesses:
+        """What the build wrote stays in the copy."""
+        copy = str(self._folder)
+
+        def original(path: str, folder: str = self._real) -> str:
+            return folder + path[len(copy) :] if f"{path}/".startswith(f"{copy}/") else path
+
+        def paths_to(place: str, paths: set[str]) -> set[str]:
+            if original(place) == place:
+                return {original(path, self._spelled) for path in paths}
+            return {original(path if original(path) != path else place, self._spelled) for path in paths}
+
+        return accesses._replace(
+            inputs={original(place): paths_to(place, paths) for place, paths in accesses.inputs.items()},
+            opened=set(map(original, accesses.opened)),
+            listed={original(folder) for folder in accesses.listed - accesses.written},
+        )
+
+    def _copy(self) -> None:
+        self._files, size_bytes, pending = [], 0, [""]
+        while pending:
+            (self._folder / (inside := pending.pop())).mkdir(parents=True)
+            for entry in list(os.scandir(f"{self._real}/{inside}")):
+                name = inside + entry.name
+                # Such as an editor's file that has just gone, or one of another user's.
+                with contextlib.suppress(FileNotFoundError, PermissionError):
+                    if entry.is_symlink():
+                        self._link(entry.path, self._folder / name)
+                    elif entry.is_file() and name != "CMakeCache.txt":
+                        self._files.append(name)
+                        self._require_small(size_bytes := size_bytes + entry.stat().st_size)
+                        shutil.copy2(entry.path, self._folder / name)
+                    elif entry.is_dir() and self._is_copied(entry):
+                        pending.append(f"{name}/")
+
+    def _is_copied(self, folder: os.DirEntry[str]) -> bool:
+        is_marked = any(os.path.exists(f"{folder.path}/{mark}") for mark in _MARKS)  # noqa: PTH110
+        is_ours = folder.path in (str(self._root.parent), str(cache_folder().resolve()))
+        return not (folder.name in _LEFT_OUT or is_marked or is_ours) and os.access(folder.path, os.R_OK | os.X_OK)
+
+    def _link(self, link: str, copy: Path) -> None:
+        """One that leads into the project leads into the copy."""
+        target = os.path.realpath(link)
+        is_inside = f"{target}/".startswith(f"{self._real}/")
+        copy.symlink_to(os.path.relpath(target, os.path.dirname(link)) if is_inside else target)  # noqa: PTH120
+
+    def _require_small(self, size_bytes: int) -> None:
+        if len(self._files) > MAX_FILES or size_bytes > MAX_BYTES:
+            raise UnavailableError(
+                f"'command.project' is copied for each build, and {self._real} has over {MAX_FILES:,} files or "
+                f"{MAX_BYTES >> 30} GB. Name a smaller folder, or move its data out and leave a link."
+            )

@@ -1,0 +1,1 @@
+void transpose(const float *from, float *to, int size);
