@@ -47,7 +47,16 @@ def test_the_example_is_built_aside_and_shares_its_objects(project, system):
     project.tuitune("init", system, project.folder)
     sources, compiled = project.folder / "project", count_compiles(project)
     project.write("project/docs/README.md", "")
-    small = "--set", 'space.LEVEL=[["-O2"]]', "--set", "space.BLOCK=[8, 16]", "--set", "select.finalists=0", "--set", "profile.use=[]"
+    small = (
+        "--set",
+        'space.LEVEL=[["-O2"]]',
+        "--set",
+        "space.BLOCK=[8, 16]",
+        "--set",
+        "select.finalists=0",
+        "--set",
+        "profile.use=[]",
+    )
     before = contents_of(sources)
     project.run(*small, "--compile-jobs", 1)
     assert [(row["status"], row["checked"], row["duplicate_of"]) for row in project.candidates()] == [
@@ -87,7 +96,8 @@ def test_what_the_user_has_built_and_installed_is_not_what_is_measured(project):
     installed = project.root.parent / "installed"
     makefile = (
         "CFLAGS = -fPIC -MMD\nCFLAGS += -Iinclude\n"
-        f"bench: src/main.o libvalue.so\n\t$(CC) -Wl,-rpath,{installed} src/main.o -L. -lvalue -o $@\n\tcat src/main.d\n"
+        f"bench: src/main.o libvalue.so\n\t$(CC) -Wl,-rpath,{installed} src/main.o -L. -lvalue -o $@\n"
+        "\tcat src/main.d\n"
         "libvalue.so: $(patsubst %.c,%.o,$(wildcard lib/*.c))\n\t$(CC) -shared $^ -o $@\n"
     )
     value = (

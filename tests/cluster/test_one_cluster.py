@@ -16,6 +16,7 @@ from tests.measuring.test_checks import SUMS, UNCHECKED
 from tests.support import NO_FINALS, QUICK, having, wait_until
 from tuitune.engine import launch
 from tuitune.engine.cluster.messages import CHUNK_BYTES
+from tuitune.examples import copy_example
 from tuitune.model import commands
 from tuitune.store.run_directory import RunDirectory
 
@@ -273,3 +274,11 @@ def test_outputs_come_back_to_be_held_against_each_other(cluster, project):
     project.run("--cluster", cluster.address)
     assert [row["status"] for row in project.candidates()] == ["wrong", "ok", "ok"]
     assert not list(project.out.rglob(".outputs"))
+
+
+def test_a_project_travels_and_its_builds_serve_each_workload(cluster, project):
+    copy_example("make", project.folder)
+    project.edit("study.toml", "[compile]", f"{NO_FINALS}[search]\nbudget = 2\nstrategy = 'grid'\n[compile]")
+    finish(start(cluster, project))
+    rows = [(row["status"], row["checked"], row["cached"]) for row in project.candidates()]
+    assert rows == [("ok", True, False)] * 2 + [("ok", True, True)] * 2

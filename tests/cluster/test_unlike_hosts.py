@@ -107,6 +107,12 @@ def offer(cpu, compile_jobs=0, devices=(), platform="Linux x86_64"):
         ('[c]\nsource = "plain"\nfunction = "f"', "cpu0", "Linux aarch64", False),
         ('[c]\nsource = "plain"\nfunction = "f"\nflags = ["-mcpu=native"]', "cpu0", "Linux x86_64", False),
         ('[c]\nsource = "plain"\nfunction = "f"\nflags = ["@flags"]', "cpu0", "Linux x86_64", False),
+        (
+            'F = [["-march=native"]]\n[c]\nsource = "plain"\nfunction = "f"\nflags = ["${F}"]',
+            "cpu0",
+            "Linux x86_64",
+            False,
+        ),
         ('[command]\ncompile = "make"\nbenchmark = "x"', "cpu0", "Linux x86_64", False),
         ('[command]\ncompile = "make"\nbenchmark = "x"', "gpu0", "Linux x86_64", True),
         ('[command]\ncompile = "make"\nbenchmark = "x"\ninputs = ["flags"]', "gpu0", "Linux x86_64", False),
@@ -116,7 +122,7 @@ def offer(cpu, compile_jobs=0, devices=(), platform="Linux x86_64"):
 def test_whether_a_host_with_another_cpu_may_time(project, table, device, platform, is_used):
     project.write("plain", "")
     project.write("flags", "-O3 -march=native\n")
-    project.write("study.toml", f'backend = "{table[1:].partition("]")[0]}"\n[space]\nN = [1]\n{table}\n')
+    project.write("study.toml", f'backend = "{"c" if "[c]" in table else "command"}"\n[space]\nN = [1]\n{table}\n')
     plan = Plan(load_study(project.study))
     recipe = recipe_for(plan, dict.fromkeys(plan.files(), ""))
     builder, timer = offer("one", compile_jobs=8), offer("another", devices=[device], platform=platform)

@@ -56,6 +56,8 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     # The names that do not reach a build.
     without: list[str] = []
     has_candidate_arguments: bool = False
+    # The text among the parameters' values that may reach a compiler as flags.
+    tuned_words: list[str] = []
     cacheable: bool
     artifact_name: str
     # Whether a candidate runs in the worker's own process.

@@ -26,7 +26,7 @@ from tuitune.backends import (
 from tuitune.backends.command.leftovers import MadeFiles, own_children, wait_for_background
 from tuitune.backends.command.named_files import NamedFiles
 from tuitune.backends.command.output import TIME_UNITS_S, Output
-from tuitune.backends.command.project import ProjectCopy
+from tuitune.backends.command.project import ProjectCopy, entries_of
 from tuitune.backends.flags import are_flags, definitions_for, refuse_joined_flags
 from tuitune.backends.inputs import matching_files
 from tuitune.backends.overrides import refuse_reported_overrides
@@ -111,6 +111,8 @@ class CommandBackend(Backend):
             raise StudyError(f"'command.project': no such folder: '{project}' (looked in {self.study_dir})")
         if project and not command:
             raise StudyError("'command.project' is the folder in which 'command.compile' runs, and that is missing")
+        if project:
+            entries_of(str(self.study_dir / project))
         if not project and "tuitune-build" in _STARTED.findall(command):
             raise StudyError("tuitune-build needs 'command.project', the folder with the project's sources")
 

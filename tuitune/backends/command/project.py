@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from tuitune.backends import UnavailableError
+from tuitune.model.errors import StudyError
 from tuitune.trees import remove_tree
 from tuitune.workers.child.tracing.accesses import Accesses
 from tuitune.xdg import cache_folder
@@ -73,26 +73,18 @@ class ProjectCopy:
         )
 
     def _copy(self) -> None:
-        self._files, size_bytes, pending = [], 0, [""]
-        while pending:
-            (self._folder / (inside := pending.pop())).mkdir(parents=True)
-            for entry in list(os.scandir(f"{self._real}/{inside}")):
-                name = inside + entry.name
-                # Such as an editor's file that has just gone, or one of another user's.
-                with contextlib.suppress(FileNotFoundError, PermissionError):
-                    if entry.is_symlink():
-                        self._link(entry.path, self._folder / name)
-                    elif entry.is_file() and name != "CMakeCache.txt":
-                        self._files.append(name)
-                        self._require_small(size_bytes := size_bytes + entry.stat().st_size)
-                        shutil.copy2(entry.path, self._folder / name)
-                    elif entry.is_dir() and self._is_copied(entry):
-                        pending.append(f"{name}/")
-
-    def _is_copied(self, folder: os.DirEntry[str]) -> bool:
-        is_marked = any(os.path.exists(f"{folder.path}/{mark}") for mark in _MARKS)  # noqa: PTH110
-        is_ours = folder.path in (str(self._root.parent), str(cache_folder().resolve()))
-        return not (folder.name in _LEFT_OUT or is_marked or is_ours) and os.access(folder.path, os.R_OK | os.X_OK)
+        self._folder.mkdir(parents=True)
+        self._files = []
+        for name, entry in entries_of(self._real):
+            # Such as an editor's file that has just gone, or one of another user's.
+            with contextlib.suppress(FileNotFoundError, PermissionError):
+                if entry.is_symlink():
+                    self._link(entry.path, self._folder / name)
+                elif entry.is_dir():
+                    (self._folder / name).mkdir()
+                else:
+                    self._files.append(name)
+                    shutil.copy2(entry.path, self._folder / name)
 
     def _link(self, link: str, copy: Path) -> None:
         """One that leads into the project leads into the copy."""
@@ -100,9 +92,30 @@ class ProjectCopy:
         is_inside = f"{target}/".startswith(f"{self._real}/")
         copy.symlink_to(os.path.relpath(target, os.path.dirname(link)) if is_inside else target)  # noqa: PTH120
 
-    def _require_small(self, size_bytes: int) -> None:
-        if len(self._files) > MAX_FILES or size_bytes > MAX_BYTES:
-            raise UnavailableError(
-                f"'command.project' is copied for each build, and {self._real} has over {MAX_FILES:,} files or "
+
+def entries_of(project: str) -> list[tuple[str, os.DirEntry[str]]]:
+    """The files, links and folders that a copy has, by their paths from the project. A folder precedes its own."""
+    entries, size_bytes, pending = [], 0, [""]
+    while pending:
+        inside = pending.pop()
+        for entry in list(os.scandir(f"{project}/{inside}")):
+            with contextlib.suppress(FileNotFoundError):
+                if entry.is_dir(follow_symlinks=False) and _is_copied(entry):
+                    pending.append(f"{inside}{entry.name}/")
+                elif entry.is_symlink() or (entry.is_file() and entry.name != "CMakeCache.txt"):
+                    size_bytes += entry.stat(follow_symlinks=False).st_size
+                else:
+                    continue
+                entries.append((inside + entry.name, entry))
+        if len(entries) > MAX_FILES or size_bytes > MAX_BYTES:
+            raise StudyError(
+                f"'command.project' is copied for each build, and {project} has over {MAX_FILES:,} files or "
                 f"{MAX_BYTES >> 30} GB. Name a smaller folder, or move its data out and leave a link."
             )
+    return entries
+
+
+def _is_copied(folder: os.DirEntry[str]) -> bool:
+    is_marked = any(os.path.exists(f"{folder.path}/{mark}") for mark in _MARKS)  # noqa: PTH110
+    is_ours = os.path.realpath(folder.path) in (os.path.realpath(tempfile.gettempdir()), str(cache_folder().resolve()))
+    return not (folder.name in _LEFT_OUT or is_marked or is_ours) and os.access(folder.path, os.R_OK | os.X_OK)

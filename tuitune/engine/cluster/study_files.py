@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tuitune.backends import headers
+from tuitune.backends.command.project import entries_of
 from tuitune.engine.cluster.messages import File, Files
 from tuitune.store.hashing import hash_source
 from tuitune.store.versions import mode_for_copy
@@ -27,16 +28,23 @@ class StudyFiles:
         self.recipe = recipe
         written, here = recipe.options.get("flags"), Path(recipe.study_dir)
         flags = [str(flag) for flag in written] if isinstance(written, list) else []
+        flags += recipe.tuned_words
         # An absolute folder holds an installed library, which is the host's to have.
         include_folders = [each for each in headers.include_folders(flags) if not each.startswith("/")]
         libraries = [each for each in headers.libraries_in_flags(flags) if not each.startswith("/")]
         includes = [f"-I{each}" for each in include_folders]
-        named = headers.reached_files(list(recipe.files), includes, here) if includes else recipe.files
+        tuned_files = headers.files_in_flags(recipe.tuned_words, here)
+        named = [*recipe.files, *tuned_files]
+        named = headers.reached_files(named, includes, here) if includes or tuned_files else named
+        if recipe.backend == "command" and (project := recipe.options["project"]) and not project.startswith("/"):
+            named += [f"{project}/{name}" for name, entry in entries_of(str(here / project)) if entry.is_file()]
         pending = [self._absolute(name) for name in [*named, *libraries]]
         import_folders = {Path(path).parent for path in pending if path.endswith(".py")}
         self._paths = set(pending)
         # Whether a build asks for the instructions of the CPU that it runs on.
-        self.names_native = bool(_NATIVE_OPTION.search(repr([list(recipe.options.values()), recipe.compile.env])))
+        self.names_native = bool(
+            _NATIVE_OPTION.search(repr([*recipe.options.values(), recipe.compile.env, recipe.tuned_words]))
+        )
         while pending:
             source = _source_of(path := Path(pending.pop()))
             self.names_native |= bool(_NATIVE_FLAG.search(source))

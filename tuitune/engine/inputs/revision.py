@@ -8,6 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from tuitune.backends.flags import names_in
 from tuitune.engine.variables import heeded_by_a_measurement
 from tuitune.model.candidate import Lane, Workload
 from tuitune.store.hashing import hash_of
@@ -92,6 +93,16 @@ def _programs_named(text: str, search_path: str | None) -> list[str]:
     return sorted(str(Path(program).parent.resolve() / Path(program).name) for program in found)
 
 
+def _tuned_words(plan: Plan) -> list[str]:
+    in_flags, words = names_in(plan.flags), {}
+    for name, values in plan.parameters.items():
+        for value in values if isinstance(values, list) else ():
+            for word in value if isinstance(value, tuple) else [value]:
+                if isinstance(word, str) and (name in in_flags or word.startswith("-") or word in ("native", "host")):
+                    words[word] = True
+    return list(words)
+
+
 def chosen_options(options: Any) -> dict[str, Any]:
     """Without the defaults, so that an option which a later release adds outdates no stored run."""
     values = dataclasses.asdict(options)
@@ -135,6 +146,7 @@ def recipe_for(plan: Plan, files: dict[str, str], outputs: Collection[str] = ())
         benchmark=lane(study.benchmark),
         builds=backend.builds,
         without=plan.without,
+        tuned_words=_tuned_words(plan),
         has_candidate_arguments=plan.has_candidate_arguments,
         cacheable=backend.cacheable,
         artifact_name=backend.artifact_name,
