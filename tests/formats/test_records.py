@@ -41,6 +41,8 @@ def lines(*records):
         ("MISMATCH", None, ""),
         ("FAILED", None, ""),
         ("check.txt", "PASS\n", "FAIL\n"),
+        ("check.txt", "OK\n", "DIFFERS\n"),
+        ("status", "ok\n", "odd\n"),
         ("correct", "true\n", "false\n"),
         ("exit_code", "0\n", "1\n"),
         ("verify.log", "4 passed, 0 failed\n", "FAILED: 12 values differ\n"),

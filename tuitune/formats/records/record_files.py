@@ -19,7 +19,7 @@ from tuitune.formats.records.keys import Figure, Kind, ending_in, key_named
 from tuitune.formats.records.names import FileRole
 from tuitune.formats.tables.numbers import is_number, split_unit
 from tuitune.formats.tables.rows import split_rows
-from tuitune.formats.tables.statuses import states_failure, status_named, truth_of
+from tuitune.formats.tables.statuses import states_failure, truth_of
 
 MAX_SHOWN_CHARS = 4000
 # Past these, a file is no summary of one candidate. The parser of YAML recurses in C.
@@ -146,9 +146,6 @@ def _members(text: str, role: FileRole) -> object:
         return {"error": text} if text else None
     if name.lower() in ("failed", "timeout", "crashed", "skipped") or (not text and _is_mark(name, role)):
         return {"status": name.lower(), "error": text}
-    is_flag = role.stage == "check" or ending_in(name, "true") or ending_in(name, "false")
-    if is_flag and not is_number(text) and len(text.split()) == 1 and not re.search("[=:]", text):
-        return {name if truth_of(text) is not None else f"{name}_status": text} if status_named(text) else None
     if text and all(is_number(split_unit(line)[0]) for line in text.split("\n")):
         if ending_in(name, "1") or role.stem.lower() == "status":
             return {"exit_code" if name.lower() == "status" else name: text}
@@ -157,6 +154,9 @@ def _members(text: str, role: FileRole) -> object:
             return {name: text.split() if "\n" in text else text}
     if name.lower().endswith("status") and 0 < len(text.split()) < 4 and not re.search("[=:]", text):
         return {name.lower(): text}
+    is_flag = role.stage == "check" or ending_in(name, "true") or ending_in(name, "false")
+    if is_flag and text.replace("_", "").isalpha():
+        return {name if truth_of(text) is not None else f"{name}_status": text}
     lines = [line.strip() for line in text.split("\n") if not re.fullmatch(r"\s*(?:[;\[].*|#(?!define).*)?", line)]
     settings = [_SETTING.fullmatch(part) for line in lines for part in _SETTINGS_IN_A_LINE.split(line)]
     members = {setting[1]: setting[2].strip("\"'") for setting in settings if setting}
