@@ -52,7 +52,7 @@ $(VENV)/.development: pyproject.toml constraints.txt | $(VENV)/bin/python
 # By pip, whose settings can name a source of PyTorch's small CPU build. Any build will do. It comes first, since
 # a CUDA build brings a Triton of its own, which the pinned one then replaces.
 .venv-toolchains/.torch: | .venv-toolchains/bin/python
-	$(UV) tool run --quiet pip --python .venv-toolchains/bin/python install --quiet "$(TORCH)"
+	$(UV) tool run --quiet pip --python .venv-toolchains/bin/python install --quiet --no-compile "$(TORCH)"
 	@touch $@
 
 .venv-toolchains/.toolchains: pyproject.toml constraints.txt .venv-toolchains/.torch

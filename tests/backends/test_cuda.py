@@ -1,6 +1,8 @@
 """CUDA and Triton. They compile for real; they launch on a GPU if there is one, and on a stand-in driver."""
 
+import json
 import os
+import struct
 import subprocess
 
 import pytest
@@ -261,6 +263,62 @@ def test_triton_takes_warps_and_stages_and_names_too_much_shared_memory(project)
     assert 0 < rows[2]["metrics"]["shared_bytes"] < rows[4]["metrics"]["shared_bytes"]
     assert rows[2]["metrics"]["registers"] != rows[4]["metrics"]["registers"]
     assert rows[40]["error"]["summary"].startswith("Too much shared memory")
+
+
+@needs("triton")
+def test_triton_names_too_much_tensor_memory(project):
+    kernel = """
+        import triton, triton.language as tl
+        @triton.jit
+        def product(out, given, WIDTH: tl.constexpr):
+            rows, depths, columns = tl.arange(0, 256)[:, None], tl.arange(0, 16), tl.arange(0, WIDTH)[None, :]
+            left = tl.load(given + rows * 16 + depths[None, :])
+            right = tl.load(given + depths[:, None] * WIDTH + columns)
+            tl.store(out + rows * WIDTH + columns, tl.dot(left, right))
+    """
+    harness = """
+        import numpy as np
+        def arguments(workload, rng):
+            return {"out": np.zeros(256 * 512, np.float32), "given": np.ones(16 * 512, np.float16)}
+    """
+    study = """
+        backend = "triton"
+        harness = "harness.py"
+        space = { WIDTH = [64, 512], num_warps = [8] }
+        triton = { source = "kernel.py", function = "product", grid = [1], arch = "sm_100" }
+    """
+    write(project.folder, kernel_py=kernel, harness_py=harness, study_toml=study)
+    project.run("--compile-only")
+    assert summaries(project) == ["Too much tensor memory: 1,024 columns, and sm_100 has 512"]
+
+
+@needs("triton")
+def test_triton_takes_tuples_types_and_a_numpy_scalars_own_type(project):
+    kernel = """
+        import triton, triton.language as tl
+        @triton.jit
+        def add(out, pair, scale, TYPE: tl.constexpr):
+            tl.store(out, (tl.load(pair[0]).to(TYPE) + tl.load(pair[1])) * scale)
+    """
+    harness = """
+        import numpy as np
+        def arguments(workload, rng):
+            return {"out": np.zeros(1), "pair": (np.ones(1), np.ones(1)), "scale": np.float64(0.1)}
+    """
+    study = """
+        backend = "triton"
+        harness = "harness.py"
+        space = { TYPE = ["<tl.float32>"], num_ctas = [2] }
+        triton = { source = "kernel.py", function = "add", grid = [3], arch = "sm_90" }
+    """
+    write(project.folder, kernel_py=kernel, harness_py=harness, study_toml=study)
+    project.run("--compile-only")
+    launch = json.loads(next(project.out.rglob("launch.json")).read_text())
+    assert [each.get("array") or each["bytes"] for each in launch["arguments"][:4]] == [
+        *("out", "pair[0]", "pair[1]"),
+        struct.pack("d", 0.1).hex(),
+    ]
+    assert (launch["grid"], launch["cluster_blocks"]) == ([6, 1, 1], 2)
 
 
 EXAMPLES = ["cuda", "triton"]

@@ -176,6 +176,7 @@ def test_a_kernel_that_cannot_run_here_leaves_made_up_floats_and_no_made_up_indi
             tl.store(out, tl.inline_asm_elementwise("mov.u32 $0, %smid;", "=r", [], tl.int32, True, 1))
 
         native[(1,)](out)
+        sys.modules["tuitune.backends.triton.capture.running"].INTERPRETER_LIMIT_S = -1
         tuned(after_floats)(given, out)
         native[(1,)](torch.empty(1, dtype=torch.int32))
         tuned(after_indices)(given, out)
@@ -183,6 +184,7 @@ def test_a_kernel_that_cannot_run_here_leaves_made_up_floats_and_no_made_up_indi
     write_program(programs, text)
     said = capture(programs, "program.py", status=1).stderr
     assert "went on without the results of native, since Triton's interpreter fails on it" in said
+    assert "went on without the results of after_floats, since it takes too long" in said
     assert "after_indices may depend on indices from native" in said
     assert len(np.unique(values := arguments_of(programs, "after_floats")["given"])) > 200 and np.isfinite(values).all()
 
@@ -221,6 +223,22 @@ def test_an_added_configuration_gets_the_programs_grid_hook_and_pruning(programs
     (launch,) = (json.loads(path.read_text()) for path in programs.out.rglob("launch.json"))
     blocks = [each["tensor_map"]["block_shape"] for each in launch["arguments"] if "tensor_map" in each]
     assert (launch["grid"], blocks) == ([4, 2, 1], [[32, 32], [16, 32], [16, 32], [32, 32]])
+
+
+@needs_torch
+def test_a_grid_that_cannot_leave_the_program_fails_only_added_configurations(programs):
+    text = """
+        import threading
+        kernel, lock = triton.autotune([Config({"BLOCK": 128})], [])(twice), threading.Lock()
+        kernel[lambda meta: (256 // meta["BLOCK"], 1 + lock.locked())](out, given, 256)
+    """
+    write_program(programs, KERNEL % "twice" + textwrap.dedent(text))
+    capture(programs, "program.py")
+    use(programs, "twice")
+    programs.edit("study.toml", "configs = [", "configs = [{ BLOCK = 64, num_warps = 4, num_stages = 3 },")
+    programs.run("--compile-only")
+    assert programs.statuses() == {"compiled": 1, "compile_error": 1}
+    assert "grid or hooks cannot be stored (TypeError: cannot pickle" in summaries(programs)[0]
 
 
 @needs_torch
@@ -273,6 +291,21 @@ def test_on_a_stand_in_driver_outputs_are_checked_and_a_hooks_fill_comes_with_ea
     assert [row["status"] for row in programs.candidates()] == ["wrong", "ok", "wrong"]
     programs.edit("harness.py", "workload)\n", 'workload) | {"count": 100}\n')
     assert "'count' is not what the program passed" in programs.tuitune("resume", programs.out, status=1).stderr
+
+
+@needs_torch
+@pytest.mark.gpu
+@pytest.mark.skipif(not HAS_GPU, reason="needs an NVIDIA GPU")
+@pytest.mark.parametrize(("module", "kernel"), [("matmul", "matmul_kernel"), ("layer_norm", "weight_gradient")])
+def test_on_a_gpu_a_captured_study_names_a_config(programs, module, kernel):
+    del programs.env["CUDA_VISIBLE_DEVICES"]
+    text = f"import runpy, torch\ntorch.set_default_device(0)\nrunpy.run_module('{module}', run_name='__main__')"
+    (programs.root / "program.py").write_text(text)
+    assert "wrong" not in programs.tuitune("capture", "--out", "studies", "program.py").stdout
+    use(programs, kernel)
+    programs.run()
+    assert programs.statuses().keys() <= {"ok", "compile_error"}
+    assert "triton.Config(" in programs.tuitune("best", programs.out).stdout
 
 
 @needs("triton", "cuda")

@@ -28,7 +28,7 @@ def compile_only(kernel, *args, grid, warmup, **kwargs):
 def try_once(call, quantiles):
     try:
         call()
-    except triton.CompilationError:
+    except (triton.CompilationError, RuntimeError):
         return [2.0] * 3
     return [1.0] * 3
 

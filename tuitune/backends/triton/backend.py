@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from tuitune.backends import Arguments, Built, Candidate, CandidateError, Kernel, Skip, UnavailableError
-from tuitune.backends.cuda.cubin import CubinBackend, check_sizes, sizes_of
+from tuitune.backends.cuda.cubin import CubinBackend, capability_of, check_sizes, sizes_of
 from tuitune.backends.inputs import matching_files
 from tuitune.backends.sdk import require
 from tuitune.backends.triton.call import ALIGNMENT_BYTES, Call, Pointer, launch_of, map_items
@@ -92,6 +92,7 @@ class TritonBackend(CubinBackend):
         kernel, call = self._call_for(candidate)
         board.command(f"compile {kernel.__name__} with {candidate.params} for {self._arch}")
         compiled, log = self._compile(kernel, call)
+        _refuse_too_much_tensor_memory(compiled.metadata, self._arch)
         candidate.artifact.write_bytes(compiled.asm["cubin"])
         (candidate.directory / PTX_NAME).write_text(compiled.asm["ptx"])
         defaults = {parameter.name: parameter.default for parameter in kernel.params}
@@ -157,6 +158,13 @@ class TritonBackend(CubinBackend):
                 raise CandidateError(cause, trace=trace_of(error)) from None
         print(log.getvalue())
         return compiled, log.getvalue()
+
+
+def _refuse_too_much_tensor_memory(facts: Any, arch: str) -> None:
+    """The driver does not know of it. Triton looks only as it loads the kernel."""
+    columns, limit = getattr(facts, "tmem_size", 0) or 0, 576 if capability_of(arch) == 107 else 512
+    if columns > limit:
+        raise CandidateError(f"Too much tensor memory: {columns:,} columns, and {arch} has {limit}", repeatable=True)
 
 
 def _for_triton(name: str, value: Any) -> Any:

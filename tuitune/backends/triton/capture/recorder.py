@@ -291,16 +291,20 @@ def _store_site(site: Site, files: CallFiles, own_modules: list[str], path: Path
 
 
 def _launch_first_that_works(autotuner: Any, choices: list[Any], args: Any, kwargs: dict[str, Any]) -> Any:
-    while True:
-        autotuner.best_config = config = choices[0]
+    failures = []
+    for config in list(choices):
+        autotuner.best_config = config
         try:
             if config.pre_hook:
                 config.pre_hook({**dict(zip(autotuner.arg_names, args)), **kwargs, **config.all_kwargs()})
-            return autotuner.fn.run(*args, **kwargs, **config.all_kwargs())
-        except triton.TritonError:
-            if len(choices) == 1:
-                raise
-            del choices[0]
+            launched = autotuner.fn.run(*args, **kwargs, **config.all_kwargs())
+        except triton.TritonError as error:
+            failures.append(error)
+            continue
+        choices[:] = [config]
+        return launched
+    del choices[1:]
+    raise failures[0]
 
 
 def _compilers_variables() -> dict[str, str]:

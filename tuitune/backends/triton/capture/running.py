@@ -76,7 +76,7 @@ class Runner:
             blank = [tensor for tensor in tensors if tensor.numel() and bool(_is_unwritten(tensor).all())]
             try:
                 if not is_interpreted:
-                    raise _UnfinishedError("it needs a GPU, or TRITON_INTERPRET=1")
+                    raise _UnfinishedError("its tensors are on no GPU, and it is not in Triton's interpreter")
                 return launch()
             except _UnfinishedError as why:
                 self._make_up(name, blank, str(why))
