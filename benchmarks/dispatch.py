@@ -130,12 +130,13 @@ def keys(folder):
             "move": [("j", "2 of "), ("k", "1 of ")] * 50,
             "to the end and back": [("G", f"{workload_count:,} of "), ("g", "1 of ")] * 20,
             "sort": [("s", "Sorted by")] * 24,
-            "keep more or fewer": [("+", "Keeping 5"), ("-", "Keeping 4")] * 10,
+            "keep more or fewer, to the first answer": [("+", "ing 5"), ("-", "ing 4")] * 10,
+            "keep more or fewer, to the new marks": [("+", "Keeping 5"), ("-", "Keeping 4")] * 10,
         }
         for what, pairs in presses.items():
             taken_s = []
             for key, answer in pairs:
-                pty.idle(random.uniform(0.05, 0.1))
+                pty.idle(random.uniform(0.05, 0.1) + 0.5 * (key in "+-"))
                 pressed = pty.send(key)
                 taken_s.append(pty.wait_for(answer) - pressed)
             median_ms, high_ms = 1000 * np.percentile(taken_s, [50, 95])

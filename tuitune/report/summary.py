@@ -15,7 +15,7 @@ from tuitune.model.devices import levelled_loss
 from tuitune.model.table import Table
 from tuitune.model.text import one_line
 from tuitune.query.fields import Field, fields_of, shown_by_default
-from tuitune.report.overview import FEW_WORKLOADS, overview_in_full, worst_in_words
+from tuitune.report.overview import FEW_WORKLOADS, MAX_WORST, overview_in_full, worst_in_words
 from tuitune.report.shortening import shortened
 from tuitune.report.wording import (
     compromise_in_words,
@@ -49,18 +49,18 @@ def summary_lines(table: Table, rows: Rows | None = None) -> list[str]:
         blocks.append(list(compromise_in_words(table, shared)))
     for first, *rest in blocks:
         lines += ["", first, *(f"  {line}" for line in rest)]
-    return lines + failure_lines(table, rows)
+    return lines + failure_lines(table, rows, MAX_GROUPS if len(verdicts) <= FEW_WORKLOADS else MAX_WORST)
 
 
-def failure_lines(table: Table, rows: Rows | None) -> list[str]:
-    groups = failure_groups(table, rows, with_rules=MAX_GROUPS)
+def failure_lines(table: Table, rows: Rows | None, most: int = MAX_GROUPS) -> list[str]:
+    groups = failure_groups(table, rows, with_rules=most)
     lines = ["", "Failures"] if groups else []
     provisional = "" if has_swept(table) else " (provisional)"
-    for group in groups[:MAX_GROUPS]:
+    for group in groups[:most]:
         notes = ", ".join(filter(None, [f"such as #{group.example}", stale_in_words(group)]))
         lines.append(f"  {len(group.rows):,} × {group.status}: {one_line(group.summary)}  ({notes})")
         lines += [f"      {group.rule.in_words(len(group.rows))}{provisional}"] if group.rule else []
-    return lines + ([f"  and {len(groups) - MAX_GROUPS:,} more causes"] if len(groups) > MAX_GROUPS else [])
+    return lines + ([f"  and {len(groups) - most:,} more causes"] if len(groups) > most else [])
 
 
 def best_first(table: Table, rows: Rows) -> Rows:

@@ -11,7 +11,7 @@ import numpy as np
 from tuitune.analysis.dispatch import features, models
 from tuitune.analysis.dispatch.grid import Cell, Grid
 from tuitune.analysis.dispatch.keeping import costs_of, kept_sets
-from tuitune.analysis.dispatch.tree import LEAST_GAIN, Tree, fit_tree
+from tuitune.analysis.dispatch.tree import Tree, fit_tree
 from tuitune.model.columns import Floats, Rows
 
 MADE_UP_WORKLOADS = 3000
@@ -23,6 +23,8 @@ WEIGHT_OF_A_FEW = 8
 LEAST_TO_SMOOTH = 16
 # The Gaussian process's part of an estimate. The boosted trees have the rest.
 PROCESS_WEIGHT = 0.2
+# A leaf must gain so much of the optimum over all workloads, and where estimates speak for it, so much of one's.
+LEAST_GAIN, LEAST_GAIN_OF_ONE = 1e-4, 0.016
 MAX_MODELLED = 2000
 MAX_FITTED = 8000
 # Keeping up to this many, the fits share their estimates, so that each is the same whatever else is asked for.
@@ -68,6 +70,7 @@ class Learner:
         self._fitted_answers = self._answers[taught]
         self._weights = weights[taught] / weights[taught].sum()
         self._costs = self._costs_of(taught)
+        self._least_gain = LEAST_GAIN
         self._estimates = np.zeros((0, len(self._columns)))
         if len(taught) >= LEAST_TO_SMOOTH and self.tests and len(self._columns) > 1:
             self._add_made_up(axes, points[taught], rng)
@@ -96,6 +99,7 @@ class Learner:
         stepped = models.boosted_trees(self._fitted_answers[:MAX_MODELLED], targets, answers, rng)
         self._estimates = PROCESS_WEIGHT * smooth + (1 - PROCESS_WEIGHT) * stepped
         self._fitted_answers = np.vstack([self._fitted_answers, answers])
+        self._least_gain = max(LEAST_GAIN, LEAST_GAIN_OF_ONE / len(points))
         real = max(REAL_WEIGHT, WEIGHT_OF_A_FEW / len(points))
         self._weights = np.append(real * self._weights, np.full(len(made_up), (1 - real) / len(made_up)))
 
@@ -106,11 +110,13 @@ class Learner:
             kept = [self._columns[each] for each in among]
             costs, cells = self._costs[:, among], self.grid.cells[self._taught][:, kept]
             # However little its workload weighs, a choice that is not sound there is worth a leaf.
-            least = 2 * LEAST_GAIN / self._weights[: len(costs), None]
+            least = 2 * self._least_gain / self._weights[: len(costs), None]
             costs = np.where(cells == Cell.OK, costs, np.maximum(costs, least))
             first_allowed = np.take_along_axis(costs, (cells != Cell.EXCLUDED).argmax(axis=1)[:, None], axis=1)
             costs = np.vstack([np.where(cells == Cell.EXCLUDED, first_allowed, costs), self._estimates[:, among]])
-            self._fits[keep] = Fit(kept, fit_tree(self.tests, self._fitted_answers, costs, self._weights))
+            self._fits[keep] = Fit(
+                kept, fit_tree(self.tests, self._fitted_answers, costs, self._weights, self._least_gain)
+            )
         return self._fits[keep]
 
     def choices(self, keep: int, places: Rows) -> Rows:

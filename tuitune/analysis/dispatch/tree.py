@@ -15,8 +15,6 @@ from tuitune.model.columns import Floats, Mask, Rows
 MAX_LEAVES = 32
 # A split that gains nothing may lead to one that does, so the tree grows larger before it is cut back.
 LEAVES_GROWN = 48
-# Each leaf must gain this much of the optimum, over all workloads.
-LEAST_GAIN = 1e-4
 # How much of a split's score is for parting unlike workloads, whatever it gains at once.
 FORESIGHT = 0.5
 # A product, ratio or divisor must score this much more than a plain test.
@@ -45,9 +43,12 @@ class Tree:
         return Branch(tests[self.test].text, self.sides[0].as_node(tests), self.sides[1].as_node(tests))
 
 
-def fit_tree(tests: Sequence[Test], answers: Mask, costs: Floats, weights: Floats) -> Tree:
-    """`costs` has a row for each point and a column for each configuration. The weights add up to 1."""
-    fitting, points = _Fitting(tests, answers, costs, weights), np.arange(len(costs))
+def fit_tree(tests: Sequence[Test], answers: Mask, costs: Floats, weights: Floats, least_gain: float) -> Tree:
+    """`costs` has a row for each point and a column for each configuration. The weights add up to 1.
+
+    Each leaf must lower the weighted cost by `least_gain`.
+    """
+    fitting, points = _Fitting(tests, answers, costs, weights, least_gain), np.arange(len(costs))
     if not tests or costs.shape[1] == 1:
         return Tree(int((weights @ costs).argmin()))
     tree = fitting.grown(points)
@@ -57,8 +58,8 @@ def fit_tree(tests: Sequence[Test], answers: Mask, costs: Floats, weights: Float
 
 
 class _Fitting:
-    def __init__(self, tests: Sequence[Test], answers: Mask, costs: Floats, weights: Floats) -> None:
-        self._answers = answers
+    def __init__(self, tests: Sequence[Test], answers: Mask, costs: Floats, weights: Floats, least_gain: float) -> None:
+        self._answers, self._least_gain = answers, least_gain
         self._costs = (costs - costs.min(axis=1, keepdims=True)) * weights[:, None]
         self._columns = np.column_stack([self._costs, weights]).astype(np.float32)
         self._bonus = np.array([PLAIN_BONUS if test.is_plain else 1.0 for test in tests])
@@ -74,7 +75,7 @@ class _Fitting:
         def leaf(points: Rows, sums: NDArray[np.float32]) -> Tree:
             total = self._columns[points].sum(axis=0)
             tree = Tree(int(total[:-1].argmin()))
-            if total[:-1].min() > LEAST_GAIN:
+            if total[:-1].min() > self._least_gain:
                 scores = self._scores(sums, total)
                 tree.test = int(scores.argmax())
                 heapq.heappush(waiting, (-scores[tree.test], next(order), tree, points, sums))
@@ -110,7 +111,7 @@ class _Fitting:
         then, otherwise = (self._costs[points, side.choices(self._answers, points)] for side in tree.sides)
         matter = then != otherwise
         extra = (then - otherwise)[matter].astype(np.float32) @ self._answers[points[matter]].astype(np.float32)
-        if extra.min() < extra[tree.test] - LEAST_GAIN / 4:
+        if extra.min() < extra[tree.test] - self._least_gain / 4:
             tree.test = int(extra.argmin())
         holds = self._answers[points, tree.test]
         self.refit(tree.sides[0], points[holds])
@@ -122,7 +123,7 @@ class _Fitting:
     def _prunings(self, tree: Tree, points: Rows) -> dict[int, tuple[float, Tree]]:
         """By their number of leaves, the parts of the tree that beat all smaller ones, and what they cost."""
         total = self._costs[points].sum(axis=0)
-        best = {1: (float(total.min()) + LEAST_GAIN, Tree(int(total.argmin())))}
+        best = {1: (float(total.min()) + self._least_gain, Tree(int(total.argmin())))}
         if not tree.sides:
             return best
         holds = self._answers[points, tree.test]
