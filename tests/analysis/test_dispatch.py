@@ -137,7 +137,7 @@ def test_no_form_of_the_rule_chooses_what_failed(tmp_path):
     assert json.loads(dispatch.export("json"))["overrides"]
     assert python_choices(dispatch.export("python"), workloads) == chosen
     assert c_choices(tmp_path, dispatch.export("c"), workloads) == chosen
-    assert "not sound on them" in " ".join(dispatch.warnings)
+    assert "got no sound configuration" in " ".join(dispatch.warnings)
 
 
 def test_the_rule_tests_the_constraints_on_new_workloads(tmp_path):
@@ -156,7 +156,8 @@ def test_the_rule_tests_the_constraints_on_new_workloads(tmp_path):
 CONSTRAINTS = [
     "M % T == 0 and M // T >= -2",
     "cdiv(M, T) * T - M < 2 or not flag",
-    "T // M > 0",
+    "T // M > 0 or T == 5",
+    "(M > 0 and T) and (flag or T == 4)",
     "M / T <= 1.5 < x",
     "-3 <= M - T < T ** 2 != M",
     "(M << 2 >> 1) & (T ^ M) | M & 1 if flag else M",

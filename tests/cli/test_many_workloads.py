@@ -6,6 +6,7 @@ from tests.ui.driving import dashboard
 from tuitune.model import events
 from tuitune.model.verdict import Outcome
 from tuitune.query import filters
+from tuitune.report.summary import summary_lines
 
 TILES = [{"TILE": tile} for tile in (1, 2, 4)]
 
@@ -30,6 +31,12 @@ def test_show_and_compare_lead_with_the_whole(project):
     assert "M=150: unconfirmed: #451" in project.tuitune("show", run, "--filter", "M=150").stdout
     assert "199 of 600 match" in project.tuitune("show", run, "--filter", "is:best").stdout
     assert len(project.tuitune("compare", run, run).stdout.splitlines()) <= 60
+
+
+def test_a_workload_that_has_not_begun_has_not_failed():
+    lines = summary_lines(table_of(many()[:19]))
+    assert "200 workloads: 197 not measured, 3 unconfirmed" in lines
+    assert not any("No valid" in line or ": none" in line for line in lines)
 
 
 def test_the_best_is_the_verdicts_and_the_loss_is_the_sweeps():

@@ -37,6 +37,15 @@ def test_a_guided_search_has_a_rule_once_it_is_filled(project):
     assert len(project.candidates()) == len(rows)
 
 
+def test_a_whole_sweep_needs_no_fill_where_a_parameter_depends_on_the_workload(project):
+    space = 'WIDTH = { values = [4, 8], when = "M > 8" }\nEXTRA = [[], ["-g", "-O2"]]'
+    command_study(project, reports("time_s", "$((10 - {WIDTH}))"), space, top="workloads = { M = [8, 16, 32] }")
+    assert "tuitune dispatch" in project.run().stdout
+    names = {}
+    exec(project.tuitune("dispatch", project.out, "--format", "python").stdout, names)
+    assert [names["choose"](M=size)["WIDTH"] for size in (2, 8, 16, 99)] == [4, 4, 8, 8]
+
+
 def fill(table, keep, outcome):
     gaps = gaps_to_fill(table, keep)
     for gap in gaps:

@@ -31,7 +31,9 @@ def conclude(run: RunDirectory, table: Table) -> Exit:
         return status
     if table.column("stale").any():
         say(_how_to_measure_the_rest(run, table))
-    if status == Exit.OK:
+    if status == Exit.OK and len(table.workloads) > 1:
+        say(f"A few configurations and a rule, for a build: {command_for(run.path, 'dispatch')}")
+    elif status == Exit.OK:
         say(f"Its parameters, for a build: {command_for(run.path, 'best')}")
     say(f"Look closer with: {command_for(run.path)}")
     return status

@@ -61,6 +61,7 @@ class Described(BaseEvent, kw_only=True):
     margin: float = 0.02
     strict: bool = False
     strategy: str = ""
+    # The study's, and one for each `when` that depends on the workload.
     constraints: list[str] = []
     # For each workload: how many candidates are planned (None if open-ended), and of how many.
     planned: list[int | None] = []

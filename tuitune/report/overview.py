@@ -15,8 +15,13 @@ FEW_WORKLOADS = 8
 MAX_WORST = 5
 
 
+def _is_waiting(verdict: Verdict) -> bool:
+    """With no best only because its candidates have not ended."""
+    return verdict.kind == "none" and bool(verdict.unresolved or not verdict.tried)
+
+
 def kinds_in_words(verdicts: Sequence[Verdict]) -> str:
-    kinds = collections.Counter(verdict.kind for verdict in verdicts).most_common()
+    kinds = collections.Counter("not measured" if _is_waiting(each) else each.kind for each in verdicts).most_common()
     return ", ".join(f"{count:,} {kind}" for kind, count in kinds)
 
 
@@ -51,14 +56,15 @@ def overview_in_full(table: Table, verdicts: Sequence[Verdict]) -> list[str]:
     if len(winners) > 1:
         lines.append(f"{len(winners):,} configurations are best somewhere. `tuitune dispatch` picks a few.")
     # These kinds mean the same for every workload, or nearly.
-    examples = {each.kind: each for each in reversed(verdicts) if each.best is None or each.kind == "unconfirmed"}
+    plain = (each for each in reversed(verdicts) if each.best is None or each.kind == "unconfirmed")
+    examples = {each.kind: each for each in plain if not _is_waiting(each)}
     lines += [f"{kind.capitalize()}: {meaning_in_words(table, verdict)}" for kind, verdict in examples.items()]
     if undecided := sum(bool(verdict.undecided) for verdict in verdicts):
         lines.append(f"On {count_of(undecided, 'workload')} the finals were too noisy to tell, so the baseline stays.")
     unchecked = [verdict for verdict, row in zip(decided, bests, strict=True) if not table.checked[row]]
     if unchecked and table.facts.about.source == "tuitune":
         weakest = min(unchecked, key=lambda verdict: verdict.held_against is not None).held_against
-        lines.append(f"For {count_of(len(unchecked), 'best')}: {unchecked_in_words(weakest)}")
+        lines.append(f"{unchecked_in_words(weakest)} That goes for {count_of(len(unchecked), 'best')}.")
     tried, size = sum(each.tried for each in verdicts), sum(each.space_size or each.tried for each in verdicts)
     if tried < size:
         lines.append(f"Tried {tried:,} candidates, {100 * tried / size:.2g}% of the workloads' spaces.")
@@ -74,12 +80,12 @@ def worst_in_words(table: Table, verdicts: Sequence[Verdict]) -> list[str]:
         value = -table.ranked_by.loss(verdict.value or 0.0)
         return verdict.best is not None, verdict.speedup or math.inf, value
 
-    worst = sorted(verdicts, key=standing)[:MAX_WORST]
+    worst = sorted([each for each in verdicts if not _is_waiting(each)] or verdicts, key=standing)[:MAX_WORST]
     reasons = (
         "no best" if each.best is None else "the least speed-up" if each.speedup else "the worst result"
         for each in worst
     )
-    lines = [f"The {len(worst)} workloads with {', or '.join(dict.fromkeys(reasons))}"]
+    lines = [f"The {count_of(len(worst), 'workload')} with {', or '.join(dict.fromkeys(reasons))}"]
     return lines + [f"{format_point(verdict.workload)}: {verdict_in_brief(table, verdict, 1)}" for verdict in worst]
 
 

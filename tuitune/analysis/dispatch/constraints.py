@@ -44,10 +44,20 @@ def _holds(constraint: Expression, names: Mapping[str, Any]) -> bool:
 def conditions_for(constraints: Sequence[str], params: Params, variables: Mapping[str, str]) -> list[str]:
     """What the constraints still ask of a workload, as Python. `variables` has the name for each of its keys."""
     folder = _Folder(params, variables)
-    trees = (folder.visit(ast.parse(f"({text}\n)", mode="eval").body) for text in constraints)
+    trees = (_as_truth(folder.visit(ast.parse(f"({text}\n)", mode="eval").body)) for text in constraints)
     return list(
         dict.fromkeys(ast.unparse(tree) for tree in trees if not (isinstance(tree, ast.Constant) and tree.value))
     )
+
+
+def _as_truth(node: ast.expr) -> ast.expr:
+    """Where only its truth counts, `x or False` is `x`."""
+    if not isinstance(node, ast.BoolOp):
+        return node
+    is_and = isinstance(node.op, ast.And)
+    parts = map(_as_truth, node.values)
+    left = [part for part in parts if not (isinstance(part, ast.Constant) and bool(part.value) is is_and)]
+    return ast.BoolOp(node.op, left) if left[1:] else left[0] if left else ast.Constant(is_and)
 
 
 def literal(value: Any) -> ast.expr:

@@ -61,6 +61,8 @@ def _describe(reload: Reload) -> events.Described:
     plan, study = revision.plan, revision.plan.study
     sizes = {index: space.size for index, space in zip(revision.indices, plan.spaces, strict=True)}
     indices = range(len(revision.workloads))
+    keys = {key for workload in revision.workloads for key in workload}
+    by_workload = [each.constraint.text for each in plan.spaces[0].conditionals if each.when.names & keys]
     return events.Described(
         name=plan.name,
         backend=study.backend,
@@ -71,7 +73,7 @@ def _describe(reload: Reload) -> events.Described:
         margin=study.select.margin,
         strict=study.select.strict,
         strategy=proposer.choice.strategy,
-        constraints=study.constraints,
+        constraints=[*study.constraints, *by_workload],
         planned=[proposer.planned(index) for index in indices],
         space_sizes=[min(sizes[index].points, 2**63 - 1) if index in sizes else 0 for index in indices],
         space_sizes_exact=all(size.exact and size.points < 2**63 for size in sizes.values()),

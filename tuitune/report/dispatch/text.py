@@ -57,8 +57,8 @@ def doubts_of(table: Table, fitted: Fitted) -> list[str]:
         doubts.append(unchecked_in_words(fitted.held_against, table.facts.about.source))
     if failing := fitted.forecast.failing:
         doubts.append(
-            f"Left out of the fit, {failing:,} of {count:,} workloads got a configuration that is not sound on them. "
-            "A new workload may too, unless the study's constraints exclude it."
+            f"Left out of the fit, {failing:,} of {count:,} workloads got no sound configuration. "
+            "That may happen to a new workload too."
         )
     if fitted.forecast.share is not None and count < FEW_WORKLOADS:
         doubts.append(f"A forecast from {count} workloads is rough.")
@@ -72,7 +72,7 @@ def _rule_lines(rule: Rule) -> list[str]:
         f"{each.name} is the workload's '{one_line(each.key)}'." for each in rule.required if each.name != each.key
     ]
     lines += _tree_lines(rule.tree, "if") if isinstance(rule.tree, Branch) else [f"always {rule.tree}"]
-    needs = [f"{config} needs {' and '.join(texts)}" for config, texts in enumerate(rule.conditions) if texts]
+    needs = [f"{config} needs {'; '.join(texts)}" for config, texts in enumerate(rule.conditions) if texts]
     if needs:
         lines += ["Where the constraints exclude that choice, the first configuration that they allow:"]
         lines += [f"  {one_line(line)}" for line in needs]

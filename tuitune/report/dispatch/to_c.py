@@ -112,8 +112,8 @@ def _members(rule: Rule) -> list[_Member]:
 
 
 def _spelling(values: list[Any]) -> tuple[Kind, Callable[[Any], str]]:
-    """Values of several types become text."""
-    if (kind := kind_of(values)) == "other":
+    """Values of several types become text. So do the items of empty lists, which are mostly lists of flags."""
+    if (kind := kind_of(values)) == "other" or not values:
         return "text", lambda value: c_literal(as_word(value))
     return kind, (lambda value: c_literal(float(value))) if kind == "float" else c_literal
 
