@@ -1,6 +1,5 @@
 """A program that follows a release's manual keeps working."""
 
-import ast
 import inspect
 import re
 import subprocess
@@ -49,13 +48,21 @@ def test_every_import_in_the_plug_in_examples_is_listed():
     ("name", "shown"), [each for each in manual.signatures(API) + manual.signatures(STRATEGY) if each[1] != "..."]
 )
 def test_a_signature_in_the_manual_is_the_codes(name, shown):
-    owners = (tuitune.Run, tuitune.Comparison, Strategy, tuitune.backends, tuitune.backends.Expression, tuitune)
-    function = next(getattr(owner, name) for owner in owners if hasattr(owner, name))
-    actual = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
-    written = ast.parse(f"def shown({shown}): ...").body[0].args
-    defaults = dict(zip(reversed(written.args), reversed(written.defaults), strict=False))
-    assert len(actual) == len(written.args) + bool(written.kwarg)
-    for parameter, argument in zip(actual, written.args, strict=False):
-        assert (parameter.name, parameter.kind) == (argument.arg, parameter.POSITIONAL_OR_KEYWORD)
-        if argument in defaults:
-            assert parameter.default == ast.literal_eval(defaults[argument])
+    owners = (tuitune.Run, tuitune.Comparison, tuitune.Dispatch, Strategy, tuitune.backends.Expression)
+    functions = [getattr(owner, name) for owner in (*owners, tuitune.backends, tuitune) if hasattr(owner, name)]
+    written = parameters_of(eval(f"lambda {shown}: None"))
+
+    def is_as_shown(function):
+        actual = parameters_of(function)
+        return len(actual) == len(written) and all(
+            (one.name, one.kind) == (other.name, other.kind) and other.default in (other.empty, one.default)
+            for one, other in zip(actual, written, strict=True)
+        )
+
+    assert any(map(is_as_shown, functions))
+
+
+def parameters_of(function):
+    """What `**` collects has no name that a caller sees."""
+    found = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
+    return [each.replace(name="rest") if each.kind is each.VAR_KEYWORD else each for each in found]
