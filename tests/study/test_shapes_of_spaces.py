@@ -233,6 +233,11 @@ def test_a_single_column(project, text):
     assert planned(project, 'workloads = "a.csv"\n[space]\nA = [1]').workloads == [{"M": 1}, {"M": 16}]
 
 
+def test_keywords_among_configurations_are_kept(project):
+    project.write("a.csv", "MODE,ALIGN\npartial,auto\ntotal,\uff18\n")
+    assert values_in(space_of(project, 'configs = "a.csv"')) == [("partial", "auto"), ("total", 8)]
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
@@ -248,6 +253,9 @@ def test_a_single_column(project, text):
         ("M;N\n1;4.096", "'4.096' can be read in more than one way"),
         ("M\n1,024\n2,048", "more than one way"),
         ('M,N\n1,"2\n3,4', "a quote that is not closed"),
+        ("Sizes\nM\n1\n2", "line 2, column 'Sizes' has 'M' among numbers"),
+        ("M,N\n1,2\n3,about 4", "'about 4' among numbers"),
+        ("KIND,N\na,1\nb c,", "line 3, column 'N' is empty"),
         ("M,M\n1,2", "two columns are named 'M'"),
         ("M,,N\n1,5,2", "column 2 has no name"),
         ("M,Batch size\n1,2", "'Batch size' cannot name"),

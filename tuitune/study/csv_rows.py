@@ -19,8 +19,8 @@ from tuitune.study.conversion import check_plain
 from tuitune.study.schema import MAX_PARAMETERS
 from tuitune.study.text_files import read_text
 
-# What a spreadsheet leaves where it has no value, or has made a date of one.
-_NO_VALUE = re.compile(r"#[A-Z/0]+[!?]?|##+|n/a|na|nan|[-–—]", re.IGNORECASE)
+# What a program writes where it has no value.
+_NO_VALUE = re.compile(r"na|nan|inf|null", re.IGNORECASE)
 _EXACT_BELOW = 2**53
 
 
@@ -34,7 +34,7 @@ class _Row(NamedTuple):
 
 
 def read_rows(path: Path, most_rows: int, *, mixes_kinds: bool) -> list[Params]:
-    """With `mixes_kinds`, a column may have both numbers and text."""
+    """With `mixes_kinds`, a column of numbers may have keywords too, such as `auto`."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise StudyError("only CSV is read. Save the sheet as CSV.")
     text = read_text(path, f"no such file (looked in {path.parent})")
@@ -49,6 +49,8 @@ def read_rows(path: Path, most_rows: int, *, mixes_kinds: bool) -> list[Params]:
     columns = _named_columns(header, rows, delimiter)
     mark = _decimal_mark([cell for cells in columns.values() for cell in cells], delimiter)
     lines = [row.line for row in rows]
+    # Below a title, a single column's name would pass for a keyword.
+    mixes_kinds &= len(columns) > 1
     values = [_values(name, cells, lines, mark, mixes_kinds) for name, cells in columns.items()]
     check_plain([list(columns), values], "a cell")
     return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
@@ -96,13 +98,23 @@ def _header_among(rows: list[_Row]) -> int | None:
 
 
 def _without_notes(rows: list[_Row], header: _Row) -> list[_Row]:
-    """Less a total, and what is written below the table."""
-    rows = [row for row in rows if not is_summary_label(row.filled[0])]
-    while rows and len(rows[-1].filled) == 1 < len(header.filled) and " " in (note := rows[-1].filled[0]):
-        if is_number(note) or read_tuple(note) is not None:
+    """Less a total or a note at the end, unless it could be a row whose first value is that text."""
+    while len(rows) > 1:
+        *above, last = rows
+        first = last.filled[0]
+        is_note = len(last.filled) == 1 and " " in first and _is_text(first)
+        place = last.cells.index(first)
+        is_apart = len(last.filled) < len(header.filled) and last.line > above[-1].line + 1
+        if not (is_note or is_summary_label(first)) or (
+            _is_text("".join(above[0].cells[place : place + 1])) and not is_apart
+        ):
             break
-        rows.pop()
+        rows = above
     return rows
+
+
+def _is_text(cell: str) -> bool:
+    return not is_number(cell) and read_tuple(cell) is None
 
 
 def _named_columns(header: _Row, rows: list[_Row], delimiter: str) -> dict[str, list[str]]:
@@ -143,7 +155,8 @@ def _values(name: str, cells: list[str], lines: list[int], mark: str, mixes_kind
     values = [_value(cell, mark, f"line {line}, column '{name}'") for cell, line in zip(cells, lines, strict=True)]
     numbers = [value for value in values if type(value) in (int, float)]
     for value, line in zip(values, lines, strict=True):
-        if numbers and isinstance(value, str) and (not mixes_kinds or _NO_VALUE.fullmatch(value)):
+        is_keyword = isinstance(value, str) and value.isidentifier()
+        if numbers and isinstance(value, str) and not (mixes_kinds and is_keyword and not _NO_VALUE.fullmatch(value)):
             raise StudyError(f"line {line}, column '{name}' has '{value[:40]}' among numbers. Write a number.")
     # A spreadsheet saves 2.0 as 2, and with a format 2 as 2.00.
     kind = (
@@ -159,7 +172,7 @@ def _value(cell: str, mark: str, where: str) -> Value:
         return items
     if cell[0] in "[(" and cell[-1] not in "])":
         raise StudyError(f"{where}: the list '{cell[:40]}' is not closed. Put quotes round it.")
-    if not is_number(cell) or cell.lstrip("+-").isdecimal():
+    if not is_number(cell) or (cell.isascii() and cell.lstrip("+-").isdecimal()):
         return typed(from_cell(cell))
     by_point, by_comma = readings(cell)
     number = by_point if by_point == by_comma else {".": by_point, ",": by_comma}.get(mark)
