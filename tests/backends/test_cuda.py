@@ -10,6 +10,8 @@ import pytest
 import tuitune
 from tests.backends.studies import HAS_GPU, IN_PLACE_HARNESS, STANDINS, example, needs, summaries, write
 from tests.support import NO_FINALS, QUICK
+from tuitune.backends import Candidate
+from tuitune.study.plan import Plan
 from tuitune.testing import BackendContract, Case
 
 FIGURES = ("registers", "shared_bytes", "spill_store_bytes", "spill_load_bytes")
@@ -395,3 +397,17 @@ def test_triton_counts_on_alignment_only_where_the_harness_gives_it(project):
     write(project.folder, kernel_py=kernel, harness_py=harness, study_toml=study)
     project.run("--compile-only")
     assert ["ld.global.v4" in path.read_text() for path in sorted(project.out.rglob("*.ptx"))] == [True, False]
+
+
+@needs(program="nvcc")
+def test_one_cubin_serves_each_size_with_its_own_grid(tmp_path):
+    write(tmp_path, kernel_cu="#ifdef N\n#error\n#endif\n__global__ void f() {}")
+    options = {"source": "kernel.cu", "function": "f", "grid": ["cdiv(N, T)"], "block": ["T"], "arch": "sm_80"}
+    keys = {"backend": "cuda", "workloads": {"N": [64, 640]}, "space": {"T": [32]}, "compile": {"without": ["N"]}}
+    study = tuitune.study_from_dict({**keys, "cuda": options}, tmp_path)
+    rows = tuitune.run(study, out=tmp_path / "run", compile_only=True).candidates()
+    assert [(row.status, row.cached) for row in rows] == [("compiled", False), ("compiled", True)]
+    backend, (folder, _) = Plan(study).backend, sorted((tmp_path / "run/candidates").glob("**/launch.json"))
+    backend.without = ["N"]
+    launches = [backend.launch_of(Candidate(0, {"T": 32}, {"N": n}, folder.parent, folder)) for n in (64, 640)]
+    assert [launch.grid for launch in launches] == [[2, 1, 1], [20, 1, 1]]

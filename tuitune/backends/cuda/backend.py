@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from tuitune.backends import Built, Candidate, CandidateError, UnavailableError, headers
-from tuitune.backends.cuda.cubin import CubinBackend, check_sizes, size_of, sizes_of
+from tuitune.backends.cuda.cubin import CubinBackend, check_grid, check_sizes, size_of, sizes_of
 from tuitune.backends.cuda.launch import Launch
-from tuitune.backends.flags import check_flag_values, check_flags, definitions_for, fill_flags
+from tuitune.backends.flags import check_flag_values, check_flags, definitions_for, fill_flags, names_in
 from tuitune.backends.overrides import PREPROCESSED_BYTES, may_override, refuse_overrides
 from tuitune.model.causes import cause_in, last_line
+from tuitune.study.expressions import Expression
 from tuitune.study.shell import as_word
 from tuitune.workers.child.tools import run_program, run_tool
 
@@ -71,8 +72,24 @@ class CudaBackend(CubinBackend):
     def flags(self, names: Sequence[str]) -> Sequence[str]:
         return self.options.flags
 
+    def needs_to_build(self, name: str, names: Sequence[str]) -> bool:
+        options = self.options
+        return name in names_in(options.flags) | _names_in_sizes([*options.block, options.dynamic_shared_bytes])
+
     def loads_with(self, name: str, names: Sequence[str]) -> bool:
-        return False
+        return name in _names_in_sizes(self.options.grid)
+
+    @property
+    def _has_late_grid(self) -> bool:
+        """Whether the grid depends on what the build is not told."""
+        return not _names_in_sizes(self.options.grid).isdisjoint(self.without)
+
+    def launch_of(self, candidate: Candidate) -> Launch:
+        launch = super().launch_of(candidate)
+        if self._has_late_grid:
+            launch.grid = sizes_of(self.options.grid, {**candidate.workload, **candidate.params}, "cuda.grid")
+            check_grid(launch.grid)
+        return launch
 
     def toolchain(self) -> dict[str, str]:
         written = self.options.compiler or "nvcc"
@@ -130,7 +147,7 @@ class CudaBackend(CubinBackend):
         launch = Launch(
             function,
             self._arch,
-            sizes_of(options.grid, values, "cuda.grid"),
+            sizes_of([1] if self._has_late_grid else options.grid, values, "cuda.grid"),
             sizes_of(options.block, values, "cuda.block"),
             size_of(options.dynamic_shared_bytes, values, "cuda.dynamic_shared_bytes", least=0),
         )
@@ -165,3 +182,7 @@ class CudaBackend(CubinBackend):
             )
         symbol = name if name in logs else mangled[0]
         return symbol, logs[symbol]
+
+
+def _names_in_sizes(sizes: Sequence[int | str]) -> set[str]:
+    return {name for size in sizes for name in Expression(str(size), "a size").names}

@@ -80,11 +80,7 @@ class CubinBackend(Backend):
             raise CandidateError(
                 f"Too many threads: {threads:,} in a block, which can have {MAX_BLOCK_THREADS:,}", repeatable=True
             )
-        if max(launch.grid[1:]) > MAX_GRID_Y_AND_Z:
-            raise CandidateError(
-                f"Too many blocks: the grid is {launch.grid}, and only x can be over {MAX_GRID_Y_AND_Z:,}",
-                repeatable=True,
-            )
+        check_grid(launch.grid)
         described = json.dumps(dataclasses.asdict(launch))
         (candidate.directory / LAUNCH_NAME).write_text(described)
         return Built(figures, described)
@@ -98,8 +94,17 @@ class CubinBackend(Backend):
     def load(self, candidate: Candidate, arguments: Arguments) -> Kernel:
         from tuitune.backends.cuda.kernel import CudaKernel
 
-        launch = Launch(**json.loads((candidate.directory / LAUNCH_NAME).read_text()))
-        return CudaKernel(self._gpu, candidate.artifact, launch, arguments)
+        return CudaKernel(self._gpu, candidate.artifact, self.launch_of(candidate), arguments)
+
+    def launch_of(self, candidate: Candidate) -> Launch:
+        return Launch(**json.loads((candidate.directory / LAUNCH_NAME).read_text()))
+
+
+def check_grid(grid: list[int]) -> None:
+    if max(grid[1:]) > MAX_GRID_Y_AND_Z:
+        raise CandidateError(
+            f"Too many blocks: the grid is {grid}, and only x can be over {MAX_GRID_Y_AND_Z:,}", repeatable=True
+        )
 
 
 def capability_of(arch: str) -> int:

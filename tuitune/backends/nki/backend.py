@@ -76,6 +76,10 @@ class NkiBackend(Backend):
     def flags(self, names: Sequence[str]) -> Sequence[str]:
         return self.options.flags
 
+    def needs_to_build(self, name: str, names: Sequence[str]) -> bool:
+        """The arguments' shapes and scalars are part of the build, and any name may decide them."""
+        return True
+
     def toolchain(self) -> dict[str, str]:
         os.environ.pop(self.device_env, None)
         os.environ["NEURON_PLATFORM_TARGET_OVERRIDE"] = self.options.target

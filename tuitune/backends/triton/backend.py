@@ -72,6 +72,10 @@ class TritonBackend(CubinBackend):
         if not self.options.captured:
             check_sizes(self.options.grid, names, "triton.grid")
 
+    def needs_to_build(self, name: str, names: Sequence[str]) -> bool:
+        """The arguments' shapes and scalars are part of the build, and any name may decide them."""
+        return True
+
     def toolchain(self) -> dict[str, str]:
         # The only source of the registers and the spills, without a GPU.
         os.environ["TRITON_DUMP_PTXAS_LOG"] = "1"
