@@ -80,9 +80,8 @@ def measured_change(
     deviation = math.hypot(*noises) if len(noises) == 2 else max(deviation, spread_of(old, new, was.best, now.best))
     moves = [abs(math.log(each.drift[1] / each.drift[0])) for each in outcomes if each and each.drift]
     seen = BEST_LIMIT * min(deviation, MAX_NOISE) + max(moves, default=0.0)
-    is_export = any(table.facts.about.exported_method for table in tables)
-    # An export has no samples, so without finals it shows no noise.
-    is_noisy = deviation > 0 or (is_export and new.ranked_by.name == "time_s")
+    # An export has no samples, and a slow kernel may have just one, so without finals they show no noise.
+    is_noisy = deviation > 0 or new.ranked_by.name == "time_s"
     by_our_clock = is_noisy and _is_clocked(old, was.best) and _is_clocked(new, now.best)
     same_code = twin is not None and _is_same_code(old, was.best, new, twin)
     unseen = math.log1p(UNSEEN_DRIFT if by_our_clock else min(UNSEEN_DRIFT, DRIFT_PER_DEVIATION * deviation))

@@ -110,6 +110,9 @@ class _Function(Kernel):
         gpu.synchronize()
         return perf_counter() - started
 
+    def plain_call(self) -> Callable[[], Any] | None:
+        return self._function if self._timed is self._function and _gpu_in_use() is None else None
+
     def bound_to(self, arguments: Arguments) -> Kernel:
         rebound = _Function(self._bind, arguments, self._device)
         rebound.uses_arguments = self.uses_arguments

@@ -19,6 +19,7 @@ from tuitune.model.candidate import Purpose, Status
 from tuitune.model.errors import RunError
 from tuitune.model.events import MadeFrom
 from tuitune.model.inputs import CHANGED
+from tuitune.model.objective import Objective
 from tuitune.store.run_directory import attempt_folder
 from tuitune.workers.jobs import Job, Result, Task
 
@@ -83,10 +84,17 @@ class Jobs:
             timeout_s=self._repeat_timeout_s(row, limit_s) if is_repeat else limit_s,
             sampling_limit_s=limit_s,
             rechecks=purpose is Purpose.RECHECK,
+            known_s=max(0.0, float(table.time_s[row])),
+            may_give_up=purpose is Purpose.ATTEMPT and self._only_speed_counts(row),
             fresh=bool(table.forced[row]),
             bundle=binary.bundle,
             purpose=purpose,
         )
+
+    def _only_speed_counts(self, row: int) -> bool:
+        """The baseline's time is wanted however far behind it is, and so is that of a row that the user asked for."""
+        table = self._table
+        return table.ranked_by == Objective("time_s", "min") and not (table.baseline[row] or table.forced[row])
 
     def _repeat_timeout_s(self, row: int, limit_s: float) -> float:
         """For a row that has passed the sweep, perhaps only just, or under a limit that has since been lowered."""

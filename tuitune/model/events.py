@@ -9,6 +9,7 @@ from typing import Annotated, TypeAlias
 import msgspec
 
 from tuitune.model.candidate import Direction, Failure, Lane, Params, Purpose, RunState, Status, Value, Workload
+from tuitune.model.cost import Shortened
 from tuitune.model.crash import Crash
 from tuitune.model.notices import NoticeKind
 from tuitune.model.profile import Profile
@@ -262,6 +263,7 @@ class Ended(BaseEvent, kw_only=True):
     rechecked: bool = False
     # Much of `time_s` is the timer's own.
     too_short: bool = False
+    shortened: Shortened | None = None
     # The kernel gave a time of its own, and was not timed by our clock.
     reported_time: bool = False
     outputs: Outputs | None = None

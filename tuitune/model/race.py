@@ -11,7 +11,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tuitune.model.columns import Floats, Rows
+from tuitune.model.columns import Floats, Mask, Rows
+from tuitune.model.cost import COSTLY_CALL_S, FAR_BEHIND, SLOW_CALL_S
 from tuitune.model.drift import shared_move
 from tuitune.model.objective import Objective
 from tuitune.model.samples import DEVIATIONS_PER_MAD, spread
@@ -35,10 +36,16 @@ OUTLIER_LIMIT = 3.0
 # Lower gives steadier choices among noisy equals, and passes over more leads that are real.
 LUCKY_LEAD = 0.15
 ROUNDING = 1e-12
+# Before MIN_ROUNDS, a costly finalist is out if its best value is behind the leader's worst by a plain gap. That is
+# this logarithm over the number of rounds, which after one is more than a machine drifts, and so many times the noise.
+PLAIN_GAP = 0.35
+PLAIN_GAP_IN_RANGES = 3.0
+# Two or three values can agree by luck, so their noise is taken to be at least this share.
+LEAST_EARLY_NOISE = 0.02
 
 
-def admit(rows: Rows, loss: Floats, most: int, drift: float = 0.0) -> list[int]:
-    """The leaders of the sweep, best first. `loss` goes with `rows`; `drift` is a share."""
+def admit(rows: Rows, loss: Floats, most: int, drift: float = 0.0, costly: Mask | None = None) -> list[int]:
+    """The leaders of the sweep, best first. `loss` and `costly` go with `rows`; `drift` is a share."""
     order = np.argsort(loss, kind="stable")[:most]
     if not len(order):
         return []
@@ -46,7 +53,8 @@ def admit(rows: Rows, loss: Floats, most: int, drift: float = 0.0) -> list[int]:
     second = loss[order[:2][-1]]
     best = max(loss[order[0]], second - FREAK_LEAD * abs(second))
     near = loss[order] <= best + (ADMISSION_WINDOW + drift) * abs(best)
-    near[:MIN_FINALISTS] = True
+    near[:MIN_FINALISTS] |= True if costly is None else ~costly[order[:MIN_FINALISTS]]
+    near[:2] = True
     admitted: list[int] = rows[order[near]].tolist()
     return admitted
 
@@ -98,6 +106,9 @@ class Race:
         self._dropped: dict[int, int] = {}
         self._exact = True
         self._ratios = True
+        # What one call of each finalist costs, for those whose sweep was on this device. The others count as cheap.
+        self.calls_s: dict[int, float] = {}
+        self._plainly_out: set[int] = set()
 
     def next_round(self) -> list[int]:
         entrants = self._entrants()
@@ -118,9 +129,15 @@ class Race:
         self.leader = min(self._racing(), key=lambda finalist: (means[finalist], self._places[finalist]))
         for finalist in entrants:
             self._judge(finalist)
+        for finalist in filter(self._is_plainly_behind, entrants if self.rounds < MIN_ROUNDS else ()):
+            self._plainly_out.add(finalist)
+            self._dropped.setdefault(finalist, self.rounds)
+            self._judge(finalist)
 
     @property
     def is_settled(self) -> bool:
+        if self.rounds and len(self._entrants()) == 1 and self._is_slow(self.leader):
+            return True
         if self._exact or self.rounds < MIN_ROUNDS:
             return self._exact and self.rounds >= EXACT_ROUNDS
         intervals = [self._standings[finalist].interval for finalist in self._racing() if finalist != self.leader]
@@ -141,7 +158,7 @@ class Race:
             kind="baseline" if best == baseline else "tie" if others else "winner",
             best=best,
             value=self._standings[best].value,
-            noise=spread(self._values[best]),
+            noise=self._noise_of(best),
             rounds=self.rounds,
             measurements=self.measurements,
         )
@@ -184,11 +201,37 @@ class Race:
         deviations = -statistics.NormalDist().inv_cdf(LUCKY_LEAD / (len(rivals) + 1))
         return bool(leads.mean() > max(deviations * leads.std(ddof=1) / math.sqrt(len(leads)), self._margin))
 
+    def _is_slow(self, finalist: int) -> bool:
+        return self.calls_s.get(finalist, 0.0) > SLOW_CALL_S
+
+    def _all_scores(self, finalist: int) -> Floats:
+        """With the sweep's."""
+        scores: Floats = self._objective.loss(np.log([self._sweep[finalist], *self._values[finalist]]))
+        return scores
+
+    def _is_plainly_behind(self, finalist: int) -> bool:
+        if self.calls_s.get(finalist, 0.0) <= COSTLY_CALL_S or self.leader not in self.calls_s:
+            return False
+        if not self._ratios or min(self._sweep[finalist], self._sweep[self.leader]) <= 0:
+            return False
+        own, leaders = self._all_scores(finalist), self._all_scores(self.leader)
+        noise = max(np.ptp(own), np.ptp(leaders))
+        least = max(PLAIN_GAP / self.rounds, min(PLAIN_GAP_IN_RANGES * noise, math.log(FAR_BEHIND)))
+        return bool(own.min() - leaders.max() > max(least, math.log1p(self._margin)))
+
+    def _noise_of(self, finalist: int) -> float | None:
+        values = self._values[finalist]
+        if self.rounds >= MIN_ROUNDS or not self._is_slow(finalist) or (self._exact and len(values) > 1):
+            return spread(values)
+        return max(float(np.ptp([self._sweep[finalist], *values])) / (abs(values[0]) or 1.0), LEAST_EARLY_NOISE)
+
     def _racing(self) -> list[int]:
         return [finalist for finalist in self._values if finalist not in self._dropped]
 
     def _entrants(self) -> list[int]:
-        return [each for each in self._values if each not in self._dropped or each == self._baseline]
+        baseline = self._baseline
+        stays = baseline is not None and not (baseline in self._plainly_out and self._is_slow(baseline))
+        return [each for each in self._values if each not in self._dropped or (each == baseline and stays)]
 
     def _scores(self, entrants: Sequence[int]) -> Floats:
         """A row a round, lower better, and in units where a small difference is a share."""
@@ -202,7 +245,12 @@ class Race:
 
     def _behind(self, finalist: int, other: int) -> tuple[float, float, float]:
         """How much worse the finalist is than the other, as a share, and the two ends of the interval."""
-        differences = self._latest_scores[finalist] - self._latest_scores[other]
+        if {finalist, other} <= self._latest_scores.keys():
+            differences = self._latest_scores[finalist] - self._latest_scores[other]
+        else:
+            # A slow baseline has left, so only the first rounds have both.
+            shared = min(len(self._values[each]) for each in (finalist, other))
+            differences = self._all_scores(finalist)[1 : shared + 1] - self._all_scores(other)[1 : shared + 1]
         mean = float(differences.mean())
         reach = radius(differences) if not self._exact else 0.0 if self.rounds >= EXACT_ROUNDS else math.inf
         behind, low, high = (
@@ -214,7 +262,7 @@ class Race:
         behind, low, high = self._behind(finalist, self.leader)
         if low > 0 and behind > self._margin + ROUNDING:
             self._dropped.setdefault(finalist, self.rounds)
-        else:
+        elif finalist not in self._plainly_out or self.rounds >= MIN_ROUNDS:
             # Only the baseline is still measured once it is out, and later rounds can bring it back.
             self._dropped.pop(finalist, None)
         self._standings[finalist] = Standing(

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tuitune.model.candidate import Status
+from tuitune.model.cost import FAR_BEHIND, Shortened
 from tuitune.model.events import Ended
 from tuitune.model.table import Table
-from tuitune.model.text import format_point, many_lines, one_line
+from tuitune.model.text import count_of, format_point, many_lines, one_line
 from tuitune.report.wording import objective_in_words
 from tuitune.sources.journal_source import JournalSource
 from tuitune.sources.source import Source
@@ -69,3 +70,11 @@ def finals_in_words(table: Table, row: int) -> str:
     rows = row, table.original_of(row)
     values = [each.value for each in race.standings if each.id in rows] if race and table.ranked()[row] else []
     return f"{objective_in_words(table, values[0])} in the finals" if values else ""
+
+
+def few_samples_in_words(why: Shortened, count: int) -> str:
+    reason = {
+        Shortened.BEHIND: f"each call took over {FAR_BEHIND:g} times the leader's time, so it cannot win",
+        Shortened.COSTLY: "its calls are costly, and the finals measure the leaders again",
+    }[why]
+    return f"Only {count_of(count, 'sample')}: {reason}. 'benchmark.iterations' sets a number."

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from tuitune.model.candidate import Lane, Params, Purpose, Status, Workload
+from tuitune.model.cost import Shortened
 from tuitune.model.crash import Crash, Located, Stack
 from tuitune.model.events import Outputs
 from tuitune.model.profile import Profile
@@ -87,6 +88,11 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     rechecks: bool = False
     # For a measurement: whether one call may find junk in its output, to show if that needs restoring.
     tries_junk: bool = True
+    # For a further measurement: the time that the row has, if any.
+    known_s: float = 0.0
+    # For a measurement: whether it may stop once it is plainly behind. If so, the slot sets the time to beat.
+    may_give_up: bool = False
+    leader_s: float = 0.0
     # For a build: do not take a failure from the cache.
     fresh: bool = False
     purpose: Purpose = Purpose.ATTEMPT
@@ -157,6 +163,7 @@ class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
     outputs: Outputs | None = None
     can_profile: bool = False
     too_short: bool = False
+    shortened: Shortened | None = None
     # It was not timed, since it is threaded. The slot sees to that, and never gives such a result.
     needs_cores: bool = False
     # The kernel failed when its output held junk, which only shows that it reads it. The slot sees to that too.

@@ -116,6 +116,7 @@ def result_of(reply: Reply, failed_status: Status, read_logs: Callable[[], str] 
             summary=answer.warning,
             can_profile=answer.can_profile,
             too_short=answer.too_short,
+            shortened=answer.shortened,
             needs_cores=answer.needs_cores,
             located=answer.located,
             profile=answer.profile,

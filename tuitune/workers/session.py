@@ -69,6 +69,8 @@ def order_for(job: Job, directory: Path, inputs: Path | None, serial_core: Seque
         alone=job.task is not Task.MEASURE
         or job.purpose is not Purpose.ATTEMPT
         or job.recipe.benchmark.memory_mb is not None,
+        known_s=job.known_s,
+        leader_s=job.leader_s,
         profiler=job.profiler,
         stacks=job.stacks,
     )

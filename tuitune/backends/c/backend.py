@@ -222,6 +222,9 @@ class _Function(Kernel):
         super().__init__(call, self._bound)
         self._function, self._signature, self._on_close = function, signature, on_close
 
+    def plain_call(self) -> Callable[[], Any]:
+        return self.call
+
     def native_timer(self, memory: Sequence[Memory], cold: bool) -> Timer | None:
         # Here, since a compile worker starts sooner without numpy.
         from tuitune.backends.c.loop import native_loop

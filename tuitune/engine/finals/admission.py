@@ -5,7 +5,8 @@ import numpy as np
 from tuitune.engine.finals.starved import starved_in_sweep
 from tuitune.engine.sweep.drift import drift_of
 from tuitune.model import race
-from tuitune.model.columns import Floats, Rows
+from tuitune.model.columns import Floats, Mask, Rows
+from tuitune.model.cost import COSTLY_CALL_S
 from tuitune.model.devices import device_scales, levelled_loss, uncompared
 from tuitune.model.drift import NOTABLE_MOVE
 from tuitune.model.study_order import first_twin, in_study_order, twins_of
@@ -31,7 +32,7 @@ def finalists_of(table: Table, workload: int, most: int) -> list[int]:
         rows = rows[(table.key[rows] == 0) | np.isin(np.arange(len(rows)), firsts)]
     drift, apart = drift_of(table, workload), uncompared(table, workload, rows)
     compared = np.setdiff1d(rows, apart)
-    finalists = race.admit(compared, loss[compared], most, drift)
+    finalists = race.admit(compared, loss[compared], most, drift, is_costly(table, compared))
     if len(finalists) == most >= MIN_PLACES_TO_SPARE:
         first = _first_of_the_crowd(table, ranked, rows, loss, finalists)
         finalists[-1] = finalists[-1] if first in finalists else first
@@ -45,6 +46,12 @@ def finalists_of(table: Table, workload: int, most: int) -> list[int]:
     finalists += starved[np.argsort(loss[starved], kind="stable")[:most]].tolist()
     baseline = racing_baseline(table, workload)
     return list(dict.fromkeys(finalists + ([] if baseline is None else [baseline])))
+
+
+def is_costly(table: Table, rows: Rows) -> Mask:
+    """A time that a program reports need not be what its job costs."""
+    costly: Mask = (table.time_s[rows] > COSTLY_CALL_S) & ~table.reported_time[rows]
+    return costly
 
 
 def _first_of_the_crowd(table: Table, ranked: Rows, entrants: Rows, loss: Floats, admitted: list[int]) -> int:

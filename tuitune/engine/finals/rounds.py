@@ -5,7 +5,15 @@ import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tuitune.engine.finals.admission import finalists_of, in_order_of_choice, racing_baseline, standing_outcome
+import numpy as np
+
+from tuitune.engine.finals.admission import (
+    finalists_of,
+    in_order_of_choice,
+    is_costly,
+    racing_baseline,
+    standing_outcome,
+)
 from tuitune.engine.finals.binaries import Binaries
 from tuitune.engine.finals.recheck import PostponedError, Recheck
 from tuitune.engine.finals.starved import Starvation
@@ -32,6 +40,9 @@ SHARE_OF_SWEEP = 0.5
 # No more are admitted than the budget could measure this many times.
 AFFORDABLE_ROUNDS = 8
 SLOT_WAIT_S = 0.1
+CALLS_IN_A_PROGRAM = 50
+# No program takes this long just to start.
+PLAINLY_SLOW_S = 0.5
 
 
 def budget_s(select: Select, sweep_s: float) -> float:
@@ -116,9 +127,9 @@ class Finals:
         table, select = self._table, self._select
         if not await self.binaries.are_there(finalists, Purpose.FINALS):
             raise PostponedError
-        for row in finalists:
-            if not await self._recheck.passes(row, device):
-                return None
+        # A costly one gets its second set of inputs only if it is still in at the end.
+        if not await self._pass_recheck(np.array(finalists)[~is_costly(table, np.array(finalists))].tolist(), device):
+            return None
         binaries = {row: self.jobs.binary_of(row) for row in finalists}
         sweep = {row: float(table.objective()[row]) for row in in_order_of_choice(table, workload, finalists)}
         contest = race.Race(sweep, racing_baseline(table, workload), table.ranked_by, select.margin, self.seed)
@@ -126,18 +137,38 @@ class Finals:
         while not contest.is_settled and contest.rounds < select.rounds:
             if contest.rounds >= race.MIN_ROUNDS and self.elapsed_s() > deadline_s:
                 break
-            values = {row: await self._value_of(row, binaries[row], device, starvation) for row in contest.next_round()}
+            values = {}
+            for row in contest.next_round():
+                started_s = self.elapsed_s()
+                values[row] = await self._value_of(row, binaries[row], device, starvation)
+                if table.devices[row] == device:
+                    call_s = self._call_s(row, self.elapsed_s() - started_s)
+                    contest.calls_s[row] = min(call_s, contest.calls_s.get(row, call_s))
             if None in values.values():
                 return None
             contest.record({row: value for row, value in values.items() if value is not None})
             self.recorder.record(RoundEnded(workload, contest.rounds, device, contest.standings()))
         outcome = contest.outcome()
         self._say_starved(workload, starvation.doubt(outcome))
+        if not await self._pass_recheck([outcome.best, *outcome.tied, *outcome.undecided], device):
+            return None
         outcome.drift = contest.drift(since_sweep=all(table.devices[row] == device for row in finalists))
         outcome.finalists, outcome.admitted = {row: int(table.measurement[row]) for row in finalists}, admitted
         if outcome.kind == "baseline" and (named := table.baseline_of(workload)) is not None:
             outcome.best = named
         return outcome
+
+    async def _pass_recheck(self, rows: list[int], device: str) -> bool:
+        for row in rows:
+            if not await self._recheck.passes(row, device):
+                return False
+        return True
+
+    def _call_s(self, row: int, job_s: float) -> float:
+        """A program that reports its own time may make many calls, or run on a simulator."""
+        time_s = float(self._table.time_s[row])
+        least_s = max(job_s / 2, PLAINLY_SLOW_S) if self._table.reported_time[row] else 0.0
+        return time_s if least_s <= time_s <= job_s else job_s / CALLS_IN_A_PROGRAM
 
     def _say_starved(self, workload: int, rows: list[int]) -> None:
         text = (

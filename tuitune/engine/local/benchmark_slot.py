@@ -2,7 +2,9 @@
 
 import collections
 import contextlib
+import math
 import os
+import statistics
 import time
 from collections.abc import AsyncIterator
 
@@ -35,6 +37,9 @@ class BenchmarkSlot:
         self._lock: DeviceLock | None = None
         self._waited_at = 0.0
         self._last_was_ok = False
+        # The best time on this device for each workload, since the study was last read.
+        self._revision = -1
+        self._leaders_s: dict[str, float] = {}
         # Until a kernel fails on it. From then on, whatever a kernel changes is restored.
         self._tries_junk = True
         self._suspects: list[Job] = []
@@ -64,7 +69,16 @@ class BenchmarkSlot:
         return Prepared(self._host.facts() | self._session.facts)
 
     async def run(self, job: Job) -> Result:
-        return await self._host.attend(job, self._run_fairly)
+        if job.recipe.revision != self._revision:
+            self._revision, self._leaders_s = job.recipe.revision, {}
+        leader_s = self._leaders_s.get(workload := repr(job.workload), 0.0)
+        result = await self._host.attend(replace(job, leader_s=leader_s * job.may_give_up), self._run_fairly)
+        if job.task is Task.MEASURE and result.status is Status.OK and result.samples_s and not job.traced:
+            self._leaders_s[workload] = min(statistics.median(result.samples_s), leader_s or math.inf)
+        elif result.status is Status.WRONG and job.known_s:
+            # It may have been the leader.
+            self._leaders_s.pop(workload, None)
+        return result
 
     async def _run_fairly(self, job: Job) -> Result:
         result = await self._run_once(job)

@@ -11,6 +11,7 @@ from tuitune.engine.tasks import all_of
 from tuitune.model import notices, plugins
 from tuitune.model.candidate import Lane, Status
 from tuitune.model.commands import ProfileRows
+from tuitune.model.cost import SLOW_CALL_S
 from tuitune.model.errors import TuituneError
 from tuitune.model.events import Event, Noticed, Profiled
 from tuitune.model.profile import Profile
@@ -21,8 +22,6 @@ from tuitune.workers.child.profiling.profiler import Profiler
 from tuitune.workers.jobs import Job, Result, Task
 
 DEFAULT_PROFILERS = ("code", "counters")
-# A kernel that takes longer than this is called again only if the user asks for that.
-SLOW_CALL_S = 0.1
 # About how many calls a profiler makes.
 CALLS = 4
 # For a profiler that slows everything down, the interpreter's start included.

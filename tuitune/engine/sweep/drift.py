@@ -15,6 +15,7 @@ from tuitune.engine.tasks import all_of
 from tuitune.model import notices
 from tuitune.model.candidate import Purpose, Status
 from tuitune.model.columns import Rows
+from tuitune.model.cost import SLOW_CALL_S
 from tuitune.model.devices import device_scales, uncompared
 from tuitune.model.drift import NOTABLE_MOVE
 from tuitune.model.events import Probed
@@ -122,10 +123,17 @@ class DriftWatch:
 
     async def _probe(self, row: int, device: str) -> None:
         table, started = self._table, self._recorder.now()
+        place, time_s = (int(table.workload[row]), device), float(table.time_s[row])
+        if time_s > SLOW_CALL_S and not table.reported_time[row] and table.devices[row] == device:
+            # Its own measurement stands for the first probe, and the last is made only if one is due.
+            if device not in table.facts.probes.get(place[0], {}).get(row, {}):
+                self._recorder.record(Probed(row, device, float(table.objective()[row])))
+            if started < self._due_at.setdefault(place, started + max(MIN_INTERVAL_S, 2 * time_s / MAX_SHARE)):
+                return
         with contextlib.suppress(SlotLostError, BinaryLostError):
             await self._measure(row, device)
         ended = self._recorder.now()
-        self._due_at[int(table.workload[row]), device] = ended + max(MIN_INTERVAL_S, (ended - started) / MAX_SHARE)
+        self._due_at[place] = ended + max(MIN_INTERVAL_S, (ended - started) / MAX_SHARE)
 
     async def _measure(self, row: int, device: str) -> None:
         table, binary = self._table, self._jobs.binary_of(row)

@@ -118,6 +118,7 @@ class Results:
         elif last.samples_s:
             event.samples_s, event.spread = last.samples_s, samples.spread(last.samples_s)
             event.time_s, event.too_short = statistics.median(last.samples_s), last.too_short
+            event.shortened = last.shortened
         if last.status is Status.OK and last.summary:
             event.warnings = [last.summary]
         self._end(event, built.result.knows_dependencies)

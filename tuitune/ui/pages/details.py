@@ -13,7 +13,7 @@ from tuitune.model.events import Ended
 from tuitune.model.table import Table
 from tuitune.model.text import format_metric, format_point, format_time, many_lines
 from tuitune.query.selection import Selection
-from tuitune.report.candidate_text import candidate_in_words, failure_report
+from tuitune.report.candidate_text import candidate_in_words, failure_report, few_samples_in_words
 from tuitune.report.wording import SYMBOLS, gist
 from tuitune.sources.identity import renumbered
 from tuitune.sources.journal_source import JournalSource
@@ -164,9 +164,10 @@ class DetailsPage(PacedPage):
             lines += self._section("trace", trace_lines(trace or summary, summary, palette, width))
         if result:
             lines += [line for warning in result.warnings for line in wrapped(f"! {warning}", width, palette.warning)]
-            lines += self._section(
-                "samples", sample_lines(result.samples_s, palette, width, 5) if result.samples_s[1:] else []
-            )
+            samples = sample_lines(result.samples_s, palette, width, 5) if result.samples_s[1:] else []
+            if result.shortened and result.samples_s:
+                samples += wrapped(few_samples_in_words(result.shortened, len(result.samples_s)), width, palette.dim)
+            lines += self._section("samples", samples)
             lines += self._section("metrics", self._metrics(result))
             commands = [trace_lines(f"$ {command}", "", palette, width) for command in result.commands]
             lines += self._section("commands", [line for command in commands for line in command])

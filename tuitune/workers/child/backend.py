@@ -172,6 +172,10 @@ class Kernel:
             call()
         return clock() - started
 
+    def plain_call(self) -> Callable[[], Any] | None:
+        """One that does just the timed work and returns the result, if the wall clock can time it."""
+        return None
+
     def native_timer(self, memory: Sequence[Memory], cold: bool) -> Timer | None:
         """To use in place of `time`. If `cold`, it flushes the memory from the caches before each call."""
         return None

@@ -9,6 +9,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Optional, Union
 
+from tuitune.model.cost import Shortened
 from tuitune.model.crash import Caught, Frame, Located, Stack
 from tuitune.model.profile import Profile
 
@@ -113,6 +114,9 @@ class Order(NamedTuple):
     serial_core: list[int]
     # If the back end forks: whether the job gets a fork to itself.
     alone: bool
+    # As in `Job`.
+    known_s: float
+    leader_s: float
     profiler: Optional[ProfilerOrder] = None
     # For Task.LOCATE.
     stacks: Sequence[Stack] = ()
@@ -205,6 +209,7 @@ class Done(NamedTuple):
     can_profile: bool = False
     # Much of the time is the timer's own.
     too_short: bool = False
+    shortened: Optional[Shortened] = None
     # It works in several threads, and so was not timed on `Order.serial_core`.
     needs_cores: bool = False
     unjudged: Optional[Unjudged] = None

@@ -12,14 +12,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
 
+from tuitune.model.cost import COSTLY_CALL_S, SLOW_CALL_S
 from tuitune.workers.child.backend import Backend, Candidate, Skip, Timer, WrongError
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.measuring import threads
 from tuitune.workers.child.measuring.buffers import Buffers
+from tuitune.workers.child.measuring.costly import CostlyCalls, Sampled
 from tuitune.workers.child.measuring.harness import Harness, Inputs
 from tuitune.workers.child.measuring.late_writes import refuse_late_writes
 from tuitune.workers.child.measuring.loaded import Loaded
-from tuitune.workers.child.measuring.repetition import SLOW_CALL_S, needs_restoring, time_calls, timer_for
+from tuitune.workers.child.measuring.repetition import LONG_CALL_S, needs_restoring, time_calls, timer_for
 from tuitune.workers.child.measuring.second_inputs import (
     make_second_inputs,
     on_later_call,
@@ -34,6 +36,9 @@ from tuitune.workers.child.outcome import finite_numbers
 from tuitune.workers.child.profiling.job import run_profiler
 from tuitune.workers.child.profiling.profiler import Calls
 from tuitune.workers.child.reads.file_watch import watch
+
+# Sampling that the study did not ask for must not turn a slow candidate into a timeout.
+SHARE_OF_LIMIT = 0.7
 
 Quiet = Callable[[], AbstractContextManager[None]]
 
@@ -95,7 +100,8 @@ class Measurement:
                 refuse_late_writes(loaded)
             if second:
                 load_again = functools.partial(self.backend.load, self.candidate)
-                try_second_inputs(loaded, second, self.candidate.workload, load_again)
+                slow_s = self.order.known_s if self.order.known_s > SLOW_CALL_S else 0.0
+                try_second_inputs(loaded, second, self.candidate.workload, load_again, slow_s)
             elif loaded.witness.has_outputs_to_compare and self.order.outputs and (second := self._second_inputs()):
                 witness_second_inputs(loaded, second)
             return loaded.witness.testify(done, self.inputs, self.order)
@@ -117,16 +123,16 @@ class Measurement:
             return self.harness.for_candidate(inputs, self.candidate.params)
 
     def _check_and_time(self, loaded: Loaded) -> Done:
-        kernel, is_timed, restores = loaded.kernel, self.order.is_timed, False
+        kernel, is_timed, restores, costly = loaded.kernel, self.order.is_timed, False, None
         with contextlib.ExitStack() as timing:
             if kernel.self_timed:
                 self._refuse_threaded_program()
                 timing.enter_context(self._on_device())
             with self._kept_serial(loaded):
                 board.phase("during the first call")
-                first = loaded.call()
-            loaded.check(first.returned)
-            report = kernel.report()
+                returned, first_s = loaded.call()
+            loaded.check(returned)
+            report, returns = kernel.report(), returned is not None
             done = Done(
                 finite_numbers(report.metrics),
                 samples_s=report.samples_s or (),
@@ -136,20 +142,27 @@ class Measurement:
             )
             if is_timed and report.samples_s is None:
                 with loaded.uncounted():
-                    restores = needs_restoring(loaded, self.sampling, first.taken_s, self.order.tries_junk)
-                    timer = timer_for(loaded, restores, cold=self.sampling.cache == "cold")
+                    restores = needs_restoring(loaded, self.sampling, first_s, self.order.tries_junk)
+                    timer = timer_for(loaded, restores, cold := self.sampling.cache == "cold")
+                    if first_s > COSTLY_CALL_S and self.sampling.iterations is None:
+                        costly, returned = CostlyCalls(loaded, restores, cold, returned), None
                 timing.enter_context(self._kept_serial(loaded))
                 if not kernel.self_timed:
                     timing.enter_context(self._on_device())
                 metrics = dict(done.metrics)
-                with self._noting_starvation(metrics):
-                    samples_s = self._sample(loaded, timer, first.taken_s)
+                with self._noting_starvation(metrics), _without_collecting():
+                    sampled, costly = self._sample(loaded, timer, costly, first_s)
+                # Further digits are noise, and would double the journal.
+                samples_s = [float(f"{seconds:.6g}") for seconds in sampled.samples_s]
                 too_short = statistics.median(samples_s) < timer.shortest_s
-                done = done._replace(metrics=metrics, samples_s=samples_s, too_short=too_short)
-        if is_timed:
-            # A slow kernel's last timed call will do, if it began afresh and all its outputs are still there.
-            is_made = restores and first.returned is None and min(done.samples_s) > SLOW_CALL_S
-            self._check_later_call(loaded, is_made)
+                done = done._replace(
+                    metrics=metrics, samples_s=samples_s, too_short=too_short, shortened=sampled.shortened
+                )
+        # A costly kernel's last timed call will do, if it began afresh and all its outputs are still there.
+        if costly:
+            self._check_later_call(loaded, costly.can_be_checked, costly.returned)
+        elif is_timed:
+            self._check_later_call(loaded, restores and not returns and min(done.samples_s) > LONG_CALL_S)
         return done
 
     def _refuse_threaded_program(self) -> None:
@@ -169,27 +182,26 @@ class Measurement:
             return contextlib.nullcontext()
         return noting_starvation(metrics)
 
-    def _sample(self, loaded: Loaded, timer: Timer, call_s: float) -> list[float]:
+    def _sample(
+        self, loaded: Loaded, timer: Timer, costly: CostlyCalls | None, call_s: float
+    ) -> tuple[Sampled, CostlyCalls | None]:
+        """Gives `costly` back if it made the last call."""
         board.phase("during the timed calls")
-        time_left_s = self._deadline + board.allowance_s - monotonic()
-        was_collecting = gc.isenabled()
-        gc.disable()
-        try:
-            samples_s = sample(timer, functools.partial(time_calls, loaded, timer), self.sampling, call_s, time_left_s)
-        finally:
-            if was_collecting:
-                gc.enable()
-        # Further digits are noise, and would double the journal.
-        return [float(f"{seconds:.6g}") for seconds in samples_s]
+        give_up_at = monotonic() + SHARE_OF_LIMIT * (self._deadline + board.allowance_s - monotonic())
+        if costly:
+            sampled = costly.sample(self.sampling, call_s, self.order.leader_s, give_up_at)
+            if (call_s := sampled.samples_s[-1]) > COSTLY_CALL_S:
+                return sampled, costly
+        time = functools.partial(time_calls, loaded, timer)
+        return Sampled(sample(timer, time, self.sampling, call_s, give_up_at)), None
 
-    def _check_later_call(self, loaded: Loaded, is_made: bool) -> None:
+    def _check_later_call(self, loaded: Loaded, is_made: bool, returned: object = None) -> None:
         """A kernel that is right only once, and then skips its work, would otherwise win."""
         loaded.buffers.check_fences()
         if not loaded.witness.can_object:
             return
         with loaded.uncounted():
             board.phase("during the call after the timing")
-            returned = None
             if is_made:
                 loaded.kernel.download()
             else:
@@ -225,3 +237,14 @@ class Measurement:
                 kernel.close()
             raise
         kernel.close()
+
+
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()

@@ -17,7 +17,7 @@ from tuitune.workers.child.measuring.timing import Sampling
 from tuitune.workers.child.native.eviction import evict
 
 # Beside a call this long, restoring disturbs nothing, and costs less than a call to learn that it is needless.
-SLOW_CALL_S = 0.02
+LONG_CALL_S = 0.02
 # Finite in any float of 16 bits, and of both signs, so that a running minimum or maximum keeps some of it.
 _JUNK = (3001.0, -3001.0)
 
@@ -31,7 +31,7 @@ def needs_restoring(loaded: Loaded, how: Sampling, call_s: float, tries_junk: bo
         return True
     if not (changed := loaded.buffers.changed()):
         return False
-    can_try = tries_junk and call_s <= SLOW_CALL_S and len(changed) == 1
+    can_try = tries_junk and call_s <= LONG_CALL_S and len(changed) == 1
     return not (can_try and _is_only_overwritten(loaded, changed[0]))
 
 
@@ -76,15 +76,16 @@ def timer_for(loaded: Loaded, restores: bool, cold: bool) -> Timer:
     # Only Python can restore a container.
     is_plain = not restores or in_regions.issuperset(loaded.buffers.changed())
     native = loaded.kernel.native_timer(memory, cold) if is_plain else None
-    return native or _FromPython(loaded, memory, restores, cold)
+    return native or FromPython(loaded, restores, cold)
 
 
 def _memory_of(region: Region, is_restored: bool) -> Memory:
     return Memory(region.address, region.size_bytes, region.pristine.ctypes.data if is_restored else None)
 
 
-class _FromPython(Timer):
-    def __init__(self, loaded: Loaded, memory: list[Memory], restores: bool, cold: bool) -> None:
+class FromPython(Timer):
+    def __init__(self, loaded: Loaded, restores: bool, cold: bool) -> None:
+        memory = [_memory_of(region, is_restored=False) for region in loaded.buffers.regions]
         self._loaded, self._restores, self._cold = loaded, restores, cold
         # A runtime's own copy of the arguments lies elsewhere.
         self._evicted = memory if loaded.kernel.uses_arguments and not _overrides(loaded.kernel, "upload") else None
@@ -93,7 +94,7 @@ class _FromPython(Timer):
         self.batches = not (restores or cold)
 
     def time(self, calls: int) -> float:
-        self._prepare()
+        self.prepare()
         return self._loaded.kernel.time(calls)
 
     def call_within(self, window: Window, calls: int, idle: bool) -> None:
@@ -103,12 +104,12 @@ class _FromPython(Timer):
         )
         rounds, calls_a_round = (1, calls) if self.batches else (calls, 1)
         for _ in range(rounds):
-            self._prepare()
+            self.prepare()
             start()
             self._loaded.kernel.time(0 if idle else calls_a_round)
             stop()
 
-    def _prepare(self) -> None:
+    def prepare(self) -> None:
         if not self.batches:
             with self._loaded.uncounted():
                 if self._restores:

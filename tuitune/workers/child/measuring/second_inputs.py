@@ -50,9 +50,12 @@ def _differ(first: Pristine, second: Pristine) -> bool:
 
 
 def try_second_inputs(
-    loaded: Loaded, second: Inputs, workload: dict[str, Any], load_again: Callable[[Arguments], Kernel]
+    loaded: Loaded, second: Inputs, workload: dict[str, Any], load_again: Callable[[Arguments], Kernel], slow_s: float
 ) -> None:
-    """Raises WrongError if the kernel, which has been right on the first inputs, is not right on these."""
+    """Raises WrongError if the kernel, which has been right on the first inputs, is not right on these.
+
+    `slow_s` is a slow kernel's time on repeated inputs, and otherwise 0.
+    """
     same_layout = loaded.buffers.can_load(second.arguments)
     if (switched := _with_inputs(loaded, second)) is None:
         return
@@ -63,6 +66,8 @@ def try_second_inputs(
         if loaded.kernel.uses_arguments:
             raise _on_other_inputs(error) from None
         _try_in_new_kernel(loaded, load_again)
+        return
+    if new.taken_s <= SUSPICIOUS_RATIO * slow_s:
         return
     try:
         again = _call_and_check(loaded)

@@ -31,11 +31,9 @@ class Sampling:
 
 
 def sample(
-    timer: Timer, time_calls: Callable[[int], float], how: Sampling, call_s: float, time_left_s: float
+    timer: Timer, time_calls: Callable[[int], float], how: Sampling, call_s: float, give_up_at: float
 ) -> list[float]:
-    """Seconds a call, for each sample. `time_calls` runs the timer, and `call_s` is how long the first call took."""
-    # Sampling that the study did not ask for must not turn a slow candidate into a timeout.
-    give_up_at = monotonic() + 0.7 * time_left_s - call_s
+    """Seconds a call, for each sample. `time_calls` runs the timer, and `call_s` is how long a call has taken."""
     if how.warmup is not None:
         for _ in range(how.warmup):
             time_calls(1)
@@ -59,7 +57,7 @@ def sample(
             batch, samples_s = min(batch * growth, most_calls), []
             continue
         samples_s.append(taken_s / batch)
-        if how.iterations is None and now >= (enough_at if len(samples_s) >= MIN_SAMPLES else give_up_at):
+        if how.iterations is None and now >= (enough_at if len(samples_s) >= MIN_SAMPLES else give_up_at - call_s):
             break
     return samples_s
 
