@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from tuitune.workers.child.candidate import make_candidate
-from tuitune.workers.child.measuring.harness import make_harness
+from tuitune.workers.child.measuring.harness import Inputs, make_harness
 from tuitune.workers.child.measuring.measure import Measurement
 from tuitune.workers.child.measuring.timing import Sampling
 from tuitune.workers.child.messages import Done, Failed, Order, Setup, Task, decode
@@ -35,7 +35,7 @@ def _measure(setup: Setup, order: Order) -> int:
     backend.open(setup.device)
     candidate = make_candidate(order, backend, setup.device)
     is_profiled = order.task is Task.PROFILER
-    inputs = harness.load_inputs(Path(order.inputs)) if is_profiled else harness.make_inputs(candidate.workload)
+    inputs = Inputs.load(Path(order.inputs)) if is_profiled else harness.make_inputs(candidate.workload)
     sampling = Sampling(**setup.sampling)
     order = order._replace(sampling_limit_s=float("inf"))
     measurement = Measurement(backend, harness, sampling, inputs, candidate, order, contextlib.nullcontext)

@@ -9,10 +9,10 @@ import numpy as np
 
 from tuitune.workers.child.backend import WrongError
 from tuitune.workers.child.checking.outputs import Leaf, Tree, leaves_of
+from tuitune.workers.child.checking.pieces import Differences, differences, widened
 from tuitune.workers.child.checking.tolerance import DEFAULT_RTOL, Tolerance, Tolerances, default_rtol, typical_size
 from tuitune.workers.child.messages import Precision
 
-_LISTED_DIFFERENCES = 8
 # Further parts of an output are told of together.
 _MAX_PRECISIONS = 32
 # For integers whose reference was worked out in floats.
@@ -157,7 +157,7 @@ def _compare_exact(pair: _Pair, tolerance: Tolerance) -> None:
         differs = _differences(pair, tolerance.rtol or _WHOLE_NUMBER_RTOL, tolerance.atol or 0.0)
     else:
         try:
-            differs = np.asarray((got != wanted) & ((got == got) | (wanted == wanted)))
+            differs = differences(got, wanted, lambda one, other: (one != other) & ((one == one) | (other == other)))
         except (TypeError, ValueError):
             raise WrongError(f"'{pair.path}' is {pair.got.type_name}, and should be {pair.wanted.type_name}") from None
     advice = f"Whole numbers must be equal, unless 'check.outputs' gives '{pair.path}' a tolerance of its own."
@@ -168,7 +168,7 @@ def _least_rtol(pair: _Pair, passed: float, atol: float | None) -> float:
     """The default of the widest type whose test it would pass too."""
     floor = default_rtol(pair.wanted.type_name)
     for rtol in sorted({rtol for _, rtol in DEFAULT_RTOL if floor <= rtol < passed}, reverse=True):
-        if _differences(pair, rtol, atol).any():
+        if _differences(pair, rtol, atol).total:
             break
         passed = rtol
     return passed
@@ -179,47 +179,34 @@ def _loosest(first: Precision, second: Precision) -> Precision:
     return loosest._replace(least_rtol=max(first.least_rtol, second.least_rtol))
 
 
-def _widened(array: Any) -> Any:
-    """In a type that numpy can compute with, where a difference neither wraps nor overflows."""
-    if array.dtype.kind in "fc" and array.dtype.itemsize >= 4:
-        return array
-    return array.astype(np.float64 if array.dtype.kind in "iu" else np.float32)
+def _differences(pair: _Pair, rtol: float, atol: float | None) -> Differences:
+    room = rtol * typical_size(pair.wanted.values) if atol is None else atol
 
-
-def _differences(pair: _Pair, rtol: float, atol: float | None) -> Any:
-    got, wanted = _widened(pair.got.values), _widened(pair.wanted.values)
-    with np.errstate(all="ignore"):
+    def differ(got: Any, wanted: Any) -> Any:
+        got, wanted = widened(got), widened(wanted)
         size = np.abs(wanted)
-        if atol is None:
-            atol = rtol * typical_size(np.asarray(size))
-        close = np.isfinite(size) & (np.abs(got - wanted) <= atol + rtol * size)
-        if close.all():
-            return np.asarray(~close)
-    return np.asarray(~(close | (got == wanted) | (np.isnan(got) & np.isnan(wanted))))
+        close = np.isfinite(size) & (np.abs(got - wanted) <= room + rtol * size)
+        return () if close.all() else ~(close | (got == wanted) | (np.isnan(got) & np.isnan(wanted)))
+
+    return differences(pair.got.values, pair.wanted.values, differ)
 
 
-def _require(pair: _Pair, differs: Any, advice: str = "", note: str = "") -> None:
-    if not differs.any():
+def _require(pair: _Pair, differs: Differences, advice: str = "", note: str = "") -> None:
+    if not differs.total:
         return
-    got, wanted, places = pair.got.values, pair.wanted.values, np.flatnonzero(differs)
-    got_there, wanted_there = got.reshape(-1)[places], wanted.reshape(-1)[places]
-    order = np.arange(len(places))
-    if got.dtype.kind in "biufc" and wanted.dtype.kind in "biufc":
-        with np.errstate(all="ignore"):
-            gaps = np.abs(_widened(got_there) - _widened(wanted_there))
-        order = np.argsort(-np.nan_to_num(gaps, nan=np.inf), kind="stable")
+    got, wanted = pair.got.values, pair.wanted.values
 
-    def line(rank: int) -> str:
-        index = ", ".join(str(axis) for axis in np.unravel_index(places[rank], got.shape)) if got.ndim else ""
-        values = got_there[rank], wanted_there[rank]
+    def line(place: int) -> str:
+        index = ", ".join(str(axis) for axis in np.unravel_index(place, got.shape)) if got.ndim else ""
+        values = got.flat[place], wanted.flat[place]
         found, due = (_in_words(value, 6) for value in values)
         if found == due:
             found, due = (_in_words(value, 17) for value in values)
         return f"{pair.path}{f'[{index}]' if index else ''} is {found}, expected {due}"
 
-    largest = "".join(f"\n  {line(rank)}" for rank in order[:_LISTED_DIFFERENCES])
+    largest = "".join(f"\n  {line(place)}" for place in differs.worst)
     raise WrongError(
-        f"{len(places):,} of {differs.size:,} values differ; worst: {line(order[0])}{advice}",
+        f"{differs.total:,} of {got.size:,} values differ; worst: {line(differs.worst[0])}{advice}",
         trace=f"The largest differences:{largest}\n{note}".strip(),
     )
 

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tuitune.workers.child.checking.pieces import pieces, widened
+
 # A few roundings of the type, or for the wide types what a long sum in another order loses.
 DEFAULT_RTOL = (
     ("float64", 1e-9),
@@ -22,6 +24,7 @@ DEFAULT_RTOL = (
     ("float", 0.5),
 )
 _SAMPLED_SIZES = 4096
+_MAX_SIZES = 1 << 22
 # A mask or a sentinel is at least this large, as -999 and -1e9 are. The rounding errors of smaller values are not data.
 _LEAST_MASK = 512
 # Between values and a mask that varies, as when it is multiplied into them.
@@ -52,18 +55,34 @@ def default_rtol(type_name: str) -> float:
     return next((rtol for prefix, rtol in DEFAULT_RTOL if type_name.startswith(prefix)), 0.0)
 
 
-def typical_size(sizes: Any) -> float:
+def typical_size(expected: Any) -> float:
     """Of the expected values. A sum that cancels to nearly nothing still carries the rounding of terms so large.
 
     It is their median, so that a few huge values do not excuse the rest, and leaves out a mask, however many it covers.
     """
-    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    sizes = _sizes_of(expected)
     if not sizes.size:
         return 0.0
     some = _sorted_sample(sizes)
     while (lower := _under_a_mask(sizes, some)) is not None:
         sizes, some = lower, _sorted_sample(lower)
     return _median(some)
+
+
+def _sizes_of(expected: Any) -> Any:
+    """Those that are finite and not zero, thinned out evenly if they are very many."""
+    kept, count, seen, step = [], 0, 0, 1
+    with np.errstate(all="ignore"):
+        for piece in pieces(expected):
+            sizes = np.abs(widened(piece))
+            sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+            kept.append(sizes[-seen % step :: step].copy() if step > 1 else sizes)
+            count, seen = count + kept[-1].size, seen + sizes.size
+            if count > _MAX_SIZES:
+                # By an odd factor, which does not keep to one column of a matrix.
+                kept, step = [np.concatenate(kept)[::3].copy()], 3 * step
+                count = kept[0].size
+    return np.concatenate(kept) if kept else np.empty(0)
 
 
 def _sorted_sample(sizes: Any) -> Any:

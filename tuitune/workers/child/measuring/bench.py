@@ -7,6 +7,7 @@ from pathlib import Path
 from tuitune.workers.child.backend import Backend
 from tuitune.workers.child.candidate import make_candidate
 from tuitune.workers.child.channel import Channel, board
+from tuitune.workers.child.measuring import input_files
 from tuitune.workers.child.measuring.forked import Forks
 from tuitune.workers.child.measuring.harness import Inputs, make_harness
 from tuitune.workers.child.measuring.measure import Measurement, Quiet
@@ -28,6 +29,7 @@ class Bench:
         self.forks = Forks(self._work, backend, channel)
         self._setup = setup
         self._inputs: dict[Path, Inputs] = {}
+        self._kept_bytes = 0
 
     def run(self, order: Order) -> Outcome:
         path = Path(order.inputs)
@@ -48,7 +50,7 @@ class Bench:
         @watch.job(order, candidate)
         def work() -> Done:
             if order.task is Task.INPUTS:
-                self.harness.store_inputs(self.harness.make_inputs(candidate.workload), path)
+                input_files.store(self.harness.make_inputs(candidate.workload), path)
                 return Done()
             board.clear()
             measurement = Measurement(
@@ -66,7 +68,8 @@ class Bench:
 
     def _inputs_at(self, path: Path) -> Inputs:
         if path not in self._inputs:
-            if sum(kept.stat().st_size for kept in self._inputs) > KEPT_INPUT_BYTES:
-                self._inputs.clear()
-            self._inputs[path] = self.harness.load_inputs(path)
+            if self._kept_bytes > KEPT_INPUT_BYTES:
+                self._inputs, self._kept_bytes = {}, 0
+            self._inputs[path] = Inputs.load(path)
+            self._kept_bytes += path.stat().st_size
         return self._inputs[path]

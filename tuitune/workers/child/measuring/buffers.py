@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from tuitune.workers.child.backend import CandidateError
 from tuitune.workers.child.checking.containers import Saved, parts_of
+from tuitune.workers.child.checking.pieces import PIECE_SIZE
 from tuitune.workers.child.crashes.handler import Array, handler
 from tuitune.workers.child.crashes.poison import IS_SANITIZED, poison_around
-from tuitune.workers.child.measuring.layout import Bytes, View
+from tuitune.workers.child.measuring.layout import Bytes, View, bytes_differ
 from tuitune.workers.child.measuring.pristine import Pristine
 
 PAGE_BYTES = mmap.PAGESIZE
@@ -31,7 +32,6 @@ PROT_NONE = 0
 
 _libc = ctypes.CDLL(None)
 _libc.mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
-_libc.memcmp.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
 
 
 @dataclass
@@ -57,7 +57,7 @@ class Region:
         return Array(self.views[0][0], start - before.size - FENCE_BYTES, start, end, end + after.size + FENCE_BYTES)
 
     def has_changed(self) -> bool:
-        return bool(_libc.memcmp(self.address, self.pristine.ctypes.data, self.size_bytes))
+        return bytes_differ(self.memory, self.pristine)
 
     def is_filled_by(self, view: View) -> bool:
         array = view.of(self.memory)
@@ -161,7 +161,10 @@ def _out_of_bounds(place: str, touched_bytes: int, advice: str = "") -> Candidat
 
 
 def _varies(item_bytes: NDArray[Any]) -> bool:
-    return bool(item_bytes.size and (item_bytes != item_bytes[(0,) * (item_bytes.ndim - 1)]).any())
+    if item_bytes.ndim < 2 or not item_bytes.size:
+        return False
+    first, step = item_bytes[(0,) * (item_bytes.ndim - 1)], max(PIECE_SIZE // item_bytes[0].size, 1)
+    return any((item_bytes[start : start + step] != first).any() for start in range(0, len(item_bytes), step))
 
 
 def _allocate(index: int, contents: Bytes, page_offset_bytes: int | None) -> Region:

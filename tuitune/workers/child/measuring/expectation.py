@@ -31,24 +31,24 @@ class Expectation:
         may_change = frozenset({*outputs, *buffers.changed(apart_from=outputs), *buffers.filled_with_one_value()})
         return cls(outputs, may_change, _viewed_argument(outputs.get("return", []), buffers, ()) is not None)
 
-    def check(
-        self, buffers: Buffers, returned: Any, tolerances: Tolerances, scratch: Collection[str]
-    ) -> list[Precision]:
+    def compare(self, buffers: Buffers, returned: Any, tolerances: Tolerances) -> list[Precision]:
         given = {**buffers.arguments, "return": returned}
         arrays = [name for name, value in buffers.arguments.items() if isinstance(value, np.ndarray)]
         outputs = {name: tree_of(given[name]) for name in self.outputs}
-        precisions = compare(outputs, self.outputs, tolerances, arrays)
+        return compare(outputs, self.outputs, tolerances, arrays)
+
+    def refuse_other_changes(self, buffers: Buffers, returned: Any, scratch: Collection[str]) -> None:
         writable = {*self.may_change, *scratch}
         if changed := buffers.changed(apart_from=writable):
             raise WrongError(
                 f"Changed '{changed[0]}', which the reference leaves as it is. If it may, list it in 'check.scratch'"
             )
-        if not self.returns_view and (viewed := _viewed_argument(outputs.get("return", []), buffers, writable)):
+        must_be_new = "return" in self.outputs and not self.returns_view
+        if must_be_new and (viewed := _viewed_argument(tree_of(returned), buffers, writable)):
             raise WrongError(
                 f"Returned a view of '{viewed}', where the reference makes a new array. "
                 "If a view will do, have the reference return one"
             )
-        return precisions
 
 
 def _viewed_argument(returned: Tree, buffers: Buffers, apart_from: Collection[str]) -> str | None:

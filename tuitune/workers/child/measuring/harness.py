@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
-import pickle
 import random
 import re
 import sys
@@ -20,6 +18,7 @@ from tuitune.workers.child.checking.float_mode import usual_float_mode
 from tuitune.workers.child.checking.outputs import Tree, leaves_of, tree_of
 from tuitune.workers.child.checking.stored_outputs import digest_of
 from tuitune.workers.child.checking.tolerance import Tolerance, Tolerances
+from tuitune.workers.child.measuring import input_files
 from tuitune.workers.child.measuring.buffers import Buffers
 from tuitune.workers.child.measuring.expectation import Expectation
 from tuitune.workers.child.measuring.layout import zeros_like
@@ -41,6 +40,14 @@ class Inputs:
     # Where `arguments` are one candidate's own: what they were made from, and its parameters.
     originals: Pristine | None = None
     params: dict[str, Any] = field(default_factory=dict)
+    # Frees the memory that its large arrays take, if they are mapped from a file. They stay valid.
+    release: Callable[[], object] = tuple
+
+    @staticmethod
+    def load(path: Path) -> Inputs:
+        inputs, release = input_files.load(path)
+        loaded: Inputs = replace(inputs, release=release)
+        return loaded
 
 
 class Harness:
@@ -85,24 +92,6 @@ class Harness:
 
             for meant in difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.85):
                 raise UnavailableError(f"{self.name} defines {name}(), which is never called. Did you mean {meant}()?")
-
-    @staticmethod
-    def store_inputs(inputs: Inputs, path: Path) -> None:
-        # Whole or not at all, since another worker may look for it.
-        partial = path.with_name(f"{path.name}.{os.getpid()}")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with partial.open("wb") as file:
-                pickle.dump(inputs, file, protocol=5)
-            partial.replace(path)
-        except OSError as error:
-            raise UnavailableError(f"cannot write the inputs in {path.parent}: {error.strerror}") from None
-
-    @staticmethod
-    def load_inputs(path: Path) -> Inputs:
-        with path.open("rb") as file:
-            inputs: Inputs = pickle.load(file)
-        return inputs
 
     def make_inputs(self, workload: dict[str, Any], seed: int = INPUT_SEED) -> Inputs:
         if self._arguments is None:
@@ -192,9 +181,14 @@ class Harness:
         """Raises WrongError. Returns what the types that the kernel chose have done to its tolerances."""
         with usual_float_mode():
             expected = inputs.expected
-            precisions = expected.check(buffers, returned, self.tolerances, self._scratch) if expected else []
+            inputs.release()
+            precisions = expected.compare(buffers, returned, self.tolerances) if expected else []
+            inputs.release()
+            if expected:
+                expected.refuse_other_changes(buffers, returned, self._scratch)
             if self._check:
                 originals = Buffers(inputs.originals or inputs.arguments).arguments
+                inputs.release()
                 self._hear(self._check, originals, {**buffers.changeable(), "return": returned})
         return precisions
 

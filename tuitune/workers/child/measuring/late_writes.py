@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import time
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tuitune.workers.child.backend import WrongError
 from tuitune.workers.child.channel import board
@@ -15,6 +17,8 @@ MAX_TRIES = 8
 BUDGET_S = 0.1
 # Work that takes longer to begin fails the check itself.
 WATCH_S = 0.002
+# Of a larger output, only some items are watched, from end to end.
+MAX_WATCHED_BYTES = 1 << 25
 
 
 def refuse_late_writes(loaded: Loaded) -> None:
@@ -28,9 +32,14 @@ def refuse_late_writes(loaded: Loaded) -> None:
             returned = loaded.call().returned
             outputs = [*written, returned] if type(returned) is np.ndarray else written
             # Unlike a copy, this keeps the interpreter's lock, so Python's threads get no further meanwhile.
-            on_return = [output.tobytes() for output in outputs]
+            on_return = [_some_bytes(output) for output in outputs]
             time.sleep(WATCH_S)
-            if any(output.tobytes() != before for output, before in zip(outputs, on_return)):
+            if any(_some_bytes(output) != before for output, before in zip(outputs, on_return)):
                 raise WrongError("Its outputs changed after it had returned. It must wait for its threads")
         if time.monotonic() > enough_at:
             return
+
+
+def _some_bytes(output: NDArray[Any]) -> bytes:
+    step = output.nbytes // MAX_WATCHED_BYTES | 1
+    return (output if step == 1 else output.flat[::step]).tobytes()

@@ -16,6 +16,14 @@ Bytes = NDArray[np.uint8]
 # kept on each side, or as much as the view spans if that is more.
 MARGIN_BYTES = 1 << 16
 
+_memcmp = ctypes.CDLL(None).memcmp
+_memcmp.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
+
+
+def bytes_differ(one: Bytes, other: Bytes) -> bool:
+    """Of two stretches of one size. It makes no copy."""
+    return bool(_memcmp(one.ctypes.data, other.ctypes.data, one.size))
+
 
 class View(NamedTuple):
     stretch: int

@@ -145,7 +145,8 @@ class Measurement:
                     restores = needs_restoring(loaded, self.sampling, first_s, self.order.tries_junk)
                     timer = timer_for(loaded, restores, cold := self.sampling.cache == "cold")
                     if first_s > COSTLY_CALL_S and self.sampling.iterations is None:
-                        costly, returned = CostlyCalls(loaded, restores, cold, returned), None
+                        costly = CostlyCalls(loaded, restores, cold, returned)
+                del returned
                 timing.enter_context(self._kept_serial(loaded))
                 if not kernel.self_timed:
                     timing.enter_context(self._on_device())

@@ -12,12 +12,15 @@ import numpy as np
 from tuitune.workers.child.backend import Kernel, Memory, Timer, Window
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.measuring.buffers import Region
+from tuitune.workers.child.measuring.layout import bytes_differ
 from tuitune.workers.child.measuring.loaded import Loaded
 from tuitune.workers.child.measuring.timing import Sampling
 from tuitune.workers.child.native.eviction import evict
 
 # Beside a call this long, restoring disturbs nothing, and costs less than a call to learn that it is needless.
 LONG_CALL_S = 0.02
+# A larger output fits in no cache, so restoring disturbs nothing either, and the trial would take memory.
+MAX_JUNK_BYTES = 1 << 25
 # Finite in any float of 16 bits, and of both signs, so that a running minimum or maximum keeps some of it.
 _JUNK = (3001.0, -3001.0)
 
@@ -45,7 +48,7 @@ def _is_only_overwritten(loaded: Loaded, name: str) -> bool:
     if not isinstance(output, np.ndarray) or not _is_float(output.dtype) or not output.flags.writeable:
         return False
     regions = [region for region in loaded.buffers.regions if region.has_changed()]
-    if len(regions) != 1 or len(regions[0].views) != 1:
+    if len(regions) != 1 or len(regions[0].views) != 1 or regions[0].size_bytes > MAX_JUNK_BYTES:
         return False
     region, view = regions[0], regions[0].views[0][1]
     before = view.of(region.pristine)
@@ -62,7 +65,7 @@ def _is_only_overwritten(loaded: Loaded, name: str) -> bool:
     loaded.call()
     loaded.buffers.check_fences()
     board.phase("before the timed calls")
-    return first_result.tobytes() == region.memory.tobytes()
+    return not bytes_differ(first_result, region.memory)
 
 
 def _is_float(dtype: np.dtype[Any]) -> bool:

@@ -10,8 +10,10 @@ from typing import Any
 
 from tuitune.workers.child.backend import Arguments, Kernel, Skip, UnavailableError, WrongError
 from tuitune.workers.child.channel import board
+from tuitune.workers.child.measuring import input_files
 from tuitune.workers.child.measuring.buffers import Buffers
 from tuitune.workers.child.measuring.harness import INPUT_SEED, Harness, Inputs
+from tuitune.workers.child.measuring.layout import bytes_differ
 from tuitune.workers.child.measuring.loaded import Call, Loaded
 from tuitune.workers.child.measuring.pristine import Pristine
 
@@ -30,23 +32,25 @@ _ADVICE = (
 
 def make_second_inputs(harness: Harness, workload: dict[str, Any], first: Inputs, path: Path | None) -> Inputs | None:
     """None if the harness gives no others. They are kept at `path`, for the next candidate."""
-    if path and path.exists():
-        second = harness.load_inputs(path)
-    else:
+    first.release()
+    if not (path and path.exists()):
         try:
             second = harness.make_inputs(workload, SECOND_SEED)
         except UnavailableError:
             # A harness owes us only the first set.
-            second = first
+            second = Inputs(Pristine.of({}), skip_reason="it has no second set")
         if path:
-            harness.store_inputs(second, path)
-    return second if second.skip_reason is None and _differ(first.arguments, second.arguments) else None
+            input_files.store(second, path)
+    if path:
+        second = Inputs.load(path)
+    differs = second.skip_reason is None and _differ(first.arguments, second.arguments)
+    for each in (first, second):
+        each.release()
+    return second if differs else None
 
 
 def _differ(first: Pristine, second: Pristine) -> bool:
-    return not first.differs_only_in_arrays(second) or any(
-        one.tobytes() != other.tobytes() for one, other in zip(first.contents, second.contents)
-    )
+    return not first.differs_only_in_arrays(second) or any(map(bytes_differ, first.contents, second.contents))
 
 
 def try_second_inputs(
@@ -88,6 +92,7 @@ def witness_second_inputs(loaded: Loaded, second: Inputs) -> None:
 
 def _with_inputs(loaded: Loaded, second: Inputs) -> Loaded | None:
     """None if the kernel cannot be given them."""
+    loaded.inputs.release()
     if loaded.buffers.can_load(second.arguments):
         loaded.buffers.load(second.arguments)
         return dataclasses.replace(loaded, inputs=second)
