@@ -46,10 +46,9 @@ def on_an_edge(table: Table, verdict: Verdict, parameters: Mapping[str, Sequence
     """The best's values that end their parameter's range, where no other value did as well."""
     if verdict.best is None:
         return {}
-    loss = table.loss()
-    ranked = np.flatnonzero(np.isfinite(loss) & (table.column("workload") == table.workload[verdict.best]))
+    ranked, values = table.ranked_among(table.rows_of(int(table.workload[verdict.best]))), table.objective()
     as_good = [twins_of(table, row, ranked) for row in (verdict.best, *verdict.tied, *verdict.undecided)]
-    equals = np.concatenate([*as_good, ranked[loss[ranked] == loss[verdict.best]]])
+    equals = np.concatenate([*as_good, ranked[values[ranked] == values[verdict.best]]])
     return {
         name: value
         for name, value in table.params_of(verdict.best).items()

@@ -103,6 +103,11 @@ class Gap(msgspec.Struct, frozen=True):
     row: int | None
 
 
+def workload_key(workload: Workload) -> frozenset[tuple[str, object]]:
+    """A workload's identity, whatever the order of its keys."""
+    return frozenset((key, tuple(value) if isinstance(value, list) else value) for key, value in workload.items())
+
+
 def point_key(params: Params) -> tuple[tuple[str, Value], ...]:
     """A point's identity, whatever the order of its parameters."""
     return tuple(sorted(params.items()))

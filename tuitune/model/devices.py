@@ -41,6 +41,15 @@ def levelled_loss(table: Table) -> Floats:
     return loss
 
 
+def levelled_loss_in(table: Table, workload: int) -> tuple[Rows, Floats]:
+    """One workload's ranked rows, and `levelled_loss` for those rows. It is 0 for all others."""
+    rows, loss = table.ranked_among(table.rows_of(workload)), np.zeros(table.size)
+    scales = device_scales(table, workload) if len(table.devices.values) > 1 else {}
+    by_code = np.array([*(scales.get(device, 1.0) for device in table.devices.values), 1.0])
+    loss[rows] = table.ranked_by.loss(table.objective()[rows]) / by_code[table.devices.codes[rows]]
+    return rows, loss
+
+
 def uncompared(table: Table, workload: int, ranked: Rows) -> Rows:
     """Those of a workload's `ranked` rows whose device no probe links with the others' devices."""
     if not table.facts.about.probes_devices or len(table.devices.values) < 2:

@@ -21,7 +21,7 @@ from tuitune.model.candidate import (
     Value,
     Workload,
 )
-from tuitune.model.columns import MISSING, Coded, Floats, Mask, grown
+from tuitune.model.columns import MISSING, Coded, Floats, Mask, Rows, grown
 from tuitune.model.facts import Facts, ProfileTaken
 from tuitune.model.objective import Objective
 
@@ -143,6 +143,20 @@ class Table:
             return values
         return medians if len(medians) == len(values) else np.concatenate([medians, values[len(medians) :]])
 
+    def rows_of(self, workload: int) -> Rows:
+        return np.flatnonzero(self.workload[: self.size] == workload)
+
+    def ranked_among(self, rows: Rows) -> Rows:
+        """As `ranked`, at the cost of these rows alone."""
+        if self.facts.about.unranked:
+            return rows[:0]
+        sound = (self.status[rows] == STATUS_CODE[Status.OK]) & ~self.stale[rows]
+        ranked: Rows = rows[sound & np.isfinite(self.objective()[rows])]
+        return ranked
+
+    def is_ranked(self, row: int) -> bool:
+        return bool(len(self.ranked_among(np.array([row]))))
+
     def ranked(self) -> Mask:
         """The rows that can be compared: sound, current, and with the objective's value."""
         if self.facts.about.unranked:
@@ -177,8 +191,8 @@ class Table:
         return [] if self.offset[row] == MISSING else [*self.earlier_offsets.get(row, ()), int(self.offset[row])]
 
     def baseline_of(self, workload: int) -> int | None:
-        rows = np.flatnonzero(self.baseline[: self.size])
-        return next(iter(rows[self.workload[rows] == workload].tolist()), None)
+        found = self.baseline[: self.size] & (self.workload[: self.size] == workload)
+        return int(found.argmax()) if found.any() else None
 
     def candidate(self, row: int) -> Candidate:
         error, time_s = self.errors[row], float(self.time_s[row])

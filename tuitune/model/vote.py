@@ -53,8 +53,12 @@ class Vote:
 
 def outvoted_mask(table: Table, rows: Rows) -> Mask:
     """Which of the rows are recorded as outvoted."""
+    return failed_in_stage(table, rows, OUTVOTED)
+
+
+def failed_in_stage(table: Table, rows: Rows, stage: str) -> Mask:
     codes = table.errors.codes[rows]
-    found = [code for code in np.unique(codes[codes != MISSING]) if table.errors.values[code].stage == OUTVOTED]
+    found = [code for code in np.unique(codes[codes != MISSING]) if table.errors.values[code].stage == stage]
     return np.isin(codes, found)
 
 

@@ -168,7 +168,7 @@ def dispute_in_words(table: Table, verdict: Verdict) -> str:
 
 
 def _vote_behind(table: Table, verdict: Verdict) -> Vote:
-    return vote_of(table, np.flatnonzero(table.column("workload") == table.workloads.index(verdict.workload)))
+    return vote_of(table, table.rows_of(table.workloads.index(verdict.workload)))
 
 
 def _is_alone(table: Table, verdict: Verdict) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tuitune.formats.reader import ReadOptions
-from tuitune.model.candidate import Params, Value, Workload
+from tuitune.model.candidate import Params, Value, Workload, workload_key
 from tuitune.model.columns import MISSING
 from tuitune.model.conclusions import rows_by_workload
 from tuitune.model.errors import InputError
@@ -58,11 +58,14 @@ def read_recording(backend: Backend, select: Select) -> Recording:
     ]
     workloads, whole = [workload for workload, _ in groups], Space(parameters, [], {})
     # Of a point that was recorded twice, the later result counts.
-    row_at = [dict(zip(map(bytes, positions[rows]), rows.tolist(), strict=True)) for _, rows in groups]
+    row_at = {
+        workload_key(workload): dict(zip(map(bytes, positions[rows]), rows.tolist(), strict=True))
+        for workload, rows in groups
+    }
 
     def result_of(workload: Workload, params: Params) -> dict[str, Any]:
         point = bytes(np.array(whole.positions_of(params) or [], np.int64))
-        row = row_at[workloads.index(workload)].get(point) if workload in workloads else None
+        row = row_at.get(workload_key(workload), {}).get(point)
         return {} if row is None else _result(source, row)
 
     about = table.facts.about

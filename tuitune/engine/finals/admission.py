@@ -7,7 +7,7 @@ from tuitune.engine.sweep.drift import drift_of
 from tuitune.model import race
 from tuitune.model.columns import Floats, Mask, Rows
 from tuitune.model.cost import COSTLY_CALL_S
-from tuitune.model.devices import device_scales, levelled_loss, uncompared
+from tuitune.model.devices import device_scales, levelled_loss_in, uncompared
 from tuitune.model.drift import NOTABLE_MOVE
 from tuitune.model.study_order import first_twin, in_study_order, twins_of
 from tuitune.model.table import Table
@@ -21,11 +21,11 @@ EQUALS_SPREAD = 4.0
 
 def finalists_of(table: Table, workload: int, most: int) -> list[int]:
     """The leaders of the sweep, and the baseline."""
-    loss = levelled_loss(table)
-    rows = ranked = np.flatnonzero(np.isfinite(loss) & (table.column("workload") == workload))
+    ranked, loss = levelled_loss_in(table, workload)
+    rows = ranked
     # A binary does not race itself.
     originals = np.where(table.duplicate_of[rows] < 0, rows, table.duplicate_of[rows])
-    rows = rows[(originals == rows) | (loss[originals] != loss[rows])]
+    rows = rows[(originals == rows) | ~np.isin(originals, ranked) | (loss[originals] != loss[rows])]
     if table.facts.about.objective == "time_s":
         # Nor does one that was measured twice, because the user re-ran a duplicate.
         _, firsts = np.unique(table.key[rows], return_index=True)
@@ -65,7 +65,7 @@ def _first_of_the_crowd(table: Table, ranked: Rows, entrants: Rows, loss: Floats
 
 def in_order_of_choice(table: Table, workload: int, finalists: list[int]) -> list[int]:
     """Each binary takes the place of its first row in the study."""
-    ranked = np.flatnonzero(table.ranked() & (table.column("workload") == workload))
+    ranked = table.ranked_among(table.rows_of(workload))
     names = {row: first_twin(table, row, ranked) for row in finalists}
     order = in_study_order(table, np.array(list(names.values()))).tolist()
     return sorted(finalists, key=lambda row: order.index(names[row]))
@@ -73,7 +73,7 @@ def in_order_of_choice(table: Table, workload: int, finalists: list[int]) -> lis
 
 def racing_baseline(table: Table, workload: int) -> int | None:
     """The row that stands for the baseline: its own, or the one that it duplicates."""
-    if (baseline := table.baseline_of(workload)) is None or not table.ranked()[baseline]:
+    if (baseline := table.baseline_of(workload)) is None or not table.is_ranked(baseline):
         return None
     original = table.original_of(baseline)
     return original if table.objective()[original] == table.objective()[baseline] else baseline
@@ -81,12 +81,12 @@ def racing_baseline(table: Table, workload: int) -> int | None:
 
 def standing_outcome(table: Table, workload: int) -> Outcome | None:
     """The latest outcome that nothing re-run, added or edited since could change."""
-    facts, ranked = table.facts, table.ranked()
+    facts, is_ranked = table.facts, table.is_ranked
     for outcome in [facts.outcomes.get(workload), *reversed(facts.earlier_outcomes.get(workload, []))]:
         if (
             outcome is not None
-            and ranked[outcome.best]
-            and all(ranked[row] and table.measurement[row] == number for row, number in outcome.finalists.items())
+            and is_ranked(outcome.best)
+            and all(is_ranked(row) and table.measurement[row] == number for row, number in outcome.finalists.items())
             and set(finalists_of(table, workload, outcome.admitted)) <= outcome.finalists.keys()
         ):
             return outcome

@@ -40,6 +40,7 @@ SHARE_OF_SWEEP = 0.5
 # No more are admitted than the budget could measure this many times.
 AFFORDABLE_ROUNDS = 8
 SLOT_WAIT_S = 0.1
+RECENT_JOBS = 200
 CALLS_IN_A_PROGRAM = 50
 # No program takes this long just to start.
 PLAINLY_SLOW_S = 0.5
@@ -99,7 +100,7 @@ class Finals:
 
     async def _decide(self, workload: int, device: str) -> None:
         table = self._table
-        in_workload = table.column("workload") == workload
+        in_workload = table.rows_of(workload)
         # A finalist that fails takes its wins with it, so the race starts again without it.
         while True:
             if table.column("stale")[in_workload].any() or not await self.referee.settle([workload]):
@@ -114,7 +115,7 @@ class Finals:
                 return
 
     def _affordable(self) -> int:
-        spans = self._table.facts.spans
+        spans = self._table.facts.spans[-RECENT_JOBS:]
         costs_s = [span.ended_at - span.started_at for span in spans if span.lane == "benchmark" and not span.failed]
         cost_s = max(statistics.median(costs_s or [0.0]), 1e-6)
         # One finalist would have no one to beat.

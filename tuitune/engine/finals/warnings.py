@@ -1,6 +1,7 @@
 """Warnings about a run's result."""
 
 import functools
+import itertools
 from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
@@ -86,12 +87,12 @@ def _no_effect(names: list[str]) -> str:
 
 
 def _edges(table: Table, parameters: Mapping[str, Sequence[Value]]) -> str:
-    edges = [
+    found = (
         format_point({name: value}) + (f" for {format_point(verdict.workload)}" if len(table.workloads) > 1 else "")
         for verdict in verdicts(table)
         for name, value in on_an_edge(table, verdict, parameters).items()
-    ]
-    if not edges:
+    )
+    if not (edges := list(itertools.islice(found, MAX_EDGES_SAID + 1))):
         return ""
     listed = ", ".join(edges[:MAX_EDGES_SAID]) + (", and more" if len(edges) > MAX_EDGES_SAID else "")
     return f"The best is on the edge of its range: {listed}. A value beyond it may be better still."

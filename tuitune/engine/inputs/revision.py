@@ -10,7 +10,7 @@ from typing import Any
 
 from tuitune.backends.flags import names_in
 from tuitune.engine.variables import heeded_by_a_measurement
-from tuitune.model.candidate import Lane, Workload
+from tuitune.model.candidate import Lane, Workload, workload_key
 from tuitune.store.hashing import hash_of
 from tuitune.store.secret import secret_digest
 from tuitune.study.plan import Plan
@@ -44,13 +44,13 @@ class Revision:
     def of(
         cls, plan: Plan, recipe: Recipe, earlier_workloads: list[Workload], output_edits: dict[Lane, int]
     ) -> "Revision":
-        own = plan.workloads
-        workloads = earlier_workloads + [workload for workload in own if workload not in earlier_workloads]
-        index_of = {_identity(workload): index for index, workload in enumerate(workloads)}
+        own, earlier = plan.workloads, set(map(workload_key, earlier_workloads))
+        workloads = earlier_workloads + [workload for workload in own if workload_key(workload) not in earlier]
+        index_of = {workload_key(workload): index for index, workload in enumerate(workloads)}
         settings = _settings_of(plan, recipe)
         for lane, count in output_edits.items():
             settings[lane] = hash_of(settings[lane], count)
-        return cls(plan, recipe, workloads, [index_of[_identity(each)] for each in own], settings)
+        return cls(plan, recipe, workloads, [index_of[workload_key(each)] for each in own], settings)
 
     @property
     def study_name(self) -> str:
@@ -59,10 +59,6 @@ class Revision:
     def declared(self, lane: Lane) -> list[str]:
         """The files that count as the lane's inputs, whether or not a job is seen to read them."""
         return self.recipe.build_files if lane == "compile" else self.recipe.measure_files
-
-
-def _identity(workload: Workload) -> frozenset[tuple[str, object]]:
-    return frozenset((key, tuple(value) if isinstance(value, list) else value) for key, value in workload.items())
 
 
 def _settings_of(plan: Plan, recipe: Recipe) -> dict[str, str]:

@@ -84,27 +84,28 @@ class DriftWatch:
             return
         for workload in sorted(self._measured_workloads):
             devices = [name for name in self._lane.slots if self._due_at.get((workload, name), 0) <= now]
-            if devices and (row := self._subject(workload)) is not None:
+            if devices:
+                # Its baseline's own measurement brings it back.
                 self._measured_workloads.discard(workload)
+            if devices and (row := self._subject(workload)) is not None:
                 await all_of(self._probe(row, name) for name in devices)
                 self._warn(workload)
 
     def _subject(self, workload: int) -> int | None:
         """The baseline. Several devices need a common measure even without one, and keep to the one they have."""
         table = self._table
-        ranked, baseline = table.ranked(), table.baseline_of(workload)
-        if baseline is not None and ranked[baseline]:
+        if (baseline := table.baseline_of(workload)) is not None and table.is_ranked(baseline):
             return table.original_of(baseline)
         if len(self._lane.slots) < 2:
             return None
-        known = [row for row in table.facts.probes.get(workload, {}) if ranked[row]]
+        known = [row for row in table.facts.probes.get(workload, {}) if table.is_ranked(row)]
         return next(iter(known or self._best_first(workload)[:1].tolist()), None)
 
     def _best_first(self, workload: int) -> Rows:
         """The rows that rank, by their own measurement."""
-        table, loss = self._table, self._table.loss()
-        rows = np.flatnonzero(np.isfinite(loss) & (table.column("workload") == workload))
-        return rows[np.lexsort((loss[rows], table.duplicate_of[rows] >= 0))]
+        table = self._table
+        rows = table.ranked_among(table.rows_of(workload))
+        return rows[np.lexsort((table.ranked_by.loss(table.objective()[rows]), table.duplicate_of[rows] >= 0))]
 
     async def _link_devices(self, workload: int) -> None:
         """A device may be gone, or the usual candidate may not run on it. Its own leaders then run on the others."""

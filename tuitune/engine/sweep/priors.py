@@ -17,6 +17,8 @@ from tuitune.study.plan import Plan
 from tuitune.study.space.points import Space
 
 MAX_PRIORS = 8
+# How many of the study's other workloads are looked through for the nearest.
+MAX_OTHERS = 256
 # A workload with fewer results than this is passed over for one less alike, if there is one.
 ENOUGH_RESULTS = 8
 
@@ -26,12 +28,16 @@ class Priors:
         self._recorder = recorder
         self._revision = revision
         self._paths = paths
+        self._places = {workload: place for place, workload in enumerate(revision.indices)}
         self._tables: list[Table] | None = None
 
     async def priors_for(self, workload: int, space: Space) -> list[Prior]:
         plan, tables = self._revision.plan, await self._read()
         priors = [await asyncio.to_thread(nearest_prior, table, plan, space) for table in tables]
-        if others := [index for index in self._revision.indices if index != workload]:
+        indices = self._revision.indices
+        # The others that come just before it have results, and are often the most alike.
+        end = max(self._places[workload], MAX_OTHERS)
+        if others := [index for index in indices[end - MAX_OTHERS : end + 1] if index != workload]:
             # Not in a thread, since the dispatcher is writing this table.
             priors.append(nearest_prior(self._recorder.table, plan, space, others))
         return [prior for prior in priors if prior]

@@ -1,6 +1,7 @@
 """Asks each workload's strategy for candidates, within the budget and the time limit."""
 
 import asyncio
+import heapq
 import math
 import time
 from dataclasses import dataclass, field
@@ -111,6 +112,9 @@ class Proposer:
             counted = sum(settings.points is not None or not table.manual[row] for row in rows)
             is_due = baseline is not None and not any(table.params_of(row) == baseline for row in rows)
             self._searches[index] = _Search(strategy, baseline if is_due else None, counted, planned)
+        self.is_guided = any(search.strategy.adaptive for search in self._searches.values())
+        # Whose turn it is. Under a time limit the workloads take turns, so that each gets its share.
+        self._turns = sorted(map(self._turn_of, self._searches))
         self._listed = settings.points is not None
         self._has_priors = bool(settings.priors)
         self._priors = Priors(recorder, revision, settings.priors)
@@ -124,10 +128,6 @@ class Proposer:
         else:
             unused = f"The {self.choice.strategy} strategy makes no use of --prior. The model strategy does."
             self._recorder.notice(notices.PRIOR, unused if self._has_priors else "")
-
-    @property
-    def is_guided(self) -> bool:
-        return any(search.strategy.adaptive for search in self._searches.values())
 
     @property
     def is_eager(self) -> bool:
@@ -149,13 +149,16 @@ class Proposer:
     async def propose(self, elapsed_s: float) -> list[int] | None:
         """The new rows, or None when the search is over."""
         budget = self.choice.budget or math.inf
-        searches = {index: each for index, each in self._searches.items() if each.open and each.proposed < budget}
-        searches |= {index: each for index, each in self._searches.items() if each.baseline is not None}
-        if not searches or elapsed_s >= self._search_time_s:
+        while self._turns and elapsed_s < self._search_time_s:
+            search = self._searches[index := self._turns[0][1]]
+            if self._turns[0] != self._turn_of(index):
+                heapq.heapreplace(self._turns, self._turn_of(index))
+            elif search.baseline is not None or (search.open and search.proposed < budget):
+                break
+            else:
+                heapq.heappop(self._turns)
+        else:
             return None
-        # Under a time limit the workloads take turns, so that each gets its share.
-        index = min(searches, key=lambda each: searches[each].proposed if self.choice.time_limit_s else each)
-        search = searches[index]
         if search.baseline is not None:
             points, search.baseline = [search.baseline], None
             search.strategy.take(points[0])
@@ -171,6 +174,9 @@ class Proposer:
         first = self._table.size
         self._recorder.record(*(Proposed(first + at, index, params, self._listed) for at, params in enumerate(points)))
         return list(range(first, self._table.size))
+
+    def _turn_of(self, workload: int) -> tuple[int, int]:
+        return self._searches[workload].proposed if self.choice.time_limit_s else 0, workload
 
     async def _guide(self, workload: int, search: _Search) -> None:
         if search.strategy.adaptive and search.proposed >= search.guided_at:

@@ -39,6 +39,9 @@ class Referee:
         self._turns: dict[int, asyncio.Lock] = collections.defaultdict(asyncio.Lock)
         # The digests whose files wait for their turn.
         self._arrivals: list[str] = []
+        # The latest of the table's outputs for each digest, of the first so many.
+        self._by_digest: dict[str, Outputs] = {}
+        self._indexed = 0
         self._recalled: dict[int, None] = {}
         self._recalls: collections.Counter[int] = collections.Counter()
 
@@ -115,7 +118,7 @@ class Referee:
     def _vote(self, workload: int) -> Vote:
         if not has_votes(self._table):
             return Vote()
-        return vote_of(self._table, np.flatnonzero(self._table.column("workload") == workload))
+        return vote_of(self._table, self._table.rows_of(workload))
 
     def _source_of(self, row: int, attempt: int) -> Path:
         return self._recorder.run.candidates / attempt_folder(row, attempt) / OUTPUTS_NAME
@@ -184,7 +187,10 @@ class Referee:
         return outputs
 
     def _with_digest(self, digest: str) -> Outputs:
-        return next(outputs for outputs in reversed(self._table.outputs.values) if outputs.digest == digest)
+        known = self._table.outputs.values
+        self._by_digest.update((outputs.digest, outputs) for outputs in known[self._indexed :])
+        self._indexed = len(known)
+        return self._by_digest[digest]
 
     async def _compare(self, workload: int, digest: str, against: str) -> OutputsCompared | None:
         if known := self._table.facts.comparisons.get(against, {}).get(digest):

@@ -1,7 +1,8 @@
 """Turning what the slots report into a row's result, and sharing it among rows with the same binary."""
 
+import itertools
 import statistics
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 import numpy as np
@@ -43,6 +44,8 @@ class Results:
         # The rows that were measured for each key, and those that took each one's result. Both may list former ones.
         self._originals: dict[int, dict[int, None]] = {}
         self._duplicates: dict[int, dict[int, None]] = {}
+        # As `_originals`, by key and status, so that many re-runs of one binary need not each look at all the others.
+        self._by_status: dict[tuple[int, Status], dict[int, None]] = {}
         for row in np.flatnonzero((table.column("key") != 0) & ~table.having(UNDER_WAY)).tolist():
             self._index(row)
 
@@ -57,7 +60,7 @@ class Results:
 
     def take_another_rows(self, row: int, built: Done) -> bool:
         """Ends the row with the result of one that has the same binary, if there is one."""
-        original = next(iter(self._measured(self.key_of(row, built.result))), None)
+        original = next(self._measured(self.key_of(row, built.result)), None)
         return original is not None and self._take(self._recorder.result_of(original), row, built, original)
 
     def take_earlier(self, row: int, built: Done) -> bool:
@@ -167,15 +170,22 @@ class Results:
     def _next_attempt(self, row: int) -> int:
         return int(self._table.attempt[row]) + (self._table.status_of(row) not in UNDER_WAY)
 
-    def _measured(self, key: int) -> list[int]:
+    def _measured(self, key: int, status: Status | None = None) -> Iterator[int]:
         """The rows whose own result is for this key, measured as it would be today."""
         table, today = self._table, self._table.facts.provenance
-        return [
+        listed = self._by_status.get((key, status), {}) if status else self._originals.get(key, {})
+
+        def is_former(row: int) -> bool:
+            has_status = table.status_of(row) is status if status else table.status_of(row) not in UNDER_WAY
+            return not (has_status and table.key[row] == key and table.duplicate_of[row] == MISSING)
+
+        for row in list(itertools.takewhile(is_former, listed)):
+            del listed[row]
+        return (
             row
-            for row in self._originals.get(key, ())
-            if table.key[row] == key and table.duplicate_of[row] == MISSING and table.status_of(row) not in UNDER_WAY
-            if (made_from := table.made_from[row]) and today.holds(made_from.measure)
-        ]
+            for row in listed
+            if not is_former(row) and (made_from := table.made_from[row]) and today.holds(made_from.measure)
+        )
 
     def _with_build(self, measured: Ended, row: int, built: Done, duplicate_of: int | None) -> Ended:
         assert measured.made_from is not None
@@ -208,7 +218,7 @@ class Results:
                 self._record(source := replace(self._recorder.result_of(duplicate), duplicate_of=None))
         if is_wrong_by_itself(event) and event.made_from and table.facts.provenance.holds(event.made_from.measure):
             # The same binary is as wrong in a row that the user had measured by itself.
-            for other in self._measured(event.key):
+            for other in list(self._measured(event.key, Status.OK)):
                 if table.status_of(other) is Status.OK:
                     self._end(_failed(self._recorder.result_of(other), Status.WRONG, _as_recalled(event)))
 
@@ -220,7 +230,7 @@ class Results:
     def _wrong_before(self, event: Ended, knows_build: bool) -> Ended | None:
         if event.made_from and not self._table.facts.provenance.holds(event.made_from.measure):
             return None
-        wrong_rows = [row for row in self._measured(event.key) if self._table.status_of(row) is Status.WRONG]
+        wrong_rows = self._measured(event.key, Status.WRONG)
         others = filter(is_wrong_by_itself, map(self._recorder.result_of, wrong_rows))
         is_today = not (event.made_from and self._table.facts.provenance.is_stale(event.made_from))
         own = self._history.wrong_answer(event.id, event.key, knows_build and is_today)
@@ -255,6 +265,7 @@ class Results:
             self._duplicates.setdefault(original, {})[row] = None
         elif key := int(self._table.key[row]):
             self._originals.setdefault(key, {})[row] = None
+            self._by_status.setdefault((key, self._table.status_of(row)), {})[row] = None
 
 
 def _with_own_lines(taken: Ended, own: Crash | None) -> Ended:

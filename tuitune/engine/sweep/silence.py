@@ -5,9 +5,10 @@ import statistics
 import numpy as np
 from msgspec.structs import replace
 
+from tuitune.model.vote import failed_in_stage
 from tuitune.model import samples
-from tuitune.model.candidate import SILENT, UNDER_WAY, Failure, Status
-from tuitune.model.columns import MISSING, Mask
+from tuitune.model.candidate import SILENT, STATUS_CODE, UNDER_WAY, Failure, Status
+from tuitune.model.columns import MISSING, Rows
 from tuitune.model.events import Ended
 from tuitune.model.table import Table
 
@@ -43,23 +44,30 @@ class Silence:
     def misjudged_after(self, row: int) -> list[int]:
         """The rows to judge again, now that this one has a new result."""
         table = self._table
-        reporter = self._reporters.get(int(table.workload[row]))
-        is_as_before = not self._reports(row) if reporter is None else self._reports(reporter)
-        return [] if is_as_before else self.misjudged()
+        reporter = self._reporters.get(workload := int(table.workload[row]))
+        if not self._reports(row) if reporter is None else self._reports(reporter):
+            return []
+        self._reporters.pop(workload, None)
+        return self._misjudged_among(table.rows_of(workload))
 
     def misjudged(self) -> list[int]:
         """The rows to judge again, whatever has changed."""
+        self._reporters = {}
+        return self._misjudged_among(np.arange(self._table.size))
+
+    def _misjudged_among(self, rows: Rows) -> list[int]:
+        """`rows` are all those of some workloads."""
         table = self._table
-        workloads, current = table.column("workload"), ~table.column("stale") & ~table.having(UNDER_WAY)
-        reporting = np.flatnonzero(current & table.column("reported_time") & self._needs_time)
-        reported, first = np.unique(workloads[reporting], return_index=True)
-        self._reporters = dict(zip(reported.tolist(), reporting[first].tolist(), strict=True))
-        has_failed = np.array([*(error.stage == SILENT for error in table.errors.values), False])
-        is_clocked: Mask = np.isfinite(table.column("time_s")) & ~table.column("reported_time")
-        is_clocked &= table.made_from.codes[: table.size] != MISSING
-        wrongly = np.where(np.isin(workloads, reported), is_clocked, has_failed[table.errors.codes[: table.size]])
-        rows: list[int] = np.flatnonzero(current & wrongly).tolist()
-        return rows
+        rows = rows[~table.stale[rows] & (table.status[rows] >= STATUS_CODE[Status.OK])]
+        workloads, reports = table.workload[rows], table.reported_time[rows]
+        # The last is the least likely to be the next that a re-run takes away.
+        reporting = rows[reports & self._needs_time][::-1]
+        reported, first = np.unique(table.workload[reporting], return_index=True)
+        self._reporters.update(zip(reported.tolist(), reporting[first].tolist(), strict=True))
+        is_clocked = np.isfinite(table.time_s[rows]) & ~reports & (table.made_from.codes[rows] != MISSING)
+        has_failed = failed_in_stage(table, rows, SILENT)
+        misjudged: list[int] = rows[np.where(np.isin(workloads, reported), is_clocked, has_failed)].tolist()
+        return misjudged
 
     def _reports(self, row: int) -> bool:
         table = self._table
