@@ -6,10 +6,11 @@ from tuitune.model.race import Race, admit, radius
 TIME = Objective("time_s", "min")
 
 
-def race(true_values, random, noise=0.03):
+def race(true_values, random, noise=0.03, call_s=0.0):
     contest = Race(dict(enumerate(true_values * random.normal(1, noise, len(true_values)))), None, TIME, 0.02, 0)
+    contest.calls_s = dict.fromkeys(range(len(true_values)), call_s)
     while not contest.is_settled and contest.rounds < 40:
-        drift = random.uniform(0.7, 1.3)
+        drift = random.uniform(0.95, 1.05) if call_s else random.uniform(0.7, 1.3)
         contest.record({row: true_values[row] * drift * random.normal(1, noise) for row in contest.next_round()})
     return contest.outcome()
 
@@ -45,3 +46,14 @@ def test_a_baseline_that_recovers_is_not_beaten():
         if number == 3:
             assert contest.outcome().kind == "winner"
     assert contest.outcome().kind == "baseline"
+
+
+def test_slow_finalists_end_early_only_on_a_plain_gap():
+    random = np.random.default_rng(0)
+
+    def outcomes(true_values):
+        return [race(np.array(true_values), random, call_s=5.0) for _ in range(200)]
+
+    assert {(each.kind, each.best, each.rounds) for each in outcomes([2.0, 1.0])} == {("winner", 1, 1)}
+    assert sum(each.kind == "winner" for each in outcomes([1.0, 1.0])) <= 10
+    assert {each.best for each in outcomes([1.15, 1.0])} == {1}

@@ -118,6 +118,7 @@ def steer(run: RunDirectory, command: commands.Command) -> None:
 def prepare_to_measure(run: RunDirectory) -> None:
     """Checks the study now, so that a mistake in it reaches the user who asked."""
     settings = run.read_settings()
+    settings.built_ahead |= settings.compile_only
     was_compile_only, settings.compile_only = settings.compile_only, False
     check_ready(location.load_plan(run, settings), settings)
     if was_compile_only and not run.lock.is_held():
@@ -140,6 +141,7 @@ def prepare_to_resume(
     settings = run.read_settings()
     # The user's trust in a network lasts, but only for that address.
     settings.trusted_network = trusted_network or (settings.trusted_network and cluster == settings.cluster)
+    settings.built_ahead |= settings.compile_only
     settings.compile_only, settings.cluster, settings.fill = False, cluster, fill
     if budget is not None:
         settings.budget, settings.ignores_time_limit = budget, True

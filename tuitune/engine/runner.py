@@ -6,8 +6,10 @@ import contextlib
 import functools
 from collections.abc import Callable, Collection
 
+from tuitune.engine.inputs.revision import recipe_for
 from tuitune.engine.inputs.study_copy import StudyCopy
 from tuitune.engine.inputs.tracker import InputTracker
+from tuitune.engine.local.prebuilt import is_of_the_toolchain
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.reloading.prepare import Reload, Reloader
 from tuitune.engine.slots.registry import SlotRegistry
@@ -130,6 +132,8 @@ class Runner:
 
     async def _control(self) -> None:
         self._inputs.name_changes(self._inputs.outputs.look_for_edits(self._first_plan.directory))
+        if self._settings.built_ahead and not self._settings.compile_only and self._first_plan.backend.builds:
+            await self._look_for_compiler()
         self._commit(await self._reloader.first(self._first_plan))
         await self._take_commands()
         await self._pool.open(self._slots)
@@ -144,6 +148,15 @@ class Runner:
                 self._has_compiled = self._settings.compile_only
                 is_unfinished = self._settings.compile_only or self._table.having(UNDER_WAY).any()
                 return self._end("interrupted" if is_unfinished else "finished")
+
+    async def _look_for_compiler(self) -> None:
+        today = self._table.facts.provenance
+        recipe = recipe_for(self._first_plan, {}, today.outputs())
+        if problem := await self._pool.do_without_compiler(recipe, today.read_by("compile")):
+            built_from = {name for used in today.used.values() if used.lane == "compile" for name in used.files}
+            self._reloader.unheeded = set(filter(is_of_the_toolchain, built_from - today.read_by("benchmark")))
+            text = f"The builds are measured as they were made, since this machine cannot compile: {problem}"
+            self._recorder.notice(notices.NO_COMPILER, text)
 
     # The stages
 

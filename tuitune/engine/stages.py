@@ -13,6 +13,7 @@ from tuitune.engine.inputs.tracker import InputTracker
 from tuitune.engine.jobs import Jobs
 from tuitune.engine.profiling.leaders import LeaderProfiling
 from tuitune.engine.profiling.profiles import Profiles
+from tuitune.engine.pruning import Pruning
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.reloading.commit import commit
 from tuitune.engine.reloading.prepare import Reload
@@ -69,6 +70,7 @@ class Stages:
         self._drift = DriftWatch(recorder, jobs, results, metrics, self._lane, self.dispatcher.measured_workloads)
         plan, self._lanes = revision.plan, slots.lanes
         profiles = Profiles(recorder.table, plan, recorder.run.candidates, jobs.to_profile, jobs.aside, recorder.record)
+        self._pruning = Pruning(recorder, plan.study) if revision.recipe.builds and not compile_only else None
         takes_all = plan.study.profile.candidates == "all"
         self.profiling = LeaderProfiling(recorder.table, profiles, asked_profiles, takes_all, recorder.now)
 
@@ -91,7 +93,9 @@ class Stages:
         for row in self._referee.take_recalled():
             self.dispatcher.rerun([row], self._recorder.table.facts.timeouts_s.get(row))
         async with self.profiling.beside(follows_leaders=True):
-            await all_of([dispatch(), self._drift.watch(swept)])
+            await all_of(
+                [dispatch(), self._drift.watch(swept), *([self._pruning.watch(swept)] if self._pruning else [])]
+            )
 
     async def hold_finals(self) -> bool:
         """Returns False if the sweep has more to do first."""
@@ -109,4 +113,7 @@ class Stages:
         warn_about_results(self._recorder, self.revision.plan.parameters)
         await self.profiling.finish(at_once=max(len(lane.slots) for lane in self._lanes))
         command = self.revision.plan.study.select.finalize
-        return await finalize(command, self._recorder, self._jobs, self._binaries, self._pool, self._lane)
+        is_complete = await finalize(command, self._recorder, self._jobs, self._binaries, self._pool, self._lane)
+        if is_complete and self._pruning:
+            await self._pruning.finish()
+        return is_complete

@@ -13,6 +13,10 @@ from tuitune.model.inputs import ABSENT
 _INSTALLED = re.compile(r"^/(?:bin|etc|lib|lib64|opt|proc|sys|usr)/|/lib/python\d|-packages/")
 
 
+def is_installed(name: str) -> bool:
+    return bool(_INSTALLED.search(name))
+
+
 class Provenance(msgspec.Struct):
     # Today's inputs, as a runner last saw them.
     files: dict[str, str] = {}
@@ -71,7 +75,12 @@ class Provenance(msgspec.Struct):
         """As `own_files`, with those elsewhere that are not installed."""
         outputs = self.outputs()
         present = {name: digest for name, digest in self.files.items() if digest != ABSENT and name not in outputs}
-        return {name: digest for name, digest in present.items() if "*" not in name and not _INSTALLED.search(name)}
+        return {name: digest for name, digest in present.items() if "*" not in name and not is_installed(name)}
+
+    def read_by(self, lane: Lane) -> set[str]:
+        """The files that the lane's jobs have found."""
+        sets = [used for used in self.used.values() if used.lane == lane]
+        return {name for used in sets for name, digest in used.files.items() if digest != ABSENT}
 
     def files_of(self, made_from: MadeFrom) -> dict[str, str]:
         sets = [self.used[name] for name in (*made_from.build, *made_from.measure) if name in self.used]

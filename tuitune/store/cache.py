@@ -53,6 +53,9 @@ class Manifest(msgspec.Struct):
     anchor: Anchor | None = None
     # A keyed digest of each environment variable.
     variables: dict[str, str] = {}
+    # For a machine with no compiler: `key` without the toolchain, and in a run's own receipt the toolchain's digest.
+    source_key: str = ""
+    toolchain: str = ""
 
     def is_current(self, study_dir: str) -> bool:
         if self.anchor and os.path.normpath(study_dir + "/.." * self.anchor.levels) != self.anchor.folder:

@@ -7,7 +7,7 @@ import itertools
 import os
 import time
 import urllib.parse
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,8 +50,10 @@ class _LockFile:
 class DeviceLock:
     """Held for one job at a time, so that two runs take turns. `parts` are the cores, or the one device."""
 
-    def __init__(self, parts: Sequence[str], holder: str) -> None:
+    def __init__(self, parts: Sequence[str], holder: str, is_shared: bool = False) -> None:
+        """Those that share it keep out only those that do not."""
         self._parts = sorted(parts)
+        self._kind = fcntl.LOCK_SH if is_shared else fcntl.LOCK_EX
         self._name = holder.encode(errors="replace")[:_NAME_BYTES].ljust(_NAME_BYTES)
         self._files: dict[str, _LockFile] = {}
         self._held: list[_LockFile] = []
@@ -67,7 +69,7 @@ class DeviceLock:
                 while not (queue := self._join_queue(part)):
                     on_wait(lock.holder())
                     await asyncio.sleep(POLL_S)
-                while not self._take(lock):
+                while not self._take(lock, self._kind):
                     on_wait(lock.holder())
                     await asyncio.sleep(POLL_S)
                 self._let_go(queue)
@@ -76,6 +78,14 @@ class DeviceLock:
             self._next_beat.cancel()
             for file in list(self._held):
                 self._let_go(file)
+
+    def is_wanted(self) -> bool:
+        """Whether another waits for it."""
+        for part in self._parts:
+            if not (queue := self._join_queue(part)):
+                return True
+            self._let_go(queue)
+        return False
 
     def close(self) -> None:
         for file in self._files.values():
@@ -96,8 +106,8 @@ class DeviceLock:
             self._files[name] = _LockFile(name)
         return self._files[name]
 
-    def _take(self, file: _LockFile) -> bool:
-        if is_free := try_lock(file.fd):
+    def _take(self, file: _LockFile, kind: int = fcntl.LOCK_EX) -> bool:
+        if is_free := try_lock(file.fd, kind):
             self._held.append(file)
             file.sign(self._name)
         return is_free
@@ -110,6 +120,44 @@ class DeviceLock:
         for file in self._held:
             file.sign(self._name)
         self._next_beat = asyncio.get_running_loop().call_later(BEAT_S, self._beat)
+
+
+class Presence:
+    """Says which cores this process times on, and tells those that others do. Record locks allow both on one file."""
+
+    def __init__(self) -> None:
+        self._fds: dict[str, int] = {}
+        self._own: set[str] = set()
+
+    def claim(self, parts: Sequence[str]) -> None:
+        """A part that another process is just asking about has to be claimed again."""
+        for part in set(parts) - self._own:
+            if self._try(part, fcntl.LOCK_SH):
+                self._own.add(part)
+
+    def of_others(self, parts: Collection[str]) -> list[str]:
+        """Those of the parts that they time on."""
+        found = []
+        for part in sorted({path.stem for path in _folder().glob("*.users")}.intersection(parts)):
+            if self._try(part, fcntl.LOCK_EX):
+                self._try(part, fcntl.LOCK_SH if part in self._own else fcntl.LOCK_UN)
+            else:
+                found.append(part)
+        return found
+
+    def close(self) -> None:
+        for fd in self._fds.values():
+            os.close(fd)
+        self._fds, self._own = {}, set()
+
+    def _try(self, part: str, kind: int) -> bool:
+        if part not in self._fds:
+            self._fds[part] = _open(f"{part}.users")
+        try:
+            fcntl.lockf(self._fds[part], kind if kind == fcntl.LOCK_UN else kind | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            return False
+        return True
 
 
 def known_parts() -> set[str]:

@@ -58,6 +58,8 @@ class RunSettings(msgspec.Struct, kw_only=True, omit_defaults=True):
     priors: list[str] = []
     points: list[ListedPoint] | None = None
     compile_only: bool = False
+    # It began as such a run, and so may be measured where there is no compiler.
+    built_ahead: bool = False
     cluster: str | None = None
     # The user's word that this cluster needs no TLS.
     trusted_network: bool = False

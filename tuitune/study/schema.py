@@ -69,6 +69,8 @@ class Compile(LaneSettings, kw_only=True):
     jobs: Annotated[int, Meta(ge=1, le=MAX_COMPILE_JOBS)] | None = None
     # Parameters and workload keys that do not reach the build, so that one binary serves all their values.
     without: list[str] = []
+    # Whose binaries the run holds on to.
+    keep: Literal["all", "leaders"] = "all"
 
 
 class Benchmark(LaneSettings, kw_only=True):

@@ -7,7 +7,7 @@ import os
 import platform
 import shlex
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from importlib.metadata import version
 
 import msgspec
@@ -60,6 +60,10 @@ class ClusterPool:
         self._tasks = Tasks(self._fail)
         self._waits: set[str] = set()
         self._closed = False
+
+    async def do_without_compiler(self, recipe: Recipe, read: Collection[str]) -> str:
+        """A cluster waits for a host that has one."""
+        return ""
 
     async def open(self, listener: PoolListener) -> None:
         self._listener = listener

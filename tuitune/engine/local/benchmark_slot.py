@@ -59,6 +59,7 @@ class BenchmarkSlot:
         return granted[self._device]
 
     async def prepare(self, recipe: Recipe) -> Prepared:
+        self._host.neighbours.begin()
         self._session.device = self.device_for(recipe)
         if self._cores and not recipe.shares_process:
             # A core is always there and no SDK is loaded, so the compilers need not wait for this.
@@ -69,6 +70,7 @@ class BenchmarkSlot:
         return Prepared(self._host.facts() | self._session.facts)
 
     async def run(self, job: Job) -> Result:
+        self._host.neighbours.begin()
         if job.recipe.revision != self._revision:
             self._revision, self._leaders_s = job.recipe.revision, {}
         leader_s = self._leaders_s.get(workload := repr(job.workload), 0.0)
@@ -174,6 +176,7 @@ class BenchmarkSlot:
         """From now on. The earlier rows were seen to be serial, and so lost nothing by having one."""
         host = self._host
         host.times_threads, self._cores = True, host.cores.for_threads
+        host.neighbours.timing_cores = self._cores if host.cores.pauses_for_threads else []
         if self._lock:
             self._lock.close()
         self._lock = None

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from tuitune.engine.local.proof import CLOCK_LAG_NS, FileProof
 from tuitune.engine.local.reuse import anchor_of, conditions_of, is_own_library, needs_its_folder
@@ -18,6 +19,7 @@ from tuitune.model.inputs import CHANGED, name_of
 from tuitune.store.bundle import RECEIPT_NAME, bundle_hash, bundle_in, free_own_names, holds, is_plain, linked_files
 from tuitune.store.cache import CompileCache, Manifest, path_of, seal, unseal
 from tuitune.store.hashing import hash_of, hash_source
+from tuitune.store.secret import secret_digest
 from tuitune.trees import remove_tree
 from tuitune.workers.jobs import Job, Result
 from tuitune.workers.session import Session
@@ -49,7 +51,7 @@ class Builder:
         self._last_found: list[str] = []
 
     async def build(self, job: Job, directory: Path, toolchain: Toolchain) -> Result:
-        session, key = self._session, _key(job, toolchain)
+        session, key = self._session, _key(source_key(job), toolchain)
         if not (directory.exists() or self._cache.has(key) or self._shared.has(job, key)):
             # Nothing is to be copied, and a slot should not wait for a thread to say so.
             directory.mkdir(parents=True)
@@ -90,7 +92,7 @@ class Builder:
         found = self._cache.fetch(key, directory, fits) if recipe.cacheable else None
         found = found or self._shared.fetch(job, key, directory, fits)
         if found and found.result["status"] == Status.OK:
-            _write_receipt(directory, found)
+            _write_receipt(directory, found, toolchain)
         elif found and job.fresh:
             (directory / "compile.log").unlink(missing_ok=True)
             return None
@@ -111,10 +113,11 @@ class Builder:
         result.read, result.dependencies = {}, []
         conditions, anchor = conditions_of(read, study_dir) | products, anchor_of(read, bundle, directory, toolchain)
         manifest = Manifest(key, read, bundle, msgspec.to_builtins(result), conditions, anchor, toolchain.variables)
+        manifest.source_key = source_key(job)
         result.read, result.toolchain = read, toolchain.digest
         if built:
-            _write_receipt(directory, manifest)
-        is_current = CHANGED not in read.values() and key == _key(job, toolchain)
+            _write_receipt(directory, manifest, toolchain)
+        is_current = CHANGED not in read.values() and key == _key(manifest.source_key, toolchain)
         can_move = is_plain(bundle) and not needs_its_folder(bundle, directory)
         if is_current and can_move and (built or result.repeatable):
             self._shared.offer(job, manifest, directory)
@@ -141,12 +144,18 @@ class Builder:
         return read | result.read | {name: CHANGED for name in result.wrote if name in read}
 
 
-def _key(job: Job, toolchain: Toolchain) -> str:
+def source_key(job: Job) -> str:
+    """Of all that is known before a build, apart from the toolchain."""
     recipe = job.recipe
     # As the files are now, which is what the compiler will read.
     files = {name: hash_source(path_of(name, recipe.study_dir)) for name in recipe.build_files}
-    return hash_of(CACHE_LAYOUT, recipe.backend, recipe.options, toolchain.identity, files, *job.built_from)
+    env = recipe.compile.env and secret_digest(recipe.compile.env)
+    return hash_of(CACHE_LAYOUT, recipe.backend, recipe.options, env, files, *job.built_from)
 
 
-def _write_receipt(directory: Path, manifest: Manifest) -> None:
-    (directory / RECEIPT_NAME).write_bytes(seal(manifest))
+def _key(of_source: str, toolchain: Toolchain) -> str:
+    return hash_of(of_source, toolchain.identity)
+
+
+def _write_receipt(directory: Path, manifest: Manifest, toolchain: Toolchain) -> None:
+    (directory / RECEIPT_NAME).write_bytes(seal(replace(manifest, toolchain=toolchain.digest)))

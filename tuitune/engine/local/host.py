@@ -13,6 +13,7 @@ from pathlib import Path
 from tuitune.engine.local.blame import UnreportedWrongs
 from tuitune.engine.local.cores import CorePlan, move_own_threads
 from tuitune.engine.local.measured_files import MeasuredFiles
+from tuitune.engine.local.neighbours import Neighbours
 from tuitune.engine.local.proof import FileProof
 from tuitune.engine.local.shared_builds import SharedBuilds
 from tuitune.engine.local.stored_inputs import StoredInputs
@@ -55,6 +56,13 @@ class Host:
         # Held by each job on a device whose timings may pause the compilers.
         self._turns = {device: asyncio.Lock() for device, own in cores.devices.items() if own}
         self._timing: set[str] = set()
+        self._is_others_turn = False
+        self.neighbours = Neighbours(cores.compile_cores, holder, self._set_others_turn)
+        self.neighbours.timing_cores = [
+            core for own in cores.devices.values() for core in own if cores.pauses_for_threads
+        ]
+        # If this machine cannot build: the reason. The builds that are there are then taken as they are.
+        self.no_compiler = ""
         self._starting: list[asyncio.Future[RunError | None]] = []
         self.clean()
 
@@ -92,10 +100,17 @@ class Host:
         if not (pauses and self.cores.devices[device]) or timing == (device in self._timing):
             return
         self._timing = self._timing | {device} if timing else self._timing - {device}
-        for session in self.compilers:
-            session.set_paused(bool(self._timing))
+        self._pause_compilers()
         # Between timings, the runner's work belongs on the core that a compiler has just left.
         move_own_threads(self.cores.untimed if self._timing else self.cores.compile_cores)
+
+    def _set_others_turn(self, is_others_turn: bool) -> None:
+        self._is_others_turn = is_others_turn
+        self._pause_compilers()
+
+    def _pause_compilers(self) -> None:
+        for session in self.compilers:
+            session.set_paused(bool(self._timing) or self._is_others_turn)
 
     def turn_of(self, device: str) -> contextlib.AbstractAsyncContextManager[None]:
         return self._turns.get(device) or contextlib.nullcontext()
@@ -106,9 +121,14 @@ class Host:
         async with contextlib.AsyncExitStack() as held:
             for turn in self._turns.values():
                 await held.enter_async_context(turn)
-            yield
+            self.neighbours.insisting += 1
+            try:
+                yield
+            finally:
+                self.neighbours.insisting -= 1
 
     def clean(self) -> None:
+        self.neighbours.end()
         if not self._place.has_moved():
             self.inputs.remove()
 

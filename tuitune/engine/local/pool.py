@@ -2,19 +2,21 @@
 
 import asyncio
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from tuitune.engine.local.benchmark_slot import BenchmarkSlot
 from tuitune.engine.local.compile_slot import CompileSlot
 from tuitune.engine.local.cores import CorePlan, cgroup_cpu_limit, move_own_threads, plan_cores, usable_cores
 from tuitune.engine.local.host import Host
+from tuitune.engine.local.prebuilt import why_no_compiler
 from tuitune.engine.slots.slot import PoolListener
 from tuitune.store.cache import is_intact
 from tuitune.store.run_directory import RunDirectory, RunSettings
 from tuitune.study.document import mistakes_in
 from tuitune.study.plan import Plan
 from tuitune.workers.finalize import run_finalize
-from tuitune.workers.jobs import Job, Result
+from tuitune.workers.jobs import Job, Recipe, Result
 
 
 def cores_for(plan: Plan, settings: RunSettings) -> CorePlan:
@@ -44,10 +46,16 @@ class LocalPool:
         self._compile_slots: list[CompileSlot] = []
         self._made = 0
         self._host: Host | None = None
+        self._no_compiler = ""
+
+    async def do_without_compiler(self, recipe: Recipe, read: Collection[str]) -> str:
+        self._no_compiler = await why_no_compiler(recipe, read, self._cores.compile_cores)
+        return self._no_compiler
 
     async def open(self, listener: PoolListener) -> None:
         self._listener = listener
         self._host = Host(self._work_dir, self._cores, f"{self._path} (pid {os.getpid()})", listener.notice)
+        self._host.no_compiler = self._no_compiler
         move_own_threads(self._cores.compile_cores)
         for device in self._cores.devices:
             listener.slot_added(BenchmarkSlot(self._host, device))
@@ -69,6 +77,8 @@ class LocalPool:
         return await run_finalize(job.command, job, self._work_dir / job.folder, self._cores.usable)
 
     async def close(self) -> None:
+        if self._host:
+            self._host.neighbours.end()
         if self._host and not self._lock.is_lost():
             self._host.clean()
         move_own_threads(self._cores.usable)

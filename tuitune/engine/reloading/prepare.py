@@ -54,6 +54,8 @@ class Reloader:
         self._recorder = recorder
         self._settings = settings
         self._copy = StudyCopy(recorder.run, settings)
+        # Files that are taken to be as they last were.
+        self.unheeded: set[str] = set()
 
     async def first(self, plan: Plan) -> Reload:
         return await asyncio.to_thread(self._prepare, plan, None, self._known())
@@ -80,7 +82,7 @@ class Reloader:
         outputs = frozenset(today.outputs())
         still_read = {name for used in today.used.values() for name in used.files.keys() - today.rewritten[used.lane]}
         files = {name: digest for name, digest in today.files.items() if name in still_read or name not in outputs}
-        return _Known(files, outputs)
+        return _Known({name: files[name] for name in files if name not in self.unheeded}, outputs)
 
     def _if_changed(self, present: Revision, known: _Known, anyway: bool) -> Reload | None:
         changed = _changed(present.plan, known.files)

@@ -1,5 +1,6 @@
 """The seam between the dispatcher and wherever its jobs run."""
 
+from collections.abc import Collection
 from typing import Protocol
 
 from tuitune.model.errors import TuituneError
@@ -49,6 +50,9 @@ class PoolListener(Protocol):
 
 class Pool(Protocol):
     """Where slots come from."""
+
+    async def do_without_compiler(self, recipe: Recipe, read: Collection[str]) -> str:
+        """Before `open`. If it has none, it says why, and will take the run's builds as they are."""
 
     async def open(self, listener: PoolListener) -> None: ...
 

@@ -5,12 +5,12 @@ import statistics
 import numpy as np
 from msgspec.structs import replace
 
-from tuitune.model.vote import failed_in_stage
 from tuitune.model import samples
 from tuitune.model.candidate import SILENT, STATUS_CODE, UNDER_WAY, Failure, Status
 from tuitune.model.columns import MISSING, Rows
 from tuitune.model.events import Ended
 from tuitune.model.table import Table
+from tuitune.model.vote import failed_in_stage
 
 _SUMMARY = "Reported no time, though other candidates do"
 _FAILURE = Failure(
