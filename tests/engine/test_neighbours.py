@@ -60,7 +60,11 @@ def test_only_the_leaders_binaries_are_kept_and_another_is_built_again(project):
 
     def kept():
         folders = (project.out / "candidates").iterdir()
-        return {int(each.name.partition("-")[0]) for each in folders if {file.name for file in each.iterdir()} - set(LOG_NAMES)}
+        return {
+            int(each.name.partition("-")[0])
+            for each in folders
+            if {file.name for file in each.iterdir()} - set(LOG_NAMES)
+        }
 
     assert kept() == {0, 1, 2, 3}
     project.edit("study.toml", "min = 1,", "min = 9,")

@@ -97,6 +97,7 @@ def measured_change(
         list(map(new.params_of, (now.best, *now.tied))),
     )
     is_exact = len(noises) == 2 and not deviation
+    is_export = any(table.facts.about.exported_method for table in tables)
     if is_export and (was.value, old_top) == (now.value, new_top) and noises[:1] == noises[1:] and not unlike:
         # Equal to the last digit, they are one measurement: a run and its own export.
         return BestChange(*both, worse_by=0.0, interval=(0.0, 0.0))

@@ -46,12 +46,16 @@ class Coded(Generic[T]):
         if (known := self._index.get(_identity(value) if type(value) in _ALIKE else value)) is not None:
             return known
         # Built on demand: a viewer that only reads a snapshot never needs it.
-        while self._indexed < len(self.values):
-            self._index[_identity(self.values[self._indexed])] = self._indexed
-            self._indexed += 1
+        count = len(self.values)
+        for code in range(self._indexed, count):
+            self._index[_identity(self.values[code])] = code
+        self._indexed = count
         return self._index.get(_identity(value))
 
     def code(self, value: T) -> int:
+        # As in `find`, without the call: a large journal comes here millions of times.
+        if type(value) not in _ALIKE and (code := self._index.get(value)) is not None:
+            return code
         if (code := self.find(value)) is None:
             code = len(self.values)
             self.values.append(value)

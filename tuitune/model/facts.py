@@ -124,7 +124,7 @@ class Facts(msgspec.Struct):
 
     def end_job_of(self, candidate_id: int, at: float, *, failed: bool = False) -> None:
         for slot, job in self.jobs.items():
-            if job.id == candidate_id and job.purpose is Purpose.ATTEMPT:
+            if job.id == candidate_id and not job.purpose:
                 self.end_job(slot, at, failed=failed)
                 return
 

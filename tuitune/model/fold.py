@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tuitune.model import events
-from tuitune.model.candidate import ACTIVE, FAILED, STATUS_CODE, UNDER_WAY, Purpose, Status
+from tuitune.model.candidate import ACTIVE, FAILED, STATUS_CODE, UNDER_WAY, Status
 from tuitune.model.columns import MISSING
 from tuitune.model.conclusions import verdicts
 from tuitune.model.facts import ProfileTaken
@@ -14,18 +14,19 @@ from tuitune.model.notices import NoticeKind
 from tuitune.model.table import Table
 from tuitune.model.tally import note_replaced
 
+# Five events of each candidate take the paths below, so those look nothing up twice and call little.
+_COMPILING, _COMPILED, _BENCHMARKING = (
+    STATUS_CODE[status] for status in (Status.COMPILING, Status.COMPILED, Status.BENCHMARKING)
+)
+
 
 def apply_event(table: Table, event: events.Event, offset: int = MISSING) -> None:
     """`offset` is where the journal holds it. Raises IndexError, with nothing changed, if it cannot follow."""
     table.version += 1
-    if isinstance(event, events.Ended):
-        _ended(table, event, offset)
-    elif isinstance(event, events.Profiled):
-        _profiled(table, event, offset)
-    elif isinstance(event, events.Outdated):
-        _outdated(table, offset)
-    elif fold := _FOLDS.get(type(event)):
+    if fold := _FOLDS.get(type(event)):
         fold(table, event)
+    elif fold_at := _FOLDS_WITH_OFFSET.get(type(event)):
+        fold_at(table, event, offset)
 
 
 def _require(indices: Iterable[int], count: int) -> None:
@@ -36,22 +37,27 @@ def _require(indices: Iterable[int], count: int) -> None:
 
 
 def _ended(table: Table, event: events.Ended, offset: int) -> None:
-    row = event.id
-    _require((row, row if event.duplicate_of is None else event.duplicate_of), table.size)
-    if table.offset[row] != MISSING:
+    row, facts, made_from = event.id, table.facts, event.made_from
+    if not (0 <= row < table.size and 0 <= (event.duplicate_of or 0) < table.size):
+        raise IndexError(row)
+    if table.offset.item(row) != MISSING:
         table.earlier_offsets.setdefault(row, []).append(int(table.offset[row]))
         # With no job of its own: an undone edit brings a result back, and a duplicate follows its original.
         if table.status_of(row) not in UNDER_WAY and (table.stale[row] or _follows_a_rerun(table, event)):
             note_replaced(table, [row])
-    table.offset[row], table.key[row] = offset, event.key
-    table.measurement[row], table.made_from[row] = event.measurement or event.attempt, event.made_from
+    table.offset[row] = offset
+    table.key[row] = event.key
+    table.measurement[row] = event.measurement or event.attempt
+    table.made_from[row] = made_from
     table.set_result(event)
-    if row in table.facts.profiles:
+    if row in facts.profiles:
         _show_profiles(table, row, keep=event.metrics)
-    table.stale[row] = event.made_from is not None and table.facts.provenance.is_stale(event.made_from)
-    table.facts.result_count += 1
-    table.facts.end_job_of(row, event.at, failed=event.status in FAILED)
-    _reopen(table, row)
+    if made_from is not None and facts.provenance.is_stale(made_from):
+        table.stale[row] = True
+    facts.result_count += 1
+    facts.end_job_of(row, event.at, failed=event.status in FAILED)
+    if facts.outcomes:
+        _reopen(table, row)
 
 
 def _profiled(table: Table, event: events.Profiled, offset: int) -> None:
@@ -103,15 +109,17 @@ def _described(table: Table, event: events.Described) -> None:
 
 
 def _proposed(table: Table, event: events.Proposed) -> None:
-    if event.id != table.size or not 0 <= event.workload < len(table.workloads):
+    about = table.facts.about
+    if event.id != table.size or not 0 <= event.workload < len(about.workloads):
         raise IndexError(f"candidate {event.id} is out of order")
     row = table.add_rows(1)
-    table.workload[row] = event.workload
+    if event.workload:
+        table.workload[row] = event.workload
     columns = table.params
     for name, value in event.params.items():
         column = columns.get(name) or table.param_column(name)
         column.codes[row] = column.code(value)
-    if event.params == table.facts.about.baseline:
+    if about.baseline is not None and event.params == about.baseline:
         table.baseline[row] = True
     if event.manual:
         table.manual[row] = True
@@ -142,7 +150,7 @@ def _queued(table: Table, event: events.Queued) -> None:
     table.facts.reopened.update(table.workload[rows].tolist() if table.facts.outcomes else ())
 
 
-def _outdated(table: Table, offset: int) -> None:
+def _outdated(table: Table, event: events.Outdated, offset: int) -> None:
     table.facts.outdated_offset = offset
     _keep_verdicts(table)
     table.stale[: table.size] |= ~table.having(UNDER_WAY) & (table.made_from.codes[: table.size] == MISSING)
@@ -181,22 +189,25 @@ def _keep_verdicts(table: Table) -> None:
 
 
 def _started(table: Table, event: events.Started) -> None:
-    _require((event.id,), table.size)
-    table.facts.end_job(event.slot, event.at)
-    table.facts.jobs[event.slot] = event
-    table.facts.last_at = event.at
-    if event.purpose is Purpose.ATTEMPT:
-        status = Status.COMPILING if event.lane == "compile" else Status.BENCHMARKING
-        table.status[event.id] = STATUS_CODE[status]
+    if not 0 <= event.id < table.size:
+        raise IndexError(event.id)
+    facts = table.facts
+    if event.slot in facts.jobs:
+        facts.end_job(event.slot, event.at)
+    facts.jobs[event.slot] = event
+    facts.last_at = event.at
+    if not event.purpose:
+        table.status[event.id] = _COMPILING if event.lane == "compile" else _BENCHMARKING
 
 
 def _compiled(table: Table, event: events.Compiled) -> None:
-    _require((event.id,), table.size)
-    table.status[event.id] = STATUS_CODE[Status.COMPILED]
-    table.cached[event.id] = event.cached
+    if not 0 <= (row := event.id) < table.size:
+        raise IndexError(row)
+    table.status[row] = _COMPILED
+    table.cached[row] = event.cached
     for name, value in event.metrics.items():
-        table.metric_column(name)[event.id] = value
-    table.facts.end_job_of(event.id, event.at)
+        table.metric_column(name)[row] = value
+    table.facts.end_job_of(row, event.at)
 
 
 def _state_changed(table: Table, event: events.StateChanged) -> None:
@@ -251,6 +262,11 @@ def _noticed(table: Table, event: events.Noticed) -> None:
         table.facts.notices[event.topic] = event
 
 
+_FOLDS_WITH_OFFSET: dict[type, Callable[[Table, Any, int], object]] = {
+    events.Ended: _ended,
+    events.Profiled: _profiled,
+    events.Outdated: _outdated,
+}
 _FOLDS: dict[type, Callable[[Table, Any], object]] = {
     events.Described: _described,
     events.Proposed: _proposed,

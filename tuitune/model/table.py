@@ -48,6 +48,7 @@ PLAIN_COLUMNS: dict[str, tuple[type, float]] = {
     "offset": (np.int64, MISSING),
 }
 FIRST_CAPACITY = 256
+_OK = STATUS_CODE[Status.OK]
 
 
 class Table:
@@ -251,20 +252,24 @@ class Table:
         return self.metrics[name]
 
     def set_result(self, event: events.Ended) -> None:
-        row = event.id
-        self.clear_metrics(row)
-        self.status[row] = STATUS_CODE[event.status]
+        row, status, metrics, columns = event.id, event.status, event.metrics, self.metrics
+        self.status[row] = code = STATUS_CODE[status]
         self.attempt[row] = event.attempt
-        self.time_s[row] = event.time_s if event.status is Status.OK and event.time_s is not None else np.nan
-        self.spread[row] = np.nan if event.spread is None else event.spread
+        self.time_s[row] = event.time_s if code == _OK and event.time_s is not None else math.nan
+        self.spread[row] = math.nan if event.spread is None else event.spread
         self.duplicate_of[row] = MISSING if event.duplicate_of is None else event.duplicate_of
-        self.cached[row], self.checked[row] = event.cached, event.checked
+        self.cached[row] = event.cached
+        self.checked[row] = event.checked
         self.reported_time[row] = event.reported_time
         self.stale[row] = self.forced[row] = False
-        self.errors[row], self.devices[row] = event.error, event.device
-        self.outputs[row] = event.outputs
-        for name, value in event.metrics.items():
-            self.metric_column(name)[row] = value
+        self.errors.codes[row] = MISSING if event.error is None else self.errors.code(event.error)
+        self.devices.codes[row] = MISSING if event.device is None else self.devices.code(event.device)
+        self.outputs.codes[row] = MISSING if event.outputs is None else self.outputs.code(event.outputs)
+        if not metrics.keys() <= columns.keys():
+            for name in metrics:
+                self.metric_column(name)
+        for name, column in columns.items():
+            column[row] = metrics.get(name, math.nan)
 
     def clear_metrics(self, rows: int | list[int]) -> None:
         for column in self.metrics.values():

@@ -33,6 +33,7 @@ class Source(ABC):
     def __init__(self, path: Path) -> None:
         self.path = path
         # A step may put a new table here, when the run's file was rewritten.
+        self.absolute_path = str(path.absolute())
         self.table = Table()
         # Below 1 while the first read is under way.
         self.progress = 0.0

@@ -20,6 +20,9 @@ REPAINT_EVERY_S = 0.1
 # Repaints are rarer while a large file loads: they show little but its progress, and slow the loading.
 REPAINT_LOADING_EVERY_S = 0.4
 SMALL_ROWS = 1000
+# Likewise while thousands of runs are found, since each repaint goes through them all.
+MAX_REPAINT_SHARE = 0.1
+MAX_REPAINT_GAP_S = 1.0
 # Repaints go on at this rate with no new events, to move a live run's clocks and to show values that were put off.
 TICK_S = 0.5
 TICKS_AFTER_CHANGE = 12
@@ -44,13 +47,17 @@ class WatchedRuns:
         self._own_options: dict[Path, ReadOptions] = {}
         self._wake: Callable[[], object] = lambda: None
         self._watchers: list[Watcher] = []
+        self._holders: set[object] = set()
+        # What each watcher had listed when the runs were last put together.
+        self._listed: tuple[list[list[Source]], list[Source]] = [], []
         self._watch(paths)
 
     @property
     def sources(self) -> list[Source]:
-        return list(
-            {source.path.absolute(): source for each in self._watchers[::-1] for source in each.sources}.values()
-        )
+        if (listed := [each.sources for each in self._watchers]) != self._listed[0]:
+            by_path = {source.absolute_path: source for sources in listed[::-1] for source in sources}
+            self._listed = [list(each) for each in listed], list(by_path.values())
+        return self._listed[1]
 
     @property
     def notices(self) -> dict[Path, str]:
@@ -93,8 +100,23 @@ class WatchedRuns:
         for watcher in self._watchers:
             watcher.rests_until = self._resume_at
 
+    def give_way_to_keys(self) -> None:
+        """For another thread that works hard."""
+        if (rest_s := self._resume_at - time.monotonic()) > 0:
+            time.sleep(rest_s)
+
+    def hold_still(self) -> Callable[[], None]:
+        """No table changes, so that another thread can read one, until it calls what this returns."""
+        self._holders.add(holder := object())
+
+        def let_go() -> None:
+            self._holders.remove(holder)
+            self._wake()
+
+        return let_go
+
     def drain(self) -> bool:
-        return any([watcher.drain(SLICE_S) for watcher in self._watchers])  # noqa: C419
+        return not self._holders and any([watcher.drain(SLICE_S) for watcher in self._watchers])  # noqa: C419
 
     async def follow(self, changed: Callable[[], Awaitable[None]]) -> None:
         loop, woken = asyncio.get_running_loop(), asyncio.Event()
@@ -110,9 +132,12 @@ class WatchedRuns:
             while (rest_s := min(self._resume_at, put_off_until) - time.monotonic()) > 0:
                 await asyncio.sleep(rest_s)
             more = self.drain()
+            started_s = time.thread_time()
             await changed()
+            least_s = (time.thread_time() - started_s) / MAX_REPAINT_SHARE
             is_loading = any(source.progress < 1 and source.table.size > SMALL_ROWS for source in self.sources)
             repaint_at = time.monotonic() + (REPAINT_LOADING_EVERY_S if is_loading else REPAINT_EVERY_S)
+            repaint_at += 0 if self.scanned else min(least_s, MAX_REPAINT_GAP_S)
             while (now := time.monotonic()) < repaint_at:
                 if more and now > self._resume_at:
                     more = self.drain()

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import queue
 import threading
 import time
@@ -17,14 +18,18 @@ from tuitune.sources.finder import Finder
 from tuitune.sources.imported_source import ImportedSource
 from tuitune.sources.opening import source_of
 from tuitune.sources.source import Source, Step
+from tuitune.store.run_directory import JOURNAL_NAME
 
 LIVE_POLL_S = 0.1
 QUIET_POLL_S = 0.5
 # A source that changed this recently is polled at the live rate.
 LIVELY_S = 5.0
-# With more sources than this, those that have been quiet for a minute are polled less often.
+# With more sources than this, those that have been quiet for a minute are polled less often. A glance at the dates of
+# their files, which costs far less, brings them back.
 MANY_SOURCES = 50
 DORMANT_S = 60.0
+GLANCES_A_POLL = 2000
+MAX_GLANCED_FILES = 4
 SLICE_S = 0.02
 # A file that is being replaced is briefly absent or half-written, which is no news.
 GRACE_S = 1.0
@@ -42,6 +47,12 @@ class _Followed:
     was_read: bool = False
     failing_since: float | None = None
     failed_stamp: Stamp | None = None
+    # Of its main files, before the last poll.
+    stamps: list[Stamp | None] = dataclasses.field(default_factory=list)
+
+    def glance(self) -> list[Stamp | None]:
+        files = self.run.files[:MAX_GLANCED_FILES] if isinstance(self.run, Reader) else [self.run.path / JOURNAL_NAME]
+        return list(map(_stamp_of, dict.fromkeys([self.source.path, *files])))
 
 
 class Watcher:
@@ -74,6 +85,7 @@ class Watcher:
         self._roused = threading.Event()
         self._finder = Finder(paths, dataclasses.replace(options, follow=True), self._roused.set)
         self._followed: list[_Followed] = []
+        self._glance_at = 0.0
         self._told: dict[Path, str] = {}
         self._told_columns: dict[Path, list[str]] = {}
         # What the scans could not read, and its state then. The notice stands until that changes.
@@ -130,8 +142,8 @@ class Watcher:
         with contextlib.closing(self._finder):
             while not self._stopping:
                 self._roused.clear()
-                for found in self._finder.advance(SLICE_S):
-                    self._take(found)
+                self._find()
+                self._glance()
                 while self._to_read_again:
                     self._start_over(self._to_read_again.pop())
                 now = time.monotonic()
@@ -148,8 +160,27 @@ class Watcher:
                     self._withdraw_outdated_notices()
                     self._roused.wait(self._idle_s())
 
+    def _find(self) -> None:
+        """The first runs are read as soon as they are found. Later ones come in batches, since a round has its cost."""
+        until = time.monotonic() + SLICE_S
+        while True:
+            for found in self._finder.advance(SLICE_S):
+                self._take(found)
+            if len(self._followed) <= MANY_SOURCES or max(self._finder.due_at, time.monotonic()) > until:
+                return
+
+    def _glance(self) -> None:
+        if (now := time.monotonic()) < self._glance_at:
+            return
+        interval_s = QUIET_POLL_S * (1 + len(self._followed) // GLANCES_A_POLL)
+        self._glance_at = (now // interval_s + 1) * interval_s
+        for followed in self._followed:
+            if followed.due_at > self._glance_at + interval_s and followed.glance() != followed.stamps:
+                followed.due_at = 0.0
+
     def _idle_s(self) -> float:
-        return min([self._finder.due_at, *(one.due_at for one in self._followed)]) - time.monotonic()
+        glance_at = self._glance_at if len(self._followed) > MANY_SOURCES else math.inf
+        return min([self._finder.due_at, glance_at, *(one.due_at for one in self._followed)]) - time.monotonic()
 
     def _put(self, step: Step) -> None:
         while not self._stopping:
@@ -193,6 +224,8 @@ class Watcher:
     def _advance(self, followed: _Followed) -> None:
         """Reads one source for a slice of time, so that a huge one cannot starve the others."""
         until = time.monotonic() + SLICE_S
+        if followed.steps is None and (len(self._followed) > MANY_SOURCES or not followed.was_read):
+            followed.stamps = followed.glance()
         try:
             followed.steps = followed.steps or followed.source.fetch()
             for step in followed.steps:
@@ -207,6 +240,8 @@ class Watcher:
         else:
             if not followed.was_read:
                 self._put(partial(self._list, followed))
+                # A first read is no sign of life.
+                followed.changed_at -= DORMANT_S * (len(self._followed) > MANY_SOURCES)
             followed.was_read, followed.failing_since = True, None
             self._tell(followed.source.path, None)
         followed.steps = None
@@ -216,7 +251,7 @@ class Watcher:
         now = time.monotonic()
         quiet_s = now - followed.changed_at
         interval_s = LIVE_POLL_S if quiet_s < LIVELY_S else QUIET_POLL_S
-        if quiet_s > DORMANT_S and not followed.source.table.facts.is_live:
+        if quiet_s >= DORMANT_S and followed.failing_since is None and not followed.source.table.facts.is_live:
             interval_s *= max(1, len(self._followed) // MANY_SOURCES)
         # On a common beat, so that the thread wakes once for all of them.
         return (now // interval_s + 1) * interval_s + 1e-6

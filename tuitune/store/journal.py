@@ -1,6 +1,7 @@
 """The journal: append-only JSON Lines, with one writer and any number of readers."""
 
 import contextlib
+import itertools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -55,17 +56,23 @@ class JournalReader:
                     raise InputError(f"{self.path}: a line is longer than {MAX_LINE_BYTES >> 20} MB")
                 if lines:
                     on_read(data[: len(data) - len(unfinished)])
-                    yield [self._decode(decode, line) for line in lines]
+                    yield self._decode(decode, lines)
                 if unfinished:
                     return
 
-    def _decode(self, decode: Callable[[bytes], Event], line: bytes) -> Entry:
-        offset = self.offset
-        self.offset += len(line) + 1
+    def _decode(self, decode: Callable[[bytes], Event], lines: list[bytes]) -> list[Entry]:
+        *offsets, self.offset = itertools.accumulate([len(line) + 1 for line in lines], initial=self.offset)
         try:
-            return decode(line), offset
+            return list(zip(map(decode, lines), offsets, strict=True))
         except _UNREADABLE:
-            return _damage(offset), offset
+            return [(_or_damage(decode, line, offset), offset) for line, offset in zip(lines, offsets, strict=True)]
+
+
+def _or_damage(decode: Callable[[bytes], Event], line: bytes, offset: int) -> Event:
+    try:
+        return decode(line)
+    except _UNREADABLE:
+        return _damage(offset)
 
 
 def _header_of(path: Path) -> _Header:

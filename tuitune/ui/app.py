@@ -67,6 +67,8 @@ class Dashboard(TerminalApp, inherit_bindings=False):
         clipboard = Clipboard(self.copy_to_clipboard, self._messages)
         self._navigator = Navigator(runs, self._pages, self._settings, self._messages, clipboard)
         self._background = Background(self._messages, self.run_worker, self._show_changes)
+        # A command to a run must not wait behind a long export.
+        self._exporting = Background(self._messages, self.run_worker, self._show_changes)
         self._rerunning = Rerunning(
             RerunQueue(controller.open_shell_lane),
             RerunPrompt(rerun_command, self._messages),
@@ -95,6 +97,7 @@ class Dashboard(TerminalApp, inherit_bindings=False):
     def on_unmount(self) -> None:
         self.runs.stop()
         self._background.close()
+        self._exporting.close()
         self._rerunning.queue.close()
 
     @property
@@ -171,7 +174,7 @@ class Dashboard(TerminalApp, inherit_bindings=False):
             handlers |= FilterActions(selection, messages, settings.preferences).handlers()
             handlers |= SteeringActions(selection, page.chosen_rows, controller, background, messages).handlers()
             handlers |= self._profiling(selection).handlers()
-            handlers |= ExportActions(selection, messages, chooser).handlers()
+            handlers |= ExportActions(selection, messages, chooser, self.runs, self._exporting).handlers()
             handlers |= FileActions(
                 selection, page.row_in_hand, controller, settings.keymap, messages, chooser, self.run_program
             ).handlers()

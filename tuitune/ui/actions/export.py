@@ -10,6 +10,8 @@ from tuitune.model.columns import Rows
 from tuitune.model.errors import InputError
 from tuitune.model.text import count_of
 from tuitune.query.selection import Selection
+from tuitune.sources.watched_runs import WatchedRuns
+from tuitune.ui.actions.background import Background
 from tuitune.ui.config.keys import Action, Handlers
 from tuitune.ui.pages.chooser import Choice, Chooser
 from tuitune.ui.widgets.messages import Messages
@@ -23,6 +25,8 @@ class ExportActions:
     selection: Selection
     messages: Messages
     chooser: Chooser
+    runs: WatchedRuns
+    background: Background
 
     def handlers(self) -> Handlers:
         return {Action.EXPORT: self._choose_format}
@@ -56,5 +60,14 @@ class ExportActions:
     def _save(self, rows: Rows, format_name: str, path: Path) -> None:
         from tuitune.report.saving import save_export
 
-        save_export(self.selection.source, rows, format_name, path)
-        self.messages.say(f"Wrote {count_of(len(rows), 'candidate')} to {path}.")
+        source, what = self.selection.source, f"{count_of(len(rows), 'candidate')} to {path}"
+        # At once, since the rows were chosen from the table as it now is.
+        let_go = self.runs.hold_still()
+
+        def save() -> None:
+            try:
+                save_export(source, rows, format_name, path, self.runs.give_way_to_keys)
+            finally:
+                let_go()
+
+        self.background.run(save, f"Writing {what}…", lambda _: self.messages.say(f"Wrote {what}."))

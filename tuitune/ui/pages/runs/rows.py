@@ -31,7 +31,7 @@ MIN_BEST_WIDTH = 8
 
 def names_of(sources: Sequence[Source]) -> dict[Source, str]:
     """Their paths, without the folders that all share."""
-    paths = {source: str(source.path.absolute()) for source in sources}
+    paths = {source: source.absolute_path for source in sources}
     common = os.path.commonpath({os.path.dirname(path) for path in paths.values()} or {"/"})  # noqa: PTH120
     return {source: one_line(path.removeprefix(common).lstrip("/")) for source, path in paths.items()}
 
