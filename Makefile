@@ -30,7 +30,7 @@ samples: $(VENV)/.development
 
 constraints: | $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --all-extras \
-		--group dev pyproject.toml --output-file constraints.txt
+		--group dev --group slow pyproject.toml --output-file constraints.txt
 
 .tools/bin/uv:
 	$(PYTHON) -m venv .tools
@@ -56,5 +56,5 @@ $(VENV)/.development: pyproject.toml constraints.txt | $(VENV)/bin/python
 	@touch $@
 
 .venv-toolchains/.toolchains: pyproject.toml constraints.txt .venv-toolchains/.torch
-	$(INSTALL) --python .venv-toolchains --editable ".[$(TOOLCHAINS)]" --group dev
+	$(INSTALL) --python .venv-toolchains --editable ".[$(TOOLCHAINS)]" --group dev --group slow
 	@touch $@

@@ -1,32 +1,41 @@
 """The Python API. Its names are also those of the `tuitune` package."""
 
 import asyncio
+import html
 import io
 import math
+import shlex
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+import msgspec
 
 from tuitune.analysis import comparison, leaders
 from tuitune.analysis.best_change import BestChange
 from tuitune.analysis.comparison import Change, Comparison
 from tuitune.analysis.dispatch.compromise import Compromise, compromise
+from tuitune.analysis.progress import why_unfinished
 from tuitune.engine import launch
+from tuitune.engine.called import create_run_of
 from tuitune.formats.reader import ReadOptions
 from tuitune.model import commands, conclusions
-from tuitune.model.candidate import Candidate, RunState, Status
+from tuitune.model.candidate import Candidate, Params, RunState, Status, workload_key
 from tuitune.model.errors import FilterError, InputError, RunError, StudyError, TuituneError
 from tuitune.model.imported import Role, roles_of
+from tuitune.model.text import format_point, one_line
 from tuitune.model.verdict import Verdict
 from tuitune.query import filters
 from tuitune.query.fields import fields_of
 from tuitune.report.dispatch.dispatch import Dispatch, dispatch_of
 from tuitune.report.exporting import write_export
+from tuitune.report.live_progress import LiveProgress
+from tuitune.report.summary import summary_lines
 from tuitune.sources.opening import open_source
 from tuitune.sources.source import Source
 from tuitune.store.run_directory import RunDirectory, RunSettings
-from tuitune.study.document import as_document, load_study, study_from_dict
+from tuitune.study.document import as_document, as_plain, load_study, study_from_dict
 from tuitune.study.plan import Plan
 from tuitune.study.schema import (
     MAX_COMPILE_JOBS,
@@ -77,9 +86,11 @@ __all__ = [
     "run_async",
     "start",
     "study_from_dict",
+    "tune",
 ]
 
 _POLL_S = 0.05
+_PROGRESS_POLL_S = 0.2
 
 
 class RunOptions(TypedDict, total=False):
@@ -102,6 +113,11 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run {self.name!r}, {self.state}, {len(self._source.table):,} candidates, at {self.path}>"
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        """What a notebook shows."""
+        text = "\n".join(summary_lines(self._source.table))
+        return {"text/plain": text, "text/html": f"<pre>{html.escape(text)}</pre>"}
 
     @property
     def name(self) -> str:
@@ -126,6 +142,24 @@ class Run:
     def verdicts(self) -> list[Verdict]:
         """One for each workload."""
         return conclusions.current_verdicts(self._source.table)
+
+    def best(self, /, **workload: object) -> Params:
+        """The chosen parameters. Raises RunError where `tuitune best` would print none."""
+        table = self.refresh()._source.table
+        if unranked := table.facts.about.unranked:
+            raise RunError(f"{self.path} has no best. {unranked}")
+        if unfinished := why_unfinished(table):
+            raise RunError(f"{self.path} has no best, since the run {unfinished}")
+        wanted = workload_key(msgspec.to_builtins(workload, enc_hook=as_plain))
+        if len(found := [each for each in self.verdicts() if wanted <= workload_key(each.workload)]) != 1:
+            example = "".join(f", such as {format_point(each.workload)}" for each in (found or self.verdicts())[:1])
+            matching = f"{len(found):,} workloads" if found else "no workload"
+            raise InputError(
+                f"{self.path} has {matching}{' like that' * bool(workload)}. Name one by its keys{example}."
+            )
+        if (row := found[0].best) is None:
+            raise RunError("\n".join([f"{self.path} has no best.", *summary_lines(table)[1:]]))
+        return table.params_of(row)
 
     def candidate(self, id: int) -> Candidate:
         if not 0 <= id < len(self._source.table):
@@ -265,6 +299,22 @@ def start(
     trusted_network: bool = False,
 ) -> Run:
     """Starts a run in a process of its own, and returns at once. The options are those of `tuitune run`."""
+    settings = _settings(strategy, budget, seed, priors, compile_jobs, compile_only, cluster, trusted_network)
+    directory = launch.create_run(Plan(_checked(study)), settings, None if out is None else Path(out))
+    launch.start_detached(directory)
+    return open_run(directory.path.absolute())
+
+
+def _settings(
+    strategy: str | None = None,
+    budget: int | None = None,
+    seed: int | None = None,
+    priors: Sequence[str | Path] | Path = (),
+    compile_jobs: int | None = None,
+    compile_only: bool = False,
+    cluster: str | None = None,
+    trusted_network: bool = False,
+) -> RunSettings:
     _require_integer("budget", budget, 1)
     _require_integer("compile_jobs", compile_jobs, 1, MAX_COMPILE_JOBS)
     _require_integer("seed", seed, 0)
@@ -273,9 +323,36 @@ def start(
     settings = RunSettings(strategy=strategy, budget=budget, seed=seed, compile_jobs=compile_jobs)
     settings.cluster, settings.trusted_network = cluster, bool(trusted_network)
     settings.priors, settings.compile_only = [str(Path(prior).absolute()) for prior in priors], compile_only
-    directory = launch.create_run(Plan(_checked(study)), settings, None if out is None else Path(out))
+    return settings
+
+
+def tune(
+    function: Callable[..., Any],
+    arguments: Mapping[str, Any] | Callable[..., Mapping[str, Any]],
+    space: Mapping[str, Any] | None = None,
+    reference: Callable[..., Any] | None = None,
+    check: Callable[..., Any] | Check | Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    **study_keys: Any,
+) -> Run:
+    """Tunes any callable, which gets the arguments and the parameters as keywords. It returns the finished run."""
+    settings = _settings(**{key: study_keys.pop(key) for key in RunOptions.__optional_keys__ & study_keys.keys()})
+    given = {"space": space, "reference": reference, "check": check, **study_keys}
+    directory = create_run_of(function, arguments, given, settings, None if out is None else Path(out))
     launch.start_detached(directory)
-    return open_run(directory.path.absolute())
+    started, progress = open_run(directory.path.absolute()), LiveProgress()
+    try:
+        while started._is_at_work():
+            progress.show(started.refresh()._source.table)
+            time.sleep(_PROGRESS_POLL_S)
+    except KeyboardInterrupt:
+        started.stop()
+        raise
+    finally:
+        table = started.refresh()._source.table
+        closer = f"Look closer with: tuitune {shlex.quote(str(directory.path))}"
+        progress.end([*summary_lines(table), "", *(f"warning: {one_line(each)}" for each in started.warnings), closer])
+    return started._ended()
 
 
 def run(study: Study | str | Path, out: str | Path | None = None, **options: Unpack[RunOptions]) -> Run:

@@ -10,17 +10,13 @@ from tuitune.cli.options import Mode, is_screen
 from tuitune.cli.output import command_for, remark, say, tell_stderr
 from tuitune.engine import launch
 from tuitune.engine.serving import PROGRESS_EVERY_S
-from tuitune.model.candidate import FAILED
 from tuitune.model.errors import RunError
 from tuitune.model.notices import NoticeKind
 from tuitune.model.table import Table
 from tuitune.model.text import one_line
+from tuitune.report.live_progress import ERASE_LINE, LOG_LINE_EVERY_S, SCREEN_LINE_EVERY_S, progress_line
 from tuitune.store.run_directory import RunDirectory
 from tuitune.study.plan import Plan
-
-LOG_LINE_EVERY_S = 5.0
-SCREEN_LINE_EVERY_S = 0.5
-ERASE_LINE = "\r\x1b[K"
 
 # Says the last words for a run that has ended, and gives the exit status.
 Judge = Callable[[RunDirectory, Table], Exit]
@@ -79,13 +75,8 @@ class _Progress:
         self.tell_notices(table)
         if time.monotonic() < self._due_at:
             return
-        from tuitune.analysis.progress import progress_of
-        from tuitune.report.wording import state_in_words
-
         self._due_at = time.monotonic() + (SCREEN_LINE_EVERY_S if self._on_screen else LOG_LINE_EVERY_S)
-        ended, total = progress_of(table)
-        share = f"{ended:,}" if total is None else f"{ended:,}/{total:,}"
-        line = f"{share} ended, {table.having(FAILED).sum():,} failed; {state_in_words(table)}"
+        line = progress_line(table)
         tell_stderr(ERASE_LINE + line if self._on_screen else line + "\n")
 
     def erase(self) -> None:

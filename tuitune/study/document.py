@@ -84,7 +84,7 @@ def study_from_dict(keys: dict[str, Any], directory: str | Path = ".") -> Study:
 
 
 def as_document(study: Study) -> dict[str, Any]:
-    document: dict[str, Any] = msgspec.to_builtins(study, enc_hook=_as_plain)
+    document: dict[str, Any] = msgspec.to_builtins(study, enc_hook=as_plain)
     return {key: document[key] for key in KEYS if key in document} | {study.backend: document.get("options", {})}
 
 
@@ -93,7 +93,7 @@ def as_text(study: Study) -> bytes:
     return msgspec.json.encode(as_document(study))
 
 
-def _as_plain(value: Any) -> Any:
+def as_plain(value: Any) -> Any:
     if isinstance(value, range):
         if value[MAX_LISTED_VALUES:] and value.step > 0:
             return {"min": value.start, "max": value[-1], "step": value.step}
@@ -102,7 +102,7 @@ def _as_plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, Path):
         return str(value)
-    raise StudyError(f"a study cannot hold {value!r}. Name functions by their file.")
+    raise StudyError(f"a study cannot hold {value!r}, but only numbers, text and lists. Name functions by their file.")
 
 
 def _parse_toml(text: str) -> dict[str, Any]:

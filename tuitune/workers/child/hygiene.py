@@ -24,11 +24,11 @@ _MAX_LEAK_KB = 1 << 16
 class Hygiene:
     def __init__(self) -> None:
         self._log_fd = private_copy(2)
-        self._directory = Path.cwd()
         self.settle()
 
     def settle(self) -> None:
         """Takes the present state, with all that the imports and the device's session set, as clean."""
+        self._directory = Path.cwd()
         self._streams = sys.stdout, sys.stderr
         self._had_children = reap_children()
         self._state = _process_state()

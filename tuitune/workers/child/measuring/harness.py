@@ -165,7 +165,7 @@ class Harness:
             return self._call(self._arguments, workload, rng) if self._arguments else {}
 
     def _call(self, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
-        where = f"{self.name}: {function.__name__}()"
+        where = f"{self.name}: {getattr(function, '__name__', type(function).__name__)}()"
         try:
             with usual_float_mode():
                 result = function(*arguments)

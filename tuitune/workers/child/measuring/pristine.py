@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import mmap
 import pickle
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -65,8 +66,10 @@ class Pristine:
 
 
 def _take_apart(value: Any) -> tuple[bytes, list[NDArray[Any]]]:
-    splitter = _Splitter(file := io.BytesIO())
-    splitter.dump(value)
+    # What came by cloudpickle, such as a class of a notebook's, can be copied only by it.
+    pickler = sys.modules.get("cloudpickle", pickle).Pickler(file := io.BytesIO(), protocol=5)
+    pickler.persistent_id = (splitter := _Splitter()).persistent_id
+    pickler.dump(value)
     return file.getvalue(), splitter.arrays
 
 
@@ -78,9 +81,8 @@ def _can_be_copied(value: Any) -> bool:
     return True
 
 
-class _Splitter(pickle.Pickler):
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file, protocol=5)
+class _Splitter:
+    def __init__(self) -> None:
         self.arrays: list[NDArray[Any]] = []
         self._numbers: dict[int, int] = {}
 

@@ -1,0 +1,49 @@
+"""A run's progress as one line, on a terminal, in a log or in a notebook."""
+
+import sys
+import time
+from typing import Any
+
+from tuitune.analysis.progress import progress_of
+from tuitune.model.candidate import FAILED
+from tuitune.model.table import Table
+from tuitune.report.wording import state_in_words
+
+LOG_LINE_EVERY_S = 5.0
+SCREEN_LINE_EVERY_S = 0.5
+ERASE_LINE = "\r\x1b[K"
+
+
+def progress_line(table: Table) -> str:
+    ended, total = progress_of(table)
+    share = f"{ended:,}" if total is None else f"{ended:,}/{total:,}"
+    return f"{share} ended, {table.having(FAILED).sum():,} failed; {state_in_words(table)}"
+
+
+class LiveProgress:
+    """For a caller in Python. The line is rewritten in place where it can be."""
+
+    def __init__(self) -> None:
+        shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+        self._cell: Any = None
+        if hasattr(shell, "kernel"):
+            self._cell = sys.modules["IPython.display"].display({"text/plain": ""}, raw=True, display_id=True)
+        self._on_screen = bool(sys.stderr and sys.stderr.isatty())
+        self._due_at = 0.0
+
+    def show(self, table: Table) -> None:
+        if time.monotonic() >= self._due_at:
+            self._due_at = time.monotonic() + (
+                SCREEN_LINE_EVERY_S if self._cell or self._on_screen else LOG_LINE_EVERY_S
+            )
+            self._write(progress_line(table), "" if self._on_screen else "\n")
+
+    def end(self, lines: list[str]) -> None:
+        self._write("\n".join(lines), "\n")
+
+    def _write(self, text: str, end: str) -> None:
+        if self._cell:
+            self._cell.update({"text/plain": text}, raw=True)
+        elif sys.stderr:
+            sys.stderr.write(ERASE_LINE * self._on_screen + text + end)
+            sys.stderr.flush()

@@ -1,0 +1,106 @@
+"""The files of a study that `tuitune.tune` makes from a caller's own objects."""
+
+import contextlib
+import importlib.machinery
+import inspect
+import os
+import pickle
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle  # type: ignore[import-untyped]
+import msgspec
+
+from tuitune.model.errors import StudyError
+from tuitune.store.files import PRIVATE_FILE, write_whole
+from tuitune.study.document import STUDY_FILE_NAME, as_plain
+from tuitune.workers.child import called
+from tuitune.workers.child.backend import UnavailableError
+from tuitune.workers.child.measuring.pristine import Pristine
+
+HARNESS_NAME = "harness.py"
+_HARNESS = f'''"""Written by `tuitune.tune`. {called.FILE_NAME} has the function and its arguments."""
+
+from tuitune.workers.child.called import load
+
+globals().update(load(__file__))
+'''
+
+
+def keys_of(function: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """As `study.toml` would have them."""
+    for key in given.keys() & {"backend", "harness", "python", "options"}:
+        raise StudyError(f"tune() sets '{key}' itself. For another back end or a harness's file, use tuitune.run().")
+    own = {
+        "name": getattr(function, "__name__", "function").strip("<>"),
+        "backend": "python",
+        "harness": HARNESS_NAME,
+        "python": {"source": HARNESS_NAME, "function": "function", "inputs": [called.FILE_NAME]},
+    }
+    plain: dict[str, Any] = msgspec.to_builtins(
+        own | {key: value for key, value in given.items() if value is not None}, enc_hook=as_plain
+    )
+    return plain
+
+
+def require_keywords(function: Callable[..., Any], arguments: Mapping[str, Any], parameters: list[str]) -> None:
+    """Otherwise every candidate would fail alike."""
+    for name in arguments.keys() & parameters:
+        raise StudyError(f"'{name}' is both an argument and a parameter")
+    try:
+        signature = inspect.signature(function, follow_wrapped=False)
+    except (TypeError, ValueError):
+        return
+    try:
+        signature.bind(**arguments, **dict.fromkeys(parameters))
+    except TypeError as error:
+        keywords = ", ".join(f"{name}=…" for name in [*arguments, *parameters])
+        raise StudyError(f"the function cannot be called as function({keywords}): {error}") from None
+
+
+def pickled(callables: dict[str, Callable[..., Any]], arguments: Mapping[str, Any] | None) -> bytes:
+    """`arguments` are given if they are not among the callables."""
+    with _by_value(callables):
+        try:
+            # A plain pickle would lose the arrays' strides, and which of them share memory.
+            contents: bytes = cloudpickle.dumps((callables, arguments and Pristine.of(dict(arguments))), protocol=5)
+        except UnavailableError as error:
+            raise StudyError(str(error)) from None
+        except Exception as error:  # An object's own way of being pickled can raise anything.
+            raise StudyError(
+                f"the function, or something that it uses, cannot be sent to a worker: {error}. "
+                "Make such an object inside the function, or in a module that it imports."
+            ) from error
+    place = called.Place(os.getcwd(), [os.path.abspath(entry) for entry in sys.path])  # noqa: PTH100, PTH109
+    return pickle.dumps(tuple(place)) + contents
+
+
+def write_study(folder: Path, keys: dict[str, Any], contents: bytes) -> None:
+    """The arguments are the user's data, so only they can read the files."""
+    folder.mkdir(mode=0o700)
+    files = {called.FILE_NAME: contents, HARNESS_NAME: _HARNESS.encode(), STUDY_FILE_NAME: msgspec.toml.encode(keys)}
+    for name, data in files.items():
+        write_whole(folder / name, data, permissions=PRIVATE_FILE, durable=True)
+
+
+@contextlib.contextmanager
+def _by_value(callables: Mapping[str, Callable[..., Any]]) -> Iterator[None]:
+    """A worker must not import the module that is calling `tune`, and cannot import one that is on no path."""
+    frames = [each.frame for each in inspect.stack(0) if each.function == "<module>"]
+    names = {frame.f_globals.get("__name__") for frame in frames}
+    names |= {name for each in callables.values() if not _is_on_path(name := getattr(each, "__module__", None))}
+    modules = [module for name in names - {"__main__"} if isinstance(module := sys.modules.get(name or ""), ModuleType)]
+    with contextlib.ExitStack() as registered:
+        for module in modules:
+            if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(module)
+                registered.callback(cloudpickle.unregister_pickle_by_value, module)
+        yield
+
+
+def _is_on_path(module_name: str | None) -> bool:
+    top = (module_name or "").partition(".")[0]
+    return not top or top in sys.stdlib_module_names or importlib.machinery.PathFinder.find_spec(top) is not None
