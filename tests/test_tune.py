@@ -51,9 +51,8 @@ def test_the_readmes_five_lines_need_no_main_guard(tmp_path):
     done = python(tmp_path, "script.py")
     assert re.fullmatch(r"\{'ROWS': (8|64|512)\}\n", done.stdout)
     assert "ended" in done.stderr and "(at script.py:2)" in done.stderr
-    assert [each.status for each in tuitune.open_run(*tmp_path.glob("tuitune-runs/*")).candidates("failed")] == [
-        "run_error"
-    ]
+    (failed,) = tuitune.open_run(*tmp_path.glob("tuitune-runs/*")).candidates("failed")
+    assert "def row_sums" in failed.error["trace"] and "bench.py" not in failed.error["trace"]
 
 
 def test_a_module_that_tunes_as_it_is_imported_at_a_prompt(tmp_path):

@@ -3,12 +3,14 @@
 import contextlib
 import importlib.machinery
 import inspect
-import os
+import io
+import linecache
+import marshal
 import pickle
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
@@ -28,6 +30,20 @@ from tuitune.workers.child.called import load
 
 globals().update(load(__file__))
 '''
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Keeps the file names that cloudpickle drops, so that a failure has its line."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file, protocol=5)
+        self.sources: dict[str, list[str]] = {}
+
+    def reducer_override(self, value: object) -> object:
+        if not isinstance(value, CodeType):
+            return super().reducer_override(value)
+        self.sources[value.co_filename] = list(linecache.getlines(value.co_filename))
+        return marshal.loads, (marshal.dumps(value),)
 
 
 def keys_of(function: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:
@@ -63,10 +79,11 @@ def require_keywords(function: Callable[..., Any], arguments: Mapping[str, Any],
 
 def pickled(callables: dict[str, Callable[..., Any]], arguments: Mapping[str, Any] | None) -> bytes:
     """`arguments` are given if they are not among the callables."""
+    pickler = _Pickler(contents := io.BytesIO())
     with _by_value(callables):
         try:
             # A plain pickle would lose the arrays' strides, and which of them share memory.
-            contents: bytes = cloudpickle.dumps((callables, arguments and Pristine.of(dict(arguments))), protocol=5)
+            pickler.dump((callables, arguments and Pristine.of(dict(arguments))))
         except UnavailableError as error:
             raise StudyError(str(error)) from None
         except Exception as error:  # An object's own way of being pickled can raise anything.
@@ -74,8 +91,10 @@ def pickled(callables: dict[str, Callable[..., Any]], arguments: Mapping[str, An
                 f"the function, or something that it uses, cannot be sent to a worker: {error}. "
                 "Make such an object inside the function, or in a module that it imports."
             ) from error
-    place = called.Place(os.getcwd(), [os.path.abspath(entry) for entry in sys.path])  # noqa: PTH100, PTH109
-    return pickle.dumps(tuple(place)) + contents
+    caller = called.Caller(
+        sys.version, str(Path.cwd()), [str(Path(entry).absolute()) for entry in sys.path], pickler.sources
+    )
+    return pickle.dumps(tuple(caller)) + contents.getbuffer()
 
 
 def write_study(folder: Path, keys: dict[str, Any], contents: bytes) -> None:

@@ -17,6 +17,9 @@ from tuitune.ui.pages.chooser import Choice, Chooser
 from tuitune.ui.widgets.messages import Messages
 from tuitune.ui.widgets.prompt import Question
 
+# So few are written in no time, and a path that does not work can then be corrected at the prompt.
+AT_ONCE_ROWS = 500
+
 
 @dataclass(frozen=True)
 class ExportActions:
@@ -61,6 +64,10 @@ class ExportActions:
         from tuitune.report.saving import save_export
 
         source, what = self.selection.source, f"{count_of(len(rows), 'candidate')} to {path}"
+        if len(rows) <= AT_ONCE_ROWS:
+            save_export(source, rows, format_name, path)
+            self.messages.say(f"Wrote {what}.")
+            return
         # At once, since the rows were chosen from the table as it now is.
         let_go = self.runs.hold_still()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import linecache
 import os
 import pickle
 import sys
@@ -13,20 +14,26 @@ from typing import Any, NamedTuple
 FILE_NAME = "call.pickle"
 
 
-class Place(NamedTuple):
-    """The caller's, so that its relative paths and its imports work as they did there."""
-
+class Caller(NamedTuple):
+    # Bytecode runs only on the Python that made it.
+    python_version: str
+    # So that its relative paths and its imports work as they did there.
     directory: str
     import_path: list[str]
+    # By file name, as they were: a notebook's cell is in no file, and a script may be edited.
+    sources: dict[str, list[str]]
 
 
 def load(harness_path: str) -> dict[str, Any]:
     """The names that a harness would define, and `function`."""
     with Path(harness_path).with_name(FILE_NAME).open("rb") as file:
-        place = Place(*pickle.load(file))
-        sys.path[:] = dict.fromkeys([*place.import_path, *sys.path])
+        caller = Caller(*pickle.load(file))
+        if caller.python_version.split(".")[:2] != sys.version.split(".")[:2]:
+            raise RuntimeError(f"the function was stored by Python {caller.python_version.split()[0]}, and needs that")
+        linecache.cache.update({name: (0, None, lines, name) for name, lines in caller.sources.items()})
+        sys.path[:] = dict.fromkeys([*caller.import_path, *sys.path])
         with contextlib.suppress(OSError):
-            os.chdir(place.directory)
+            os.chdir(caller.directory)
         callables, fixed = pickle.load(file)
     given = callables.get("reference")
 

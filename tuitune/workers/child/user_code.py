@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.machinery
 import importlib.util
 import os
@@ -67,7 +68,7 @@ def _last_users_frame(error: BaseException) -> traceback.FrameSummary | None:
 def trace_of(error: BaseException) -> str:
     """The traceback, from the first frame that is not tuitune's."""
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_code.co_filename.startswith((*OWN_FOLDERS, "<frozen")):
+    while frames and frames.tb_frame.f_code.co_filename.startswith((*OWN_FOLDERS, "<frozen", contextlib.__file__)):
         frames = frames.tb_next
     lines = traceback.format_exception(type(error), error, frames or error.__traceback__)
     return "".join([*_captured_output(error), *lines])

@@ -14,7 +14,6 @@ from pathlib import Path
 from tuitune.model.profile import Profile
 from tuitune.workers.child.backend import Backend, Candidate, CandidateError, UnavailableError
 from tuitune.workers.child.channel import board
-from tuitune.workers.child.main import expose
 from tuitune.workers.child.messages import Done, Order, Setup, encode
 from tuitune.workers.child.outcome import finite_numbers
 from tuitune.workers.child.profiling.profiler import Calls, Profiler, Subject
@@ -37,7 +36,8 @@ def run_profiler(
     assert order.profiler is not None
     wanted = order.profiler
     module, _, name = wanted.target.partition(":")
-    expose(module.partition(".")[0], wanted.package_path)
+    # The worker's entry point, which imports this module.
+    sys.modules["__main__"].expose(module.partition(".")[0], wanted.package_path)
     profiler: Profiler = getattr(importlib.import_module(module), name)()
     board.phase("while profiling")
     with contextlib.ExitStack() as stack:
