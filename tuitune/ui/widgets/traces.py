@@ -4,7 +4,7 @@ from rich.segment import Segment
 from rich.style import Style
 
 from tuitune.model.candidate import Failure
-from tuitune.model.sanitizers import FOUND
+from tuitune.model.sanitizers import FOUND, headline_in
 from tuitune.ui.config.themes import Palette
 from tuitune.ui.widgets.lines import Line, chopped, piece
 
@@ -35,8 +35,9 @@ def sanitizers_line(said: str, palette: Palette) -> list[Line]:
 
 
 def cause_lines(error: Failure, palette: Palette, width: int, height: int) -> list[Line]:
-    """The part of a trace that explains most in a few lines."""
-    rows = error.trace[: 1 << 16].strip("\n").split("\n")
+    """The part of a trace that explains most in a few lines, for under its `sanitizers_line`."""
+    trace = error.trace.replace(f"\n\n{said}", "") if (said := headline_in(error.trace)) else error.trace
+    rows = trace[: 1 << 16].strip("\n").split("\n")
     place = next((index for index, row in enumerate(rows) if is_cause(row, error.summary)), None)
     if place is None:
         rows, place = [error.summary, *rows], 0
