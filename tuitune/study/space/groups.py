@@ -4,6 +4,7 @@ A combination is a row of positions, each an index into one parameter's values.
 """
 
 import functools
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -105,7 +106,9 @@ class Group:
         """All that decides its combinations. As text, since 1, 1.0 and True are equal and yet not alike."""
         constraints = [condition.constraint for condition in self._conditions]
         used = {name: value for name, value in self.workload.items() if any(name in each.names for each in constraints)}
-        return repr((self.parameters, [each.text for each in constraints], used, self._given.tobytes()))
+        return repr(
+            (self.parameters, [each.text for each in constraints], used, hashlib.sha256(self._given.tobytes()).digest())
+        )
 
     def admits(self, rows: Positions) -> Mask:
         """An error in a constraint is raised only for a point that no other constraint excludes."""
@@ -176,10 +179,14 @@ class Group:
             possible &= ~condition.judge(boxes)[0]
         return rows[possible]
 
+    @functools.cached_property
+    def _given_hashes(self) -> NDArray[np.uint64]:
+        return row_hashes(self._given)
+
     def _is_given(self, rows: Positions) -> Mask:
         if not self._width:
             return np.ones(len(rows), np.bool_)
-        return np.isin(row_hashes(rows[:, : self._width]), row_hashes(self._given))
+        return np.isin(row_hashes(rows[:, : self._width]), self._given_hashes)
 
     def _descend(self, start: Positions, steps: list[_Step]) -> Iterator[Positions]:
         """Depth first. It yields after every step, often nothing, so that a caller can give up."""
