@@ -131,6 +131,22 @@ def respond(pty, label):
     )
 
 
+def export(pty, path):
+    pty.send(f"E\r\x15{path}")
+    pty.idle(0.5)
+    started = pty.send("\r")
+    pty.wait_for("Writing")
+    keys = key_times(pty, 100)
+    is_running = not path.exists()
+    while not path.exists():
+        pty.idle(0.2)
+    print(
+        f"  an export as JSON takes {time.perf_counter() - started:.0f} s, and the slowest of 100 keys "
+        f"{max(keys) * 1e3:.0f} ms{'' if is_running else ' (it ended before the last key)'}"
+    )
+    path.unlink()
+
+
 def large(path, rows):
     pty = Pty([*TUITUNE, path])
     first_s = pty.wait_for("✓ ok") - pty.started
@@ -143,6 +159,7 @@ def large(path, rows):
     pty.idle(1)
     respond(pty, "at rest")
     if path.is_dir():
+        export(pty, path.with_name("export.json"))
         again = Pty([*TUITUNE, path])
         print(f"  opens again in {again.wait_for(f'{rows:,}/{rows:,}') - again.started:.2f} s")
         again.close()
