@@ -73,3 +73,9 @@ def test_a_bad_option_is_refused_before_a_run_is_made(project, option):
     with pytest.raises(tuitune.InputError, match=next(iter(option))):
         tuitune.start(built_in_python(project), project.out, **option)
     assert not project.out.exists()
+
+
+def test_integers_stay_integers_where_a_row_lacks_one(tmp_path):
+    (path := tmp_path / "results.csv").write_text("param.tile,param.seed,time_ms\n8,7,1.5\n16,,2.5\n")
+    seeds = tuitune.open_run(path).to_frame()["seed"]
+    assert (seeds[0], seeds.isna().tolist(), str(seeds.dtype)) == (7, [False, True], "Int64")

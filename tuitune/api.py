@@ -207,6 +207,11 @@ class Run:
         columns |= {name: table.column(name)[rows] for name in ("stale", "cached", "checked", "baseline")}
         columns["error"] = summaries[table.errors.codes[rows]]
         frame = pd.DataFrame(columns, index=pd.Index(rows, name="id")).infer_objects()
+        for name, field in fields_of(table).items():
+            # pandas would make floats of integers where a row has none.
+            known = field.coded.values if field.coded and name in frame and frame[name].hasnans else []
+            if known and all(type(value) is int and abs(value) < 2**63 for value in known):
+                frame[name] = pd.Series(columns[name], frame.index, "Int64")
         duplicate_of = pd.Series(table.duplicate_of[rows], frame.index, "Int64")
         return frame.assign(duplicate_of=duplicate_of.mask(duplicate_of < 0))
 

@@ -22,21 +22,6 @@ _QUOTED_CHARS = 100
 # tomllib's time and memory grow with the square of a dotted key's length.
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _DEEP_KEY = rf"(?m)(?:^|[\[{{,])(?:{_KEY_PART}\.){{{MAX_NESTING}}}"
-# For a line that TOML refuses: what it may hold, and what to do about that. The first to match is given.
-_TOML_HINTS = (
-    (r"[‘’“”„]", "Use straight quotes."),
-    (r"[\xa0\u2000-\u200f\u202f\ufeff]", "It has an invisible character or a special space: type the line again."),
-    (r"""^\s*(\{|---|[\w"]+\s*:)""", "A study is TOML, not JSON or YAML: write `key = value`."),
-    (r"^\s*(//|;)", "A comment starts with #."),
-    (r"\b(True|False|TRUE|FALSE)\b", "Write true and false in lower case."),
-    (r"=\s*(None|null|)\s*$", "To give no value, leave the key out."),
-    (r"""\{[^}]*?[\w"]\s*:""", "Write a table as { KEY = value }."),
-    (r"\{[^}]*$|,\s*\}", "A table in { } stays on one line, with no comma at its end."),
-    (r"=\s*(range)?\(|\d\s*\.\.", "Write a list as [8, 16], or a range as { min = 8, max = 64, step = 8 }."),
-    (r'"[^"]*\\', "In \"…\" a backslash starts an escape. In '…' it stays as it is."),
-    (r"=[\s\[]*[A-Za-z_-]", "Text needs quotes."),
-    (r"=\s*[\d.]", "Write a number as 2 or 0.5, with no unit, and several as [8, 16]."),
-)
 
 
 @contextlib.contextmanager
@@ -114,21 +99,15 @@ def _parse_toml(text: str) -> dict[str, Any]:
     except RecursionError:
         raise StudyError(f"nested more than {MAX_NESTING} deep") from None
     except ValueError as error:
-        raise StudyError(_explain_toml(str(error), text)) from None
+        raise StudyError(_with_its_line(str(error), text)) from None
 
 
-def _explain_toml(message: str, text: str) -> str:
+def _with_its_line(message: str, text: str) -> str:
     if not (place := re.search(r" \(at (?:line (\d+), column (\d+)|end of document)\)$", message)):
         return f"bad TOML: {message}"
     lines = text.rstrip().split("\n")
     number = min(int(place[1] or len(lines)), len(lines))
     start = max(int(place[2] or 0) - _QUOTED_CHARS, 0)
     line, problem = lines[number - 1][start : start + 2 * _QUOTED_CHARS].strip(), message[: place.start()]
-    if problem.startswith(("Cannot overwrite", "Cannot declare", "Duplicate")):
-        hint = "It is given twice: keep one."
-    elif problem == "Unclosed array":
-        hint = "Look for a missing comma or ], here or above."
-    else:
-        hint = next((hint for pattern, hint in _TOML_HINTS if re.search(pattern, line)), "")
     column = f"column {place[2]}" if place[2] else "at the end of the file"
-    return f"bad TOML in line {number}, {column}: {problem}. {hint}".strip() + f"\n    {line}"
+    return f"bad TOML in line {number}, {column}: {problem}.\n    {line}"
