@@ -41,6 +41,7 @@ def test_every_import_in_the_plug_in_examples_is_listed():
     paths = {f"{module}.{name}" for module, names in imports for name in names.split(", ")}
     paths |= {f"tuitune.formats.{base}" for base in re.findall(r"^\| `([\w.]+Reader)` \|", READER, re.MULTILINE)}
     paths |= set(re.findall(r"tuitune\.search\.[\w.]+", code))
+    paths |= set(re.findall(r"tuitune\.backends\.[\w.]+", manual.code_in(manual.page("backends/capture.md"))))
     assert PLUG_IN_PATHS.keys() <= paths <= LISTED
 
 
