@@ -33,6 +33,26 @@ def test_the_example_study(project, page):
     assert "ok: " in project.tuitune("check", project.study).stdout
 
 
+def test_the_tutorial(project):
+    """It saves each file and runs each command, in the page's order."""
+    page = (REPOSITORY / "docs/tutorial.md").read_text()
+    env = os.environ | project.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    printed = {}
+    for name, language, text in re.findall(r"(?:Save this as `(\S+)`:\n\n)?```(\w+)\n(.*?)```", page, re.DOTALL):
+        if language == "sh":
+            done = subprocess.run(["sh", "-ec", text], cwd=project.folder, env=env, capture_output=True, text=True)
+            assert done.returncode == 0, done.stderr
+            printed[text.split()[1]] = done.stdout
+        else:
+            project.write(name, text)
+    assert re.search(r"run_error.* 24\b|\b24 .*run_error", printed["show"]), printed["show"]
+    exported = project.export(project.folder / "tuning")
+    assert [row["status"] for row in exported["candidates"]] == ["ok"] * 4
+    best = exported["candidates"][exported["verdicts"][0]["best"]]
+    assert f"#define TILE {best['params']['TILE']}\n" in (project.folder / "tuned.h").read_text()
+    assert b"transpose" in (project.folder / "kernel.o").read_bytes()
+
+
 def test_choosing_by_cost(project):
     project.write("study.toml", first_block("docs/verdicts.md", "toml"))
     project.run()

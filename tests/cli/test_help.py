@@ -34,6 +34,13 @@ def test_the_help_is_whole_and_lists_all_there_is():
     assert f"[{'|'.join(FORMATS)}]" in help_of("export", "--help")
 
 
+def test_the_help_groups_each_command_once_with_its_whole_summary():
+    groups = help_of("--help").partition("Set up a study:")[2].partition("Examples:")[0]
+    assert sorted(re.findall(r"^  (\w+)  ", groups, re.MULTILINE)) == sorted(cli.commands)
+    for name, command in cli.commands.items():
+        assert f"{name} {command.help.splitlines()[0]}" in " ".join(groups.split())
+
+
 def test_bash_completes_commands_options_examples_and_paths():
     script = """
         eval "$(_TUITUNE_COMPLETE=bash_source tuitune)"

@@ -1,5 +1,6 @@
 """Every command and its options. Each imports what it needs when it runs, so that all start quickly."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,15 @@ if TYPE_CHECKING:
 
     from tuitune.formats.reader import ReadOptions
 
+COMMANDS_BY_TASK = {
+    "Set up a study": ("demo", "init", "capture", "check", "schema"),
+    "Tune": ("run", "stop", "resume"),
+    "Look at results": ("watch", "show", "explain", "compare"),
+    "Fix failures": ("rerun", "repro"),
+    "Use the results": ("best", "dispatch", "export"),
+    "Manage machines": ("cache", "worker"),
+}
+
 
 class _DashboardByDefault(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -31,9 +41,14 @@ class _DashboardByDefault(click.Group):
             args = ["watch", *args]
         return super().parse_args(ctx, args)
 
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        """In the order that a user meets them."""
-        return list(self.commands)
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for task, names in COMMANDS_BY_TASK.items():
+            with formatter.section(task):
+                # With no limit, click wraps a long summary instead of cutting it.
+                formatter.write_dl(
+                    [(name.ljust(width), self.commands[name].get_short_help_str(sys.maxsize)) for name in names]
+                )
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
         return super().shell_complete(ctx, incomplete) or PATH.shell_complete(ctx, watch.params[0], incomplete)
@@ -171,7 +186,7 @@ def watch(paths: tuple[Path, ...], reading: "ReadOptions", rerun_command: str | 
 @cli.command(epilog=example("tuitune stop RUN"))
 @click.argument("path", metavar="RUN", type=PATH)
 def stop(path: Path) -> Exit:
-    """Stop a run. It can be resumed."""
+    """Stop a run, which you can resume later."""
     from tuitune.cli.steering import stop_run
 
     return stop_run(path)
@@ -196,7 +211,7 @@ def resume(
     cluster: str | None,
     trusted_network: bool,
 ) -> Exit:
-    """Go on with a run that was interrupted, or extend one."""
+    """Continue an interrupted run, or extend a finished one."""
     from tuitune.cli.steering import resume_run
 
     return resume_run(path, options.mode_of(headless, detach), budget, fill, study, cluster, trusted_network, changes)
@@ -229,7 +244,7 @@ def rerun(
     rerun_command: str | None,
     reading: "ReadOptions",
 ) -> Exit:
-    """Give candidates a new attempt, with any edits to the study."""
+    """Run candidates again, with any edits to the study."""
     if rerun_command is not None:
         if detach or sanitize:
             raise click.UsageError(f"--rerun-command and --{'detach' if detach else 'sanitize'} exclude each other")
