@@ -184,3 +184,16 @@ def test_init_writes_a_study_for_a_project_that_is_there(project):
 def test_mistakes_in_the_study(project, options, words):
     with pytest.raises(StudyError, match=words):
         plan_of(project, f'backend = "command"\n[space]\nA = [1]\n[command]\nbenchmark = "true"\n{options}')
+
+
+def test_plain_make_does_not_keep_the_users_own_objects(project):
+    project.write("own/main.c", '#include <stdio.h>\nint main() { printf("{\\"time_s\\": %d}\\n", 9 - T); }\n')
+    project.write("own/Makefile", "main: main.o\n")
+    subprocess.run(["make", "CFLAGS=-DT=1"], cwd=project.folder / "own", check=True, capture_output=True)
+    project.write(
+        "study.toml",
+        'backend = "command"\n[space]\nT = [1, 5]\n[command]\nproject = "own"\nbenchmark = "{artifact}"\n'
+        'compile = "make CFLAGS=-DT={T} && cp main {artifact}"\n',
+    )
+    project.run()
+    assert project.tuitune("best", project.out).stdout == "-DT=5\n"

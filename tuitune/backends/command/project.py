@@ -20,6 +20,8 @@ _PROGRAMS = Path(__file__).with_name("programs")
 _LEFT_OUT = frozenset({".git", ".hg", ".svn", "__pycache__"})
 # A folder with one of these is a run, a virtual environment or another of CMake's builds.
 _MARKS = ("events.jsonl", "pyvenv.cfg", "CMakeCache.txt")
+# ELF, an archive, LLVM's bitcode, and the precompiled headers of gcc and clang.
+_COMPILED_STARTS = (b"\x7fELF", b"!<arch>", b"!<thin>", b"BC\xc0\xde", b"gpch", b"CPCH")
 
 
 class ProjectCopy:
@@ -84,13 +86,20 @@ class ProjectCopy:
                     (self._folder / name).mkdir()
                 else:
                     self._files.append(name)
-                    shutil.copy2(entry.path, self._folder / name)
+                    _outdate_if_compiled(Path(shutil.copy2(entry.path, self._folder / name)))
 
     def _link(self, link: str, copy: Path) -> None:
         """One that leads into the project leads into the copy."""
         target = os.path.realpath(link)
         is_inside = f"{target}/".startswith(f"{self._real}/")
         copy.symlink_to(os.path.relpath(target, os.path.dirname(link)) if is_inside else target)  # noqa: PTH120
+
+
+def _outdate_if_compiled(path: Path) -> None:
+    """Otherwise make would keep what the user last built, whatever the candidate's flags."""
+    with path.open("rb") as file:
+        if file.read(8).startswith(_COMPILED_STARTS):
+            os.utime(path, (1, 1))
 
 
 def entries_of(project: str) -> list[tuple[str, os.DirEntry[str]]]:
