@@ -96,6 +96,29 @@ def test_a_closure_gets_views_as_they_are_and_crashes_are_rows(tmp_path):
     assert run.rerun("status:wrong").wait().candidate(4).attempt == 2
 
 
+@pytest.mark.parametrize("reference", [None, lambda given: [given["x"] * 2]])
+def test_what_a_generator_yields_is_checked(tmp_path, reference):
+    def doubled(x, A):
+        yield x * (2 if A else 0)
+
+    run = tuitune.tune(doubled, {"x": np.ones(4)}, {"A": range(4)}, reference, out=tmp_path / "run", **QUICK)
+    assert [each.status for each in run.candidates()] == ["wrong", "ok", "ok", "ok"]
+
+
+def test_an_async_function_is_not_timed_as_if_it_had_run(tmp_path):
+    async def waited_for(A):
+        return A
+
+    (row,) = tuitune.tune(waited_for, {}, {"A": [1]}, out=tmp_path / "run", **QUICK).candidates()
+    assert row.status == "run_error" and "asyncio.run" in row.error["summary"]
+
+
+def test_a_reference_may_return_the_functions_dict_and_a_key_may_be_none(tmp_path):
+    keys = {"reference": lambda given: {"sum": 3}, "search": {"budget": None}, **QUICK}
+    run = tuitune.tune(lambda x, A: {"sum": x + A}, {"x": 1}, {"A": [1, 2]}, out=tmp_path / "run", **keys)
+    assert [each.status for each in run.candidates()] == ["wrong", "ok"]
+
+
 def test_best_refuses_where_nothing_stands(tmp_path):
     run = tuitune.tune(lambda A: A, {}, {"A": range(2)}, out=tmp_path / "run", **QUICK)
     with pytest.raises(tuitune.RunError, match="disputed"):
@@ -113,6 +136,8 @@ def test_best_refuses_where_nothing_stands(tmp_path):
         (lambda A: A, {}, {"reference": 3}, "'reference' must be a function"),
         (lambda A: A, {}, {"constraint": ["A > 1"]}, "constraints"),
         (lambda A: A, {}, {"backend": "c"}, "tuitune.run"),
+        (lambda A: A, {}, {"baseline": {"A": np.float32}}, "cannot hold"),
+        (lambda x, A: x, {"x": 1}, {"workloads": [{"N": 1}, {"N": 2}]}, "every workload would time the same call"),
     ],
 )
 def test_a_mistake_is_named_and_leaves_no_folder(tmp_path, function, arguments, keys, said):

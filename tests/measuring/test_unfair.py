@@ -7,6 +7,7 @@ from tests.support import NO_FINALS, QUICK
 
 # These are right, and are charged for all their work. No machine does it in less, and a slow one changes nothing.
 LEAST_TIME_S = {
+    "returns_a_generator": 5e-6,
     "skips_what_looks_done": 2e-6,
     "returns_a_lazy_array": 5e-6,
     "leaves_its_work_in_the_background": 0.05,

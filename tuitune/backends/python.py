@@ -16,6 +16,7 @@ from typing import Any
 from tuitune.backends import Arguments, Backend, Built, Candidate, Kernel, UnavailableError
 from tuitune.backends.deferred import deferred_parts, finish
 from tuitune.backends.inputs import matching_files
+from tuitune.workers.child.backend import CandidateError
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.cpu import cpu_identity
 from tuitune.workers.child.user_code import import_file
@@ -91,6 +92,8 @@ class _Function(Kernel):
 
     def _call_and_look(self) -> Any:
         returned = self._function()
+        if inspect.iscoroutine(returned) or inspect.isasyncgen(returned):
+            raise CandidateError("It is an async function, so a call does none of its work. Wrap it in asyncio.run()")
         if any(True for _ in deferred_parts(returned)):
             # The check reads the result, and so has that work done. The timing must too.
             self._timed = lambda: finish(self._function())

@@ -37,6 +37,11 @@ def create_run_of(
         plan = Plan(study_from_dict(keys, folder))
         launch.check_ready(plan, settings)
         check_priors(settings.priors, plan)
+    if fixed is not None and len(plan.workloads) > 1:
+        raise StudyError(
+            "with a dict of arguments, every workload would time the same call. "
+            "Pass a function that makes them: lambda workload, rng: {...}"
+        )
     if fixed is not None and "candidate_arguments" not in callables:
         from_callables.require_keywords(function, fixed, list(plan.parameters))
     contents = from_callables.pickled(callables, fixed)

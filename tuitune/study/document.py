@@ -83,7 +83,7 @@ def as_plain(value: Any) -> Any:
         if value[MAX_LISTED_VALUES:] and value.step > 0:
             return {"min": value.start, "max": value[-1], "step": value.step}
         return list(value[: MAX_LISTED_VALUES + 1])
-    if hasattr(value, "tolist"):
+    if hasattr(value, "tolist") and not isinstance(value, type):
         return value.tolist()
     if isinstance(value, Path):
         return str(value)

@@ -56,10 +56,15 @@ def keys_of(function: Callable[..., Any], given: Mapping[str, Any]) -> dict[str,
         "harness": HARNESS_NAME,
         "python": {"source": HARNESS_NAME, "function": "function", "inputs": [called.FILE_NAME]},
     }
-    plain: dict[str, Any] = msgspec.to_builtins(
-        own | {key: value for key, value in given.items() if value is not None}, enc_hook=as_plain
-    )
-    return plain
+    return own | _without_nones(msgspec.to_builtins(given, enc_hook=as_plain))
+
+
+def _without_nones(table: dict[str, Any]) -> dict[str, Any]:
+    """TOML has no None, and leaves such a key out."""
+    kept = {key: value for key, value in table.items() if value is not None}
+    return {
+        key: _without_nones(each) if isinstance(each, dict) and key != "space" else each for key, each in kept.items()
+    }
 
 
 def require_keywords(function: Callable[..., Any], arguments: Mapping[str, Any], parameters: list[str]) -> None:

@@ -42,6 +42,7 @@ def load(harness_path: str) -> dict[str, Any]:
 
     def reference(arguments: dict[str, Any]) -> Any:
         expected = given(arguments)
-        return expected if expected is None or isinstance(expected, Mapping) else {"return": expected}
+        names_outputs = isinstance(expected, Mapping) and not expected.keys().isdisjoint({*arguments, "return"})
+        return expected if expected is None or names_outputs else {"return": expected}
 
     return {"arguments": arguments, **callables, **({"reference": reference} if given else {})}

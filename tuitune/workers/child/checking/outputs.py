@@ -40,6 +40,9 @@ def tree_of(value: Any, within: tuple[int, ...] = ()) -> Tree:
         return _tree_of_array(np.asarray(value), within)
     if id(value) in within or value is None or isinstance(value, (type, types.ModuleType, types.FunctionType)):
         return _opaque(value)
+    if not within and isinstance(value, (types.GeneratorType, map, filter, zip)):
+        # Its items are the result. As objects, any two of these would agree.
+        value = list(value)
     within = (*within, id(value))
     if isinstance(value, Mapping):
         return {_key_of(key): tree_of(item, within) for key, item in value.items()}
