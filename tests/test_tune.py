@@ -177,3 +177,18 @@ def test_five_lines_tune_a_jit_and_tensors(tmp_path, package, script, best):
     pytest.importorskip(package)
     (tmp_path / "script.py").write_text(script + REPORT)
     assert python(tmp_path, "script.py").stdout == f"{best} ['ok', 'ok', 'run_error']\n"
+
+
+@pytest.mark.parametrize("key_of", [len, np.ndarray.tobytes])
+def test_a_function_that_remembers_its_answer_does_not_win_with_fixed_arguments(tmp_path, key_of):
+    known = {}
+
+    def ordered(x, REMEMBERS):
+        if not REMEMBERS or key_of(x) not in known:
+            known[key_of(x)] = np.array(sorted(x))
+        return known[key_of(x)]
+
+    given, keys = {"x": np.random.default_rng(0).random(4000)}, QUICK | {"out": tmp_path / "run"}
+    run = tuitune.tune(ordered, given, {"REMEMBERS": [False, True]}, lambda given: np.sort(given["x"]), **keys)
+    assert run.best() == {"REMEMBERS": False}
+    assert run.candidate(1).status == "wrong"

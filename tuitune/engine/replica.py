@@ -77,6 +77,8 @@ class Replica:
                     f"the build of #{row} wrote outside its folder, so {self._run.path} does not hold all of it"
                 )
             if not has_binary(self._run.candidates, job, whole=False):
-                raise RunError(f"the binary is gone from {self._run.candidates / job.folder}, or changed")
+                is_pruned = self.plan.study.compile.keep != "all"
+                why = ". 'compile.keep' holds on to the leaders' only" if is_pruned else ", or changed"
+                raise RunError(f"the binary is gone from {self._run.candidates / job.folder}{why}")
             shutil.copytree(self._run.candidates / job.folder, self.work_dir / job.folder, symlinks=True)
         return job

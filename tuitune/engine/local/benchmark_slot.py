@@ -75,7 +75,9 @@ class BenchmarkSlot:
             self._revision, self._leaders_s = job.recipe.revision, {}
         leader_s = self._leaders_s.get(workload := repr(job.workload), 0.0)
         result = await self._host.attend(replace(job, leader_s=leader_s * job.may_give_up), self._run_fairly)
-        if job.task is Task.MEASURE and result.status is Status.OK and result.samples_s and not job.traced:
+        # With no reference, the fastest may yet be outvoted.
+        is_sound = result.status is Status.OK and (result.checked or not result.outputs)
+        if job.task is Task.MEASURE and is_sound and result.samples_s and not job.traced:
             self._leaders_s[workload] = min(statistics.median(result.samples_s), leader_s or math.inf)
         elif result.status is Status.WRONG and job.known_s:
             # It may have been the leader.

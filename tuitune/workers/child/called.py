@@ -11,6 +11,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from tuitune.workers.child.checking.containers import is_tensor, parts_of
+from tuitune.workers.child.measuring.harness import INPUT_SEED
+
 FILE_NAME = "call.pickle"
 
 
@@ -38,7 +43,10 @@ def load(harness_path: str) -> dict[str, Any]:
     given = callables.get("reference")
 
     def arguments(workload: dict[str, Any], rng: Any) -> Any:
-        return fixed.copy_of_arguments() if fixed else {}
+        made = fixed.copy_of_arguments() if fixed else {}
+        if halvings := rng.bit_generator.seed_seq.entropy - INPUT_SEED:
+            _scale(made, 0.5**halvings)
+        return made
 
     def reference(arguments: dict[str, Any]) -> Any:
         expected = given(arguments)
@@ -46,3 +54,19 @@ def load(harness_path: str) -> dict[str, Any]:
         return expected if expected is None or names_outputs else {"return": expected}
 
     return {"arguments": arguments, **callables, **({"reference": reference} if given else {})}
+
+
+def _scale(arguments: dict[str, Any], factor: float) -> None:
+    """Makes other inputs of fixed ones, so that a function that remembers its answer is found out.
+
+    A power of two keeps order, sign and symmetry, and rounds nothing. Whole numbers may be indices or flags, and stay.
+    """
+    for part in parts_of(arguments, set()):
+        if is_tensor(part) and part.is_floating_point() and str(part.layout) == "torch.strided":
+            values, is_writable = part.detach(), 0 not in part.stride()
+        elif isinstance(part, np.ndarray) and part.dtype.kind in "fc":
+            values, is_writable = part, part.flags.writeable and 0 not in part.strides
+        else:
+            continue
+        if is_writable and ((values != values.round()) & (values == values)).any():
+            values *= factor
