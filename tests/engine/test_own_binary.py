@@ -48,7 +48,7 @@ def test_one_that_changes_its_artifact_ships_nothing(project):
     command_study(project, f"echo >> {{artifact}}; {MEASURE}", compile=BUILD, extra=SHIP)
     assert "must leave its {artifact}" in project.run(status=1).stderr
     assert not (project.folder / "shipped").exists()
-    project.tuitune("best", project.out, status=1)
+    project.tuitune("best", project.out, status=3)
 
 
 def test_a_harness_with_a_typo_is_refused_and_the_sweep_goes_on(project):

@@ -21,7 +21,11 @@ def test_the_faults_study(project):
     rows = project.candidates()
     best = rows[project.verdict()["best"]]
     assert (best["status"], best["checked"]) == ("ok", True)
-    measured = {event["id"] for event in project.events("started") if event["lane"] == "benchmark"}
+    measured = {
+        event["id"]
+        for event in project.events("started")
+        if event["lane"] == "benchmark" and event.get("purpose") != "profile"
+    }
     assert sum(rows[row]["status"] == "ok" for row in measured) == 22
     for row in rows:
         if row["duplicate_of"] is not None:

@@ -111,4 +111,4 @@ def test_more_arrays_than_can_have_guard_pages():
 
 def test_an_argument_that_cannot_be_copied_is_named():
     with pytest.raises(UnavailableError, match="the argument 'step' cannot be copied"):
-        Pristine.of({"x": np.ones(2), "step": lambda: 0})
+        Pristine.of({"x": np.ones(2), "step": (each for each in ())})

@@ -14,7 +14,8 @@ import msgspec
 from tests.support import REPOSITORY, Project, wait_until
 from tuitune.engine import launch
 from tuitune.model import commands
-from tuitune.model.events import FORMAT_VERSION, OutputsCompared
+from tuitune.model.events import FORMAT_VERSION, OutputsCompared, Profiled
+from tuitune.model.profile import Loop, Profile, Remark, RemarkKind
 from tuitune.store import snapshot
 from tuitune.store.run_directory import RunDirectory
 
@@ -81,9 +82,17 @@ def make(project):
     for command in (commands.Pause(), commands.Resume(), cancel, commands.Try(0, point)):
         launch.steer(run, command)
     project.wait()
-    # A command has no outputs for us to compare.
+    # A command has no outputs for us to compare, and these builds no machine code to profile.
+    loop = Loop(4352, 22, "kernel.c:9", 6, 2, 2, 2, 0, 256, ["vaddps %ymm0,%ymm1,%ymm1", "jne top"])
+    remark = Remark("kernel.c", 9, RemarkKind.VECTORISED, "loop vectorized", "for (int i = 0; i < N; i++)")
+    profile = Profile({"code_bytes": 167.0}, [remark], [loop], [(4360, 280), (0, 20)])
+    measurement = int(snapshot.read_table(run)[0].measurement[0])
     with run.journal.open("ab") as journal:
-        journal.write(msgspec.json.encode(OutputsCompared("3f9c", "a07e", "It returned nothing")) + b"\n")
+        for event in (
+            OutputsCompared("3f9c", "a07e", "It returned nothing"),
+            Profiled(0, "code", measurement, True, profile),
+        ):
+            journal.write(msgspec.json.encode(event) + b"\n")
     return run
 
 

@@ -8,6 +8,7 @@ from tests.kernels import command_study, reports
 from tests.tables import sweep_events, write_run
 from tests.ui.driving import Terminal, dashboard
 from tuitune.model.candidate import Status
+from tuitune.ui.app import Dashboard
 from tuitune.ui.config.keys import Action
 
 HOSTILE = "[/] [bold]x[i] \x1b[2J\x1b]0;owned\x07 \x00 \u202e 漢字"
@@ -72,6 +73,8 @@ async def test_random_keys_during_a_live_run(project, monkeypatch, seed):
     project.run("--detach")
     chance = random.Random(seed)
     keys = [action.default_keys.split()[0] for action in Action if action not in (Action.QUIT, Action.NEW_RUN)]
+    # The command palette can still choose to leave.
+    monkeypatch.setattr(Dashboard, "exit", lambda self: None)
     async with dashboard(project.out, size=(90, 26)) as viewer:
         for _ in range(200):
             await viewer.press(chance.choice([*keys, "escape", "escape", "enter", "y"]))

@@ -4,10 +4,8 @@ import sys
 import time
 from typing import Any
 
-from tuitune.analysis.progress import progress_of
 from tuitune.model.candidate import FAILED
 from tuitune.model.table import Table
-from tuitune.report.wording import state_in_words
 
 LOG_LINE_EVERY_S = 5.0
 SCREEN_LINE_EVERY_S = 0.5
@@ -15,6 +13,10 @@ ERASE_LINE = "\r\x1b[K"
 
 
 def progress_line(table: Table) -> str:
+    # Here, so that a headless run starts its workers first.
+    from tuitune.analysis.progress import progress_of
+    from tuitune.report.wording import state_in_words
+
     ended, total = progress_of(table)
     share = f"{ended:,}" if total is None else f"{ended:,}/{total:,}"
     return f"{share} ended, {table.having(FAILED).sum():,} failed; {state_in_words(table)}"
