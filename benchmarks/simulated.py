@@ -3,6 +3,7 @@
 import math
 import shutil
 
+from tuitune.engine.sweep.scope import Scope
 from tuitune.engine import launch
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.runner import Runner
@@ -38,7 +39,8 @@ class Device:
         self.measurements += 1
         level = 1 + self.drift / 2 * math.sin(2 * math.pi * self.measurements / self.period + self.phase)
         noise = self.random.standard_t(2) if self.heavy_tails else self.random.normal()
-        return Result(status=Status.OK, samples_s=[self.true_times[job.params["X"]] * level * math.exp(NOISE * noise)])
+        time_s = self.true_times[job.params["X"]] * level * math.exp(NOISE * noise)
+        return Result(status=Status.OK, samples_s=[time_s], reported_time=True)
 
     async def close(self):
         pass
@@ -48,7 +50,7 @@ async def tune(device, folder):
     document = {"backend": "command", "space": {"X": list(range(len(device.true_times)))}, "command": {"benchmark": ""}}
     plan, settings = Plan(study_from_dict(document, folder)), RunSettings()
     recorder = Recorder(launch.create_run(plan, settings, folder / "run"), steady_clock())
-    await Runner(recorder, settings, plan, device).run()
+    await Runner(recorder, settings, plan, device, Scope.EVERYTHING).run()
     recorder.close()
     shutil.rmtree(folder / "run")
     return recorder.table
