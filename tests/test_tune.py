@@ -176,7 +176,9 @@ def test_a_notebook_shows_the_progress_and_the_verdict(tmp_path):
 def test_five_lines_tune_a_jit_and_tensors(tmp_path, package, script, best):
     pytest.importorskip(package)
     (tmp_path / "script.py").write_text(script + REPORT)
-    assert python(tmp_path, "script.py").stdout == f"{best} ['ok', 'ok', 'run_error']\n"
+    # On a busy machine, threads that wait for a core give a tie.
+    serial = os.environ | {"OMP_NUM_THREADS": "1"}
+    assert python(tmp_path, "script.py", env=serial).stdout == f"{best} ['ok', 'ok', 'run_error']\n"
 
 
 @pytest.mark.parametrize("key_of", [len, np.ndarray.tobytes])
