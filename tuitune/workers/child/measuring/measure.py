@@ -92,6 +92,9 @@ class Measurement:
     def _measure(self) -> Done:
         # First, so that the reference owes nothing to what the kernel does to the process.
         second = self._second_inputs() if self.order.rechecks and self.harness.checks else None
+        if second:
+            # The reference's own threads must not pass for the kernel's.
+            threads.let_pools_settle()
         self._deadline = monotonic() + self.order.sampling_limit_s - board.allowance_s
         with self._loaded() as loaded:
             others_cpu_s = threads.others_cpu_s() if self.order.rechecks else None
