@@ -65,7 +65,7 @@ class LeaderProfiling:
                 started, seen = self._now(), self._table.facts.result_count
                 for row in dict.fromkeys([*self._leaders(), *self._baselines()]):
                     if not ended.is_set() and not self._asked:
-                        await self._profiles.take([row])
+                        await self._profiles.take_in_passing(row)
                 due_at = self._now() + (0 if self._takes_all else (self._now() - started) / MAX_SHARE)
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(LOOK_EVERY_S):

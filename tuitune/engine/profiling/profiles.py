@@ -11,7 +11,7 @@ from tuitune.engine.tasks import all_of
 from tuitune.model import notices, plugins
 from tuitune.model.candidate import Lane, Status
 from tuitune.model.commands import ProfileRows
-from tuitune.model.cost import SLOW_CALL_S
+from tuitune.model.cost import COSTLY_CALL_S, SLOW_CALL_S
 from tuitune.model.errors import TuituneError
 from tuitune.model.events import Event, Noticed, Profiled
 from tuitune.model.profile import Profile
@@ -21,7 +21,8 @@ from tuitune.workers.child.messages import ProfilerOrder
 from tuitune.workers.child.profiling.profiler import Profiler
 from tuitune.workers.jobs import Job, Result, Task
 
-DEFAULT_PROFILERS = ("code", "counters")
+READING_PROFILERS = ("code",)
+DEFAULT_PROFILERS = (*READING_PROFILERS, "counters")
 # About how many calls a profiler makes.
 CALLS = 4
 # For a profiler that slows everything down, the interpreter's start included.
@@ -49,6 +50,11 @@ class Profiles:
     async def take(self, rows: Sequence[int], at_once: int = 1) -> None:
         """What the rows lack of the study's own profiles."""
         await self._take(self.study_profilers, rows, at_once, None)
+
+    async def take_in_passing(self, row: int) -> None:
+        """For a leader that may soon be overtaken, and so is not worth costly calls."""
+        is_cheap = not self._table.time_s[row] > COSTLY_CALL_S or self._plan.study.profile.use is not None
+        await self._take(self.study_profilers if is_cheap else READING_PROFILERS, [row], 1, None)
 
     async def take_asked(self, asked: ProfileRows) -> None:
         rows = [row for row in dict.fromkeys(asked.ids) if 0 <= row < self._table.size]
