@@ -3,10 +3,10 @@
 import math
 import shutil
 
-from tuitune.engine.sweep.scope import Scope
 from tuitune.engine import launch
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.runner import Runner
+from tuitune.engine.sweep.scope import Scope
 from tuitune.model.candidate import Status
 from tuitune.model.events import SlotInfo
 from tuitune.store.clock import steady_clock

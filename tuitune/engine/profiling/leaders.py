@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Callable
 
 import numpy as np
 
-from tuitune.analysis.leaders import leaders
 from tuitune.engine.profiling.profiles import Profiles
 from tuitune.engine.tasks import cancel_all
 from tuitune.model.commands import ProfileRows
@@ -76,6 +75,9 @@ class LeaderProfiling:
             await self._profiles.take_asked(self._asked.popleft())
 
     def _leaders(self) -> list[int]:
+        # Here, so that a run starts its workers first.
+        from tuitune.analysis.leaders import leaders
+
         ranked = np.flatnonzero(self._table.ranked())
         return ranked.tolist() if self._takes_all else leaders(self._table, ranked, LEADERS)
 
