@@ -9,7 +9,7 @@ import numpy as np
 from tuitune.analysis.correlation import own_metrics
 from tuitune.model.candidate import Value
 from tuitune.model.conclusions import verdicts
-from tuitune.model.devices import levelled_loss
+from tuitune.model.devices import levelled_loss_in
 from tuitune.model.errors import InputError
 from tuitune.model.profile import Loop, Profile, Remark
 from tuitune.model.table import Table
@@ -59,8 +59,7 @@ def default_pair(table: Table, workload: int, first: int | None = None) -> tuple
         raise InputError("the run has no best to explain. Name two candidates by their ids.")
     first = best if first is None else first
     assert first is not None
-    loss = levelled_loss(table)
-    rows = np.flatnonzero(np.isfinite(loss) & (table.column("workload") == workload))
+    rows, loss = levelled_loss_in(table, workload)
     rows = rows[(rows != first) & ((table.key[rows] == 0) | (table.key[rows] != table.key[first]))]
     preferred = [row for row in (table.baseline_of(workload), best) if row is not None and row in rows]
     if not (others := preferred or rows[np.argsort(loss[rows], kind="stable")][len(rows) // 2 :].tolist()):
@@ -72,7 +71,7 @@ def explain(table: Table, rows: tuple[int, int], profiles: tuple[Sequence[Profil
     workloads = [int(table.workload[row]) for row in rows]
     one, other = (table.params_of(row) for row in rows)
     params = [(name, one.get(name), other.get(name)) for name in one | other if one.get(name) != other.get(name)]
-    peers = np.flatnonzero(table.ranked() & (table.column("workload") == workloads[0]))
+    peers = table.ranked_among(table.rows_of(workloads[0]))
     figures = [
         (name, float(table.numbers(name)[rows[0]]), float(table.numbers(name)[rows[1]]))
         for name in own_metrics(table, peers)

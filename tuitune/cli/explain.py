@@ -86,7 +86,7 @@ def _complete(source: JournalSource, wanted: ProfileRows, profiles: dict[int, di
 
     def is_lacking() -> bool:
         table = source.table
-        rows = [row for row in wanted.ids if table.ranked()[row]]
+        rows = [row for row in wanted.ids if table.is_ranked(row)]
         return not all(
             table.is_profiled_in_depth(row) and table.profiles_of(row).keys() >= {*wanted.use} for row in rows
         )

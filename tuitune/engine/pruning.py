@@ -13,6 +13,7 @@ import numpy as np
 from tuitune.engine.finals.admission import finalists_of
 from tuitune.engine.local.blame import MAX_PREDECESSORS
 from tuitune.engine.recorder import Recorder
+from tuitune.engine.tasks import is_set_within
 from tuitune.model import notices
 from tuitune.model.candidate import UNDER_WAY
 from tuitune.model.conclusions import verdicts
@@ -37,11 +38,7 @@ class Pruning:
         self._through = 0
 
     async def watch(self, swept: asyncio.Event) -> None:
-        while not swept.is_set():
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(LOOK_EVERY_S):
-                    await swept.wait()
-                return
+        while not await is_set_within(swept, LOOK_EVERY_S):
             await self._look()
 
     async def finish(self) -> None:

@@ -1,6 +1,7 @@
 """Work in the background, whose errors are not lost."""
 
 import asyncio
+import contextlib
 import signal
 from collections.abc import Callable, Coroutine, Iterable
 from typing import Any
@@ -49,6 +50,13 @@ async def cancel_all(tasks: Iterable[asyncio.Task[None]]) -> None:
             # Once is enough, and twice would cut its clean-up short.
             task.cancelling() or task.cancel()
         await asyncio.wait(running)
+
+
+async def is_set_within(event: asyncio.Event, limit_s: float) -> bool:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(limit_s):
+            await event.wait()
+    return event.is_set()
 
 
 def on_ending_signal(act: Callable[[], object]) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from tuitune.formats.files import Stamp, describe_problem
+from tuitune.formats.files import Stamp, describe_problem, stamps_of
 from tuitune.formats.reader import Reader, ReadOptions
 from tuitune.formats.scan import OwnRun, Problem, Withdrawn, identify
 from tuitune.model.errors import InputError
@@ -48,11 +48,11 @@ class _Followed:
     failing_since: float | None = None
     failed_stamp: Stamp | None = None
     # Of its main files, before the last poll.
-    stamps: list[Stamp | None] = dataclasses.field(default_factory=list)
+    stamps: dict[Path, Stamp] = dataclasses.field(default_factory=dict)
 
-    def glance(self) -> list[Stamp | None]:
+    def glance(self) -> dict[Path, Stamp]:
         files = self.run.files[:MAX_GLANCED_FILES] if isinstance(self.run, Reader) else [self.run.path / JOURNAL_NAME]
-        return list(map(_stamp_of, dict.fromkeys([self.source.path, *files])))
+        return stamps_of({self.source.path, *files})
 
 
 class Watcher:

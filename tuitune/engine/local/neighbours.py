@@ -8,6 +8,7 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator
 
+from tuitune.engine.tasks import is_set_within
 from tuitune.model.errors import RunError
 from tuitune.store.device_lock import DeviceLock, Presence
 from tuitune.store.locks import POLL_S
@@ -66,9 +67,7 @@ class Neighbours:
             await self._take_turn(shared)
             return
         self._has_work.clear()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(LOOK_EVERY_S):
-                await (self._has_work if shared else asyncio.Event()).wait()
+        await (is_set_within(self._has_work, LOOK_EVERY_S) if shared else asyncio.sleep(LOOK_EVERY_S))
 
     async def _take_turn(self, parts: list[str]) -> None:
         asked_at = time.monotonic()

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable
 import numpy as np
 
 from tuitune.engine.profiling.profiles import Profiles
-from tuitune.engine.tasks import cancel_all
+from tuitune.engine.tasks import cancel_all, is_set_within
 from tuitune.model.commands import ProfileRows
 from tuitune.model.conclusions import current_verdicts
 from tuitune.model.table import Table
@@ -66,9 +66,7 @@ class LeaderProfiling:
                     if not ended.is_set() and not self._asked:
                         await self._profiles.take_in_passing(row)
                 due_at = self._now() + (0 if self._takes_all else (self._now() - started) / MAX_SHARE)
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(LOOK_EVERY_S):
-                    await ended.wait()
+            await is_set_within(ended, LOOK_EVERY_S)
 
     async def take_asked(self) -> None:
         while self._asked:

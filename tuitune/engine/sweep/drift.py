@@ -11,7 +11,7 @@ from tuitune.engine.slots.lanes import Lane, Urgency
 from tuitune.engine.slots.slot import BinaryLostError, SlotLostError
 from tuitune.engine.sweep.metrics import Metrics
 from tuitune.engine.sweep.results import Results
-from tuitune.engine.tasks import all_of
+from tuitune.engine.tasks import all_of, is_set_within
 from tuitune.model import notices
 from tuitune.model.candidate import Purpose, Status
 from tuitune.model.columns import Rows
@@ -66,9 +66,7 @@ class DriftWatch:
     async def watch(self, swept: asyncio.Event) -> None:
         """Once `swept` is set, it returns when each device has had its first probe."""
         while not swept.is_set():
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(LOOK_EVERY_S):
-                    await swept.wait()
+            await is_set_within(swept, LOOK_EVERY_S)
             await self._probe_due(0.0 if swept.is_set() else self._recorder.now())
 
     async def finish(self) -> None:

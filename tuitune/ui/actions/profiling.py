@@ -35,7 +35,7 @@ class ProfileActions:
     def deepen(self) -> None:
         """Unasked, so only for a run that was made here with profiles: a profile runs the study's code."""
         source, table = self.selection.source, self.selection.table
-        rows = [row for row in self.chosen_rows() if table.ranked()[row] and not table.is_profiled_in_depth(row)]
+        rows = [row for row in self.chosen_rows() if table.is_ranked(row) and not table.is_profiled_in_depth(row)]
         is_own = table.facts.environment.get("host") == platform.node() and os.access(source.path, os.W_OK)
         if rows and is_own and table.facts.profile_metrics and isinstance(source, JournalSource):
             self.background.run(lambda: self.controller.send(source.path, ProfileRows(rows, [])), "")
