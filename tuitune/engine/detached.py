@@ -15,6 +15,6 @@ if __name__ == "__main__":
     try:
         run_here(RunDirectory(Path(sys.argv[1])), only="--only" in sys.argv[2:])
     except AlreadyRunningError:
-        pass  # That runner looks at the inbox before it goes.
+        pass  # That runner checks the inbox before it exits.
     except (TuituneError, OSError) as error:
         sys.exit(str(error))

@@ -23,7 +23,7 @@ from tuitune.model.objective import Objective
 from tuitune.store.run_directory import attempt_folder
 from tuitune.workers.jobs import Job, Result, Task
 
-# A file that a job has itself written this many times in a row is known to be written by jobs. Fewer could be an edit.
+# A file that jobs write this many times in a row is their output. Fewer times could be the user's edits.
 OWN_WRITES = 3
 # After so many disturbed tries, a measurement is traced to see whether it writes the file itself.
 TRACE_AFTER_TRIES = 2
@@ -63,7 +63,7 @@ class Jobs:
         self._built: set[str] = set()
 
     def binary_of(self, row: int) -> Binary:
-        """The one that the row's result came from."""
+        """The binary that the row's result came from."""
         result = self._recorder.result_of(row)
         return Binary(result.built_in or result.attempt, result.bundle)
 
@@ -92,18 +92,18 @@ class Jobs:
         )
 
     def _only_speed_counts(self, row: int) -> bool:
-        """The baseline's time is wanted however far behind it is, and so is that of a row that the user asked for."""
+        """Whether a slow row may get fewer samples. The baseline, and a row that the user asked for, may not."""
         table = self._table
         return table.ranked_by == Objective("time_s", "min") and not (table.baseline[row] or table.forced[row])
 
     def _repeat_timeout_s(self, row: int, limit_s: float) -> float:
-        """For a row that has passed the sweep, perhaps only just, or under a limit that has since been lowered."""
+        """The timeout for measuring again a row that passed the sweep, perhaps narrowly or under a higher limit."""
         benchmark, time_s = self._revision.plan.study.benchmark, float(self._table.time_s[row])
         calls = 1 + (benchmark.warmup or 0) + (benchmark.iterations or 1)
         return REPEAT_TIMEOUT_FACTOR * (max(limit_s, calls * time_s) if math.isfinite(time_s) else limit_s)
 
     async def build(self, row: int, urgency: Urgency, on_wait: Callable[[], object] = tuple) -> Done:
-        """`on_wait` hears that it waits for another row's build of the same binary, and so needs no slot yet."""
+        """`on_wait` is called if the row waits for another row's build of the same binary, and needs no slot yet."""
         if not self._revision.recipe.builds:
             return Done(Result(status=Status.OK))
         job = self.describe(Task.BUILD, row, Binary(int(self._table.attempt[row]), None))
@@ -133,7 +133,7 @@ class Jobs:
         return measured
 
     async def locate(self, row: int, binary: Binary, crashed: Result) -> None:
-        """Gives a crash its source lines. That takes a compile, and so keeps out of the timings as any compile does."""
+        """Adds source lines to a crash. That needs a compile, so it runs in the compile lane."""
         if crashed.crash and crashed.crash.needs_locating and self._revision.recipe.builds:
             job = replace(
                 self.describe(Task.LOCATE, row, binary, Purpose.LOCATE), stacks=[*crashed.crash.caught.stacks]
@@ -158,15 +158,15 @@ class Jobs:
         return self.describe(Task.MEASURE, row, self.binary_of(row), Purpose.PROFILE)
 
     async def aside(self, lane: LaneName, job: Job) -> Result:
-        """A job that no result rests on, so that what it reads is not recorded. Raises BinaryLostError."""
+        """Runs a job that no result depends on, so its inputs are not recorded. Raises BinaryLostError."""
         return (await (self._compile if lane == "compile" else self._benchmark).run(job, Urgency.ASKED))[0]
 
     def is_current(self, row: int, done: Done) -> bool:
-        """A further measurement with other inputs than the sweep's says nothing of the row, for better or worse."""
+        """Whether a repeated measurement had the same inputs as the row's result. If not, it must be ignored."""
         return not self._table.stale[row] and self._table.facts.provenance.holds(done.inputs)
 
     def declared_inputs(self) -> MadeFrom:
-        """For a row that ends without a job, so that an edit queues it again."""
+        """The keys for a row that ends without a job, so that an edit queues it again."""
         nothing = Result(status=Status.CANCELLED)
         built, measured = (self._inputs.used_by(lane, nothing, self._revision) for lane in ("compile", "benchmark"))
         return MadeFrom(built, measured)

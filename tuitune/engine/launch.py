@@ -28,7 +28,7 @@ from tuitune.study.document import load_study
 from tuitune.study.plan import Plan
 
 POLL_S = 0.01
-# Between a runner's letting go of the lock and its taking it again.
+# An exiting runner that finds a new command takes the lock again within this time.
 HANDOVER_S = 0.3
 
 
@@ -71,7 +71,7 @@ def pool_for(run: RunDirectory, plan: Plan, settings: RunSettings) -> Pool:
 def run_here(
     run: RunDirectory, progress: Progress | None = None, plan: Plan | None = None, only: bool = False
 ) -> Table:
-    """Is the run's runner, in this process, until the run ends. `plan` and `only` are as for `serve`."""
+    """Runs the runner in this process until the run ends. `plan` and `only` are as for `serve`."""
 
     async def until_a_signal() -> Table:
         signalled = asyncio.Event()
@@ -105,7 +105,7 @@ def start_detached(run: RunDirectory, only: bool = False) -> None:
 
 
 def steer(run: RunDirectory, command: commands.Command) -> None:
-    """Sends a command, and starts a runner for it if it is one that makes work and none is there."""
+    """Sends a command. If it asks for work and the run has no runner, it starts one."""
     if isinstance(command, commands.FOR_A_LIVE_RUNNER) and not run.lock.is_held():
         return
     if isinstance(command, commands.Rerun | commands.Try):
@@ -139,7 +139,7 @@ def prepare_to_resume(
     if run.lock.is_surely_held():
         raise AlreadyRunningError(run)
     settings = run.read_settings()
-    # The user's trust in a network lasts, but only for that address.
+    # `--trusted-network` is remembered, but only for the same address.
     settings.trusted_network = trusted_network or (settings.trusted_network and cluster == settings.cluster)
     settings.built_ahead |= settings.compile_only
     settings.compile_only, settings.cluster, settings.fill = False, cluster, fill
@@ -157,8 +157,8 @@ def prepare_to_resume(
 
 
 def _require_same_study(run: RunDirectory, plan: Plan) -> None:
-    """A slip would outdate every row, and replace the run's copy of its study."""
-    # Here, since the readers would add to the start of every run.
+    """Refuses an unrelated study, which would outdate every row and replace the run's copy of its study."""
+    # Imported late, since the readers would slow the start of every run.
     from tuitune.sources.opening import read_table
 
     about = read_table(run.path).facts.about
@@ -181,11 +181,11 @@ def is_at_work(run: RunDirectory) -> bool:
 
 
 def stop(run: RunDirectory, on_silence: Callable[[str], object] = len) -> bool:
-    """Returns once the runner has gone, and says whether there was one. `on_silence` hears of a suspended one."""
+    """Stops the runner, and returns whether there was one. `on_silence` is called if it seems suspended."""
     was_running = run.lock.is_held()
     beat_at, looks = None, 0
     while run.lock.is_held():
-        # Again if it is gone from the inbox: a runner that was only starting has discarded it.
+        # Sent again if it has left the inbox, since a runner that is starting discards old Stop commands.
         if not run.inbox.waiting():
             run.send(commands.Stop())
         time.sleep(5 * POLL_S)

@@ -1,7 +1,7 @@
 """The runner's state, which changes only by an event that is already in the journal."""
 
 from tuitune.model.events import Ended, Event, Noticed
-from tuitune.model.fold import apply_event
+from tuitune.model.fold import apply_events
 from tuitune.model.notices import Topic
 from tuitune.store import snapshot
 from tuitune.store.clock import Clock
@@ -27,8 +27,7 @@ class Recorder:
 
     def record(self, *events: Event) -> None:
         self.run.lock.require_kept()
-        for event, offset in self._writer.append(list(events)):
-            apply_event(self.table, event, offset)
+        apply_events(self.table, self._writer.append(list(events)))
 
     def notice(self, topic: Topic, text: str = "") -> None:
         """Without a text, it withdraws the topic's notice."""

@@ -29,9 +29,9 @@ from tuitune.study.schema import MAX_COMPILE_JOBS
 
 INBOX_POLL_S = 0.05
 SYNC_EVERY_S = 2.0
-# Through the stages, with no command from the user in between. Inputs that never hold still must not loop.
+# The most passes through the stages with no user command, so that ever-changing inputs cannot loop.
 MAX_PASSES = 8
-# After the first, one is needed only if the configurations that were filled in all failed on some workload.
+# A further fill is needed only if all the filled-in configurations failed on some workload.
 MAX_FILLS = 4
 _MOVED = "The study is not where it was, so the run uses its own copy. `resume --study` finds it again."
 
@@ -67,10 +67,10 @@ class Runner:
         problem = ""
         try:
             if self._table.facts.is_live:
-                # It was killed. Its time ends there, even if this one has the same process id, as in a container.
+                # The last runner was killed. Its time ends at its last event, even if we have its process id.
                 self._recorder.record(events.StateChanged("interrupted", self._table.facts.last_at))
             self._change_state("running")
-            # A runner that was killed could not take back what it said it was waiting for.
+            # A killed runner could not withdraw its notices that it was waiting.
             for said in list(self._table.facts.notices.values()):
                 if said.kind is notices.NoticeKind.WAITING:
                     self._recorder.notice(notices.Topic(said.topic))
@@ -184,7 +184,7 @@ class Runner:
         """Queues what `resume --fill` asks for, and returns whether there was any."""
         if self._settings.fill is None or self._fills >= MAX_FILLS:
             return False
-        # Here, since it would add to the start of every run.
+        # Imported late, since it would slow the start of every run.
         from tuitune.analysis.dispatch.gaps import gaps_to_fill
 
         async with self._reloading:
@@ -194,7 +194,7 @@ class Runner:
             )
 
     def _leaves_rows(self) -> bool:
-        """The finals would then be among the few that were asked for."""
+        """Whether a partial re-run leaves rows unmeasured. The finals must then wait, or they would omit those."""
         unmeasured = self._table.column("stale") | self._table.having(UNDER_WAY)
         return self._scope is not Scope.EVERYTHING and bool(unmeasured.any())
 
@@ -205,7 +205,7 @@ class Runner:
         return is_done
 
     async def _take_edits(self) -> bool:
-        """Between two stages. Returns whether the run has to go back to its sweep."""
+        """Applies edits to the study, between two stages. Returns whether the run must go back to its sweep."""
         async with self._reloading:
             present, table = self._present.revision, self._table
             self._inputs.outputs.note_appeared(await self._reloader.newly_matched(present))
@@ -281,7 +281,7 @@ class Runner:
         stages.dispatcher.rerun(rows, asked.timeout_s, asked.sanitize)
 
     def _rows(self, ids: list[int], mended: Collection[int] = ()) -> list[int]:
-        """A failure that is re-run because its edit was undone has its earlier result back, and needs no other."""
+        """The valid rows among `ids`. Those in `mended` got their earlier result back from an undone edit."""
         retired = retired_rows(self._table)
         known = [row for row in dict.fromkeys(ids) if 0 <= row < self._table.size]
         return [row for row in known if not retired[row] and row not in mended]
@@ -304,7 +304,7 @@ class Runner:
                 self._commit(reload)
             add(self._present)
             if scope is Scope.SWEEP and not stale_left(self._table).any():
-                # It has left nothing, so the run goes on as it was started.
+                # No stale row is left, so the run goes on with its whole scope.
                 self._scope = Scope.EVERYTHING
             if restarts:
                 await self._start_work()

@@ -1,4 +1,4 @@
-"""Holding a run's lock, and being its runner for as long as there is work or a command."""
+"""Holding a run's lock, and running it for as long as there is work or a command."""
 
 import asyncio
 import shlex
@@ -38,7 +38,7 @@ async def serve(
     progress: Progress | None = None,
     only: bool = False,
 ) -> Table:
-    """Until the run ends, or `stopping` is set. `plan` saves loading the study again.
+    """Runs until the run ends or `stopping` is set. `plan` saves loading the study again.
 
     With `only`, it does no more than the commands in the inbox ask for.
     """
@@ -59,7 +59,7 @@ async def serve(
                 await _run(runner, recorder, stopping, progress)
         finally:
             run.lock.release()
-        # Whoever sent a command while the lock was held has started no runner for it, so look once more.
+        # A viewer that sent a command while we held the lock started no runner, so check the inbox again.
         if stopping.is_set() or not run.inbox.has_other_than(FOR_A_LIVE_RUNNER) or not run.lock.acquire(clock()):
             return recorder.table
         plan, only = None, True

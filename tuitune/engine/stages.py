@@ -44,7 +44,7 @@ class Stages:
         asked_profiles: collections.deque[ProfileRows],
     ) -> None:
         """Commits the reload, and wires the parts together. Those of the last revision must have stopped."""
-        # Whether the dispatcher will see to rows that are queued now.
+        # Whether the dispatcher is running, and so will take rows that are queued now.
         self.is_sweeping = False
         self.revision = revision = reload.revision
         proposer, self._lane = reload.proposer, slots.lanes[1]
@@ -75,7 +75,7 @@ class Stages:
         self.profiling = LeaderProfiling(recorder.table, profiles, asked_profiles, takes_all, recorder.now)
 
     def is_outdated(self, scope: Scope) -> bool:
-        """Whether it takes another revision to go on in this scope, even if the study is as it was."""
+        """Whether going on in this scope needs a new revision, even if the study is unchanged."""
         table = self._recorder.table
         stale = table.column("offset")[table.column("stale")]
         if scope is Scope.EVERYTHING:
@@ -104,7 +104,7 @@ class Stages:
         async with self.profiling.beside(follows_leaders=False):
             if not (await self._referee.settle(workloads) and await self._finals.hold()):
                 return False
-        # A leader that has failed may have turned a vote.
+        # A leader that failed in the finals may have changed which outputs are in the majority.
         results_before = facts.result_count
         return await self._referee.settle(workloads) and facts.result_count == results_before
 

@@ -6,7 +6,7 @@ import re
 
 # A worker or its shell sets these anew.
 REPLACED = frozenset({"TMPDIR", "PWD", "OLDPWD", "SHLVL", "_"})
-# These tell one login, terminal or batch job from the next.
+# These differ between logins, terminals and batch jobs, and do not affect a build.
 _SESSION_PATTERNS = """
     SSH_* TMUX* STY WINDOW ZELLIJ* TERM TERM_* TERMCAP TERMINAL_* COLORTERM COLORFGBG COLUMNS LINES LS_COLORS NO_COLOR
     DISPLAY WAYLAND_DISPLAY WINDOWID XAUTHORITY DBUS_* DESKTOP_* SESSION_MANAGER GNOME_* KONSOLE_* VTE_* KITTY_*
@@ -22,7 +22,7 @@ _TUNING_PREFIXES = ("LD_", "OMP_", "GOMP_", "KMP_", "MKL_", "OPENBLAS_", "BLIS_"
 
 
 def heeded_by_a_measurement(options_text: str) -> dict[str, bytes]:
-    """The inherited ones that its command names, or that libraries are known to heed."""
+    """The inherited variables that the benchmark's command names, or that libraries are known to use."""
     named = {name for name in re.findall(r"\w+", options_text) if name.isupper() or f"${name}" in options_text}
     return {
         name: os.fsencode(value)

@@ -1,6 +1,6 @@
 """Growing numpy columns. Each is longer than its table, which knows how many rows count."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -15,7 +15,7 @@ Floats = NDArray[np.float64]
 
 MISSING = -1
 # True == 1 in Python, but they are different values of a parameter.
-_ALIKE = (bool, tuple)
+_ALIKE = frozenset({bool, tuple})
 
 
 def grown(array: NDArray[Any], capacity: int, fill: float) -> NDArray[Any]:
@@ -37,7 +37,7 @@ class Coded(Generic[T]):
         self._numbers: Floats = np.full(1, np.nan)
 
     def copy(self, size: int) -> "Coded[T]":
-        """Of its first rows."""
+        """A copy of the first `size` rows."""
         other = Coded(0, self.values)
         other.codes = self.codes[:size].copy()
         return other
@@ -53,13 +53,17 @@ class Coded(Generic[T]):
         return self._index.get(_identity(value))
 
     def code(self, value: T) -> int:
-        # As in `find`, without the call: a large journal comes here millions of times.
-        if type(value) not in _ALIKE and (code := self._index.get(value)) is not None:
-            return code
         if (code := self.find(value)) is None:
             code = len(self.values)
             self.values.append(value)
         return code
+
+    def codes_of(self, values: Sequence[T | None]) -> list[int]:
+        """As `code` for each value, and MISSING for None. A value that repeats is looked up once."""
+        if not _ALIKE.isdisjoint(map(type, values)):
+            return [MISSING if value is None else self.code(value) for value in values]
+        codes = {value: MISSING if value is None else self.code(value) for value in dict.fromkeys(values)}
+        return list(map(codes.__getitem__, values))
 
     def __setitem__(self, row: int, value: T | None) -> None:
         self.codes[row] = MISSING if value is None else self.code(value)

@@ -37,7 +37,7 @@ class Stop(BaseCommand):
 
 
 class Resize(BaseCommand):
-    """A change and not a number, so that keys pressed in quick succession add up."""
+    """Holds a difference and not a total, so that keys pressed in quick succession add up."""
 
     by: int
 
@@ -48,7 +48,7 @@ class Try(BaseCommand):
 
 
 class ProfileRows(BaseCommand):
-    """In depth, with the study's profilers."""
+    """Profiles these rows in depth, with the study's profilers."""
 
     ids: list[int]
     # Further profilers. These call a slow kernel too.
@@ -56,5 +56,5 @@ class ProfileRows(BaseCommand):
 
 
 Command: TypeAlias = Rerun | Cancel | Pause | Resume | Stop | Resize | Try | ProfileRows
-# Said to a runner that has gone, these mean nothing to the next.
+# These commands are only for the current runner, and a later one discards them.
 FOR_A_LIVE_RUNNER = (Stop, Pause, Resume, Resize)

@@ -85,7 +85,7 @@ class Described(BaseEvent, kw_only=True):
     study_keys: dict[str, str] = {}
     # The version of our way of timing. 0 for format 1, and where a program outside the worker is timed.
     timer_version: int = 0
-    # In our JSON export: that of the run that it was made from.
+    # In our JSON export: how the exported run was measured.
     exported_method: Method | None = None
 
 
@@ -113,13 +113,13 @@ class OutputsFound(BaseEvent):
     """What the lane's own jobs write."""
 
     lane: Lane
-    # They read these and then change them, so no version of one is an input of theirs.
+    # Files that the jobs read and then change. No version of one counts as their input.
     rewritten: list[str] = []
-    # They made these, which are no inputs just because a glob of the study's matches them.
+    # Files that the jobs made. They are not inputs, even if a glob of the study matches them.
     created: list[str] = []
     # The digests of such files as a runner left them.
     left: dict[str, str] = {}
-    # Someone has edited one since. What that does to the jobs is unknown, so all the lane's results are stale.
+    # Someone has edited such a file since. The effect is unknown, so all the lane's results are stale.
     was_edited: bool = False
 
 
@@ -200,12 +200,12 @@ class Compiled(BaseEvent):
 
 
 class Precision(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """Of an output whose type the kernel chose, and whose tolerance follows that type."""
+    """The precision of an output whose type the kernel chose. Its tolerance follows that type."""
 
     output: str
     type_name: str
     rtol: float
-    # The least default of any type that it would pass with.
+    # The smallest default `rtol`, of any type, with which the output would pass.
     least_rtol: float
 
 
@@ -222,13 +222,13 @@ class Outputs(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class OutputsCompared(BaseEvent):
-    """Two digests' outputs, in full. That holds for good, whichever rows have them."""
+    """The outcome of comparing two sets of outputs in full. It holds for any rows with these digests."""
 
     digest: str
     against: str
     # Empty if they agree within the tolerances.
     difference: str = ""
-    # They agree only as far as the narrower type of `against` can show.
+    # They agree only to the precision of `against`, whose type is narrower.
     is_wider: bool = False
     had_other_inputs: bool = False
 
@@ -278,7 +278,7 @@ class Ended(BaseEvent, kw_only=True):
     built_outside: bool = False
     # The attempt whose folder holds the build and the logs, if this result is an earlier one that counts again.
     built_in: int = 0
-    # Tells measurements apart, and stays when one is taken over. In format 1, the attempt did.
+    # Identifies the measurement, and is kept when another row reuses it. Format 1 used the attempt for this.
     measurement: Annotated[int, msgspec.Meta(ge=0, lt=2**31)] = 0
 
 
@@ -301,7 +301,7 @@ class Probed(BaseEvent):
 
 
 class Profiled(BaseEvent):
-    """What one profiler found of a row. It holds for as long as the row has this `Ended.measurement`."""
+    """One profiler's findings. They hold for as long as the row has this `Ended.measurement`."""
 
     id: int
     profiler: str
@@ -325,7 +325,7 @@ class Decided(BaseEvent):
 
 class Finalized(BaseEvent):
     id: int
-    # What it ran for. Empty while it runs, since one that is cut short leaves its output as no best's.
+    # Identifies the best that `finalize` ran for. Empty while it runs, so that a run cut short counts for none.
     key: str
     error: Failure | None = None
 

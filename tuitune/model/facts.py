@@ -7,9 +7,9 @@ from tuitune.model.candidate import Lane, Purpose, RunState
 from tuitune.model.provenance import Provenance
 from tuitune.model.verdict import Outcome, Verdict
 
-# The lanes view draws recent work only, so older spans are let go.
+# The lanes view draws only recent work, so older spans are dropped.
 MAX_SPANS = 4000
-# Of one candidate on one device.
+# The most probes kept for one candidate on one device.
 MAX_PROBES = 200
 
 
@@ -48,7 +48,7 @@ class Facts(msgspec.Struct):
     runner_pid: int | None = None
     host: str = ""
     error: str = ""
-    # It was only to compile, and has done so.
+    # The run was `--compile-only`, and has built everything.
     compiled: bool = False
     last_at: float = 0.0
     # Time in the `running` state up to `running_since`, over all runners.
@@ -59,7 +59,7 @@ class Facts(msgspec.Struct):
     spans: list[Span] = []
     busy_s: dict[str, float] = {}
     notices: dict[str, events.Noticed] = {}
-    # By topic. They tell what more could be had, and so are no warnings.
+    # By topic. Hints suggest further options, and are not shown as warnings.
     hints: dict[str, str] = {}
     # The latest by candidate and profiler, and every metric that a profiler has given.
     profiles: dict[int, dict[str, ProfileTaken]] = {}
@@ -68,9 +68,9 @@ class Facts(msgspec.Struct):
     probes: dict[int, dict[int, dict[str, list[float]]]] = {}
     rounds: dict[int, events.RoundEnded] = {}
     outcomes: dict[int, Outcome] = {}
-    # Those that later ones replaced, which may hold again when an edit is undone.
+    # Outcomes that were replaced. One may hold again when an edit is undone.
     earlier_outcomes: dict[int, list[Outcome]] = {}
-    # Those that named a best when rows last turned stale, by workload.
+    # By workload, the verdicts that named a best just before rows last turned stale.
     verdicts_before_edit: dict[int, Verdict] = {}
     # Workloads whose rows changed after their outcome.
     reopened: set[int] = set()
@@ -89,7 +89,7 @@ class Facts(msgspec.Struct):
 
     @property
     def state_name(self) -> str:
-        """For people, to whom a run that has compiled all that it was to is not interrupted."""
+        """The state to show. A `--compile-only` run that has built everything is not called interrupted."""
         return "compiled" if self.compiled else self.state
 
     @property
@@ -104,7 +104,7 @@ class Facts(msgspec.Struct):
             # A runner that was killed wrote no end: its time stops at its last event.
             same_runner = event.runner_pid in (None, self.runner_pid)
             self.ran_s = self.elapsed_s(event.at if same_runner else self.last_at)
-        # The time of day may have been set back since the last one.
+        # The system clock may have been set back since the last runner.
         is_new_runner = event.runner_pid not in (None, self.runner_pid)
         if event.runner_pid != self.runner_pid or event.runner_pid is None:
             self.jobs.clear()
@@ -113,7 +113,7 @@ class Facts(msgspec.Struct):
         self.host, self.compiled = event.host or self.host, event.compiled
         self.last_at = event.at if is_new_runner and event.at else max(self.last_at, event.at)
 
-    def end_job(self, slot: str, at: float, *, failed: bool = False) -> None:
+    def end_job(self, slot: str, at: float, failed: bool = False) -> None:
         if (job := self.jobs.pop(slot, None)) is None:
             return
         self.last_at = at
@@ -122,10 +122,10 @@ class Facts(msgspec.Struct):
         if len(self.spans) > MAX_SPANS:
             del self.spans[: MAX_SPANS // 4]
 
-    def end_job_of(self, candidate_id: int, at: float, *, failed: bool = False) -> None:
+    def end_job_of(self, candidate_id: int, at: float, failed: bool = False) -> None:
         for slot, job in self.jobs.items():
             if job.id == candidate_id and not job.purpose:
-                self.end_job(slot, at, failed=failed)
+                self.end_job(slot, at, failed)
                 return
 
     def record_probe(self, workload: int, event: events.Probed) -> None:

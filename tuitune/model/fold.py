@@ -1,12 +1,13 @@
 """What each event does to a table."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from tuitune.model import events
-from tuitune.model.candidate import ACTIVE, FAILED, STATUS_CODE, UNDER_WAY, Status
+from tuitune.model.attempts import Attempts
+from tuitune.model.candidate import ACTIVE, STATUS_CODE, UNDER_WAY, Status
 from tuitune.model.columns import MISSING
 from tuitune.model.conclusions import verdicts
 from tuitune.model.facts import ProfileTaken
@@ -14,50 +15,53 @@ from tuitune.model.notices import NoticeKind
 from tuitune.model.table import Table
 from tuitune.model.tally import note_replaced
 
-# Five events of each candidate take the paths below, so those look nothing up twice and call little.
-_COMPILING, _COMPILED, _BENCHMARKING = (
-    STATUS_CODE[status] for status in (Status.COMPILING, Status.COMPILED, Status.BENCHMARKING)
-)
+# An event, and the offset at which the journal holds it.
+Entry = tuple[events.Event, int]
+
+# These may come with every candidate. They use no rows, so the attempts before them can wait to be written.
+_ROWLESS = (events.InputsUsed, events.OutputsCompared)
+
+
+class MisplacedEventError(IndexError):
+    """An event cannot follow those before it. It has changed nothing."""
+
+    def __init__(self, offset: int) -> None:
+        super().__init__(f"the event at byte {offset} cannot follow those before it")
+        self.offset = offset
 
 
 def apply_event(table: Table, event: events.Event, offset: int = MISSING) -> None:
-    """`offset` is where the journal holds it. Raises IndexError, with nothing changed, if it cannot follow."""
+    apply_events(table, [(event, offset)])
+
+
+def apply_events(table: Table, entries: Iterable[Entry]) -> None:
+    """Stops at the first misplaced event, with all those before it applied."""
     table.version += 1
-    if fold := _FOLDS.get(type(event)):
-        fold(table, event)
-    elif fold_at := _FOLDS_WITH_OFFSET.get(type(event)):
-        fold_at(table, event, offset)
+    attempts = Attempts(table)
+    gather = attempts.handlers()
+    offset = MISSING
+    try:
+        for event, offset in entries:
+            if handler := gather.get(type(event)):
+                handler(event, offset)
+                continue
+            if not isinstance(event, _ROWLESS):
+                attempts.write()
+            if fold := _FOLDS.get(type(event)):
+                fold(table, event)
+            elif fold_at := _FOLDS_WITH_OFFSET.get(type(event)):
+                fold_at(table, event, offset)
+    except (IndexError, OverflowError) as error:
+        raise MisplacedEventError(offset) from error
+    finally:
+        attempts.write()
 
 
 def _require(indices: Iterable[int], count: int) -> None:
-    """The arrays are longer than the table, and would take a row that it does not have."""
+    """The arrays are longer than the table, so they would not reject an index past its end."""
     for index in indices:
         if not 0 <= index < count:
             raise IndexError(index)
-
-
-def _ended(table: Table, event: events.Ended, offset: int) -> None:
-    row, facts, made_from = event.id, table.facts, event.made_from
-    if not (0 <= row < table.size and 0 <= (event.duplicate_of or 0) < table.size):
-        raise IndexError(row)
-    if table.offset.item(row) != MISSING:
-        table.earlier_offsets.setdefault(row, []).append(int(table.offset[row]))
-        # With no job of its own: an undone edit brings a result back, and a duplicate follows its original.
-        if table.status_of(row) not in UNDER_WAY and (table.stale[row] or _follows_a_rerun(table, event)):
-            note_replaced(table, [row])
-    table.offset[row] = offset
-    table.key[row] = event.key
-    table.measurement[row] = event.measurement or event.attempt
-    table.made_from[row] = made_from
-    table.set_result(event)
-    if row in facts.profiles:
-        _show_profiles(table, row, keep=event.metrics)
-    if made_from is not None and facts.provenance.is_stale(made_from):
-        table.stale[row] = True
-    facts.result_count += 1
-    facts.end_job_of(row, event.at, failed=event.status in FAILED)
-    if facts.outcomes:
-        _reopen(table, row)
 
 
 def _profiled(table: Table, event: events.Profiled, offset: int) -> None:
@@ -66,25 +70,7 @@ def _profiled(table: Table, event: events.Profiled, offset: int) -> None:
     taken = ProfileTaken(event.measurement, event.in_depth, metrics, offset)
     table.facts.profiles.setdefault(event.id, {})[event.profiler] = taken
     table.facts.profile_metrics.update(metrics)
-    _show_profiles(table, event.id)
-
-
-def _show_profiles(table: Table, row: int, keep: Collection[str] = ()) -> None:
-    """Where two profilers give one metric, the first that the row had counts."""
-    for taken in reversed(table.profiles_of(row).values()):
-        for name, value in taken.metrics.items():
-            if name not in keep:
-                table.metric_column(name)[row] = value
-
-
-def _follows_a_rerun(table: Table, event: events.Ended) -> bool:
-    is_new = event.measurement != table.measurement[event.id]
-    return is_new and event.duplicate_of is not None and bool(table.before[event.duplicate_of])
-
-
-def _reopen(table: Table, row: int) -> None:
-    if table.facts.outcomes:
-        table.facts.reopened.add(int(table.workload[row]))
+    table.show_profiles(event.id)
 
 
 def _described(table: Table, event: events.Described) -> None:
@@ -106,24 +92,6 @@ def _described(table: Table, event: events.Described) -> None:
         for name, value in (event.baseline or {}).items():
             column = table.param_column(name)
             table.baseline[: table.size] &= column.codes[: table.size] == column.code(value)
-
-
-def _proposed(table: Table, event: events.Proposed) -> None:
-    about = table.facts.about
-    if event.id != table.size or not 0 <= event.workload < len(about.workloads):
-        raise IndexError(f"candidate {event.id} is out of order")
-    row = table.add_rows(1)
-    if event.workload:
-        table.workload[row] = event.workload
-    columns = table.params
-    for name, value in event.params.items():
-        column = columns.get(name) or table.param_column(name)
-        column.codes[row] = column.code(value)
-    if about.baseline is not None and event.params == about.baseline:
-        table.baseline[row] = True
-    if event.manual:
-        table.manual[row] = True
-    _reopen(table, row)
 
 
 def _queued(table: Table, event: events.Queued) -> None:
@@ -182,37 +150,15 @@ def _judge_staleness(table: Table) -> None:
 
 
 def _keep_verdicts(table: Table) -> None:
-    """Just before rows turn stale. A second edit leaves those from before the first."""
+    """Saves the verdicts just before rows turn stale. After several edits, those from before the first are kept."""
     if not table.column("stale").any():
         found = enumerate(verdicts(table, most_unresolved=0))
         table.facts.verdicts_before_edit = {index: verdict for index, verdict in found if verdict.best is not None}
 
 
-def _started(table: Table, event: events.Started) -> None:
-    if not 0 <= event.id < table.size:
-        raise IndexError(event.id)
-    facts = table.facts
-    if event.slot in facts.jobs:
-        facts.end_job(event.slot, event.at)
-    facts.jobs[event.slot] = event
-    facts.last_at = event.at
-    if not event.purpose:
-        table.status[event.id] = _COMPILING if event.lane == "compile" else _BENCHMARKING
-
-
-def _compiled(table: Table, event: events.Compiled) -> None:
-    if not 0 <= (row := event.id) < table.size:
-        raise IndexError(row)
-    table.status[row] = _COMPILED
-    table.cached[row] = event.cached
-    for name, value in event.metrics.items():
-        table.metric_column(name)[row] = value
-    table.facts.end_job_of(row, event.at)
-
-
 def _state_changed(table: Table, event: events.StateChanged) -> None:
     if table.facts.about.source == "tuitune" and event.runner_pid != table.facts.runner_pid:
-        # What the last runner had in hand was interrupted, and has not failed.
+        # The last runner's jobs were interrupted, and have not failed.
         interrupted = ACTIVE if event.runner_pid else ACTIVE - {Status.COMPILED}
         table.status[: table.size][table.having(interrupted)] = STATUS_CODE[Status.QUEUED]
         if event.runner_pid and not (table.column("stale") | table.column("forced")).any():
@@ -263,16 +209,12 @@ def _noticed(table: Table, event: events.Noticed) -> None:
 
 
 _FOLDS_WITH_OFFSET: dict[type, Callable[[Table, Any, int], object]] = {
-    events.Ended: _ended,
     events.Profiled: _profiled,
     events.Outdated: _outdated,
 }
 _FOLDS: dict[type, Callable[[Table, Any], object]] = {
     events.Described: _described,
-    events.Proposed: _proposed,
     events.Queued: _queued,
-    events.Started: _started,
-    events.Compiled: _compiled,
     events.StateChanged: _state_changed,
     events.Decided: _decided,
     events.Noticed: _noticed,

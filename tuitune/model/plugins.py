@@ -14,7 +14,7 @@ _NOUNS = {"backends": "back end", "strategies": "strategy", "readers": "reader",
 
 @functools.cache
 def registered(group: Group) -> "dict[str, EntryPoint]":
-    # Here, since a dashboard on one of our own runs needs no plug-in, and should not wait for this.
+    # Imported late, since a dashboard on one of our own runs needs no plug-in.
     from importlib.metadata import entry_points
 
     return {entry.name: entry for entry in sorted(entry_points(group=f"tuitune.{group}"), key=lambda e: e.name)}

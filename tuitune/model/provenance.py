@@ -22,7 +22,7 @@ class Provenance(msgspec.Struct):
     files: dict[str, str] = {}
     settings: dict[str, str] = {}
     toolchains: list[str] = []
-    # As `OutputsFound` has them.
+    # The files that jobs write: see `OutputsFound`.
     rewritten: dict[Lane, set[str]] = msgspec.field(default_factory=lambda: {"compile": set(), "benchmark": set()})
     created: set[str] = set()
     left: dict[Lane, dict[str, str]] = {}
@@ -54,7 +54,7 @@ class Provenance(msgspec.Struct):
         return before != self.current
 
     def add_outputs(self, found: events.OutputsFound) -> bool:
-        """As `change`."""
+        """Returns whether any result may have become stale, or current again."""
         self.rewritten[found.lane].update(found.rewritten)
         self.created.update(found.created)
         self.left.setdefault(found.lane, {}).update(found.left)
@@ -66,13 +66,13 @@ class Provenance(msgspec.Struct):
         return self.created | self.rewritten["compile"] | self.rewritten["benchmark"]
 
     def own_files(self) -> dict[str, str]:
-        """Those of today's that are the study's, and not the system's or a job's."""
+        """Today's input files in the study's folder, without those that jobs write."""
         outputs = self.outputs()
         present = {name: digest for name, digest in self.files.items() if digest != ABSENT and name not in outputs}
         return {name: digest for name, digest in present.items() if not name.startswith("/") and "*" not in name}
 
     def editable_files(self) -> dict[str, str]:
-        """As `own_files`, with those elsewhere that are not installed."""
+        """Like `own_files`, plus the files elsewhere that are not installed ones."""
         outputs = self.outputs()
         present = {name: digest for name, digest in self.files.items() if digest != ABSENT and name not in outputs}
         return {name: digest for name, digest in present.items() if "*" not in name and not is_installed(name)}

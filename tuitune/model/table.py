@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -40,7 +40,7 @@ PLAIN_COLUMNS: dict[str, tuple[type, float]] = {
     "baseline": (np.bool_, False),
     "forced": (np.bool_, False),
     "manual": (np.bool_, False),
-    # What the tally keeps of the results that the latest has replaced.
+    # How the row's earlier results ended: see `tally.Before`.
     "before": (np.int8, 0),
     "key": (np.uint64, 0),
     "measurement": (np.int32, 0),
@@ -48,7 +48,6 @@ PLAIN_COLUMNS: dict[str, tuple[type, float]] = {
     "offset": (np.int64, MISSING),
 }
 FIRST_CAPACITY = 256
-_OK = STATUS_CODE[Status.OK]
 
 
 class Table:
@@ -78,7 +77,7 @@ class Table:
         # Rises with every change, so that a viewer knows when to look again.
         self.version = 0
         self.facts = Facts()
-        # The present, on the clock of the run's events.
+        # The current time, on the clock that the run's events use.
         self.now: Callable[[], float] = time.time
         for name, (dtype, fill) in PLAIN_COLUMNS.items():
             setattr(self, name, np.full(self.capacity, fill, dtype))
@@ -92,7 +91,7 @@ class Table:
         self.outputs: Coded[events.Outputs] = Coded(self.capacity)
         # Journal offsets of the results that later ones replaced, by row.
         self.earlier_offsets: dict[int, list[int]] = {}
-        # Where another tool's rows repeat a configuration: by objective, its median, or NaN if a repeat failed.
+        # For another tool's rows that repeat a configuration. By objective: their median, or NaN if a repeat failed.
         self.medians: dict[str, Floats] = {}
 
     # Reading
@@ -148,7 +147,7 @@ class Table:
         return np.flatnonzero(self.workload[: self.size] == workload)
 
     def ranked_among(self, rows: Rows) -> Rows:
-        """As `ranked`, at the cost of these rows alone."""
+        """Those of `rows` that are `ranked`, found without a pass over the whole table."""
         if self.facts.about.unranked:
             return rows[:0]
         sound = (self.status[rows] == STATUS_CODE[Status.OK]) & ~self.stale[rows]
@@ -176,7 +175,7 @@ class Table:
         return {name: value for name, value in values if math.isfinite(value)}
 
     def profiles_of(self, row: int) -> dict[str, ProfileTaken]:
-        """By profiler, those that are of the row's present result."""
+        """The profiles of the row's latest result, by profiler."""
         taken = self.facts.profiles.get(row, {}) if self.status[row] == STATUS_CODE[Status.OK] else {}
         return {name: each for name, each in taken.items() if each.measurement == self.measurement[row]}
 
@@ -251,25 +250,12 @@ class Table:
             self.metrics[name] = np.full(self.capacity, np.nan)
         return self.metrics[name]
 
-    def set_result(self, event: events.Ended) -> None:
-        row, status, metrics, columns = event.id, event.status, event.metrics, self.metrics
-        self.status[row] = code = STATUS_CODE[status]
-        self.attempt[row] = event.attempt
-        self.time_s[row] = event.time_s if code == _OK and event.time_s is not None else math.nan
-        self.spread[row] = math.nan if event.spread is None else event.spread
-        self.duplicate_of[row] = MISSING if event.duplicate_of is None else event.duplicate_of
-        self.cached[row] = event.cached
-        self.checked[row] = event.checked
-        self.reported_time[row] = event.reported_time
-        self.stale[row] = self.forced[row] = False
-        self.errors.codes[row] = MISSING if event.error is None else self.errors.code(event.error)
-        self.devices.codes[row] = MISSING if event.device is None else self.devices.code(event.device)
-        self.outputs.codes[row] = MISSING if event.outputs is None else self.outputs.code(event.outputs)
-        if not metrics.keys() <= columns.keys():
-            for name in metrics:
-                self.metric_column(name)
-        for name, column in columns.items():
-            column[row] = metrics.get(name, math.nan)
+    def show_profiles(self, row: int, keep: Collection[str] = ()) -> None:
+        """Copies the row's profile metrics into their columns. Of two profilers with one metric, the first counts."""
+        for taken in reversed(self.profiles_of(row).values()):
+            for name, value in taken.metrics.items():
+                if name not in keep:
+                    self.metric_column(name)[row] = value
 
     def clear_metrics(self, rows: int | list[int]) -> None:
         for column in self.metrics.values():

@@ -7,7 +7,7 @@ from pathlib import Path
 from tuitune.formats.files import COMPARED_END_BYTES, Prefix, Stamp
 from tuitune.model.candidate import Status
 from tuitune.model.events import Ended, MadeFrom, StateChanged
-from tuitune.model.fold import apply_event
+from tuitune.model.fold import Entry, apply_event
 from tuitune.model.profile import Profile
 from tuitune.model.table import Table
 from tuitune.sources.own_objective import why_unranked
@@ -16,12 +16,10 @@ from tuitune.sources.study_place import StudyPlace, place_of
 from tuitune.store import snapshot
 from tuitune.store.clock import Clock, steady_clock
 from tuitune.store.files import open_regular
-from tuitune.store.journal import Entry, JournalReader, check_format, created_at, fold, read_profile, read_result
+from tuitune.store.journal import JournalReader, check_format, created_at, fold, read_profile, read_result
 from tuitune.store.run_directory import RunDirectory, attempt_folder
 
 MAX_LISTED_FILES = 200
-# Folded in one step, which a key press may have to wait for.
-STEP_EVENTS = 400
 # Beyond this, the runner's clock is not ours: it is on another host, or the time of day has been set.
 CLOCK_SLACK_S = 2.0
 
@@ -39,10 +37,10 @@ class JournalSource(Source):
         self._last_beat_at = 0.0
 
     def fetch(self) -> Iterator[Step]:
-        # Asked before reading: a runner that was gone by then has written all that it will.
+        # Checked before reading, so that all of a dead runner's events are read before it is reported lost.
         runner_is_gone = self._claims_runner and not self.run.lock.is_held()
         stamp = Stamp.of(self.run.journal)
-        # A copy that is renamed into place, as by rsync, may have gone another way from the same start.
+        # A copy that is renamed into place, as by rsync, may share only its beginning with the old journal.
         if stamp.inode != self._inode or not self._prefix.is_intact(stamp, will_ask_again=True):
             self._reader, self._seen, self._inode = None, None, stamp.inode
         if stamp != self._seen:
@@ -102,7 +100,7 @@ class JournalSource(Source):
         return {result.attempt: result for result in results}
 
     def _files(self, row: int, attempt: int, result: Ended | None) -> list[Path]:
-        """Its logs and binary, and then the study's files as they were for it."""
+        """The attempt's logs and binary, and then the versions of the study's files that it used."""
         folder = self.run.candidates / attempt_folder(row, (result and result.built_in) or attempt)
         sources = list(self._versions(result.made_from if result else None).values())
         listed = [*sorted(folder.glob("[!.]*"))[:MAX_LISTED_FILES], *sources[:MAX_LISTED_FILES]]
@@ -114,7 +112,7 @@ class JournalSource(Source):
             check_format(self.run.journal)
             table, offset = snapshot.load(self.run)
             self._reader = JournalReader(self.run.journal, offset)
-            # What a snapshot stands for is not read, so the end of that part vouches for it.
+            # The part that the snapshot covers is not read, so only its last bytes are watched for a rewrite.
             self._prefix = Prefix(self.run.journal, stamp, start := max(offset - COMPARED_END_BYTES, 0))
             with open_regular(self.run.journal) as file:
                 # Its first line says when it was made.
@@ -133,8 +131,7 @@ class JournalSource(Source):
                 if type(event) is StateChanged:
                     self._claims_runner = event.runner_pid is not None
             progress = min(reader.offset / max(stamp.size, 1), 0.999) if opening else 1.0
-            for first in range(0, len(entries), STEP_EVENTS):
-                yield functools.partial(self._fold, entries[first : first + STEP_EVENTS], progress)
+            yield functools.partial(self._fold, entries, progress)
         if opening:
             yield functools.partial(self._opened, reader.offset, reader.offset - start)
 

@@ -17,7 +17,7 @@ from tuitune.store.hashing import hash_file, hash_of
 from tuitune.trees import remove_tree
 
 RECEIPT_NAME = ".built.json"
-# A source may be cut short by an editor, and that would kill us if it were mapped.
+# Smaller files are read and not mapped: if an editor truncates a mapped source, we get SIGBUS.
 _READ_WHOLE_BYTES = 1 << 22
 # Python copies and lists folders by recursion.
 MAX_PLAIN_DEPTH = 100
@@ -31,11 +31,11 @@ class Entry(msgspec.Struct, array_like=True, frozen=True):
     mode: int
     # Where a link points.
     link: str = ""
-    # It is there for people to read, and the benchmark does not.
+    # A log or listing for people, which the benchmark does not use.
     is_note: bool = False
 
 
-# By each one's path within the folder, quoted as in a URL, since it may be no valid text.
+# By path within the folder, quoted as in a URL because a path need not be valid text.
 Bundle = dict[str, Entry]
 
 
@@ -60,7 +60,7 @@ def bundle_in(directory: Path, notes: Collection[str] = ()) -> Bundle:
             link = os.readlink(path).removeprefix(root) if stat.S_ISLNK(mode) else ""
             entry = Entry(_digest_of(path), mode, _quoted(link), name in notes)
         except OSError:
-            # What cannot be read is equal to nothing else.
+            # An unreadable file gets a random entry, so that no other build equals this one.
             entry = Entry("", 0, os.urandom(8).hex())
         bundle[_quoted(name)] = entry
     return bundle
@@ -83,7 +83,7 @@ def for_benchmark(bundle: Bundle) -> Bundle:
 
 
 def bundle_hash(bundle: Bundle) -> str | None:
-    """Equal for builds that leave the benchmark the same. None if they leave it nothing."""
+    """A hash of the files that the benchmark uses. None if there are none."""
     return hash_of(left) if (left := for_benchmark(bundle)) else None
 
 
@@ -93,7 +93,7 @@ def is_plain(bundle: Bundle) -> bool:
 
 
 def linked_files(directory: Path, bundle: Bundle) -> list[str]:
-    """Those outside the folder that its links lead to."""
+    """The files outside the folder that its symbolic links point to."""
     real_root = f"{directory.resolve()}/"
     targets = (
         os.path.realpath(path_in(directory, name)) for name, entry in bundle.items() if entry.digest and entry.link
@@ -103,7 +103,7 @@ def linked_files(directory: Path, bundle: Bundle) -> list[str]:
 
 @contextlib.contextmanager
 def content_of(path: str) -> Iterator[bytes | mmap.mmap]:
-    """Empty if it is no file that can be read."""
+    """The file's content. Empty if it cannot be read."""
     with contextlib.ExitStack() as held:
         content: bytes | mmap.mmap = b""
         with contextlib.suppress(OSError, ValueError):
@@ -121,7 +121,7 @@ def mentions(path: str, text: str) -> bool:
 
 
 def holds(directory: Path, bundle: Bundle) -> bool:
-    """By content and by the right to run it, which is all that travels between hosts."""
+    """Whether the folder has these files. Only content and the execute bit count, as only they cross hosts."""
     files = [(path_in(directory, name), entry) for name, entry in bundle.items() if entry.digest]
     try:
         return all(

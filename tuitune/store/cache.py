@@ -36,7 +36,7 @@ _COPY_BUFFER_BYTES = 1 << 13
 
 
 class Anchor(msgspec.Struct, array_like=True):
-    """A build fits another copy of its study only if going up so many folders from there leads to the same place."""
+    """A build fits a copy of its study only if going up `levels` folders from that copy leads to `folder`."""
 
     folder: str
     levels: int
@@ -48,7 +48,7 @@ class Manifest(msgspec.Struct):
     dependencies: dict[str, str]
     bundle: Bundle
     result: dict[str, Any]
-    # Further digests that must hold for it to stand in for a build: of what it wrote elsewhere, and of listings.
+    # Further digests that must match for reuse: of the files that it wrote elsewhere, and of folder listings.
     conditions: dict[str, str] = {}
     anchor: Anchor | None = None
     # A keyed digest of each environment variable.
@@ -71,12 +71,12 @@ class Usage:
 
 
 def path_of(name: str, study_dir: str) -> str:
-    """A build has hundreds of names, and os.path.join would take as long as looking at their files."""
+    """Joins by hand: a build has hundreds of names, and os.path.join takes as long as their `stat` calls."""
     return name if name.startswith("/") else f"{study_dir}/{name}"
 
 
 def seal(manifest: Manifest) -> bytes:
-    """With a checksum, so that damage which leaves valid JSON shows too."""
+    """Encodes it with a checksum, which also shows damage that leaves the JSON valid."""
     body = msgspec.json.encode(manifest)
     return _checksum(body) + b"\n" + body
 
@@ -135,7 +135,7 @@ class CompileCache:
         return None
 
     def store(self, manifest: Manifest, directory: Path) -> None:
-        """A cache that cannot be written is only slow, which `problem` then says."""
+        """Adds a build. If the cache cannot be written, the run goes on, and `problem` says why."""
         staging = self.root / "new" / uuid.uuid4().hex
         entry = self._folder(manifest.key) / hash_of(
             manifest.dependencies, manifest.conditions, manifest.anchor, manifest.variables
@@ -155,7 +155,7 @@ class CompileCache:
             shutil.rmtree(staging, ignore_errors=True)
         except OSError as error:
             shutil.rmtree(staging, ignore_errors=True)
-            # Any other error comes of two runs that store or trim at once.
+            # Any other error is a race with another run that stores or trims.
             if error.errno in (errno.EACCES, errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.ENOTDIR):
                 self.problem = f"Builds are not cached: {self.root}: {error.strerror}. XDG_CACHE_HOME moves the cache."
 
@@ -177,7 +177,7 @@ class CompileCache:
             return []
 
     def _note_growth(self, size_bytes: int) -> None:
-        """The tally is a file whose length counts the kilobytes added, by any process, since the last trim."""
+        """Trims the cache when due. The length of the file `added` counts the kilobytes added since the last trim."""
         with (self.root / "added").open("ab") as tally:
             tally.write(b"." * (size_bytes // 1024 + 1))
             if tally.tell() * 1024 < self.limit_bytes * TRIM_SLACK:

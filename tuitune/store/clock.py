@@ -10,6 +10,6 @@ _STEADY = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 
 def steady_clock(start: float | None = None) -> Clock:
-    """It starts at `start` or else the time of day, and does not follow when that is set."""
+    """A clock that starts at `start`, or at the current time, and ignores changes to the system clock."""
     offset_s = (time.time() if start is None else start) - time.clock_gettime(_STEADY)
     return lambda: round(offset_s + time.clock_gettime(_STEADY), 4)

@@ -17,7 +17,7 @@ from tuitune.store.locks import POLL_S, try_lock
 LOCK_DIR_VARIABLE = "TUITUNE_LOCK_DIR"
 # Not TMPDIR, which differs between the users and jobs that share a device.
 DEFAULT_LOCK_DIR = "/tmp/tuitune-locks"
-# Whoever holds a lock changes its file this often. Silence shows any suspension, by a signal, a debugger or a cgroup.
+# A lock's holder rewrites its file this often. If it stops, it is suspended by a signal, debugger or cgroup.
 BEAT_S = 0.5
 SILENCE_S = 3.0
 _NAME_BYTES, _BEAT_BYTES = 400, 8
@@ -39,7 +39,7 @@ class _LockFile:
             os.pwrite(self.fd, name + os.urandom(_BEAT_BYTES), 0)
 
     def holder(self) -> Holder:
-        """Of a lock that has just been refused."""
+        """Who holds the lock. Call it just after failing to take it."""
         record, now = os.pread(self.fd, _NAME_BYTES + _BEAT_BYTES, 0), time.monotonic()
         # A long gap may be our own suspension, together with the holder's.
         self._silent_s = self._silent_s + min(now - self._looked_at, BEAT_S) if record == self._record else 0.0
@@ -51,7 +51,7 @@ class DeviceLock:
     """Held for one job at a time, so that two runs take turns. `parts` are the cores, or the one device."""
 
     def __init__(self, parts: Sequence[str], holder: str, is_shared: bool = False) -> None:
-        """Those that share it keep out only those that do not."""
+        """Any number of shared holders may have the lock together, but none beside an exclusive holder."""
         self._parts = sorted(parts)
         self._kind = fcntl.LOCK_SH if is_shared else fcntl.LOCK_EX
         self._name = holder.encode(errors="replace")[:_NAME_BYTES].ljust(_NAME_BYTES)
@@ -60,7 +60,7 @@ class DeviceLock:
 
     @contextlib.asynccontextmanager
     async def held(self, on_wait: Callable[[Holder], None]) -> AsyncIterator[None]:
-        """`on_wait` hears who has the device."""
+        """`on_wait` is called with the current holder for as long as we wait."""
         self._beat()
         try:
             for part in self._parts:
@@ -80,7 +80,7 @@ class DeviceLock:
                 self._let_go(file)
 
     def is_wanted(self) -> bool:
-        """Whether another waits for it."""
+        """Whether another run is waiting for the lock."""
         for part in self._parts:
             if not (queue := self._join_queue(part)):
                 return True
@@ -93,7 +93,7 @@ class DeviceLock:
         self._files = {}
 
     def _join_queue(self, part: str) -> _LockFile | None:
-        """A run that is suspended at the head of a queue keeps it, and the others form the next one."""
+        """Takes the first place in the queue, if free. Behind a suspended run, the others form a new queue."""
         for number in itertools.count():
             if self._take(queue := self._file(f"{part}.queue{number or ''}")):
                 return queue
@@ -123,20 +123,20 @@ class DeviceLock:
 
 
 class Presence:
-    """Says which cores this process times on, and tells those that others do. Record locks allow both on one file."""
+    """Announces the cores that this process times on, and finds those of others. Record locks do both."""
 
     def __init__(self) -> None:
         self._fds: dict[str, int] = {}
         self._own: set[str] = set()
 
     def claim(self, parts: Sequence[str]) -> None:
-        """A part that another process is just asking about has to be claimed again."""
+        """Call it repeatedly: a claim fails while another process is testing that core."""
         for part in set(parts) - self._own:
             if self._try(part, fcntl.LOCK_SH):
                 self._own.add(part)
 
     def of_others(self, parts: Collection[str]) -> list[str]:
-        """Those of the parts that they time on."""
+        """Those of `parts` on which other processes time kernels."""
         found = []
         for part in sorted({path.stem for path in _folder().glob("*.users")}.intersection(parts)):
             if self._try(part, fcntl.LOCK_EX):

@@ -12,7 +12,7 @@ PRIVATE_FILE = 0o600
 
 
 def open_regular(path: Path) -> BinaryIO:
-    """Opening a pipe would wait for a writer, and a device may never end."""
+    """Opens a file only if it is a regular one: a pipe would block, and a device may never end."""
     if not stat.S_ISREG(path.stat().st_mode):
         raise OSError(errno.EINVAL, "not a regular file", str(path))
     return path.open("rb")
@@ -64,7 +64,7 @@ def sync(path: Path) -> None:
 
 
 def make_lasting_folder(path: Path) -> None:
-    """With its parents. A file outlasts a power cut only if each folder on the way to it does."""
+    """Makes a folder and its parents, and syncs each so that they survive a power cut."""
     missing = [folder for folder in (path, *path.parents) if not folder.exists()]
     path.mkdir(parents=True, exist_ok=True)
     for folder in missing:
@@ -72,7 +72,7 @@ def make_lasting_folder(path: Path) -> None:
 
 
 def close_folder_to(folder: Path, permissions: int) -> None:
-    """Takes these from its mode. Only its owner may, and some file systems have no modes."""
+    """Removes these bits from the folder's mode, if we own it and its file system has modes."""
     with contextlib.suppress(OSError):
         if (mode := stat.S_IMODE(folder.stat().st_mode)) & permissions:
             folder.chmod(mode & ~permissions)

@@ -82,9 +82,9 @@ def hash_source(path: str) -> str:
 
 
 def states_of(paths: Iterable[str]) -> list[FileState]:
-    """For the many files of a build. Those of the system's packages are looked at once in `_SYSTEM_LOOK_EVERY_S`.
+    """Like `state_of`, for a build's many files. System files are checked once in `_SYSTEM_LOOK_EVERY_S`.
 
-    A build that an upgrade overlaps is then dated before it, and so is stale at the next look.
+    A build that overlaps a system upgrade then gets the old digests, and so is stale at the next check.
     """
     system, folders = _system_states(time.monotonic() // _SYSTEM_LOOK_EVERY_S), dict[str, _Signature]()
 
@@ -103,7 +103,7 @@ def _system_states(period: float) -> dict[str, FileState]:
 
 
 def _state_within(path: str, folders: dict[str, _Signature]) -> FileState:
-    """Most of a build's files are absent, and stay so for as long as their folder is unchanged."""
+    """Most paths that a build tries do not exist. They are not checked again while their folder is unchanged."""
     if (known := _remembered.get(path)) and known[1] is not _NO_FILE:
         return state_of(path)
     if (folder := path.rpartition("/")[0]) not in folders:
@@ -129,7 +129,7 @@ def state_of(path: str) -> FileState:
             return known[1]
         is_lasting = status.st_size >= _LARGE_BYTES and _is_settled(max(signature[-2:]))
         digest = _hash_large(path, signature) if is_lasting else hash_file(path)
-        # Again, since it may have been saved while it was read.
+        # The date is read again, since the file may have been saved while it was hashed.
         state = FileState(digest, max(os.stat(path).st_ctime_ns, link.st_ctime_ns))
     except OSError:
         if (known := _remembered.get(path)) and known[1] is not _NO_FILE:

@@ -17,7 +17,7 @@ class Inbox:
 
     def put(self, command: Command) -> None:
         self.path.mkdir(exist_ok=True)
-        # After those that wait, even if the time of day was set back, or they came from another host.
+        # Numbered after the waiting commands, even if the clock was set back or they came from another host.
         earlier = [int(digits) for path in self.waiting() if (digits := path.name.partition("-")[0]).isdecimal()]
         number = max([time.time_ns(), *earlier]) + 1
         write_whole(self.path / f"{number:020}-{os.getpid()}.json", msgspec.json.encode(command), durable=True)

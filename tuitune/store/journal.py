@@ -11,7 +11,7 @@ import msgspec
 
 from tuitune.model.errors import InputError, RunError
 from tuitune.model.events import FORMAT_VERSION, Created, Ended, Event, Noticed, Profiled
-from tuitune.model.fold import apply_event
+from tuitune.model.fold import Entry, MisplacedEventError, apply_event, apply_events
 from tuitune.model.notices import NoticeKind
 from tuitune.model.profile import Profile
 from tuitune.model.table import Table
@@ -21,8 +21,6 @@ from tuitune.store.files import open_regular, replacing
 # Small enough that folding one chunk does not hold up a key press.
 CHUNK_BYTES = 1 << 17
 MAX_LINE_BYTES = 1 << 26
-
-Entry = tuple[Event, int]
 
 _DECODERS: dict[int, Callable[[bytes], Event]] = {1: format_1.decode, 2: msgspec.json.Decoder(Event).decode}
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -110,11 +108,13 @@ def upgrade(path: Path) -> None:
 
 
 def fold(table: Table, entries: list[Entry]) -> None:
-    for event, offset in entries:
+    """Applies the events, with a notice of damage in place of each that is misplaced."""
+    remaining = iter(entries)
+    while True:
         try:
-            apply_event(table, event, offset)
-        except (IndexError, OverflowError):
-            apply_event(table, _damage(offset))
+            return apply_events(table, remaining)
+        except MisplacedEventError as error:
+            apply_event(table, _damage(error.offset))
 
 
 def _damage(offset: int) -> Noticed:

@@ -16,17 +16,17 @@ class KeptOutputs:
         return self._folder / str(workload) / digest
 
     def digests(self, workload: int) -> list[str]:
-        """With NO_OUTPUTS, which needs no file."""
+        """The digests of the kept outputs. NO_OUTPUTS is always among them, since it needs no file."""
         try:
             return [NO_OUTPUTS, *(path.name for path in (self._folder / str(workload)).iterdir())]
         except FileNotFoundError:
             return [NO_OUTPUTS]
 
     def take(self, workload: int, digest: str, source: Path) -> None:
-        """A worker writes no file for outputs that were known to be here."""
+        """Keeps `source`, if it exists. A worker writes no file for outputs that are already kept."""
         if source.exists():
             make_lasting_folder((target := self.path_of(workload, digest)).parent)
-            # Half a file under this name would be held against later candidates.
+            # Synced first, since a truncated file would make later candidates look wrong.
             sync(source)
             source.replace(target)
             sync(target.parent)

@@ -1,6 +1,6 @@
 """A runner's heartbeat, for the hosts that cannot see its lock, as on NFS with `nolock`.
 
-A runner is taken for gone only after the one who asks has itself watched the file stay the same, so no two
+A runner counts as dead only once the observer has itself watched the file stay unchanged, so no two
 clocks have to agree.
 """
 
@@ -18,9 +18,9 @@ from tuitune.store.clock import steady_clock
 from tuitune.store.files import open_regular
 
 BEAT_S = 0.5
-# A runner that has missed a beat looks whether the run is still its own before it writes.
+# A runner that has missed a beat checks that it still holds the lease before it writes.
 TRUSTED_S = 2 * BEAT_S
-# Enough of a silence to show a run as interrupted, and enough to take it over.
+# How long without a beat until a run shows as interrupted, and until another runner may take it over.
 GLANCE_S = 3 * BEAT_S
 SILENCE_S = 10.0
 POLL_S = 0.05
@@ -49,7 +49,7 @@ class Lease:
         self._ended = threading.Event()
         self._is_lost = False
         with contextlib.ExitStack() as undo:
-            # By its folder, which may be moved.
+            # Opened through the folder's descriptor, since the folder may be moved.
             undo.callback(os.close, folder_fd := os.open(path.parent, os.O_RDONLY))
             undo.callback(
                 os.close, fd := os.open(path.name, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder_fd)
@@ -75,7 +75,7 @@ class Lease:
     def release(self) -> None:
         self._ended.set()
         self._thread.join()
-        # For a folder that can no longer be written.
+        # Marked as released first, in case the file cannot be removed.
         with contextlib.suppress(OSError):
             self._write(_RELEASED)
         with contextlib.suppress(OSError):
@@ -90,10 +90,10 @@ class Lease:
             self._renew()
 
     def _renew(self) -> None:
-        # A disk that fails ends the run by way of the journal.
+        # A disk error is ignored here, since the next write to the journal ends the run.
         with self._guard, contextlib.suppress(OSError):
             beat = msgspec.structs.replace(self._beat, at=self._clock())
-            # The beat comes first, so that whoever has not taken over by the time we look will not.
+            # Beat first and check afterwards, so that nobody can take over after the check.
             try:
                 self._write(msgspec.json.encode(beat))
             finally:
@@ -118,7 +118,7 @@ class Lease:
 
 
 class LeaseWatch:
-    """Anyone else's side. It writes nothing."""
+    """The side of viewers and other runners. It writes nothing."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -126,7 +126,7 @@ class LeaseWatch:
         self._live_until = 0.0
 
     def seems_live(self) -> bool:
-        """It waits only at first sight of another host's beat that is old by our clock, which may be wrong."""
+        """A quick guess. It waits only when another host's beat is first seen and is old by our own clock."""
         record, beat = self._read()
         if record is None or (is_live := self._is_live_here(beat)) is False:
             return False
@@ -144,7 +144,7 @@ class LeaseWatch:
         return time.monotonic() < self._live_until
 
     def is_live(self) -> bool:
-        """For certain, and so it waits for another host's next beat, or through a whole silence."""
+        """A sure answer. For another host's runner, it waits for the next beat, or for up to SILENCE_S."""
         record, beat = self._read()
         if record is None or (is_live := self._is_live_here(beat)) is False:
             return False
@@ -163,7 +163,7 @@ class LeaseWatch:
         return f"pid {beat.pid} on {beat.host.partition(' ')[0]}" if beat else "pid unknown"
 
     def _beats_within(self, record: bytes, seconds: float) -> bool:
-        # Counted in looks, so that time for which we are suspended ourselves is no silence.
+        # Counted in polls, so that time for which we are suspended ourselves does not count.
         for _ in range(round(seconds / POLL_S)):
             time.sleep(POLL_S)
             if (now := self._read()[0]) != record:
@@ -182,7 +182,7 @@ class LeaseWatch:
             return None if record == _RELEASED else record, None
 
     def _is_live_here(self, beat: _Beat | None) -> bool | None:
-        """None if only its beats can tell."""
+        """Whether the runner's process exists. None if it is on another host, where only its beats can tell."""
         if beat is None or beat.host != _this_host() or not beat.started:
             return None
         try:
@@ -195,7 +195,7 @@ class LeaseWatch:
 
 
 def _this_host() -> str:
-    """Equal only where a process id means the same."""
+    """Identifies the host, its boot and its PID namespace: all that a process id is relative to."""
     with contextlib.suppress(OSError):
         boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
         return f"{platform.node()} {boot} {Path('/proc/self/ns/pid').readlink()}"
@@ -203,7 +203,7 @@ def _this_host() -> str:
 
 
 def _start_of(pid: int) -> str:
-    """Tells a process from a later one with its id. Empty if it has ended."""
+    """The process's start time, which tells it from a later one with its id. Empty if it has ended."""
     try:
         if not Path("/proc/self").exists():
             os.kill(pid, 0)

@@ -1,4 +1,4 @@
-"""One runner a run: a file lock, which the kernel frees when its holder dies, and a lease for other hosts."""
+"""Ensures one runner for each run: with a file lock on this host, and a lease for other hosts."""
 
 import contextlib
 import errno
@@ -49,7 +49,7 @@ class RunnerLock:
                 return False
             held.callback(lease.release)
             if takes_over:
-                # A third host may have taken it at the same moment. By then, the one that lost knows.
+                # A third host may have taken the lease at the same moment. After this wait, the loser knows it lost.
                 time.sleep(TRUSTED_S + BEAT_S)
             if not lease.is_ours():
                 return False
@@ -73,7 +73,7 @@ class RunnerLock:
         return self._is_locked() or self.watch.seems_live()
 
     def is_surely_held(self) -> bool:
-        """It may take a few seconds to know."""
+        """Like `is_held`, but waits a few seconds to be sure about a runner on another host."""
         return self._is_locked() or (self.watch.seems_live() and self.watch.is_live())
 
     def _is_locked(self) -> bool:
@@ -92,7 +92,7 @@ def _lock_patiently(fd: int) -> bool:
                 return False
             time.sleep(POLL_S)
     except OSError as error:
-        # The lease does without.
+        # On a file system without locks, the lease alone does the job.
         if error.errno not in _NO_LOCKS_HERE:
             raise
     return True

@@ -1,4 +1,4 @@
-"""Whether the machine can still take what a job writes. It is asked directly, since a job may print anything."""
+"""Checking that a disk has room. We ask the disk itself, since a job's error messages prove nothing."""
 
 import os
 import resource
@@ -10,14 +10,14 @@ from tuitune.model.errors import RunError
 # A tool that meets a full disk removes what it had written, so a disk with less than this counts as full.
 NEARLY_FULL_BYTES = 1 << 26
 NEARLY_NO_INODES = 64
-# On a small file system, this share of it does instead.
+# On a small file system, this share of its size is the limit.
 NEARLY_FULL_SHARE = 0.25
-# A quota shows only when it is exceeded.
+# A quota shows only when it is exceeded, so we write a trial file of this size.
 TRIAL_BYTES = 1 << 18
 
 
 class Place:
-    """A folder that is known by its path, and so must stay there."""
+    """A folder that we use by its path, and that therefore must not move."""
 
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()

@@ -39,29 +39,29 @@ class RunSettings(msgspec.Struct, kw_only=True, omit_defaults=True):
     # Paths from the run's folder. A study that was built in Python has no file of its own.
     study_dir: str = ""
     study_file: str | None = None
-    # What tells the study's folder from another's that the same path leads to, after the run is moved.
+    # These tell the study's folder from another at the same relative path, after the run is moved.
     study_path_hash: str = ""
     study_inode: tuple[int, int] | None = None
     copy_dir: str = COPY_FOLDER
     # For a study that takes its name from its folder, which the copy does not have.
     name: str = ""
-    # To the study's keys, each as "KEY=VALUE".
+    # Changes to the study's keys, each as "KEY=VALUE".
     changes: list[str] = []
     compile_jobs: int | None = None
     strategy: str | None = None
     budget: int | None = None
     # Set when `resume --budget` extends a run that had a time limit.
     ignores_time_limit: bool = False
-    # Until the next `resume`: so many configurations are to be measured on every workload.
+    # From `resume --fill`: the number of configurations to measure on every workload.
     fill: int | None = None
     seed: int | None = None
     priors: list[str] = []
     points: list[ListedPoint] | None = None
     compile_only: bool = False
-    # It began as such a run, and so may be measured where there is no compiler.
+    # The run began with `--compile-only`, and so may be measured where there is no compiler.
     built_ahead: bool = False
     cluster: str | None = None
-    # The user's word that this cluster needs no TLS.
+    # The user has said that this cluster needs no TLS.
     trusted_network: bool = False
 
 
@@ -139,7 +139,7 @@ class RunDirectory:
 
     @contextlib.contextmanager
     def emptied_on_error(self) -> Iterator[None]:
-        """While the run is being made: the folder was empty, and must be again for the next try."""
+        """Empties the folder again if making the run fails, so that the next try can use it."""
         try:
             yield
         except TuituneError:

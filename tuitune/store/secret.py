@@ -29,7 +29,7 @@ def _key_in(folder: Path) -> bytes:
     with contextlib.suppress(OSError):
         if not path.exists():
             make_lasting_folder(folder)
-            # Private from the start, and whole before it has its name. Of two first runs, one's key stays.
+            # The file is private and complete before it gets its name. If two runs race, the first key stays.
             with tempfile.NamedTemporaryFile(dir=folder) as file, contextlib.suppress(FileExistsError):
                 file.write(fresh)
                 file.flush()
@@ -38,5 +38,5 @@ def _key_in(folder: Path) -> bytes:
                 sync(folder)
         if len(key := path.read_bytes()) == _KEY_BYTES:
             return key
-    # With a key for this process alone, the next one only builds again.
+    # With no stored key, digests differ between processes. That only costs a new build.
     return fresh

@@ -20,7 +20,7 @@ from tuitune.store.journal import JournalReader, fold
 from tuitune.store.run_directory import RunDirectory
 from tuitune.store.versions import mode_for_copy
 
-# Raise it when Table or Facts change. An older snapshot is then passed over.
+# Raise it when Table or Facts change. An older snapshot is then ignored.
 LAYOUT = 9
 # Replaying less than this is quicker than writing a snapshot.
 WORTHWHILE_BYTES = 1 << 22
@@ -43,7 +43,7 @@ class _Contents(msgspec.Struct):
 
 
 def save(run: RunDirectory, table: Table, offset: int) -> None:
-    """`table` holds the journal up to `offset`. A folder that cannot be written just goes without."""
+    """`table` holds the journal up to `offset`. If the folder cannot be written, there is no snapshot."""
     with contextlib.suppress(OSError), replacing(run.snapshot, "wb", permissions=mode_for_copy(run.journal)) as file:
         contents = _Contents(
             layout=LAYOUT,
@@ -97,7 +97,7 @@ def read_table(run: RunDirectory) -> tuple[Table, int]:
 
 
 def _array(archive: zipfile.ZipFile, index: int) -> Any:
-    """Read whole first, since only that makes sure of its checksum."""
+    """Reads the whole member first, since only then does zipfile verify its checksum."""
     return np.load(io.BytesIO(archive.read(f"arr_{index}.npy")), allow_pickle=False)
 
 
@@ -107,7 +107,7 @@ def _columns(table: Table) -> list[Any]:
 
 
 def _seal(journal: Path, offset: int) -> str:
-    """Tells this journal from one that was replaced or cut short."""
+    """A hash that changes if the journal is replaced or cut short."""
     with open_regular(journal) as file:
         head = file.read(min(_SEAL_BYTES, offset))
         file.seek(max(offset - _SEAL_BYTES, 0))

@@ -21,7 +21,7 @@ class Versions:
         return self.folder / path.with_name(f"{path.stem[:200]}.{digest[:_SHOWN_HASH_CHARS]}{path.suffix[:20]}")
 
     def keep(self, name: str, source: Path) -> Path | None:
-        """Where the file is kept as it is now. None if there is no such file."""
+        """Stores the file's current version, and returns its path. None if there is no such file."""
         if not (digest := hash_source(str(source))):
             return None
         if not (version := self.path_of(name, digest)).exists():
@@ -37,7 +37,7 @@ class Versions:
         return version
 
     def keep_study(self, text: bytes, mode: int) -> Path:
-        """These are numbered, since a hash could give away a secret in a lane's `env`."""
+        """Stores a version of study.toml. These are numbered, since a hash could reveal a secret in `env`."""
         number = 1
         while (version := self.folder / f"study.{number}.toml").exists() and version.read_bytes() != text:
             number += 1
@@ -57,5 +57,5 @@ def copy_file(source: Path, target: Path) -> None:
 
 
 def mode_for_copy(source: Path) -> int:
-    """Its own, but so that the owner can write the copy."""
+    """The source's mode, plus the owner's right to read and write."""
     return source.stat().st_mode & 0o777 | PRIVATE_FILE

@@ -1,4 +1,4 @@
-"""The user's files that a warm worker has read. It may have kept any of them, so each counts for all its later jobs."""
+"""The user's files that a worker has read. It may have cached any, so each is an input of all later jobs."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -12,7 +12,7 @@ class Held(NamedTuple):
     path: str
     # When it was first read.
     stamp: Stamp
-    # An edit cannot reach a module that is loaded. It can reach data, which may be open or mapped.
+    # An edit does not affect a loaded module. It can affect data, which may be open or mapped.
     is_module: bool
 
 
@@ -20,7 +20,7 @@ class HeldFiles:
     def __init__(self, study_dir: str, named: Iterable[str] = ()) -> None:
         """Made before the worker starts. `named` are files that the user's code may read where we cannot see it."""
         self.files: dict[str, Held] = {}
-        # By this worker's jobs, and so no inputs.
+        # Files that this worker's jobs wrote, which are therefore not inputs.
         self.written: set[str] = set()
         # Those of them that its own code wrote, and not a program.
         self.written_itself: set[str] = set()
@@ -63,7 +63,7 @@ class HeldFiles:
         return [name for name, path in writes.items() if stamp_of(path)]
 
     def in_doubt(self) -> list[str]:
-        """Those that the worker may have used in more than one state."""
+        """The files of which the worker may have used more than one version."""
         return [
             name
             for name, held in self.files.items()
@@ -71,7 +71,7 @@ class HeldFiles:
         ]
 
     def changed(self) -> list[str]:
-        """Those that a new worker would find otherwise."""
+        """The files that have changed since the worker read them."""
         return [name for name, held in self.files.items() if stamp_of(held.path) != held.stamp]
 
     def agrees_with(self, files: Mapping[str, Held]) -> bool:

@@ -36,9 +36,9 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     study_dir: str
     # The content hash of each of the study's files, by its path from `study_dir`.
     files: dict[str, str]
-    # Those that a build may read.
+    # The files that a build may read.
     build_files: list[str]
-    # Those that can change a measurement though the binary stays the same.
+    # The files that can change a measurement even if the binary stays the same.
     measure_files: list[str]
     # Rises when the study is reloaded, so that no worker holds on to what it imported before.
     revision: int = 0
@@ -66,7 +66,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def check_keys(self) -> tuple[object, ...]:
-        """All that the study says of what is right."""
+        """The study's settings that decide whether an output is right."""
         return self.rtol, self.atol, self.output_tolerances, self.scratch
 
     def lane(self, lane: Lane) -> LaneRecipe:
@@ -82,7 +82,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     # The attempt's folder, as a name within the host's working folder.
     folder: str
     timeout_s: float
-    # What the samples are fitted into, if not `timeout_s`.
+    # The time that sampling must stay within, if it is not `timeout_s`.
     sampling_limit_s: float | None = None
     # For a measurement: try a second set of inputs too.
     rechecks: bool = False
@@ -104,7 +104,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True):
     command: str = ""
     # For a measurement: the hash of the folder's files, as the build gave it.
     bundle: str | None = None
-    # For a measurement whose outputs are wanted in its folder: the digests of those that are not, being known.
+    # If the outputs are to be saved: the digests of those that are already kept, and need no file.
     known_outputs: list[str] | None = None
     profiler: ProfilerOrder | None = None
     # For Task.LOCATE.
@@ -136,7 +136,7 @@ class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
     limit: Limit | None = None
     # The signal that killed its process or its tool, if one did.
     signal: int = 0
-    # The failure may not be its own: its keeper was killed, or it was paused under a timer such as `timeout`'s.
+    # The job may not be at fault: its keeper was killed, or it was paused while a timer such as `timeout` ran.
     disturbed: bool = False
     # The digest of each file that the job depended on, as it was for the whole job: see `model/inputs.py`.
     read: dict[str, str] = {}
@@ -164,11 +164,11 @@ class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
     can_profile: bool = False
     too_short: bool = False
     shortened: Shortened | None = None
-    # It was not timed, since it is threaded. The slot sees to that, and never gives such a result.
+    # The kernel is threaded, and was not timed. The slot runs it again on all cores, and never returns this.
     needs_cores: bool = False
-    # The kernel failed when its output held junk, which only shows that it reads it. The slot sees to that too.
+    # The kernel failed with junk in its output, so it reads that. The slot runs it again without junk.
     failed_on_junk: bool = False
-    # It raised what its back end did not foresee, or crashed.
+    # It crashed, or raised an error that its back end does not expect.
     unforeseen: bool = False
     # Where native code was when it crashed or was stopped. The summary and the trace are made from it.
     crash: Crash | None = None
@@ -184,7 +184,7 @@ class Result(msgspec.Struct, kw_only=True, omit_defaults=True):
         self.crash, self.summary, self.trace = crash, crash.summary(), crash.trace()
 
     def add_lines(self, found: "Result") -> None:
-        """To its crash, from the result of Task.LOCATE."""
+        """Adds source lines to its crash, from the result of Task.LOCATE."""
         assert self.crash is not None
         lacking = Located(self.crash.caught.stacks, f"The line is not known: {found.summary}")
         self.take_crash(self.crash._replace(located=found.located or lacking))

@@ -10,7 +10,7 @@ from pathlib import Path
 from tuitune.model.candidate import LOG_NAMES
 
 MAX_LOGS = 4
-# Of each end of each.
+# A long log keeps this much of its start and of its end.
 END_BYTES = 1 << 16
 MAX_FOLDERS = 64
 # A file's date comes from a coarser clock than ours.
@@ -21,7 +21,7 @@ _OF_PROBES = ("CMakeFiles", "config.log", "meson-logs")
 
 
 def left_logs(directory: Path, since_ns: int) -> str:
-    """Those written since then, each under its name. The newest comes first."""
+    """The text of each log written after `since_ns`, under its name, newest first."""
     dated = []
     for path in _logs_in(directory):
         with contextlib.suppress(OSError):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tuitune.workers.child.capped import Capped
 
-# Of each end, in the candidate's folder.
+# A long log keeps this much of its start and of its end.
 LOG_END_BYTES = 1 << 18
 
 

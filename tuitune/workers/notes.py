@@ -17,7 +17,7 @@ class Notes:
         self._read_bytes = 0
 
     def read_on(self) -> tuple[Declared, list[FileUse]]:
-        """Between jobs. A note that a kill cut short is of a use that never began."""
+        """Reads the new notes, between jobs. A truncated note is ignored, since its use never began."""
         new_bytes = max(os.fstat(self._fd).st_size - self._read_bytes, 0)
         data = os.pread(self._fd, new_bytes, self._read_bytes)
         self._read_bytes += len(data)

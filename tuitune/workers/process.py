@@ -75,7 +75,7 @@ class Worker:
         self.alive = True
         self.started_ns = time.time_ns()
         self.dumps_stack = False
-        # Hears all that is printed, as it comes.
+        # Called with each piece of the worker's output.
         self.on_output: Callable[[bytes], None] = lambda data: None
         self._caught: Caught | None = None
         self._clock = clock
@@ -174,12 +174,12 @@ class Worker:
         delay_s = 0.0005
         # A keeper that a kernel stopped would never act.
         signal_group(self._keeper.pid, signal.SIGCONT)
-        # It closes once both keepers have gone.
+        # The lifeline closes once both keepers have exited.
         await self._loop.sock_recv(self._lifeline, 1)
         while self._keeper.poll() is None:
             await asyncio.sleep(delay_s := min(delay_s * 1.5, 0.1))
         if self._keeper.returncode != 0:
-            # Both may have been killed.
+            # If both keepers were killed, nobody else ends the worker.
             if self.pid:
                 signal_group(self.pid, signal.SIGKILL)
             kill_session(self._keeper.pid)
@@ -218,7 +218,7 @@ class Worker:
             match message:
                 case None:
                     if self._paused_s and self._paused_at is None and self.pid:
-                        # A process that was being forked through a whole pause gets its SIGSTOP, and not its SIGCONT.
+                        # A process that was being forked during a pause can get the SIGSTOP but miss the SIGCONT.
                         signal_group(self.pid, signal.SIGCONT)
                     if memory_mb and self._memory_mb() > memory_mb:
                         return OverMemory(memory_mb)
@@ -248,14 +248,14 @@ class Worker:
             await self._answer(STACK_S, None, None)
 
     def _allowance_s(self) -> float:
-        """For steps that are ours, and not the study's."""
+        """The time taken by tuitune's own steps, which does not count against the timeout."""
         seconds: float = ALLOWANCE.unpack(os.pread(self._board.fileno(), ALLOWANCE.size, ALLOWANCE_OFFSET))[0]
         # A kernel's stray write can leave anything there.
         return seconds if 0 <= seconds < math.inf else 0.0
 
     def _memory_mb(self) -> float:
         """The largest of the worker and the sum of its descendants, since a fork shares the worker's pages."""
-        # Here, since it takes a twentieth of a run's start.
+        # Imported late, since it would add 5% to the start of every run.
         import psutil
 
         sizes = []
@@ -294,7 +294,7 @@ class Worker:
         message = checked_message(line)
         if isinstance(message, Hello) and self.pid is None:
             self.pid = message.pid
-            # If they are gone, so is the worker, and its keeper says how.
+            # If the notes are gone, the worker has died, and its keeper reports how.
             with contextlib.suppress(FileNotFoundError):
                 self._notes = Notes(message.notes_path)
             if self._paused_at is not None:

@@ -12,7 +12,7 @@ _INSTALLED = re.compile(r"^<|/lib/python|/site-packages/")
 
 
 def tidied(output: str) -> str:
-    """Without tuitune's frames, and with paths as they are spelt, since faulthandler writes only ASCII."""
+    """Removes tuitune's frames, and decodes the paths, which faulthandler escapes to ASCII."""
 
     def tidy(frame: re.Match[str]) -> str:
         line = _ESCAPED.sub(lambda escape: chr(int(escape[0][2:], 16)), frame[0]).encode(errors="replace").decode()

@@ -36,7 +36,7 @@ from tuitune.workers.child.messages import (
 from tuitune.workers.child.tools import describe_exit
 from tuitune.workers.jobs import Limit, Result
 
-# Of each end, in the journal. The candidate's log keeps more.
+# The journal keeps this much of a trace's start and of its end. The candidate's log keeps more.
 TRACE_END_CHARS = 1 << 13
 # Two messages that begin alike for so long are taken to be one.
 _ALIKE_CHARS = 60
@@ -59,7 +59,7 @@ class OverMemory:
 
 @dataclass(frozen=True)
 class Garbled:
-    """What came is no message: a kernel has written to the channel."""
+    """The runner received something that is no message, because a kernel wrote to the channel."""
 
 
 Answer: TypeAlias = Ready | Outcome | Died | TimedOut | OverMemory | Garbled
@@ -99,7 +99,7 @@ def _checked(line: bytes | bytearray, kinds: dict[str, type]) -> Any:
 
 
 def result_of(reply: Reply, failed_status: Status, read_logs: Callable[[], str] = str) -> Result:
-    """`failed_status` is the lane's word for a failure. `read_logs` gives those that the job left in its folder."""
+    """`failed_status` is the lane's status for a failure. `read_logs` returns the logs in the job's folder."""
     answer = reply.answer
     logs = "" if isinstance(answer, Done) else read_logs()
     if isinstance(answer, Done) and (time_s := incredible_time_s(answer.samples_s)) is not None:
@@ -153,7 +153,7 @@ def result_of(reply: Reply, failed_status: Status, read_logs: Callable[[], str] 
 
 
 def _summary_of(failed: Failed, output: str, logs: str) -> str:
-    """A tool's last words, or an exception, may only pass on a failure that is told elsewhere."""
+    """A tool's last line, or an exception, may only repeat a failure whose cause is in the output or a log."""
     summary, cause = failed.summary, ""
     if failed.is_quoted:
         cause = first_error(summary, logs)[:MAX_SUMMARY_CHARS]
@@ -182,7 +182,7 @@ def _result_of_death(reply: Reply, failed_status: Status) -> Result:
         case Crashed(int(exit_status)) | Died(int(exit_status)):
             result.unforeseen, result.signal, cause = True, max(-exit_status, 0), describe_exit(exit_status)
         case Died():
-            # A keeper outlives the other signals that are sent to end a process.
+            # A keeper ignores the other signals that end a process, so this was SIGKILL.
             result.signal, cause = int(signal.SIGKILL), "Killed its worker"
         case _:
             cause = "Wrote to a descriptor that is not its own"

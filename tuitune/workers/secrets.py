@@ -18,7 +18,7 @@ class Secrets:
         self._names = {
             value: name
             for name, value in sorted(variables.items(), key=lambda item: -len(item[1]))
-            # A key's file has no secret in its path.
+            # A value that is a file's path is not itself a secret.
             if _SECRET_NAME.search(name) and len(value) >= MIN_SECRET_CHARS and not os.path.exists(value)  # noqa: PTH110
         }
 

@@ -105,7 +105,7 @@ class Session:
         self._recipe: Recipe | None = None
 
     async def start(self, recipe: Recipe) -> Worker:
-        """The running worker for this recipe. Raises RunError if there can be none."""
+        """Returns a running worker for this recipe, and starts one if needed. Raises RunError if that fails."""
         if self.worker and self.worker.alive and self._recipe == recipe:
             return self.worker
         await self.close()
@@ -127,7 +127,7 @@ class Session:
         return worker
 
     async def load_inputs(self, job: Job, directory: Path, key: str, path: Path) -> None:
-        """Outside any candidate's timeout. They are made if the file is not there."""
+        """Has the worker load the inputs, and first make them if needed. No candidate's timeout applies."""
         worker = await self.start(job.recipe)
         order = order_for(job, directory, path)._replace(task=Task.INPUTS, alone=True)
         reply = await worker.request(order, timeout_s=job.recipe.benchmark.startup_timeout_s)
@@ -145,7 +145,7 @@ class Session:
         logged: bool = True,
         serial_core: Sequence[int] = (),
     ) -> Result:
-        """Of a build, `read` has only the dependencies that changed after the worker had read them."""
+        """For a build, the result's `read` has only the dependencies that changed after the worker had read them."""
         worker = await self.start(job.recipe)
         if job.task is Task.BUILD and self.held.changed() and (failure := await self._renew(worker, job.recipe)):
             return failure
@@ -184,7 +184,7 @@ class Session:
         except RunError as error:
             failure = Result(status=Status.COMPILE_ERROR, summary=str(error), trace=str(error))
             _add_dependencies(failure, self.held)
-            # The old one stays, and so the next build tries again.
+            # The old worker stays, so the next build tries the replacement again.
             self.worker, self.held, self._recipe = old, old_held, recipe
             self.set_paused(self._paused)
             return failure

@@ -61,7 +61,7 @@ class CBackend(Backend):
     artifact_name = "kernel.so"
     forks = True
     sanitizes = True
-    # It traces the compiles that need it.
+    # `Compiles` traces only the compiles that need it.
     tracing = "none"
     variables = ("CC", "CXX")
     _library: Any = None
@@ -98,13 +98,13 @@ class CBackend(Backend):
         return False
 
     def toolchain(self) -> dict[str, str]:
-        # Here, so that the runner and the benchmark lane start without them.
+        # Imported late, so that the runner and the benchmark lane start without them.
         from tuitune.backends.c.compiler import Compiler
         from tuitune.backends.c.compiles import Compiles
 
         self._compiler = compiler = Compiler(self.options.compiler, self.options.source, self.options.flags)
         self._compiles = Compiles(compiler, self.study_dir)
-        # Linking it adds a tenth to a short compile, so only a source that speaks of it gets it.
+        # Linking libm adds 10% to a short compile, so it is linked only for a source that may use it.
         uses_libm = any(
             re.search(rb"math|complex|__builtin_", (self.study_dir / name).read_bytes())
             for name in self._compiled_files()
@@ -121,10 +121,10 @@ class CBackend(Backend):
         try:
             compiled.finished.raise_for_status()
         except CandidateError as error:
-            # A header or a library that is missing is the machine's fault as often as the source's.
+            # A missing header or library may be installed later, so that failure is not cached.
             error.repeatable &= not compiled.may_lack_a_file
             raise
-        # With the binary, so that it is never called as another version of the source declares it.
+        # Stored with the binary, so that an edit to the source cannot change how this binary is called.
         (candidate.directory / SIGNATURE_NAME).write_text(json.dumps(self._signature))
         return Built()
 
@@ -156,14 +156,14 @@ class CBackend(Backend):
         return with_remarks(code, self._debug_command(candidate), self._compiler.is_gcc, scratch, self._own_sources())
 
     def _debug_command(self, candidate: Candidate) -> list[str]:
-        """For a second build, with source lines. It lacks only its output."""
+        """The command for a second build with debug information, without its `-o`."""
         from tuitune.backends.c.source_lines import with_debug_flags
 
         definitions, inputs = self._arguments(candidate)
         return with_debug_flags([*self._compiler.words, "-shared", "-fPIC", *definitions, *inputs])
 
     def _own_sources(self) -> Callable[[str], bool]:
-        """Tells the study's sources by their real paths."""
+        """Returns a test of whether a real path is one of the study's sources."""
         files = (str((self.study_dir / name).resolve()) for name in self._compiled_files())
         own, system = (f"{self.study_dir.resolve()}/", *files), self._compiler.system_folders
         return lambda path: path.startswith(own) and not path.startswith(system) and Path(path).is_file()
@@ -190,11 +190,11 @@ class CBackend(Backend):
         board.command(f"{name}({', '.join(arguments)}) in {candidate.artifact}")
         self._note_libraries(candidate)
         signature = Signature(*json.loads((candidate.directory / SIGNATURE_NAME).read_text()))
-        # Again, for those that the kernel has loaded itself.
+        # Libraries are noted again on closing, since the kernel may load more itself.
         return _Function(function, signature, arguments, lambda: self._note_libraries(candidate))
 
     def _note_libraries(self, candidate: Candidate) -> None:
-        """They are part of the kernel, and of no binary of ours."""
+        """Adds the loaded shared libraries to the dependencies, since the artifact does not contain them."""
         passing = (f"{candidate.directory.parent}/", f"{tempfile.gettempdir()}/")
         for path in (*self._own_libraries, *loaded_libraries(self._last_library)):
             if not (_is_installed(path) or path.startswith(passing)):
@@ -226,7 +226,7 @@ class _Function(Kernel):
         return self.call
 
     def native_timer(self, memory: Sequence[Memory], cold: bool) -> Timer | None:
-        # Here, since a compile worker starts sooner without numpy.
+        # Imported late, since a compile worker starts sooner without numpy.
         from tuitune.backends.c.loop import native_loop
 
         return native_loop(self._function, self._bound.args, memory, cold)
@@ -239,5 +239,5 @@ class _Function(Kernel):
 
 
 def _is_installed(path: str) -> bool:
-    """As Python's own are, and those of the modules that it imports while it measures."""
+    """Whether a library belongs to Python, or to one of its packages."""
     return "/lib/python" in path or "/site-packages/" in path

@@ -71,7 +71,7 @@ class Twin:
         self.is_same = [each.content for each in self._ran] == [each.content for each in self._own]
 
     def address_of(self, offset: int) -> int | None:
-        """Of the instruction at that offset in the first binary, if the whole function around it is the same here."""
+        """The address here of the first binary's instruction at `offset`, if its function is the same in both."""
         for index, section in enumerate(self._ran):
             if offset in section.offsets:
                 within = offset - section.offset

@@ -27,7 +27,7 @@ class Compiler:
         self.words = [written]
         with contextlib.suppress(ValueError):
             self.words = [written] if shutil.which(written) else shlex.split(written) or [written]
-        # The flags in a variable are not ours to record.
+        # Flags in an environment variable may be private, so they are not recorded.
         self.shown = f"${variable}" if len(self.words) > 1 and not chosen else shlex.join(self.words)
         name = chosen or self.words[0]
         if not (program := shutil.which(self.words[0])):

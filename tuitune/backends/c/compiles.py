@@ -23,7 +23,7 @@ from tuitune.workers.child.channel import board
 from tuitune.workers.child.tools import KEPT_BYTES, run_program
 from tuitune.workers.child.tracing.watch import BuildWatch
 
-# With these, a source can look for a file that is on no list, and for another in each candidate.
+# With these, a source can look for files that the compiler does not list, and others for each candidate.
 _LOOKS_FOR_FILES = re.compile(rb"__has_include|__has_embed|incbin|INCBIN|\.include|comment *\( *lib")
 _LEFT_UNLISTED = re.compile("fatal error|collect2|linker")
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".gch", ".pch")
@@ -43,21 +43,21 @@ class Compiled(NamedTuple):
 
     @property
     def kind(self) -> tuple[frozenset[str], bool]:
-        """A compile that failed never came to the linker."""
+        """Compiles of one kind read the same files. A failed one reads fewer, as it never reaches the linker."""
         return self.listed, bool(self.finished.status)
 
 
 class Compiles:
-    """One for a worker's life. The worker is replaced when a file that it has read changes."""
+    """Runs all the compiles of one worker. The worker is replaced when a file that it has read changes."""
 
     def __init__(self, compiler: Compiler, study_dir: Path) -> None:
         self._compiler = compiler
         self._watch = BuildWatch(study_dir)
         self._read_with: Callable[..., _Reads] = functools.lru_cache(MAX_FLAG_SETS)(lambda *inputs: {})
         self._has_flag_for_parameter = False
-        # A script can do as it likes for each candidate.
+        # A wrapper script may read other files for each candidate.
         self._traces_all = compiler.is_script()
-        # Not stdout, which -pipe gives to the assembler, nor a file, which each source would overwrite.
+        # A named pipe takes the lists: -pipe gives stdout to the assembler, and each source would overwrite a file.
         os.mkfifo(lists := f"{tempfile.mkdtemp()}/lists")
         self._lists_fd = os.open(lists, os.O_RDWR | os.O_NONBLOCK)
         assembler = ["-Xassembler", "--MD", "-Xassembler", lists] if compiler.is_gcc else []

@@ -29,7 +29,7 @@ from tuitune.workers.child.native.machine_code import INTEGER_ARGUMENTS, Assembl
 # The ring has to fit in the first cache, beside what the kernel only reads.
 MAX_RING_BYTES = 1 << 14
 MAX_RING_COPIES = 64
-# A copy keeps its address's remainder by this.
+# A copy has the same address as its original modulo this, and so the same alignment.
 ALIGNMENT_BYTES = 256
 PAGE_BYTES = 4096
 READINGS = 4
@@ -120,7 +120,7 @@ class _Loop(Timer):
         return ring if ring.copies > 1 else None
 
     def _assemble(self, ring: _Ring | None, kernel: int, window: Window | None = None) -> Routine:
-        """A window takes the place of the clock."""
+        """With a `window`, the loop calls its start and stop functions in place of reading the clock."""
         code = Assembly(len(self._placed.stack))
         for kept, given in zip((_ROUNDS, _CALLS, _READING), INTEGER_ARGUMENTS):
             code.copy(kept, given)

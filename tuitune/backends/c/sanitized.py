@@ -11,7 +11,7 @@ from tuitune.backends.c.compiler import Compiler
 from tuitune.model.causes import cause_in
 from tuitune.workers.child.tools import run_program
 
-# After the study's, and so in their place. More optimisation would merge lines and drop accesses.
+# These follow the study's flags, and so override them. More optimisation would merge lines and drop accesses.
 FLAGS = (
     *("-O1", "-g", "-fsanitize=address,undefined", "-U_FORTIFY_SOURCE"),
     *("-fno-omit-frame-pointer", "-fno-optimize-sibling-calls", "-Wno-error"),

@@ -28,7 +28,7 @@ def link(run: RunDirectory, settings: RunSettings, plan: Plan) -> None:
 
 
 def remember_place(run: RunDirectory, settings: RunSettings, plan: Plan) -> None:
-    """After the study has moved along with its run, so that it is still known there once it has been edited."""
+    """Records the study's new place after it moved with its run, so that it is still found once edited."""
     identity = _identity_of(plan.directory)
     if not StudyCopy(run, settings).holds(plan) and identity != (settings.study_path_hash, settings.study_inode):
         settings.study_path_hash, settings.study_inode = identity
@@ -54,7 +54,7 @@ def load_plan(run: RunDirectory, settings: RunSettings, known: Plan | None = Non
 
 
 def editable_files(run: RunDirectory) -> list[Path]:
-    """The study's files, with its own last. Only that one if it has a mistake, which is then to be mended."""
+    """The study's files, with study.toml last. If that has a mistake, it is the only one."""
     settings = run.read_settings()
     own = (_original(run, settings) if settings.study_file else None) or _copy(run, settings)
     with contextlib.suppress(StudyError):
@@ -65,13 +65,13 @@ def editable_files(run: RunDirectory) -> list[Path]:
 
 
 def edited_files(run: RunDirectory, recorded: dict[str, str]) -> dict[str, str]:
-    """Today's digest of each file that is not as recorded, and of the study's own if its keys have changed."""
+    """The current digest of each changed file, and of study.toml if its keys have changed."""
     settings = run.read_settings()
     original = _original(run, settings)
     place = original or _copy(run, settings)
     folder = place if place.is_dir() else place.parent
     today = {name: hash_source(str(folder / name)) for name in recorded}
-    # One that another host had need not be on this one.
+    # A file that another host read need not exist on this one.
     elsewhere = {name for name, digest in today.items() if digest == ABSENT and name.startswith("/")}
     edited = {name: digest for name, digest in today.items() if digest != recorded[name] and name not in elsewhere}
     if original and settings.study_file and StudyCopy(run, settings).has_other_keys_than(original):
@@ -99,7 +99,7 @@ def _original(run: RunDirectory, settings: RunSettings) -> Path | None:
     if inode == settings.study_inode or Path(settings.study_dir).parts[:1] == (COPY_FOLDER,):
         return path
     if settings.study_path_hash not in ("", path_hash):
-        # It was copied here with its run, or else the run was moved here alone. Only the files can tell.
+        # Either the study was copied here with its run, or the run was moved alone. The files tell which.
         return path if StudyCopy(run, settings).is_of(folder, path if settings.study_file else None) else None
     with contextlib.suppress(StudyError):
         studies = (load_study(each, settings.changes) for each in (path, _copy(run, settings)))
@@ -109,7 +109,7 @@ def _original(run: RunDirectory, settings: RunSettings) -> Path | None:
 
 
 def _identity_of(folder: Path) -> tuple[str, tuple[int, int]]:
-    """The path is the same from another host and after a new checkout, and the inode after a rename."""
+    """The folder's path, which survives a new checkout or host, and its inode, which survives a rename."""
     status = folder.stat()
     return hash_of(str(folder.resolve())), (status.st_dev, status.st_ino)
 

@@ -12,8 +12,8 @@ from tuitune.model.inputs import ABSENT, CHANGED
 from tuitune.store.hashing import hash_source
 from tuitune.workers.jobs import Result
 
-# Jobs rewrite a file, and do not just touch it, once its content has changed this often and at one in so many
-# sightings, or else twice as often.
+# A file counts as rewritten by jobs, and not just touched, once its content has changed this many times
+# and in one of every so many jobs, or else twice this many times.
 REWRITES = 3
 
 
@@ -26,12 +26,12 @@ class Outputs:
         self._contents: dict[str, str] = {}
         self._changes: collections.Counter[str] = collections.Counter()
         self._sightings: collections.Counter[str] = collections.Counter()
-        # Those in which an edit between two runners would matter.
+        # The files that jobs write, and that are checked for edits between two runners.
         self._followed = {lane: set(left) for lane, left in self._today.left.items()}
         self._appeared: dict[tuple[str, str], set[str]] = {}
 
     def excludes(self, lane: Lane, name: str, revision: Revision) -> bool:
-        """What a build writes is still an input of a benchmark that names it, but not of one that only matches it."""
+        """Whether a file is an output. A build's output is an input of a benchmark, unless only a glob names it."""
         today = self._today
         if name in today.rewritten[lane]:
             return True
@@ -65,11 +65,11 @@ class Outputs:
         return changed
 
     def note_command(self) -> None:
-        """The changes that came before a re-run may well have been the user's."""
+        """Resets the counts, since the changes before a re-run may be the user's edits."""
         self._changes.clear()
 
     def note_appeared(self, names: list[str]) -> None:
-        """A glob matches these anew. Benchmarks are not traced, so files of a kind that keep appearing are theirs."""
+        """Notes files that a glob now matches. Benchmarks are not traced, so a kind that keeps appearing is theirs."""
         known = {_kind_of(name) for name in self._today.created} | self._appeared.keys()
         for name in names:
             self._appeared.setdefault(_kind_of(name), set()).add(name)
@@ -80,13 +80,13 @@ class Outputs:
             self._recorder.record(OutputsFound(lane, created=new))
 
     def record_as_left(self, directory: Path) -> None:
-        """When no job is running."""
+        """Records the outputs' digests. Call it when no job is running."""
         for lane, names in self._followed.items():
             if differing := self._differing(lane, names, directory):
                 self._recorder.record(OutputsFound(lane, left=differing))
 
     def look_for_edits(self, directory: Path) -> list[str]:
-        """Before a runner's first job. A file that was removed is only made again."""
+        """Finds outputs that were edited since the last runner. A removed one does not count: jobs make it again."""
         edited = []
         for lane, names in self._followed.items():
             if differing := self._differing(lane, names, directory):
@@ -108,7 +108,7 @@ class Outputs:
         self._follow(lane, inside, result, revision)
 
     def _follow(self, lane: Lane, names: list[str], result: Result, revision: Revision) -> None:
-        """Not a log, nor what a benchmark command keeps for itself: only builds and harnesses take such files in."""
+        """Watches outputs that a build or a harness may read back: not logs, nor a benchmark command's own files."""
         is_command = lane == "benchmark" and revision.plan.backend.external
         kept = [
             name for name in names if name not in result.appended and (not is_command or name in revision.recipe.files)

@@ -35,7 +35,7 @@ _SAMPLING_KEYS = *_COUNTING_KEYS, "reset", "cache"
 class Revision:
     plan: Plan
     recipe: Recipe
-    # All that the run has ever had, and the index among them of each of the study's.
+    # Every workload that the run has ever had, and the index in that list of each of the study's.
     workloads: list[Workload]
     indices: list[int]
     settings: dict[str, str]
@@ -100,7 +100,7 @@ def _tuned_words(plan: Plan) -> list[str]:
 
 
 def chosen_options(options: Any) -> dict[str, Any]:
-    """Without the defaults, so that an option which a later release adds outdates no stored run."""
+    """The options that differ from their defaults, so that adding an option outdates no stored run."""
     values = dataclasses.asdict(options)
     for each in dataclasses.fields(options):
         default = each.default if each.default_factory is dataclasses.MISSING else each.default_factory()

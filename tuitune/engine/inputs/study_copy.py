@@ -1,4 +1,4 @@
-"""The run's copy of its study. It follows the originals, but never at the cost of what it held."""
+"""The run's copy of its study. It is updated from the originals, and no earlier content is lost."""
 
 import contextlib
 import os
@@ -57,7 +57,7 @@ class StudyCopy:
             return not is_same
 
     def update(self, plan: Plan, names: Iterable[str]) -> list[str]:
-        """As `add`, with the study's own file too."""
+        """Like `add`, with study.toml too."""
         # A study that was built in Python has no file but its copy.
         source = Path(plan.study.file or self._run.path / self._settings.copy_dir / STUDY_FILE_NAME)
         values = [*plan.study.compile.env.values(), *plan.study.benchmark.env.values()]
@@ -66,7 +66,7 @@ class StudyCopy:
         else:
             text, mode = msgspec.toml.encode(as_document(plan.written)), self._run.path.stat().st_mode & 0o644
         version = self._versions.keep_study(text, PRIVATE_FILE if values else mode)
-        # A number is a setting, but text may be a key, which any tool could print.
+        # Text in `env` may be an API key, which any tool could print into a log.
         if any(isinstance(value, str) for value in values):
             self._close_run_as(PRIVATE_FILE)
         elif plan.study.file:
@@ -74,7 +74,7 @@ class StudyCopy:
         return self._follow(plan, self._keep(plan, [*names, *plan.study.csv_files]) | {STUDY_FILE_NAME: version})
 
     def add(self, plan: Plan, names: Iterable[str]) -> list[str]:
-        """Keeps these files as they are now. Returns those whose copy the user has edited, which stays."""
+        """Copies these files in. Returns those whose copy the user has edited, which are left alone."""
         return self._follow(plan, self._keep(plan, names))
 
     def _keep(self, plan: Plan, names: Iterable[str]) -> dict[str, Path]:
@@ -87,7 +87,7 @@ class StudyCopy:
         return kept
 
     def _close_run_as(self, file_mode: int) -> None:
-        """To those who cannot read such a file, since the journal and the logs quote the study and its sources."""
+        """Closes the run to those who cannot read a file of this mode, since the logs quote the sources."""
         group = 0 if file_mode & stat.S_IRGRP else stat.S_IRWXG
         close_folder_to(self._run.path, group | (0 if file_mode & stat.S_IROTH else stat.S_IRWXO))
 
@@ -102,7 +102,7 @@ class StudyCopy:
         index, edited = dict(before), []
         folder = self._run.path / (copy_dir := self._copy_dir_for(plan, [*before, *versions]))
         if copy_dir != self._settings.copy_dir:
-            # What was copied so far goes along. Its old place is left as it is.
+            # The files copied so far are copied to the new place too. The old place is left as it is.
             versions = {name: self._versions.folder / version for name, version in before.items()} | versions
         for name, version in versions.items():
             target = Path(os.path.normpath(folder / name))
@@ -122,7 +122,7 @@ class StudyCopy:
         return edited
 
     def _keep_unknown(self, name: str, copy: Path) -> None:
-        """A run of format 1 has a copy, and no record of where that came from."""
+        """Saves a copied file before it is replaced. A run of format 1 has no stored version of it."""
         if name == STUDY_FILE_NAME:
             self._versions.keep_study(copy.read_bytes(), copy.stat().st_mode & 0o777)
         else:

@@ -51,7 +51,7 @@ def without_provenance(table: Table) -> Mask:
 
 
 def saved_since(at: float, names: list[str], directory: Path, run: RunDirectory) -> list[str]:
-    """A study that was copied with its run has new dates, and so have the candidates' folders."""
+    """The files saved after `at`. Copying a run renews all dates, so the candidates' folders set a lower bound."""
     folders = [each.stat().st_mtime for each in itertools.islice(run.candidates.glob("*"), _FOLDERS_ASKED)]
     since = max(at, min(folders, default=0.0))
     return [name for name in names if (directory / name).exists() and (directory / name).stat().st_mtime > since]
@@ -68,12 +68,12 @@ class InputTracker:
         self._changed_names: dict[str, None] = {}
 
     def used_by(self, lane: Lane, result: Result, revision: Revision, slot_name: str = "") -> tuple[str, ...]:
-        """Records a job's inputs, and returns their ids. Every file in `result.read` held still for the job."""
+        """Records a job's inputs, and returns their ids. No file in `result.read` changed during the job."""
         parts = [lane, *[LIMITS] * bool(result.limit)]
         if lane == "benchmark" and result.status is not Status.WRONG:
             parts.append(SAMPLING)
         if result.samples_s and cores_of(slot_name):
-            # Another model's times would pass for this one's. A cluster's slots are named apart, and probes link them.
+            # Times from another CPU model must not count here. On a cluster, probes relate the hosts instead.
             parts.append(CPU)
         if lane == "benchmark" and result.status is Status.OK and not result.samples_s:
             # A command that reports what the objective needs is not timed.
@@ -125,13 +125,13 @@ class InputTracker:
             self._apply(InputsChanged(files, settings), names)
 
     def outdate_unknown(self, names: list[str]) -> None:
-        """A result that does not say what it was made from may depend on anything."""
+        """Outdates the results of format 1, which do not name their inputs and so may depend on anything."""
         if names and without_provenance(self._recorder.table).any():
             self._recorder.record(Outdated(names))
         self.name_changes(names)
 
     def name_changes(self, names: list[str]) -> None:
-        """For the notice about stale rows."""
+        """Remembers what changed, for the notice about stale rows."""
         self._changed_names |= dict.fromkeys(names)
 
     def _outdate_unknown_if_newer(self, names: list[str], directory: Path) -> None:

@@ -40,16 +40,16 @@ class BenchmarkSlot:
         # The best time on this device for each workload, since the study was last read.
         self._revision = -1
         self._leaders_s: dict[str, float] = {}
-        # Until a kernel fails on it. From then on, whatever a kernel changes is restored.
+        # Whether to test with junk in the output. Once a kernel fails on junk, its output is always restored.
         self._tries_junk = True
         self._suspects: list[Job] = []
-        # Causes of failure that a new worker has shown too, and so are the candidates' own.
+        # Causes of failure that also occurred in a new worker, so no earlier candidate is to blame for them.
         self._confirmed_causes: set[str] = set()
         # The last job, and those that had run before it in its process.
         self._recent_jobs: collections.deque[Job] = collections.deque(maxlen=blame.MAX_PREDECESSORS + 1)
 
     def device_for(self, recipe: Recipe) -> str:
-        """What the SDK calls it, which under a job scheduler need not be the slot's name."""
+        """The device's name in its SDK. Under a job scheduler, that may differ from the slot's name."""
         if self._cores or not recipe.device_env:
             return self._device
         try:
@@ -62,7 +62,7 @@ class BenchmarkSlot:
         self._host.neighbours.begin()
         self._session.device = self.device_for(recipe)
         if self._cores and not recipe.shares_process:
-            # A core is always there and no SDK is loaded, so the compilers need not wait for this.
+            # With no device or SDK that could be missing, the compilers need not wait for this start.
             await self._session.start(recipe)
         else:
             await self._host.start(self._session, recipe)
@@ -75,7 +75,7 @@ class BenchmarkSlot:
             self._revision, self._leaders_s = job.recipe.revision, {}
         leader_s = self._leaders_s.get(workload := repr(job.workload), 0.0)
         result = await self._host.attend(replace(job, leader_s=leader_s * job.may_give_up), self._run_fairly)
-        # With no reference, the fastest may yet be outvoted.
+        # With no reference, the fastest may still turn out wrong when its outputs are compared.
         is_sound = result.status is Status.OK and (result.checked or not result.outputs)
         if job.task is Task.MEASURE and is_sound and result.samples_s and not job.traced:
             self._leaders_s[workload] = min(statistics.median(result.samples_s), leader_s or math.inf)
@@ -98,7 +98,7 @@ class BenchmarkSlot:
         return result
 
     async def run_alone(self, job: Job, logged: bool) -> Result:
-        # A fork that fails is ended anyway, and a new one costs far less than a new worker.
+        # A fork that failed has already been ended, and a new fork costs far less than a new worker.
         if job.recipe.shares_process or self._last_was_ok:
             await self._session.close()
         return await self._run_once(job, logged)
@@ -107,7 +107,7 @@ class BenchmarkSlot:
         return await self._run_once(job, logged=False)
 
     def folders_to_keep(self) -> set[str]:
-        """Of the jobs that may be replayed, to find whose fault a wrong answer is."""
+        """The folders of jobs that may be replayed to find which candidate caused a wrong answer."""
         return {job.folder for job in (*self._recent_jobs, *self._suspects)}
 
     def had_company(self) -> bool:
@@ -120,7 +120,7 @@ class BenchmarkSlot:
         self._host.notice(notices.WAIT.about(self._device), "")
 
     def _deserves_second_chance(self, job: Job, result: Result) -> bool:
-        """It may have failed on what an earlier candidate left behind. A wrong answer needs more proof than that."""
+        """Whether an earlier candidate may have caused this failure. `blame` decides that for wrong answers."""
         if job.task is not Task.MEASURE or result.status in (Status.OK, Status.WRONG):
             return False
         if job.recipe.shares_process:
@@ -148,7 +148,7 @@ class BenchmarkSlot:
         session.device = self.device_for(job.recipe)
         await session.start(job.recipe)
         inputs = await host.inputs.load(job, directory, session)
-        # Before the job, which may be long enough for an edit.
+        # Hashed before the job, since the user may edit them while it runs.
         await host.measured_files.of_worker(session.held)
         async with self._device_held(job.recipe):
             started_ns = time.time_ns()
@@ -175,7 +175,7 @@ class BenchmarkSlot:
         return result
 
     def _take_all_cores(self, threaded: Job) -> None:
-        """From now on. The earlier rows were seen to be serial, and so lost nothing by having one."""
+        """Times all later jobs on every usable core. The earlier kernels were serial, so their times stand."""
         host = self._host
         host.times_threads, self._cores = True, host.cores.for_threads
         host.neighbours.timing_cores = self._cores if host.cores.pauses_for_threads else []

@@ -1,4 +1,4 @@
-"""Whose fault a wrong answer is, when other candidates had run in the same process before it."""
+"""Finding which candidate caused a wrong answer, when several have run in one process."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -11,23 +11,23 @@ from tuitune.workers.jobs import Job, Result
 
 # How many of a process's last jobs are replayed.
 MAX_PREDECESSORS = 16
-# A race that is lost one time in two gets through these once in 500 times.
+# A kernel with a race that fails half the time passes this many rounds once in 500 tries.
 ROUNDS = 3
 
 
 class Bench(Protocol):
     async def run_alone(self, job: Job, logged: bool) -> Result:
-        """In a process where nothing has run."""
+        """Runs the job in a new process."""
 
     async def run_next(self, job: Job) -> Result:
-        """In the last job's process, if that is still there."""
+        """Runs the job in the last job's process, if that is still alive."""
 
     def had_company(self) -> bool:
-        """Whether the last job found its process used."""
+        """Whether other jobs had run in the last job's process."""
 
 
 class UnreportedWrongs:
-    """Wrong answers that no result has told of: given in a replay, or by a job that was cancelled while on trial."""
+    """Wrong answers that are in no result yet: from a replay, or from a job cancelled during `judge`."""
 
     def __init__(self) -> None:
         self._wrong: dict[str, Result] = {}
@@ -39,7 +39,7 @@ class UnreportedWrongs:
         self._wrong.pop(_identity(job), None)
 
     def overrule(self, job: Job, result: Result) -> Result:
-        """The earlier wrong answer, in place of a right one from the same files."""
+        """Returns an earlier wrong answer in place of `result`, if both came from the same files."""
         wrong = self._wrong.get(_identity(job)) if self._wrong and result.status is Status.OK else None
         return _right_on_another_try(wrong) if wrong and _same_files(wrong, result) else result
 
@@ -52,7 +52,7 @@ async def judge(
     def ended(result: Result, status: Status) -> bool:
         return result.status is status and _same_files(wrong, result)
 
-    # What its own earlier calls left behind is its own fault.
+    # State that the same candidate left behind is its own fault.
     others = [each for each in predecessors if each.params != job.params]
 
     async def is_wrong_after_others() -> bool:
@@ -66,7 +66,7 @@ async def judge(
     if not ended(await bench.run_alone(job, logged=False), Status.OK):
         return wrong
     for done in range(1, ROUNDS + 1):
-        # One that reads memory which it never set is wrong after any job, its own included.
+        # A kernel that reads uninitialised memory is wrong after any job, including its own.
         if not (others and ended(await bench.run_next(job), Status.OK) and await is_wrong_after_others()):
             break
         if not ended(right := await bench.run_alone(job, logged=done == ROUNDS), Status.OK):
@@ -81,7 +81,7 @@ def _right_on_another_try(wrong: Result) -> Result:
 
 
 def _same_files(first: Result, second: Result) -> bool:
-    """After an edit it is another candidate, and shows nothing of this one."""
+    """Whether both results read the same files. After an edit, one says nothing about the other."""
     return all(first.read.get(name, digest) == digest for name, digest in second.read.items())
 
 

@@ -1,4 +1,4 @@
-"""A build on this host: taken from its own folder or the cache, or else compiled and kept."""
+"""Getting a build on this host: from the attempt's own folder, from the cache, or by compiling."""
 
 import asyncio
 import contextlib
@@ -42,7 +42,7 @@ class Builder:
         proof: FileProof,
         vouch: Callable[[Job, Result], None],
     ) -> None:
-        """`vouch` raises if a result may be the machine's doing."""
+        """`vouch` raises if the machine, and not the candidate, may have caused a result."""
         self._vouch = vouch
         self._session = session
         self._cache = cache
@@ -53,7 +53,7 @@ class Builder:
     async def build(self, job: Job, directory: Path, toolchain: Toolchain) -> Result:
         session, key = self._session, _key(source_key(job), toolchain)
         if not (directory.exists() or self._cache.has(key) or self._shared.has(job, key)):
-            # Nothing is to be copied, and a slot should not wait for a thread to say so.
+            # There is no earlier build to copy, so the slot need not wait for a thread to look for one.
             directory.mkdir(parents=True)
         elif found := await asyncio.to_thread(self._find, job, key, directory, toolchain):
             known = {"cached": True, "read": found.dependencies, "toolchain": toolchain.digest}
@@ -72,7 +72,7 @@ class Builder:
         return result
 
     def _find(self, job: Job, key: str, directory: Path, toolchain: Toolchain) -> Manifest | None:
-        """Leaves the build in `directory`, or else leaves it empty."""
+        """Puts a matching earlier build in `directory`. If there is none, `directory` is left empty."""
         recipe = job.recipe
 
         def fits(manifest: Manifest) -> bool:
@@ -83,7 +83,7 @@ class Builder:
             # An earlier runner built this attempt: it was interrupted, or compiled only.
             with contextlib.suppress(OSError, ValueError):
                 receipt = unseal((directory / RECEIPT_NAME).read_bytes())
-                # It is of this very study, though a cluster's host had that at another depth.
+                # The receipt belongs to this study, even if a cluster's host kept the study at another path.
                 receipt.anchor = None if receipt.anchor and receipt.anchor.levels else receipt.anchor
                 if recipe.cacheable and fits(receipt) and holds(directory, receipt.bundle):
                     return receipt
@@ -106,7 +106,7 @@ class Builder:
         result.dependencies += linked_files(directory, bundle)
         read = self._read_by(job, result, toolchain, started_ns)
         products = {name: hash_source(path_of(name, study_dir)) for name in result.wrote if name not in result.appended}
-        # These are no part of the folder, and the benchmark may use them all the same.
+        # These files lie outside the build's folder, but the benchmark may still use them.
         if built and (used := products | {name: read[name] for name in filter(is_own_library, read) if read[name]}):
             result.launch += hash_of(used)
         result.bundle = bundle_hash(bundle)
@@ -129,23 +129,23 @@ class Builder:
         declared = [_name_of(path, study_dir) for path in job.recipe.build_files]
         found = [_name_of(path, study_dir) for path in result.dependencies]
         if was_cut_short := result.limit or (result.unforeseen and result.signal):
-            # It did not get to say what it read, which is most likely what the last one did.
+            # A killed build does not report what it read, so the last build's files are assumed.
             found += self._last_found
         # The worker's own code may write a file for a program to read.
         self._last_found = [name for name in dict.fromkeys(found) if name not in held.written_itself]
         names, since_ns = [*declared, *self._last_found], started_ns
         if worker and not toolchain.backend.external and (result.status is Status.OK or result.repeatable):
-            # A worker may keep what it has learnt from a file. It takes longer to start than the clock lags.
+            # A worker may cache a file's content, so the file must be unchanged since the worker started.
             since_ns = min(started_ns, worker.started_ns + CLOCK_LAG_NS)
         read = self._proof.digests([name for name in names if name not in held.files], study_dir, since_ns)
-        # The session answers for these up to the job's start.
+        # The session has already checked these up to the job's start.
         read |= self._proof.digests(held.files.keys() & names, study_dir, started_ns)
         read = self._proof.without_own_writes(read) if was_cut_short else read
         return read | result.read | {name: CHANGED for name in result.wrote if name in read}
 
 
 def source_key(job: Job) -> str:
-    """Of all that is known before a build, apart from the toolchain."""
+    """A hash of all that is known before a build, apart from the toolchain."""
     recipe = job.recipe
     # As the files are now, which is what the compiler will read.
     files = {name: hash_source(path_of(name, recipe.study_dir)) for name in recipe.build_files}

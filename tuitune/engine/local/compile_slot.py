@@ -59,7 +59,7 @@ class CompileSlot:
     async def _build(self, job: Job) -> Result:
         host = self._host
         await host.await_starts()
-        # The cache's key needs the toolchain, which one worker can tell for all.
+        # The cache key needs the toolchain's identity. One worker's answer serves every slot.
         if host.toolchain is None or host.toolchain.recipe != job.recipe:
             await self._start(job.recipe)
         assert host.toolchain is not None

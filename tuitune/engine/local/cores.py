@@ -1,4 +1,4 @@
-"""Which cores time, and which compile."""
+"""Choosing the cores for timing and the cores for compiling."""
 
 import contextlib
 import functools
@@ -39,7 +39,7 @@ class CorePlan:
 
 @functools.cache
 def usable_cores() -> list[int]:
-    """As the process was started, before it moved itself off the timing cores."""
+    """The cores that this process had at its start, before it moved itself off the timing cores."""
     return sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else list(range(os.cpu_count() or 1))
 
 
@@ -57,7 +57,7 @@ def plan_cores(
             raise InputError(f"the device '{device}' shares a core with another device")
     shared = {sibling for core in timed for sibling in _siblings(core)}
     untimed = [core for core in usable if core not in shared]
-    # Rounded down: a cgroup that overdraws its quota is stopped whole, the kernel that is timed too.
+    # Rounded down: a cgroup over its quota is throttled as a whole, including the kernel being timed.
     allowance = len(usable) if limit is None else min(len(usable), max(math.floor(limit), 1))
     spare = min(len(untimed), allowance - len(timed))
     reserves = spare >= {"auto": MIN_COMPILE_CORES_TO_RESERVE, "reserve": 1}.get(isolation, math.inf)

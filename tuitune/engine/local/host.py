@@ -1,4 +1,4 @@
-"""What this machine's slots share: the cache, the inputs, quiet while a core is timing, and the machine's faults."""
+"""What this machine's slots share: the cache, the inputs, pausing for timings, and checks of the disk."""
 
 import asyncio
 import contextlib
@@ -27,7 +27,7 @@ from tuitune.workers.child.cpu import cpu_identity
 from tuitune.workers.jobs import Job, Recipe, Result, Task
 from tuitune.workers.session import Session
 
-# What a job can bring about by what it leaves in its own folder, or does to it.
+# Errors that a job can cause by what it does to its own folder.
 _OF_AN_ODD_FOLDER = {
     *(errno.ENOENT, errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENOTEMPTY),
     *(errno.EACCES, errno.EPERM, errno.ELOOP, errno.ENAMETOOLONG),
@@ -36,7 +36,7 @@ _OF_AN_ODD_FOLDER = {
 
 class Host:
     def __init__(self, work_dir: Path, cores: CorePlan, holder: str, notice: Callable[[Topic, str], None]) -> None:
-        """`holder` is how another run that waits for a device names this one."""
+        """`holder` is this run's name, as shown to another run that waits for its device."""
         work_dir.parent.mkdir(parents=True, exist_ok=True)
         self._place = Place(work_dir.parent)
         self.work_dir = work_dir
@@ -77,7 +77,7 @@ class Host:
         }
 
     async def start(self, session: Session, recipe: Recipe) -> None:
-        """A slot's first start, which shows whether its toolchain or its device is there."""
+        """Starts a slot's first worker, which shows whether its toolchain or its device is available."""
         self._starting.append(started := asyncio.get_running_loop().create_future())
         problem = None
         try:
@@ -90,7 +90,7 @@ class Host:
             started.set_result(problem)
 
     async def await_starts(self) -> None:
-        """Nothing compiles for a run that is about to be refused."""
+        """Waits for the first workers, so that nothing compiles for a run that is about to be refused."""
         for started in list(self._starting):
             if problem := await asyncio.shield(started):
                 raise problem
@@ -117,7 +117,7 @@ class Host:
 
     @contextlib.asynccontextmanager
     async def without_pauses(self) -> AsyncIterator[None]:
-        """The timings wait instead."""
+        """Lets compilers run without being paused. Timings wait until the block ends."""
         async with contextlib.AsyncExitStack() as held:
             for turn in self._turns.values():
                 await held.enter_async_context(turn)
@@ -149,12 +149,12 @@ class Host:
             return Result(status=status, summary=f"Left its folder unusable: {error.strerror}", trace=str(error))
 
     def require_own_result(self, job: Job, result: Result) -> None:
-        """Before a result is kept anywhere. Raises RunError if it may be the machine's doing."""
+        """Raises RunError if the machine, such as a full disk, may have caused the result."""
         if result.status in FAILED:
             self._require_sound()
             require_size_allowed(self.work_dir / job.folder, result.signal == signal.SIGXFSZ)
         elif job.task is Task.BUILD and is_full(self.work_dir):
-            # It may not have noticed that its output was cut short.
+            # A compiler may not notice that a full disk cut its output short.
             self._require_sound()
 
     def _require_sound(self) -> None:

@@ -22,7 +22,7 @@ class MeasuredFiles:
         self._digests: dict[tuple[str, Stamp], str] = {}
 
     async def of_worker(self, held: HeldFiles) -> dict[str, str]:
-        """As the worker first read them. Ask soon after that: the digest cannot be had once the file is edited."""
+        """The digests of the files that a worker has read. Call it early: after an edit, the old digest is lost."""
         files = dict(held.files)
         if new := [each for each in files.values() if (each.path, each.stamp) not in self._digests]:
             await _aside_if_large(lambda: self._hash(new), [each.path for each in new])

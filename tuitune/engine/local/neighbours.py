@@ -1,6 +1,6 @@
 """Keeping this run's compilers out of other runs' timings.
 
-While another run times on a core that they use, they work only in turns, during which they hold that core's lock.
+While another run times kernels on a core that our compilers use, the two take turns with that core's lock.
 """
 
 import asyncio
@@ -13,15 +13,15 @@ from tuitune.model.errors import RunError
 from tuitune.store.device_lock import DeviceLock, Presence
 from tuitune.store.locks import POLL_S
 
-# A run takes longer than this to start its first worker.
+# Short enough to notice a new run before its first worker has started.
 LOOK_EVERY_S = 0.1
-# A turn lasts as long as it was waited for, within these bounds, and then until someone else waits.
+# A turn lasts as long as the wait for it did, within these bounds. It goes on while nobody else waits.
 TURN_S = (0.1, 10.0)
 
 
 class Neighbours:
     def __init__(self, compile_cores: list[int], holder: str, set_paused: Callable[[bool], None]) -> None:
-        # The cores on which this run's own timings want quiet.
+        # The cores on which this run times kernels, and wants no other run's compilers.
         self.timing_cores: list[int] = []
         # While above 0, a turn is not given up.
         self.insisting = 0
@@ -51,7 +51,7 @@ class Neighbours:
             self._working -= 1
 
     async def _watch(self) -> None:
-        """Without usable lock files there are no neighbours to be seen."""
+        """Gives up if the lock files cannot be used, since other runs cannot be seen then."""
         with contextlib.closing(self._presence), contextlib.suppress(RunError):
             try:
                 while True:

@@ -21,12 +21,12 @@ _USUAL_PATH = ("/bin", "/usr/bin", "/usr/local/bin")
 
 
 def is_of_the_toolchain(name: str) -> bool:
-    """For a file that a build read on another machine. It says nothing of the study if this one's differs."""
+    """Whether a file that a build read elsewhere belongs to that machine's toolchain, and not to the study."""
     return name.startswith("/") and (is_installed(name) or not Path(name).exists())
 
 
 async def why_no_compiler(recipe: Recipe, read: Collection[str], cores: list[int]) -> str:
-    """Empty if there is one. `read` are the files that the builds found."""
+    """Why this machine cannot compile, or "" if it can. `read` are the files that the builds used."""
     if plugins.load("backends", recipe.backend).external:
         on_path = set(map(os.path.realpath, os.get_exec_path({**os.environ, **recipe.compile.env})))
         for program in (Path(name) for name in read if name.startswith("/") and Path(name).parent.name == "bin"):

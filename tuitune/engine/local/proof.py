@@ -1,4 +1,4 @@
-"""Proving, after a job, that the files which it read did not change under it."""
+"""Verifying, after a job, that the files it read did not change while it ran."""
 
 import collections
 import time
@@ -11,7 +11,7 @@ from tuitune.store.hashing import FileState, states_of
 
 # A file's date comes from a clock that can lag by a scheduler tick.
 CLOCK_LAG_NS = 20 * 10**6
-# More often than this, it is no edit that changes a file under jobs that are killed.
+# A file that changes under more killed jobs than this is written by the jobs, and not by an editor.
 _LIKELY_EDITS = 2
 
 
@@ -21,7 +21,7 @@ class _Sighting(NamedTuple):
 
 
 class FileProof:
-    """It remembers each file as it first saw it, and so also works where the files' dates come from another clock."""
+    """Remembers each file's state, and so also works where file dates come from another host's clock."""
 
     def __init__(self) -> None:
         self._seen: dict[str, _Sighting] = {}
@@ -35,17 +35,17 @@ class FileProof:
         return {name: self._digest(path, state, since_ns) for name, path, state in states}
 
     def without_own_writes(self, read: dict[str, str]) -> dict[str, str]:
-        """For a job that was killed, and so did not say what it wrote."""
+        """Drops the files that jobs probably write. A killed job does not report what it wrote."""
         counts = self._changed_under_killed
         counts.update(name for name, digest in read.items() if digest == CHANGED)
         return {name: digest for name, digest in read.items() if digest != CHANGED or counts[name] <= _LIKELY_EDITS}
 
     def _digest(self, path: str, state: FileState, since_ns: int) -> str:
         earlier = self._seen.get(path)
-        # A sighting in the future is from before the time of day was set back.
+        # A sighting in the future was made before the system clock was set back.
         if earlier is None or earlier.state != state or earlier.at_ns > time.time_ns():
             self._seen[path] = _Sighting(state, time.time_ns())
-            # A file that was deleted, or whose folder was swapped for another, has no date for that.
+            # Deleting a file, or swapping its folder for another, leaves no new date on it.
             if earlier is not None and state.changed_ns < earlier.at_ns - CLOCK_LAG_NS:
                 return CHANGED
         elif earlier.at_ns <= since_ns:

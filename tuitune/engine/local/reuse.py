@@ -1,4 +1,4 @@
-"""When a build may stand in for another, beyond its files being the same."""
+"""The conditions for reusing a build, beyond its input files being unchanged."""
 
 import functools
 import os
@@ -21,11 +21,11 @@ def is_own_library(name: str) -> bool:
 
 
 def conditions_of(read: dict[str, str], study_dir: str) -> dict[str, str]:
-    """More of each folder that it listed. A new file there costs a compile, though it may outdate no row."""
+    """Digests of the folders that a build listed. A new file there causes a compile, but outdates no row."""
     listings = []
     for folder in {name.rpartition("*.{")[0] for name in read if "*.{" in name}:
         inside = [name[len(folder) :] for name, digest in read.items() if digest and name.startswith(folder)]
-        # `*` leaves out what look like notes, which are no notes to a build that reads one.
+        # `*` leaves out .md and .txt files, so they are added if the build read one.
         listings += [f"{folder}*", *([f"{folder}*.{{md,txt}}"] if any(map(_looks_like_a_note, inside)) else [])]
     return {name: hash_source(path_of(name, study_dir)) for name in listings}
 
@@ -35,14 +35,14 @@ def _looks_like_a_note(name: str) -> bool:
 
 
 def anchor_of(read: dict[str, str], bundle: Bundle, directory: Path, toolchain: Toolchain) -> Anchor | None:
-    """From a copy of the study elsewhere, the same build could lead to other files than its names do."""
+    """The folder that a build is tied to, if in a copy of the study elsewhere it could read other files."""
     study_dir = toolchain.recipe.study_dir
     sources = [f"{study_dir}/{name}" for name, digest in read.items() if digest and not name.startswith("/")]
     made = [path_in(directory, name) for name, entry in bundle.items() if entry.digest and not entry.is_note]
-    # What it made may read the study's files as it runs.
+    # A binary that holds the study's path may read the study's files as it runs.
     if toolchain.spells_study_dir or any(mentions(path, study_dir) for path in [*sources, *made]):
         return Anchor(study_dir, 0)
-    # A file near the study may have been reached from there, by a way that we did not see.
+    # A file near the study may have been reached by a relative path that the trace did not show.
     on_path = set(os.get_exec_path())
     top = f"/{study_dir.split('/')[1]}/"
     outside = "".join(f"\0{name}" for name in read if name.startswith(top) and name.rpartition("/")[0] not in on_path)
@@ -56,7 +56,7 @@ def anchor_of(read: dict[str, str], bundle: Bundle, directory: Path, toolchain: 
 
 def needs_its_folder(bundle: Bundle, directory: Path) -> bool:
     """Whether one file may find another by the folder's path, so that a copy would go on using the original."""
-    # Where there are notes, the path is that of a note which was compiled.
+    # With notes, the folder's path is only that of a generated source.
     if len(bundle) < 2 or any(entry.is_note for entry in bundle.values()):
         return False
     folder, has_library = os.fsencode(directory), any(map(_LIBRARY.search, bundle))

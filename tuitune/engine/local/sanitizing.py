@@ -1,4 +1,4 @@
-"""One candidate under the sanitizers: a binary and a worker of its own, of which only the report is kept."""
+"""Running one candidate under the sanitizers, with its own binary and worker. Only the report is kept."""
 
 import os
 import tempfile

@@ -9,7 +9,7 @@ from tuitune.workers.jobs import Job
 
 
 class SharedBuilds:
-    """Each lies in the folder of the candidate that made it. Any reload of the study ends its use."""
+    """Each build stays in the folder of the candidate that made it, and is used until the study is reloaded."""
 
     def __init__(self) -> None:
         self._builds: dict[tuple[int, str], tuple[Manifest, Path]] = {}
@@ -22,7 +22,7 @@ class SharedBuilds:
         return not job.fresh and (job.recipe.revision, key) in self._builds
 
     def fetch(self, job: Job, key: str, directory: Path, fits: Callable[[Manifest], bool]) -> Manifest | None:
-        """As the cache's."""
+        """Like `CompileCache.fetch`."""
         if not self.has(job, key):
             return None
         manifest, source = self._builds[job.recipe.revision, key]

@@ -27,7 +27,7 @@ class StoredInputs:
         self._making: dict[str, asyncio.Lock] = collections.defaultdict(asyncio.Lock)
 
     async def load(self, job: Job, directory: Path, session: Session) -> Path:
-        """Leaves the session's worker with the job's inputs, and so holding the files that they were made from."""
+        """Has the session's worker load the job's inputs. The files that they were made from become its inputs."""
         recipe = job.recipe
         named = recipe.study_dir, recipe.harness, recipe.measure_files
         key = hash_of(recipe.revision, recipe.files, named, recipe.benchmark, job.workload)

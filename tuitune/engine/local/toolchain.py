@@ -1,4 +1,4 @@
-"""The compiler on this host and the variables that it runs under, as digests that give no value away."""
+"""The compiler on this host and its environment variables, as digests that reveal no value."""
 
 import functools
 import os
@@ -14,10 +14,10 @@ from tuitune.store.secret import secret_digest
 from tuitune.workers.child.backend import Backend
 from tuitune.workers.jobs import Recipe
 
-# The loader and the worker read these, and are in no list of files.
+# The loader and the worker read these variables, so searching the build's files would not find them.
 _ALWAYS_HEEDED = ("LD_", "GLIBC_", "PATH")
 _NAME_BYTES = frozenset(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_")
-# What follows the start of a name that a program completes, and what comes before the end of one.
+# A program may build a variable's name from parts. These bytes follow a prefix, and precede a suffix.
 _AFTER_PREFIX, _BEFORE_SUFFIX = frozenset(b"\0\"'$%{*"), frozenset(b"\"')}s")
 _REMEMBERED_SEARCHES = 1 << 16
 
@@ -33,7 +33,7 @@ class Toolchain:
         self.variables = {name: secret_digest(name, os.fsencode(value)) for name, value in inherited.items()}
         # Another environment has its own SDK, perhaps under the same version.
         python = lane.python or (sys.prefix if self.backend.variables is None else None)
-        # For the cache's key. The inherited variables are weighed for each entry.
+        # Part of the cache key. Inherited variables are compared later, for each entry.
         self.identity = secret_digest(facts, python, lane.env)
         lasting = {name: digest for name, digest in self.variables.items() if self._is_lasting(name)}
         self.digest = secret_digest(self.identity, lasting)
@@ -42,7 +42,7 @@ class Toolchain:
         self.spells_study_dir = any(recipe.study_dir in value for value in values)
 
     def would_build_alike(self, manifest: Manifest) -> bool:
-        """Whether it had today's variables, but for any that it cannot have heeded. Its files must be current."""
+        """Whether the build had today's value of each variable that it may have used. Its files must be current."""
         differing = {name for name, _ in self.variables.items() ^ manifest.variables.items()}
         return not any(
             self._may_heed(name, manifest.dependencies) for name in differing - self.recipe.compile.env.keys()
@@ -55,7 +55,7 @@ class Toolchain:
     def _may_heed(self, name: str, read: dict[str, str]) -> bool:
         heeded = self.backend.variables
         if not self._is_lasting(name):
-            # Many a program knows of TERM, so here only the study's own files count.
+            # Many programs mention TERM and the like, so only the study's own files are searched for those.
             read = {file: digest for file, digest in read.items() if not file.startswith("/")}
         elif heeded is None or name in heeded or name.startswith(_ALWAYS_HEEDED) or name in self._options:
             return True

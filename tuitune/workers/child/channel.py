@@ -81,7 +81,7 @@ class _Board:
         self.allow(-self.allowance_s)
 
     def allow(self, seconds: float) -> None:
-        """Moves the job's limit by so much."""
+        """Adds this to the job's timeout."""
         self.allowance_s += seconds
         if self._memory is not None:
             # In one write, since the runner may look at any moment.
@@ -89,7 +89,7 @@ class _Board:
 
     @contextlib.contextmanager
     def uncounted(self, limit_s: float) -> Iterator[None]:
-        """What this takes does not count against the job's limit, unless it outlasts a limit of its own."""
+        """The block's time does not count against the job's timeout, up to `limit_s`."""
         before_s, started = self.allowance_s, time.monotonic()
         self.allow(limit_s)
         try:

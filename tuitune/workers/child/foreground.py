@@ -22,7 +22,7 @@ from tuitune.workers.child.serve import make_backend
 def run_in_foreground(job_file: str) -> int:
     setup, order = map(decode, Path(job_file).read_bytes().splitlines())
     with tempfile.TemporaryDirectory(prefix="tuitune-") as scratch:
-        # Nobody reads its notes, but it also keeps stale bytecode out.
+        # Nobody reads the notes here, but the watch also keeps outdated bytecode from loading.
         watch.start(scratch)
         watch.places.set_study_dir(setup.study_dir)
         return _measure(setup, order)

@@ -12,7 +12,7 @@ _QUITS_EARLY = {
     "sed": r"(?<![a-zA-Z])[qQ]\d*\b|\s-f",
     "awk": r"\b(exit|nextfile)\b|\s-f",
 }
-# For these, a failure is an answer.
+# These commands test something, so their failure is not an error.
 _QUESTIONS = r"\[\[?|test|!|[ef]?grep|cmp|diff|command|type|which"
 _ASKS_INTO_A_PIPE = re.compile(rf"(?:^|[;&(\n])\s*(?:{_QUESTIONS})\s[^;&\n]*\|(?!\|)")
 _PIECE = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|(?<![^\s;])#[^\n]*|(?:&&|\|\|?)\s*|.""", re.DOTALL)
@@ -21,7 +21,7 @@ _CONDITION = re.compile(rf"(?:^|&&|\|)\s*(?:{_QUESTIONS})\s|&&\s*(?:exit|return|
 
 
 def needs_pipefail(script: str) -> bool:
-    """No one means `./bench | tail -1` to hide a failure. The option is the whole script's, so all must suit."""
+    """Whether to set pipefail, so that `./bench | tail -1` hides no failure. Every pipe must be safe with it."""
     readers = _PIPE_READER.findall(script)
     if {name for name, _ in readers} == {"tee"}:
         return True

@@ -34,7 +34,7 @@ class Hygiene:
         self._state = _process_state()
 
     def restore(self) -> None:
-        """Puts back what can be put back."""
+        """Restores the working folder and the standard streams."""
         os.chdir(self._directory)
         os.dup2(self._log_fd, 1)
         os.dup2(self._log_fd, 2)
@@ -73,7 +73,7 @@ class NativeState:
 def _process_state() -> tuple[object, ...]:
     one, tiny, least = 1.0, 2.0**-60, sys.float_info.min
     return (
-        # Between them, these differ under any other rounding mode or flush to zero.
+        # At least one of these differs under another rounding mode, or with flush to zero.
         (one + tiny, one - tiny, (least / 2).hex()),
         os.sched_getaffinity(0) if sys.platform == "linux" else None,
         os.getpriority(os.PRIO_PROCESS, 0),
@@ -85,7 +85,7 @@ def _process_state() -> tuple[object, ...]:
 
 
 def _has_busy_threads() -> bool:
-    """An idle pool is harmless, and is worth keeping warm."""
+    """Whether other threads use the CPU. An idle thread pool is harmless, and worth keeping."""
     if threading.active_count() == 1:
         return False
     before_s = time.process_time() - time.thread_time()

@@ -68,7 +68,7 @@ def _fork_as_reaper() -> int:
 
 
 def _wait(child: int, lifeline_fds: list[int]) -> int | None:
-    """The child's wait status, or None if the other end of a lifeline let go first."""
+    """The child's wait status, or None if the other end of a lifeline closed first."""
     wake_fd, signal_fd = os.pipe()
     os.set_blocking(signal_fd, False)
     signal.set_wakeup_fd(signal_fd, warn_on_full_buffer=False)
@@ -98,7 +98,7 @@ def _end_descendants(*known_groups: int) -> None:
     for group in known_groups:
         signal_group(group, signal.SIGKILL)
     while reap_children():
-        # What one starts as it dies comes to the keeper, for the next pass.
+        # A process that starts during this pass is reparented to the keeper, and killed in the next.
         for pid in descendants(os.getpid()):
             with contextlib.suppress(OSError):
                 os.kill(pid, signal.SIGKILL)

@@ -34,7 +34,7 @@ class Task(str, enum.Enum):
 class Fault(str, enum.Enum):
     SKIPPED = "skipped"
     WRONG = "wrong"
-    # The back end says that the worker is none the worse for it.
+    # The back end expected this error, so the worker can go on.
     FORESEEN = "foreseen"
     UNFORESEEN = "unforeseen"
 
@@ -70,7 +70,7 @@ class Setup(NamedTuple):
     cores: list[int]
     # The names that a worker of the compile lane keeps from its back end.
     without: Sequence[str] = ()
-    # Whether the runner knows of that function of the harness's.
+    # Whether the runner has found that function in the harness.
     has_candidate_arguments: bool = False
 
 
@@ -100,7 +100,7 @@ class Order(NamedTuple):
     outputs: str
     known_outputs: list[str]
     timeout_s: float
-    # What the samples are fitted into.
+    # The time that sampling must stay within.
     sampling_limit_s: float
     # For making a second set of inputs.
     inputs_timeout_s: float
@@ -146,7 +146,7 @@ class TimingEnded(NamedTuple):
 class Aftermath(NamedTuple):
     """Comes just before a job's outcome."""
 
-    # The worker is not as it was, and is to be replaced.
+    # The worker's state has changed, so it must be replaced.
     spoiled: bool = False
     # How many jobs the fork had served before this one.
     earlier_in_fork: int = 0
@@ -181,12 +181,12 @@ class Ready(NamedTuple):
 
 
 class Precision(NamedTuple):
-    """Of an output whose type the kernel chose, and whose tolerance follows that type."""
+    """The precision of an output whose type the kernel chose. Its tolerance follows that type."""
 
     output: str
     type_name: str
     rtol: float
-    # The least default of any type that it would pass with.
+    # The smallest default `rtol`, of any type, with which the output would pass.
     least_rtol: float
 
 
@@ -204,7 +204,7 @@ class Done(NamedTuple):
     launch: str = ""
     samples_s: Sequence[float] = ()
     checked: bool = False
-    # The samples are the kernel's own word, and not our clock's.
+    # The kernel reported these times itself.
     reported_time: bool = False
     can_profile: bool = False
     # Much of the time is the timer's own.
@@ -265,7 +265,7 @@ def encode(message: Message) -> bytes:
 
 
 def decode(line: bytes) -> Any:
-    """In a worker, which trusts the runner and its own fork. The runner checks what it is sent."""
+    """Decodes without checks, since a worker trusts the runner and its own fork. The runner does check."""
     name, fields = json.loads(line)
     kind = _READ_BY_WORKERS[name]
     if kind is Order:

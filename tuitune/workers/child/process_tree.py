@@ -1,4 +1,4 @@
-"""Finding and signalling what a process has started, in whichever process groups. Only Linux shows it."""
+"""Finding and signalling a process's descendants, whatever their process groups. This needs Linux's /proc."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _LISTS_CHILDREN = Path("/proc/thread-self/children").exists()
 
 
 def descendants(root: int) -> Iterator[int]:
-    """Each comes before its own children are looked for, so that the caller can stop it from having more."""
+    """Yields each process before listing its children, so that the caller can first stop it from forking."""
     by_parent = None if _LISTS_CHILDREN else _processes_by(_PARENT)
     parents = [root]
     for parent in parents:
@@ -49,7 +49,7 @@ class Frozen:
         self.groups = {worker}
         self._pids: set[int] = set()
         known = 0
-        # Again after a find, since a group that was still running may have made another, or left orphans.
+        # Repeated until no new group turns up, since a running group may have made another, or left orphans.
         while known < len(self.groups):
             known = len(self.groups)
             for pid in descendants(keeper):
@@ -66,7 +66,7 @@ class Frozen:
 
 
 def children_of(pid: int) -> list[int]:
-    """With bare descriptors, since this is done for each timing."""
+    """Uses bare file descriptors for speed, since this runs before each timing."""
     listed = b""
     with contextlib.suppress(OSError):
         for thread in os.listdir(f"/proc/{pid}/task"):  # noqa: PTH208

@@ -65,12 +65,12 @@ class _Server:
             self.builds = WatchedBackend(self.backend)
             facts = self.builds.toolchain()
         else:
-            # Here, since a compile worker starts sooner without numpy.
+            # Imported late, since a compile worker starts sooner without numpy.
             from tuitune.workers.child.measuring.bench import Bench
 
             self.bench = Bench(self.backend, self.setup, self.channel)
             facts = self.backend.open(self.setup.device)
-        # Where Python code crashed or hangs. Of native code or another program, that says nothing.
+        # This shows where Python code crashes or hangs. It is of no use for native code or another program.
         if dumps_stack := not (self.backend.forks or self.backend.external):
             log_fd = private_copy(2)
             faulthandler.enable(log_fd)
@@ -109,7 +109,7 @@ class _Server:
         return {name: value for name, value in values.items() if name not in self.setup.without}
 
     def _aftermath(self) -> Aftermath:
-        # A compiler may keep a server of its own alive, and is paused or kept away with it.
+        # A compile worker is not inspected, since a compiler may rightly leave a server running.
         if not self.setup.measures:
             return Aftermath()
         forks = self.bench.forks

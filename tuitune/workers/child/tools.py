@@ -26,7 +26,7 @@ KEPT_BYTES = 1 << 22
 # How long a tool that has ended is given to close pipes that a process it left behind still holds.
 _LEAK_WAIT_S = 0.05
 _SKIP = re.compile(r"\berror\b.*?[\s\"]skip: *([^\"\n]*)")
-# The machine's state, and not the input, decided these.
+# Failures that the machine's state caused, and that are therefore not cached.
 _TRANSIENT = re.compile(
     r"no space left|quota|killed|terminated|interrupt|out of memory|memory exhausted|cannot allocate|licen[cs]e|"
     r"temporarily unavailable|permission denied|input/output|timed out|connection|internal compiler|too large",
@@ -92,7 +92,7 @@ def run_script(script: str, cwd: Path) -> Finished:
 def _shell_with_pipefail() -> list[str]:
     shells = [["/bin/sh"]]
     if bash := shutil.which("bash"):
-        # For an older dash, and so with its ways: no start-up file, no brace expansion, and escapes in `echo`.
+        # An older dash has no pipefail. These flags make bash act like it, in start-up, braces and `echo`.
         shells.append([bash, "-p", "+B", "-O", "xpg_echo", "-O", "inherit_errexit"])
     for shell in shells:
         if run_program([*shell, "-o", "pipefail", "-c", ":"], log_stderr=False).status == 0:
@@ -110,7 +110,7 @@ def run_program(
     kept_bytes: int = KEPT_BYTES,
     also: tuple[int, Capped] | None = None,
 ) -> Finished:
-    """As `run_tool`, but not among the row's commands. `also` is a further pipe to empty, which must not block."""
+    """Like `run_tool`, but not listed among the row's commands. `also` is another, non-blocking pipe to read."""
     with (stdin or Path(os.devnull)).open("rb") as source:
         process = subprocess.Popen(
             ["/bin/sh", "-c", command] if isinstance(command, str) else command,

@@ -16,7 +16,7 @@ from tuitune.workers.child.messages import Done, Order, Outcome, Setup, Task
 from tuitune.workers.child.outcome import outcome_of
 from tuitune.workers.child.reads.file_watch import watch
 
-# Past this, the inputs of other workloads are let go, and read from their file again when needed.
+# Above this, other workloads' inputs are dropped from memory, and read from their files again when needed.
 KEPT_INPUT_BYTES = 1 << 28
 
 
@@ -37,7 +37,7 @@ class Bench:
             self._inputs_at(path)
             return self._isolated(order)
         board.phase("while making the inputs and the reference")
-        # In a fork too: a thread pool that the reference started would hang every later fork.
+        # Made in a fork, because a thread pool that the reference started would hang every later fork.
         made = Done() if path.exists() else self._isolated(order)
         return outcome_of(lambda: self._load(path)) if isinstance(made, Done) else made
 

@@ -76,7 +76,7 @@ class Region:
 
 class Buffers:
     def __init__(self, pristine: Pristine, reusing: Buffers | None = None) -> None:
-        """`reusing` gives up its memory, if that is of the same sizes."""
+        """Takes over the memory of `reusing`, if the sizes are the same."""
         self._pristine = pristine
         self.regions: list[Region]
         if reusing and [each.size_bytes for each in reusing.regions] == [each.size for each in pristine.contents]:
@@ -106,7 +106,7 @@ class Buffers:
         return {name: value for name, value in self.arguments.items() if name in names}
 
     def restore(self, regions: Sequence[Region] | None = None) -> None:
-        """The containers, and these regions or else all."""
+        """Restores the containers, and `regions` or else all regions."""
         _restore(self.regions if regions is None else regions)
         for _, saved in self._containers:
             saved.restore()

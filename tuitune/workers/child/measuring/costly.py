@@ -1,4 +1,4 @@
-"""Sampling a kernel whose calls are costly, with as few of them as will do."""
+"""Sampling a costly kernel with as few calls as are needed."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from tuitune.workers.child.measuring.timing import MIN_SAMPLES, Sampling
 TIME_FACTOR = 2
 # Two calls in a row that differ by less than this share are steady, and a third would add little.
 STEADY = 0.05
-# Of unsteady ones, the median of so many leaves out one interruption.
+# With unsteady calls, the median of this many leaves out one interruption.
 UNSTEADY_SAMPLES = 3
 # A call that is this many times as fast as the last may be followed by a faster one still, as under a JIT.
 STILL_WARMING = 1.5
@@ -35,7 +35,7 @@ class CostlyCalls:
         self.returned = returned if self._call else None
 
     def sample(self, how: Sampling, first_s: float, leader_s: float, give_up_at: float) -> Sampled:
-        """Gives one sample under COSTLY_CALL_S, if only the first calls were costly."""
+        """If only the first calls were costly, this returns one sample under COSTLY_CALL_S."""
         calls_s, skipped = [first_s], 1 + (how.warmup or 0)
         while True:
             calls_s.append(last_s := self._time())

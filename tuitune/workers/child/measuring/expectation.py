@@ -27,7 +27,7 @@ class Expectation:
     def of(cls, returned: Mapping[str, Any], buffers: Buffers) -> Expectation:
         """From what the reference returned, and the buffers that it was given."""
         outputs = {name: tree_of(value) for name, value in returned.items()}
-        # One that overlaps an output changes with it, which does not free the rest of it.
+        # An argument that overlaps an output changes with it, but the rest of that argument must not change.
         may_change = frozenset({*outputs, *buffers.changed(apart_from=outputs), *buffers.filled_with_one_value()})
         return cls(outputs, may_change, _viewed_argument(outputs.get("return", []), buffers, ()) is not None)
 

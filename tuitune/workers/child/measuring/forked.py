@@ -1,8 +1,8 @@
-"""Running jobs in a fork of the warm worker, which nothing that they do can reach.
+"""Running jobs in a fork of the worker, so that a kernel cannot damage the worker itself.
 
 The fork holds no descriptor of ours that a kernel could close or write to. Jobs and results pass through
-shared memory, and it stops itself whenever it has something to say. Forking costs more than a short
-measurement, so a fork serves the next candidate too while it is seen to be as it began.
+shared memory, and the fork stops itself to signal a message. Forking costs more than a short
+measurement, so a fork also serves the next candidate if its state is seen to be unchanged.
 """
 
 from __future__ import annotations
@@ -83,7 +83,7 @@ class Forks:
         return Crashed(os.waitstatus_to_exitcode(status))
 
     def _report_hang(self, *_: object) -> None:
-        """The runner asks when the job's time is up."""
+        """Sends the fork's stack. The runner signals for this when a job times out."""
         with contextlib.suppress(OSError):
             self._channel.send(Inspection(self.pid, self._artifact).of_hang() if self.pid else Caught())
         signal.signal(signal.SIGUSR1, signal.SIG_DFL)

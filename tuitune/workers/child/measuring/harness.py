@@ -35,7 +35,7 @@ class Inputs:
     arguments: Pristine
     expected: Expectation | None = None
     skip_reason: str | None = None
-    # Of the arrays, where the harness checks nothing. Outputs can be compared only if it is the same.
+    # A hash of the arrays, if the harness checks nothing. Only outputs from equal inputs are compared.
     digest: str = ""
     # Where `arguments` are one candidate's own: what they were made from, and its parameters.
     originals: Pristine | None = None
@@ -85,9 +85,9 @@ class Harness:
         return bool(self._candidate_arguments)
 
     def _refuse_misspelling(self, names: list[str], known: Sequence[str]) -> None:
-        """The results would go unchecked, or a parameter would do nothing."""
+        """A misspelt function would leave the results unchecked, or a parameter without effect."""
         for name in names:
-            # Here, since most workers start sooner without it.
+            # Imported late, since most workers do not need it.
             import difflib
 
             for meant in difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.85):
@@ -128,7 +128,7 @@ class Harness:
                 )
 
     def for_candidate(self, inputs: Inputs, params: dict[str, Any]) -> Inputs:
-        """With the arguments that `candidate_arguments` makes of them, if the harness has it."""
+        """The inputs after the harness's `candidate_arguments`, if it has one."""
         if not self._candidate_arguments or inputs.skip_reason is not None:
             return inputs
         arguments = Pristine.of(self._arguments_for(inputs.arguments.copy_of_arguments(), params))
@@ -150,11 +150,11 @@ class Harness:
         except UnavailableError as error:
             if (cause := error.__cause__) is None:
                 raise
-            # Other values may well be fine.
+            # Only this candidate fails, since other parameters may work.
             raise CandidateError(str(error), trace=trace_of(cause)) from None
 
     def blank_arguments(self, workload: dict[str, Any], params: dict[str, Any]) -> Arguments:
-        """Zeros that nothing writes to take no memory."""
+        """The arguments with every array zeroed. Untouched zeros take no memory."""
         arguments = self._arguments_for(self.make_arguments(workload, INPUT_SEED), params)
         return {
             name: zeros_like(value) if isinstance(value, np.ndarray) else value for name, value in arguments.items()
@@ -178,7 +178,7 @@ class Harness:
         return dict(result)
 
     def check(self, inputs: Inputs, buffers: Buffers, returned: Any) -> list[Precision]:
-        """Raises WrongError. Returns what the types that the kernel chose have done to its tolerances."""
+        """Raises WrongError. Returns the precision of each output whose type the kernel chose."""
         with usual_float_mode():
             expected = inputs.expected
             inputs.release()
@@ -193,7 +193,7 @@ class Harness:
         return precisions
 
     def outputs_of(self, buffers: Buffers, returned: Any) -> dict[str, Tree]:
-        """Where no reference names them."""
+        """The outputs, for a harness with no reference: the changed arguments and the return value."""
         outputs = {name: buffers.arguments[name] for name in buffers.changed(apart_from=self._scratch)}
         if returned is not None and "return" not in self._scratch:
             outputs["return"] = returned
@@ -227,7 +227,7 @@ class Harness:
 
 @contextlib.contextmanager
 def _seeded(seed: int) -> Iterator[np.random.Generator]:
-    """Also the generators that a harness may use in its place, since different workers' outputs are compared."""
+    """Seeds the global generators too, since a harness may use them and all workers need equal inputs."""
     states = random.getstate(), np.random.get_state()
     random.seed(seed)
     np.random.seed(seed)

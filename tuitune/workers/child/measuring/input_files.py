@@ -25,7 +25,7 @@ _libc.madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
 
 
 def store(inputs: Any, path: Path) -> None:
-    """A pickle of the large arrays' sizes and of all else, and then each of those arrays from a new page."""
+    """Writes a pickle of everything but the large arrays, and then each large array from a page boundary."""
     large: list[memoryview] = []
 
     def is_small(buffer: pickle.PickleBuffer) -> bool:

@@ -12,17 +12,17 @@ from tuitune.workers.child.backend import WrongError
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.measuring.loaded import Loaded
 
-# It is a race, which the threads win now and then.
+# The threads sometimes finish before we look, so we try several times.
 MAX_TRIES = 8
 BUDGET_S = 0.1
-# Work that takes longer to begin fails the check itself.
+# Threads that start later than this already fail the ordinary check.
 WATCH_S = 0.002
 # Of a larger output, only some items are watched, from end to end.
 MAX_WATCHED_BYTES = 1 << 25
 
 
 def refuse_late_writes(loaded: Loaded) -> None:
-    """Asked while the buffers hold what a call left in them."""
+    """Raises WrongError if the outputs change after a call returns. The buffers must hold a call's results."""
     written = [region.memory for region in loaded.buffers.regions if region.has_changed()]
     enough_at = time.monotonic() + BUDGET_S
     for _ in range(MAX_TRIES):

@@ -21,7 +21,7 @@ _memcmp.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
 
 
 def bytes_differ(one: Bytes, other: Bytes) -> bool:
-    """Of two stretches of one size. It makes no copy."""
+    """Whether two stretches of equal size differ. It makes no copy."""
     return bool(_memcmp(one.ctypes.data, other.ctypes.data, one.size))
 
 
@@ -36,7 +36,7 @@ class View(NamedTuple):
         return np.ndarray(self.shape, self.dtype, memory, self.offset_bytes, self.strides)
 
     def bytes_of(self, memory: Bytes) -> Bytes:
-        """With one more axis, for the bytes of an item."""
+        """The array's bytes, with an extra axis for the bytes of each item."""
         shape, strides = (*self.shape, self.dtype.itemsize), (*self.strides, 1)
         return np.ndarray(shape, np.uint8, memory, self.offset_bytes, strides)
 
@@ -85,7 +85,7 @@ def lay_out(arrays: Sequence[NDArray[Any]]) -> tuple[list[Stretch], list[View]]:
 
 
 def zeros_like(array: NDArray[Any]) -> NDArray[Any]:
-    """With its strides, and as aligned as a candidate's copy of it would be, up to 16 bytes."""
+    """Zeros with the array's strides, aligned as a candidate's copy would be, up to 16 bytes."""
     if array.dtype.hasobject:
         return np.zeros_like(array)
     (stretch,), (view,) = lay_out([array])

@@ -90,7 +90,7 @@ class Measurement:
                 yield Calls(call, timer, is_serial=bool(self.order.serial_core))
 
     def _measure(self) -> Done:
-        # First, so that the reference owes nothing to what the kernel does to the process.
+        # Made first, so that nothing the kernel does to the process can affect the reference.
         second = self._second_inputs() if self.order.rechecks and self.harness.checks else None
         if second:
             # The reference's own threads must not pass for the kernel's.
@@ -162,7 +162,7 @@ class Measurement:
                 done = done._replace(
                     metrics=metrics, samples_s=samples_s, too_short=too_short, shortened=sampled.shortened
                 )
-        # A costly kernel's last timed call will do, if it began afresh and all its outputs are still there.
+        # The last timed call is checked in place of a new one, if it had restored arguments and kept its outputs.
         if costly:
             self._check_later_call(loaded, costly.can_be_checked, costly.returned)
         elif is_timed:
@@ -189,7 +189,7 @@ class Measurement:
     def _sample(
         self, loaded: Loaded, timer: Timer, costly: CostlyCalls | None, call_s: float
     ) -> tuple[Sampled, CostlyCalls | None]:
-        """Gives `costly` back if it made the last call."""
+        """Returns the samples, and `costly` if it made the last call."""
         board.phase("during the timed calls")
         give_up_at = monotonic() + SHARE_OF_LIMIT * (self._deadline + board.allowance_s - monotonic())
         if costly:
@@ -200,7 +200,7 @@ class Measurement:
         return Sampled(sample(timer, time, self.sampling, call_s, give_up_at)), None
 
     def _check_later_call(self, loaded: Loaded, is_made: bool, returned: object = None) -> None:
-        """A kernel that is right only once, and then skips its work, would otherwise win."""
+        """Checks a call after the timing. A kernel that skips its work after the first call would otherwise win."""
         loaded.buffers.check_fences()
         if not loaded.witness.can_object:
             return
@@ -230,7 +230,7 @@ class Measurement:
         buffers = Buffers(inputs.arguments)
         kernel = self.backend.load(self.candidate, buffers.arguments)
         try:
-            # Now, since the kernel may never return.
+            # Declared before the call, since the kernel may never return.
             watch.declare(self.candidate)
             # What a program that times itself returns is its report, and no output.
             witness = Witness(self.harness, compares=self.backend.takes_harness and not kernel.self_timed)

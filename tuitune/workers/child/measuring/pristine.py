@@ -47,7 +47,7 @@ class Pristine:
         return joiner.load(), joiner.arrays
 
     def copy_of_arguments(self) -> Arguments:
-        """In ordinary memory, and such that a Pristine of them has the alignment that the harness chose."""
+        """A copy in ordinary memory, which keeps any alignment that the harness chose."""
         memories = []
         for contents, offset_bytes in zip(self.contents, self.page_offsets_bytes):
             if offset_bytes is None:
@@ -66,7 +66,7 @@ class Pristine:
 
 
 def _take_apart(value: Any) -> tuple[bytes, list[NDArray[Any]]]:
-    # What came by cloudpickle, such as a class of a notebook's, can be copied only by it.
+    # Only cloudpickle can copy what it loaded, such as a class from a notebook.
     pickler = sys.modules.get("cloudpickle", pickle).Pickler(file := io.BytesIO(), protocol=5)
     pickler.persistent_id = (splitter := _Splitter()).persistent_id
     pickler.dump(value)

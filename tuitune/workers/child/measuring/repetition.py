@@ -17,16 +17,16 @@ from tuitune.workers.child.measuring.loaded import Loaded
 from tuitune.workers.child.measuring.timing import Sampling
 from tuitune.workers.child.native.eviction import evict
 
-# Beside a call this long, restoring disturbs nothing, and costs less than a call to learn that it is needless.
+# For a call this long, restoring does not affect the time, and is cheaper than a call to test the need.
 LONG_CALL_S = 0.02
-# A larger output fits in no cache, so restoring disturbs nothing either, and the trial would take memory.
+# A larger output fits in no cache, so restoring does not affect the time, and the test would take memory.
 MAX_JUNK_BYTES = 1 << 25
 # Finite in any float of 16 bits, and of both signs, so that a running minimum or maximum keeps some of it.
 _JUNK = (3001.0, -3001.0)
 
 
 def needs_restoring(loaded: Loaded, how: Sampling, call_s: float, tries_junk: bool) -> bool:
-    """Asked just after the first call. In doubt, it does."""
+    """Whether to restore the arguments between timed calls. Call it just after the first call. In doubt, yes."""
     if how.reset != "auto":
         return bool(how.reset)
     if _overrides(loaded.kernel, "upload") and not _overrides(loaded.kernel, "download"):
@@ -73,7 +73,7 @@ def _is_float(dtype: np.dtype[Any]) -> bool:
 
 
 def timer_for(loaded: Loaded, restores: bool, cold: bool) -> Timer:
-    """Made while the buffers hold what a call left in them."""
+    """Chooses the timer. Call it while the buffers still hold a call's results."""
     memory = [_memory_of(region, restores and region.has_changed()) for region in loaded.buffers.regions]
     in_regions = {name for region in loaded.buffers.regions for name, _ in region.views}
     # Only Python can restore a container.
@@ -126,7 +126,7 @@ def time_calls(loaded: Loaded, timer: Timer, calls: int) -> float:
     taken_s = timer.time(calls)
     loaded.end_forked_copy()
     if timer.is_native:
-        # It restores and evicts by itself.
+        # A native timer restores and evicts by itself, which must not count against the timeout.
         board.allow(monotonic() - started - taken_s)
     return taken_s
 

@@ -37,7 +37,7 @@ def make_second_inputs(harness: Harness, workload: dict[str, Any], first: Inputs
         try:
             second = harness.make_inputs(workload, SECOND_SEED)
         except UnavailableError:
-            # A harness owes us only the first set.
+            # A harness need not be able to make a second set.
             second = Inputs(Pristine.of({}), skip_reason="it has no second set")
         if path:
             input_files.store(second, path)
@@ -102,7 +102,7 @@ def _with_inputs(loaded: Loaded, second: Inputs) -> Loaded | None:
 
 
 def _try_in_new_kernel(loaded: Loaded, load_again: Callable[[Arguments], Kernel]) -> None:
-    """The first one had copied the first inputs to a device, as it may."""
+    """Loads the kernel again, since the first may have copied its inputs to a device."""
     loaded.buffers.restore()
     with loaded.uncounted():
         kernel = load_again(loaded.buffers.arguments)

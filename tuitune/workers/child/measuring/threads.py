@@ -82,7 +82,7 @@ def pinned(core: Sequence[int]) -> Iterator[None]:
 
 
 def link_to_threads(paths: Iterable[str]) -> bool:
-    """For a benchmark that is a program: its one run is its measurement, so this has to be known beforehand."""
+    """Whether a program links to a threading library. It runs only once, so this must be known beforehand."""
     for path in map(Path, paths):
         with contextlib.suppress(OSError):
             if path.is_file():

@@ -63,7 +63,7 @@ def sample(
 
 
 def _growth(taken_s: float, cost_s: float) -> int:
-    """By how many times a batch is too small. It is a power of two."""
+    """The factor by which the batch should grow, as a power of two."""
     growth = 1
     while taken_s * growth < MIN_SAMPLE_S and cost_s * growth < MAX_SAMPLE_COST_S and growth < MAX_BATCH_GROWTH:
         growth *= 2

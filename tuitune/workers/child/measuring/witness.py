@@ -43,7 +43,7 @@ class Witness:
         return self._first not in (None, _NOTHING)
 
     def add_second(self, buffers: Buffers, returned: Any) -> None:
-        """The outputs for a second set of inputs, on which a kernel that remembers its answer differs from others."""
+        """Adds the outputs for a second set of inputs, which exposes a kernel that caches its answer."""
         assert self._first is not None
         with usual_float_mode():
             self._first = encode_outputs([*decode_outputs(self._first), self._harness.outputs_of(buffers, returned)])

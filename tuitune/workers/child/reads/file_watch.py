@@ -1,6 +1,6 @@
 """Noting which of the user's files a worker imports, reads and writes.
 
-A note is appended to a file before the use that it tells of. So it outlives a crash, and a fork needs
+Each use is appended to a notes file before it happens. The note therefore survives a crash, and a fork needs
 no descriptor for it. What native code or another program opens is not seen.
 """
 
@@ -40,7 +40,7 @@ class _FileWatch:
         self._hears_opens = False
 
     def start(self, scratch: str) -> None:
-        """Before anything of the user's is imported. `scratch` is the worker's own temporary folder."""
+        """Call it before importing any user code. `scratch` is the worker's own temporary folder."""
         self.places = Places(scratch)
         self._is_users_code = functools.cache(lambda file: self.places.is_users(absolute(file)))
         self.notes_path = str(Path(scratch, ".file-notes"))
@@ -74,7 +74,7 @@ class _FileWatch:
         if not self.places.is_users(path := absolute(os.fsdecode(loader.path))):
             return usual(loader, name)
         if not self._hears_opens:
-            # Not sooner, so that a worker with no code of the user's pays nothing for it.
+            # Installed only now, so that a worker with no user code pays nothing for it.
             self._hears_opens = True
             sys.addaudithook(self._hook())
         self._note(Use.IMPORTED, path)
@@ -86,7 +86,7 @@ class _FileWatch:
     def _hook(self) -> Callable[[str, tuple[Any, ...]], None]:
         events, hear = _EVENTS, self._hear
 
-        # Python calls it at each `id()` too, in timed calls as well.
+        # Kept minimal: Python calls it even for each `id()`, also in timed calls.
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
             if event in events:
                 hear(event, arguments)
@@ -109,7 +109,7 @@ class _FileWatch:
                 self._note(use, path)
 
     def _note_lookup(self, module: str) -> None:
-        """A file that appears in one of the user's folders would be imported, in place of another or of none."""
+        """Notes the absent files that an import tried, since creating one would change what is imported."""
         frame: FrameType | None = sys._getframe()
         while frame and frame.f_code.co_filename.startswith(("<frozen", __file__)):
             frame = frame.f_back
@@ -121,7 +121,7 @@ class _FileWatch:
                     self._note(Use.READ, path)
 
     def _is_asked_by_user(self) -> bool:
-        """Not by tuitune, nor by a library as it is imported. A thread is taken to work for the user."""
+        """Whether the user's code caused the access, and not tuitune or a library's import. Threads count as user's."""
         frame: FrameType | None = sys._getframe()
         while frame and not self.is_users_code(frame.f_code.co_filename):
             if frame.f_code.co_name == "<module>":
@@ -139,7 +139,7 @@ class _FileWatch:
         self._noted.add((use, path))
 
     def _append(self, note: Note) -> None:
-        """If this fails, so does the job: it must not use a file unseen."""
+        """An error here fails the job, which must not use a file unnoticed."""
         with open(os.open(self.notes_path, os.O_WRONLY | os.O_APPEND), "wb") as notes:  # noqa: PTH123
             notes.write(encode(note))
 

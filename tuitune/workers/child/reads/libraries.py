@@ -24,7 +24,7 @@ class _Link(ctypes.Structure):
 
 
 def loaded_libraries(after: int | None = None) -> list[str]:
-    """By the paths at which they were found, in order. Empty on any system but Linux.
+    """The paths of the loaded libraries, in load order. Empty on any system but Linux.
 
     `after` is what `last_library` gave. That library must still be loaded.
     """

@@ -2,7 +2,6 @@
 
 # This is asked at each `open`, where pathlib would be too slow.
 # ruff: noqa: PTH100, PTH110, PTH118, PTH120
-# ruff: noqa: PTH
 
 from __future__ import annotations
 
@@ -32,7 +31,7 @@ class Places:
         self._is_users[self._study_dir] = True
 
     def set_work_dir(self, folder: str) -> None:
-        """The folder that holds the candidates' own."""
+        """`folder` holds the candidates' folders."""
         if folder != self._work_dir:
             self._work_dir, parent = folder, os.path.dirname(folder)
             self._is_users[_with_slash(folder)] = False
@@ -40,7 +39,7 @@ class Places:
 
     def is_users(self, path: str) -> bool:
         own_part = "/" + path.removeprefix(self._study_dir)
-        # Not the run's subfolders: its copy of the study may be the one that runs.
+        # Only the run's top folder is excluded, since its copy of the study may be the one that runs.
         if any(name in own_part for name in _INSTALLED) or os.path.dirname(path) == self._run_dir:
             return False
         return self._is_users.get(max(filter(path.startswith, self._is_users), key=len, default=""), True)

@@ -10,7 +10,7 @@ _Signature = Optional[tuple[int, int, int]]
 
 
 class Accesses(NamedTuple):
-    """A file is known by its place: its name in its real folder."""
+    """A file's *place* is its name in its folder, with the folder's symbolic links resolved."""
 
     # Each place that was read, run or looked for before the job changed it, with the paths that led there.
     inputs: dict[str, set[str]]
@@ -21,9 +21,9 @@ class Accesses(NamedTuple):
     written: set[str]
     # Those of them that it only added to.
     appended: set[str]
-    # Why there may be more, as the end of the sentence "… since it …".
+    # Why these may be incomplete, worded to end the sentence "… since it …".
     gap: str = ""
-    # Whether it may have gone otherwise for being traced.
+    # Whether tracing may have changed what the job did.
     hindered: bool = False
 
 
@@ -61,7 +61,7 @@ class AccessLog:
             self.gap = "reads from a named pipe"
 
     def enter(self, path: str) -> None:
-        """Later paths start from the real folder, so the links on the way to it would go unseen."""
+        """Notes the symbolic links in a new working folder's path, which later relative paths would not show."""
         while path and self._real_folders.get(path) != path:
             if os.path.islink(path):
                 self.probe(path)
@@ -125,7 +125,7 @@ class AccessLog:
         return f"{self._real_folder(folder)}/{name}"
 
     def _real_folder(self, folder: str) -> str:
-        """With no slash at its end, so the root is empty."""
+        """The resolved folder, with no slash at its end. The root is therefore empty."""
         if (real := self._real_folders.get(folder)) is None:
             parent, _, name = folder.rpartition("/")
             is_plain = parent in self._real_folders and name not in ("", ".", "..") and not os.path.islink(folder)
@@ -135,13 +135,13 @@ class AccessLog:
 
 
 def _signature_of(place: str) -> _Signature:
-    """Of a link, it covers the file that a write would reach as well."""
+    """For a symbolic link, this covers its target too."""
     try:
         link = os.lstat(place)
     except OSError:
         return None
     if stat.S_ISDIR(link.st_mode):
-        # A change to what it holds is none to itself.
+        # A change to a folder's contents does not count as a change to the folder.
         return link.st_ino, 0, 0
     status = os.stat(place) if stat.S_ISLNK(link.st_mode) and os.path.exists(place) else link
     return link.st_ino, status.st_size, max(link.st_ctime_ns, status.st_ctime_ns)

@@ -26,20 +26,20 @@ _SYSTEM_SOCKETS = (b"/var/run/nscd/", b"/run/nscd/", b"/run/systemd/", b"/var/li
 
 
 class Thread:
-    """One of a traced program's. It is read only while it is stopped."""
+    """A thread of a traced program. Its memory is read only while it is stopped."""
 
     def __init__(self, pid: int) -> None:
         self._folder = f"/proc/{pid}"
         self._memory_fd: int | None = None
 
     def forget_memory(self) -> None:
-        """After an exec or an exit."""
+        """Call it after an exec or an exit."""
         if self._memory_fd is not None:
             os.close(self._memory_fd)
             self._memory_fd = None
 
     def bytes_at(self, address: int, size_bytes: int) -> bytes:
-        """Fewer or none where nothing is mapped."""
+        """Returns fewer bytes, or none, where the memory is not mapped."""
         if self._memory_fd is None:
             self._memory_fd = os.open(f"{self._folder}/mem", os.O_RDONLY)
         try:
@@ -57,7 +57,7 @@ class Thread:
         return path if path.startswith("/") else ""
 
     def path_in(self, arguments: Sequence[int], index: int, has_folder: bool) -> str:
-        """Absolute. Empty if the call is about a descriptor, or is bound to fail."""
+        """The call's path, made absolute. Empty if the call is on a descriptor, or is bound to fail."""
         text, ended, _ = self.bytes_at(arguments[index], _SHORT_PATH_BYTES).partition(b"\0")
         if not ended:
             text, ended, _ = self.bytes_at(arguments[index], _MAX_PATH_BYTES).partition(b"\0")

@@ -1,4 +1,4 @@
-"""Of all that a job's programs touched, the files that a result depends on and those that it left behind."""
+"""Picking, from all the files that a job touched, those that its result depends on and those that it wrote."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ _SYSTEM_STATE = (
     *("/etc/ld.so.cache/", "/etc/localtime/", "/etc/nsswitch.conf/", "/etc/passwd/", "/etc/group/"),
     *("/etc/hosts/", "/etc/hostname/", "/etc/resolv.conf/", "/etc/machine-id/", "/etc/mtab/"),
 )
-# Here a new folder is rare, so one that is absent can stand for all that was looked for in it.
+# New folders are rare under these, so one absent folder can stand for every file looked for in it.
 _INSTALLED = ("/usr/", "/lib/", "/lib64/", "/opt/")
-# A wildcard that found none of these may find one tomorrow.
+# A wildcard that matched no file with one of these suffixes may match one later.
 _SOURCE_SUFFIXES = {"c", "cc", "cpp", "cxx", "cu", "s", "S", "f90", "mk"}
 _NOTE_SUFFIXES = {"txt", "md", "log"}
 
@@ -75,7 +75,7 @@ class Footprint:
         return {self._name_of(place, "" if self._is_made(os.path.dirname(path)) else path) for path in paths}
 
     def _name_of(self, place: str, path: str = "") -> str:
-        """By the path that led to it where that can be, so that a link which is turned elsewhere shows."""
+        """Names a file by the path that led to it, where possible, so that repointing a symbolic link shows."""
         real_study_dir = self._study_dirs[1]
         if place.startswith(real_study_dir) and not path.startswith(self._study_dirs):
             return place[len(real_study_dir) :]
@@ -90,7 +90,7 @@ class Footprint:
         return os.path.relpath(whole, real_study_dir) if start else whole
 
     def _listings_of(self, folder: str, left: list[str]) -> list[str]:
-        """Only a new file of a kind that the job would have read counts, and not a note or a log."""
+        """Patterns for the new files in a listed folder that the job would read. Notes and logs do not count."""
         prefix, study_dir = f"{folder.rstrip('/')}/", self._study_dirs[1]
         name = prefix[len(study_dir) :] if prefix.startswith(study_dir) else prefix
         read_below = [place[len(prefix) :] for place in self._accesses.opened if place.startswith(prefix)]
@@ -126,7 +126,7 @@ class Footprint:
 
 
 def lies_in_run(path: str, study_dir: str, known: dict[str, bool]) -> bool:
-    """A run's copy of the study is a study like any other. `known` keeps the answers for the next call."""
+    """Whether the path is inside a run's folder, and not in the study. `known` caches the answers."""
     pending = []
     while path not in known and path.strip("/") and not f"{study_dir}/".startswith(f"{path}/"):
         pending.append(path)
@@ -149,7 +149,7 @@ def _holds_runs(folder: str) -> bool:
 
 
 def _tool_caches(written: set[str], study_dir: str) -> Iterable[str]:
-    """Our own cache, and each that the job wrote to, such as ccache's. One that is only read may hold a toolchain."""
+    """Our own cache, and each that the job wrote to, such as ccache's. A read-only one may hold a toolchain."""
     home = os.path.realpath(cache_folder().parent)
     others = [os.environ.get("CCACHE_DIR"), os.path.expanduser("~/.ccache"), os.path.expanduser("~/.nv")]
     names = {place[len(home) + 1 :].partition("/")[0] for place in written if place.startswith(f"{home}/")}

@@ -46,12 +46,12 @@ class Trace:
 
     @classmethod
     def child_setup(cls) -> Callable[[], None] | None:
-        """For `preexec_fn`. It makes a trace of that child cheaper."""
+        """A `preexec_fn` that makes the child stop only at calls on files, which is cheaper to trace."""
         return filter_installer() if cls._is_on else None
 
     @classmethod
     def has_other_children(cls) -> bool:
-        """Whether a process that was started earlier is still there, out of a new trace's sight."""
+        """Whether a process that was started earlier is still running. A new trace would not see it."""
         if not reap_children():
             return False
         lists = [path.read_text() for path in Path("/proc/self/task").glob("*/children")]
@@ -61,13 +61,13 @@ class Trace:
         for pid in list(self._tracers):
             if _has_ended(pid):
                 self._tracers.remove(pid)
-        # We hold the orders' other end too, so that a dead tracer cannot bring us a SIGPIPE.
+        # We keep the pipe's read end open too, so that a dead tracer cannot cause a SIGPIPE.
         their_orders_fd, self._orders_fd = os.pipe()
         self._answers_fd, their_answers_fd = os.pipe()
         self._fds = [their_orders_fd, self._orders_fd, self._answers_fd]
         worker = os.getpid()
-        # Linux hands a child the group's signals that came during its fork, but for those that are ignored.
-        # Unless SIGCONT is blocked, the tracer could so get a pause and never its end.
+        # Signals sent to the group during a fork also reach the child, unless they are ignored.
+        # Unless SIGCONT is blocked, the tracer could therefore be paused and never continued.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCONT])
         try:
             if (tracer := os.fork()) == 0:

@@ -24,7 +24,7 @@ from tuitune.workers.child.tracing.accesses import AccessLog
 from tuitune.workers.child.tracing.decoding import Thread, note_call
 from tuitune.workers.child.tracing.syscalls import AUDIT_ARCH, CALLS_BY_NUMBER
 
-# It does nothing to the worker, and still stops it for the tracer.
+# The worker ignores this signal, but it still stops there for the tracer.
 END_SIGNAL = signal.SIGURG
 NO_TRACING = "cannot be traced on this machine"
 
@@ -40,14 +40,14 @@ _ANY_THREAD = 0x40000000
 
 
 def become_tracer(worker: int, orders_fd: int, answers_fd: int) -> NoReturn:
-    """A byte of the orders says to begin, and is answered once that is done. The next, with END_SIGNAL, ends it."""
+    """Begins at the first byte on `orders_fd`, and confirms with a byte. A second byte and END_SIGNAL end it."""
     try:
         gc.disable()
-        # A build that is being ended needs us for its clean-up.
+        # A build that is being terminated still needs its tracer while it cleans up.
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGPIPE):
             signal.signal(number, signal.SIG_IGN)
         for fd in set(map(int, os.listdir("/proc/self/fd"))) - {orders_fd, answers_fd}:
-            # One was the listing's own.
+            # The descriptor of the listing itself is already closed.
             with contextlib.suppress(OSError):
                 os.close(fd)
         tracer = _Tracer(worker, orders_fd, answers_fd)
@@ -93,7 +93,7 @@ class _Tracer:
                     self._take_stop(pid, os.WSTOPSIG(status), status >> 16)
                 elif ended := self._tracees.pop(pid, None):
                     ended.forget_memory()
-                # Only now, so that the next tracer finds the worker free.
+                # Reported only after detaching, so that the next tracer can attach to the worker.
                 if self._report and not any(tracee.is_worker for tracee in self._tracees.values()):
                     with contextlib.suppress(OSError), open(self._answers_fd, "wb") as answers:
                         answers.write(self._report)

@@ -1,4 +1,4 @@
-"""Doing a job's work under a trace, and telling its candidate what that found."""
+"""Running a build under a trace, and recording in its candidate which files it used."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _LOG_NAME = "compile.log"
 
 
 class WatchedBackend:
-    """A back end's two methods for the compile lane, traced as far as it asks."""
+    """A back end's `toolchain` and `build`, traced as much as its `tracing` asks for."""
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
@@ -46,7 +46,7 @@ class WatchedBackend:
     def build(self, candidate: Candidate) -> Built:
         if self._backend.tracing == "none":
             return self._backend.build(candidate)
-        # Such as a pool of processes, which would work for this build unseen.
+        # A process pool, for example, would work for this build without being traced.
         gap = (
             "may use a process that was left running" if self._compiles_in_worker and Trace.has_other_children() else ""
         )
@@ -57,7 +57,7 @@ class WatchedBackend:
 
 
 class BuildWatch:
-    """One for a compile worker's life."""
+    """Traces all the builds of one compile worker."""
 
     def __init__(self, study_dir: Path) -> None:
         self._study_dir = study_dir
@@ -69,7 +69,7 @@ class BuildWatch:
         self._scratch_left: set[str] = set()
 
     def set_up(self, work: Callable[[], T]) -> T:
-        """What its programs read counts for every build."""
+        """Runs `work` under a trace. The files that it reads count as inputs of every build."""
 
         def keep(footprint: Footprint) -> None:
             self._common = [name for name in footprint.dependencies if name not in footprint.written]
@@ -80,7 +80,7 @@ class BuildWatch:
         return work()
 
     def build(self, candidate: Candidate, work: Callable[[], T], gap: str = "", seen_as: Renaming | None = None) -> T:
-        """Fills in the candidate's files, even if the work raises. `gap` is a known reason why they may not be all."""
+        """Fills in the candidate's files, even if `work` raises. `gap` says why the list may be incomplete."""
         self._seen_as = seen_as
         gaps = [self._hindrance, self._common_gap, gap]
 
@@ -120,7 +120,7 @@ class BuildWatch:
             take(footprint)
             if trace.accesses.hindered:
                 self._hindrance = footprint.gap
-                # In place of whatever came of it.
+                # This replaces the work's own result or error.
                 raise _HinderedError
 
 
