@@ -1,1 +1,1 @@
-"""Other tools' results in, exports out."""
+"""Reads other tools' results, and writes tuitune's exports."""

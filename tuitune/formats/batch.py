@@ -1,4 +1,4 @@
-"""Imported rows in the form that a table takes quickly."""
+"""Batches of imported rows, stored by column so that they can be written to a table quickly."""
 
 import os
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -30,12 +30,12 @@ class Batch:
     plain: dict[str, NDArray[Any]] = field(default_factory=dict)
     packed_originals: bytes = b""
     samples_s: dict[int, Floats] = field(default_factory=dict)
-    # Its rows have all the parameters that there are, even if that is none.
+    # The rows came as a table's columns, so having no parameters is real, and such rows can repeat each other.
     is_table: bool = False
 
 
 def coded(cells: Iterable[Hashable], read: Callable[[Any], T | None]) -> tuple[list[T], NDArray[np.int32]]:
-    """A coded column. Each distinct cell is read once."""
+    """Returns the distinct values and a code for each cell. `read` is called once for each distinct cell."""
     cells, distinct = list(cells), list[T]()
     codes = dict.fromkeys(cells, MISSING)
     for cell in codes:

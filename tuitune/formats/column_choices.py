@@ -1,4 +1,4 @@
-"""The reading flags as one choice after another, each of a column and its role, so that single ones can change."""
+"""The column flags as a list of (column, role) choices, so that one choice can be changed at a time."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,7 +8,7 @@ from tuitune.formats.headers import fold
 from tuitune.formats.reader import ReadOptions
 from tuitune.formats.values import per_second
 
-# Takes a choice back.
+# The role that cancels an earlier choice.
 AUTOMATIC = "automatic"
 # At most one column has each of these.
 _SINGLE = ("time", "objective", "name")
@@ -35,7 +35,7 @@ class ColumnChoice(NamedTuple):
 
     def replaces(self, earlier: "ColumnChoice") -> bool:
         if self.is_about(earlier.column):
-            # The time can rank too, and still needs its unit.
+            # The time column can also be the objective, and must then keep its unit.
             return (self.role, earlier.role) != ("objective", "time")
         return self.role == earlier.role and self.role in _SINGLE
 
@@ -60,7 +60,7 @@ def overruled(earlier: Iterable[ColumnChoice], later: Iterable[ColumnChoice]) ->
 
 
 def with_choices(options: ReadOptions, choices: list[ColumnChoice]) -> ReadOptions:
-    """In place of those that it has."""
+    """Returns `options` with its column choices replaced by `choices`."""
     values = {choice.role: choice.flag[1] for choice in choices}
     roles: list[Any] = [choice[:2] for choice in choices if choice.flag[0] == "--column"]
     return replace(

@@ -1,4 +1,4 @@
-"""Other tools' files, plain or gzipped: opened within limits, and followed as they grow."""
+"""Opens other tools' files, plain or gzipped, within size limits, and follows them as they grow."""
 
 import gzip
 import os
@@ -14,12 +14,13 @@ from typing import NamedTuple
 from tuitune.formats.limits import MAX_FILE_BYTES, MAX_GZIP_RATIO, MAX_RECORD_BYTES
 from tuitune.model.errors import InputError
 
-# Up to this size, a file may shrink by any ratio.
+# Content up to this size is exempt from the limit on the compression ratio.
 GZIP_ALLOWANCE_BYTES = 1 << 20
 # Small enough that decoding one block does not hold up a key press.
 BLOCK_BYTES = 1 << 16
-# To tell growth from a rewrite, all that was read is compared. Above this size, the next comparison of a file that
-# is followed waits some times as long as the last one took, and meanwhile only the end is compared.
+# To tell an append from a rewrite, everything read so far is compared with the file. For a followed file above
+# COMPARED_AT_ONCE_BYTES, each full comparison is followed by a wait of COMPARISON_REST times its duration. During that
+# wait only the last COMPARED_END_BYTES are compared.
 COMPARED_AT_ONCE_BYTES = 4 << 20
 COMPARISON_REST = 50
 COMPARED_END_BYTES = 1 << 12
@@ -29,7 +30,7 @@ COARSE_TICK_NS = 2_000_000_000
 
 
 class Stamp(NamedTuple):
-    """Differs whenever a file's content may."""
+    """A file's identity, size and times. A changed stamp means that the content may have changed."""
 
     inode: int
     size: int
@@ -47,12 +48,12 @@ class Stamp(NamedTuple):
 
     @property
     def is_settled(self) -> bool:
-        """Whether any further change will give another stamp. One within the same tick would not."""
+        """Whether the next write is sure to change the stamp. A write within the same clock tick might not."""
         return abs(time.time_ns() - self.changed_ns) > (TICK_NS if self.changed_ns % 10**9 else COARSE_TICK_NS)
 
 
 def stamps_of(paths: Iterable[Path]) -> dict[Path, Stamp]:
-    """Of those that are there."""
+    """Returns the stamps of the paths that exist."""
     stamps = {}
     for path in paths:
         with suppress(OSError):
@@ -62,7 +63,7 @@ def stamps_of(paths: Iterable[Path]) -> dict[Path, Stamp]:
 
 @contextmanager
 def opened(path: Path) -> Iterator[tuple[BufferedIOBase, BufferedIOBase]]:
-    """A file's content, and the file itself: the same, unless it is gzipped."""
+    """Yields a stream of the content and the raw file. They are the same object unless the file is gzipped."""
     # Opening a pipe would wait for a writer.
     if not stat.S_ISREG(path.stat().st_mode):
         raise InputError(f"{path}: not a regular file")
@@ -81,7 +82,7 @@ def head_of(path: Path, size_bytes: int, errors: str = "replace") -> str:
 
 
 def end_of(path: Path, size_bytes: int) -> str:
-    """The end of a log, or nothing if there is none."""
+    """Returns the end of a log, or "" if it cannot be read."""
     try:
         with opened(path) as (_, file):
             file.seek(max(path.stat().st_size - size_bytes, 0))
@@ -97,10 +98,10 @@ def describe_problem(path: Path, error: Exception) -> str:
 
 
 class Prefix:
-    """What has been read of a file, remembered well enough to tell whether the file still holds it."""
+    """A checksum of the part of a file that has been read, to detect whether that part is rewritten."""
 
     def __init__(self, path: Path, stamp: Stamp | None = None, start: int = 0) -> None:
-        """`stamp` is from before the reading, which begins at byte `start`."""
+        """`stamp` was taken before reading began, at byte `start`."""
         self._path, self._start = path, start
         self._size = self._checksum = 0
         self._end = b""
@@ -113,7 +114,11 @@ class Prefix:
         self._end = (self._end + data[-COMPARED_END_BYTES:])[-COMPARED_END_BYTES:]
 
     def is_intact(self, stamp: Stamp, *, will_ask_again: bool, rest: bytes = b"") -> bool:
-        """Cheap while the stamp stays. `rest` came after the prefix, and counts only if the stamp is the same."""
+        """Whether the file still holds the prefix.
+
+        This is cheap while the stamp is unchanged. `rest` is the bytes that followed the prefix, which are compared too
+        if the stamp is unchanged.
+        """
         changed, self._stamp = stamp != self._stamp, stamp
         if self._is_sure and not changed:
             return True
@@ -140,7 +145,7 @@ class Prefix:
 
 
 class Tail:
-    """A place in a file. Whoever reads says with `take` how much of what it saw was whole."""
+    """A read position in a growing file. The caller uses `take` to consume the bytes that form complete records."""
 
     def __init__(self, path: Path, stamp: Stamp | None = None) -> None:
         self.path = path
@@ -161,7 +166,7 @@ class Tail:
         return taken
 
     def blocks(self) -> Iterator[bytes]:
-        """Everything not yet taken, each time that more has been read."""
+        """Reads a block at a time, and after each one yields all the bytes that have not been taken yet."""
         self.rest = b""
         with opened(self.path) as (content, file):
             size = os.fstat(file.fileno()).st_size
@@ -174,7 +179,7 @@ class Tail:
                 yield self.rest
 
     def lines(self, errors: str = "strict") -> Iterator[str]:
-        """The new lines that have ended."""
+        """Yields the new lines that are complete, and takes them."""
         for data in self.blocks():
             yield from self.take(data.rfind(b"\n") + 1).decode("utf-8-sig", errors).split("\n")[:-1]
 

@@ -1,4 +1,4 @@
-"""Where a table's header is, and what its names say about time."""
+"""Finds a table's header row, and tells from a column's name whether it is a time."""
 
 import csv
 import io
@@ -21,12 +21,12 @@ STATISTIC_WORDS = frozenset(
     {"mean", "median", "min", "max", "avg", "average", "best"}
     | {f"p{percent}" for percent in (10, 20, 25, 50, 75, 80, 90, 95, 99)}
 )
-# Times, but not the kernel's.
+# Words that mark a time as something other than the kernel's run time.
 _ASIDE_WORDS = frozenset(
     {"compile", "compilation", "build", "timeout", "limit", "warmup", "setup", "baseline", "start", "end"}
     | {"std", "stddev", "stdev", "sd", "dev", "deviation", "err", "error", "verification", "stamp", "timestamp"}
 )
-# What comes of a measurement, other than a time.
+# Names of measured quantities other than time.
 _MEASURED = re.compile(
     r"flop|[gtm]ops|throughput|bandwidth|[gm]bps|speedup|energy|joules|score|cycles|util|occupancy|/s(?:ec)?\b|per_s|%"
     r"|(?:^|_)(?:fps|qps|[gtm]i?b_s|mfu|cost|loss|accuracy|perf|performance|efficiency)(?:_|$)"
@@ -43,7 +43,7 @@ def is_measure(name: str) -> bool:
 
 @dataclass(frozen=True)
 class Name:
-    """A column's name, less its unit of time if it has one."""
+    """A column's name, split into its words and its unit of time, if it has one."""
 
     stem: tuple[str, ...]
     per_second: float | None
@@ -67,7 +67,7 @@ class Name:
 
     @property
     def is_time(self) -> bool:
-        """Whether it could be the kernel's time and has a unit."""
+        """Whether the column has a unit of time, and could be the kernel's run time."""
         if self.per_second is None or not _ASIDE_WORDS.isdisjoint(self.stem):
             return False
         # A lone "s" ends many names that are no time, such as block_s.
@@ -81,9 +81,9 @@ class Header:
     # The header as it was written, and where in the text it ends.
     line: str = ""
     end: int = 0
-    # The row below it is as wide as a row of this table would be.
+    # The next row has a plausible number of cells for this header.
     fits_rows: bool = field(default=True, compare=False)
-    # A name is itself cells with another delimiter, as when a row is split at the commas of its message.
+    # One name looks like several cells with another delimiter, as when a row is split at its message's commas.
     is_mixed: bool = False
 
     @cached_property
@@ -104,7 +104,7 @@ def fold(name: str) -> str:
 
 
 def has_header_too_low(text: str, found: Header | None) -> bool:
-    """Whether the row that names a time is below those in which a header is looked for."""
+    """Whether a header with a time column comes after the first MAX_PREAMBLE_LINES, where none is searched for."""
     if found is not None and any(Name.of(name).is_time for name in found.names):
         return False
     lines = list(islice(io.StringIO(text[:MAX_HEADER_CHARS], newline=""), MAX_PREAMBLE_LINES, 25 * MAX_PREAMBLE_LINES))
@@ -119,7 +119,7 @@ def has_header_too_low(text: str, found: Header | None) -> bool:
 
 
 def find_header(text: str, time_column: str | None = None) -> Header | None:
-    """Of the rows that hold only names, the widest that fits the row below it and names a time."""
+    """Returns the likeliest header: of the rows with only names, the widest that fits the next and names a time."""
     lines = list(islice(io.StringIO(text[:MAX_HEADER_CHARS], newline=""), 2 * MAX_PREAMBLE_LINES))
     found = [header for delimiter in DELIMITERS if delimiter in text for header in _headers(lines, delimiter)]
     wanted = {fold(time_column), fold(time_column.rpartition(":")[0])} - {""} if time_column else set()
@@ -148,7 +148,7 @@ def _headers(lines: list[str], delimiter: str) -> list[Header]:
             continue
         below, _, below_end = rows[place + 1] if place + 1 < len(rows) else rows[place]
         fits = len(below) > 1 and 2 * len(named) > sum(map(bool, below))
-        others = DELIMITERS.replace(delimiter, "") if place else ""  # The first line is no row of a table.
+        others = DELIMITERS.replace(delimiter, "") if place else ""  # The first line cannot be a data row.
         is_mixed = any(_are_cells(cell.split(other)) for cell in named for other in others)
         names = [" ".join(cell.split()) for cell in (cells[0].lstrip("# ") or cells[0], *cells[1:])]
         if below is not cells and _are_units(below):
@@ -159,12 +159,12 @@ def _headers(lines: list[str], delimiter: str) -> list[Header]:
 
 
 def _are_cells(parts: list[str]) -> bool:
-    """As opposed to the parts of a name such as "tile (m,n,k)"."""
+    """Whether `parts` look like a row's cells, and not like the pieces of one name such as "tile (m,n,k)"."""
     return len(parts) > 2 and not all(part and could_be_name(part) for part in parts)
 
 
 def _are_units(cells: list[str]) -> bool:
-    """Whether a row is the units of the names above it, or a rule under them."""
+    """Whether a row holds the units of the header above it, or is a line of dashes that underlines it."""
     units = [cell for cell in cells if cell.strip("()[]-–=: ")]
     has_time_unit = any(per_second(unit.strip("()[]-–=: ")) for unit in units)
     return (has_time_unit or all(map(_OTHER_UNIT.fullmatch, units))) and not re.search(r"\d", "".join(units))

@@ -1,4 +1,4 @@
-"""A reader's updates, folded into a table by short steps that another thread may run."""
+"""Turns a reader's updates into short steps that build a table. Another thread may run the steps."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -35,7 +35,7 @@ Step = Callable[[], object]
 
 
 class _Reading:
-    """One pass over a run's files. Steps own `table` and `originals`; the reading thread owns the rest."""
+    """One pass over a run's files. Only steps change `table` and `originals`; the reading thread owns the rest."""
 
     def __init__(self, reader: Reader, keep_originals: bool) -> None:
         self.table = Table()
@@ -79,7 +79,7 @@ class _Reading:
             yield partial(apply_event, self.table, update)
 
     def catch_up(self) -> Iterator[Step]:
-        """For when the reader has nothing more."""
+        """Yields the last steps of a read: the buffered rows, the repeats' medians and the run's state."""
         yield from self._flush()
         if news := self._repeats.news():
             yield partial(show_medians, self.table, news)
@@ -137,19 +137,20 @@ class _Reading:
 
 
 class Importer:
-    """`steps` reads, on any one thread. What it yields changes `table`, and must run in order."""
+    """Reads a run into `table`. Any one thread may call `steps`, and the steps that it yields must run in order."""
 
     def __init__(self, reader: Reader, *, keep_originals: bool = True) -> None:
         self.reader = reader
         self._keep_originals = keep_originals
-        # The reading in progress, the last one sent to be shown, and the one that the steps have reached.
+        # `_latest` is being read, `_sent` is the last reading that a step was yielded to show, and `_shown` is the last
+        # one for which that step has run.
         self._latest = self._sent = self._shown = _Reading(reader, keep_originals)
-        # If the last read was refused for want of the user's word on the columns: their names.
+        # The table's column names, if the last read failed because the user must say what the columns are.
         self.refused_columns: list[str] = []
         self._said_torn = False
         has_options = replace(reader.options, follow=False) != ReadOptions()
         self._overrides = Overrides(reader) if has_options and not reader.heeds_options else None
-        # The latest reading is of the content that is shown.
+        # The latest reading re-reads the content that is already shown.
         self._is_same_content = False
         self._refusal: tuple[dict[Path, Stamp], str] | None = None
 
@@ -212,7 +213,7 @@ class Importer:
 
 
 def table_of(reader: Reader) -> Table:
-    """For a reader whose run holds a file in another format."""
+    """Reads a whole run at once. A reader uses this when its run includes a file in another format."""
     importer = Importer(reader, keep_originals=False)
     try:
         for step in importer.steps():

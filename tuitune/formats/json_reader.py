@@ -12,22 +12,22 @@ from tuitune.model.imported import Progressed, ReaderUpdate
 
 
 class JsonReader(FileReader):
-    """Unless the format is `appended`, only a whole file is read."""
+    """Reads the results one at a time. A half-written file is an error, unless the format is `appended`."""
 
-    # The results are under one of these.
+    # The keys under which the list of results may be.
     results_keys: ClassVar[tuple[str, ...]]
     appended = False
 
     @abstractmethod
     def convert(self, result: Any, record: str) -> Iterable[ReaderUpdate]:
-        """One result, decoded and as its text."""
+        """Converts one result to updates. `result` is the decoded JSON, and `record` is its text."""
 
     def describe(self, members: dict[str, Any]) -> Iterable[ReaderUpdate]:
-        """What the other members say of the run. Called before the first result, and again if more follow."""
+        """Converts the object's other members to updates. Called before the first result, and again if more follow."""
         return ()
 
     def can_convert(self, members: dict[str, Any]) -> bool:
-        """Whether results can be read with these members. If not, those after the results are fetched."""
+        """Whether these members are enough to convert results. If not, the members after the results are read first."""
         return self.appended
 
     def start(self) -> None:

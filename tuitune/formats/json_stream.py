@@ -12,7 +12,7 @@ from tuitune.formats.limits import MAX_COLUMNS, MAX_RECORD_BYTES, ContentError, 
 # Commas are skipped like spaces: a file that is still open has one after its last result.
 GAP = re.compile(r"[\s,\ufeff]*")
 COLON = re.compile(r"\s*(:\s*)?")
-# A value that the end of the input cut fails within this many characters of it, as "-Infinit" does.
+# A value that is cut off by the end of the input, such as "-Infinit", fails this near to that end.
 LONGEST_TOKEN = 12
 
 # A result, and its text.
@@ -20,7 +20,7 @@ Item = tuple[Any, str]
 
 
 class JsonStream:
-    """The object's other members collect in `members`. The results may be a list's or an object's values."""
+    """Yields the results, which are a list's items or an object's values. Other members collect in `members`."""
 
     def __init__(self, tail: Tail, results_keys: Collection[str]) -> None:
         self.tail = tail
@@ -40,7 +40,7 @@ class JsonStream:
     def batches(self) -> Iterator[list[Item]]:
         """The results that have been completed since the last call."""
         for data in self.tail.blocks():
-            # A block may end within a character, whose bytes then wait for the next.
+            # A block may end in the middle of a character. Those bytes are left for the next block.
             (text, _), items, position = codecs.utf_8_decode(data), list[Item](), 0
             try:
                 while (end := self._advance(text, position, items)) is not None:

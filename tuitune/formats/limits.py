@@ -1,7 +1,7 @@
-"""How much of another tool's results is read, and the refusal of what cannot be."""
+"""The size limits for other tools' results, and the errors for files that cannot be read."""
 
 MAX_FILE_BYTES = 2 << 30
-# Real results shrink by up to about 50 times, and a file made to exhaust memory by about 1,000.
+# Real results compress by up to about 50 times, and a gzip bomb by about 1,000.
 MAX_GZIP_RATIO = 200
 MAX_RECORD_BYTES = 16 << 20
 MAX_HEADER_CHARS = 1 << 18
@@ -13,7 +13,7 @@ MAX_CELLS = 100_000_000
 
 
 class ContentError(ValueError):
-    """A file cannot be read as it is. Whoever knows the file puts its name in front of the message."""
+    """A file's content cannot be read. The caller puts the file's name in front of the message."""
 
 
 class ColumnsError(ContentError):

@@ -1,4 +1,4 @@
-"""The files that a row names, and the cause of its failure as its logs give it."""
+"""Finds the log files that a row names, and reads the cause of its failure from them."""
 
 import os
 import re
@@ -17,13 +17,13 @@ MAX_LOGS = 8
 MAX_FOLDER_ENTRIES = 200
 # A script often runs in a folder above its table, and names files from there.
 MAX_FOLDERS_UP = 3
-# Only these are read. A table may come from anyone, and what is read goes into exports.
+# Only files with a log's name are read, because a table may come from anyone and a log's text goes into exports.
 _LOG_NAME = re.compile(r"[^.].*\.(?:log|txt|err|out|stderr|stdout)|(?:[^.].*[._-])?(?:log|stderr|stdout|err)", re.I)
 _PRIVATE_NAME = re.compile(r"(?:^|[._-])(?:(?:print)?env|environ\w*|secrets?|passw\w*|credentials?)[._-]", re.I)
 
 
 def base_of(names: list[str], folder: Path) -> Path:
-    """The folder in which these names are files: that of their table, or one above it."""
+    """Returns the folder that `names` are relative to: `folder` or one above it, whichever has most of them."""
     folder = folder.absolute()
     bases = (folder, *folder.parents[:MAX_FOLDERS_UP])
     return max(bases, key=lambda base: sum(os.path.exists(base / name) for name in names))  # noqa: PTH110
@@ -38,7 +38,7 @@ def _is_a_program_s_stderr(name: str) -> bool:
 
 
 def logs_among(paths: Iterable[Path]) -> list[Path]:
-    """A folder stands for the logs in it."""
+    """Returns the logs among `paths`, and those inside any of them that are folders."""
     logs = []
     for path in paths:
         with suppress(OSError, ValueError):
@@ -48,14 +48,17 @@ def logs_among(paths: Iterable[Path]) -> list[Path]:
 
 
 def with_logs(said: Failure, logs: Iterable[Path], *, has_reason: bool) -> Failure:
-    """The log that names a cause is the trace. That cause is the summary, unless the row `has_reason` of its own
-    and the log has no diagnostic, which would tell more."""
+    """Adds a failure's logs to it.
+
+    The log that names a cause is appended to the trace, and that cause becomes the summary. If the row `has_reason` of
+    its own, it keeps that summary, unless the log has a diagnostic that says more.
+    """
     ends = {log: as_shown(text) for log in logs if (text := end_of(log, LOG_END_BYTES).strip()) and "\0" not in text}
     if not (texts := list(ends.values())):
         return said
     cause = first_error(*texts)
     text = next((text for text in texts if cause and first_error(text) == cause), texts[-1])
-    # What a program last wrote to stderr tells more than its exit code, whatever the words.
+    # Failing that, a program's last output on stderr is more useful than its exit code.
     if not cause and (complaints := [end for log, end in ends.items() if _is_a_program_s_stderr(log.name)]):
         cause, text = cause_in(complaints[-1]), complaints[-1]
     if has_reason and not (cause and cause == last_words(text) and not last_words(said.trace or said.summary)):

@@ -1,4 +1,4 @@
-"""What a table's columns leave out of another tool's rows: the record, the files and the samples."""
+"""Stores the parts of an imported row that a table has no column for: its record, files and samples."""
 
 import zlib
 from collections.abc import Sequence
@@ -23,10 +23,10 @@ def pack(originals: Sequence[Original | str], heading: str = "") -> bytes:
 
 
 class Originals:
-    """Every row's original, compressed a batch at a time: records are far larger than columns."""
+    """Stores every row's `Original`, compressed a batch at a time because records are far larger than columns."""
 
     def __init__(self) -> None:
-        # Not compressed, because an export asks for every row's, in any order.
+        # Samples are not compressed, because an export reads every row's, in any order.
         self.samples_s: list[dict[int, Floats]] = []
         self._packed: list[tuple[Rows, bytes]] = []
         self._unpacked: tuple[bytes, str, list[Original | str]] = (b"", "", [])

@@ -1,4 +1,4 @@
-"""`--objective`, `--workload-column` and `--column`, applied to the rows of a format that has its own roles."""
+"""Applies `--objective`, `--workload-column` and `--column` to formats whose readers do not apply them."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -16,7 +16,7 @@ from tuitune.model.objective import ask_for_direction, certain_direction, split_
 
 
 class Overrides:
-    """Follows one reader. While something that the user named is in no row, nothing ranks."""
+    """Rewrites one reader's updates. The run is unranked while no row has a column that the user named."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
@@ -28,7 +28,7 @@ class Overrides:
     def _start(self) -> None:
         self._stated = Described(name=self._reader.name)
         self._sent: Described | None = None
-        # The names seen so far, in order: all as the file has them, and the metrics once they have their roles.
+        # The names seen so far, in order: every field of the file, and the metrics after the user's roles are applied.
         self._names: dict[str, None] = {}
         self._metrics: dict[str, None] = {}
 
@@ -51,7 +51,7 @@ class Overrides:
         fields: dict[str, Value | list[Scalar]] = {**row.metrics, **row.workload, **row.params}
         self._names |= dict.fromkeys(fields)
         if named := [name for name in fields if fold(name) in self._roles]:
-            # A reader may keep its rows, to send them again.
+            # Copy the row, because a reader may keep its rows to send them again.
             row = replace(row, params={**row.params}, workload={**row.workload}, metrics={**row.metrics})
             for name in named:
                 _move(row, name, fields[name], self._roles[fold(name)][1])
@@ -80,7 +80,7 @@ class Overrides:
                 yield f"No row has the '{name}' that {flag} names. {suggest(name, self._names)}"
 
     def _rank_by(self, written: str, about: Described) -> str:
-        """Sets the objective, and returns why it cannot rank, if so."""
+        """Sets the objective of `about`. Returns the reason why it cannot rank the rows, or ""."""
         asked, direction = split_objective(written)
         name = self._metric_named(asked)
         about.objective, about.direction = name or asked, direction or certain_direction(name or asked) or "min"
@@ -89,7 +89,7 @@ class Overrides:
         return "" if direction or certain_direction(about.objective) else ask_for_direction(asked)
 
     def _metric_named(self, asked: str) -> str | None:
-        """By our name or by the file's: hyperfine's `median` is `time_median_s`."""
+        """Finds a metric by tuitune's name for it or by the file's: hyperfine's `median` is `time_median_s`."""
         if asked in self._metrics:
             return asked
         by_folded = {fold(name): name for name in self._metrics}

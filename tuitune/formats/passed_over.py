@@ -1,4 +1,4 @@
-"""What a search for runs passes over, and why."""
+"""Which files and folders a search for runs skips, and why."""
 
 import enum
 from collections import Counter
@@ -20,7 +20,7 @@ _PROJECT_FILES = frozenset(_PROJECT_STEMS.split())
 
 
 class Reason(enum.Enum):
-    """The likeliest to hold what the user meant come first."""
+    """Why a file was skipped. The reasons that most likely hide the user's results come first."""
 
     JSON = "JSON with no record that has a time, such as time_ms, or a throughput"
     TABLE = "a table in which no column is a time; name the file to be told what to pass"
@@ -58,7 +58,7 @@ class PassedOver:
             self._examples.setdefault(reason, []).append(path.removeprefix("./"))
 
     def lines(self) -> list[str]:
-        """One for each reason."""
+        """Returns a line for each reason, with some example paths."""
         lines = []
         for reason in filter(self._counts.get, Reason):
             more = self._counts[reason] - MAX_EXAMPLES

@@ -1,4 +1,4 @@
-"""The seam for another tool's results. A reader registers in the `tuitune.readers` entry point group."""
+"""The interface for readers of other tools' results, which register in the `tuitune.readers` entry point group."""
 
 import re
 import time
@@ -16,17 +16,17 @@ from tuitune.model.candidate import RunState
 from tuitune.model.errors import InputError
 from tuitune.model.imported import ReaderUpdate, Restarted, Role
 
-# No other tool records its process, so a run counts as live while its files changed this recently.
+# Other tools do not record whether they are running, so a run counts as live if its files changed this recently.
 LIVE_S = 60.0
-# Ours, and what a record of the wrong shape raises in the code that picks it apart.
+# InputError, and the exceptions that parsing code raises on a record of the wrong shape.
 READ_ERRORS = (InputError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
-# Markup, or JSON with anything above it.
+# Matches the start of markup, or of JSON with up to two lines above it.
 _NO_TABLE = re.compile(r'\s*(<|\[\s*[\[{"\d])|(.*\n){0,2}\s*\{')
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What the user says of results that do not say it themselves."""
+    """The user's options for reading results whose columns are ambiguous."""
 
     # NAME or NAME:UNIT.
     time_column: str | None = None
@@ -35,17 +35,17 @@ class ReadOptions:
     workload_columns: tuple[str, ...] = ()
     # Each column's name, as the user typed it, and what that column is.
     roles: tuple[tuple[str, Role], ...] = ()
-    # Whether the files will be read again, so that a line that has not ended can wait.
+    # Whether the files will be read again as they change, so that an incomplete last line can wait.
     follow: bool = False
 
 
 @dataclass(frozen=True)
 class Probe:
-    """The start of a file, for readers to know their format by."""
+    """The start of a file, from which readers recognise their format."""
 
     path: Path
     head: str
-    # The user asked for this very file, as opposed to its folder.
+    # The user named this file itself, and not just its folder.
     named: bool
     options: ReadOptions
 
@@ -59,7 +59,10 @@ class Probe:
 
     @cached_property
     def is_own_json(self) -> bool:
-        """Our export holds other tools' keys as its parameters. With its keys sorted, the rows come first."""
+        """Whether this is tuitune's JSON export, whose parameters may have the names of another tool's keys.
+
+        If its keys were sorted, the rows come first, so either its rows' keys or its run's keys identify it.
+        """
         has_rows = self._has_keys("candidates", "duplicate_of", "attempt", "cached", "stale")
         return has_rows or self._has_keys("schema", "run", "runner_pid", "direction")
 
@@ -84,9 +87,9 @@ class Reader(ABC):
     source: ClassVar[str]
     # Asked only about files that no other reader claims.
     last_resort: ClassVar[bool] = False
-    # Whether it gives columns the roles that `options` name. If not, that is done to the rows that it yields.
+    # Whether the reader applies the column flags in `options` itself. If not, `Overrides` applies them to its rows.
     heeds_options: ClassVar[bool] = False
-    # What the format calls the figure that is `time_s`, in lower case.
+    # The format's own names for `time_s`, in lower case.
     time_names: ClassVar[tuple[str, ...]] = ()
     # Whether rows with the same parameters and workload measured the same thing.
     has_repeats: ClassVar[bool] = True
@@ -94,7 +97,7 @@ class Reader(ABC):
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path = path
         self.options = options
-        # The files that it claimed for this run. More may be added between reads.
+        # The files of this run. The scanner may add more between reads.
         self.files: list[Path] = []
         # The share of the input that has been read, for a progress bar.
         self.progress = 0.0
@@ -104,20 +107,20 @@ class Reader(ABC):
     @classmethod
     @abstractmethod
     def claim(cls, probe: Probe) -> Path | None:
-        """The run that a file belongs to: the file, or a folder above it. None for another format."""
+        """Returns the path of the file's run: the file, or a folder above it. None if it is in another format."""
 
     @abstractmethod
     def read(self) -> Iterator[ReaderUpdate]:
-        """What is new since the last call. Cheap when nothing is. Raises one of READ_ERRORS on a bad file."""
+        """Yields what is new since the last call, cheaply if nothing is. Raises one of READ_ERRORS on a bad file."""
 
     def with_options(self, options: ReadOptions) -> Self:
-        """A reader of the same files, also those that are claimed later, which has read nothing yet."""
+        """Returns a fresh reader with other options. It shares `files`, so it also sees files that are found later."""
         other = type(self)(self.path, options)
         other.files = self.files
         return other
 
     def state(self) -> RunState:
-        """Asked after each read."""
+        """Returns the run's state. Called after each read."""
         return "finished"
 
     @property
@@ -126,7 +129,7 @@ class Reader(ABC):
         return name if self.path.is_dir() else Path(name).stem
 
     def explain(self, error: Exception, file: Path | None = None) -> str:
-        """One of READ_ERRORS, as a message."""
+        """Turns one of READ_ERRORS into a message for the user."""
         if isinstance(error, InputError):
             return str(error)
         if isinstance(error, RecursionError):
@@ -140,14 +143,14 @@ class Reader(ABC):
 
 
 def state_without_end(stamps: Iterable[Stamp], live_s: float = LIVE_S) -> RunState:
-    """The state of a run whose files lack the end that the format has."""
+    """Returns the state of a run whose files do not have their format's end marker yet."""
     return "running" if any(stamp.age_s < live_s for stamp in stamps) else "interrupted"
 
 
 class FileReader(Reader):
     """Follows one file: reads what was appended, and starts again when the file was rewritten."""
 
-    # Whether the format ever grows at its end. If not, any change is a rewrite.
+    # Whether files in this format grow by appending. If not, any change is a rewrite.
     appended: ClassVar[bool] = True
     tail: Tail
 
@@ -155,9 +158,9 @@ class FileReader(Reader):
         super().__init__(path, options)
         self.stamp: Stamp | None = None
         self._changed_at: float | None = None
-        # The last read was neither refused nor given up.
+        # The last read ran to its end: it neither failed nor was abandoned.
         self._whole = False
-        # Passes over the file that this read has made, and learnt from, before the present one.
+        # This read's earlier passes over the file. If what they saw has been rewritten, the next read starts again.
         self._earlier_tails: list[Tail] = []
 
     @abstractmethod
@@ -166,10 +169,10 @@ class FileReader(Reader):
 
     @abstractmethod
     def read_on(self) -> Iterator[ReaderUpdate]:
-        """Reads from `tail`."""
+        """Reads on from `tail`, and yields the updates."""
 
     def rewind(self) -> None:
-        """For a reader that goes through the file again with what it has learnt."""
+        """Goes back to the start of the file, for a reader that needs a second pass."""
         self._earlier_tails.append(self.tail)
         self.tail = Tail(self.tail.path, self.stamp)
 
@@ -177,7 +180,7 @@ class FileReader(Reader):
         return iter(())
 
     def state(self) -> RunState:
-        """For a format with no end mark: running while it is seen to change."""
+        """With no end marker to go by, a run is running for LIVE_S after its file was seen to change."""
         is_live = self._changed_at is not None and time.monotonic() - self._changed_at < LIVE_S
         return "running" if is_live else "finished"
 

@@ -1,4 +1,4 @@
-"""Rows that measured one configuration: they rank by their median, and not at all if one of them failed."""
+"""Ranks rows that repeat a configuration by their median, and leaves them unranked if any of them failed."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -17,21 +17,21 @@ from tuitune.model.text import count_of
 
 Keys = NDArray[np.uint64]
 _FAILED_CODES = [STATUS_CODE[status] for status in FAILED]
-# Up to this many changed rows, only their own configurations are worked out again.
+# With fewer changed rows than this, only their own configurations' medians are recomputed.
 _FEW_ROWS = 1000
 
 
 class Medians(NamedTuple):
     objective: str
-    # What each row ranks by, and NaN if it does not. Empty where that is every row's own value.
+    # The value that each row ranks by, or NaN if it is unranked. Empty if every row ranks by its own value.
     values: Floats
     are_moved: bool
-    # How many sound rows have a repeat that failed.
+    # How many successful rows are unranked because a repeat failed.
     barred: int
 
 
 class Repeats:
-    """Kept beside a table by the thread that reads, since sorting a million rows would hold up a key press."""
+    """Computes the medians on the reading thread, since sorting a million rows would delay a key press."""
 
     def __init__(self) -> None:
         self._keys: Keys = np.zeros(0, np.uint64)
@@ -59,7 +59,7 @@ class Repeats:
         self._changed.append(keys)
 
     def news(self) -> Medians | None:
-        """None unless rows have changed."""
+        """Returns the new medians, or None if no row has changed."""
         if not self._changed:
             return None
         changed, self._changed = np.concatenate(self._changed), []
@@ -82,7 +82,7 @@ def show_medians(table: Table, medians: Medians) -> None:
 
 
 def _keys_of(batch: Batch) -> Keys:
-    """A hash of each row's workload and parameters. A row that has no parameter is told by its name."""
+    """Returns a hash of each row's workload and parameters. A row with no parameters is identified by its name."""
     columns = batch.columns
     keys = np.zeros(len(batch.rows), np.uint64)
     for name, (values, codes) in columns.params.items():
@@ -96,13 +96,16 @@ def _keys_of(batch: Batch) -> Keys:
 
 
 def _hashes(column: str, values: Sequence[Hashable]) -> Keys:
-    """With 0 at the end, for a row that has no value. Python hashes -1 as -2, and True as 1."""
+    """Hashes each value, and appends 0 for rows with none. It hashes the repr, since hash(-1) == hash(-2).
+
+    True and 1 would collide too.
+    """
     hashes = np.array([hash((column, repr(value))) for value in values] + [0], np.int64)
     return _mixed(hashes.view(np.uint64))
 
 
 def _mixed(keys: Keys) -> Keys:
-    """So that sums of them do not collide. It keeps 0."""
+    """Scrambles the bits of the keys, so that their sums do not collide. 0 stays 0."""
     keys = (keys ^ (keys >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
     return keys ^ (keys >> np.uint64(29))
 
@@ -111,7 +114,7 @@ def _medians(keys: Keys, values: Floats, has_failed: Mask) -> Floats:
     order: Rows = np.lexsort((values, keys))
     keys, values = keys[order], values[order]
     starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
-    # NaN sorts last, so each group starts with its sound rows.
+    # NaN sorts last, so each group starts with its successful rows.
     counts = np.add.reduceat(np.isfinite(values).astype(np.intp), starts)
     lower, upper = values[starts + np.maximum(counts - 1, 0) // 2], values[starts + counts // 2]
     middles = np.where(np.logical_or.reduceat(has_failed[order], starts), np.nan, lower + (upper - lower) / 2)

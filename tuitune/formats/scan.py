@@ -22,7 +22,7 @@ HEAD_BYTES = 1 << 16
 MAX_DEPTH = 12
 TOO_DEEP = f"not searched, like all that is past the limit of {MAX_DEPTH} folders deep. Name a folder nearer to it."
 JOURNAL_NAME = "events.jsonl"
-# Our own runs among this many of a root's folders are found before any reader is imported.
+# This many of a root's subfolders are checked for tuitune's own runs before any reader is imported.
 FIRST_FOLDERS = 1000
 # Sorting more folders than this would hold up a key press.
 MAX_SORTED = 10_000
@@ -46,7 +46,7 @@ class NewFolder:
 
 @dataclass(frozen=True)
 class Withdrawn:
-    """What was found earlier has turned out to be no run, or a part of another."""
+    """A run that was found earlier has turned out not to be one, or to be part of another."""
 
     run: Reader
 
@@ -57,7 +57,7 @@ Finding = Reader | OwnRun | Problem | NewFolder | Withdrawn | None
 
 @functools.cache
 def readers() -> tuple[list[type[Reader]], list[str]]:
-    """The readers in the order they are asked, and why any others cannot be loaded."""
+    """Returns the readers in the order in which they are tried, and an error for each that cannot be loaded."""
     loaded, broken = [], []
     for name in plugins.registered("readers"):
         try:
@@ -68,7 +68,7 @@ def readers() -> tuple[list[type[Reader]], list[str]]:
 
 
 def identify(file: Path, options: ReadOptions, *, named: bool) -> tuple[type[Reader], Path] | Reason:
-    """The reader of a file, and the run that the file belongs to; or why it has none."""
+    """Returns a file's reader and the path of its run, or the reason why the file is skipped."""
     probe = Probe(file, head_of(file, HEAD_BYTES), named, options)
     if not probe.head.strip():
         if named:
@@ -92,7 +92,7 @@ def identify(file: Path, options: ReadOptions, *, named: bool) -> tuple[type[Rea
 
 
 class Scanner:
-    """Walks roots again and again. It yields each run once, and opens only files that have changed."""
+    """Walks folders repeatedly. It yields each run once, and opens only the files that have changed."""
 
     def __init__(self, options: ReadOptions, is_own: Callable[[Path], bool]) -> None:
         self.options = options
@@ -101,22 +101,22 @@ class Scanner:
         self._own: dict[str, Path] = {}
         self._claimed: dict[str, Reader] = {}
         self._real_paths: dict[str, Reader] = {}
-        # Hashes of the folders and of the files' states seen in this round and in the last, and why a file was no
-        # run. A build tree has too many for their names to be kept.
+        # Hashes of the folders and file states seen in this round and the last, with the reason why a file was skipped.
+        # Only hashes are kept, because a build tree has too many names.
         self._seen: dict[int, Reason | None] = {}
         self._seen_before: dict[int, Reason | None] = {}
-        # By the whole walks of this round.
+        # What this round's full walks have skipped.
         self.passed_over = PassedOver()
-        # It is made when the first file is looked at, since importing it would delay our own runs.
+        # Created on first use, because importing it would delay finding tuitune's own runs.
         self._search: CandidateSearch | None = None
-        # Rises when a run of candidates goes, so that its folders are looked at again.
+        # Incremented when a run of candidate folders is dropped, so that its folders are examined again.
         self._era = 0
 
     def is_claimed(self, path: str) -> bool:
         return path in self._claimed or path in self._own
 
     def forget(self, run: Reader | OwnRun) -> None:
-        """The next walk may find it anew."""
+        """Drops a run, so that the next walk can find it again."""
         if isinstance(run, OwnRun):
             self._own = {name: path for name, path in self._own.items() if path != run.path}
             return
@@ -131,7 +131,7 @@ class Scanner:
         self.passed_over = PassedOver()
 
     def walk(self, root: Path, changed: str | None = None) -> Iterator[Finding]:
-        """All of a root, shallowest first; or one changed folder and the folders that are new in it."""
+        """Walks all of `root`, shallowest first, or only the `changed` folder and its new subfolders."""
         try:
             if not root.is_dir():
                 if root.name == JOURNAL_NAME and self._is_own(root.parent):
@@ -286,7 +286,7 @@ class Scanner:
             self._claimed[name] = reader
             return None
         kind, run = identity
-        # A run reaches no further up than what the user asked for.
+        # A run's folder is never above the path that the user gave.
         key = (kind, run if run.is_relative_to(root) else root)
         is_new = key not in self._runs
         if is_new:
@@ -304,7 +304,7 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 
 def _leads_elsewhere(link: os.DirEntry[str], followed: list[Path]) -> bool:
-    """Whether a link leads neither into nor above a tree that is walked anyway. If so, it joins them."""
+    """Whether a link points outside the `followed` trees, and not above one. If so, its target is added to them."""
     target = Path(link.path).resolve()
     if any(target.is_relative_to(tree) or tree.is_relative_to(target) for tree in followed):
         return False

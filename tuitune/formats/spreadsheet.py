@@ -1,13 +1,13 @@
-"""Text that stays text in a spreadsheet, and the way back."""
+"""Escapes text so that a spreadsheet does not evaluate it as a formula, and undoes that."""
 
 import json
 import re
 
-# All but tabs and newlines: an export may be printed to a terminal.
+# Control characters other than tab and newline, which are replaced because an export may go to a terminal.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # Depending on its language, a spreadsheet starts a new cell after a semicolon or a tab too.
 _CELL_START = r"(?:^|(?<=[;\t]))"
-# It evaluates a cell that starts so, unless an apostrophe comes first.
+# A spreadsheet evaluates a cell that starts with one of these, unless an apostrophe comes first.
 _FORMULA = r"(?='*[^\S\t]*[=+\-@#])"
 _BARE, _ESCAPED = re.compile(_CELL_START + _FORMULA), re.compile(f"{_CELL_START}'{_FORMULA}")
 

@@ -1,4 +1,4 @@
-"""Another tool's values, made into ours."""
+"""Converts other tools' values to tuitune's types."""
 
 import json
 import math
@@ -38,7 +38,7 @@ def known_unit(unit: str) -> float:
 
 
 def text(value: object) -> str:
-    """Text that can be encoded: JSON and file names may hold lone surrogates."""
+    """Returns text that UTF-8 can encode. JSON and file names may hold lone surrogates, which it cannot."""
     string = str(value)
     return string if string.isascii() else string.encode(errors="replace").decode()
 
@@ -59,7 +59,7 @@ def flag(value: object) -> bool | None:
 
 
 def seconds(value: object, units_per_second: float = 1.0) -> float | None:
-    """A time, and None for the zeros, negative numbers and infinities that stand for none."""
+    """Converts a time to seconds. Returns None for zero, negative and infinite values, which mean "no time"."""
     amount = number(value)
     return amount / units_per_second if amount is not None and amount > 0 else None
 
@@ -79,19 +79,19 @@ def scalar(value: object) -> Scalar:
 
 
 def exported(value: object) -> Value:
-    """A parameter in an export of ours, where a list was a tuple."""
+    """Reads a parameter from a tuitune export, in which a tuple is written as a list."""
     return tuple(map(scalar, value)) if isinstance(value, list) else scalar(value)
 
 
 def parameter(value: object) -> Scalar:
-    """A number in quotes is that number, if it is spelled the same without them: "32", but not "032"."""
+    """Reads a parameter. A quoted number becomes a number if that keeps its spelling: "32" does, "032" does not."""
     if type(value) is str and type(spelled := typed(value)) in (int, float) and str(spelled) == value:
         return spelled
     return scalar(value)
 
 
 def typed(cell: str) -> Scalar:
-    """The value that a text spells."""
+    """Parses text as an integer, a float or a boolean, or else keeps it as text."""
     if _INTEGER.fullmatch(cell):
         return int(cell)
     if _DECIMAL.fullmatch(cell) and math.isfinite(value := float(cell)):
@@ -131,7 +131,7 @@ def facts(values: Mapping[str, Any]) -> dict[str, str]:
 
 
 def stage_of(status: Status) -> str:
-    """Where a candidate ended, for a tool that records only how."""
+    """Returns the stage that a status implies, for a tool that records only the status."""
     return _STAGES.get(status, "benchmark")
 
 

@@ -19,14 +19,14 @@ _KEYWORD_VALUES: dict[str, list[str]] = {
 
 
 def names_in(table: Table) -> list[str]:
-    """What a term can begin with."""
+    """Returns the words that a filter's term can begin with."""
     names = [quoted(each) for each in field_names(table) if each != "status"]
     items = [name for name in with_items(table) if re.fullmatch(r"\w+\[\d+\]", name)]
     return ["failed", "stale", *(f"{keyword}:" for keyword in _KEYWORD_VALUES), *names, *items]
 
 
 def completions(table: Table, text: str) -> list[str]:
-    """Each is the whole filter, with its last word completed."""
+    """Returns each way to complete the filter's last word, as the whole filter."""
     match = _LAST_WORD.search(text[-200:])
     assert match is not None
     name, start = match["name"], match["start"]

@@ -20,14 +20,14 @@ from tuitune.model.text import format_metric, format_time, format_value, is_time
 
 Kind = Literal["status", "name", "count", "time", "share", "ratio", "metric", "param", "workload", "text"]
 T = TypeVar("T", bound=np.generic)
-# A longer tuple is not taken apart unasked.
+# A longer tuple's items are not offered as fields, though a filter can still name them.
 MAX_ITEMS = 20
 _INDEXED = re.compile(r"([^\[\]]+)\[(-?\d{1,6})\]")
 
 
 @dataclass(frozen=True)
 class Field:
-    """Valid until its table changes."""
+    """One column of a table. It is valid only until the table changes."""
 
     # Unique in the run, and what a filter calls it.
     name: str
@@ -35,7 +35,7 @@ class Field:
     values: Callable[[], NDArray[Any]]
     # If set, `values` are its codes.
     coded: Coded[Any] | None = None
-    # Whether `values` works out every row's against others', which takes a while in a large run.
+    # Whether `values` compares every row with other rows, which is slow in a large run.
     is_costly: bool = False
 
     @property
@@ -43,7 +43,7 @@ class Field:
         return self.name.removeprefix("param.").removeprefix("metric.").removeprefix("workload.")
 
     def spread(self, by_code: NDArray[T]) -> NDArray[T]:
-        """One entry a row, from one for each code and a last for none."""
+        """Expands an array by code into an array by row. The last entry of `by_code` is for rows with no value."""
         by_row: NDArray[T] = by_code[self.values()]
         return by_row
 
@@ -51,7 +51,7 @@ class Field:
         return self.values() if self.coded is None else self.spread(self.coded.numbers())
 
     def sort_keys(self) -> NDArray[Any]:
-        """NaN for a row with no value."""
+        """Returns a number for each row to sort by, or NaN for a row with no value."""
         if self.coded is None:
             return self.values()
         ranks = self.coded.ranks().astype(np.float32 if len(self.coded.values) < 1 << 24 else np.float64)
@@ -78,7 +78,7 @@ def fields_of(table: Table) -> Mapping[str, Field]:
 
 @functools.lru_cache(maxsize=2)
 def _fields_of(table: Table, size: int, shape: tuple[int, ...]) -> Mapping[str, Field]:
-    """One drawing asks many times."""
+    """Builds the fields. They are cached, because one repaint asks for them many times."""
     built_in = [
         Field("id", "count", lambda: np.arange(size)),
         Field("status", "status", lambda: table.column("status")),
@@ -127,7 +127,7 @@ def objective_name(table: Table) -> str:
 
 
 def find_field(table: Table, name: str) -> Field | None:
-    """By its own name, with a prefix that it does not need, or in another letter case."""
+    """Finds a field by its name, also with an optional prefix or in another letter case."""
     fields = fields_of(table)
     if name in fields or name == "time_s":
         return fields.get(name, fields["time"])
@@ -149,12 +149,12 @@ def find_field(table: Table, name: str) -> Field | None:
 
 
 def with_items(table: Table) -> dict[str, Field]:
-    """Each field, and after a tuple its items."""
+    """Returns every field, with each tuple parameter followed by a field for each of its items."""
     return {each.name: each for field in fields_of(table).values() for each in (field, *_items_of(field))}
 
 
 def _items_of(field: Field) -> list[Field]:
-    """SHAPE[0], SHAPE[1] and so on, for a parameter of tuples of one length, or of one word's letters in any order."""
+    """Returns SHAPE[0], SHAPE[1] and so on, for equal-length tuples or for permutations of one word, such as ijk."""
     values = field.coded.values if field.coded and field.kind == "param" else []
     if not values or not isinstance(first := values[0], tuple | str) or not 1 < len(first) <= MAX_ITEMS:
         return []
@@ -177,11 +177,11 @@ def _item_of(whole: Field, index: int) -> Field:
 
 
 def shown_by_default(table: Table, field: Field) -> bool:
-    """A column that is empty, or the same in every row, folds away."""
+    """Whether a column is shown by default. One that is empty, or the same in every row, is hidden."""
     if field.name in ("id", "status", objective_name(table)):
         return True
     if field.kind == "name":
-        # Names that only count the rows would say what the id does, and a parameter may be the name itself.
+        # Hide names that only repeat the id, or that equal a parameter's values.
         is_parameter = any(column.values == table.names.values for column in table.params.values())
         return not is_parameter and any(table.names[row] != str(row) for row in range(table.size))
     if field.name in ("attempt", "workload") or field.name in STATISTIC_NAMES:
@@ -189,7 +189,7 @@ def shown_by_default(table: Table, field: Field) -> bool:
     if field.name == "speedup":
         return bool(table.column("baseline").any())
     if field.is_costly:
-        # The loss. With one workload, the objective's own order says as much.
+        # This is the loss column. With one workload it adds nothing to the objective's order.
         return len(table.workloads) > 1 and not table.facts.about.unranked
     if field.coded is not None:
         return len(field.coded.values) > 1 or (field.kind == "param" and table.size == 1)

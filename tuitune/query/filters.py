@@ -24,7 +24,7 @@ from tuitune.model.tuples import read_tuple, spell_tuple
 from tuitune.query.fields import Field, field_names, find_field
 
 MAX_CHARS = 4000
-# Each of these is a pass over all the rows, or all the errors.
+# These are limited because each term or value costs a pass over all the rows, or all the errors.
 MAX_TERMS = 32
 MAX_KEYWORD_VALUES = 16
 STAGES = ("compile", "benchmark", "finals", "finalize", "study")
@@ -70,7 +70,7 @@ class Term:
 
 
 def quoted(text: str) -> str:
-    """Text as a filter must spell it to mean just that."""
+    """Quotes text, if needed, so that a filter takes it literally."""
     return text if re.fullmatch(r"[\w.+/-]+", text) else '"' + re.sub(r'(["\\])', r"\\\1", text) + '"'
 
 
@@ -122,7 +122,7 @@ def _term(match: re.Match[str]) -> Term:
 
 
 def _brief(text: str) -> str:
-    """The user's own text, short enough to leave room for what is said of it."""
+    """Shortens the user's text, to leave room for the rest of an error message."""
     return one_line(text if len(text) <= 40 else f"{text[:39]}…")
 
 
@@ -159,7 +159,7 @@ def _mask(table: Table, term: Term) -> Mask:
     field = find_field(table, term.name)
     if field is None and keyword not in KEYWORDS:
         names = [*field_names(table), *KEYWORDS]
-        # "kernel.c:12" and "ValueError:" are text from a trace, but "staus:ok" is a slip.
+        # "kernel.c:12" and "ValueError:" are text to search for, but "staus:ok" is a typo.
         if term.operator == ":" and not difflib.get_close_matches(keyword, map(str.lower, names), 1, 0.8):
             return _search(table, term.text.removeprefix("!" * term.negated))
         if re.match(r"[\d(]|.*[*%]", term.name):
@@ -214,7 +214,7 @@ def _equal(field: Field, texts: tuple[str, ...]) -> Mask:
     numbers, words = [], field.coded.texts()
     if _holds_only(field, tuple) and any(read_tuple(text) is None for text in texts):
         raise FilterError(f"write a list in brackets, as in {field.name}={field.format(0)}, or use {field.name}[0].")
-    # A tuple counts in any spelling.
+    # A tuple matches however it is spelled.
     texts += tuple(spell_tuple(items) for text in texts if (items := read_tuple(text)) is not None)
     for text in texts:
         try:
@@ -222,7 +222,7 @@ def _equal(field: Field, texts: tuple[str, ...]) -> Mask:
         except FilterError:
             if _holds_only(field, int | float):
                 raise
-    # Letter case counts only where a value is spelled just so.
+    # Match letter case exactly if some value is spelled just so, and otherwise ignore it.
     values = field.coded.values
     spelled = {code: spell_tuple(values[code]) if type(values[code]) is tuple else values[code] for code in words}
     exact = set(spelled.values()) & set(texts)

@@ -1,4 +1,4 @@
-"""Putting a million rows in order within a frame or two."""
+"""Sorts rows, quickly enough that a million take a frame or two."""
 
 import numpy as np
 
@@ -7,13 +7,13 @@ from tuitune.model.columns import Rows
 from tuitune.model.table import Table
 from tuitune.query.fields import Field
 
-# Rows with no value follow the others: what needs attention first, and what has not begun last.
+# Rows with no value come after the others: failures first, and those that have not started last.
 _STATUS_ORDER = [Status.OK, *sorted(FAILED), *sorted(ACTIVE), Status.CANCELLED, Status.SKIPPED, Status.QUEUED]
 _STATUS_RANKS = np.array([_STATUS_ORDER.index(status) for status in STATUSES], np.float64)
 
 
 def ordered(table: Table, rows: Rows, field: Field, descending: bool, by_workload: bool, first: list[int]) -> Rows:
-    """`rows` are in the order of their ids, which equal values keep. Those in `first` lead, in its order."""
+    """Sorts `rows`, which must be in id order, by `field`. Ties keep that order. The rows in `first` go first."""
     everything = len(rows) == table.size
     status = table.column("status") if everything else table.status[rows]
     keys = _STATUS_RANKS[status] if field.kind == "status" else field.sort_keys()
@@ -25,8 +25,8 @@ def ordered(table: Table, rows: Rows, field: Field, descending: bool, by_workloa
     for rank, (row, place) in enumerate(zip(first, np.searchsorted(rows, first), strict=True)):
         if place < len(rows) and rows[place] == row:
             keys[place] = -1e300 * (len(first) - rank)
-    # One plain sort of integers is several times as quick as a stable argsort. A float's bits order
-    # as the float does once a negative one's are flipped, and its last bits make room for the row.
+    # Sorting plain integers is several times quicker than a stable argsort. A float's bits sort like the float once a
+    # negative one's bits are flipped, and its lowest bits are replaced by the row number.
     bits = keys.view(np.int64)
     bits ^= (bits >> 63) & np.iinfo(np.int64).max
     row_mask = (1 << max(table.size, 1).bit_length()) - 1

@@ -1,16 +1,16 @@
-"""A value that is worked out again when its inputs change, but no more often than its cost allows."""
+"""A cached value that is recomputed when its inputs change, but less often the more it costs."""
 
 import time
 from collections.abc import Callable
 from typing import ClassVar, Generic, TypeVar
 
 T = TypeVar("T")
-# Each such value may take this share of the time, so that keys are answered in between.
+# Recomputing one value may take this fraction of the time, so that key presses are handled in between.
 MAX_SHARE = 0.015
-# Anything quicker than this is simply kept current.
+# A value that is quicker to compute than this is always kept up to date.
 NEGLIGIBLE_S = 0.004
 MAX_WAIT_S = 3.0
-# After a key, or after one costly value, the other costly ones wait so long.
+# After a key press, or after computing one costly value, the other costly values wait this long.
 RESPITE_S = 0.05
 
 
@@ -31,7 +31,10 @@ class Paced(Generic[T]):
         Paced._respite_until = time.monotonic() + RESPITE_S
 
     def get(self, version: int, choices: object = None) -> T:
-        """A change of `choices` is the user's, and shows at once. A change of `version` may wait."""
+        """Returns the value.
+
+        It is recomputed at once if the user's `choices` changed, and when due if `version` did.
+        """
         started = time.monotonic()
         is_due = started >= max(self._due_at, Paced._respite_until if self._is_costly else 0.0)
         if choices != self._choices or (version != self._version and is_due):

@@ -36,16 +36,16 @@ class Selection:
         self.marks: set[int] = set()
         # Columns that the user has switched on or off.
         self.column_choices: dict[str, bool] = {}
-        # Of a row whose re-run command is queued or running. Another tool's table holds only what its files say.
+        # Gives the status of a row whose re-run is queued or running, which another tool's files do not record.
         self.status_under_way: Callable[[int], Status | None] = lambda row: None
-        # Today's digest of each of the study's files that was not as the run recorded it, at the last look.
+        # The current digest of each study file that, when last checked, differed from the run's record of it.
         self.edited_files: dict[str, str] = {}
         self._workload: int | None = None
         self._sort: Sort | None = None
         # None until the user moves it: until then it stays on the top row, whichever that is.
         self._cursor: int | None = None
         self._position = 0
-        # Rows that were re-run stay in view, to be seen turning green, until the filter changes.
+        # Re-run rows stay in view until the filter changes, so that the user can see them succeed.
         self._kept: frozenset[int] = frozenset()
         self._table = source.table
         self._rows = Paced(self._compute_rows)
@@ -56,7 +56,7 @@ class Selection:
 
     @property
     def table(self) -> Table:
-        """When another takes its place, what was chosen follows the candidates to their new rows."""
+        """The source's table. If it was replaced, the cursor and the marks move to their candidates' new rows."""
         if (table := self.source.table) is not self._table:
             old, self._table = self._table, table
             self._kept = frozenset(renumbered(self._kept, old, table))
@@ -70,7 +70,7 @@ class Selection:
 
     @property
     def workload(self) -> int | None:
-        """The one that the rows are narrowed to, for as long as the run has it."""
+        """The index of the workload that the rows are narrowed to, or None if there is none or it has left the run."""
         return self._workload if self._workload is not None and self._workload in self.verdicts else None
 
     @workload.setter
@@ -94,12 +94,15 @@ class Selection:
 
     @property
     def choices(self) -> object:
-        """Changes when what is shown must change at once."""
+        """A cache key for the rows. When it changes, they are recomputed at once."""
         return self.stage, self.filter_text, self.failed_only, self.workload, self._sort, self._kept
 
     @property
     def stage(self) -> object:
-        """Changes when even what no choice affects must change at once."""
+        """A cache key for values that the user's choices do not affect.
+
+        When it changes, they are recomputed at once.
+        """
         return self.table, self.table.size > 0, self.source.progress >= 1, self.table.facts.state
 
     @property
@@ -109,12 +112,12 @@ class Selection:
 
     @property
     def verdicts(self) -> dict[int, Verdict]:
-        """By workload, without those that have been taken out of the study."""
+        """The verdicts by workload, without the workloads that were removed from the study."""
         return self._verdicts.get(self.table.version, (self.stage, self.table.facts.about))
 
     @property
     def unseen_edits(self) -> dict[str, str]:
-        """The edited files that no runner has taken in since."""
+        """The edited files that no runner has recorded yet."""
         recorded = self.table.facts.provenance.files
         return {name: digest for name, digest in self.edited_files.items() if recorded.get(name) != digest}
 
@@ -135,7 +138,7 @@ class Selection:
         return [name for name in fields_of(self.table) if self.column_choices.get(name, name in shown)]
 
     def set_filter(self, text: str) -> None:
-        """Raises FilterError, and then the last good filter stays."""
+        """Sets the filter. If it is invalid, raises FilterError and keeps the previous one."""
         filters.check(self.table, text)
         self.filter_text, self._kept = text.strip(), frozenset()
 
@@ -169,7 +172,7 @@ class Selection:
 
     @property
     def position(self) -> int:
-        """The cursor's place among `rows`. If its candidate has left them, the cursor takes the next."""
+        """The cursor's index in `rows`. If its candidate is no longer shown, the cursor moves to the next row."""
         rows = self.rows
         if self._cursor is None or not len(rows):
             return 0
@@ -189,7 +192,7 @@ class Selection:
             self._cursor = int(rows[self._position])
 
     def go_to_top_unless_shown(self) -> None:
-        """After the user has changed the filter."""
+        """Moves the cursor to the top if a new filter hides its row."""
         if self._cursor is not None and not (self.rows == self._cursor).any():
             self.release_cursor()
 
@@ -197,7 +200,7 @@ class Selection:
         self._cursor, self._position = None, 0
 
     def chosen(self) -> list[int]:
-        """The marks, or else the cursor's row."""
+        """Returns the marked rows, or if there are none the cursor's row."""
         self.move_to(self.position)
         return sorted(self.marks) or ([] if self.cursor is None else [self.cursor])
 
@@ -217,7 +220,7 @@ class Selection:
         table, mask, sort = self.table, self._mask(), self.sort
         mask[list(self._kept)] = True
         by_workload = sort.name == objective_name(table)
-        # The finals outrank the sweep's one measurement, unless the user has asked for an order.
+        # The finals' winners go first, whatever their single sweep time, unless the user has chosen an order.
         decided = [verdict for verdict in self.verdicts.values() if verdict.rounds] if table.facts.outcomes else []
         first = [] if self._sort else [row for each in decided for row in (each.best, *each.tied) if row is not None]
         return ordered(table, np.flatnonzero(mask), fields_of(table)[sort.name], sort.descending, by_workload, first)

@@ -8,14 +8,14 @@ from tuitune.model.errors import InputError
 from tuitune.sources.source import Source
 from tuitune.study.shell import CommandTemplate
 
-# How alike a name in braces must be to a placeholder, to be taken for a slip in typing it.
+# A name in braces that is this similar to a placeholder is taken for a typo.
 SLIP_LIKENESS = 0.75
-# A command that fits none of so many rows is taken to be a mistake.
+# If a command fits none of this many rows, it is reported as a mistake.
 MAX_TRIED = 1000
 
 
 def placeholders_of(source: Source, row: int) -> str:
-    """Those that have a value in this row, each by its shortest spelling."""
+    """Lists the placeholders that have a value in this row, each in its shortest spelling."""
     table = source.table
     given = {"name": table.names[row], "dir": source.details(row).folder}
     names = [name for name, value in given.items() if value is not None]
@@ -28,7 +28,7 @@ def placeholders_of(source: Source, row: int) -> str:
 
 class RerunCommand:
     def __init__(self, text: str, source: Source) -> None:
-        """Raises InputError for a command that can serve no row."""
+        """Raises InputError if the command is empty or has a misspelt placeholder."""
         if not text.strip():
             raise InputError("The re-run command is empty.")
         self._source = source
@@ -51,7 +51,7 @@ class RerunCommand:
         return others and f"These rows have no placeholder {others}, so that stays as it is."
 
     def first_of(self, rows: list[int]) -> tuple[int, str]:
-        """The first of some rows that the command fits, and its command. Raises InputError if it fits none."""
+        """Returns the first of `rows` that the command fits, with its command. Raises InputError if it fits none."""
         problem = None
         for row in rows[:MAX_TRIED]:
             try:
@@ -61,13 +61,13 @@ class RerunCommand:
         raise problem or InputError("Those rows are gone.")
 
     def for_row(self, row: int) -> str:
-        """Raises InputError if the row lacks a value, or has one that cannot be passed."""
+        """Returns the row's command. Raises InputError if a value is missing, or cannot be passed to a shell."""
         table = self._source.table
         values = _spelled_out(table.workloads[table.workload[row]], table.params_of(row))
         if (name := table.names[row]) is not None:
             values["name"] = self._exact_name(row, name)
         if "dir" in self._used and (folder := self._source.details(row).folder):
-            # From the root, so that it survives a `cd`, and never starts with a dash.
+            # An absolute path still works after a `cd`, and never starts with a dash.
             values["dir"] = folder.absolute()
         if lacking := [f"{{{name}}}" for name in self._used if name not in values]:
             raise InputError(f"The row has no {' and no '.join(lacking)}. It has {placeholders_of(self._source, row)}.")
@@ -76,12 +76,12 @@ class RerunCommand:
         return command
 
     def _exact_name(self, row: int, name: str) -> str:
-        """A folder's name may be any bytes, and a table has a `?` for each that is not text."""
+        """Recovers a folder's real name. The table shows a `?` for each byte of it that is not valid text."""
         folder = self._source.details(row).folder if "?" in name else None
         return folder.name if folder and encodable(folder.name) == name else name
 
 
 def _spelled_out(workload: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:
-    """Each value under its own name, and with a prefix that settles a clash."""
+    """Maps each placeholder to its value: under its own name, and with the prefixes that resolve a clash."""
     kinds = (("workload.", workload), ("param.", params), ("params.", params), ("", workload), ("", params))
     return {prefix + key: value for prefix, values in kinds for key, value in values.items()}

@@ -11,20 +11,20 @@ from tuitune.reruns.shell_job import JobState, ShellJob, ShellLane
 from tuitune.sources.identity import Identity, identity_of
 from tuitune.sources.source import Source
 
-# Of the re-runs that have ended, so many keep their output, and so many are still looked at for a late result.
+# How many finished re-runs keep their output, and how many are still checked for a late result.
 MAX_WITH_OUTPUT = 500
 MAX_RECENT = 50
 
 
 class RerunQueue:
-    """Belongs to the thread that owns the sources' tables."""
+    """Queues re-runs and tracks their outcomes. Use it only on the thread that owns the sources' tables."""
 
     def __init__(self, open_lane: Callable[[], ShellLane]) -> None:
         self.all: list[Rerun] = []
-        # In the lane's order, and until `update` has seen them end.
+        # The re-runs that `update` has not seen end yet, in the lane's order.
         self.pending: collections.deque[Rerun] = collections.deque()
         self.recent: collections.deque[Rerun] = collections.deque(maxlen=MAX_RECENT)
-        # Those since the queue was last idle.
+        # The re-runs added since the queue was last idle.
         self.batch: list[Rerun] = []
         # Rises whenever an outcome may have changed.
         self.version = 0
@@ -34,7 +34,7 @@ class RerunQueue:
         self._with_output: collections.deque[ShellJob] = collections.deque()
 
     def add(self, source: Source, rows: list[int], command: RerunCommand, timeout_s: float) -> list[Rerun]:
-        """Passes over the rows that are queued or running already."""
+        """Queues a re-run for each row that does not have one queued or running, and returns the new re-runs."""
         added = [Rerun(source, row, command, timeout_s) for row in rows if not self.of_row(source, row)]
         if not added:
             return []
@@ -42,7 +42,7 @@ class RerunQueue:
         self._lane.submit([rerun.job for rerun in added if rerun.job.is_under_way])
         for rerun in added:
             self._by_row.setdefault((source.path, rerun.identity), []).append(rerun)
-        # What these rows get from now on is not an earlier command's doing.
+        # Stop tracking these rows' earlier re-runs, so that a new result is not credited to them.
         identities = {rerun.identity for rerun in added}
         for rerun in [each for each in self.recent if each.source is source and each.identity in identities]:
             self.recent.remove(rerun)
@@ -52,7 +52,7 @@ class RerunQueue:
         return added
 
     def of_row(self, source: Source, row: int) -> list[Rerun]:
-        """Those that are queued or running."""
+        """Returns the row's re-runs that are queued or running."""
         found = self._by_row.get((source.path, identity_of(source.table, row)), []) if self.pending else []
         return [rerun for rerun in found if rerun.job.is_under_way]
 
@@ -67,7 +67,7 @@ class RerunQueue:
 
     @property
     def is_busy(self) -> bool:
-        """Also while the result of a command that has just ended is awaited."""
+        """Whether a command is queued or running, or has just ended and its result is still awaited."""
         return bool(self.pending) or not all(rerun.is_settled for rerun in self.recent)
 
     def update(self, sources: list[Source]) -> None:

@@ -15,12 +15,12 @@ from tuitune.reruns.shell_job import JobState, ShellJob
 from tuitune.sources.identity import identity_of, rows_of
 from tuitune.sources.source import Source
 
-# How long after its command a result may take to be read. One that comes later still counts then.
+# How long to wait for a result after its command ends, before reporting none. A later result still counts.
 RESULT_WAIT_S = 2.0
 
 
 class Outcome(enum.StrEnum):
-    """In a tally's words."""
+    """How a re-run ended. The values are the words that `tally` prints."""
 
     QUEUED = "queued"
     RUNNING = "running"
@@ -46,7 +46,7 @@ _OF_STATES = {
 
 class Rerun:
     def __init__(self, source: Source, row: int, command: RerunCommand, timeout_s: float) -> None:
-        """If the command does not fit the row, its job has ended already."""
+        """If the command does not fit the row, the job is created as already failed."""
         table = source.table
         self.source = source
         self.job = ShellJob("", timeout_s)
@@ -66,7 +66,7 @@ class Rerun:
         self._seen = self._table, table.version
 
     def look_for_result(self) -> None:
-        """Cheap while the table has not changed."""
+        """Looks for the row's new result. This is cheap while the table has not changed."""
         table = self.source.table
         if self._seen[0]() is table and self._seen[1] == table.version:
             return
@@ -90,7 +90,7 @@ class Rerun:
 
     @property
     def is_settled(self) -> bool:
-        """Whether there is no more reason to wait before saying how it went."""
+        """Whether the outcome can be reported, with no need to wait longer for a result."""
         job = self.job
         if job.state is not JobState.SUCCEEDED:
             return not job.is_under_way

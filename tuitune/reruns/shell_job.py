@@ -1,4 +1,4 @@
-"""One command on its way through a lane, as the lane and a viewer share it."""
+"""One shell command's state, shared between the lane that runs it and the viewer."""
 
 import enum
 import time
@@ -8,7 +8,7 @@ from typing import Protocol
 
 from tuitune.workers.child.capped import Capped
 
-# A script compiles as well as measures.
+# This is long because a script compiles as well as measures.
 DEFAULT_TIMEOUT_S = 600.0
 OUTPUT_END_BYTES = 1 << 16
 
@@ -30,7 +30,7 @@ class ShellJob:
     timeout_s: float
     on_output: Callable[[bytes], None] | None = None
     state: JobState = JobState.QUEUED
-    # The run that has a device, while it is queued for that reason.
+    # The run that is using a device, while this job is waiting for that device.
     waits_for: str = ""
     failure: str = ""
     output: Capped = field(default_factory=lambda: Capped(OUTPUT_END_BYTES))
@@ -47,7 +47,7 @@ class ShellJob:
         return 0.0 if self.started_at is None else (self.ended_at or time.monotonic()) - self.started_at
 
     def end(self, state: JobState, failure: str = "") -> None:
-        # The state last, so that whoever sees it sees the rest too.
+        # Set the state last, so that another thread that sees it also sees the other fields.
         self.ended_at, self.failure, self.state = time.monotonic(), failure, state
 
     def forget_output(self) -> None:

@@ -1,4 +1,4 @@
-"""The operating system's word that a folder changed. It only hastens what a rescan would find."""
+"""File system events for changed folders. They only speed up finding what a rescan would find anyway."""
 
 import contextlib
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from watchdog.observers.api import ObservedWatch
 
 # Watches are shared by all of a user's programs, so build trees are never watched whole.
 MAX_WATCHED = 24
-# Opening and closing are left out: reading a file would be a hint to read it again.
+# Open and close events are left out, or reading a file would trigger reading it again.
 _CHANGES: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
     events.FileModifiedEvent,
@@ -34,7 +34,7 @@ class ChangeEvents(events.FileSystemEventHandler):
         self._changed(path.rpartition("/")[0], path)
 
     def watch(self, folders: list[str]) -> list[str]:
-        """Watches the first of these and no others. Returns those that were not watched before."""
+        """Watches the first MAX_WATCHED of these folders, and no others. Returns those that are newly watched."""
         wanted = {}
         for folder in folders[:MAX_WATCHED]:
             with contextlib.suppress(OSError):

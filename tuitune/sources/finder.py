@@ -1,4 +1,4 @@
-"""Keeps finding runs: a slow rescan of everything, and quick looks where something changed."""
+"""Keeps looking for runs, with a slow rescan of everything and quick scans of the folders that changed."""
 
 import math
 import time
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 RESCAN_S = 1.0
 LOOK_S = 0.1
-# After a walk, the next of its kind waits this many times the processor time that it took.
+# After a walk, the next walk of the same kind waits this many times the CPU time that it took.
 RESCAN_REST = 250
 LOOK_REST = 20
 RECENT_FOLDERS = 16
@@ -25,7 +25,7 @@ Found = Reader | OwnRun | Problem | Withdrawn | None
 
 
 class _Walk:
-    """A walk that is advanced a slice at a time, and then rests in proportion to its cost."""
+    """A directory walk that runs in time slices, and then waits in proportion to its cost before the next."""
 
     def __init__(self, least_rest_s: float, rest_factor: float) -> None:
         self.steps: Iterator[Found] | None = None
@@ -35,7 +35,10 @@ class _Walk:
         self._cost_s = 0.0
 
     def advance(self, slice_s: float) -> Found:
-        """Stops early at a finding, so that a run is shown before the search goes on."""
+        """Walks for one time slice.
+
+        It returns early with a finding, so that a run is shown before the search goes on.
+        """
         if self.steps is None:
             return None
         started, until = time.thread_time(), time.monotonic() + slice_s
@@ -51,7 +54,7 @@ class _Walk:
 
 
 class Finder:
-    """Runs on one thread. `wake` is called from another when a look has become due."""
+    """Use it on one thread. It calls `wake` from another thread when a folder has changed."""
 
     def __init__(self, roots: Sequence[Path], options: ReadOptions, wake: Callable[[], None]) -> None:
         self.scanner = Scanner(options, is_run)
@@ -89,7 +92,7 @@ class Finder:
         self._changed.add(str(path if path in self._roots else path.parent))
 
     def start_change_events(self) -> None:
-        # Nothing is to be found inside our own runs, and importing watchdog would delay their first rows.
+        # tuitune's own runs contain no other runs, and importing watchdog would delay showing their first rows.
         if self._change_events is None and not all(map(is_run, self._roots)):
             from tuitune.sources.change_events import ChangeEvents
 
@@ -106,7 +109,7 @@ class Finder:
             self._wake()
 
     def _check_roots(self) -> None:
-        """No hint tells of a root that appears, or of one that is deleted and made again."""
+        """Polls the roots, because no event reports a root that appears, or one that is deleted and re-created."""
         self._roots_due_at = time.monotonic() + RESCAN_S / 2
         for root in self._roots:
             try:
@@ -135,7 +138,7 @@ class Finder:
         for found in self.scanner.walk(root, changed):
             if not isinstance(found, NewFolder):
                 yield found
-            # At first the shallowest folders are the ones to watch, and from then on the newest.
+            # The first scan watches the shallowest folders. After it, the newest folders are watched.
             elif self.scanned or changed or len(self._recent) < RECENT_FOLDERS:
                 self._recent.append(found.path)
 
@@ -143,5 +146,5 @@ class Finder:
         if self._change_events is not None:
             roots = [str(root) for root in self._roots if root.is_dir()]
             folders = [folder for folder in (*roots, *reversed(self._recent)) if not self.scanner.is_claimed(folder)]
-            # What came between the listing and the watch gave no hint.
+            # Scan newly watched folders again, since a change between the listing and the watch gave no event.
             self._changed.update(self._change_events.watch(folders))

@@ -16,7 +16,7 @@ class Identity(NamedTuple):
 
     name: str | None
     params: tuple[tuple[str, Value], ...]
-    # Empty for a name that is unique. A script may remove all else of a candidate while it runs it again.
+    # Empty if the name is unique, because a script may delete a candidate's other data while re-running it.
     workload: str
 
 
@@ -44,7 +44,7 @@ def rows_of(table: Table, identity: Identity) -> list[int]:
 
 
 class ChosenRows:
-    """Rows that the user has chosen, whose file may be rewritten while a question is open."""
+    """Rows that the user has chosen. They stay valid if their file is rewritten while a dialog is open."""
 
     def __init__(self, source: Source, rows: list[int]) -> None:
         self.source = source
@@ -52,14 +52,14 @@ class ChosenRows:
 
     @property
     def rows(self) -> list[int]:
-        """As they are numbered now, without those that are gone."""
+        """The rows' current numbers, without the rows that no longer exist."""
         if (table := self.source.table) is not self._table:
             self._rows, self._table = renumbered(self._rows, self._table, table), table
         return self._rows
 
 
 def renumbered(rows: Iterable[int], old: Table, new: Table) -> list[int]:
-    """Without those that are gone."""
+    """Maps row numbers in `old` to those in `new`, leaving out the rows that no longer exist."""
     return [found for row in rows for found in _moved(identity_of(old, row), row, new)]
 
 

@@ -18,7 +18,7 @@ class ImportedSource(Source):
     def __init__(self, reader: Reader, *, keep_originals: bool = True) -> None:
         super().__init__(reader.path)
         self._keep_originals = keep_originals
-        # The one whose table is shown, and the one that reads. They differ until `read_again` has had its effect.
+        # `_importer` has the table that is shown, and `_reading` reads. They differ until a `read_again` is complete.
         self._importer = self._reading = Importer(reader, keep_originals=keep_originals)
         self.table = self._importer.table
         self._was_read = False
@@ -34,7 +34,10 @@ class ImportedSource(Source):
         return self._reading.refused_columns
 
     def read_again(self, options: ReadOptions) -> None:
-        """On the thread that fetches. The table stays as it is until all has been read with these options."""
+        """Re-reads the run with other options, keeping the old table until that is done.
+
+        Call it on the reading thread.
+        """
         self._reading = Importer(self.reader.with_options(options), keep_originals=self._keep_originals)
 
     def fetch(self) -> Iterator[Step]:
@@ -86,7 +89,7 @@ class ImportedSource(Source):
 
 
 def _present(path: Path) -> list[Path]:
-    """A reader names where a candidate's files would be. A folder stands for the files in it."""
+    """Returns the files that exist at a path that a reader named: the file itself, or the files in a folder."""
     try:
         return [file for file in (sorted(path.iterdir()) if path.is_dir() else [path]) if file.is_file()]
     except (OSError, ValueError):

@@ -55,7 +55,7 @@ def open_source(
     if len(runs) > 1:
         listed = [f"  {run.path}" for run in runs[:MAX_LISTED]] + ["  …"] * (len(runs) > MAX_LISTED)
         raise InputError("\n".join([f"{path} holds {len(runs):,} runs. Name one of them:", *listed]))
-    # What cannot be read may be the results that were meant.
+    # A file that could not be read may hold the results that the user meant, so do not silently open another run.
     if runs[0].path != path and (unread := [problem for problem in problems if not problem.endswith(TOO_DEEP)]):
         raise InputError("\n".join([*unread[:MAX_LISTED], f"To open the run beside that, name it: {runs[0].path}"]))
     source = _read(runs[0], keep_originals=keep_originals)
@@ -81,7 +81,7 @@ def _find_runs(paths: Sequence[Path], options: ReadOptions) -> tuple[list[Reader
             del runs[found.run]
         elif isinstance(found, Problem):
             problems[found.message] = None
-    # A folder that is a run has no other name, while those within it have their own.
+    # If the named folder is itself a run, open that: there is no other way to name it, unlike the runs inside it.
     if len(paths) == 1 and len(runs) > 1 and (named := [run for run in runs if run.path == paths[0]]):
         others = [str(run.path) for run in runs if run is not named[0]]
         listed = ", ".join(others[:MAX_BESIDE]) + " …" * (len(others) > MAX_BESIDE)

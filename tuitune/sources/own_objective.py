@@ -1,4 +1,4 @@
-"""What one of our own runs is ranked by, where its journal alone cannot be trusted to say."""
+"""Checks the objective of one of tuitune's own runs, in the cases where its journal is not enough."""
 
 import contextlib
 
@@ -9,7 +9,10 @@ from tuitune.store.run_directory import RunDirectory
 
 
 def why_unranked(run: RunDirectory, about: Described) -> str:
-    """Format 1 recorded "min" for a study that gave no direction. Only the run's copy of the study can tell."""
+    """Returns why a run cannot be ranked, or "".
+
+    Format 1 recorded "min" even if the study gave no direction, so this checks the run's copy of the study.
+    """
     if about.study_keys or about.direction == "max" or certain_direction(about.objective) == "min":
         return ""
     from tuitune.study.document import load_study
@@ -24,7 +27,7 @@ def why_unranked(run: RunDirectory, about: Described) -> str:
 
 
 def require_objective(run: RunDirectory, about: Described, written: str) -> None:
-    """Its finals were held for its own objective, so --objective cannot rank it by another."""
+    """Rejects an --objective other than the run's own, for which its finals were held."""
     if split_objective(written) not in ((about.objective, about.direction), (about.objective, None)):
         raise InputError(
             f"{run.path} is ranked by its study's objective, {about.objective}:{about.direction}. "

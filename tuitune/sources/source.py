@@ -17,23 +17,23 @@ Step = Callable[[], None]
 
 @dataclass
 class Details:
-    """What the columns leave out of one candidate."""
+    """The facts about one candidate that are not in the table's columns."""
 
     attempts: list[Ended] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
     # Another tool's own record of it.
     record: str = ""
-    # In another tool's results: the folder that is this candidate's alone.
+    # For another tool's results: the folder that belongs to this candidate alone.
     folder: Path | None = None
 
 
 class Source(ABC):
-    """`fetch` may run on any one thread. Its steps, and all else, run on the thread that owns `table`."""
+    """`fetch` may run on any one thread. Its steps, and all other methods, run on the thread that owns `table`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        # A step may put a new table here, when the run's file was rewritten.
         self.absolute_path = str(path.absolute())
+        # A step may put a new table here, when the run's file was rewritten.
         self.table = Table()
         # Below 1 while the first read is under way.
         self.progress = 0.0
@@ -42,7 +42,7 @@ class Source(ABC):
         # Only our own runs have these.
         self.study_place: StudyPlace | None = None
         self.runner_was_killed = False
-        # Tells it from an earlier run at the same path. Empty where nothing can.
+        # Distinguishes this run from an earlier one at the same path. Empty if the format has no way to.
         self.identity = ""
 
     @abstractmethod
@@ -57,7 +57,7 @@ class Source(ABC):
         return attempts[-1].samples_s if attempts and self.table.status_of(row) is Status.OK else []
 
     def profiles_of(self, row: int) -> dict[str, Profile]:
-        """By profiler."""
+        """Returns the row's profiles, by profiler name."""
         return {}
 
     def refresh(self) -> None:

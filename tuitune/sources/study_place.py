@@ -15,7 +15,7 @@ class StudyPlace:
     # The hash of the folder's path, and its inode, as a runner last saw them. The first release recorded neither.
     path_hash: str
     inode: tuple[int, int] | None
-    # What the run's own path to its study leads to today. Empty if there is nothing.
+    # Where the run's relative path to its study leads now. Empty if nothing is there.
     present_path: str
 
 
@@ -26,6 +26,6 @@ def place_of(run: RunDirectory) -> StudyPlace | None:
     except (InputError, OSError):
         return None
     file_name = (settings.study_file or "").rpartition("/")[2]
-    # Unlike pathlib's, this does not raise for a folder that may not be entered.
+    # Unlike Path.exists, this does not raise for a folder without search permission.
     present_path = path if os.path.exists(path) else ""  # noqa: PTH110
     return StudyPlace(settings.name, file_name, settings.study_path_hash, settings.study_inode, present_path)

@@ -12,7 +12,7 @@ from tuitune.sources.source import Source
 from tuitune.sources.watcher import Watcher
 
 SLICE_S = 0.006
-# After a key, loading waits this long, so that the key's effect is painted first.
+# After a key press, loading waits this long, so that the key's effect is painted first.
 KEY_RESPITE_S = 0.04
 # Loading waits at most this long, or a key that is held down would freeze the figures.
 MAX_PUT_OFF_S = 0.2
@@ -20,10 +20,10 @@ REPAINT_EVERY_S = 0.1
 # Repaints are rarer while a large file loads: they show little but its progress, and slow the loading.
 REPAINT_LOADING_EVERY_S = 0.4
 SMALL_ROWS = 1000
-# Likewise while thousands of runs are found, since each repaint goes through them all.
+# While thousands of runs are being found, repaints take at most this share of the time, since each visits every run.
 MAX_REPAINT_SHARE = 0.1
 MAX_REPAINT_GAP_S = 1.0
-# Repaints go on at this rate with no new events, to move a live run's clocks and to show values that were put off.
+# With no new events, repaints continue at this interval, to advance a live run's clocks and show deferred values.
 TICK_S = 0.5
 TICKS_AFTER_CHANGE = 12
 
@@ -38,7 +38,7 @@ class WatchedRuns:
         are_recent: bool = False,
     ) -> None:
         """Starts reading at once, while the app is still starting. `adjust` gives one run's own options."""
-        # Whether the paths are the user's recent runs, and none that they named.
+        # Whether the paths are the user's recent runs, as opposed to paths that they named.
         self.are_recent = are_recent
         self.paths = list(paths)
         self._resume_at = 0.0
@@ -48,7 +48,7 @@ class WatchedRuns:
         self._wake: Callable[[], object] = lambda: None
         self._watchers: list[Watcher] = []
         self._holders: set[object] = set()
-        # What each watcher had listed when the runs were last put together.
+        # A cache: each watcher's sources when they were last merged, and the merged list.
         self._listed: tuple[list[list[Source]], list[Source]] = [], []
         self._watch(paths)
 
@@ -101,12 +101,12 @@ class WatchedRuns:
             watcher.rests_until = self._resume_at
 
     def give_way_to_keys(self) -> None:
-        """For another thread that works hard."""
+        """Sleeps briefly if a key was just pressed. A busy background thread should call this regularly."""
         if (rest_s := self._resume_at - time.monotonic()) > 0:
             time.sleep(rest_s)
 
     def hold_still(self) -> Callable[[], None]:
-        """No table changes, so that another thread can read one, until it calls what this returns."""
+        """Freezes the tables so that another thread can read them. Returns the function that unfreezes them."""
         self._holders.add(holder := object())
 
         def let_go() -> None:

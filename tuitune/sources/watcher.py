@@ -24,14 +24,14 @@ LIVE_POLL_S = 0.1
 QUIET_POLL_S = 0.5
 # A source that changed this recently is polled at the live rate.
 LIVELY_S = 5.0
-# With more sources than this, those that have been quiet for a minute are polled less often. A glance at the dates of
-# their files, which costs far less, brings them back.
+# With more sources than this, those that have been quiet for DORMANT_S are polled less often. A cheap check of their
+# files' stamps, called a glance, wakes them when they change.
 MANY_SOURCES = 50
 DORMANT_S = 60.0
 GLANCES_A_POLL = 2000
 MAX_GLANCED_FILES = 4
 SLICE_S = 0.02
-# A file that is being replaced is briefly absent or half-written, which is no news.
+# A failure is reported only after this long, because a file being replaced is briefly absent or half-written.
 GRACE_S = 1.0
 MAX_QUEUED_STEPS = 16
 
@@ -47,7 +47,7 @@ class _Followed:
     was_read: bool = False
     failing_since: float | None = None
     failed_stamp: Stamp | None = None
-    # Of its main files, before the last poll.
+    # The stamps of its main files, from before the last poll.
     stamps: dict[Path, Stamp] = dataclasses.field(default_factory=dict)
 
     def glance(self) -> dict[Path, Stamp]:
@@ -56,7 +56,7 @@ class _Followed:
 
 
 class Watcher:
-    """What is public changes only inside `drain`. `wake` is called on another thread."""
+    """Its public attributes change only inside `drain`. It calls `wake` from its own thread."""
 
     def __init__(
         self,
@@ -65,15 +65,15 @@ class Watcher:
         wake: Callable[[], None],
         options_of: Callable[[Path], ReadOptions] | None = None,
     ) -> None:
-        """Runs are found with `options`, and each is read with `options_of` its path."""
+        """`options` are used to find runs, and `options_of(path)` gives the options for reading each one."""
         self.sources: list[Source] = []
         self.notices: dict[Path, str] = {}
-        # Of the tables that are refused until the user says what their columns are.
+        # The column names of each table that cannot be read until the user says what its columns are.
         self.refused_columns: dict[Path, list[str]] = {}
         self.scanned = False
-        # While no run is found: a line for each reason why files were not taken.
+        # While no run has been found: a line for each reason why files were skipped.
         self.passed_over: list[str] = []
-        # The viewer may set this moment, on the monotonic clock, to have the interpreter to itself.
+        # The watcher's thread sleeps until this monotonic time. The viewer sets it to have the GIL to itself.
         self.rests_until = 0.0
         self._roots = list(paths)
         self._wake = wake
@@ -88,7 +88,7 @@ class Watcher:
         self._glance_at = 0.0
         self._told: dict[Path, str] = {}
         self._told_columns: dict[Path, list[str]] = {}
-        # What the scans could not read, and its state then. The notice stands until that changes.
+        # The paths that scans could not read, with their stamps at the time. A notice stays until its stamp changes.
         self._problems: dict[Path, Stamp | None] = {}
         self._thread = threading.Thread(target=self._run, name="tuitune watcher", daemon=True)
 
@@ -105,12 +105,12 @@ class Watcher:
             self._thread.join(timeout=0.5)
 
     def read_again(self, path: Path) -> None:
-        """For when `options_of` it have changed."""
+        """Re-reads a run. Call it when `options_of(path)` has changed."""
         self._to_read_again.add(path)
         self._roused.set()
 
     def drain(self, budget_s: float) -> bool:
-        """Runs steps for about this long. If it returns True more are waiting, and no wake will say so."""
+        """Runs queued steps for about `budget_s`. Returns True if more are waiting, which `wake` will not report."""
         until = time.monotonic() + budget_s
         self._woken = False
         with contextlib.suppress(queue.Empty):
@@ -121,7 +121,7 @@ class Watcher:
         return not self._queue.empty()
 
     def _run_first(self, step: Step, followed: _Followed) -> None:
-        """A source is listed with its first row, or once it has been read: a bad file is only a notice."""
+        """Runs a step, and lists the source once it has a row. A file that cannot be read gets only a notice."""
         step()
         if len(followed.source.table):
             self._list(followed)
@@ -161,7 +161,10 @@ class Watcher:
                     self._roused.wait(self._idle_s())
 
     def _find(self) -> None:
-        """The first runs are read as soon as they are found. Later ones come in batches, since a round has its cost."""
+        """Looks for runs.
+
+        The first ones are read at once, and later ones in batches, since each polling round is costly.
+        """
         until = time.monotonic() + SLICE_S
         while True:
             for found in self._finder.advance(SLICE_S):
@@ -218,7 +221,7 @@ class Watcher:
         for followed in self._followed:
             if followed.source.path == path and isinstance(followed.source, ImportedSource):
                 followed.source.read_again(self._own_options(path))
-                # A refusal is no sign of a half-written file now, so it is told at once.
+                # An error now comes from the new options, not from a half-written file, so report it at once.
                 followed.steps, followed.due_at, followed.failing_since = None, 0.0, time.monotonic() - GRACE_S
 
     def _advance(self, followed: _Followed) -> None:
@@ -240,7 +243,7 @@ class Watcher:
         else:
             if not followed.was_read:
                 self._put(partial(self._list, followed))
-                # A first read is no sign of life.
+                # The first read does not show that a run is live, so with many sources it starts as dormant.
                 followed.changed_at -= DORMANT_S * (len(self._followed) > MANY_SOURCES)
             followed.was_read, followed.failing_since = True, None
             self._tell(followed.source.path, None)
@@ -253,7 +256,7 @@ class Watcher:
         interval_s = LIVE_POLL_S if quiet_s < LIVELY_S else QUIET_POLL_S
         if quiet_s >= DORMANT_S and followed.failing_since is None and not followed.source.table.facts.is_live:
             interval_s *= max(1, len(self._followed) // MANY_SOURCES)
-        # On a common beat, so that the thread wakes once for all of them.
+        # Align the polls to common ticks, so that the thread wakes once for all of them.
         return (now // interval_s + 1) * interval_s + 1e-6
 
     def _failed(self, followed: _Followed, error: Exception) -> None:

@@ -22,7 +22,7 @@ def chunks(rows: Rows) -> Iterator[Rows]:
 
 
 def lookup(values: Sequence[T], codes: NDArray[np.integer], spell: Callable[[T], Any], none: Any = "") -> Cells:
-    """Spells each distinct value once."""
+    """Returns the cells of a coded column. `spell` is called once for each distinct value."""
     spelled = [*map(spell, values), none]
     return lambda rows: [spelled[code] for code in codes[rows].tolist()]
 
@@ -41,7 +41,7 @@ def named_cells(
     spell: Callable[[Any], str],
     spell_metric: Callable[[str], Callable[[float], str]],
 ) -> tuple[dict[str, Cells], dict[str, Cells]]:
-    """The workload's and the parameters' columns, and the metrics'. Names that clash get a prefix."""
+    """Returns the input columns (workload and parameters) and the metric columns. Clashing names get a prefix."""
     uses = Counter(name.strip().casefold() for name in [*table.params, *table.metrics])
 
     def header(kind: str, name: str) -> str:

@@ -1,4 +1,4 @@
-"""Why a run has no best, where its exported rows alone would not show it."""
+"""Records in an export why its run has no best, since the rows alone would not show that."""
 
 from tuitune.formats.exports.columns import Cells
 from tuitune.formats.spreadsheet import to_cell
@@ -16,17 +16,17 @@ _REASONS = {
 
 
 def why_no_best(table: Table, verdicts: list[Verdict]) -> str:
-    """Empty if the rows can rank."""
+    """Returns the reason why the run has no best, or "" if its rows can be ranked."""
     damage = [notice.text for notice in table.facts.notices.values() if notice.kind is NoticeKind.DAMAGE]
     doubts = [_REASONS[verdict.kind] for verdict in verdicts if verdict.kind in _REASONS]
     return next(filter(None, [table.facts.about.unranked, *damage, *doubts]), "")
 
 
 def ranking_cells(table: Table) -> dict[str, Cells]:
-    """Further columns, for a run that its times alone would rank wrongly."""
+    """Returns the extra columns that an export needs if ranking it by time alone would be wrong."""
     about = table.facts.about
     is_by_time = (about.objective, about.direction) == ("time_s", "min")
-    # A format may have no word for a row with no result yet, and a filter may leave those out.
+    # Some formats have no status for a row that is still running, and a filter may leave such rows out.
     is_unfinished = table.facts.state != "finished" or table.having(UNDER_WAY).any()
     notes = {
         RANKED_BY: "" if is_by_time else f"{about.objective}:{about.direction}",

@@ -1,4 +1,4 @@
-"""A value as one line of JSON that a terminal can only print. NaN and the infinities are null."""
+"""Encodes a value as one line of JSON that is safe to print to a terminal. NaN and infinities become null."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""A row a candidate, for spreadsheets and data frames. Times are in seconds, at full precision."""
+"""The CSV export, with one row for each candidate. Times are in seconds, at full precision."""
 
 import csv
 from typing import TextIO

@@ -28,7 +28,7 @@ STATISTICS = {
 def write(table: Table, rows: Rows, out: TextIO, samples_of: SamplesOf) -> None:
     timings = [f"timings_{name}_usecs" for name in STATISTICS]
     inputs, _ = named_cells(table, lambda name: is_reserved(name) or fold(name) in timings, to_cell, lambda _: repr)
-    # A test chooses its columns too.
+    # TVM's tests add columns of their own, so the format allows these extra ones.
     ranking = ranking_cells(table)
     if (objective := table.facts.about.objective) != "time_s":
         ranking[f"metric.{objective}"] = number_cells(table.numbers(objective), repr)
@@ -53,7 +53,7 @@ def _row_status(status: Status) -> str:
 
 
 def _microseconds(time_s: float | None) -> str:
-    """Three decimals, as TVM writes, and more where those would change the time."""
+    """Formats a time with three decimals, as TVM does, or with more if three would round it."""
     if time_s is None or not math.isfinite(time_s * US_PER_S):
         return ""
     exact = float(f"{time_s * US_PER_S:.15g}")

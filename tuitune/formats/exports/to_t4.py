@@ -11,7 +11,7 @@ from tuitune.model.columns import Rows
 from tuitune.model.conclusions import current_verdicts
 from tuitune.model.table import Table
 
-# T4 has no word for a candidate that was never measured but this one.
+# T4's only status for a candidate that was never measured.
 NOT_MEASURED = "constraints"
 INVALIDITY = {
     Status.OK: "correct",
@@ -52,7 +52,7 @@ def _result(table: Table, row: int, samples_of: SamplesOf) -> dict[str, Any]:
         "measurements": measurements,
         "objectives": ["time" if objective == "time_s" else objective],
     }
-    # The schema allows further keys. These keep what it has no place for.
+    # The schema allows extra keys. These hold the facts that it has no field for.
     if candidate.workload:
         result["workload"] = candidate.workload
     if candidate.status not in INVALIDITY:

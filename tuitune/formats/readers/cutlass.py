@@ -20,7 +20,7 @@ DISPOSITIONS = {
 }
 _PRINTED = "CSV Results:"
 _METRICS = ("bytes", "flops", "flops/byte", "gb/s", "gflops")
-# How a kernel does its work. Any other argument, and any of the user's tags, is part of the problem.
+# The arguments that are tuning parameters. Any other argument, and any tag of the user's, is part of the workload.
 _CHOICES = re.compile(
     r"provider|operation|op_class|accum|stages|(cta|cluster|warps|inst|split_k|raster|swizzle|stagger)_\w+|(min|max)_cc"
     r"|iterator_algorithm|eq_gemm_provider|use_pdl|enable_\w+"
@@ -57,7 +57,7 @@ class CutlassReader(CsvReader):
         for place, (name, folded) in enumerate(zip(header.names, header.folded, strict=True)):
             if folded in _METRICS:
                 roles.metrics[name] = (place, 1.0)
-            # `Problem` only counts, and starts again in a report that is appended.
+            # `Problem` is only a counter, which restarts when another report is appended.
             elif folded not in ("", "problem", "operationkind", "disposition", "status", "runtime"):
                 (roles.params if _CHOICES.fullmatch(folded) else roles.workload)[name] = place
         return roles

@@ -17,7 +17,7 @@ from tuitune.model.imported import Imported, Progressed, ReaderUpdate
 
 Entry = dict[str, Any]
 _STATISTICS = ("mean", "median", "stddev", "cv")
-# Fits over all of a family's arguments.
+# These aggregates are complexity fits over a whole family of benchmarks, and not results.
 _COMPLEXITIES = ("BigO", "RMS")
 _SETTINGS = re.compile(r"(real|process|manual)_time|(min_time|min_warmup_time|iterations|repeats):.*")
 _NAMED_ARGUMENT = re.compile(r"([\w .-]+)(?:=|:(?!:))(.*)", re.DOTALL)
@@ -43,7 +43,7 @@ class _Benchmarks:
     def __init__(self) -> None:
         # Two benchmarks may share a name, so the key has their indices too.
         self._by_key: dict[tuple[str, str], _Benchmark] = {}
-        # Those with entries that their rows do not have yet, and the one that is still being written.
+        # The benchmarks whose rows are out of date, and the benchmark that is still being written.
         self._changed: dict[_Benchmark, None] = {}
         self._last: _Benchmark | None = None
 
@@ -63,19 +63,22 @@ class _Benchmarks:
         self._changed[benchmark], self._last = None, benchmark
 
     def _split_suffix(self, name: str, indices: str, entry: Entry) -> tuple[str, str | None]:
-        """The CSV and early JSON mark an aggregate only by a suffix, which a benchmark's own name may have too."""
+        """Returns a benchmark's name, and the aggregate that the entry is, if any.
+
+        The CSV and early JSON mark an aggregate only by a suffix, which a benchmark's own name may have too.
+        """
         base, _, suffix = name.rpartition("_")
         last, count = self._last, entry.get("iterations")
         if suffix in _COMPLEXITIES or (suffix in _STATISTICS and ("/" in base or (base, indices) in self._by_key)):
             return base, suffix
         if last is None:
             return name, None
-        # All of a benchmark's aggregates have the same count, and the user's own statistics come last.
+        # All of a benchmark's aggregates have the same iteration count, and user-defined statistics come last.
         if name.startswith(f"{last.name}_") and last.aggregates.get("mean", {}).get("iterations", -1) == count:
             return last.name, name[len(last.name) + 1 :]
         counts = [one.get("iterations") for one in last.repetitions]
         if suffix in _STATISTICS and last.name == f"{base}_mean" and counts == [count]:
-            # So that one was a mean, in a report of aggregates only.
+            # The report has only aggregates, so the previous entry was a mean and not a benchmark.
             self._by_key[base, indices] = self._by_key.pop((last.name, indices))
             last.name, last.aggregates["mean"] = base, last.repetitions.pop()
             return base, suffix
@@ -137,7 +140,7 @@ class GoogleBenchmarkTableReader(FoldingReader):
             entry: Entry = {name: cell for name, cell in cells.items() if cell}
             if values.flag(entry.get("error_occurred")) is False and "error_message" in entry:
                 entry |= {"skipped": True, "skip_message": entry["error_message"]}
-            # What the program itself prints comes between the rows.
+            # The program's own output can appear between the rows, and is skipped.
             if "name" in entry and ("error_occurred" in entry or values.number(entry.get("real_time")) is not None):
                 self._benchmarks.take(entry, record)
         return self._benchmarks.changed_rows(ended=True)
@@ -172,7 +175,7 @@ def _seconds(entry: Entry, name: str) -> float | None:
 
 
 def _is_complete(benchmark: _Benchmark) -> bool:
-    """The mean of some of the repetitions would be a wrong number. Their aggregates come last."""
+    """Whether all the repetitions have been read, since a mean of only some would be wrong. Aggregates come last."""
     if "mean" in benchmark.aggregates:
         return True
     return bool(benchmark.repetitions) and benchmark.repetitions[0].get("repetitions") in (0, 1)

@@ -13,17 +13,17 @@ from tuitune.model.imported import Imported
 
 STATUSES = {
     "started": Status.BENCHMARKING,
-    # A deduplicated one generated the same code as another, and has its time.
+    # A deduplicated configuration generated the same code as another, and has that one's time.
     **dict.fromkeys(("ok", "deduplicated"), Status.OK),
     **dict.fromkeys(("filtered", "source_rejected"), Status.SKIPPED),
-    # The budget ran out before its turn.
+    # The budget ran out before it was tried.
     "skipped": Status.CANCELLED,
     "timeout": Status.TIMEOUT,
     "peer_compilation_fail": Status.COMPILE_ERROR,
     "accuracy_error": Status.WRONG,
 }
 MAX_CONFIG_CHARS = 20_000
-# As many digits of a hash as tell a file's searches apart.
+# Enough digits of the hash to tell one file's searches apart.
 _HASH_DIGITS = 12
 
 
@@ -49,7 +49,8 @@ class HelionReader(FoldingReader):
             row = Imported(before.params if before else _params_of(cells["config"]), Status.OK, workload, record=record)
             row.status, row.key = STATUSES.get(word, Status.RUN_ERROR), str(self._count)
             row.name = cells.get("config_id") or cells.get("config_index")
-            # Helion also mends a failure, once the same code has run under another configuration.
+            # A result replaces its "started" line. A "deduplicated" line also replaces an earlier failure, because the
+            # same code has since run under another configuration.
             if before and (before.status is Status.BENCHMARKING or (word == "deduplicated" and before.error)):
                 row.key, row.name, row.record = before.key, before.name, f"{before.record}\n{record}"
             row.time_s = values.seconds(cells["perf_ms"], MS_PER_S)
@@ -62,7 +63,7 @@ class HelionReader(FoldingReader):
             yield row
 
     def _workload_of(self, cells: dict[str, str]) -> Workload:
-        """Searches append to one file. `run_id` is a hash of the kernel, its inputs' shapes and the hardware."""
+        """Returns a workload for each search in the file. `run_id` hashes the kernel, its shapes and the hardware."""
         self._searches += cells.get("config_index") == "1"
         if run := cells.get("run_id"):
             return {"run_id": run[:_HASH_DIGITS]}

@@ -11,7 +11,7 @@ from tuitune.formats.tables.roles import Roles, Sample
 from tuitune.formats.tables.times import choose_time
 from tuitune.formats.values import US_PER_S
 
-# A test chooses its columns. The first of these that it has is the time.
+# Each test chooses which columns it writes. The first of these that is present is the time.
 TIMINGS = {
     "timings_median_usecs": "time_median_s",
     "timings_mean_usecs": "time_mean_s",
@@ -20,7 +20,7 @@ TIMINGS = {
     "timings_stddev_usecs": "time_std_s",
 }
 FILES_COLUMNS = ("host_files_dir_path", "host_files_dir")
-# TVM's own tests, each known by one column, and those of their columns that are the problem.
+# For each of TVM's own tests: a column that identifies the test, and the columns that are its workload.
 PROBLEMS = {
     "num_vectors_per_tensor": "dtype num_vectors_per_tensor",
     "io_tensor_mem_scope": "dtype n h w c n_batch height width channel kernel stride dilation padding",

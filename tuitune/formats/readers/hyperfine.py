@@ -36,7 +36,7 @@ class HyperfineReader(JsonReader):
         return probe.path if probe.has_keys("results", "command", "mean") and not probe.has_keys("invalidity") else None
 
     def read_on(self) -> Iterator[ReaderUpdate]:
-        """Whether a parameter is the problem's size shows only in all the rows."""
+        """Holds the rows back until all are read, since only then can a parameter be recognised as a problem size."""
         self._rows: list[Imported] = []
         yield from super().read_on()
         names = list(dict.fromkeys(name for row in self._rows for name in row.params))
@@ -57,7 +57,7 @@ class HyperfineReader(JsonReader):
     def convert(self, result: Any, record: str) -> Iterable[ReaderUpdate]:
         given = result.get("parameters") or {"parameter": result.get("parameter")}
         params: Params = {name: values.typed(str(value)) for name, value in given.items() if value is not None}
-        # Several commands can share their parameters' values, so the command is one too.
+        # Several commands can have the same parameter values, so the command is a parameter too.
         row = Imported(params | {"command": values.text(result["command"])}, Status.OK, record=record)
         codes, row.time_s = result.get("exit_codes") or [], values.number(result["mean"])
         if row.time_s is None:
@@ -76,7 +76,7 @@ class HyperfineReader(JsonReader):
         return ()
 
     def state(self) -> RunState:
-        # The file is whole after each command, so its end says nothing of the run's.
+        # hyperfine rewrites the whole file after each command, so a complete file does not mean that the run ended.
         return FileReader.state(self)
 
 

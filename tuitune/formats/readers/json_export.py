@@ -1,4 +1,4 @@
-"""Our own JSON export. It reads back with the best that it had, and with none where it had none."""
+"""Reads tuitune's JSON export. The result has the same best as the exported run, or none if that had none."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,7 +21,7 @@ from tuitune.model.verdict import IN_DOUBT, Outcome, Verdict
 
 
 class _Finals(msgspec.Struct):
-    """What a comparison needs of them."""
+    """The facts about one workload's finals that `compare` needs."""
 
     best: int | None
     noise: float | None
@@ -41,7 +41,7 @@ class JsonExportReader(JsonReader):
 
     def start(self) -> None:
         super().start()
-        # By a candidate's id: its row, and its workload's place among those of the rows.
+        # Maps a candidate's id to its row and its workload's index.
         self._places: dict[int, tuple[int, int]] = {}
         self._workloads: dict[str, int] = {}
         self._devices: set[str | None] = set()
@@ -85,7 +85,7 @@ class JsonExportReader(JsonReader):
             yield from filter(None, map(self._decided, self._verdicts))
 
     def _decided(self, verdict: Verdict) -> Decided | None:
-        """The rows alone do not show what the finals found, nor how the devices compare."""
+        """Restores an exported verdict, since the rows alone show neither the finals nor how the devices compare."""
         if verdict.best not in self._places or (verdict.kind == "unconfirmed" and len(self._devices - {None}) < 2):
             return None
         best, workload = self._places[verdict.best]

@@ -1,4 +1,4 @@
-"""Kernel Tuner's cache file, of any version: open, killed or closed."""
+"""Kernel Tuner's cache file, of any version: still being written, cut off by a kill, or complete."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,12 +22,12 @@ FAILURES = {
     "InvalidConfig": (Status.SKIPPED, Failure("compile", "InvalidConfig")),
 }
 OVERHEADS_MS = ("compile_time", "verification_time", "benchmark_time", "strategy_time", "framework_time")
-# Kernel Tuner names its tuning of a strategy's own settings so, and always maximises that one's score.
+# Kernel Tuner gives this prefix to a run that tunes a strategy's own settings, and always maximises its score.
 _HYPERPARAMETER_RUN = "hyperparamtuning_"
 
 
 def described(name: str, objectives: object, options: ReadOptions, direction: Direction | None = None) -> Described:
-    """Neither a cache nor T4 stores a direction, nor which of several objectives counts most."""
+    """Describes a cache or a T4 run. Neither format stores a direction, nor which of several objectives ranks."""
     names = [values.text(one) for one in (objectives if isinstance(objectives, list) else [objectives]) if one]
     objective = "time_s" if names[:1] in ([], ["time"]) else names[0]
     direction = direction or certain_direction(objective)
@@ -79,7 +79,7 @@ def workload_of(members: dict[str, Any]) -> Workload:
 
 
 def row_of(result: dict[str, Any], parameters: list[str], objectives: list[str]) -> Imported:
-    """No row is `checked`: an observer that only looks at the outputs sets `verification_time` too."""
+    """Converts one result. No row is `checked`, since an observer that checks nothing also sets `verification_time`."""
     params = {name: values.parameter(value) for name in parameters if (value := result.get(name)) is not None}
     row = Imported({**params}, Status.OK)
     if ending := _failure_of(result, objectives):
@@ -99,7 +99,7 @@ def _failure_of(result: dict[str, Any], objectives: list[str]) -> tuple[Status, 
     for mark in map(result.get, ("__error__", *objectives, "time")):
         if (amount := values.number(mark)) is not None:
             mark = amount
-        # Saved without Kernel Tuner's own encoder, a failure is an empty text.
+        # If the results were saved without Kernel Tuner's own encoder, a failure is an empty string.
         if isinstance(mark, str):
             return Status.RUN_ERROR, values.failure("benchmark", mark)
         if isinstance(mark, float | int) and not -FAILED_TIME_MS < mark < FAILED_TIME_MS:

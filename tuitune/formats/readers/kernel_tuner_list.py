@@ -20,7 +20,7 @@ _RESULT_KEYS = frozenset({"time", "times", "timestamp", "__error__", *OVERHEADS_
 
 
 class _ListStream(JsonStream):
-    """Its items are the objects in a list, and in the lists within that."""
+    """Streams the objects of a top-level list, including those in nested lists."""
 
     _depth = 0
 
@@ -38,7 +38,7 @@ class KernelTunerListReader(JsonReader):
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
-        """Only its own names show that a bare `time` is in milliseconds."""
+        """Requires Kernel Tuner's own key names, since only they show that a bare `time` is in milliseconds."""
         first = _FIRST_RESULT.match(probe.head)
         keys = set(re.findall(r'"([^"]*)"\s*:', first[1])) if first else set()
         has_overheads = {"compile_time", "verification_time", "benchmark_time"} <= keys
@@ -65,7 +65,11 @@ class KernelTunerListReader(JsonReader):
 
 
 def _parameters_of(result: dict[str, Any]) -> list[str]:
-    """They come before the results, unless the keys were sorted or saved by Python 2. Then a fraction is a metric."""
+    """Returns the keys that are parameters.
+
+    Parameters come before the results, unless the keys were sorted or saved by Python 2. In that case a float is taken
+    to be a metric.
+    """
     names = [name for name in result if not (type(result[name]) is str and result[name] in FAILURES)]
     first_result = next((place for place, name in enumerate(names) if name in _RESULT_KEYS), len(names))
     before = [] if names == sorted(names) else names[:first_result]

@@ -1,4 +1,4 @@
-"""Why MetaSchedule's trials failed, which only its task logs say."""
+"""Reads why MetaSchedule's trials failed. Only its task logs record that."""
 
 import re
 from collections import Counter
@@ -13,7 +13,7 @@ from tuitune.model.errors import InputError
 from tuitune.model.imported import Progressed
 
 MAX_MESSAGE_LINES = 80
-# The patterns take time in more than proportion to a line's length.
+# Lines are cut to this length, because the patterns below take more than linear time.
 MAX_LINE_CHARS = 2000
 _TRIAL = re.compile(r"\[(?:Task )?#(\d{1,9}): [^\]]*\] Trial #\d+: (?:Error in (\w+):?(.*))?")
 _ENTRY = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d")
@@ -35,7 +35,7 @@ class Reason:
 
     @property
     def stage(self) -> str:
-        # Early versions call every error one of building, but the message starts with who raised it.
+        # Early versions label every error a build error, but the message starts with the component that raised it.
         in_runner = "Runner" in "\n".join(self.lines).lstrip().partition(":")[0]
         return "compile" if self.in_build and not in_runner else "benchmark"
 
@@ -67,7 +67,7 @@ class TaskLogs:
         self._by_trial: dict[tuple[int, int], Reason] = {}
 
     def reason(self, task: int, trial: int, decisions: str) -> Reason | None:
-        """A log's task need not have its workload's number, so the schedule's decisions tell which it is."""
+        """Finds a trial's failure, by its schedule's decisions first: a log's task number may not be its workload's."""
         matches = self._by_decisions.get(decisions, [])
         best = min(matches, key=lambda one: (one.task != task, one.trial != trial), default=None)
         return best or self._by_trial.get((task, trial))
@@ -78,12 +78,12 @@ class TaskLogs:
             try:
                 if self._sizes.get(log) != (size := log.stat().st_size):
                     self._sizes[log], self.version = size, self.version + 1
-                    # A log quotes other programs' output, which may hold any bytes, and no result comes from it.
+                    # A log quotes other programs' output, which may hold any bytes. No result depends on it.
                     for count, line in enumerate(self._tails.setdefault(log, Tail(log)).lines("replace"), 1):
                         self._take(log, line[:MAX_LINE_CHARS])
                         if not count % 2000:
                             yield Progressed()
-            except (OSError, InputError):  # The database stands without its reasons.
+            except (OSError, InputError):  # The database is usable without the logs.
                 continue
         if self.version != version:
             self._by_trial = {(one.task, one.trial): one for one in self._reasons if not one.decisions}

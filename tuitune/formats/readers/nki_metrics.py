@@ -66,7 +66,7 @@ class NkiMetricsReader(Reader):
         self._unfinished = False
 
     def read(self) -> Iterator[ReaderUpdate]:
-        # With all of them gone, this raises the reason.
+        # If every file is gone, `Stamp.of` raises the error that says so.
         stamps = stamps_of(list(self.files)) or {self.files[0]: Stamp.of(self.files[0])}
         if stamps != self._stamps:
             self._rows = {file: rows for file, rows in self._rows.items() if file in stamps}
@@ -85,7 +85,7 @@ class NkiMetricsReader(Reader):
         return state_without_end(self._stamps.values()) if self._unfinished else "finished"
 
     def _read_file(self, file: Path) -> Iterator[ReaderUpdate]:
-        """A file that cannot be read keeps the rows that it had."""
+        """Reads one file's rows. If it cannot be read, its earlier rows are kept."""
         stream, rows = JsonStream(Tail(file), ["results"]), []
         try:
             for items in stream.batches():
@@ -97,7 +97,7 @@ class NkiMetricsReader(Reader):
         except READ_ERRORS as error:
             self._problems[file] = self.explain(error, file)
         else:
-            # The file is in order of time, which changes when it is written again.
+            # The file is sorted by measured time, so its order changes on each rewrite. The index is stable.
             self._rows[file] = sorted(rows, key=lambda row: row.metrics.get("index", 0))
             self._problems.pop(file, None)
 
@@ -129,7 +129,7 @@ def _row(file: Path, result: dict[str, Any], record: str) -> Imported:
     checks = [values.flag(result[key]) for key in ("postprocessing_result", "correctness_result") if key in result]
     row.metrics = values.numbers({"index": result.get("index")})
     if "error" in result or False in checks:
-        # Each stage adds its fields to the record, so the first that are missing tell which one failed.
+        # Each stage adds its fields to the record, so the first missing fields show which stage failed.
         reached = {"profile": any(checks), "check": "min_ms" in result, "benchmark": result.get("neff")}
         stage = next((stage for stage, was_reached in reached.items() if was_reached), "compile")
         logs = [row.files[0] / COMPILER_LOG] if stage == "compile" else []
@@ -143,7 +143,7 @@ def _row(file: Path, result: dict[str, Any], record: str) -> Imported:
 
 def _params_of(result: dict[str, Any]) -> Params:
     given = result.get("kernel_kwargs") or result.get("scalar_kwargs") or {}
-    # What JSON could not encode was stored as its Python text, which stays text.
+    # Values that JSON could not encode were stored as their Python text, and stay text here.
     params = values.flat(given if isinstance(given, dict) else {"kwargs": given})
     short = {name.removeprefix("config."): value for name, value in params.items()}
     params = short if len(short) == len(params) else params

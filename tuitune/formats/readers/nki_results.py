@@ -61,7 +61,7 @@ class NkiResultsReader(JsonReader):
 
 
 def _profile(path: Path, but: dict[str, Any]) -> dict[str, float]:
-    """The profiler's other figures. A negative one means that it is not available."""
+    """Returns the profiler's metrics that are not in `but`. A negative value means "not available"."""
     try:
         figures = values.numbers(json.loads(head_of(path, MAX_PROFILE_BYTES)), but={*but, "total_time"})
     except (OSError, *READ_ERRORS):

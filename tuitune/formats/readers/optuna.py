@@ -16,7 +16,7 @@ from tuitune.model.candidate import Failure, Status, Value
 from tuitune.model.imported import ImportedColumns
 from tuitune.model.objective import certain_direction
 
-# A pruned trial has a value too: the last one that it reported on the way.
+# A pruned trial has a value too, its last intermediate one, so the state must decide.
 STATES: dict[str, Ending] = {
     "pruned": (Status.SKIPPED, Failure("benchmark", "pruned")),
     "fail": (Status.RUN_ERROR, Failure("benchmark", "the trial failed; the table keeps no reason")),
@@ -69,7 +69,7 @@ class OptunaReader(CsvReader):
         return roles
 
     def columns_of(self, converter: Converter, chunk: Chunk) -> ImportedColumns:
-        """pandas writes an integer as 2.0 where another trial lacks that parameter."""
+        """Restores integer parameters: pandas writes 2 as 2.0 if another trial lacks that parameter."""
         columns = converter.convert(chunk)
         for values, _ in columns.params.values():
             values[:] = map(_without_fraction, values)

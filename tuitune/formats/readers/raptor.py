@@ -11,7 +11,7 @@ from tuitune.model.candidate import Failure, Status
 from tuitune.model.events import Described, Environment, Noticed
 from tuitune.model.imported import Imported, ReaderUpdate
 
-# The first flag that is false says why a candidate is out.
+# The first of these flags that is false gives the candidate's status and reason.
 FLAGS = {
     "lowering_supported": (Status.COMPILE_ERROR, "lowering is not supported"),
     "cost_available": (Status.SKIPPED, "no cost estimate is available"),
@@ -32,7 +32,7 @@ class RaptorReader(JsonReader):
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
         marks = ("generated_candidates", "lowering_supported", "convergence_proved", "spatial_cost")
-        # A T4 export of such a run has its keys as parameters.
+        # A T4 export of a Raptor run has these keys too, as parameters.
         return probe.path if any(map(probe.has_keys, marks)) and not probe.has_keys("invalidity") else None
 
     def describe(self, members: dict[str, Any]) -> Iterator[ReaderUpdate]:

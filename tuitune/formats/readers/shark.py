@@ -24,7 +24,7 @@ MAX_SPEC_BYTES = 1 << 18
 UNITLESS = "mean_time"
 NO_UNIT = f"This version of the tuner drops the unit of its times, so they are shown as '{UNITLESS}'."
 _FOLDERS = ("candidates", "candidates/specs", "candidates/compiled", "candidates/failed")
-# The first two are where a candidate's configuration is spelled out.
+# A candidate's files. The first two hold its configuration.
 _FILES = (
     "specs/{}_spec.mlir",
     "{}_config.mlir",
@@ -42,7 +42,7 @@ _KNOB = re.compile(
 
 class SharkReader(Reader):
     source = "shark"
-    # The parameters that a spec shows are not all that makes a candidate.
+    # A spec shows only some of a candidate's parameters, so rows that look alike are not repeats.
     has_repeats = False
 
     @classmethod
@@ -100,7 +100,7 @@ class SharkReader(Reader):
         self._tables = (claimed or sorted(self._folder.glob("*candidate_analysis.csv*")))[:1]
         story = self._story
         self._baselines = {"dispatch": story.baselines_of(story.dispatch), "model": story.baselines_of(story.model)}
-        # What the analysis is worth depends on the logged times.
+        # The analysis is checked against the logged times, so it is read again when more are logged.
         tables = [(Stamp.of(table), len(story.dispatch.times)) for table in self._tables]
         is_new = (layout := (story.is_2024, tables, self._baselines)) != self._layout
         if is_new:
@@ -115,13 +115,13 @@ class SharkReader(Reader):
                 self._sent[row.key] = row
                 changed.append(row)
                 yield row
-        # A duplicate may have come before the row that it names.
+        # Send duplicates again, because one may have been sent before the row that it refers to.
         yield from (row for row in changed if row.duplicate_of)
         if is_new:
             yield from self._probes(changed)
 
     def _probes(self, rows: list[Imported]) -> Iterator[Probed]:
-        """Like the tuner, we rank a time against the baseline's on the same device."""
+        """Yields the baseline's time on each device. Like the tuner, we rank a time against its device's baseline."""
         for place, row in enumerate(rows):
             if row.baseline and len(baselines := self._baselines[str(row.workload["phase"])]) > 1:
                 yield from (Probed(place, device, time) for device, time in baselines.items())
@@ -154,7 +154,7 @@ class SharkReader(Reader):
             is_built = False if candidate in rejected else candidate in built or None
             yield self._row("dispatch", story.dispatch, candidate, is_built)
         for candidate in sorted(story.model.lines):
-            # The dispatch phase's binary stays until this one replaces it.
+            # A binary proves nothing here: the dispatch phase's stays in place until the model phase replaces it.
             yield self._row("model", story.model, candidate, story.model.compiles_ended or None)
 
     def _row(self, name: str, phase: Phase, candidate: int, is_built: bool | None) -> Imported:
@@ -164,7 +164,7 @@ class SharkReader(Reader):
         row.duplicate_of = f"{name} {original}" if original != candidate else None
         row.name, row.files = str(candidate), self._files_of(candidate)
         analysed = self._analysis.results.get(original) if name == "dispatch" else None
-        # One failure of the baseline leaves its other times.
+        # The baseline is timed several times, and one failure does not discard its other times.
         times = None if original and original in phase.failed else phase.times.get(original)
         if times:
             row.device, time = _device_and_time(phase, original, self._baselines[name])
@@ -194,7 +194,10 @@ class SharkReader(Reader):
 
 
 def _device_and_time(phase: Phase, candidate: int, baselines: dict[str, float]) -> tuple[str | None, float]:
-    """The baseline stands on the fastest device, so that a row whose device is not known gains nothing by it."""
+    """Returns a candidate's device and mean time.
+
+    The baseline's row uses the fastest device, so that a candidate whose device is unknown gains no advantage.
+    """
     if not candidate and baselines:
         return next(iter(baselines.items()))
     time, device = statistics.fmean(phase.times[candidate]), phase.devices.get(candidate)
@@ -204,7 +207,7 @@ def _device_and_time(phase: Phase, candidate: int, baselines: dict[str, float]) 
 
 
 def _untimed(phase: Phase, candidate: int, is_built: bool | None) -> tuple[Status, Failure | None]:
-    """The tuner logs few failures: most show only as a stage that ended without a result."""
+    """Infers the status of a candidate with no time. Most failures are not logged: a stage just ends without it."""
     if candidate in phase.timeouts:
         return Status.TIMEOUT, Failure(*phase.timeouts[candidate])
     if candidate in phase.failed:

@@ -1,4 +1,4 @@
-"""The tuner's analysis, held against its log. Release 3.9 writes each candidate's result in the next one's row."""
+"""Checks the tuner's analysis against its log. Release 3.9 writes each candidate's result in the next one's row."""
 
 import math
 from dataclasses import dataclass, field
@@ -9,13 +9,13 @@ from tuitune.formats.values import US_PER_S
 from tuitune.model.candidate import Candidate, Params
 from tuitune.model.table import Table
 
-# Both round to two decimals, each in its own way.
+# The log and the analysis both round to two decimals, but not in the same way.
 _ROUNDING_US = 0.011
 
 
 @dataclass
 class Analysis:
-    """By candidate. The knobs are always in the right row."""
+    """Knobs and results by candidate number. Only the results can be shifted by a row, never the knobs."""
 
     knobs: dict[int, Params] = field(default_factory=dict)
     results: dict[int, Candidate] = field(default_factory=dict)

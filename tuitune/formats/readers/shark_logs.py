@@ -33,9 +33,9 @@ class Phase:
     devices: dict[int, str] = field(default_factory=dict)
     # The baseline's times on each device, where the log names them.
     baselines: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
-    # Each leader's time as a share of the baseline's on its own device.
+    # Each top candidate's time, as a fraction of the baseline's time on the same device.
     shares: dict[int, float] = field(default_factory=dict)
-    # A stage and a message.
+    # For each candidate that timed out: the stage, and the log's message.
     timeouts: dict[int, tuple[str, str]] = field(default_factory=dict)
     failed: set[int] = field(default_factory=set)
     duplicates: dict[int, int] = field(default_factory=dict)
@@ -62,7 +62,10 @@ class Story:
         self._devices: list[str] = []
 
     def baselines_of(self, phase: Phase) -> dict[str, float]:
-        """The baseline's mean on each device, fastest first. It is timed on one after the other, before and after."""
+        """Returns the baseline's mean time on each device, fastest first.
+
+        The tuner times the baseline on each device in turn, before and after the candidates.
+        """
         times, count = phase.times.get(0, []), len(self._devices)
         by_device: dict[str, list[float]] = phase.baselines
         if not by_device and count and not len(times) % count and 0 not in phase.failed:
@@ -118,7 +121,7 @@ class Story:
         return int(found[1]) if found else None
 
     def take_output_line(self, line: str) -> None:
-        """A line of the 2024 layout's `output.log`, which is written after each phase."""
+        """Reads a line of the 2024 layout's `output.log`, which is written after each phase."""
         phase = self.dispatch
         if found := _OLD_DISPATCH.match(line):
             candidate, phase.times[int(found[1])] = int(found[1]), [float(found[2])]

@@ -39,7 +39,7 @@ def is_analysis(probe: Probe) -> bool:
 
 
 def run_logs(folder: Path) -> list[Path]:
-    """The full log, or else the summary, which only repeats a part of it."""
+    """Returns the full log, or failing that the summary log, which repeats a part of it."""
     return (sorted(folder.glob("autotune_*.log*")) or sorted(folder.glob("summary*.log*")))[:1]
 
 
@@ -70,7 +70,7 @@ class SharkTableReader(CsvReader):
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
-        # Beside its log, the table is a part of that run.
+        # If a log is beside the table, `SharkReader` reads both as one run.
         return probe.path if is_analysis(probe) and not run_logs(probe.path.parent) else None
 
     def roles_of(self, header: Header, sample: list[list[str]]) -> Roles:
@@ -85,7 +85,7 @@ class SharkTableReader(CsvReader):
                 roles.workload[name[-1].upper()] = place
             elif name.startswith("knob_"):
                 roles.params[name.removeprefix("knob_")] = place
-        # As the tuner does, so that a slower device costs a candidate nothing.
+        # Rank by the ratio to the baseline, as the tuner does, so that a slower device is no handicap.
         shares = sample[places["benchmark_speedup"]] if "benchmark_speedup" in places else []
         if len({*sample[places["benchmark_device_id"]]} - {""}) > 1 and any(map(is_number, shares)):
             roles.objective = "time_over_baseline"

@@ -19,7 +19,10 @@ STATUS_OF = {word: status for status, word in INVALIDITY.items()} | {NOT_MEASURE
 
 
 def stated_direction(exported: dict[str, Any], objective: str) -> Direction | None:
-    """That of our own export. Release 0.1.0, which wrote no `unranked`, also wrote "min" where nobody had said."""
+    """Returns the direction that a tuitune export states, or else the one that the objective's name implies.
+
+    Release 0.1.0 wrote "min" even if the user had given no direction. Its exports have no `unranked` key.
+    """
     if exported.get("direction") == "max":
         return "max"
     return "min" if exported.get("direction") == "min" and "unranked" in exported else certain_direction(objective)
@@ -32,7 +35,7 @@ class T4Reader(JsonReader):
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
         is_t4 = probe.has_keys("results", "configuration", "invalidity") or probe.has_keys("results", "timeunit")
-        # The schema itself has the same keys.
+        # T4's JSON schema file has the same keys, and is not a run.
         return probe.path if is_t4 and not probe.has_keys("properties", "required") else None
 
     def start(self) -> None:
@@ -42,7 +45,7 @@ class T4Reader(JsonReader):
     def describe(self, members: dict[str, Any]) -> Iterator[ReaderUpdate]:
         self._metadata = members.get("metadata") or {}
         self._per_second = values.known_unit(self._metadata.get("timeunit") or "ms")
-        # Only our own export has a direction, and there a number in quotes is text.
+        # Only tuitune's export has a direction. In that export, a quoted number really is text.
         self._read_value = values.scalar if "direction" in self._metadata else values.parameter
         self._read_parameter = values.exported if "direction" in self._metadata else values.parameter
         yield self._about(None)
@@ -93,6 +96,6 @@ class T4Reader(JsonReader):
             )
         elif row.samples_s and self._objective == "time":
             row.time_s = sum(row.samples_s) / len(row.samples_s)
-        # Some public files have samples on another scale than their time.
+        # In some public files the samples are in a different unit from the time, so they are dropped.
         if row.time_s and row.samples_s and not min(row.samples_s) / 2 <= row.time_s <= max(row.samples_s) * 2:
             row.samples_s = []

@@ -38,7 +38,7 @@ class TableReader(CsvReader):
 
 
 def _is_prose(header: Header, text: str) -> bool:
-    """Logs and prose have commas and the word "ms" too."""
+    """Whether a supposed table is really a log or prose, which can also have commas and the word "ms"."""
     rows = [row.split(header.delimiter) for row in text[header.end :].splitlines()[:3]]
     return (
         any(len(row) != len(header.names) for row in rows)

@@ -20,7 +20,7 @@ _ROUND = re.compile(r"[^.,]+(?:[.,](?:0+|\d\d0000+))?")
 _PROVIDER = re.compile(r"triton|torch|cublas|rocblas|cudnn|cuda|cutlass|flash|liger|naive|helion", re.IGNORECASE)
 # Newer releases put the plot's y label after each provider.
 _LABELLED = re.compile(r"(.+?) \(((?:[^()]|\([^()]*\))*)\)")
-# What `diff_col` adds: one provider's figure less the other's.
+# The column that `diff_col` adds: the difference between two providers.
 _DIFFERENCE = "diff"
 _ASK = (
     "The file does not say what its cells are. Name them with --objective, as in tflops:max for a rate "
@@ -36,7 +36,10 @@ class _Layout:
 
 
 def _layout_of(header: Header, head: str) -> _Layout | None:
-    """None for another table. The writer gives every number the same count of decimals, a problem's size too."""
+    """Returns which columns are problems and which are providers, or None if this is another kind of table.
+
+    `perf_report` is recognised by giving every number the same count of decimals, even a problem's size.
+    """
     text = head[header.end : header.end + _JUDGED_CHARS]
     try:
         chunk = split_rows(text[: text.rfind("\n") + 1], header)
@@ -60,7 +63,7 @@ def _layout_of(header: Header, head: str) -> _Layout | None:
     if not count or count + len(providers) != len(names) or not columns[0] or names != header.names[: len(names)]:
         return None
     is_known = bool(_PROVIDER.search(" ".join(providers.values())))
-    # Where a problem's value is text, the others stay integers.
+    # If any problem column holds text, the other problem columns stay integers.
     cells = [_CELL.fullmatch(cell) for cells in columns[count if is_known else 0 :] for cell in set(cells)]
     if not all(cells) or len({len(cell[1]) for cell in cells if cell and cell[1]}) != 1:
         return None
@@ -70,7 +73,10 @@ def _layout_of(header: Header, head: str) -> _Layout | None:
 
 
 def _is_round(cells: list[str]) -> bool:
-    """As a size is, or a share such as 0.25 among six decimals. A provider that never ran has only zeros."""
+    """Whether a column looks like a setting: whole numbers, or fractions such as 0.250000.
+
+    A column of only zeros does not count, because it is a provider that never ran.
+    """
     return any(map(rough_number, cells)) and all(map(_ROUND.fullmatch, cells))
 
 
@@ -91,7 +97,7 @@ class TritonReportReader(CsvReader):
             return None
         if _PROVIDER.search(" ".join(layout.providers.values())) or probe.path.with_name("results.html").exists():
             return probe.path
-        # Any table of rounded numbers looks like this. Whoever names one of its columns takes it for a plain one.
+        # Any table of rounded numbers has this layout. If the user names one of its columns, it is a plain table.
         asked = [split_objective(probe.options.objective or "")[0], (probe.options.time_column or "").partition(":")[0]]
         is_plain = any(fold(name) in probe.header.folded for name in asked if name)
         return probe.path if probe.named and not is_plain and len(layout.providers) > 1 else None
@@ -107,7 +113,7 @@ class TritonReportReader(CsvReader):
         column, _, unit = (self.options.time_column or "").partition(":")
         asked = f"{column}_{unit}" if unit else column or split_objective(self.options.objective or "")[0]
         label = self._layout.label
-        # The user cannot call a time a rate, nor a rate a time.
+        # The user's name for the cells is ignored if it calls a time a rate, or a rate a time.
         agrees = asked and (not label or Name.of(asked).is_time == Name.of(label).is_time)
         return [*header.names[: self._layout.problem_count], "provider", asked if agrees else label or "value"]
 

@@ -20,7 +20,7 @@ NOTHING_RAN = Failure("benchmark", "no solution could be timed")
 
 class TunableOpReader(FileReader):
     source = "tunableop"
-    # It is small, so a last line that had not ended is simply read again.
+    # The file is small, so any change re-reads all of it, including a last line that was incomplete.
     appended = False
 
     @classmethod

@@ -1,1 +1,1 @@
-"""A script's own results as JSON records or as folders, made into rows for the rules of tables."""
+"""Turns a script's own JSON records or result folders into rows, which are then read like any table."""

@@ -34,12 +34,12 @@ _LABELLED_ERROR = re.compile(r"\b(?:error|fatal)\b[^\s:]* ?[\w#-]* *:|\w(?:Error
 
 
 class Evidence(enum.IntEnum):
-    """How surely a folder or a file is one candidate of a sweep."""
+    """How strong the evidence is that a folder or a file is one candidate of a sweep."""
 
     NONE = 0
-    # Enough only where nothing else is found.
+    # Enough to make a run only if no other run is found.
     WEAK = 1
-    # Enough if there are two.
+    # Enough to make a run if there are two such candidates.
     FAIR = 2
     PLAIN = 3
 
@@ -47,16 +47,16 @@ class Evidence(enum.IntEnum):
 @dataclass(slots=True)
 class Candidate:
     name: str
-    # Its files are in this folder, under these names. It may share the folder with others.
+    # `stamps` has the candidate's files, by their names in `folder`. Other candidates may share that folder.
     folder: str
     stamps: dict[str, Stamp]
-    # The folders within its own that hold its files too.
+    # Subfolders that also hold its files.
     parts: list[str] = field(default_factory=list)
     record: Record = field(default_factory=Record)
-    # The same with the result that a log shows, for a script that writes no other.
+    # `record` plus the result that a log printed, for a script that writes no result file.
     from_logs: Record | None = None
     has_ended: bool = False
-    # Its files are of a whole run.
+    # Its files hold the results of a whole run, not of one candidate.
     is_a_run: bool = False
     # Its result is a table, or another tool's file.
     has_list: bool = False
@@ -69,14 +69,14 @@ class Candidate:
     _explained: dict[tuple[Status, Failure, bool], tuple[Status, Failure]] = field(default_factory=dict)
 
     def shows_as(self, other: "Candidate") -> bool:
-        """Whether its row is the same, as it is while only the log of one that is under way grows."""
+        """Whether both give the same row, as when the only change is a running candidate's log growing."""
         own, others = (
             (one.record, one.from_logs, one.damaged, one.evidence, [*one.stamps, *one.parts]) for one in (self, other)
         )
         return own == others and self.is_a_run == other.is_a_run and not other._explained
 
     def explained(self, status: Status, said: Failure, *, has_reason: bool) -> tuple[Status, Failure]:
-        """A failure with what its logs add: its cause, its trace, and whether it was the compiler's."""
+        """Adds what the logs say to a failure: its cause, its trace, and whether it was a compile error."""
         if (key := (status, said, has_reason)) not in self._explained:
             logs = self.logs()
             culprit = next((name for name in logs if _states_error(self.end_of_log(name))), None)
@@ -87,7 +87,7 @@ class Candidate:
         return self._explained[key]
 
     def logs(self) -> dict[str, FileRole]:
-        """The compiler's first."""
+        """Returns the candidate's non-empty logs, the compiler's first."""
         roles = ((name, role_of(name)) for name, stamp in self.stamps.items() if stamp.size)
         logs = [(name, role) for name, role in roles if role and role.is_log and role.kind is Kind.PLAIN]
         return dict(sorted(logs, key=lambda log: log[1].stage != "compile")[:MAX_LOGS])
@@ -116,13 +116,13 @@ def read_candidate(name: str, folder: str, stamps: dict[str, Stamp], files: Reco
         except (OSError, *READ_ERRORS):
             candidate.damaged += [file] * bool(stamp.size)
     results = [(role, record) for role, record in found if record.figure and not role.stage]
-    # A table beside a result has that result's samples or its profile.
+    # A table next to a result file holds that result's samples or profile, and not more candidates.
     if any(not record.has_list for _, record in results):
         listed = [record for _, record in found if record.has_list or record.has_many]
         found = [(role, record) for role, record in found if not (record.has_list or record.has_many)]
         candidate.record.samples = next((record.samples for record in listed if record.samples), [])
     candidate.is_a_run = any(record.has_many for _, record in found)
-    # The inputs and the result keep their names, whatever the other files call their fields.
+    # Join the inputs and the result first, so that their fields keep their names if other files use the same ones.
     found.sort(key=lambda one: (one[0].kind, not one[0].is_result and bool(one[1].figure), bool(one[1].figure)))
     record = candidate.record
     for role, part in found:
@@ -137,7 +137,7 @@ def read_candidate(name: str, folder: str, stamps: dict[str, Stamp], files: Reco
 
 
 def _judge(candidate: Candidate, files: RecordFiles, *, has_result: bool) -> None:
-    """One that has no result has failed if a log says so, and else is under way."""
+    """Sets the candidate's status. With no result, it has failed if a log says so, and is otherwise still running."""
     record = candidate.record
     if any(cell == _TIMED_OUT and name.lower().endswith(("code", "rc")) for name, cell in record.cells.items()):
         record.add(PROGRESS, Status.TIMEOUT)
@@ -158,7 +158,7 @@ def _judge(candidate: Candidate, files: RecordFiles, *, has_result: bool) -> Non
     if printed := next(filter(None, map(files.in_log, texts)), None):
         candidate.from_logs = Record(dict(record.cells), dict(record.kinds), text=printed.text)
         candidate.from_logs.join(printed, "log")
-        # Nothing else says whether its check passed.
+        # With no result file, only the logs can say that its check failed.
         if complaint := first_error(*texts) or _complaint_of_check("\n".join(texts)):
             candidate.from_logs.add("error", complaint)
     candidate.has_ended = ending is Status.OK or (has_result and ending is None and not _has_only_inputs(record))
@@ -185,7 +185,7 @@ def _evidence(candidate: Candidate, *, has_config: bool) -> Evidence:
     likeness, record = likeness_of(candidate.name), candidate.record
     if candidate.is_a_run:
         return Evidence.NONE
-    # A table with one row, or another tool's file, is a run by itself unless something ties it to a candidate.
+    # A one-row table, or another tool's file, is a run by itself unless a name or a configuration makes it a candidate.
     if candidate.has_list and likeness is not Likeness.PLAIN and not (has_config or record.has_inputs):
         return Evidence.NONE
     if record.figure and record.figure + likeness > 1:

@@ -1,4 +1,4 @@
-"""A record of nested objects, made into one row of named cells."""
+"""Flattens a record of nested objects into one row of named cells."""
 
 import json
 import re
@@ -17,7 +17,7 @@ from tuitune.formats.tables.statuses import is_blank, status_named
 from tuitune.model.candidate import FAILED, Status
 from tuitune.model.objective import split_objective
 
-# YAML can name one list many times within another, so a small file may hold any number of values.
+# YAML aliases can repeat a list many times inside another, so a small file can expand to any number of values.
 MAX_VALUES = 1_000_000
 _UNIT_KEYS = ("unit", "units", "time_unit", "time_units")
 _SAMPLE_KEYS = frozenset({"samples", "runs", "measurements", "values", "raw", "repeats"})
@@ -30,18 +30,18 @@ _STATUS_OF_STAGE = {"compile": Status.COMPILE_ERROR, "check": Status.WRONG}
 @dataclass(slots=True)
 class Record:
     cells: dict[str, str] = field(default_factory=dict)
-    # Of the cells that are not `PLAIN`.
+    # The kind of each cell that is not `PLAIN`.
     kinds: dict[str, Kind] = field(default_factory=dict)
-    # In whatever unit they were written.
+    # In the unit in which they were written.
     samples: list[float] = field(default_factory=list)
     figure: Figure = Figure.NONE
-    # It had a list of results in it, and whether those are of several candidates.
+    # Whether the record contained a list of results, and whether it holds the results of several candidates.
     has_list: bool = False
     has_many: bool = False
     text: str = ""
 
     def add(self, name: str, cell: str, kind: Kind = Kind.PLAIN, source: str = "result") -> None:
-        """A name that has another cell already gets its source in front."""
+        """Adds a cell. If the name already has a different value, the new cell's name gets `source` as a prefix."""
         if (before := self.cells.get(name)) and before != cell:
             if not cell:
                 return
@@ -61,7 +61,7 @@ class Record:
 
     @property
     def ending(self) -> Status | None:
-        """A failure if any field tells of one, and else its status if it has one."""
+        """The record's status, if any field gives one. A failure in any field takes precedence."""
         cells = (item for item in self.cells.items() if self.kinds.get(item[0], Kind.PLAIN) >= Kind.PLAIN)
         said = [status for name, cell in cells if (status := ending_in(name, cell[:100]))]
         return max(said, key=FAILED.__contains__, default=None)
@@ -195,14 +195,14 @@ class Flattener:
 
 
 def as_one(rows: list[Record]) -> Record | None:
-    """Rows that measured one candidate again and again. None if they are of several."""
+    """Merges rows that are repeated measurements of one candidate. Returns None if they are different candidates."""
     columns = {name: [row.cells.get(name, "") for row in rows] for row in rows for name in row.cells}
     inputs = {name for row in rows for name, kind in row.kinds.items() if kind < Kind.PLAIN}
     varying = {name: cells for name, cells in columns.items() if len(_filled(cells)) > 1}
     if any(name in inputs or not _comes_of_measuring(name, _filled(cells)) for name, cells in varying.items()):
         return None
     are_counted = any(key_named(name).is_label and all(map(is_number, varying[name])) for name in varying)
-    # With a status and no count, each row is another attempt.
+    # Rows with a status and no repeat counter are successive attempts, so the last one counts.
     if "attempt" in varying or (rows[-1].ending and not are_counted):
         return rows[-1]
     if failed := next((row for row in rows if row.ending in FAILED), None):
@@ -238,7 +238,7 @@ def _is_nested(name: str) -> bool:
 
 
 def _joined(prefix: str, word: str) -> str:
-    """The unit of latency_ms is that of its mean, and not of its count."""
+    """Names a nested field. Inside `latency_ms`, `mean` inherits the prefix and so the unit, but `count` does not."""
     if prefix.endswith("_"):
         return word if word in ("stderr", "stdout", "message") or word.startswith(prefix) else prefix + word
     if word in ("value", "value_s"):
@@ -248,7 +248,7 @@ def _joined(prefix: str, word: str) -> str:
 
 
 def _in_seconds(members: dict[Any, Any], prefix: str) -> dict[Any, Any]:
-    """Gives the times beside a `unit` one of their own. A unit of anything else is left out."""
+    """Converts the times next to a `unit` key to seconds, and adds `_s` to their names. The `unit` key is dropped."""
     per_second = next(filter(None, (values.per_second(str(members.get(name))) for name in _UNIT_KEYS)), None)
     converted: dict[Any, Any] = {}
     for word, value in members.items():
@@ -267,7 +267,7 @@ def _in_seconds(members: dict[Any, Any], prefix: str) -> dict[Any, Any]:
 
 
 def _name_the_stage(record: Record) -> None:
-    """A status of `failed` beside a stage of `compile` is a compile error. A phase of `crashed` is a status."""
+    """Merges a stage into the status: `failed` at stage `compile` is a compile error. Phase `crashed` is a status."""
     cells = record.cells
     if status_named(cells.get("compile_status", "ok")) is Status.RUN_ERROR:
         cells["compile_status"] = Status.COMPILE_ERROR

@@ -1,4 +1,4 @@
-"""The record of each candidate, with what its name and the folders above it add."""
+"""Builds each candidate's record from its files, its name and the folders above it."""
 
 from tuitune.formats.records.candidates import Candidate
 from tuitune.formats.records.fields import Record
@@ -9,7 +9,7 @@ from tuitune.formats.records.tree import Tree
 from tuitune.formats.tables.problems import is_tuned, may_be_problem
 from tuitune.formats.values import text
 
-# So many finished candidates show which field a word in a name stands for.
+# How many finished candidates are sampled to learn which field an abbreviation in their names stands for.
 SAMPLED = 50
 
 
@@ -28,7 +28,7 @@ def records_of(candidates: list[Candidate], tree: Tree) -> list[Record]:
             if name := renamed.get(key, key):
                 cells[name] = text(cell)
                 kinds.setdefault(name, Kind.CONFIG)
-        # What a file says outweighs the name, which may be rounded or cut short.
+        # A file's values take precedence over those in the name, which may be rounded or cut short.
         cells |= {name: cell for name, cell in own.cells.items() if cell or name not in cells}
         kinds = own.kinds | kinds if kinds else own.kinds
         if cells[NAME]:
@@ -39,13 +39,13 @@ def records_of(candidates: list[Candidate], tree: Tree) -> list[Record]:
 
 
 def _inherited(folder: str, tree: Tree) -> tuple[Record, str]:
-    """What the folders above a candidate say of it, and those of them that are a part of its name."""
+    """Returns the fields that a candidate inherits from the folders above it, and the prefix they add to its name."""
     record, prefix, path = Record(), "", str(tree.layout.top)
     for level, name in enumerate(folder[len(path) :].split("/")[1:], 1):
         path, settings = f"{path}/{name}", settings_in(name)
         if "=" not in name and not all(len(key) < 3 or is_tuned(key) or may_be_problem(key) for key in settings):
             settings = {}
-        # Rows in different folders rank together only if the folders plainly differ in a choice.
+        # Rows in different folders are ranked together only if the folders' names clearly differ in a parameter.
         for key, cell in settings.items():
             record.add(text(key), text(cell), Kind.CONFIG if is_tuned(key) else Kind.PROBLEM)
         if is_one_candidate(name) and not settings:
@@ -63,7 +63,10 @@ def _inherited(folder: str, tree: Tree) -> tuple[Record, str]:
 
 
 def _fields_for_settings(candidates: list[Candidate]) -> dict[str, str]:
-    """The t of t8_u2 is the `tile` of its files. If they have parameters and none is it, it is left out."""
+    """Maps the keys in candidates' names to their files' fields: the `t` of `t8_u2` may be `tile`.
+
+    A key maps to "", and is dropped, if the files list parameters and it matches none of them.
+    """
     finished = [one for one in candidates if one.settings and (one.record.figure or one.record.has_inputs)][:SAMPLED]
     renamed = {}
     for key in {key for one in finished for key in one.settings}:

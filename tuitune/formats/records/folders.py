@@ -22,8 +22,8 @@ from tuitune.model.imported import ImportedColumns, Progressed, ReaderUpdate, Re
 from tuitune.model.notices import NoticeKind
 
 CHUNK_ROWS = 1000
-# Any change makes the whole table anew, which is why it is always what a fresh read gives. The next waits
-# this many times as long as that took.
+# Any change rebuilds the whole table, so it always equals a fresh read. The next rebuild waits this many times as long
+# as the last one took.
 TABLE_REST = 2
 MAX_NAMED = 3
 
@@ -43,7 +43,7 @@ class FolderReader(Reader):
 
     @classmethod
     def claim(cls, probe: Probe) -> Path | None:
-        """No one file tells, so `CandidateSearch` finds these runs."""
+        """Claims nothing: no single file identifies such a run, so `CandidateSearch` finds them."""
         return None
 
     def with_options(self, options: ReadOptions) -> Self:
@@ -106,7 +106,7 @@ class FolderReader(Reader):
         yield _left_out("runs", "With many results or too large a one", self.sweep.unreadable)
 
     def _add_files(self, columns: ImportedColumns, candidates: list[Candidate], records: list[Record]) -> None:
-        """Gives each row its own files, and each failure what its logs say."""
+        """Attaches each row's files, and adds to each failure what its logs say."""
         assert columns.errors is not None and columns.names is not None
         named = columns.files or [()] * len(candidates)
         if self.sweep.layout.is_flat:

@@ -1,4 +1,4 @@
-"""Linux's word on which of thousands of folders have changed. watchdog would need a thread for each."""
+"""Uses inotify directly to learn which of thousands of folders changed. watchdog would need a thread for each."""
 
 import ctypes
 import os
@@ -16,9 +16,9 @@ _EVENT = struct.Struct("iIII")
 
 
 class FolderWatches:
-    """It only hastens what polling finds: there are no events at the limit, nor from another host of an NFS mount."""
+    """A shortcut for polling, not a replacement: there are no events past the watch limit, or from other NFS hosts."""
 
-    # The limit is for all of a user's programs together, so all of ours take at most half.
+    # The watch limit is shared by all of a user's programs, so this process takes at most half of it.
     _taken = 0
 
     def __init__(self) -> None:
@@ -37,7 +37,10 @@ class FolderWatches:
         return folder in self._watches
 
     def add(self, folder: str) -> bool:
-        """Whether there was room. A folder that was made again under its name needs this again."""
+        """Watches a folder, and returns whether it could.
+
+        Call it again for a folder that was deleted and re-created.
+        """
         if self._fd < 0 or (folder not in self._watches and FolderWatches._taken >= self._most):
             return False
         watch = self._libc.inotify_add_watch(self._fd, os.fsencode(folder), _CHANGES)

@@ -30,11 +30,12 @@ from tuitune.model.notices import NoticeKind
 from tuitune.model.text import count_of
 
 HEAD_BYTES = 1 << 16
-# One object a line; objects that follow one another; or one list or object that holds them.
+# "lines" has one object on each line, "bare" has objects one after another, and "held" has a list or an object that
+# contains them.
 Shape = Literal["lines", "bare", "held"]
 _LINES_SUFFIX = re.compile(r".*\.(?:jsonl|ndjson|jsonlines)(?:\.gz)?", re.IGNORECASE)
 _OBJECT_LINE = re.compile(r'^[ \t]*\{[ \t]*".*\}[ \t,\r]*$', re.MULTILINE)
-# As opposed to what a script prints between its records.
+# Matches a fragment of a JSON record, as opposed to text that a script prints between its records.
 _OF_A_RECORD = re.compile(r"""^\{|\}$|\{\s*["']|["']\s*:\s*[\d"'\[{]|\x00""")
 _CUT = "The file ends in the middle of a record, which is left out."
 _decode = json.JSONDecoder().raw_decode
@@ -99,7 +100,7 @@ class JsonRecordsReader(FileReader):
         # A log may have some JSON among its lines.
         if not is_list or not (is_lines_file or probe.head.lstrip().startswith(("{", "["))):
             return None
-        # So far, every candidate may have failed or be under way.
+        # No record needs to have a time yet, because every candidate so far may have failed or still be running.
         holds_results = is_sweep(probe.path.name.partition(".")[0])
         has_result = any(
             record.figure is Figure.PLAIN
@@ -161,7 +162,7 @@ class JsonRecordsReader(FileReader):
         return bool(self.tail.rest.strip(b", \t\r\n"))
 
     def _follow(self) -> Iterator[ReaderUpdate]:
-        """A record with a new name in it changes the header, and then every record is converted again."""
+        """Yields the new records' updates. A new field changes the header, and then all records are converted again."""
         while True:
             batches = filter(None, self._batches())
             if (first := next(batches, None)) is None:
@@ -190,7 +191,7 @@ class JsonRecordsReader(FileReader):
         return self._chunks(filter(None, self._batches()))
 
     def _layout(self) -> list[tuple[str, Kind]]:
-        """The key of a list says which problem its records solved only if there are several."""
+        """Returns the columns. A list's key becomes the `problem` column only if there are several such lists."""
         return [item for item in self._columns.layout if item != ("problem", Kind.PROBLEM) or len(self._groups) != 1]
 
     def _new_table(self) -> RecordTable:
@@ -249,7 +250,11 @@ class JsonRecordsReader(FileReader):
 
 
 def _require_within_limits(tail: Tail, first: list[Record], width: int) -> None:
-    """Where the first records point to a file past a limit, counts their like, which is far quicker than reading."""
+    """Refuses an oversized file early.
+
+    If the first records suggest that the file exceeds a limit, its records are counted, which is far quicker than
+    parsing them.
+    """
     start = first[0].text[: first[0].text.find(":") + 1]
     are_told_by_start = start and all(record.text.count(start) == 1 for record in first)
     if not are_told_by_start or 4 * len(first) < min(MAX_ROWS, MAX_CELLS / width) * tail.progress:
@@ -262,12 +267,12 @@ def _require_within_limits(tail: Tail, first: list[Record], width: int) -> None:
 
 
 def _has_figure_unknown(record: Record) -> bool:
-    """A fraction beside the configuration is a result under a name that we do not know."""
+    """Whether the record has a fraction outside its configuration, which is probably a result with an unknown name."""
     return any("." in cell and values.number(cell) for name, cell in record.cells.items() if name not in record.kinds)
 
 
 def _take_objects(line: str, items: list[Item]) -> int:
-    """Returns where they end. Two writers may leave two on one line."""
+    """Appends a line's objects to `items`, and returns where they end. Two writers may put two objects on one line."""
     end = 0
     with suppress(ValueError):
         while line.startswith("{", end := GAP.match(line, end).end()):  # type: ignore[union-attr]

@@ -1,4 +1,4 @@
-"""What a record's key says of the value under it."""
+"""Classifies a record's fields by their keys."""
 
 import enum
 import functools
@@ -12,7 +12,7 @@ from tuitune.model.candidate import Status
 
 
 class Kind(enum.IntEnum):
-    """Where in its record a field stood. Columns come in this order."""
+    """The part of its record that a field was in. Columns are sorted in this order."""
 
     PROBLEM = enum.auto()
     CONFIG = enum.auto()
@@ -21,7 +21,7 @@ class Kind(enum.IntEnum):
 
 
 class Figure(enum.IntEnum):
-    """How surely a field is what a candidate scored."""
+    """How certain it is that a field is the candidate's measured result."""
 
     NONE = 0
     DOUBTFUL = 1
@@ -29,17 +29,17 @@ class Figure(enum.IntEnum):
 
 
 class Key(NamedTuple):
-    # What the members of an object under it are, if they go by their own names.
+    # If the key holds an object whose members keep their own names, such as `params`: the kind of those members.
     group: Kind | None
-    # It describes the machine, or is some other thing that is the same for every candidate.
+    # The key describes the machine, or something else that is the same for every candidate.
     is_aside: bool
-    # What the members of an object under it get in front of their names, if it is one stage of a candidate's.
+    # If the key names a stage, such as `compile`: the prefix for the names of its object's members.
     stage: str
     figure: Figure
     is_time: bool
     is_statistic: bool
     per_second: float | None
-    # It says which candidate this is, and was no choice, even where it stands among the parameters.
+    # The key identifies the candidate, and is not a parameter even if it is listed among them.
     is_label: bool
     is_error: bool
     is_trace: bool
@@ -92,7 +92,7 @@ def key_named(name: str) -> Key:
 
 @functools.lru_cache(maxsize=1 << 12)
 def ending_in(name: str, cell: str) -> Status | None:
-    """How a candidate stands by one field. None if the field does not say, or only that one stage went well."""
+    """Returns the status that one field implies. None if it implies none, or only that one stage succeeded."""
     if is_blank(cell):
         return None
     if key_named(name).is_error or name.endswith("_error"):

@@ -1,4 +1,4 @@
-"""What the names of folders and files say: whose they are, what they hold, and with which parameters."""
+"""Infers from a file's or folder's name which candidate it belongs to, what it holds, and its parameters."""
 
 import enum
 import functools
@@ -26,12 +26,12 @@ _ROLES = (
     "results?|metrics|timings?|times?|stats|measurements?|perf|output|out|config|cfg|params|args|meta|compile|build"
     "|run|bench|benchmark|check|verify|logs?|stdout|stderr|err|errors?|exit|code|status"
 )
-# A folder within a candidate's, as opposed to one beside it.
+# Names of a candidate's subfolders, as opposed to names of other candidates.
 _PART = re.compile(rf"{_ROLES}|outputs|artifacts|\.hydra", re.IGNORECASE)
 _ROLE_AT_START = re.compile(rf"(?:(?:{_ROLES})(?:[._-]|$))+", re.IGNORECASE)
 _ROLE_AT_END = re.compile(rf"(?:[._-](?:{_ROLES}))+$", re.IGNORECASE)
 _RESULT = re.compile(r"results?|metrics|timings?|measurements?|bench|benchmark|perf")
-# Copies of a candidate, and what is about the whole sweep.
+# Names of copies of a candidate, and of files about the whole sweep.
 _NO_CANDIDATE = re.compile(
     r"(?:best|latest|last|winner|top\d*|summary|overall|report|index|manifest|plots?|figures|scripts|src|tmp|cache)"
     r"(?:[._-].*)?|.*[._-]summary",
@@ -51,7 +51,7 @@ _PAIR = re.compile(r"([A-Za-z]+(?:_[A-Za-z]+)*)[_-]?(\d+(?:\.\d+)?(?:x\d+)*)(?:[
 
 
 class Likeness(enum.IntEnum):
-    """How much a name is like a candidate's."""
+    """How much a name looks like a candidate's."""
 
     WORD = 0
     NUMBERED = 1
@@ -62,7 +62,7 @@ class FileRole(NamedTuple):
     form: Form
     stem: str
     kind: Kind
-    # "compile" or "check", if the file is of that stage alone.
+    # "compile" or "check", if the file belongs to that stage alone.
     stage: str
     is_result: bool
     is_log: bool
@@ -70,7 +70,7 @@ class FileRole(NamedTuple):
 
 @functools.lru_cache(maxsize=1 << 15)
 def role_of(name: str) -> FileRole | None:
-    """None for a file that says nothing of how its candidate fared. `name` may have a folder in front."""
+    """Classifies a file by its name, which may include a folder. None if it says nothing about its candidate."""
     folder, _, name = name.rpartition("/")
     stem, dot, suffix = name.removesuffix(".gz").rpartition(".")
     form = _FORM_OF.get(suffix.lower()) if dot else "text"
@@ -81,7 +81,7 @@ def role_of(name: str) -> FileRole | None:
     words = words_of(stem)
     if _NOT_READ.fullmatch(" ".join(words)) or stem == "pyproject" or key_named(stem).is_aside:
         return None
-    # In cand_3.config.json and in config_3.json, the role is what is left without the candidate.
+    # In cand_3.config.json and config_3.json, the role is the word that remains without the candidate's number.
     own = [word for word in words if not any(map(str.isdigit, word))]
     own = own[-1:] if len(own) < len(words) else own
     group = key_named(" ".join(own)).group or Kind.PLAIN
@@ -92,7 +92,7 @@ def role_of(name: str) -> FileRole | None:
 
 @functools.lru_cache(maxsize=1 << 15)
 def owner_of(name: str) -> tuple[str, str]:
-    """Where candidates share a folder: the name that a file gives its candidate, and what that one's files share."""
+    """For candidates that share a folder: returns the candidate's name in this file's, and the key of all its files."""
     stem = name.rpartition("/")[2].removesuffix(".gz")
     stem = _ROLE_AT_END.sub("", re.sub(r"\.[A-Za-z]\w*$", "", stem))
     start = _ROLE_AT_START.match(stem)
@@ -108,7 +108,7 @@ def is_one_candidate(name: str) -> bool:
 
 
 def is_candidate_s(stem: str) -> bool:
-    """Whether a file's name plainly says which of several candidates it is of."""
+    """Whether a file's name clearly identifies one candidate among several."""
     return stem.isdigit() or likeness_of(stem) is Likeness.PLAIN
 
 
@@ -121,22 +121,22 @@ def may_be_candidate(name: str) -> bool:
 
 
 def is_sweep(name: str) -> bool:
-    """Such a folder is a run of its own, where any other may be one problem of a run."""
+    """Whether a folder's name marks it as a whole run. Any other folder may be one workload of a run."""
     return "=" not in name and bool(_SWEEP.fullmatch(name))
 
 
 def pattern_of(name: str) -> str:
-    """The same for the names that one script gives."""
+    """Returns a name without its numbers, hashes and values, which is the same for all the names of one script."""
     return "=".join(settings_in(name)) + "=" if "=" in name else _HASH.sub("#", name)
 
 
 def natural_order(name: str) -> list[str]:
-    """cand_9 comes before cand_10."""
+    """Returns a sort key that puts cand_9 before cand_10."""
     return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name]
 
 
 def settings_in(name: str) -> dict[str, str]:
-    """From tile=8_unroll=2, or from tile8_unroll2."""
+    """Returns the parameters in a name such as tile=8_unroll=2 or tile8_unroll2."""
     name = _TIMESTAMP.sub("", name)
     if "=" not in name:
         pairs = list(_PAIR.finditer(name := re.sub(rf"(?i)^(?:{_CANDIDATE}|run|job|exp|id|c)[_-]?\d+[_-]*", "", name)))

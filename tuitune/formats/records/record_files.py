@@ -1,4 +1,4 @@
-"""One small file of a candidate's, read as a record."""
+"""Reads one of a candidate's small files as a record."""
 
 import json
 import re
@@ -22,7 +22,7 @@ from tuitune.formats.tables.rows import split_rows
 from tuitune.formats.tables.statuses import states_failure, truth_of
 
 MAX_SHOWN_CHARS = 4000
-# Past these, a file is no summary of one candidate. The parser of YAML recurses in C.
+# A larger file is not one candidate's summary. The brackets are limited because the YAML parser recurses in C.
 MAX_BYTES = {"json": MAX_RECORD_BYTES, "table": 1 << 20, "yaml": 1 << 17, "toml": 1 << 17, "text": 1 << 14, "log": 0}
 MAX_YAML_BRACKETS = 2000
 MAX_OTHER_FIELDS = 100
@@ -38,19 +38,19 @@ class RecordFiles:
         """`reader_of` gives a reader for a file that a known tool wrote."""
         self._flattener = Flattener(options)
         self._reader_of = reader_of
-        # The keys of the JSON objects that no known tool writes.
+        # The key sets of JSON objects that were found to belong to no known tool.
         self._plain_shapes: set[tuple[str, ...]] = set()
 
     def with_options(self, options: ReadOptions) -> "RecordFiles":
-        """Itself, unless these name another figure."""
+        """Returns a `RecordFiles` for these options: this one, unless they name another time column or objective."""
         is_same = Flattener(options).asked == self._flattener.asked
         return self if is_same else RecordFiles(options, self._reader_of)
 
     def read(self, path: str, role: FileRole, size_bytes: int) -> Record | None:
-        """None if it holds none. Raises OSError or one of READ_ERRORS if it is half-written or damaged."""
+        """Returns the file's record, or None. Raises OSError or one of READ_ERRORS if it is half-written or damaged."""
         if size_bytes > MAX_BYTES[role.form]:
             return Record(has_many=True) if role.form in ("json", "table") and role.is_result else None
-        # A file with no suffix may be a program, and one of text a log.
+        # Bad bytes in a text file are tolerated: a file with no suffix may be a program, and a .txt file may be a log.
         is_record = role.form != "text"
         most_bytes = MAX_BYTES[role.form] if path.endswith(".gz") else size_bytes + 1
         text = head_of(Path(path), most_bytes, "strict" if is_record else "replace").strip()
@@ -161,20 +161,20 @@ def _members(text: str, role: FileRole) -> object:
     settings = [_SETTING.fullmatch(part) for line in lines for part in _SETTINGS_IN_A_LINE.split(line)]
     members = {setting[1]: setting[2].strip("\"'") for setting in settings if setting}
     is_named = role.is_result or role.kind is not Kind.PLAIN
-    # A log's lines have colons too.
+    # A log's lines have colons too, and must not be read as settings.
     is_log = role.is_log and not is_named and (role.stage or not any(key_named(name).figure for name in members))
-    # What `env` prints is no configuration, and may hold secrets.
+    # The output of `env` is not a configuration, and may hold secrets.
     is_environment = {"PATH", "HOME"} <= members.keys()
     return members if members and all(settings) and not is_log and not is_environment else None
 
 
 def _is_mark(name: str, role: FileRole) -> bool:
-    """Such as MISMATCH. An empty failures.txt or errors says the opposite."""
+    """Whether an empty file marks a failure, as MISMATCH does. An empty failures.txt or errors means the opposite."""
     return not role.is_log and states_failure(name) and not name.lower().endswith(("s", "err", "error"))
 
 
 def _of_a_tool(reader: Reader, text: str) -> Record:
-    """A benchmark tool's file is a candidate's result if it has one row."""
+    """Reads a known tool's file as one candidate's result, if it has exactly one row."""
     if reader.path not in reader.files or (table := table_of(reader)).size != 1:
         return Record(has_many=True)
     row = table.candidate(0)

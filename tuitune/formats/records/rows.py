@@ -1,4 +1,4 @@
-"""Records as one table, whose columns get their roles by the rules of any table."""
+"""Puts records into one table, whose columns get their roles by the same rules as a CSV's."""
 
 import re
 import statistics
@@ -28,7 +28,7 @@ from tuitune.model.candidate import Status
 from tuitune.model.events import Noticed
 from tuitune.model.imported import ImportedColumns
 
-# Our own columns: a folder's or a file's name, and how a candidate stands that has no result.
+# Two columns that tuitune adds: the candidate's folder or file name, and the status of one that has no result.
 NAME = "candidate"
 PROGRESS = "progress_status"
 _PREFIXES = {Kind.PROBLEM: "workload.", Kind.CONFIG: "config."}
@@ -41,7 +41,7 @@ class RecordChunk(Chunk):
 
 
 class Columns:
-    """The names in all the records so far."""
+    """Collects the field names of all the records so far."""
 
     def __init__(self) -> None:
         self._kinds: dict[str, Kind] = {}
@@ -61,7 +61,7 @@ class Columns:
 
     @property
     def layout(self) -> list[tuple[str, Kind]]:
-        # While every candidate has failed or is under way, no record shows what the time will be called.
+        # Until a candidate succeeds, no record shows the name of the time column, so add a placeholder.
         lacks_time = not self._has_figure and not self._has_sound_row and not time_columns(Header([*self._kinds]))
         return sorted([*self._kinds.items(), *[("time_s", Kind.PLAIN)] * lacks_time], key=lambda item: item[1])
 
@@ -69,7 +69,7 @@ class Columns:
 class RecordTable:
     def __init__(self, layout: list[tuple[str, Kind]], options: ReadOptions, *, name: str, folder: Path) -> None:
         self.layout = layout
-        # Whether a row's folder names it, whatever id it has.
+        # Whether rows are named after their folders, even if they have ids.
         self.has_folders = False
         self._is_named = (NAME, Kind.PLAIN) in layout
         self._header = Header([_PREFIXES.get(kind, "") + name for name, kind in layout])
@@ -95,7 +95,7 @@ class RecordTable:
         yield Noticed("time", chosen if self._chosen_time else "")
 
     def _roles_of(self, header: Header, sample: Sample, *, options: ReadOptions) -> Roles:
-        # A name such as `broken` says nothing of how its row ended.
+        # Fix the name column's role, so that a candidate called `broken` is not taken for a failure.
         settled = (*options.roles, (NAME, "name")) if self._is_named else options.roles
         roles = guess_roles(header, sample, replace(options, roles=settled))
         places = {kind: [place for place, item in enumerate(self.layout) if item[1] is kind] for kind in Kind}
@@ -103,10 +103,10 @@ class RecordTable:
         for name, place in list(roles.params.items()):
             if self.layout[place][1] < Kind.PLAIN or place in roles.doubts or may_be_problem(name):
                 continue
-            # What follows from the stated configuration came of it, and tells no rows apart.
+            # A field that the stated configuration determines is an outcome of it, and not a parameter.
             follows = bool(places[Kind.CONFIG]) and identity.determines(stated, sample[place])
             cells = {cell for cell in sample[place] if not is_blank(cell)}
-            # A candidate that was run again has another such figure.
+            # Nor is a fraction that varies from row to row, even between re-runs of one configuration.
             is_figure = bool(places[Kind.CONFIG]) and len(cells) > 0.6 * len(stated) and are_fractions([*cells])
             if (follows or is_figure or place in places[Kind.MEASURED]) and cells and all(map(is_number, cells)):
                 roles.release(place)
@@ -124,15 +124,15 @@ class RecordTable:
         rows = identity.configurations(sample, [*roles.params.values(), *roles.workload.values()])
         measured = [row for row, cell in zip(rows, sample[measure], strict=True) if cell]
         varies = any(len(set(sample[other]) - {""}) > 1 for other in roles.params.values())
-        # Candidates that only their names tell apart differ in something that was not recorded, and are no repeats,
-        # unless a search that numbers them came to a configuration again.
+        # Candidates with equal parameters and different names differ in something that was not recorded, so they are
+        # not repeats. The exception is a search that numbers its candidates, and tried a configuration twice.
         are_repeats = varies and len(set(map(pattern_of, sample[place]))) == 1
         if not roles.params or (len(set(measured)) < len(measured) and not are_repeats):
             roles.params[roles.unused(NAME)] = place
 
 
 def _typical_time(header: Header, options: ReadOptions) -> str | None:
-    """Of several statistics of one time: the median, or else the mean."""
+    """If the time columns are several statistics of one time, returns the median's name, or else the mean's."""
     found = [header.names[place] for place in time_columns(header, settled_places(header, options))]
     stems = {tuple(word for word in Name.of(name).stem if word not in STATISTIC_WORDS) for name in found}
     if options.time_column or options.objective or len(found) < 2 or len(stems) > 1:
@@ -142,7 +142,7 @@ def _typical_time(header: Header, options: ReadOptions) -> str | None:
 
 
 def _in_seconds(samples: list[float], time_s: float) -> list[float]:
-    """Their unit is the one that puts the time among them. With none, they are samples of something else."""
+    """Converts samples to seconds, using the unit that puts `time_s` among them. Returns [] if no unit does."""
     if samples and time_s > 0:
         middle = statistics.median(samples)
         for per_second in (1.0, 1e3, 1e6, 1e9):

@@ -1,4 +1,4 @@
-"""Finds the runs that are a folder, or a few files, for each candidate."""
+"""Finds runs that consist of a folder, or a few files, for each candidate."""
 
 import os
 from collections.abc import Callable, Container, Iterable, Iterator
@@ -17,21 +17,21 @@ from tuitune.formats.records.sweep import Sweep, evidence_of
 from tuitune.formats.records.tree import Layout, Tree, files_by_owner, flat_candidate, list_folder, one_candidate
 
 MAX_LEVELS = 3
-# How many of a folder's newest files, and of its first entries, are looked at to tell what it is.
+# To classify a folder, look at this many of its newest files, and this many of its first entries.
 SAMPLED_FILES = 16
 SAMPLED_ENTRIES = 200
 
 
 class CandidateSearch:
-    """Its generators yield each new run, and None wherever they can pause."""
+    """Finds `FolderReader` runs for the scanner. Its generators yield each new run, and None where they can pause."""
 
     def __init__(self, options: ReadOptions, reader_of: Callable[[Path], Reader | None]) -> None:
-        # Each with the folder of candidates by which it was found.
+        # Maps each run to the folder of candidates through which it was found.
         self.runs: dict[FolderReader, Path] = {}
-        # Runs that are so no longer, for the scanner to take away.
+        # Runs that no longer count, for the scanner to remove.
         self.withdrawn: list[FolderReader] = []
         self._options, self._files = options, RecordFiles(options, reader_of)
-        # What is a run only if nothing else is found, and the layouts that this walk has found to be no more.
+        # Layouts that are runs only if no other run is found, and the layouts that this walk has already examined.
         self._doubtful: dict[Layout, Path] = {}
         self._surveyed: set[Layout] = set()
 
@@ -39,12 +39,12 @@ class CandidateSearch:
         return any(run.sweep.covers(path, if_unread=if_unread) for run in self.runs)
 
     def forget(self, run: Reader) -> bool:
-        """Whether it was one of these."""
+        """Drops a run, and returns whether this search had found it."""
         return isinstance(run, FolderReader) and self.runs.pop(run, None) is not None
 
     @staticmethod
     def state_of(folder: str, files: list[os.DirEntry[str]]) -> int:
-        """It changes when a folder is worth another look, and is 0 if none of its files could be a candidate's."""
+        """Returns a hash that changes when a folder needs another look, or 0 if it has no candidate's file."""
         is_numbered = "=" in folder or any(map(str.isdigit, "".join(folder.split("/")[-2:])))
         state = 0
         for entry in files:
@@ -56,7 +56,7 @@ class CandidateSearch:
         return state
 
     def look(self, root: Path, folder: Path, of_tools: Container[Path]) -> Iterator[FolderReader | None]:
-        """At a folder whose files have changed. `of_tools` are the folders that known tools have written in."""
+        """Examines a folder whose files have changed. `of_tools` are the folders that known tools have written in."""
         with suppress(OSError):
             if (found := self._candidates_by(folder, root)) is None:
                 return
@@ -75,12 +75,12 @@ class CandidateSearch:
                 yield from self._take_if(layout, Evidence.PLAIN)
 
     def conclude(self, root: Path, others: Iterable[Path]) -> Iterator[FolderReader | None]:
-        """After a walk, which has found the `others`."""
+        """After a walk, withdraws outdated runs, and accepts a doubtful one if the walk found no `others`."""
         self._surveyed.clear()
         has_others = any(path.is_relative_to(root) for path in others)
         for run in [run for run in self.runs if run.path.is_relative_to(root)]:
             is_alone = not has_others and sum(other.path.is_relative_to(root) for other in self.runs) == 1
-            # The folders beside its own may have come or gone, so that it now reaches further up or less far.
+            # Sibling folders may have appeared or gone, which can move the run's top folder up or down.
             holder, is_flat = self.runs[run], run.sweep.layout.is_flat
             has_moved = not holder.exists() or _climbed(holder, root, is_flat=is_flat) != run.sweep.layout
             if has_moved or (run.sweep.evidence is not Evidence.PLAIN and not is_alone):
@@ -108,7 +108,7 @@ class CandidateSearch:
             yield run
 
     def _candidates_by(self, folder: Path, root: Path) -> tuple[Path, bool, Evidence] | None:
-        """If a folder is a candidate or has candidates' files: what holds the candidates, and whether as files."""
+        """If `folder` is a candidate or has candidates' files, returns (their folder, is_flat, the evidence)."""
         listing = list_folder(str(folder), 0, with_parts=True)
         owners = [stamps for owner, stamps in files_by_owner(listing).items() if owner]
         owners.sort(key=lambda stamps: max(stamp.changed_ns for stamp in stamps.values()))
@@ -138,7 +138,7 @@ def _is_covered(run: FolderReader, by: FolderReader) -> bool:
 
 
 def _climbed(top: Path, root: Path, *, is_flat: bool) -> Layout:
-    """A folder of candidates is one problem of a run if most of the folders beside it are like it."""
+    """Finds a run's top folder. A folder of candidates is one workload of a run if most of its siblings resemble it."""
     levels = 0
     while top != root and levels < MAX_LEVELS and not names.is_sweep(top.name):
         beside = _names_in(top.parent, are_files=False)

@@ -1,4 +1,4 @@
-"""The records in JSON of any ordinary shape, read one at a time while the file is still being written."""
+"""Streams the records of JSON in any common shape, while the file is still being written."""
 
 import json
 import re
@@ -19,18 +19,18 @@ _SPACE = re.compile(r"\s*")
 
 
 class Placed(NamedTuple):
-    """An object, and where in its file it stood."""
+    """A JSON object, and its position in the file's structure."""
 
     members: dict[str, Any]
-    # The key that it stood under, if it was a member itself.
+    # The object's own key, if it is a member of another object.
     name: str
-    # The key of its list, and whether that says more than that the list holds results.
+    # The key of the list that holds it, and whether that key names a workload, unlike a generic one such as `results`.
     group: str
     is_problem: bool
 
 
 class RecordStream(JsonStream):
-    """Its items are the objects in any list or under any key, or with `is_bare` those that follow one another."""
+    """Yields the objects in any list or under any key, or with `is_bare` the top-level objects of the file."""
 
     def __init__(self, tail: Tail, *, is_bare: bool = False) -> None:
         super().__init__(tail, ())
@@ -40,7 +40,7 @@ class RecordStream(JsonStream):
         self.found_results = True
 
     def items_in(self, head: str) -> list[Item]:
-        """Those that are whole in the start of a file."""
+        """Returns the complete objects in the start of a file."""
         items: list[Item] = []
         position: int | None = 0
         try:

@@ -1,4 +1,4 @@
-"""Which of a tree's folders or files are candidates."""
+"""Decides which of a tree's folders or files are candidates."""
 
 import time
 from collections import Counter
@@ -9,25 +9,25 @@ from tuitune.formats.records.candidates import Candidate, Evidence
 from tuitune.formats.records.names import Likeness, is_part, likeness_of, may_be_candidate, natural_order, role_of
 from tuitune.formats.records.tree import Tree
 
-# So many finished candidates show which files a candidate has.
+# How many finished candidates are sampled to learn which files a candidate has.
 SAMPLED = 50
 
 
 class Sweep:
     def __init__(self, tree: Tree) -> None:
         self.tree, self.layout = tree, tree.layout
-        # A new list whenever a row may have changed, but not before `rests_until` on the monotonic clock.
+        # Replaced by a new list whenever a row may have changed, but not before the monotonic time `rests_until`.
         self.candidates: list[Candidate] = []
         self.rests_until = 0.0
-        # What is named like the candidates, and holds no single result.
+        # Paths that are named like the candidates, but hold many results or too large a one.
         self.unreadable: list[str] = []
         self.evidence = Evidence.NONE
-        # Whether each folder, or each file of a flat layout, is a candidate's.
+        # For each folder, or each file of a flat layout: whether it belongs to a candidate.
         self._is_taken: dict[str, bool] = {}
         self._judged = -1
 
     def covers(self, path: str, *, if_unread: bool) -> bool:
-        """Whether a path is a candidate's, or is within one. `if_unread` answers for one that is new."""
+        """Whether a path belongs to a candidate. With `if_unread`, a path not read yet counts if its name fits."""
         top = str(self.layout.top)
         path = path if path.startswith(f"{top}/") else f"./{path}" if top == "." else path.removeprefix("./")
         if not path.startswith(f"{top}/"):
@@ -66,7 +66,7 @@ class Sweep:
 
 
 def _candidates_of(tree: Tree) -> list[Candidate]:
-    """In the order of their names, which unlike that of their making is the same for everyone who looks."""
+    """Returns the candidates sorted by name, which gives every viewer the same order, unlike the time of creation."""
     depth, top = tree.layout.depth, len(str(tree.layout.top))
     found = [
         one
@@ -100,7 +100,7 @@ def _kind_of_file(name: str, tree: Tree) -> str:
 
 
 def evidence_of(candidates: list[Candidate]) -> Evidence:
-    """PLAIN where they are a run, whatever else is beside them."""
+    """Combines the candidates' evidence. PLAIN means that they are a run, whatever else is found beside them."""
     counts = Counter(one.evidence for one in candidates)
     if counts[Evidence.PLAIN] or counts[Evidence.FAIR] > 1:
         return Evidence.PLAIN

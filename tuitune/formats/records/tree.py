@@ -1,4 +1,4 @@
-"""The folders of one run, read again wherever they change."""
+"""Lists the folders of one run, and re-reads those that change."""
 
 import os
 import stat
@@ -20,12 +20,12 @@ from tuitune.model.errors import InputError
 
 JOURNAL_NAME = "events.jsonl"
 MAX_FILES_OF_A_CANDIDATE = 64
-# The shares of a core that polling may take: of the folders that are likely to change, of those for which there
-# was no inotify watch, and of all, since a change on another host of an NFS mount gives no event.
+# The fraction of a core that polling may use for three sets of folders: those likely to change, those with no inotify
+# watch, and all of them, since a change made on another NFS host gives no event.
 LIKELY_SHARE = 0.002
 UNWATCHED_SHARE = 0.007
 ANY_SHARE = 0.001
-# A run this small is polled whole each time.
+# Each poll checks at least this many folders, so a small run is checked in full.
 LEAST_POLLED = 32
 
 
@@ -41,7 +41,7 @@ class Layout:
 
     @property
     def depth(self) -> int:
-        """Of the folders that hold the candidates' files."""
+        """The depth, below `top`, of the folders that hold the candidates' files."""
         return self.levels + (not self.is_flat)
 
 
@@ -50,11 +50,11 @@ class Listing:
     """One folder as it was read."""
 
     depth: int
-    # By their paths: the folder, and those within it that are part of it, such as logs/.
+    # The stamps, by path, of the folder and of the subfolders that belong to it, such as logs/.
     folders: dict[str, Stamp] = field(default_factory=dict)
     files: dict[str, Stamp] = field(default_factory=dict)
     inner: list[str] = field(default_factory=list)
-    # A folder above the candidates has one too, for what they have in common.
+    # A folder above the candidates has one entry too, for the settings that they share.
     candidates: dict[str, Candidate] = field(default_factory=dict)
     is_settled: bool = True
 
@@ -87,7 +87,7 @@ def list_folder(path: str, depth: int, watches: FolderWatches | None = None, *, 
                         elif not part and may_be_candidate(entry.name) and not _is_link_within(entry, path):
                             listing.inner.append(entry.name)
         if not part and with_parts:
-            # A folder beside a result of the same name has that candidate's other files.
+            # A folder with the same name as a result file holds that candidate's other files.
             stems = {name.removesuffix(".json") for name in listing.files if name.endswith(".json")}
             parts += [f"{name}/" for name in listing.inner if name in stems]
     listing.files = dict(sorted(listing.files.items()))
@@ -117,7 +117,7 @@ def one_candidate(path: str, listing: Listing, files: RecordFiles) -> Candidate:
 
 
 def files_by_owner(listing: Listing) -> dict[str, dict[str, Stamp]]:
-    """Where candidates share a folder. A table there is a run of its own."""
+    """Groups a shared folder's files by candidate. Tables are left out, since each is a run of its own."""
     owners: dict[str, dict[str, Stamp]] = defaultdict(dict)
     for name, stamp in listing.files.items():
         role, (stem, owner) = role_of(name), owner_of(_owning_name(name))
@@ -130,7 +130,7 @@ def flat_candidate(path: str, stamps: dict[str, Stamp], files: RecordFiles) -> C
     roles = {name: role for name in stamps if (role := role_of(name))}
     main = min(roles, key=lambda name: ("/" in name, roles[name].is_log, not roles[name].is_result))
     stem, owner = owner_of(main)
-    # config_3.json comes before result_3.json, and the name must not change.
+    # config_3.json is written before result_3.json, and the candidate's name must not change in between.
     is_split = roles[main].kind is not Kind.PLAIN or len({owner_of(_owning_name(name))[0] for name in roles}) > 1
     candidate = read_candidate(
         (owner if is_split else stem) if owner else Path(path).absolute().name, path, stamps, files
@@ -148,7 +148,7 @@ def _owning_name(name: str) -> str:
 
 
 class _Round:
-    """Polls some folders in turn, within a share of a core."""
+    """Polls folders round-robin, using at most a given fraction of a core."""
 
     def __init__(self, share: float) -> None:
         self._share, self._credit_s, self._at = share, 0.0, time.monotonic()
@@ -173,7 +173,7 @@ class Tree:
         self.version = 0
         # When a file was last written.
         self.newest_ns = 0
-        # The candidates that are under way or have failed, as their reader finds.
+        # The folders of running or failed candidates, and those above them. The reader sets this.
         self.likely_to_change: list[str] = []
         self._top, self._files = str(layout.top), files
         self._watches = FolderWatches() if follow else None
@@ -182,7 +182,7 @@ class Tree:
         self._rounds = _Round(LIKELY_SHARE), _Round(UNWATCHED_SHARE), _Round(ANY_SHARE)
 
     def refresh(self) -> Iterator[None]:
-        """Yields wherever it can pause. Raises OSError if the top cannot be listed."""
+        """Re-reads the changed folders, yielding where it can pause. Raises OSError if the top cannot be listed."""
         for path in self._changed():
             self._due.setdefault(path, self.listings[path].depth)
         unsettled, count = {}, 0
@@ -206,7 +206,7 @@ class Tree:
             self._drop(self._top)
 
     def upper_folders(self) -> list[str]:
-        """Those in which a new candidate would appear."""
+        """Returns the folders in which a new candidate would appear."""
         return [path for path, listing in self.listings.items() if listing.depth <= self.layout.levels]
 
     def _changed(self) -> set[str]:
@@ -243,7 +243,7 @@ class Tree:
         )
         new, olds = listing.candidates, before.candidates
         for key in new.keys() & olds.keys():
-            # The one that the rows were made from stays, since it knows whether its logs have been read.
+            # Keep the old object if its row is unchanged, because it records whether its logs have been read.
             if new[key] is not (kept := olds[key]) and new[key].shows_as(kept):
                 kept.stamps, kept.is_settled, new[key] = new[key].stamps, new[key].is_settled, kept
         if new.keys() != olds.keys() or any(new[key] is not olds[key] for key in new):

@@ -1,4 +1,4 @@
-"""The user's word on a table's columns, which overrules a reader's."""
+"""Applies the user's column flags to a table. They override the roles that a reader chose."""
 
 from collections.abc import Mapping
 
@@ -10,7 +10,8 @@ from tuitune.formats.tables.roles import Roles, Sample
 from tuitune.model.errors import suggest
 from tuitune.model.objective import certain_direction, split_objective
 
-# A header may settle a column's role, as in param.status. A `config` is a parameter unless it is the problem.
+# A prefix in the header fixes a column's role, as in param.status. `config.` is a parameter that may turn out to be
+# part of the workload.
 PREFIXES = ("workload", "param", "metric", "config")
 
 
@@ -20,7 +21,7 @@ def split_prefix(name: str) -> tuple[str, str]:
 
 
 def place_named(asked: str, header: Header, shown: Mapping[str, int] | None = None) -> int | None:
-    """A column by its header or by the name that it is shown under, in any letter case."""
+    """Finds a column's index by its header or its displayed name, in any letter case."""
     spellings = [(name, place) for place, name in enumerate(header.names)]
     spellings += [*(shown or {}).items(), *((split_prefix(name)[1], place) for name, place in spellings)]
     exact = (place for name, place in spellings if name == asked)
@@ -34,13 +35,13 @@ def require_column(asked: str, flag: str, header: Header, shown: Mapping[str, in
 
 
 def settled_places(header: Header, options: ReadOptions) -> dict[int, str]:
-    """The roles that the user gave, of the columns whose headers they named."""
+    """Returns the roles that the user gave, by column index, for the columns that they named by header."""
     asked = [*((name, "workload") for name in options.workload_columns), *options.roles]
     return {place: role for name, role in asked if (place := place_named(name, header)) is not None}
 
 
 def add_metric(roles: Roles, name: str, place: int) -> str:
-    """A time is turned into seconds, and named so."""
+    """Makes a column a metric, and returns its name. A time is converted to seconds, and its name ends in `_s`."""
     parsed, divisor = Name.of(name), 1.0
     if parsed.per_second and parsed.per_second > 1 and parsed.stem not in ((), ("time",)):
         name, divisor = "_".join([*parsed.stem, "s"]), parsed.per_second

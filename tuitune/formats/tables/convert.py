@@ -1,4 +1,4 @@
-"""A table's cells, made into columns by their roles."""
+"""Converts a table's cells to typed columns, according to their roles."""
 
 import math
 from collections.abc import Iterator
@@ -37,7 +37,8 @@ class Converter:
     def __init__(self, header: Header, roles: Roles, sample: Sample, folder: Path) -> None:
         self.header = header
         self.roles = roles
-        # In a table separated by commas, a parameter such as "4,4" is no evidence of a decimal comma.
+        # The columns that can reveal the decimal mark. A parameter such as "4,4" may be a pair, so parameters count
+        # only in a table separated by semicolons.
         telling = [roles.time, *(place for place, _ in roles.metrics.values())]
         telling += roles.params.values() if header.delimiter == ";" else []
         self._notation = Notation(header.delimiter, (sample[place] for place in telling if place is not None))
@@ -51,17 +52,17 @@ class Converter:
 
     @property
     def settings(self) -> tuple[object, ...]:
-        """Two converters that have the same make the same of every row."""
+        """Two converters with equal settings convert every row in the same way."""
         roles = replace(self.roles, doubts={}, unranked="")
         return roles, self._notation.mark, self._numeric, self._maybe_pairs, self.files.log_columns
 
     def forget(self) -> None:
-        """What the rows so far have shown, since they are to be converted again."""
+        """Clears what was learnt from the rows so far, before they are converted again."""
         self.endings = Endings(self.header)
         self.files.forget()
 
     def _is_numeric(self, place: int, cells: list[str]) -> bool:
-        """Where the decimal mark is a point, a column of cells such as "4,4" or "128,128" holds pairs."""
+        """Whether an input column holds numbers. If the decimal mark is a point, "4,4" and "128,128" are pairs."""
         filled = [cell for cell in dict.fromkeys(cells) if not is_blank(cell)]
         if not all(map(is_number, filled)):
             return False
@@ -120,16 +121,16 @@ class Converter:
         return columns
 
     def ending(self, instead_of_time: str | None, *cells: str) -> Ending:
-        """`cells` are the statuses, the error and the remarks."""
+        """Returns a row's status and failure. `cells` are its statuses, its error and its remarks."""
         return self.endings.of(self.roles, instead_of_time, cells)
 
     def _instead_of_values(self, chunk: Chunk, time_s: Floats, metrics: dict[str, Floats]) -> list[str | None]:
-        """For each row that lacks its time or its objective, what that cell says instead."""
+        """Returns, for each row, None if it has its time and objective, and otherwise the text in that cell."""
         roles, name = self.roles, self.roles.objective or ""
         instead: list[str | None] = [None] * len(time_s)
         if name in metrics:
             is_there = np.isfinite(metrics[name])
-            # Like a time, these are 0 or -1 where there was nothing to measure.
+            # As with a time, 0 or -1 in these metrics means that nothing was measured.
             if Name.of(name).says_time or Name.of(name).is_time or {"cycles", "energy"} & {*words_of(name)}:
                 is_there &= (metrics[name] > 0) | self.header.is_own_export
             for row in np.flatnonzero(~is_there).tolist():
@@ -184,7 +185,7 @@ def _text(cell: str) -> str | None:
 
 
 def _listed(value: Scalar) -> Scalar | list[Scalar]:
-    """A cell holds a list as JSON."""
+    """Decodes a cell that holds a list as JSON. Any other value is returned unchanged."""
     if isinstance(value, str) and value.startswith("["):
         with suppress(msgspec.DecodeError):
             return list(map(values.scalar, msgspec.json.decode(value, type=list[Scalar])))

@@ -1,4 +1,4 @@
-"""The base for a format that is a table with a row a candidate."""
+"""The base class for a table format with one row for each candidate."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -23,7 +23,7 @@ from tuitune.model.text import count_of
 
 # A last line with no newline counts once the file has not changed for this long.
 SETTLED_S = 0.6
-# A single read waits this long to see whether a file that has just changed is still growing.
+# A one-off read waits this long to see whether a file that has just changed is still growing.
 GROWTH_CHECK_S = 0.15
 _MAX_BYTES_PER_CHAR = 4
 _CUT = "The table ends in the middle of a row or of a quoted cell. That row is left out."
@@ -33,20 +33,20 @@ _GARBLED = "Lines such as '{}' are left out: they hold numbers, but not in the h
 class CsvReader(FileReader):
     heeds_options = True
     converter_type: ClassVar[type[Converter]] = Converter
-    # What a user should know of any file in this format.
+    # A notice that is shown for every file in this format.
     notice: ClassVar[str] = ""
     _rules: TableRules | None
 
     def roles_of(self, header: Header, sample: Sample) -> Roles:
-        """What each column is. The sample has the first cells of each, and later ones that are unlike those."""
+        """Decides each column's role. `sample` has each column's first cells, and any later ones of a new kind."""
         return guess_roles(header, sample, self.options)
 
     def header_of(self, head: str) -> Header | None:
-        """The header in the start of the file."""
+        """Finds the header in the start of the file."""
         return find_header(head, self.options.time_column)
 
     def names_of(self, header: Header) -> list[str]:
-        """With `cells_of`, for a format whose rows must be reshaped before their columns have roles."""
+        """Returns the column names. Override this and `cells_of` if the rows must be reshaped before they get roles."""
         return header.names
 
     def cells_of(self, header: Header, chunk: Chunk) -> Chunk:
@@ -77,11 +77,11 @@ class CsvReader(FileReader):
         self._has_read = False
         self._header: Header | None = None
         self._rules = None
-        # No further line can make another row the header.
+        # Enough of the file has been seen that appending to it cannot change the header.
         self._is_header_final = False
         self._passed = self._unclosed = 0
         self._garbled = ""
-        # The end of the file, if it was read as rows before a newline came.
+        # The file's last bytes, if they were read as rows although they had no newline.
         self._unended = b""
         self._is_cut = False
 
@@ -123,7 +123,7 @@ class CsvReader(FileReader):
         return head_of(self.tail.path, _MAX_BYTES_PER_CHAR * MAX_HEADER_CHARS)
 
     def _is_header_kept(self) -> bool:
-        """Finds the header. False if rows were read under another."""
+        """Finds the header. Returns False if rows were already read under a different one."""
         if self._is_header_final:
             return True
         before, self._header = self._header, (header := self.header_of(head := self._head()))
@@ -145,7 +145,7 @@ class CsvReader(FileReader):
         )
 
     def _did_last_line_end(self) -> bool:
-        """Whether the rows that were read before their newline came are as they were read. If so, they are taken."""
+        """Whether the rows that were read without a newline are unchanged now. If so, they are taken from the tail."""
         if not self._unended:
             return True
         rest = next((data for data in self.tail.blocks() if len(data) > len(self._unended)), b"")
@@ -176,7 +176,7 @@ class CsvReader(FileReader):
         )
 
     def _chunks(self) -> Iterator[Chunk]:
-        """The new rows whose lines have ended."""
+        """Yields the new complete rows, in chunks."""
         assert self._header is not None
         for data in self.tail.blocks():
             lines = data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1]
@@ -204,7 +204,7 @@ class CsvReader(FileReader):
         return self.cells_of(self._header, chunk)
 
     def _below_header(self, data: bytes) -> str | None:
-        """The text of what has not been taken. None if the header goes on past it."""
+        """Decodes new bytes, leaving out the header. Returns None if the header is not complete yet."""
         assert self._header is not None
         try:
             text = data.decode("utf-8" if self.tail.offset else "utf-8-sig")

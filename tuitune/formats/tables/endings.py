@@ -1,4 +1,4 @@
-"""How a row ended, by what its cells say. A failure in any of them outweighs a time."""
+"""Decides a row's status from its cells. A failure in any cell takes precedence over a time."""
 
 import shlex
 from collections.abc import Callable, Iterator
@@ -21,7 +21,7 @@ class Endings:
     def __init__(self, header: Header) -> None:
         self._names = header.names
         self._unknown_words: set[str] = set()
-        # By the column's name: a remark that may or may not mean that its row failed.
+        # By column name: the question for the user about a remark that may mean that its row failed.
         self.doubts: dict[str, str] = {}
 
     def notices(self) -> Iterator[Noticed]:
@@ -29,7 +29,7 @@ class Endings:
             yield Noticed("statuses", f"These statuses are not known, and count as failures: {words}.")
 
     def of(self, roles: Roles, instead_of_value: str | None, cells: tuple[str, ...]) -> Ending:
-        """`cells` are the statuses, the error and the remarks."""
+        """Returns a row's status and failure. `cells` are its statuses, its error and its remarks."""
         texts = ["" if is_blank(cell) else from_cell(cell.strip()) for cell in cells]
         words, (error, *remarks) = texts[: len(roles.statuses)], texts[len(roles.statuses) :]
         said = {place: word for place, word in zip(roles.statuses, words, strict=True) if word}
@@ -42,7 +42,7 @@ class Endings:
         bad += [(status_for(self._names[place]), place) for place in unvouched]
         stated = next(filter(states_failure, remarks), "")
         if bad:
-            # One that is under way has not passed its checks yet.
+            # A running status takes precedence over a false flag, because the row's checks have not run yet.
             status, place = min(bad, key=lambda one: one[0] not in UNDER_WAY and one[1] in roles.flags)
             reason = f"{self._names[place]}: {said.get(place, 'empty')}"
         elif error and (not is_said_sound or truth_of(error) or is_number(error) or mentions_failure(error)):

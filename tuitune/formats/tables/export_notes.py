@@ -5,7 +5,7 @@ from tuitune.formats.spreadsheet import from_cell
 from tuitune.formats.tables.roles import Roles, Sample
 from tuitune.model.objective import split_objective
 
-# The objective as NAME:min or NAME:max, where it was not the least time.
+# The objective as NAME:min or NAME:max, unless it was the lowest time.
 RANKED_BY = "ranked_by"
 # Why the run had no best.
 UNRANKED = "unranked"

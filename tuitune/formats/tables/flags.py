@@ -1,4 +1,4 @@
-"""Which columns tell whether a row failed, as opposed to being a switch that was swept."""
+"""Tells columns that report a row's failure from on/off parameters."""
 
 import re
 import shlex
@@ -12,7 +12,7 @@ from tuitune.formats.tables.roles import Flag
 from tuitune.formats.tables.statuses import STATUS_HEADERS, mentions_failure, states_failure, status_named, truth_of
 from tuitune.model.candidate import Status
 
-# A "switch" has two values, and only the rest of the table can tell whether it was swept.
+# What a column is. A "switch" has two values, and only the rest of the table can show whether it is a parameter.
 Telling: TypeAlias = Flag | Literal["status", "switch", "unclear"]
 
 
@@ -32,7 +32,7 @@ _FAILED = _set(
     "failed fail fails failure failures wrong incorrect invalid mismatch mismatches mismatched diverged crashed crash "
     "errored timedout timed oom broken killed aborted segfault segfaulted hung infeasible unsuccessful"
 )
-# These may as well name a switch, such as bounds_check, or a measure, such as max_error.
+# These words may also name an on/off parameter, such as bounds_check, or a metric, such as max_error.
 _MAYBE_SOUND = _set("check checks checked verify validate match close equal good done built ran compiles test tests")
 _MAYBE_FAILED = _set("error errors err bad nan nans timeout exception skipped skip rejected")
 _OF_A_RESULT = _set(
@@ -48,15 +48,18 @@ _SWITCH_STEM = re.compile(
     "|parallel|omp|openmp|align|pack|fast|buffer|persist|split|restrict|interchang|reorder|lto|block|stag|tma|tf32|fp16"
     "|bf16|causal|bias|coalesc|pin|thread|warp|tensor|local|texture|stream|opt|debug"
 )
-# From this many rows, a switch that was drawn at random shows by having each value often.
+# With this many rows, a randomly sampled on/off parameter is recognised by having each value often.
 _ENOUGH_ROWS = 12
 
 
 def telling_of(name: str, cells: list[str], *, has_gaps: bool = False, follows_result: bool) -> Telling | None:
-    """What a column says of failure. `cells` are its distinct ones. It `has_gaps` if a measured row has none."""
+    """Returns how a column reports failure, or None if it does not.
+
+    `cells` are its distinct values. `has_gaps` means that some measured row has an empty cell in it.
+    """
     words, truths = words_of(name), set(map(truth_of, cells))
     is_boolean, are_numbers = None not in truths, all(map(is_number, cells))
-    # RC is also a tile's size in a convolution.
+    # RC is usually a return code, but is also a tile size in a convolution.
     is_tile = words == ["rc"] and not follows_result and "0" not in cells
     if not is_tile and not _EXIT_CODES.isdisjoint(["".join(words[-2:]), "".join(words[-1:])]):
         return "failed" if any(map(is_number, cells)) or not cells else "status"
@@ -69,7 +72,7 @@ def telling_of(name: str, cells: list[str], *, has_gaps: bool = False, follows_r
     flag, is_sure = _flag_named(words)
     is_sure = is_sure and not any(cell.casefold() in ("on", "off") for cell in cells)
     if flag and is_sure and (is_boolean or _holds_flags(flag, cells)):
-        # With ticks and gaps alone, a gap may mean failed or unchecked.
+        # If a column has only ticks and empty cells, an empty one may mean failed or not checked.
         return "unclear" if flag == "passed" and truths == {True} and has_gaps else flag
     is_about_result = flag is not None or not _STATUS_WORDS.isdisjoint(words)
     if not is_boolean and (telling := _telling_of_words(cells, is_about_result, follows_result)):
@@ -79,7 +82,7 @@ def telling_of(name: str, cells: list[str], *, has_gaps: bool = False, follows_r
         return None
     if is_boolean:
         return "switch"
-    # Marks or words that we do not know, or codes, under a name such as `check`.
+    # Unknown marks, words or codes, under a name such as `check`.
     if is_about_result and (flag is None or is_sure or _OF_A_RESULT.issuperset(words)):
         is_code = are_numbers and "0" in cells and not are_fractions(cells)
         return "unclear" if 1 < len(cells) + has_gaps <= 3 and (is_code or not any(map(is_number, cells))) else None
@@ -93,10 +96,13 @@ def telling_of(name: str, cells: list[str], *, has_gaps: bool = False, follows_r
 def telling_of_switch(
     name: str, cells: list[str], others: Sequence[Hashable], are_measured: list[bool], *, follows_result: bool
 ) -> Flag | Literal["unclear"] | None:
-    """None for one that was swept. `others` has the rest of each row's configuration."""
+    """Decides whether a two-valued column is a flag. Returns None if it is a parameter.
+
+    `others` has the rest of each row's configuration.
+    """
     words, values = words_of(name), [truth_of(cell) for cell in cells]
     flag, _ = _flag_named(words)
-    # Such as `built`, false only where there is no result: it takes no row out of the ranking.
+    # A column such as `built` that is false only where there is no result is safe as a flag: it unranks no row.
     of_results = {value for value, is_measured in zip(values, are_measured, strict=True) if is_measured}
     meaning = "passed" if words == ["compiled"] else flag
     if meaning and of_results == {meaning == "passed"} and (meaning != "passed") in values:
@@ -107,7 +113,7 @@ def telling_of_switch(
     crossed = sum(len(found) > 1 for found in by_configuration.values())
     rarest = min(map(values.count, set(values)))
     if flag and _OF_A_RESULT.issuperset(set(words) - _MAYBE_SOUND - _MAYBE_FAILED - _NEGATIONS):
-        # The name says nothing else, as in `check` or `has_error`. All alike, it may be an option that was left off.
+        # The name is only about the result, as `check` or `has_error` is. With one value, it may be an unused option.
         if len(set(values)) == 1:
             return None
         return flag if follows_result and not crossed and _MAYBE_FAILED.intersection(words) else "unclear"
@@ -127,7 +133,7 @@ def ask_about_flag(name: str) -> str:
 
 
 def status_for(name: str) -> Status:
-    """How a row ended that a flag of this name calls failed."""
+    """Returns the status of a row that a flag with this name marks as failed."""
     words = words_of(name)
     if _CHECKS.intersection(words) or {"check", "match", "close", "equal", "nan"}.intersection(words):
         return Status.WRONG
@@ -143,7 +149,7 @@ def _is_even(rarest: int, values: list[bool | None]) -> bool:
 
 
 def _flag_named(words: list[str]) -> tuple[Flag | None, bool]:
-    """What a true cell would mean under a name, and whether the name leaves no doubt that it is a flag."""
+    """Returns what a true cell means in a column with this name, and whether the name is certainly a flag's."""
     is_negated = not _NEGATIONS.isdisjoint(words)
     meanings: tuple[tuple[frozenset[str], bool, bool], ...] = (
         (_FAILED, False, True),
@@ -152,7 +158,7 @@ def _flag_named(words: list[str]) -> tuple[Flag | None, bool]:
         (_MAYBE_SOUND, True, False),
     )
     for vocabulary, is_sound, is_sure in meanings:
-        # "pass" also names a compiler's, as in licm_pass.
+        # "pass" can also be a compiler pass, as in licm_pass.
         if found := vocabulary.intersection(words):
             is_sure = is_sure and (found != {"pass"} or _OF_A_RESULT.issuperset(set(words) - found))
             return "passed" if is_sound != is_negated else "failed", is_sure
@@ -160,7 +166,7 @@ def _flag_named(words: list[str]) -> tuple[Flag | None, bool]:
 
 
 def _holds_flags(flag: Flag, cells: list[str]) -> bool:
-    """A count of mismatches is a flag too. An odd cell among the flags changes nothing."""
+    """Whether the cells can be flags. A count of mismatches can, and one unusual cell among flags is tolerated."""
     if all(map(is_number, cells)):
         return flag == "failed" and not are_fractions(cells)
     return any(truth_of(cell) is not None or status_named(cell) or mentions_failure(cell) for cell in cells)
@@ -170,7 +176,7 @@ def _telling_of_words(cells: list[str], is_about_result: bool, follows_result: b
     words = [cell for cell in cells if not is_number(cell)]
     failures = [cell for cell in words if states_failure(cell)]
     if not failures and (is_about_result or follows_result):
-        # A path such as out/bad_tile.log says nothing.
+        # A path such as out/bad_tile.log does not report a failure.
         failures = [cell for cell in words if mentions_failure(cell) and not any(mark in cell for mark in "/\\")]
     sound = [cell for cell in words if status_named(cell) is Status.OK and truth_of(cell) is None]
     known = [cell for cell in words if cell in failures or status_named(cell)]
@@ -180,7 +186,7 @@ def _telling_of_words(cells: list[str], is_about_result: bool, follows_result: b
         return "status" if len(known) == len(cells) and (sound or follows_result) else "unclear"
     if len(sound) == len(cells) and follows_result:
         return "status"
-    # Such as PASS beside a word that we do not know, or flags with one odd cell.
+    # Unclear: PASS beside an unknown word, or flags with one unusual cell.
     has_both = len({truth_of(cell) for cell in cells} - {None}) == 2
     is_spelled = any(cell.casefold() in ("true", "false", "yes", "no") for cell in cells)
     is_mostly_boolean = (has_both or is_spelled) and len(cells) <= 3 and bool(words)

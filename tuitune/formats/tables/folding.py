@@ -10,19 +10,19 @@ from tuitune.formats.tables.numbers import Notation, is_number
 from tuitune.formats.tables.rows import Chunk
 from tuitune.model.imported import Imported, Progressed, ReaderUpdate
 
-# Its cells by their columns' names, and its text.
+# One line of the table: its cells by column name, and its text.
 Line = tuple[dict[str, str], str]
 
 
 class FoldingReader(CsvReader):
     heeds_options = False
-    # The tool's own columns, which may be in any letter case, and those of them that hold only text.
+    # The tool's own numeric columns and its text columns. A file may spell them in any letter case.
     columns: ClassVar[tuple[str, ...]]
     text_columns: ClassVar[tuple[str, ...]]
 
     @abstractmethod
     def candidates_of(self, lines: list[Line]) -> Iterable[Imported]:
-        """Those that some more lines add or change. Numbers come with a decimal point."""
+        """Returns the candidates that these lines add or change. Their numbers already have a decimal point."""
 
     def updates_of(
         self, header: Header, chunks: Iterable[Chunk], from_start: Callable[[], Iterable[Chunk]]

@@ -1,4 +1,4 @@
-"""The roles of a table whose writer we do not know, from its names and its cells."""
+"""Infers the column roles of a table from an unknown tool, from its names and its cells."""
 
 import re
 from collections.abc import Container
@@ -25,11 +25,11 @@ _ERROR = re.compile(
     r"(?:errors?|err|exception|traceback|fail(?:ure)?)"
     r"(?: (?:message|msg|text|string|str|type|kind|reason|cause))?|reason"
 )
-# Unlike an error, a remark does not make its row a failure by being there.
+# Unlike an error column, a remark column can have text in it without the row being a failure.
 _REMARKS = frozenset(
     {"comment", "comments", "message", "msg", "note", "notes", "remark", "remarks", "stderr", "stdout", "log"}
 )
-# An export gives a parameter or a metric of such a name a prefix.
+# An export adds a prefix to a parameter or metric that has one of these names.
 _RESERVED = {"time", "time_s", "device", "stale", "id", "#", "index", "idx", "candidate_id", "trial", "date"}.union(
     {"timestamp", "datetime", "state", "result", "outcome", "ok", "success", "passed", "valid", "correct", "verified"},
     {"is_correct", "failed", "exit_code", "exit_status", "returncode", "return_code", "error", "errors", "err"},
@@ -46,7 +46,7 @@ def is_reserved(name: str) -> bool:
 
 
 def guess_roles(header: Header, sample: Sample, options: ReadOptions) -> Roles:
-    """Everything from the cells: the time or another objective, and then the other columns."""
+    """Infers every role: first the time or another objective, and then the other columns."""
     settled = settled_places(header, options)
     objective = place_named(split_objective(options.objective)[0], header) if options.objective else None
     times, asked = time_columns(header, settled), options.time_column
@@ -54,7 +54,7 @@ def guess_roles(header: Header, sample: Sample, options: ReadOptions) -> Roles:
         asked = header.names[objective]
     time: tuple[int | None, float | None] = None, None
     if options.time_column is None and (objective is not None or (not times and _measures(header, sample))):
-        # Something else ranks, so a time that is in doubt is just another metric.
+        # Another column is the objective, so an ambiguous time is just a metric.
         with suppress(ContentError):
             time = choose_time(header, sample, asked, settled)
     else:
@@ -64,7 +64,7 @@ def guess_roles(header: Header, sample: Sample, options: ReadOptions) -> Roles:
 
 
 def choose_roles(header: Header, sample: Sample, time: int | None, time_per_second: float | None) -> Roles:
-    """For a reader that knows its time."""
+    """Infers the other columns' roles, for a reader that knows which column is the time."""
     return _Guess(header, sample, Roles(time, time_per_second), None).of_all_but((), [])
 
 
@@ -81,7 +81,7 @@ class _Guess:
         self._names = list(map(from_cell, header.names))
         self._cells = [[cell.strip() for cell in dict.fromkeys(cells) if not is_blank(cell)] for cells in sample]
         self._measures = _measures(header, sample)
-        # Tables have what was chosen first, and then what came of it.
+        # The first result column. Tables usually have their parameters before it, and other results after it.
         self._result = next((one for one in (roles.time, objective, *self._measures) if one is not None), len(sample))
         self._inputs: list[int] = []
         self._switches: list[int] = []
@@ -120,7 +120,7 @@ class _Guess:
         return 0 < self._result < place
 
     def _judge_numbers(self, places: list[int]) -> None:
-        """What is left is a parameter or a metric."""
+        """Makes each of the remaining columns a parameter or a metric."""
         roles, measured = self._roles, []
         for place in places:
             is_only = len(places) == 1 and not self._configurations()
@@ -131,7 +131,7 @@ class _Guess:
                 self._add_parameter(place)
         configurations = identity.configurations(self._sample, self._configurations())
         for place in measured:
-            # A few whole numbers that were each tried were swept, even under a name such as `occupancy`.
+            # A few integers that vary across otherwise equal rows are a parameter, even with a name like `occupancy`.
             cells = self._cells[place]
             is_few = place < self._result and all(map(str.isdigit, cells)) and 2 * len(cells) <= len(configurations)
             if is_few and len(set(zip(configurations, self._sample[place], strict=True))) > len(set(configurations)):
@@ -167,11 +167,14 @@ class _Guess:
             roles.metrics[roles.unused(name)] = (place, 1.0)
 
     def _is_number_of_something(self, place: int) -> bool:
-        """The 0 and 1 of a repeat or a device are no flag, though those of `run` and `pass` may be."""
+        """Whether a numeric column is tried as an index before a flag. A repeat's or a device's 0 and 1 are not a flag.
+
+        Those of `run` and `pass` may be.
+        """
         return all(map(is_number, self._cells[place])) and self._header.folded[place] not in ("run", "pass", "stale")
 
     def _take_outcome(self, place: int) -> bool:
-        """Whether a column says how a row ended, or where its files are."""
+        """Gives the column a role if it holds a row's status, error or files. Returns whether it did."""
         roles, name, cells = self._roles, self._names[place], self._cells[place]
         if identity.names_files(name, cells) and not is_stated_problem(name):
             roles.files.append(place)
@@ -200,7 +203,7 @@ class _Guess:
 
     def _telling(self, place: int) -> flags.Telling | None:
         cells, time = self._sample[place], self._roles.time
-        # A row that has no time has no result to report.
+        # An empty cell counts as a gap only in a row that has a time.
         has_gaps = any(
             is_blank(cell) and (time is None or rough_number(self._sample[time][row]) > 0)
             for row, cell in enumerate(cells)
@@ -215,7 +218,7 @@ class _Guess:
             folded in ("device", "host", "hostname") and roles.device is None
         ):
             setattr(roles, "stale" if folded == "stale" else "device", place)
-            # gpu0 and gpu1 share the work, but a best for both "A100" and "cpu" means nothing.
+            # gpu0 and gpu1 are comparable, but "A100" and "cpu" are not, so each of those is its own workload.
             if folded == "device" and len({re.sub(r"[\W_]*\b\d+$|(?<=[a-z])\d$", "", cell) for cell in cells}) > 1:
                 roles.workload[name] = place
         elif identity.counts_repeats(name, cells) and not self._is_serial(place):
@@ -229,7 +232,7 @@ class _Guess:
         return True
 
     def _is_serial(self, place: int) -> bool:
-        """Whether hardly a cell comes twice."""
+        """Whether nearly all of the column's cells are distinct."""
         return 4 * len(self._cells[place]) > 3 * len(self._sample[place])
 
     def _configurations(self) -> list[int]:
@@ -257,7 +260,7 @@ class _Guess:
                 self._counters.append(place)
 
     def _judge_labels(self) -> None:
-        """A name or a file is also a parameter where nothing else tells its rows from the others."""
+        """Chooses the name column. A name or a file is also a parameter if nothing else tells its rows apart."""
         roles, names, cells = self._roles, self._names, self._cells
         ids = [place for place in self._labels if identity.is_id(names[place]) or all(map(is_number, cells[place]))]
         sources = [place for place in roles.files if not identity.is_log(names[place], cells[place])]

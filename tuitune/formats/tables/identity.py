@@ -1,4 +1,4 @@
-"""The columns that say which candidate a row is, and where its files are, without being a choice that was made."""
+"""Recognises the columns that identify a row or name its files, and so are not parameters."""
 
 import re
 from collections import defaultdict
@@ -18,7 +18,7 @@ _COUNTER = re.compile(
     r"(?: ?(?:id|idx|index|no|nr|num|number|i))?"
 )
 _SEED = re.compile(r"(?:(?:random|rng|rand) ?)?seed")
-# A later attempt stands in for an earlier one, where a later repeat stands beside it.
+# A later attempt replaces an earlier one, whereas repeats are all kept.
 _ATTEMPT = re.compile("attempt|retry|try")
 _LOG_NAME = re.compile(r"(?:\w+ )*(?:logs?|logfile|stderr|stdout|dir|directory|folder|workdir|outdir)(?: \w+)?")
 _FILE_NAME = re.compile(r"(?:\w+ )*(?:file|filename|path|artifact|binary|source|src|output|out|trace|profile)s?")
@@ -44,12 +44,12 @@ def is_name(name: str) -> bool:
 
 
 def is_date(name: str, cells: list[str]) -> bool:
-    """Or anything else that only says when a row was measured."""
+    """Whether a column only records when a row was measured: a date, a timestamp or a process id."""
     return bool(_DATE_NAME.fullmatch(_spaced(name)) or (cells and all(_DATE.fullmatch(cell) for cell in cells)))
 
 
 def counts_repeats(name: str, cells: list[str]) -> bool:
-    """It counts 0, 1, 2 or 1, 2, 3, where a swept `repeat` would be 1, 2, 4."""
+    """Whether a column is a seed or a repeat counter. A counter goes 0, 1, 2 or 1, 2, 3; a parameter goes 1, 2, 4."""
     if not all(map(is_number, cells)):
         return False
     counts = sorted(set(map(rough_number, cells)))[:4]
@@ -58,7 +58,7 @@ def counts_repeats(name: str, cells: list[str]) -> bool:
 
 
 def are_numbered(cells: list[str]) -> bool:
-    """As cand_017 is, where v1 and v2 may be different kernels."""
+    """Whether the cells only number the candidates, like cand_017. v1 and v2 do not: they may be different kernels."""
     shapes = {re.sub(r"\d+", "0", cell) for cell in cells}
     return len(shapes) == 1 and bool(re.search(r"(?:cand|trial|run|job|rep|exp)[a-z]*[\W_]*0", shapes.pop().lower()))
 
@@ -97,7 +97,10 @@ def determines(keys: Iterable[Hashable], cells: list[str]) -> bool:
 
 
 def complete_key(roles: Roles, header: Header, sample: Sample, maybe_problem: list[int]) -> None:
-    """Where rows are known by their names: adds what tells a name's rows apart, or finds that none replaces another."""
+    """Decides which columns make a row replace an earlier one.
+
+    The key is the name, plus any columns that tell one name's rows apart. It is cleared if no row replaces another.
+    """
     if roles.name is None or roles.key != [roles.name]:
         return
     names = [cell.strip() for cell in sample[roles.name]]
@@ -116,9 +119,9 @@ def complete_key(roles: Roles, header: Header, sample: Sample, maybe_problem: li
     measured_again = sum(sum(rough_number(sample[measure][row]) > 0 for row in rows) > 1 for rows in repeated)
     name = header.names[roles.name]
     if is_id(name) and not _spaced(name).startswith(("config", "cfg")):
-        # An id that comes with other parameters again and again is that of something else.
+        # An id that often recurs with different parameters identifies something other than the candidate.
         is_key = 2 * differing <= len(rows_by_key) or (len(names) <= 3 and _spaced(name) == "id")
     else:
-        # Where most names were measured several times, those are repeats, and no corrections.
+        # If most names were measured several times, those rows are repeats and not corrections.
         is_key = not differing and 2 * measured_again <= len(rows_by_key)
     roles.key = key if is_key else []

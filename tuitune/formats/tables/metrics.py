@@ -1,4 +1,4 @@
-"""Whether a column of numbers was measured, or was chosen."""
+"""Tells whether a column of numbers is a metric or a parameter."""
 
 import re
 
@@ -11,16 +11,19 @@ _OBSERVED = re.compile(
     r"\b(?:err(?:or)?|diff|std|stddev|stdev|variance|checksum|misses|instructions|spills?)\b"
     r"|\b(?:code|binary|artifact|object|stack) (?:size|bytes)"
 )
-# Ahead of the time, these may be settings.
+# These are metrics only after the time column. Before it, they may be parameters.
 _OBSERVED_AFTERWARDS = re.compile(
     r"\b(?:rank|pct|percent|ratio|temp|temperature|power|watts|regs|registers|rss|mem|memory|peak|iterations|iters)\b"
 )
-# In a sample this long, a column that only counts up is not something that was swept.
+# In a sample this long, a column that just counts the rows is not a parameter.
 _LONG_SAMPLE = 500
 
 
 def is_metric(name: str, cells: list[str], follows_result: bool) -> bool:
-    """A parameter taken for a metric makes different candidates look like repeats, so that needs a reason."""
+    """Whether a column is a metric.
+
+    In doubt it is not, since that would make different candidates look like repeats.
+    """
     distinct = [cell.strip() for cell in set(cells) if not is_blank(cell)]
     numbers = [cell for cell in distinct if cell.casefold().lstrip("+-") not in ("inf", "infinity")]
     if is_measure(name) and any(map(is_number, numbers)):
@@ -43,6 +46,6 @@ def is_metric(name: str, cells: list[str], follows_result: bool) -> bool:
     if not follows_result:
         is_serial = len(cells) >= _LONG_SAMPLE and cells[0].strip() in ("0", "1") and len(distinct) > 0.9 * len(cells)
         return is_serial and all(map(str.isdigit, numbers))
-    # A swept value comes again and again, or is round. A measured one hardly ever is.
+    # A parameter's values recur, or are round numbers. A metric's values rarely do either.
     are_odd = filled >= 4 and any(cell.isdigit() and int(cell[-3:]) % 4 and len(cell) > 2 for cell in numbers)
     return (are_fractions(numbers) or are_odd) and is_varied

@@ -26,7 +26,7 @@ class NamedFiles:
     def __init__(self, header: Header, roles: Roles, sample: Sample, folder: Path) -> None:
         self._roles, self._folder = roles, folder
         filled = {place: [cell for cell in sample[place] if not is_blank(cell)] for place in roles.files}
-        # A log that every row names is the whole sweep's, and its first error is not each row's.
+        # A log that every row names belongs to the whole sweep, so its first error is not any one row's cause.
         self.log_columns = [place for place, cells in filled.items() if len(cells) < 2 or len(set(cells)) > 1]
         folders = (place for place in self.log_columns if _FOLDER_WORDS.intersection(words_of(header.names[place])))
         self._folder_column = next(folders, None)
@@ -60,7 +60,7 @@ class NamedFiles:
         return logs_among(base_of([cell], self._folder) / cell for cell in cells)
 
     def _paths(self, cells: list[str]) -> list[str]:
-        """As text, because a million of `Path` would take longer than the rest of the table."""
+        """Returns each cell's full path as a string, because a million `Path` objects would dominate the read."""
         names = ["" if is_blank(cell) else cell.strip() for cell in cells]
         base = str(base_of(list(islice(filter(None, names), 20)), self._folder))
         return [name and os.path.join(base, name) for name in names]  # noqa: PTH118

@@ -19,13 +19,13 @@ _WITH_POINT = re.compile(rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:,\d{{3}})+|\d+)(?:\.\d*)
 _WITH_COMMA = re.compile(rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:\.\d{{3}})+|\d+)(?:,\d+)?|,\d+){_EXPONENT}", re.ASCII)
 _GROUPED_BY_SPACES = re.compile(r"[+−-]?\d{1,3}(?:[ '’]\d{3})*(?:[.,]\d+)?")
 THOUSANDS = re.compile(r",\d{3}(?!\d)")
-# No pair is written so.
+# A group with a leading zero, as in 4,096, shows that the cell is a number and not a pair.
 LEADING_ZERO = re.compile(r",0\d\d")
 _WITH_UNIT = re.compile(r"(.*\d)\s*([^\W\d_]+)")
 
 
 def readings(cell: str) -> tuple[float | None, float | None]:
-    """A cell's value if the decimal mark is a point, and if it is a comma."""
+    """Returns a cell's value if the decimal mark is a point, and its value if the mark is a comma."""
     return _readings_of_short(cell) if len(cell := cell.strip()) <= _MAX_NUMBER_CHARS else (None, None)
 
 
@@ -40,7 +40,7 @@ def _readings_of_short(cell: str) -> tuple[float | None, float | None]:
 
 
 def split_unit(cell: str) -> tuple[str, float | None]:
-    """'1.5 ms' is '1.5', and 1,000 to the second."""
+    """Splits a cell into its number and its units per second: '1.5 ms' gives ('1.5', 1000.0)."""
     match = _WITH_UNIT.fullmatch(cell.strip()[:100])
     return (match[1], units) if match and (units := per_second(match[2])) else (cell, None)
 
@@ -50,7 +50,7 @@ def is_number(cell: str) -> bool:
 
 
 def rough_number(cell: str) -> float:
-    """NaN for a cell that is no number. For judging a column, where 1,234 may be read either way."""
+    """Returns a cell's number or NaN. It reads an ambiguous 1,234 either way, so use it only to classify columns."""
     return next((value for value in readings(cell) if value is not None), math.nan)
 
 
@@ -59,7 +59,7 @@ def are_fractions(cells: list[str]) -> bool:
 
 
 def form_of(cell: str) -> tuple[bool, ...] | None:
-    """All that the way in which a number is written says of its column."""
+    """Returns the features of a number's spelling that can affect how its column is read. None if it is no number."""
     by_point, by_comma = readings(cell)
     if by_point is None and by_comma is None:
         return None
@@ -74,7 +74,7 @@ def form_of(cell: str) -> tuple[bool, ...] | None:
 
 
 class Notation:
-    """One table's decimal mark, as the cells that can be read only one way show it."""
+    """Reads one table's numbers. The decimal mark is inferred from the cells that can be read only one way."""
 
     def __init__(self, delimiter: str, columns: Iterable[list[str]]) -> None:
         self._delimiter = delimiter
@@ -87,7 +87,7 @@ class Notation:
                 break
 
     def number(self, cell: str, column: str) -> float:
-        """NaN for a cell that is no number."""
+        """Returns a cell's number, or NaN if it has none. Raises ContentError if it is ambiguous."""
         by_point, by_comma = readings(cell)
         if by_point is None or by_comma is None or by_point == by_comma:
             return next((value for value in (by_point, by_comma) if value is not None), math.nan)

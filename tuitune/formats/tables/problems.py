@@ -1,4 +1,4 @@
-"""Which of a table's parameters are the problem that was solved, so that their rows cannot be compared."""
+"""Decides which of a table's parameters are really the workload, whose different values cannot be ranked together."""
 
 import math
 import re
@@ -26,22 +26,23 @@ _SIZE = re.compile(
     r"|edges|points|particles|bodies|items|keys|samples|heads|channels|seqlen|ctx)s?(?: \w+)?"
     r"|[mnk] ?\d?|n ?[xyz]|bs|batchsize|input|matrix|graph|image|scale|benchmark|layer|model|case|instance"
 )
-# These are as often a tile's, so they count only where they are large and the time grows with them.
+# These often describe a tile, so they count as a problem size only if they are large and the time grows with them.
 _EXTENT = re.compile(r"(?:\w+ )*(?:rows?|cols?|columns?|width|height|count|steps|iterations|iters)|[bcdhlw]")
 _OPERATION_NAME = re.compile(r"(?:kernel|op|operation|operator|func|function|routine|test|bench)?(?: ?name)?")
 _OPERATION = re.compile(
     "add|mul|matmul|gemm|gemv|spmv|conv|softmax|norm|relu|gelu|sum|reduc|scan|sort|copy|transpose|fft|attention|axpy"
     "|saxpy|dot|triad|stencil|pool|histogram|layernorm|rmsnorm"
 )
-# With one of these, a size is that of a piece of the work.
+# With one of these words, a size is a tuning parameter, such as block_size.
 _TUNED = re.compile(
     r"\b(?:block|blk|til(?:e|ing)|chunk|group|wg|workgroup|warp|wave|thread|vec|simd|unroll|local|cache|stage|grain"
     r"|cta|cluster|pad|split|inst\b|mma|shared|smem|lds|reg|page|leaf|panel|strip|micro|inner|outer|sub|pack|prefetch"
     r"|core|proc|worker|rank|job|per\b|grid dim|cutoff|threshold)"
 )
-# The largest problem takes at least this many times as long as the smallest.
+# The time "grows" with a column if its largest value takes at least this many times as long as its smallest.
 _GROWTH = 2.0
-# For a column whose name says nothing: its range, and how nearly in proportion to it the time grows.
+# A column with an unknown name may be a problem size if its range is this wide, its largest value this large, and the
+# time grows at least as this power of it.
 _WIDE_RANGE = 4.0
 _LEAST_LARGEST = 200
 _LEAST_EXPONENT = 0.75
@@ -69,7 +70,7 @@ def may_be_problem(name: str) -> bool:
 
 
 def split_problems(roles: Roles, sample: Sample) -> list[int]:
-    """Moves the columns that plainly are the problem to the workload. Doubts, and returns, those that may be."""
+    """Moves the columns that are clearly problem sizes to the workload. Marks and returns the unclear ones."""
     varied = {
         name: sample[place]
         for name, place in roles.params.items()
@@ -86,14 +87,15 @@ def split_problems(roles: Roles, sample: Sample) -> list[int]:
             plain += dimensions
         plain += [name for name in sizes if name not in plain and _grows(_median_times([varied[name]], times))]
     if problem := [*(sample[place] for place in roles.workload.values()), *(varied[name] for name in plain)]:
-        # Such as a count of bytes beside the size.
+        # A size that the workload determines is part of it, such as a byte count beside the problem size.
         plain += [name for name in sizes if name not in plain and determines(zip(*problem, strict=True), varied[name])]
     for name in filter(plain.__contains__, varied):
         roles.workload[name] = roles.params.pop(name)
     times, unclear = _times(roles, sample, []) if varied else [], []
     for name in [name for name in varied if name not in plain]:
         curve = _median_times([varied[name]], times)
-        # Where the problem has been stated, or for a column among the results, a name alone is no reason.
+        # If a workload is already stated, or the column follows the time, its name is not enough: the time must grow
+        # too.
         needs_growth = was_stated or 0 < (roles.time or 0) < roles.params[name]
         is_named = _grows(curve) or not needs_growth if name in sizes else False
         is_named = is_named or (not was_stated and _names_operations(name, varied[name]))
@@ -105,7 +107,7 @@ def split_problems(roles: Roles, sample: Sample) -> list[int]:
 
 
 def _times(roles: Roles, sample: Sample, more_of_the_problem: list[list[str]]) -> list[float]:
-    """Each row's time as a multiple of its problem's usual one. NaN where it has none."""
+    """Returns each row's time divided by the median time of its workload, or NaN if it has no time."""
     if roles.time is None or not roles.time_per_second:
         return []
     columns = [[""] * len(sample[0]), *(sample[place] for place in roles.workload.values()), *more_of_the_problem]
@@ -118,7 +120,7 @@ def _times(roles: Roles, sample: Sample, more_of_the_problem: list[list[str]]) -
 
 
 def _names_operations(name: str, cells: list[str]) -> bool:
-    """As softmax and gemm do, where gemm_naive and gemm_tiled are ways to do one thing."""
+    """Whether the cells name different operations, like softmax and gemm, and not gemm_naive and gemm_tiled."""
     if not _OPERATION_NAME.fullmatch(_spaced(name)):
         return False
     named = [{found[0] for found in map(_OPERATION.match, words_of(cell)) if found} for cell in _values(cells)]
@@ -150,7 +152,7 @@ def _are_crossed(roles: Roles, sample: Sample, sizes: list[str]) -> bool:
 
 
 def _median_times(columns: list[list[str]], times: list[float]) -> list[tuple[float, float]]:
-    """For each size, from the smallest. Several columns are multiplied, as are the sides in 64x128."""
+    """Returns (size, median time) pairs, smallest first. Several columns are multiplied, as are the sides in 64x128."""
     by_size = defaultdict(list)
     for time, *cells in zip(times, *columns, strict=False):
         if 0 < (size := math.prod(map(_size_in, cells))) < math.inf and 0 < time < math.inf:

@@ -6,22 +6,22 @@ from typing import Literal, TypeAlias
 from tuitune.formats.headers import Header
 from tuitune.model.candidate import Direction
 
-# The first cells of each column, and then those of every later row that shows something new.
+# For each column: its cells in the first rows, and in every later row that has a new value or kind of cell.
 Sample: TypeAlias = list[list[str]]
-# Whether a true cell means a sound row or a failed one.
+# Whether a true cell marks a row that passed or one that failed.
 Flag: TypeAlias = Literal["passed", "failed"]
 
 
 @dataclass
 class Roles:
-    """Columns by their place. One that has no role is ignored."""
+    """The index of the column or columns for each role. A column that has no role is ignored."""
 
     time: int | None
-    # None if each cell has its own unit, or `time_unit` has it.
+    # None if the unit is in each cell, or in the `time_unit` column.
     time_per_second: float | None
     params: dict[str, int] = field(default_factory=dict)
     workload: dict[str, int] = field(default_factory=dict)
-    # With what each is divided by, which for a time gives seconds.
+    # Each metric's column and a divisor, which converts a time to seconds.
     metrics: dict[str, tuple[int, float]] = field(default_factory=dict)
     # These hold words such as ok and timeout, unless they are among the `flags`.
     statuses: list[int] = field(default_factory=list)
@@ -29,30 +29,30 @@ class Roles:
     # Flags in which an empty cell counts as false.
     must_pass: list[int] = field(default_factory=list)
     error: int | None = None
-    # Free text, which makes a row a failure only by saying so.
+    # Free text. It marks a row as failed only if it states a failure.
     remarks: list[int] = field(default_factory=list)
     time_unit: int | None = None
     device: int | None = None
     stale: int | None = None
     name: int | None = None
-    # A row replaces an earlier one that has the same cells in these. One whose first is empty replaces none.
+    # A row replaces an earlier one with the same cells in these columns, unless its cell in the first is empty.
     key: list[int] = field(default_factory=list)
     # These only count the repeats of a configuration.
     counters: list[int] = field(default_factory=list)
     # These name a candidate's files or folders.
     files: list[int] = field(default_factory=list)
-    # "time_s" or a metric. Where it has no direction, or there is none, the user is asked.
+    # "time_s" or a metric's name. If the objective or its direction is None, the user is asked for it.
     objective: str | None = "time_s"
     direction: Direction | None = "min"
-    # The parameters that may turn out to be the problem, in a format that does not state it.
+    # The parameters that may turn out to be the workload, in a format that does not state its workload.
     maybe_problem: list[int] = field(default_factory=list)
-    # Columns that keep every row from ranking, each with a sentence that says how to settle it.
+    # Ambiguous columns, each with advice for the user. No row is ranked while there are any.
     doubts: dict[int, str] = field(default_factory=dict)
     # Any other reason why no row can rank.
     unranked: str = ""
 
     def release(self, place: int) -> None:
-        """Takes every role from a column."""
+        """Removes all of a column's roles."""
         for single in ("time", "error", "time_unit", "device", "stale", "name"):
             if getattr(self, single) == place:
                 setattr(self, single, None)
@@ -70,7 +70,7 @@ class Roles:
         self.flags[place] = flag
 
     def named_places(self) -> dict[str, int]:
-        """The columns that a row shows, by the name that they have there."""
+        """Maps the displayed name of each parameter, workload key and metric to its column."""
         return {name: place for name, (place, _) in self.metrics.items()} | self.workload | self.params
 
     def unused(self, name: str) -> str:

@@ -15,10 +15,10 @@ from tuitune.formats.tables.statuses import STATUS_HEADERS, states_failure, stat
 # A cell may hold a compiler's whole output.
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
 _END_MARK = "\0"
-# Short rows are filled up with empty cells, up to this many at a time.
+# Short rows are padded with empty cells, up to this many cells in one chunk.
 _MAX_FILLED_CELLS = 2_000_000
 _FREE_TEXT_HEADERS = ("error", "comments", "message")
-# A quoted cell that starts with this many lines like the table's rows has swallowed them.
+# If a quoted cell starts with this many lines that look like rows, its closing quote is missing.
 _SWALLOWED_ROWS = 20
 _SUMMARY_LABELS = frozenset({"total", "totals", "grand total", "subtotal"})
 
@@ -29,13 +29,13 @@ class Chunk:
 
     columns: list[list[str]]
     records: list[str]
-    # The end of the text, if it is a row that is not whole.
+    # The end of the text, if it is an incomplete row.
     unused: str = ""
-    # Lines that are not rows: notes, totals.
+    # How many lines were skipped as notes or totals.
     passed: int = 0
-    # Rows with a quote that was never closed.
+    # How many rows have a quote that was never closed.
     unclosed: int = 0
-    # The first line that is a row with another separator, or a piece of one.
+    # The first line that looks like a row with the wrong separator, or like a fragment of a row.
     garbled: str = ""
 
 
@@ -90,7 +90,7 @@ def _split_carefully(text: str, header: Header, is_end: bool) -> Chunk:
 
 
 def _is_garbled(line: str, width: int) -> bool:
-    """A note has mostly words."""
+    """Whether a one-cell line is a damaged row. A note has mostly words, and a damaged row mostly numbers."""
     splits = [line.strip('"').split(delimiter) for delimiter in DELIMITERS]
     are_rows = any(len(cells) == width and any(map(is_number, cells)) for cells in splits)
     words = line.split()
@@ -98,7 +98,7 @@ def _is_garbled(line: str, width: int) -> bool:
 
 
 def _records(lines: list[str], header: Header, chunk: Chunk, is_end: bool) -> Iterator[tuple[list[str], str]]:
-    """Each row's cells and its text. What is wrong with the quotes is noted in `chunk`."""
+    """Yields each row's cells and its text. Problems with quotes are recorded in `chunk`."""
     start = 0
     while start < len(lines):
         first, rest = start, chain(map(lines.__getitem__, range(start, len(lines))), [_END_MARK])
@@ -122,7 +122,7 @@ def _cells(line: str, header: Header) -> list[str]:
 
 
 def _swallows_rows(lines: list[str], header: Header, is_open: bool, is_end: bool) -> bool:
-    """Whether the quote that is open at the end of the first line was never closed, though a later one may seem to."""
+    """Whether the first line's open quote was never closed, so that the cell wrongly takes in the rows below."""
     below = [_cells(line, header) for line in lines[1 : 2 * _SWALLOWED_ROWS] if line.strip()][:_SWALLOWED_ROWS]
     # A script may leave out the empty cells at the end of a row.
     are_rows = [0 <= len(header.names) - len(cells) <= 1 < len(cells) and any(map(is_number, cells)) for cells in below]
@@ -152,7 +152,11 @@ def _is_short(cells: list[str], header: Header) -> bool:
 
 
 def require_within_limits(tail: Tail, header: Header, first_rows: int) -> None:
-    """Where the first rows point to a table past a limit, counts them all, which is far quicker than reading them."""
+    """Refuses an oversized table early.
+
+    If the first rows suggest that the table exceeds a limit, its rows are counted, which is far quicker than parsing
+    them.
+    """
     width = len(header.names)
     if 4 * first_rows < min(MAX_ROWS, MAX_CELLS / width) * tail.progress:
         return
@@ -168,7 +172,7 @@ def require_within_limits(tail: Tail, header: Header, first_rows: int) -> None:
 
 
 def _is_total(label: str, cells: list[str], header: Header) -> bool:
-    """A row that has a status is a candidate, whatever its first parameter is called."""
+    """Whether a row is a total. A row that has a status is a candidate, even if its first cell is "total"."""
     statuses = (cell for name, cell in zip(header.folded, cells, strict=False) if name in STATUS_HEADERS)
     return is_summary_label(label) and not any(map(status_named, statuses))
 
@@ -177,7 +181,7 @@ def _fitted(cells: list[str], header: Header, record: str) -> list[str]:
     width = len(header.names)
     if not any(cell.strip() for cell in cells[width:]):
         return (cells + [""] * width)[:width]
-    # A message in the last column needs no quotes round its delimiters.
+    # A message in the last column may contain the delimiter without being quoted.
     last = cells[width - 1].strip()
     if states_failure(last) or (header.folded[-1] in _FREE_TEXT_HEADERS and last and not last.isdigit()):
         return [*cells[: width - 1], header.delimiter.join(cells[width - 1 :])]

@@ -1,4 +1,4 @@
-"""Named cells in, a reader's updates out: the rules by which any table is read, whatever file it came from."""
+"""Turns a table's header and cells into a reader's updates. CSV files, JSON records and folders all use this."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -21,7 +21,7 @@ from tuitune.model.objective import ask_for_direction
 
 
 class TableRules:
-    """One table's roles. They are those that all its rows show, so later rows may change them."""
+    """Decides one table's column roles from all its rows, so later rows may change them."""
 
     def __init__(
         self,
@@ -33,7 +33,7 @@ class TableRules:
         roles_of: Callable[[Header, Sample], Roles] | None = None,
         converter_type: type[Converter] = Converter,
     ) -> None:
-        """`name` is the run's, and the cells name files relative to `folder`."""
+        """`name` is the run's name. File names in the cells are relative to `folder`."""
         self._header, self._options, self._name, self._folder = header, options, name, folder
         self._roles_of = roles_of or partial(guess_roles, options=options)
         self._converter_type = converter_type
@@ -44,7 +44,7 @@ class TableRules:
         self._rows_read = 0
 
     def survey(self, chunk: Chunk) -> None:
-        """Takes in rows that it has not seen."""
+        """Adds new rows to the sample from which the roles are decided."""
         if chunk.records:
             self._sampler.add(chunk.columns)
 
@@ -77,7 +77,10 @@ class TableRules:
         return self.converter is not None and self.converter.files.have_logs_changed()
 
     def describe(self) -> Iterator[Described | Noticed]:
-        """To be sent before the first rows, and again after any that were converted."""
+        """Yields the run's description and notices.
+
+        Send them before the first rows, and again after each conversion.
+        """
         assert self.converter is not None
         roles = self.converter.roles
         doubted_remarks = self.converter.endings.doubts
@@ -98,7 +101,7 @@ class TableRules:
         from_start: Callable[[], Iterable[Chunk]],
         convert: Callable[[Converter, Chunk], ImportedColumns] | None = None,
     ) -> Iterator[ReaderUpdate]:
-        """The updates for a table's new rows. Where they change the roles, it reads `from_start` again."""
+        """Yields the updates for new rows. If those change the roles, the table is read again with `from_start`."""
         is_last_pass = False
         while True:
             is_outdated = False

@@ -1,4 +1,4 @@
-"""The rows that decide a table's roles. They depend on the table alone, however it was cut into chunks."""
+"""Samples the rows that decide a table's roles. The sample does not depend on how the table was cut into chunks."""
 
 import functools
 import re
@@ -9,17 +9,18 @@ from tuitune.formats.tables.roles import Sample
 from tuitune.formats.tables.statuses import is_blank, mentions_failure, states_failure
 
 FIRST_ROWS = 1000
-# Of each column, this many distinct values are in the sample, each in this many rows.
+# The sample has each column's first FIRST_VALUES distinct values, each in up to ROWS_PER_VALUE rows.
 FIRST_VALUES = 16
 ROWS_PER_VALUE = 3
-# Cells that differ only in their digits are of one kind. A zero that leads a number or a group tells more.
+# Cells that differ only in their digits are of one kind. A leading zero, in a number or after a comma, is kept because
+# it affects how the column is read.
 _LEADING_ZEROS = (("\n0", "\n\1"), (",0", ",\1"))
 _DIGITS = bytes.maketrans(b"\x010123456789", b"01111111111")
 _SEPARATOR = "\n"
 
 
 class Sampler:
-    """Keeps the first rows, and each later one that has a new value of a narrow column or a new kind of cell."""
+    """Keeps the first rows, and each later row that has one of a column's first values or a new kind of cell."""
 
     def __init__(self, width: int) -> None:
         self.sample: Sample = [[] for _ in range(width)]
@@ -66,7 +67,7 @@ def _rows_of_new_kinds(cells: list[str], distinct: set[str], kinds: set[object])
 
 
 def _shapes(cells: set[str] | list[str]) -> list[bytes]:
-    """Each cell with ones for its digits. Doing all at once keeps a column of a million numbers quick."""
+    """Returns the cells with their digits replaced by ones. One pass over the joined text is quick for a million."""
     text = _SEPARATOR.join(["", *cells])
     if text.count(_SEPARATOR) != len(cells):
         text = _SEPARATOR.join(["", *(cell.replace(_SEPARATOR, " ") for cell in cells)])

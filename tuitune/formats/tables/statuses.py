@@ -35,14 +35,14 @@ _FAILURE = re.compile(
     r"|killed|abort(?:ed)?|exception|traceback|diverged|hang|hung|bad|broken|garbage|corrupt(?:ed)?|differs?|nok|ko|dnf"
     r"|unsuccessful|rejected|miscompiled?|(?:not|no|t) (?:ok|pass(?:ed)?|correct|valid|match|close|equal|compile))\b"
 )
-# What may stand beside one of those in a cell that says nothing else, as in "compile error" or "wrong results".
+# Words that can accompany a failure word without adding anything, as in "compile error" or "wrong results".
 _FILLER = re.compile(
     r"\b(?:compil\w*|build|link|run|runtime|launch|exec\w*|check|test|verif\w*|validat\w*|correctness|numeric\w*|cuda"
     r"|results?|outputs?|answers?|values?|config|kernel|is|was|did|does|didn|doesn|with|to|in|at|the|\d+)\b"
 )
 _DENIED = re.compile(r"\b(?:no|0|zero|without|never) (?:fail|err|mismatch|crash)\w*|\b(?:max|abs|rel|mean|rms) err\w*")
 _SYMBOLS_OF_FAILURE = ("✗", "✘", "❌")
-# What stands in a cell for nothing.
+# Spellings of an empty cell.
 BLANKS = frozenset({"", "-", "–", "—", "--", "na", "n/a", "#n/a", "nan", "none", "null"})
 STATUS_HEADERS = frozenset({"status", "row_status", "invalidity"})
 
@@ -52,14 +52,14 @@ def _bare(cell: str) -> str:
 
 
 def status_named(cell: str) -> Status | None:
-    """For a cell that is known to be a status."""
+    """Returns the status that a cell of a status column names, or None if the word is unknown."""
     word = re.sub(r"[\s_.!\[\]-]", "", _bare(cell))
     word = word.strip("✓✔✅\ufe0f") or word
     return _STATUS_OF.get(word) or next((status for status, part in _FRAGMENTS if re.search(part, word)), None)
 
 
 def truth_of(cell: str) -> bool | None:
-    """However true and false are spelled."""
+    """Reads true or false in any common spelling. Returns None for anything else."""
     if number := _ZERO_OR_ONE.fullmatch(word := _bare(cell)):
         return bool(number[1])
     return True if word in _TRUE else False if word in _FALSE else None
@@ -70,7 +70,7 @@ def mentions_failure(cell: str) -> bool:
 
 
 def states_failure(cell: str) -> bool:
-    """Whether a cell of any column says so outright, as "FAIL: 3 differ" does and error_diffusion does not."""
+    """Whether a cell of any column states a failure outright. "FAIL: 3 differ" does, and error_diffusion does not."""
     if not mentions_failure(cell):
         return False
     opening = " ".join(words_of(re.split(r"[:;,(]| - ", cell[:200].strip(" (["), maxsplit=1)[0]))

@@ -15,7 +15,7 @@ _UNIT_HEADERS = ("time_unit", "time_units", "unit", "units")
 def choose_time(
     header: Header, sample: Sample, asked: str | None, taken: Container[int] = ()
 ) -> tuple[int, float | None]:
-    """The time's column, which is none of those `taken`, and how many of its unit make a second."""
+    """Returns the time column's index, which is not one of `taken`, and its units per second."""
     units = None
     if asked is not None:
         column, _, unit = asked.rpartition(":")
@@ -44,13 +44,13 @@ def choose_time(
 
 
 def time_columns(header: Header, taken: Container[int] = ()) -> list[int]:
-    """Those that could be the time."""
+    """Returns the columns that could be the time."""
     if header.is_own_export and header.names.index("time_s") not in taken:
         return [header.names.index("time_s")]
     split = {place: split_prefix(name) for place, name in enumerate(header.names) if place not in taken}
     names = {place: Name.of(bare) for place, (kind, bare) in split.items() if kind in ("", "metric")}
     found = [place for place, name in names.items() if name.is_time]
-    # time_ms beside time_min_ms and time_max_ms leaves no doubt, nor does latency_us beside delay_ms.
+    # Prefer time_ms to time_min_ms and time_max_ms, and latency_us to delay_ms.
     found = [place for place in found if names[place].says_time or STATISTIC_WORDS & {*names[place].stem}] or found
     plain = [place for place in found if STATISTIC_WORDS.isdisjoint(names[place].stem)]
     return plain or found or [place for place, name in names.items() if name.says_time]
