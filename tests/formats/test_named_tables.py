@@ -10,7 +10,7 @@ from tests.formats.result_files import PUBLIC, candidates, outcomes, read, write
 from tests.formats.samples import SAMPLES
 from tests.formats.test_exports import export
 from tuitune.formats import scan
-from tuitune.formats.files import head_of
+from tuitune.formats.files import HEAD_BYTES, head_of
 from tuitune.formats.reader import Probe, ReadOptions
 from tuitune.model.conclusions import verdicts
 from tuitune.model.errors import InputError
@@ -27,7 +27,7 @@ def bests(table):
 
 def claims(path):
     """The source of each reader that takes a file for its own format."""
-    probes = [Probe(path, head_of(path, scan.HEAD_BYTES), named, ReadOptions()) for named in (True, False)]
+    probes = [Probe(path, head_of(path, HEAD_BYTES), named, ReadOptions()) for named in (True, False)]
     readers = [reader for reader in scan.readers()[0] if not reader.last_resort]
     return [reader.source for reader in readers if any(map(reader.claim, probes))]
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from tuitune.formats.limits import MAX_COLUMNS, require_at_most
 from tuitune.formats.originals import Original, pack
 from tuitune.formats.values import text
-from tuitune.model.candidate import STATUS_CODE, Status
-from tuitune.model.columns import MISSING, Coded, Floats, Rows
+from tuitune.model.candidate import FAILED, STATUS_CODE, Status
+from tuitune.model.columns import MISSING, Coded, Floats, Mask, Rows
 from tuitune.model.imported import Imported, ImportedColumns
 from tuitune.model.samples import spread
 from tuitune.model.table import Table
@@ -43,6 +43,10 @@ def coded(cells: Iterable[Hashable], read: Callable[[Any], T | None]) -> tuple[l
             codes[cell] = len(distinct)
             distinct.append(value)
     return distinct, np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells))
+
+
+def failed_mask(columns: ImportedColumns) -> Mask:
+    return np.isin(columns.status_codes, [STATUS_CODE[status] for status in FAILED])
 
 
 def _coded_values(values: Sequence[H | None]) -> tuple[list[H], NDArray[np.int32]]:

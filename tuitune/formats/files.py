@@ -14,6 +14,10 @@ from typing import NamedTuple
 from tuitune.formats.limits import MAX_FILE_BYTES, MAX_GZIP_RATIO, MAX_RECORD_BYTES
 from tuitune.model.errors import InputError
 
+# A file's format is recognised from this much of its start.
+HEAD_BYTES = 1 << 16
+# The file that marks a folder as one of tuitune's own runs.
+JOURNAL_NAME = "events.jsonl"
 # Content up to this size is exempt from the limit on the compression ratio.
 GZIP_ALLOWANCE_BYTES = 1 << 20
 # Small enough that decoding one block does not hold up a key press.
@@ -39,7 +43,10 @@ class Stamp(NamedTuple):
 
     @classmethod
     def of(cls, path: Path | str) -> "Stamp":
-        status = os.stat(path)  # noqa: PTH116
+        return cls.from_status(os.stat(path))  # noqa: PTH116
+
+    @classmethod
+    def from_status(cls, status: os.stat_result) -> "Stamp":
         return cls(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
     @property

@@ -37,6 +37,11 @@ def words_of(text: str) -> list[str]:
     return [word.casefold() for word in _WORD.findall(text[:200])]
 
 
+def spaced_words(text: str) -> str:
+    """Returns the words in lower case with a space between them: blockSize_x gives "block size x"."""
+    return " ".join(words_of(text))
+
+
 def is_measure(name: str) -> bool:
     return bool(_MEASURED.search(fold(name)))
 

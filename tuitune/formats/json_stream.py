@@ -11,9 +11,9 @@ from tuitune.formats.limits import MAX_COLUMNS, MAX_RECORD_BYTES, ContentError, 
 
 # Commas are skipped like spaces: a file that is still open has one after its last result.
 GAP = re.compile(r"[\s,\ufeff]*")
-COLON = re.compile(r"\s*(:\s*)?")
+_COLON = re.compile(r"\s*(:\s*)?")
 # A value that is cut off by the end of the input, such as "-Infinit", fails this near to that end.
-LONGEST_TOKEN = 12
+_LONGEST_TOKEN = 12
 
 # A result, and its text.
 Item = tuple[Any, str]
@@ -46,7 +46,7 @@ class JsonStream:
                 while (end := self._advance(text, position, items)) is not None:
                     position = end
             except json.JSONDecodeError as error:
-                if len(text) - error.pos > LONGEST_TOKEN and not error.msg.startswith("Unterminated"):
+                if len(text) - error.pos > _LONGEST_TOKEN and not error.msg.startswith("Unterminated"):
                     yield items
                     offset = self.tail.offset + len(text[: error.pos].encode())
                     raise ContentError(f"not valid JSON at byte {offset:,}: {error.msg}") from None
@@ -76,20 +76,16 @@ class JsonStream:
             return start + 1
         key = ""
         if self._open_brackets != "{[":
-            key, end = self._decode(text, start)
-            colon = COLON.match(text, end)
-            assert colon is not None
-            if (start := colon.end()) == len(text):
+            key, start = self._read_key(text, start)
+            if start == len(text):
                 return None
-            if not colon[1] or not isinstance(key, str):
-                raise json.JSONDecodeError("Expecting a key and ':'", text, start)
         if self._open_brackets == "{" and key in self._results_keys and text[start] in "[{":
             self._open_brackets += text[start]
             self.found_results = True
             return start + 1
         value, end = self._decode(text, start)
-        if isinstance(value, int | float) and not text[end : end + LONGEST_TOKEN].strip(".eE+-"):
-            return None  # More digits may follow.
+        if may_have_more_digits(value, text, end):
+            return None
         if self._open_brackets == "{":
             self.members[key] = value
             require_at_most(MAX_COLUMNS, len(self.members), "keys besides the results")
@@ -99,3 +95,17 @@ class JsonStream:
         else:
             items.append((value, text[start:end]))
         return end
+
+    def _read_key(self, text: str, start: int) -> tuple[str, int]:
+        """Returns a member's key, and where its value starts, which is `len(text)` if the text ends first."""
+        key, end = self._decode(text, start)
+        colon = _COLON.match(text, end)
+        assert colon is not None
+        if colon.end() < len(text) and (not colon[1] or not isinstance(key, str)):
+            raise json.JSONDecodeError("Expecting a key and ':'", text, colon.end())
+        return key, colon.end()
+
+
+def may_have_more_digits(value: object, text: str, end: int) -> bool:
+    """Whether a value that was decoded up to `end` is a number that the end of the text may have cut off."""
+    return isinstance(value, int | float) and not text[end : end + _LONGEST_TOKEN].strip(".eE+-")

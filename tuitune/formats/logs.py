@@ -33,7 +33,7 @@ def is_log_name(name: str) -> bool:
     return bool(_LOG_NAME.fullmatch(name)) and not _PRIVATE_NAME.search(name)
 
 
-def _is_a_program_s_stderr(name: str) -> bool:
+def _is_program_stderr(name: str) -> bool:
     return bool(re.search(r"(?:^|[._-])(?:std)?err\b", name)) and not re.search("compil|build|cc|make", name)
 
 
@@ -59,7 +59,7 @@ def with_logs(said: Failure, logs: Iterable[Path], *, has_reason: bool) -> Failu
     cause = first_error(*texts)
     text = next((text for text in texts if cause and first_error(text) == cause), texts[-1])
     # Failing that, a program's last output on stderr is more useful than its exit code.
-    if not cause and (complaints := [end for log, end in ends.items() if _is_a_program_s_stderr(log.name)]):
+    if not cause and (complaints := [end for log, end in ends.items() if _is_program_stderr(log.name)]):
         cause, text = cause_in(complaints[-1]), complaints[-1]
     if has_reason and not (cause and cause == last_words(text) and not last_words(said.trace or said.summary)):
         cause = ""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tuitune.formats.batch import Batch
-from tuitune.model.candidate import FAILED, STATUS_CODE, Status
+from tuitune.formats.batch import Batch, failed_mask
+from tuitune.model.candidate import STATUS_CODE, Status
 from tuitune.model.columns import Floats, Mask, Rows, grown
 from tuitune.model.events import Noticed
 from tuitune.model.fold import apply_event
@@ -16,7 +16,6 @@ from tuitune.model.table import Table
 from tuitune.model.text import count_of
 
 Keys = NDArray[np.uint64]
-_FAILED_CODES = [STATUS_CODE[status] for status in FAILED]
 # With fewer changed rows than this, only their own configurations' medians are recomputed.
 _FEW_ROWS = 1000
 
@@ -54,7 +53,7 @@ class Repeats:
         values = columns.time_s if objective == "time_s" else columns.metrics.get(objective, np.nan)
         is_sound = counts & (columns.status_codes == STATUS_CODE[Status.OK]) & np.isfinite(values)
         self._values[rows] = np.where(is_sound, values, np.nan)
-        self._has_failed[rows] = counts & np.isin(columns.status_codes, _FAILED_CODES)
+        self._has_failed[rows] = counts & failed_mask(columns)
         self._keys[rows] = keys = _keys_of(batch)
         self._changed.append(keys)
 

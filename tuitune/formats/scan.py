@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tuitune.formats.files import describe_problem, head_of
+from tuitune.formats.files import HEAD_BYTES, JOURNAL_NAME, describe_problem, head_of
 from tuitune.formats.passed_over import PassedOver, Reason, is_passed_folder, reason_by_name
 from tuitune.formats.reader import Probe, Reader, ReadOptions
 from tuitune.model import plugins
@@ -18,10 +18,8 @@ from tuitune.model.errors import InputError
 if TYPE_CHECKING:
     from tuitune.formats.records.search import CandidateSearch
 
-HEAD_BYTES = 1 << 16
 MAX_DEPTH = 12
 TOO_DEEP = f"not searched, like all that is past the limit of {MAX_DEPTH} folders deep. Name a folder nearer to it."
-JOURNAL_NAME = "events.jsonl"
 # This many of a root's subfolders are checked for tuitune's own runs before any reader is imported.
 FIRST_FOLDERS = 1000
 # Sorting more folders than this would hold up a key press.

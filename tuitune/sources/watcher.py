@@ -307,7 +307,4 @@ class Watcher:
 
 
 def _stamp_of(path: Path) -> Stamp | None:
-    try:
-        return Stamp.of(path)
-    except OSError:
-        return None
+    return stamps_of([path]).get(path)

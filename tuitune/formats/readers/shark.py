@@ -11,7 +11,7 @@ from tuitune.formats.importer import table_of
 from tuitune.formats.reader import Probe, Reader, ReadOptions, state_without_end
 from tuitune.formats.readers import shark_table
 from tuitune.formats.readers.shark_analysis import Analysis, analysis_of
-from tuitune.formats.readers.shark_logs import LOG_LINE, Phase, Story
+from tuitune.formats.readers.shark_logs import LOG_LINE, ParsedLogs, Phase
 from tuitune.formats.values import US_PER_S
 from tuitune.model.candidate import Failure, Params, RunState, Status
 from tuitune.model.errors import InputError
@@ -63,7 +63,7 @@ class SharkReader(Reader):
         self._start()
 
     def _start(self) -> None:
-        self._story = Story()
+        self._parsed = ParsedLogs()
         self._tails: dict[Path, Tail] = {}
         self._sent: dict[str | None, Imported] = {}
         self._knobs: dict[int, Params] = {}
@@ -79,7 +79,7 @@ class SharkReader(Reader):
             self._stamps = stamps
 
     def state(self) -> RunState:
-        phase = self._story.model if self._story.model.started else self._story.dispatch
+        phase = self._parsed.model if self._parsed.model.started else self._parsed.dispatch
         return "finished" if phase.benchmarks_ended else state_without_end(self._stamps.values(), LIVE_S)
 
     def _read_change(self) -> Iterator[ReaderUpdate]:
@@ -87,27 +87,27 @@ class SharkReader(Reader):
         outputs = [*self._folder.glob("output.log*"), *self._folder.glob("results.log*")]
         if not all(log in (*logs, *outputs) and tail.is_intact() for log, tail in self._tails.items()):
             self._start()
-        was_started = self._story.dispatch.started
+        was_started = self._parsed.dispatch.started
         for log in (*logs, *outputs):
-            take = self._story.take_log_line if log in logs else self._story.take_output_line
+            take = self._parsed.take_log_line if log in logs else self._parsed.take_output_line
             for count, line in enumerate(self._tails.setdefault(log, Tail(log)).lines(), 1):
                 take(line)
                 if not count % 1000:
                     yield Progressed()
-        if self._story.dispatch.started and not was_started:
+        if self._parsed.dispatch.started and not was_started:
             self._knobs.clear()  # A spec that was read before now may have been half-written.
         claimed = [file for file in self.files if ".csv" in file.suffixes and file.exists()]
         self._tables = (claimed or sorted(self._folder.glob("*candidate_analysis.csv*")))[:1]
-        story = self._story
-        self._baselines = {"dispatch": story.baselines_of(story.dispatch), "model": story.baselines_of(story.model)}
+        parsed = self._parsed
+        self._baselines = {"dispatch": parsed.baselines_of(parsed.dispatch), "model": parsed.baselines_of(parsed.model)}
         # The analysis is checked against the logged times, so it is read again when more are logged.
-        tables = [(Stamp.of(table), len(story.dispatch.times)) for table in self._tables]
-        is_new = (layout := (story.is_2024, tables, self._baselines)) != self._layout
+        tables = [(Stamp.of(table), len(parsed.dispatch.times)) for table in self._tables]
+        is_new = (layout := (parsed.is_2024, tables, self._baselines)) != self._layout
         if is_new:
             self._layout, self._sent = layout, {}
             yield Restarted()
-            yield Described(name=self.name, objective=UNITLESS if self._story.is_2024 else "time_s")
-            yield Noticed("unit", NO_UNIT if self._story.is_2024 else "")
+            yield Described(name=self.name, objective=UNITLESS if self._parsed.is_2024 else "time_s")
+            yield Noticed("unit", NO_UNIT if self._parsed.is_2024 else "")
             yield from self._read_analysis()
         changed = []
         for row in self._rows():
@@ -132,7 +132,7 @@ class SharkReader(Reader):
             reader = shark_table.SharkTableReader(path, ReadOptions())
             reader.files.append(path)
             try:
-                self._analysis = analysis_of(table_of(reader), self._story.dispatch)
+                self._analysis = analysis_of(table_of(reader), self._parsed.dispatch)
             except InputError as error:
                 self._analysis.notice = values.text(error)
             yield Noticed("analysis", self._analysis.notice)
@@ -145,17 +145,17 @@ class SharkReader(Reader):
         return {int(found[1]) for name in names if (found := re.fullmatch(r"(\d{1,9})" + pattern, name))}
 
     def _rows(self) -> Iterator[Imported]:
-        story = self._story
+        parsed = self._parsed
         built, rejected = self._ids_in("compiled", r"\.vmfb"), self._ids_in("failed", r"\.mlir")
         built |= self._ids_in("compiled/benchmark_failed", r"\.vmfb")
         planned = self._ids_in("specs", r"_spec\.mlir") | self._ids_in("", r"(?:_config)?\.mlir")
-        logged = {*story.dispatch.lines, *story.dispatch.duplicates}
+        logged = {*parsed.dispatch.lines, *parsed.dispatch.duplicates}
         for candidate in sorted({*planned, *built, *rejected, *logged, *self._analysis.results}):
             is_built = False if candidate in rejected else candidate in built or None
-            yield self._row("dispatch", story.dispatch, candidate, is_built)
-        for candidate in sorted(story.model.lines):
+            yield self._row("dispatch", parsed.dispatch, candidate, is_built)
+        for candidate in sorted(parsed.model.lines):
             # A binary proves nothing here: the dispatch phase's stays in place until the model phase replaces it.
-            yield self._row("model", story.model, candidate, story.model.compiles_ended or None)
+            yield self._row("model", parsed.model, candidate, parsed.model.compiles_ended or None)
 
     def _row(self, name: str, phase: Phase, candidate: int, is_built: bool | None) -> Imported:
         original = phase.duplicates.get(candidate, candidate)
@@ -168,7 +168,7 @@ class SharkReader(Reader):
         times = None if original and original in phase.failed else phase.times.get(original)
         if times:
             row.device, time = _device_and_time(phase, original, self._baselines[name])
-            if self._story.is_2024:
+            if self._parsed.is_2024:
                 row.metrics = values.numbers({UNITLESS: time})
             else:
                 row.time_s = time / US_PER_S

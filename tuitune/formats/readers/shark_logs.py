@@ -54,7 +54,7 @@ class Phase:
             self.failed.add(candidate)
 
 
-class Story:
+class ParsedLogs:
     def __init__(self) -> None:
         self.dispatch, self.model = Phase(), Phase()
         self.current = self.dispatch

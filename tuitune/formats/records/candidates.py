@@ -80,7 +80,7 @@ class Candidate:
         if (key := (status, said, has_reason)) not in self._explained:
             logs = self.logs()
             culprit = next((name for name in logs if _states_error(self.end_of_log(name))), None)
-            if status is Status.RUN_ERROR and culprit and self._is_the_compiler_s(culprit):
+            if status is Status.RUN_ERROR and culprit and self._is_compiler_log(culprit):
                 status, said = Status.COMPILE_ERROR, Failure("compile", said.summary, said.trace)
             paths = [Path(self.folder, name) for name in ([culprit] if culprit else logs)]
             self._explained[key] = status, with_logs(said, paths, has_reason=has_reason)
@@ -92,7 +92,7 @@ class Candidate:
         logs = [(name, role) for name, role in roles if role and role.is_log and role.kind is Kind.PLAIN]
         return dict(sorted(logs, key=lambda log: log[1].stage != "compile")[:MAX_LOGS])
 
-    def _is_the_compiler_s(self, log: str) -> bool:
+    def _is_compiler_log(self, log: str) -> bool:
         logs = self.logs()
         if any(name != log and role.stem.startswith(("run", "bench")) for name, role in logs.items()):
             return False

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from tuitune.formats.batch import coded
+from tuitune.formats.batch import coded, failed_mask
 from tuitune.formats.reader import LIVE_S, READ_ERRORS, Probe, Reader, ReadOptions
 from tuitune.formats.records.candidates import Candidate
 from tuitune.formats.records.fields import Record
@@ -16,7 +16,7 @@ from tuitune.formats.records.folder_rows import records_of
 from tuitune.formats.records.rows import NAME, Columns, RecordTable
 from tuitune.formats.records.sweep import Sweep
 from tuitune.formats.values import text
-from tuitune.model.candidate import FAILED, STATUS_CODE, STATUSES, UNDER_WAY, Failure, RunState, Status
+from tuitune.model.candidate import STATUS_CODE, STATUSES, UNDER_WAY, Failure, RunState, Status
 from tuitune.model.events import Noticed
 from tuitune.model.imported import ImportedColumns, Progressed, ReaderUpdate, Restarted
 from tuitune.model.notices import NoticeKind
@@ -123,7 +123,7 @@ class FolderReader(Reader):
         columns.files = [[*first, *others] for first, others in zip(own, named, strict=True)]
         known, codes = columns.errors
         errors: list[Failure | None] = [known[code] if code >= 0 else None for code in codes.tolist()]
-        for row in np.flatnonzero(np.isin(columns.status_codes, [STATUS_CODE[one] for one in FAILED])).tolist():
+        for row in np.flatnonzero(failed_mask(columns)).tolist():
             if (said := errors[row]) is not None:
                 cells, status = records[row].cells, STATUSES[columns.status_codes[row]]
                 has_reason = any(cell.lstrip().startswith(said.summary) for cell in cells.values()) or bool(said.trace)

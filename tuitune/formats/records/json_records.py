@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tuitune.formats import values
-from tuitune.formats.files import Tail, head_of
+from tuitune.formats.files import HEAD_BYTES, Tail, head_of
 from tuitune.formats.json_stream import GAP, Item
 from tuitune.formats.limits import MAX_CELLS, MAX_ROWS, ContentError, require_at_most
 from tuitune.formats.passed_over import Reason, reason_by_name
@@ -29,7 +29,6 @@ from tuitune.model.imported import Progressed, ReaderUpdate, Restarted
 from tuitune.model.notices import NoticeKind
 from tuitune.model.text import count_of
 
-HEAD_BYTES = 1 << 16
 # "lines" has one object on each line, "bare" has objects one after another, and "held" has a list or an object that
 # contains them.
 Shape = Literal["lines", "bare", "held"]

@@ -107,7 +107,7 @@ def is_one_candidate(name: str) -> bool:
     return bool(_NUMBERED.fullmatch(name))
 
 
-def is_candidate_s(stem: str) -> bool:
+def names_a_candidate(stem: str) -> bool:
     """Whether a file's name clearly identifies one candidate among several."""
     return stem.isdigit() or likeness_of(stem) is Likeness.PLAIN
 

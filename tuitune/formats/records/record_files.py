@@ -80,9 +80,9 @@ class RecordFiles:
         times: dict[str, list[Record]] = {}
         for name, cell in _TIMED.findall(text):
             parsed = Name.of(name)
-            is_the_kernel_s = parsed.says_time and {*parsed.stem} <= _OF_THE_KERNEL | STATISTIC_WORDS
+            is_kernel_time = parsed.says_time and {*parsed.stem} <= _OF_THE_KERNEL | STATISTIC_WORDS
             amount, per_second = split_unit(cell)
-            if is_the_kernel_s and (per_second := per_second or parsed.per_second) and is_number(amount):
+            if is_kernel_time and (per_second := per_second or parsed.per_second) and is_number(amount):
                 members = {"_".join([*parsed.stem, "s"]): float(amount) / per_second}
                 times.setdefault(name, []).append(self._flattener.record(members))
         record = Record()

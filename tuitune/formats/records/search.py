@@ -62,8 +62,8 @@ class CandidateSearch:
                 return
             holder, is_flat, evidence = found
             layout = _climbed(holder, root, is_flat=is_flat)
-            is_a_tool_s = any(place in of_tools for place in (layout.top, *layout.top.parents[:1]))
-            if is_a_tool_s and not is_flat and names.likeness_of(folder.name) is not Likeness.PLAIN:
+            is_in_tool_folder = any(place in of_tools for place in (layout.top, *layout.top.parents[:1]))
+            if is_in_tool_folder and not is_flat and names.likeness_of(folder.name) is not Likeness.PLAIN:
                 return
             rival = next((run for run in self.runs if run.path == layout.top), None)
             is_outranked = rival and (rival.sweep.layout.levels, rival.sweep.layout.is_flat) <= (layout.levels, is_flat)
@@ -114,7 +114,7 @@ class CandidateSearch:
         owners.sort(key=lambda stamps: max(stamp.changed_ns for stamp in stamps.values()))
         flat = [flat_candidate(str(folder), stamps, self._files) for stamps in owners[-SAMPLED_FILES:]]
         flat = [one for one in flat if one.evidence and (one.has_ended or one.logs()) and not one.has_list]
-        is_named = any(names.is_candidate_s(one.name) and one.name not in folder.name for one in flat)
+        is_named = any(names.names_a_candidate(one.name) and one.name not in folder.name for one in flat)
         are_several = len(flat) > 1 and evidence_of(flat) is Evidence.PLAIN and not names.is_one_candidate(folder.name)
         is_within = folder != root and folder.parent != root and names.is_part(folder.name)
         is_no_candidate = folder == root or (names.is_part(folder.name) and not is_within)

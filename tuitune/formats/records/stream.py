@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 from tuitune.formats.files import Tail
-from tuitune.formats.json_stream import COLON, GAP, LONGEST_TOKEN, Item, JsonStream
+from tuitune.formats.json_stream import GAP, Item, JsonStream, may_have_more_digits
 from tuitune.formats.limits import MAX_COLUMNS, require_at_most
 from tuitune.formats.records.keys import key_named
 
@@ -64,13 +64,9 @@ class RecordStream(JsonStream):
             return start + 1
         key = ""
         if is_member := self._open_brackets.endswith("{"):
-            key, end = self._decode(text, start)
-            colon = COLON.match(text, end)
-            assert colon is not None
-            if (start := colon.end()) == len(text):
+            key, start = self._read_key(text, start)
+            if start == len(text):
                 return None
-            if not colon[1] or not isinstance(key, str):
-                raise json.JSONDecodeError("Expecting a key and ':'", text, start)
             if (first := _SPACE.match(text, start + 1).end()) == len(text):  # type: ignore[union-attr]
                 return None
             holds_records = (
@@ -79,8 +75,8 @@ class RecordStream(JsonStream):
             if holds_records and not _COPIES.fullmatch(key) and len(self._keys) < 4:
                 return self._open(text[start], key, start)
         value, end = self._decode(text, start)
-        if isinstance(value, int | float) and not text[end : end + LONGEST_TOKEN].strip(".eE+-"):
-            return None  # More digits may follow.
+        if may_have_more_digits(value, text, end):
+            return None
         if isinstance(value, dict) and not (is_member and _is_about_the_run(key)):
             group = self._keys[-1] if self._keys else ""
             items.append((Placed(value, key, group, bool(group and not _LIST_KEYS.fullmatch(group))), text[start:end]))

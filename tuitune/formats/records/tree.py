@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tuitune.formats.files import Stamp, head_of
+from tuitune.formats.files import JOURNAL_NAME, Stamp, head_of
 from tuitune.formats.reader import ReadOptions
 from tuitune.formats.records.candidates import Candidate, read_candidate
 from tuitune.formats.records.inotify import FolderWatches
@@ -18,7 +18,6 @@ from tuitune.formats.records.names import is_part, may_be_candidate, owner_of, r
 from tuitune.formats.records.record_files import RecordFiles
 from tuitune.model.errors import InputError
 
-JOURNAL_NAME = "events.jsonl"
 MAX_FILES_OF_A_CANDIDATE = 64
 # The fraction of a core that polling may use for three sets of folders: those likely to change, those with no inotify
 # watch, and all of them, since a change made on another NFS host gives no event.
@@ -97,7 +96,7 @@ def list_folder(path: str, depth: int, watches: FolderWatches | None = None, *, 
 
 def _add_file(listing: Listing, entry: os.DirEntry[str], part: str) -> None:
     if role_of(name := part + entry.name) and stat.S_ISREG((status := entry.stat()).st_mode):
-        listing.files[name] = Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        listing.files[name] = Stamp.from_status(status)
 
 
 def _is_link_within(entry: os.DirEntry[str], folder: str) -> bool:

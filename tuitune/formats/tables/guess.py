@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 from contextlib import suppress
 
-from tuitune.formats.headers import Header, could_be_name, fold, is_measure, words_of
+from tuitune.formats.headers import Header, could_be_name, fold, is_measure, spaced_words, words_of
 from tuitune.formats.limits import ContentError
 from tuitune.formats.reader import ReadOptions
 from tuitune.formats.spreadsheet import from_cell
@@ -178,7 +178,7 @@ class _Guess:
         roles, name, cells = self._roles, self._names[place], self._cells[place]
         if identity.names_files(name, cells) and not is_stated_problem(name):
             roles.files.append(place)
-        elif _ERROR.fullmatch(" ".join(words_of(name))) and (not are_fractions(cells) or _are_flags(cells)):
+        elif _ERROR.fullmatch(spaced_words(name)) and (not are_fractions(cells) or _are_flags(cells)):
             if roles.error is not None and words_of(name)[-1] in ("message", "msg"):
                 roles.error, place = place, roles.error
             if roles.error is None:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
-from tuitune.formats.headers import Header, words_of
+from tuitune.formats.headers import Header, spaced_words
 from tuitune.formats.tables.numbers import is_number, rough_number
 from tuitune.formats.tables.roles import Roles, Sample
 from tuitune.formats.tables.statuses import is_blank
@@ -31,21 +31,17 @@ _DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d(?:[T _]\d\d[:-]?\d\d.*)?|\d\d?:\d\d:\
 _DATE_NAME = re.compile(r"(?:\w+ )*(?:date|timestamp|datetime)(?: \w+)?|(?:started|finished|ended|created) at|ts|pid")
 
 
-def _spaced(name: str) -> str:
-    return " ".join(words_of(name))
-
-
 def is_id(name: str) -> bool:
-    return bool(_ID.fullmatch(_spaced(name))) and (name == "#" or bool(_spaced(name)))
+    return bool(_ID.fullmatch(spaced_words(name))) and (name == "#" or bool(spaced_words(name)))
 
 
 def is_name(name: str) -> bool:
-    return bool(_NAME.fullmatch(_spaced(name)))
+    return bool(_NAME.fullmatch(spaced_words(name)))
 
 
 def is_date(name: str, cells: list[str]) -> bool:
     """Whether a column only records when a row was measured: a date, a timestamp or a process id."""
-    return bool(_DATE_NAME.fullmatch(_spaced(name)) or (cells and all(_DATE.fullmatch(cell) for cell in cells)))
+    return bool(_DATE_NAME.fullmatch(spaced_words(name)) or (cells and all(_DATE.fullmatch(cell) for cell in cells)))
 
 
 def counts_repeats(name: str, cells: list[str]) -> bool:
@@ -54,7 +50,7 @@ def counts_repeats(name: str, cells: list[str]) -> bool:
         return False
     counts = sorted(set(map(rough_number, cells)))[:4]
     are_consecutive = counts in (list(range(len(counts))), list(range(1, len(counts) + 1)))
-    return bool(_SEED.fullmatch(_spaced(name)) or (are_consecutive and _COUNTER.fullmatch(_spaced(name))))
+    return bool(_SEED.fullmatch(spaced_words(name)) or (are_consecutive and _COUNTER.fullmatch(spaced_words(name))))
 
 
 def are_numbered(cells: list[str]) -> bool:
@@ -64,19 +60,19 @@ def are_numbered(cells: list[str]) -> bool:
 
 
 def is_attempt(name: str) -> bool:
-    return bool(_ATTEMPT.match(_spaced(name)))
+    return bool(_ATTEMPT.match(spaced_words(name)))
 
 
 def is_log(name: str, cells: list[str]) -> bool:
-    return bool(_LOG_NAME.fullmatch(_spaced(name))) or all(cell.endswith((".log", ".err")) for cell in cells)
+    return bool(_LOG_NAME.fullmatch(spaced_words(name))) or all(cell.endswith((".log", ".err")) for cell in cells)
 
 
 def names_files(name: str, cells: list[str]) -> bool:
     if not cells:
-        return bool(_LOG_NAME.fullmatch(_spaced(name)))
+        return bool(_LOG_NAME.fullmatch(spaced_words(name)))
     if not all(_PATH.fullmatch(cell) and not is_number(cell) for cell in cells):
         return False
-    words = _spaced(name)
+    words = spaced_words(name)
     if _LOG_NAME.fullmatch(words) or _FILE_NAME.fullmatch(words):
         # `dir` may be a direction, and `log` the text itself.
         is_folder = words != "dir" and words.endswith(("dir", "directory", "folder"))
@@ -118,9 +114,9 @@ def complete_key(roles: Roles, header: Header, sample: Sample, maybe_problem: li
     measure = roles.time if roles.time is not None else roles.metrics.get(roles.objective or "", (roles.name,))[0]
     measured_again = sum(sum(rough_number(sample[measure][row]) > 0 for row in rows) > 1 for rows in repeated)
     name = header.names[roles.name]
-    if is_id(name) and not _spaced(name).startswith(("config", "cfg")):
+    if is_id(name) and not spaced_words(name).startswith(("config", "cfg")):
         # An id that often recurs with different parameters identifies something other than the candidate.
-        is_key = 2 * differing <= len(rows_by_key) or (len(names) <= 3 and _spaced(name) == "id")
+        is_key = 2 * differing <= len(rows_by_key) or (len(names) <= 3 and spaced_words(name) == "id")
     else:
         # If most names were measured several times, those rows are repeats and not corrections.
         is_key = not differing and 2 * measured_again <= len(rows_by_key)

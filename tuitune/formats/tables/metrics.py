@@ -2,7 +2,7 @@
 
 import re
 
-from tuitune.formats.headers import STATISTIC_WORDS, Name, is_measure, words_of
+from tuitune.formats.headers import STATISTIC_WORDS, Name, is_measure, spaced_words
 from tuitune.formats.tables.numbers import are_fractions, is_number
 from tuitune.formats.tables.problems import is_tuned, may_be_size
 from tuitune.formats.tables.statuses import is_blank, mentions_failure
@@ -30,7 +30,7 @@ def is_metric(name: str, cells: list[str], follows_result: bool) -> bool:
         numbers = [cell for cell in numbers if not mentions_failure(cell)]
     if not all(map(is_number, numbers)):
         return False
-    parsed, words = Name.of(name), " ".join(words_of(name))
+    parsed, words = Name.of(name), spaced_words(name)
     names_time = parsed.says_time or "time" in parsed.stem or bool(STATISTIC_WORDS & {*parsed.stem})
     is_duration = parsed.per_second and (names_time or (follows_result and parsed.per_second > 1))
     if is_duration or is_measure(name) or _OBSERVED.search(words) or (names_time and are_fractions(numbers)):

@@ -7,14 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tuitune.formats.batch import coded
+from tuitune.formats.batch import coded, failed_mask
 from tuitune.formats.files import Stamp, stamps_of
 from tuitune.formats.headers import Header, words_of
 from tuitune.formats.logs import base_of, logs_among, with_logs
 from tuitune.formats.tables.roles import Roles, Sample
 from tuitune.formats.tables.rows import Chunk
 from tuitune.formats.tables.statuses import is_blank
-from tuitune.model.candidate import FAILED, STATUS_CODE
 from tuitune.model.imported import ImportedColumns
 
 # A script may write a row before its log, so this many of the latest failures' files are looked at again.
@@ -48,7 +47,7 @@ class NamedFiles:
         known, codes = columns.errors
         errors = list(map([*known, None].__getitem__, codes.tolist()))
         reasons = [chunk.columns[place] for place in (self._roles.error, *self._roles.remarks) if place is not None]
-        for row in np.flatnonzero(np.isin(columns.status_codes, [STATUS_CODE[one] for one in FAILED])).tolist():
+        for row in np.flatnonzero(failed_mask(columns)).tolist():
             cells = [cell.strip() for place in self.log_columns if not is_blank(cell := chunk.columns[place][row])]
             if cells and (error := errors[row]) is not None:
                 self._watched.append((cells, stamps_of(logs := self._logs(cells))))

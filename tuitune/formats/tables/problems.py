@@ -7,7 +7,7 @@ import statistics
 from collections import Counter, defaultdict
 from itertools import pairwise
 
-from tuitune.formats.headers import words_of
+from tuitune.formats.headers import spaced_words, words_of
 from tuitune.formats.tables.identity import configurations, determines
 from tuitune.formats.tables.numbers import rough_number
 from tuitune.formats.tables.roles import Roles, Sample
@@ -50,23 +50,19 @@ _LARGER_THAN_A_TILE = 1000
 
 
 def is_stated_problem(name: str) -> bool:
-    return bool(_STATED.fullmatch(_spaced(name)))
+    return bool(_STATED.fullmatch(spaced_words(name)))
 
 
 def is_tuned(name: str) -> bool:
-    return bool(_TUNED.search(_spaced(name)))
+    return bool(_TUNED.search(spaced_words(name)))
 
 
 def may_be_size(name: str) -> bool:
-    return bool(_SIZE.fullmatch(_spaced(name)) or _EXTENT.fullmatch(_spaced(name))) or is_stated_problem(name)
-
-
-def _spaced(name: str) -> str:
-    return " ".join(words_of(name))
+    return bool(_SIZE.fullmatch(spaced_words(name)) or _EXTENT.fullmatch(spaced_words(name))) or is_stated_problem(name)
 
 
 def may_be_problem(name: str) -> bool:
-    return not is_tuned(name) and (is_stated_problem(name) or bool(_SIZE.fullmatch(_spaced(name))))
+    return not is_tuned(name) and (is_stated_problem(name) or bool(_SIZE.fullmatch(spaced_words(name))))
 
 
 def split_problems(roles: Roles, sample: Sample) -> list[int]:
@@ -78,10 +74,10 @@ def split_problems(roles: Roles, sample: Sample) -> list[int]:
     }
     was_stated = bool({*roles.workload.values()} - {roles.device})
     plain = [name for name in varied if is_stated_problem(name)]
-    sizes = [name for name in varied if name not in plain and _SIZE.fullmatch(_spaced(name))]
+    sizes = [name for name in varied if name not in plain and _SIZE.fullmatch(spaced_words(name))]
     if not was_stated and _are_crossed(roles, sample, sizes):
         times = _times(roles, sample, [varied[name] for name in plain])
-        dimensions = [name for name in sizes if _spaced(name) in ("m", "n", "k")]
+        dimensions = [name for name in sizes if spaced_words(name) in ("m", "n", "k")]
         are_large = any(rough_number(cell) >= _LARGER_THAN_A_TILE for name in dimensions for cell in set(varied[name]))
         if dimensions[1:] and (are_large or _grows(_median_times([varied[name] for name in dimensions], times))):
             plain += dimensions
@@ -99,7 +95,7 @@ def split_problems(roles: Roles, sample: Sample) -> list[int]:
         needs_growth = was_stated or 0 < (roles.time or 0) < roles.params[name]
         is_named = _grows(curve) or not needs_growth if name in sizes else False
         is_named = is_named or (not was_stated and _names_operations(name, varied[name]))
-        is_extent = _EXTENT.fullmatch(_spaced(name)) and _grows(curve) and curve[-1][0] >= _LEAST_LARGEST
+        is_extent = _EXTENT.fullmatch(spaced_words(name)) and _grows(curve) and curve[-1][0] >= _LEAST_LARGEST
         if is_named or is_extent or _is_proportional(curve):
             unclear.append(name)
     roles.doubts |= {roles.params[name]: _ask(unclear) for name in unclear}
@@ -121,7 +117,7 @@ def _times(roles: Roles, sample: Sample, more_of_the_problem: list[list[str]]) -
 
 def _names_operations(name: str, cells: list[str]) -> bool:
     """Whether the cells name different operations, like softmax and gemm, and not gemm_naive and gemm_tiled."""
-    if not _OPERATION_NAME.fullmatch(_spaced(name)):
+    if not _OPERATION_NAME.fullmatch(spaced_words(name)):
         return False
     named = [{found[0] for found in map(_OPERATION.match, words_of(cell)) if found} for cell in _values(cells)]
     return all(named) and not set.intersection(*named)

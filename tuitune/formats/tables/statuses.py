@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from tuitune.formats.headers import words_of
+from tuitune.formats.headers import spaced_words
 from tuitune.model.candidate import Status
 
 _TRUE = frozenset({"true", "t", "yes", "y", "on", "✓", "✔", "✅", "☑"})
@@ -66,14 +66,14 @@ def truth_of(cell: str) -> bool | None:
 
 
 def mentions_failure(cell: str) -> bool:
-    return bool(_FAILURE.search(_DENIED.sub("", " ".join(words_of(cell))))) or cell.startswith(_SYMBOLS_OF_FAILURE)
+    return bool(_FAILURE.search(_DENIED.sub("", spaced_words(cell)))) or cell.startswith(_SYMBOLS_OF_FAILURE)
 
 
 def states_failure(cell: str) -> bool:
     """Whether a cell of any column states a failure outright. "FAIL: 3 differ" does, and error_diffusion does not."""
     if not mentions_failure(cell):
         return False
-    opening = " ".join(words_of(re.split(r"[:;,(]| - ", cell[:200].strip(" (["), maxsplit=1)[0]))
+    opening = spaced_words(re.split(r"[:;,(]| - ", cell[:200].strip(" (["), maxsplit=1)[0])
     rest, failures = _FAILURE.subn("", opening)
     is_exception = re.match(r"[\w.]+(?:Error|Exception)\b", cell.strip())
     return bool(is_exception or (failures and not _FILLER.sub("", rest).strip())) or cell.startswith(
