@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.formats.result_files import candidates, write
+from tests.formats.result_files import candidates, t4_result, write
 from tuitune.formats.reader import ReadOptions
 from tuitune.model.conclusions import verdicts
 from tuitune.sources.opening import open_source, read_table
@@ -59,3 +59,11 @@ def test_options_hold_through_a_rewrite_and_an_unused_one_is_named(tmp_path):
     source.refresh()
     assert (candidates(source.table), verdicts(source.table)) == (candidates(fresh), verdicts(fresh))
     assert "--time-column does not apply" in fresh.facts.warnings[0]
+
+
+@pytest.mark.parametrize("count", [3, 700])
+def test_repeats_rank_by_their_median_whatever_name_the_objective_is_given(tmp_path, count):
+    times_ms = [*enumerate(range(2, 2 + count)), (2, 1), (2, 50), (count - 1, 900)]
+    results = [t4_result("correct", time_ms) | {"configuration": {"x": x}} for x, time_ms in times_ms]
+    table = read_table(write(tmp_path / "t4.json", {"results": results}), ReadOptions(objective="time:min"))
+    assert [verdict.best for verdict in verdicts(table)] == [0]

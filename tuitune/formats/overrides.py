@@ -35,7 +35,11 @@ class Overrides:
     def apply(self, updates: Iterable[ReaderUpdate]) -> Iterator[ReaderUpdate]:
         for update in updates:
             if isinstance(update, Imported):
-                yield self._row(update)
+                known, row = len(self._metrics), self._row(update)
+                # A new metric may be the objective, and the repeats' medians need its name before they get its rows.
+                if len(self._metrics) > known and self._reader.options.objective:
+                    yield from self._describe()
+                yield row
                 continue
             if isinstance(update, Described):
                 self._stated = update
