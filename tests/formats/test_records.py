@@ -185,3 +185,12 @@ def test_too_many_records_are_refused_before_they_are_read(table_of, monkeypatch
     monkeypatch.setattr(json_records, "MAX_ROWS", 9000)
     with pytest.raises(InputError, match="limit of 9,000 rows"):
         table_of({"r.jsonl": (WHOLE * 2000).encode() + b"\xe9\n" + (WHOLE * 3000).encode()})
+
+
+@pytest.mark.parametrize("count", [3, 3000])
+@pytest.mark.parametrize("key", ["unit", "time_unit"])
+def test_a_unit_after_the_list_applies_to_every_record(table_of, key, count):
+    records = [{"params": {"tile": tile}, "time": 1.5 + tile} for tile in range(count)]
+    table = table_of({"results.json": {"results": records, key: "ms"}}, "results.json")
+    assert table.column("time_s").tolist() == [record["time"] / 1000 for record in records]
+    assert bests(table) == [{"tile": 0}] and not table.metrics

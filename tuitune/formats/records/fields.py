@@ -11,7 +11,7 @@ from tuitune.formats import values
 from tuitune.formats.headers import fold
 from tuitune.formats.limits import MAX_COLUMNS, MAX_NAME_CHARS, require_at_most
 from tuitune.formats.reader import ReadOptions
-from tuitune.formats.records.keys import Figure, Kind, ending_in, key_named
+from tuitune.formats.records.keys import UNIT_KEYS, Figure, Kind, ending_in, key_named
 from tuitune.formats.tables.numbers import are_fractions, is_number, rough_number, split_unit
 from tuitune.formats.tables.statuses import is_blank, status_named
 from tuitune.model.candidate import FAILED, Status
@@ -19,7 +19,6 @@ from tuitune.model.objective import split_objective
 
 # YAML aliases can repeat a list many times inside another, so a small file can expand to any number of values.
 MAX_VALUES = 1_000_000
-_UNIT_KEYS = ("unit", "units", "time_unit", "time_units")
 _SAMPLE_KEYS = frozenset({"samples", "runs", "measurements", "values", "raw", "repeats"})
 _UNIT_NAMES = {1.0: "s", 1e3: "ms", 1e6: "us", 1e9: "ns"}
 _CHECKS = re.compile("check|test|verif|valid", re.IGNORECASE)
@@ -97,7 +96,7 @@ class Flattener:
     ) -> None:
         self._spend(len(members))
         require_at_most(MAX_NAME_CHARS, len(prefix), "characters in the names of nested objects")
-        if kind >= Kind.PLAIN and not members.keys().isdisjoint(_UNIT_KEYS):
+        if kind >= Kind.PLAIN and not members.keys().isdisjoint(UNIT_KEYS):
             members = _in_seconds(members, prefix)
         items, traces, scored = list(members.items()), [], 0
         # The inputs come first, so that they keep their names.
@@ -249,9 +248,11 @@ def _joined(prefix: str, word: str) -> str:
 
 def _in_seconds(members: dict[Any, Any], prefix: str) -> dict[Any, Any]:
     """Converts the times next to a `unit` key to seconds, and adds `_s` to their names. The `unit` key is dropped."""
-    per_second = next(filter(None, (values.per_second(str(members.get(name))) for name in _UNIT_KEYS)), None)
+    per_second = next(filter(None, (values.per_second(str(members.get(name))) for name in UNIT_KEYS)), None)
     converted: dict[Any, Any] = {}
     for word, value in members.items():
+        if word in UNIT_KEYS:
+            continue
         key = key_named(str(word))
         is_time = key.is_time or key.is_statistic or word in _SAMPLE_KEYS or str(word).endswith("_time")
         if per_second and is_time and not key.per_second and type(value) is dict:
@@ -261,7 +262,7 @@ def _in_seconds(members: dict[Any, Any], prefix: str) -> dict[Any, Any]:
             name = "time" if word == "value" and not prefix else word
             in_seconds = value if amount is None else amount / per_second
             converted[f"{name}_s"] = values.samples(value, per_second) if type(value) is list else in_seconds
-        elif word not in _UNIT_KEYS:
+        else:
             converted[word] = value
     return converted
 

@@ -16,7 +16,7 @@ from tuitune.formats.limits import MAX_CELLS, MAX_ROWS, ContentError, require_at
 from tuitune.formats.passed_over import Reason, reason_by_name
 from tuitune.formats.reader import READ_ERRORS, FileReader, Probe, ReadOptions, state_without_end
 from tuitune.formats.records.fields import Flattener, Record
-from tuitune.formats.records.keys import Figure, Kind, key_named
+from tuitune.formats.records.keys import UNIT_KEYS, Figure, Kind, key_named
 from tuitune.formats.records.names import is_sweep
 from tuitune.formats.records.rows import NAME, PROGRESS, Columns, RecordTable
 from tuitune.formats.records.stream import Placed, RecordStream
@@ -67,7 +67,11 @@ def _is_by_columns(members: dict[str, Any]) -> bool:
 
 
 class _NewColumnError(Exception):
-    pass
+    """A record has a field that the table lacks."""
+
+
+class _LateUnitError(Exception):
+    """The file's unit of time came after some of its records had been read without it."""
 
 
 class JsonRecordsReader(FileReader):
@@ -118,6 +122,8 @@ class JsonRecordsReader(FileReader):
         self._shape: Shape | None = None
         self._columns, self._groups = Columns(), set[str]()
         self._table: RecordTable | None = None
+        # The units that are stated beside the list of records. They are kept from one pass to the next.
+        self._units: dict[str, Any] = {}
         self._rewind()
 
     def _rewind(self) -> None:
@@ -133,7 +139,7 @@ class JsonRecordsReader(FileReader):
             self.start()
             self._shape = shape
             self._rewind()
-        yield from self._follow()
+        yield from self._follow_with_units()
         self.torn = bool(self.tail.rest.strip(b", \t\r\n")) or not self._rows or self._is_open
         if not self._rows:
             raise self._no_records()
@@ -159,6 +165,15 @@ class JsonRecordsReader(FileReader):
     @property
     def _is_cut(self) -> bool:
         return bool(self.tail.rest.strip(b", \t\r\n"))
+
+    def _follow_with_units(self) -> Iterator[ReaderUpdate]:
+        try:
+            yield from self._follow()
+        except _LateUnitError:
+            self._columns, self._table = Columns(), None
+            self._rewind()
+            yield Restarted(rewritten=False)
+            yield from self._follow_with_units()
 
     def _follow(self) -> Iterator[ReaderUpdate]:
         """Yields the new records' updates. A new field changes the header, and then all records are converted again."""
@@ -198,6 +213,7 @@ class JsonRecordsReader(FileReader):
 
     def _batches(self) -> Iterator[list[Record]]:
         for items in self._lines() if self._shape == "lines" else self._stream.batches():
+            self._take_units()
             records = list(filter(None, (self._record(placed, text) for placed, text in items)))
             self._columns.take(records)
             if records and not self._rows:
@@ -206,6 +222,13 @@ class JsonRecordsReader(FileReader):
             require_at_most(MAX_ROWS, self._rows, "rows")
             require_at_most(MAX_CELLS, self._rows * len(self._columns.layout), "cells")
             yield records
+
+    def _take_units(self) -> None:
+        units = {name: value for name, value in self._stream.members.items() if name.endswith(("unit", "units"))}
+        is_new = any(name in units and name not in self._units for name in UNIT_KEYS)
+        self._units |= units
+        if is_new and self._rows:
+            raise _LateUnitError
 
     def _lines(self) -> Iterator[list[Item]]:
         for data in self.tail.blocks():
@@ -221,8 +244,7 @@ class JsonRecordsReader(FileReader):
             yield items
 
     def _record(self, placed: Placed, text: str) -> Record | None:
-        units = {name: value for name, value in self._stream.members.items() if name.endswith(("unit", "units"))}
-        record = self._flattener.record(units | placed.members if units else placed.members, text)
+        record = self._flattener.record(self._units | placed.members if self._units else placed.members, text)
         if not record.figure and record.ending is None:
             if states_failure(placed.group):
                 record.add("error", f"listed under '{values.text(placed.group)}'")

@@ -45,6 +45,7 @@ class Key(NamedTuple):
     is_trace: bool
 
 
+UNIT_KEYS = ("unit", "units", "time_unit", "time_units")
 # These are matched against the whole of a key's words, with a space between them.
 _GROUPS = {
     Kind.PROBLEM: re.compile(r"(?:problem|workload)(?: (?:size|shape|dims))?|shapes?|sizes|dims"),
