@@ -194,3 +194,17 @@ def test_a_unit_after_the_list_applies_to_every_record(table_of, key, count):
     table = table_of({"results.json": {"results": records, key: "ms"}}, "results.json")
     assert table.column("time_s").tolist() == [record["time"] / 1000 for record in records]
     assert bests(table) == [{"tile": 0}] and not table.metrics
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"time_ms": 0.5, "runs": [{"time_ms": 0.4, "correct": True}, {"time_ms": 0.6, "correct": False}]},
+        {"time_ms": 0.5, "status": "ok", "runs": [{"time_ms": 0.5, "status": "wrong"}]},
+        {"runs": [{"time_ms": time_ms, "status": "ok"} for time_ms in (5.5, 5.6, 0.5)]},
+        {"runs": [{"time_ms": 0.4, "status": "wrong"}, {"time_ms": 0.5, "status": "ok"}]},
+    ],
+)
+def test_every_repeat_in_a_record_counts(table_of, other):
+    records = lines({"params": {"tile": 8}, "time_ms": 2.5}, {"params": {"tile": 16}, **other})
+    assert bests(table_of({"results.jsonl": records})) == [{"tile": 8}]

@@ -123,7 +123,7 @@ class Flattener:
                     scored += not key.is_time and any(key_named(str(inner)).figure for inner in value)
                     self._take(record, value, kind, f"{name}.", lists)
             elif type(value) is list and value and type(value[0]) is dict:
-                self._take_rows(record, value, prefix, are_checks=bool(_CHECKS.search(word)))
+                self._take_rows(record, value, prefix, word)
             elif type(value) is list and (key_named(name).is_time or key.per_second or word in _SAMPLE_KEYS):
                 if (key_named(name).figure or name in _SAMPLE_KEYS) and (samples := values.samples(value)):
                     lists[name] = samples
@@ -159,18 +159,24 @@ class Flattener:
         kind = cells.pop("type", "")
         record.add("error", "\n\n".join(filter(None, [": ".join(filter(None, [kind, *cells.values()])), *traces])))
 
-    def _take_rows(self, record: Record, items: list[Any], prefix: str, *, are_checks: bool) -> None:
+    def _take_rows(self, record: Record, items: list[Any], prefix: str, word: str) -> None:
+        """Takes a list of objects that is under the key `word`: checks, repeats, attempts or several candidates."""
         rows = [self._record(item, "", Kind.PLAIN, prefix) for item in items if type(item) is dict]
-        if are_checks and not any(row.figure is Figure.PLAIN for row in rows):
+        if _CHECKS.search(word) and not any(row.figure is Figure.PLAIN for row in rows):
             if failed := next((row for row in rows if row.ending in FAILED), None):
                 record.add("check_status", Status.WRONG)
                 record.add("error", ", ".join(f"{name}: {cell}" for name, cell in failed.cells.items()))
         elif any(row.figure for row in rows):
             record.has_list = True
-            if (one := as_one(rows)) is None:
+            if (one := as_one(rows, are_repeats=word in _SAMPLE_KEYS)) is None:
                 record.has_many = True
             elif not record.figure:
                 record.join(one, "runs")
+            else:
+                # The record has its own time, but a failed repeat still fails it.
+                for name, cell in one.cells.items():
+                    if ending_in(name, cell[:100]) in FAILED:
+                        record.add(name, cell, source="runs")
 
     def _cell(self, value: object) -> str:
         if type(value) is str:
@@ -193,7 +199,7 @@ class Flattener:
         require_at_most(MAX_VALUES, MAX_VALUES - self._values_left, "values in one record")
 
 
-def as_one(rows: list[Record]) -> Record | None:
+def as_one(rows: list[Record], *, are_repeats: bool = False) -> Record | None:
     """Merges rows that are repeated measurements of one candidate. Returns None if they are different candidates."""
     columns = {name: [row.cells.get(name, "") for row in rows] for row in rows for name in row.cells}
     inputs = {name for row in rows for name, kind in row.kinds.items() if kind < Kind.PLAIN}
@@ -201,8 +207,9 @@ def as_one(rows: list[Record]) -> Record | None:
     if any(name in inputs or not _comes_of_measuring(name, _filled(cells)) for name, cells in varying.items()):
         return None
     are_counted = any(key_named(name).is_label and all(map(is_number, varying[name])) for name in varying)
-    # Rows with a status and no repeat counter are successive attempts, so the last one counts.
-    if "attempt" in varying or (rows[-1].ending and not are_counted):
+    # Rows with a status and no repeat counter are successive attempts, unless their key says that they are
+    # repeats. The last attempt counts.
+    if "attempt" in varying or (rows[-1].ending and not (are_counted or are_repeats)):
         return rows[-1]
     if failed := next((row for row in rows if row.ending in FAILED), None):
         return failed
