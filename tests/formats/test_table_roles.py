@@ -239,3 +239,10 @@ def test_following_gives_what_a_fresh_read_gives(tmp_path, monkeypatch, change):
     assert len(fresh[0]) > 1100
     short = read_table(write(tmp_path / "short.csv", "\n".join([header, *map(usual.format, range(9)), late, ""])))
     assert (fresh[2].columns, fresh[0][0]) == (short.facts.about.columns, short.candidate(0))
+
+
+@pytest.mark.parametrize(("header", "between"), [("time", ""), ("time,unit", ",")])
+def test_a_problem_size_is_recognised_when_each_time_has_its_own_unit(table_of, header, between):
+    rows = f" 256,8,900{between}us 256,16,800{between}us 4096,8,40{between}ms 4096,16,50{between}ms"
+    assert bests(table_of(f"size,tile,{header}{rows}")) == [{"tile": 16}, {"tile": 8}]
+    assert "--workload-column rows" in bests(table_of(f"rows,tile,{header}{rows}"))

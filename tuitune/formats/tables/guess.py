@@ -12,7 +12,7 @@ from tuitune.formats.tables import flags, identity
 from tuitune.formats.tables.choices import add_metric, place_named, settled_places, split_prefix
 from tuitune.formats.tables.export_notes import NOTES, heed_notes
 from tuitune.formats.tables.metrics import is_metric
-from tuitune.formats.tables.numbers import are_fractions, is_number, rough_number
+from tuitune.formats.tables.numbers import are_fractions, is_number, rough_time
 from tuitune.formats.tables.problems import is_stated_problem
 from tuitune.formats.tables.roles import Roles, Sample
 from tuitune.formats.tables.statuses import STATUS_HEADERS, is_blank, mentions_failure, truth_of
@@ -205,7 +205,7 @@ class _Guess:
         cells, time = self._sample[place], self._roles.time
         # An empty cell counts as a gap only in a row that has a time.
         has_gaps = any(
-            is_blank(cell) and (time is None or rough_number(self._sample[time][row]) > 0)
+            is_blank(cell) and (time is None or rough_time(self._sample[time][row]) > 0)
             for row, cell in enumerate(cells)
         )
         return flags.telling_of(

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
 from tuitune.formats.headers import Header, spaced_words
-from tuitune.formats.tables.numbers import is_number, rough_number
+from tuitune.formats.tables.numbers import is_number, rough_number, rough_time
 from tuitune.formats.tables.roles import Roles, Sample
 from tuitune.formats.tables.statuses import is_blank
 
@@ -112,7 +112,7 @@ def complete_key(roles: Roles, header: Header, sample: Sample, maybe_problem: li
         for rows in repeated
     )
     measure = roles.time if roles.time is not None else roles.metrics.get(roles.objective or "", (roles.name,))[0]
-    measured_again = sum(sum(rough_number(sample[measure][row]) > 0 for row in rows) > 1 for rows in repeated)
+    measured_again = sum(sum(rough_time(sample[measure][row]) > 0 for row in rows) > 1 for rows in repeated)
     name = header.names[roles.name]
     if is_id(name) and not spaced_words(name).startswith(("config", "cfg")):
         # An id that often recurs with different parameters identifies something other than the candidate.

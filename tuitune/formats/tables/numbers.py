@@ -54,6 +54,12 @@ def rough_number(cell: str) -> float:
     return next((value for value in readings(cell) if value is not None), math.nan)
 
 
+def rough_time(cell: str, units_per_second: float | None = None) -> float:
+    """As `rough_number`, for a time whose cell may have its own unit. It is in seconds if either unit is known."""
+    amount, own_units = split_unit(cell)
+    return rough_number(amount) / (own_units or units_per_second or 1.0)
+
+
 def are_fractions(cells: list[str]) -> bool:
     return all(map(is_number, cells)) and any(not cell.strip().lstrip("+-").isdigit() for cell in cells)
 

@@ -5,13 +5,14 @@ import re
 import shlex
 import statistics
 from collections import Counter, defaultdict
-from itertools import pairwise
+from itertools import pairwise, repeat
 
 from tuitune.formats.headers import spaced_words, words_of
 from tuitune.formats.tables.identity import configurations, determines
-from tuitune.formats.tables.numbers import rough_number
+from tuitune.formats.tables.numbers import rough_number, rough_time
 from tuitune.formats.tables.roles import Roles, Sample
 from tuitune.formats.tables.statuses import is_blank
+from tuitune.formats.values import per_second
 
 # These are matched against the whole of a name's words, with a space between them.
 _INPUT = "problem|input|matrix|data|dataset|image|workload"
@@ -104,10 +105,11 @@ def split_problems(roles: Roles, sample: Sample) -> list[int]:
 
 def _times(roles: Roles, sample: Sample, more_of_the_problem: list[list[str]]) -> list[float]:
     """Returns each row's time divided by the median time of its workload, or NaN if it has no time."""
-    if roles.time is None or not roles.time_per_second:
+    if roles.time is None:
         return []
+    units = repeat(roles.time_per_second) if roles.time_unit is None else map(per_second, sample[roles.time_unit])
     columns = [[""] * len(sample[0]), *(sample[place] for place in roles.workload.values()), *more_of_the_problem]
-    rows = list(zip(zip(*columns, strict=True), map(rough_number, sample[roles.time]), strict=True))
+    rows = list(zip(zip(*columns, strict=True), map(rough_time, sample[roles.time], units), strict=True))
     by_problem: dict[tuple[str, ...], list[float]] = defaultdict(list)
     for problem, time in rows:
         by_problem[problem] += [time] * (time > 0)
