@@ -246,3 +246,11 @@ def test_a_problem_size_is_recognised_when_each_time_has_its_own_unit(table_of, 
     rows = f" 256,8,900{between}us 256,16,800{between}us 4096,8,40{between}ms 4096,16,50{between}ms"
     assert bests(table_of(f"size,tile,{header}{rows}")) == [{"tile": 16}, {"tile": 8}]
     assert "--workload-column rows" in bests(table_of(f"rows,tile,{header}{rows}"))
+
+
+@pytest.mark.parametrize("count", [3, 1200])
+def test_a_standard_deviation_below_the_rows_is_not_named_the_best(table_of, count):
+    text = " ".join(["tile,time_ms", *(f"{tile},2.5" for tile in range(count)), "Mean,2.5", "StdDev,0.1"])
+    assert "The row 'StdDev' may be a summary" in bests(table_of(text))
+    assert bests(table_of(text, roles=(("tile", "parameter"),))) == [{"tile": "StdDev"}]
+    assert bests(table_of("method,time_ms var,2.5 std,1.5")) == [{"method": "std"}]

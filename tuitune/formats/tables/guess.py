@@ -1,6 +1,7 @@
 """Infers the column roles of a table from an unknown tool, from its names and its cells."""
 
 import re
+import shlex
 from collections.abc import Container
 from contextlib import suppress
 
@@ -15,6 +16,7 @@ from tuitune.formats.tables.metrics import is_metric
 from tuitune.formats.tables.numbers import are_fractions, is_number, rough_time
 from tuitune.formats.tables.problems import is_stated_problem
 from tuitune.formats.tables.roles import Roles, Sample
+from tuitune.formats.tables.rows import is_statistic_label
 from tuitune.formats.tables.statuses import STATUS_HEADERS, is_blank, mentions_failure, truth_of
 from tuitune.formats.tables.times import choose_time, time_columns, unit_column
 from tuitune.model.objective import certain_direction, split_objective
@@ -113,6 +115,7 @@ class _Guess:
         self._judge_labels()
         roles.params = dict(sorted(roles.params.items(), key=lambda item: item[1]))
         self._choose_objective()
+        self._doubt_summary_rows()
         heed_notes(roles, self._header, self._sample)
         return roles
 
@@ -284,6 +287,16 @@ class _Guess:
         roles.counters = [place for place in self._counters if not identity.is_attempt(names[place])]
         if roles.name is not None and names[roles.name] != ROW_NAME:
             roles.key = [roles.name]
+
+    def _doubt_summary_rows(self) -> None:
+        """A label such as "StdDev" below a first column of numbers is probably a spreadsheet's summary row."""
+        label = next(filter(is_statistic_label, self._cells[0]), None)
+        if label and any(map(is_number, self._cells[0])) and not self._header.is_own_export:
+            flag = shlex.quote(f"{self._names[0]}=parameter")
+            self._roles.doubts[0] = (
+                f"The row '{label}' may be a summary of the others. Remove it, "
+                f"or give --column {flag} if it is a candidate."
+            )
 
     def _choose_objective(self) -> None:
         roles = self._roles

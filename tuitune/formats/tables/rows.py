@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, repeat
@@ -21,6 +22,10 @@ _FREE_TEXT_HEADERS = ("error", "comments", "message")
 # If a quoted cell starts with this many lines that look like rows, its closing quote is missing.
 _SWALLOWED_ROWS = 20
 _SUMMARY_LABELS = frozenset({"total", "totals", "grand total", "subtotal"})
+# These may also be a parameter's values, so such a row is not simply left out.
+_STATISTIC_LABEL = re.compile(
+    r"(?:std?\.?|standard)[ _]?(?:dev\w*|err\w*)|std|sd|var|variance|sum|count", re.IGNORECASE
+)
 
 
 @dataclass(slots=True)
@@ -55,6 +60,11 @@ def split_rows(text: str, header: Header, *, is_end: bool = False) -> Chunk:
 
 def is_summary_label(cell: str) -> bool:
     return cell.casefold().rstrip(":") in _SUMMARY_LABELS
+
+
+def is_statistic_label(cell: str) -> bool:
+    """Whether a cell names a statistic that, unlike a mean, can beat every row that it summarises."""
+    return bool(_STATISTIC_LABEL.fullmatch(cell.strip().rstrip(":")))
 
 
 def _may_be_no_row(first_cell: str, header: Header) -> bool:

@@ -6,6 +6,7 @@ from itertools import islice
 
 from tuitune.formats.tables.numbers import form_of, split_unit
 from tuitune.formats.tables.roles import Sample
+from tuitune.formats.tables.rows import is_statistic_label
 from tuitune.formats.tables.statuses import is_blank, mentions_failure, states_failure
 
 FIRST_ROWS = 1000
@@ -86,4 +87,6 @@ def _kind_of_start(shape: bytes) -> object:
     amount, units = split_unit(cell)
     if is_blank(cell) or (form := form_of(amount)):
         return "blank" if is_blank(cell) else (form, units is None)
+    if is_statistic_label(cell):
+        return "statistic"
     return mentions_failure(cell), states_failure(cell), bool(re.search(r"[./]", cell)), " " in cell.strip()
