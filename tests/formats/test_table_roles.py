@@ -254,3 +254,9 @@ def test_a_standard_deviation_below_the_rows_is_not_named_the_best(table_of, cou
     assert "The row 'StdDev' may be a summary" in bests(table_of(text))
     assert bests(table_of(text, roles=(("tile", "parameter"),))) == [{"tile": "StdDev"}]
     assert bests(table_of("method,time_ms var,2.5 std,1.5")) == [{"method": "std"}]
+
+
+def test_a_problem_size_is_recognised_with_points_between_its_thousands(table_of):
+    rows = " 256;8;1,250 256;16;0,75 4.096;8;941,5 4.096;16;1.052,25"
+    assert bests(table_of(f"size;tile;time_ms{rows}")) == [{"tile": 16}, {"tile": 8}]
+    assert "--workload-column rows" in bests(table_of(f"rows;tile;time_ms{rows}"))

@@ -11,6 +11,7 @@ from tuitune.formats.tables.choices import obey
 from tuitune.formats.tables.convert import Converter
 from tuitune.formats.tables.guess import guess_roles
 from tuitune.formats.tables.identity import complete_key
+from tuitune.formats.tables.numbers import Notation, is_number
 from tuitune.formats.tables.problems import split_problems
 from tuitune.formats.tables.roles import Roles, Sample
 from tuitune.formats.tables.rows import Chunk
@@ -58,7 +59,7 @@ class TableRules:
             obey(self._options, roles, header, sample)
         except ContentError as error:
             raise ColumnsError(str(error), list(filter(None, header.names))) from error
-        unclear = split_problems(roles, sample)
+        unclear = split_problems(roles, _with_decimal_points(sample, roles.time))
         complete_key(roles, header, sample, unclear)
         self._decided_from, self._decided_at = self._sampler.rows_kept, self._sampler.rows_seen
         converter = self._converter_type(header, roles, sample, self._folder)
@@ -139,6 +140,13 @@ class TableRules:
             return False
         self._sampler.add([cells[seen:] for cells in chunk.columns] if seen else chunk.columns)
         return True
+
+
+def _with_decimal_points(sample: Sample, time: int | None) -> Sample:
+    """Respells the numbers of a table whose times have decimal commas, in which a size of 4.096 is 4096."""
+    if time is None or (notation := Notation(";", [sample[time]])).mark != ",":
+        return sample
+    return [[repr(notation.number(cell, "")) if is_number(cell) else cell for cell in cells] for cells in sample]
 
 
 def _ask_for_objective(roles: Roles) -> str:
