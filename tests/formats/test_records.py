@@ -208,3 +208,12 @@ def test_a_unit_after_the_list_applies_to_every_record(table_of, key, count):
 def test_every_repeat_in_a_record_counts(table_of, other):
     records = lines({"params": {"tile": 8}, "time_ms": 2.5}, {"params": {"tile": 16}, **other})
     assert bests(table_of({"results.jsonl": records})) == [{"tile": 8}]
+
+
+def test_lists_with_different_units_are_refused(table_of):
+    lists = {
+        f"{name}_results": {"unit": unit, "data": [{"params": {"kind": name}, "time": time}]}
+        for name, unit, time in [("tiled", "us", 900.5), ("naive", "ms", 2.5)]
+    }
+    with pytest.raises(InputError, match="two units of time, 'us' and 'ms'"):
+        table_of({"results.json": lists}, "results.json")

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from tuitune.formats.files import Tail
 from tuitune.formats.json_stream import GAP, Item, JsonStream, may_have_more_digits
-from tuitune.formats.limits import MAX_COLUMNS, require_at_most
-from tuitune.formats.records.keys import key_named
+from tuitune.formats.limits import MAX_COLUMNS, ContentError, require_at_most
+from tuitune.formats.records.keys import UNIT_KEYS, key_named
+from tuitune.formats.values import per_second
 
 _LIST_KEYS = re.compile(
     r"(?:\w+_)?(?:results?|records|rows|entries|items|data|trials|runs|candidates|configs|configurations|variants"
@@ -81,6 +82,8 @@ class RecordStream(JsonStream):
             group = self._keys[-1] if self._keys else ""
             items.append((Placed(value, key, group, bool(group and not _LIST_KEYS.fullmatch(group))), text[start:end]))
         elif is_member and not isinstance(value, list | dict):
+            if key in UNIT_KEYS:
+                _require_same_unit(self.members.get(key), value)
             self.members[key] = value if len(text[start:end]) < 200 else None
             require_at_most(MAX_COLUMNS, len(self.members), "keys besides the results")
         return end
@@ -89,6 +92,12 @@ class RecordStream(JsonStream):
         self._open_brackets += bracket
         self._keys.append(key)
         return start + 1
+
+
+def _require_same_unit(earlier: object, later: object) -> None:
+    """A unit beside a list applies to every record in the file, so there cannot be two."""
+    if len({per_second(str(earlier)), per_second(str(later))} - {None}) > 1:
+        raise ContentError(f"states two units of time, '{earlier}' and '{later}'. Put the unit in each record.")
 
 
 def _is_about_the_run(key: str) -> bool:
