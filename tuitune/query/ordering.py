@@ -35,5 +35,7 @@ def ordered(table: Table, rows: Rows, field: Field, descending: bool, by_workloa
     bits.sort()
     bits &= row_mask
     if by_workload and len(table.workloads) > 1:
-        return bits[np.argsort(table.workload[bits].astype(np.uint16), kind="stable")]
+        # numpy's stable sort is quickest for integers of at most 16 bits.
+        workloads = table.workload[bits].astype(np.min_scalar_type(len(table.workloads)))
+        return bits[np.argsort(workloads, kind="stable")]
     return bits
