@@ -28,7 +28,7 @@ TUNED = (("Tile", "parameter"),)
         ({"roles": TUNED, "objective": "CPU_time"}, [1, 3]),
         ({"roles": TUNED, "objective": "rate:max"}, [1, 3]),
         ({"roles": (*TUNED, ("bad", "failed"))}, [1, 3]),
-        ({"roles": (("size", "ignore"), ("tile", "metric")), "objective": "tile:max"}, [1]),
+        ({"roles": (("size", "ignore"), ("tile", "metric"), ("rate", "parameter")), "objective": "tile:max"}, [1]),
         ({"roles": (("size", "parameter"), *TUNED), "workload_columns": ("rate",)}, [0, 1]),
     ],
     ids=str,
