@@ -1,1 +1,1 @@
-"""What a run's rows say. A table goes in, and plain data comes out."""
+"""Analyses of a run's results. Each takes a table and returns plain data."""

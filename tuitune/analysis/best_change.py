@@ -11,16 +11,17 @@ from tuitune.model.table import Table
 from tuitune.model.text import count_of
 from tuitune.model.verdict import Outcome, Verdict
 
-# In deviations.
+# The half-width of a change's interval, in standard deviations.
 BEST_LIMIT = 2.0
 # A change smaller than this is rounding.
 MIN_NOISE = 1e-3
 MAX_NOISE = 10.0
-# How far a machine may drift between two runs without either seeing it, as a share.
+# How much a machine's speed may change between two runs without either run detecting it, as a fraction.
 UNSEEN_DRIFT = 0.15
-# A time that others report may come from a steadier device. Its drift is taken to be at most this many deviations.
+# A time that tuitune did not measure itself may come from a steadier device, so its drift is capped at this many
+# standard deviations.
 DRIFT_PER_DEVIATION = 5.0
-# The same code, timed by our clock, is slower only because the machine is.
+# If tuitune's own timer finds identical code slower, only the machine can have changed.
 SAME_CODE = "both runs have the same code for it, so the machine may have changed"
 
 
@@ -30,24 +31,24 @@ class BestChange:
     new: Verdict
     # How much worse the objective is, as a share of its old value: 0.2 is 20%, and below 0 is better.
     worse_by: float = math.nan
-    # What `worse_by` may truly be, given the noise and the machine's drift.
+    # The range that the true `worse_by` lies in, given the noise and the machine's drift.
     interval: tuple[float, float] = (-math.inf, math.inf)
-    # Whether neither run's best is among the other's best and tied.
+    # Whether each run's best is neither the other run's best nor tied with it.
     winner_changed: bool = False
     # Why the two values cannot be compared at all.
     doubt: str = ""
-    # Why a worse value is no proof of a regression, though one that is no worse would pass.
+    # Why a worse value would not prove a regression. A value that is no worse still passes.
     excuse: str = ""
     # Whether the new run has the old best with the same binary and inputs, as far as the runs record them.
     same_code: bool = False
-    # Whether timing both again could settle it.
+    # Whether timing both bests again, as `compare --race` does, could decide the comparison.
     can_race: bool = False
-    # Of the race, if they were timed again.
+    # The number of rounds in that race, or 0 if there was none.
     rounds: int = 0
 
     @property
     def noise(self) -> float:
-        """The most that noise and drift would explain, of a change in this direction."""
+        """The largest change in this direction that noise and drift could explain."""
         low, high = self.interval
         if self.worse_by > 0:
             return math.inf if self.excuse else self.worse_by - low
@@ -67,20 +68,22 @@ def unresolved_excuse(new: Verdict) -> str:
 def measured_change(
     tables: tuple[Table, Table], both: tuple[Verdict, Verdict], deviation: float, twin: int | None, unlike: str
 ) -> BestChange:
-    """Of two verdicts that each have a best.
+    """Returns the change between two verdicts that each have a best.
 
-    `deviation` is that of the difference between two measurements of one thing, where no finals show it. `twin` is the
-    new run's row with the old best's parameters. `unlike` says how the runs' machines or timers differ.
+    `deviation` is the standard deviation of the difference between two measurements of one candidate, used if a run has
+    no finals. `twin` is the new run's row with the old best's parameters. `unlike` says how the runs' machines or
+    timers differ.
     """
     (old, new), (was, now) = tables, both
     assert was.best is not None and now.best is not None and was.value is not None and now.value is not None
     outcomes = _outcome_of(old, was), _outcome_of(new, now)
     noises = [noise for noise in map(noise_of, tables, both) if noise is not None]
-    # Not divided by the rounds: what differs between two runs does not average out.
+    # This is not divided by the number of rounds, because a difference between two runs does not average out.
     deviation = math.hypot(*noises) if len(noises) == 2 else max(deviation, spread_of(old, new, was.best, now.best))
     moves = [abs(math.log(each.drift[1] / each.drift[0])) for each in outcomes if each and each.drift]
     seen = BEST_LIMIT * min(deviation, MAX_NOISE) + max(moves, default=0.0)
-    # An export has no samples, and a slow kernel may have just one, so without finals they show no noise.
+    # Without finals, a deviation of 0 does not prove a time exact: an export has no samples, and a slow kernel may have
+    # just one.
     is_noisy = deviation > 0 or new.ranked_by.name == "time_s"
     by_our_clock = is_noisy and _is_clocked(old, was.best) and _is_clocked(new, now.best)
     same_code = twin is not None and _is_same_code(old, was.best, new, twin)
@@ -88,7 +91,7 @@ def measured_change(
     objective = new.ranked_by
 
     def moved(reach: float) -> float:
-        """The change, had the new value been worse by this factor's logarithm."""
+        """Returns what the change would be if the new value were worse by a factor of exp(`reach`)."""
         assert was.value is not None and now.value is not None
         return objective.change(was.value, now.value * math.exp(reach * np.sign(objective.loss(now.value))))
 
@@ -99,12 +102,12 @@ def measured_change(
     is_exact = len(noises) == 2 and not deviation
     is_export = any(table.facts.about.exported_method for table in tables)
     if is_export and (was.value, old_top) == (now.value, new_top) and noises[:1] == noises[1:] and not unlike:
-        # Equal to the last digit, they are one measurement: a run and its own export.
+        # Values that agree to the last digit are the same measurement: a run is being compared with its own export.
         return BestChange(*both, worse_by=0.0, interval=(0.0, 0.0))
     return BestChange(
         *both,
         worse_by=moved(0.0),
-        # Drift can also hide a slower kernel, but not where there is none to hide.
+        # Drift can also hide a slowdown, unless the code is the same and so cannot have slowed down.
         interval=(moved(-seen - unseen), moved(seen + unseen * (by_our_clock and not same_code))),
         winner_changed=old_top[0] not in new_top and new_top[0] not in old_top,
         doubt="" if is_exact else unlike,
@@ -115,7 +118,7 @@ def measured_change(
 
 
 def noise_of(table: Table, verdict: Verdict) -> float | None:
-    """How much the best varied between the rounds of its finals."""
+    """Returns how much the best varied between the rounds of its finals, or None without finals."""
     return outcome.noise if (outcome := _outcome_of(table, verdict)) else None
 
 
@@ -128,7 +131,7 @@ def _outcome_of(table: Table, verdict: Verdict) -> Outcome | None:
 
 
 def spread_of(old: Table, new: Table, old_row: int, new_row: int) -> float:
-    """Of the difference between two rows, going by their own samples."""
+    """Returns the relative spread of the difference between two rows, estimated from their own samples."""
     return math.hypot(*np.nan_to_num([old.spread[old_row], new.spread[new_row]]))
 
 
@@ -142,6 +145,6 @@ def _is_same_code(old: Table, old_row: int, new: Table, new_row: int) -> bool:
     before, after = old.made_from[old_row], new.made_from[new_row]
     if before is None or after is None or new.status_of(new_row) is not Status.OK:
         return False
-    # Other sources can build the same binary.
+    # Compare the binaries where they are known, since different sources can build the same one.
     same_build = old.key[old_row] == new.key[new_row] if old.key[old_row] else before.build == after.build
     return bool(same_build) and before.measure == after.measure

@@ -17,7 +17,7 @@ from tuitune.model.table import Table
 from tuitune.model.text import count_of, format_point
 from tuitune.model.verdict import Verdict
 
-# In deviations. Many candidates are compared, so this is stricter than the limit for a best.
+# In standard deviations. Many candidates are compared, so this is stricter than the limit for a best.
 CANDIDATE_LIMIT = 3.0
 MIN_PAIRS_FOR_NOISE = 5
 
@@ -48,7 +48,7 @@ class Comparison:
     # Workloads that only the old run has, and those that only the new one has.
     dropped_workloads: list[Workload] = field(default_factory=list)
     added_workloads: list[Workload] = field(default_factory=list)
-    # Those that have no valid candidate in the finished new run, and had a best in the old one or were not in it.
+    # Workloads with no valid candidate in the finished new run, which had a best in the old run or were not in it.
     broken_workloads: list[Workload] = field(default_factory=list)
     # Why no best of these runs can be compared.
     doubt: str = ""
@@ -56,14 +56,14 @@ class Comparison:
     environment: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     def regressions(self, percent: float) -> list[str]:
-        """What is shown to have got worse. None of these is no proof of the opposite: see `doubts`."""
+        """Lists the proven regressions. An empty list does not prove that there are none: see `doubts`."""
         reasons = [f"{len(self.newly_failing):,} newly failing"] if self.newly_failing else []
         reasons += [f"no candidate{_of(workload)} is valid" for workload in self.broken_workloads]
         worse = [best for best in self.bests if best.is_worse_than(percent)]
         return reasons + [f"the best{_of(best.new.workload)} is {best.worse_by:.1%} worse" for best in worse]
 
     def doubts(self, percent: float) -> list[str]:
-        """What is shown neither to be worse by more than this, nor to be within it."""
+        """Lists the reasons why the runs prove neither a regression of over `percent` nor its absence."""
         reasons = [self.doubt] if self.doubt else []
         reasons += [f"the new run lacks {format_point(each)}" for each in self.dropped_workloads]
         reasons += [f"the old run lacks {format_point(each)}" for each in self.added_workloads]
@@ -127,7 +127,7 @@ def _doubt_of_runs(old: Table, new: Table) -> str:
 
 
 def _applying(table: Table) -> dict[str, tuple[Verdict, Rows]]:
-    """By workload. One that was skipped whole, or taken out of the study, does not apply."""
+    """Returns each workload's verdict and rows, omitting workloads that were skipped or removed from the study."""
     skipped = table.having([Status.SKIPPED])
     return {
         repr(dict(sorted(verdict.workload.items()))): (verdict, rows)
@@ -155,7 +155,7 @@ class _Matcher:
         for change in measured:
             own = spread_of(old, new, change.old_id, change.new_id)
             reach = CANDIDATE_LIMIT * min(max(deviation, own, MIN_NOISE), MAX_NOISE)
-            # A factor is a larger share on the way up than on the way down.
+            # Convert the limit from a logarithm to a fraction, which is larger for an increase than for a decrease.
             if abs(change.worse_by) > abs(math.expm1(math.copysign(reach, new.ranked_by.value_of(change.worse_by)))):
                 (result.slower if change.worse_by > 0 else result.faster).append(change)
         was, now = both
@@ -171,7 +171,7 @@ class _Matcher:
         result.bests.append(replace(best, doubt=result.doubt, can_race=False) if result.doubt else best)
 
     def _compare_rows(self, workload: Workload, old_row: int, new_row: int) -> Change | None:
-        """Lists a change of status. Returns the change of a candidate that both runs measured."""
+        """Records a change of status in the result. If both runs measured the candidate, returns its change."""
         old, new = self._old, self._new
         if old.stale[old_row] or new.stale[new_row]:
             return None

@@ -1,4 +1,4 @@
-"""Which metrics go with the objective, and which only restate the time."""
+"""Which metrics correlate with the objective, and which are only derived from the time."""
 
 import re
 
@@ -14,12 +14,16 @@ MAX_ROWS = 5000
 MIN_CORRELATION = 0.5
 # In standard errors, which are about 1 / sqrt(rows - 1).
 MIN_SIGNIFICANCE = 1.9
-# Files round their figures, so one that was computed from the time stays only this close to it, as a share.
+# Files round their numbers, so a metric that was computed from the time matches it only within this fraction.
 ROUNDING = 0.02
 
 
 def restates_time(table: Table, name: str, rows: Rows) -> bool:
-    """`rows` are of one workload. In another tool's results only the values can show it."""
+    """Whether a metric is derived from the time, as GFLOP/s is.
+
+    `rows` belong to one workload. Another tool's results record no formulas, so this also tests whether the values are
+    proportional to the time or to its inverse.
+    """
     derived, pending, seen = table.facts.about.derived, [name], set()
     while pending:
         if (each := pending.pop()) == "time_s" or each in STATISTIC_NAMES:
@@ -37,14 +41,14 @@ def restates_time(table: Table, name: str, rows: Rows) -> bool:
 
 
 def own_metrics(table: Table, rows: Rows) -> list[str]:
-    """Those that say something besides the objective."""
+    """Returns the metrics that do not merely restate the objective."""
     objective = table.facts.about.objective
     is_timed = restates_time(table, objective, rows)
     return [name for name in table.metrics if name != objective and not (is_timed and restates_time(table, name, rows))]
 
 
 def followers(table: Table, rows: Rows) -> list[tuple[str, float, int]]:
-    """Each metric, its rank correlation with the objective, and the rows behind that. The closest first."""
+    """Returns each correlated metric, its rank correlation with the objective and its row count, strongest first."""
     rows = rows[:: len(rows) // MAX_ROWS + 1]
     objective, found = table.objective()[rows], []
     for name in own_metrics(table, rows):
@@ -58,7 +62,7 @@ def followers(table: Table, rows: Rows) -> list[tuple[str, float, int]]:
 
 
 def _ranks(values: Floats) -> Floats:
-    """Equal values share theirs."""
+    """Returns the values' ranks. Equal values get their average rank."""
     _, groups, counts = np.unique(values, return_inverse=True, return_counts=True)
     ranks: Floats = (np.cumsum(counts) - counts / 2)[groups]
     return ranks

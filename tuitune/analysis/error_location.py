@@ -11,14 +11,15 @@ from tuitune.model.text import MAX_LINE_CHARS
 
 MAX_LINES = 2000
 _COMPILER_PLACE = re.compile(r"([^\s:\"'(][^:\"'\n(]{0,300})[:(](\d{1,7})[:)]")
-# Within a sentence: a summary's "at kernel.c:41", or a sanitizer's.
+# FILE:LINE inside a sentence, such as "at kernel.c:41" in a summary or a sanitizer's report.
 _WORD_PLACE = re.compile(r"(?<![^\s(])([^\s:\"'(]{1,300}):(\d{1,7})\b")
 _PYTHON_PLACE = re.compile(r'File "([^"\n]+)", line (\d{1,7})')
-# As faulthandler writes it, with the innermost first. A traceback has that last.
+# A frame as faulthandler writes it. It lists the innermost frame first, whereas a traceback lists it last.
 _STOPPED_PYTHON_PLACE = re.compile(r'File "([^"\n]+)", line (\d{1,7}) in ')
 # A frame of a native stack, as we and the sanitizers write it. A path may hold spaces.
 _FRAME_PLACE = re.compile(r" *#\d+ .*?(?: at | (?=/))([^:]+):(\d{1,7})\b")
-# How a compiler came to an error in a template, a macro or an inlined function. gcc tells it before the error.
+# The notes that lead from an error in a template, macro or inlined function to its use. gcc prints them before the
+# error.
 _LED_HERE = re.compile(r"required (?:from|by)|expansion of|inlined from|instantiation of|requested here|while subst")
 _INLINED_PLACE = re.compile(r" at ([^:]+):(\d{1,7}):\d+[:,]$")
 _INCLUDED_PLACE = re.compile(r"(?:In file included| +) from ([^:]+):(\d{1,7})")
@@ -31,7 +32,7 @@ MAX_SOURCE_BYTES = 1 << 20
 
 
 def _places(error: Failure) -> Iterator[tuple[str, str]]:
-    """The most telling first."""
+    """Yields each file and line that the failure names, the most relevant first."""
     lines = [line[:MAX_LINE_CHARS] for line in error.trace.split("\n")[:MAX_LINES]]
     yield from ((match[1], match[2]) for match in map(_FRAME_PLACE.match, lines) if match)
     yield from _STOPPED_PYTHON_PLACE.findall(error.trace.partition("Current thread")[2] + error.trace)
@@ -47,13 +48,13 @@ def _places(error: Failure) -> Iterator[tuple[str, str]]:
 
 
 def _python_places(trace: str, summary: str) -> Iterator[tuple[str, str]]:
-    """The summary has only the file's name, and the trace has its folder too."""
+    """Returns the traceback's frames that the summary names, because only the traceback has their full paths."""
     named = set(_WORD_PLACE.findall(summary))
     return (place for place in _PYTHON_PLACE.findall(trace) if (Path(place[0]).name, place[1]) in named)
 
 
 def _way_to_error(lines: list[str], at: int) -> Iterator[tuple[str, str]]:
-    """Outwards from the error, and no further than the diagnostics next to it."""
+    """Yields the places that led to the error on line `at`, innermost first, stopping at the adjacent diagnostics."""
     before, after = (
         list(itertools.takewhile(lambda line: not _DIAGNOSTIC.search(line), side))
         for side in (reversed(lines[:at]), lines[at + 1 :])
@@ -75,7 +76,10 @@ def failing_place(error: Failure, folders: list[Path]) -> tuple[Path, int] | Non
 
 
 def use_of_missing_symbol(error: Failure, sources: Iterable[Path]) -> tuple[Path, int] | None:
-    """A linker names no line. This is the symbol's first use inside braces, or else its first mention."""
+    """Finds an undefined symbol in the sources, since a linker gives no line.
+
+    Returns its first use inside braces, or else its first mention.
+    """
     if not (missing := _MISSING_SYMBOL.search(error.summary)):
         return None
     name, mentions = re.compile(rf"\b{_unmangled(missing[1])}\b"), []
@@ -83,7 +87,7 @@ def use_of_missing_symbol(error: Failure, sources: Iterable[Path]) -> tuple[Path
         with path.open("rb") as file:
             text = file.read(MAX_SOURCE_BYTES).decode(errors="replace")
         code = _COMMENT_OR_STRING.sub(lambda match: "\n" * match[0].count("\n"), text)
-        # These braces hold declarations.
+        # The braces of `extern` and `namespace` hold declarations, so they do not count.
         code = re.sub(r"\b(?:extern|namespace[ \w:]*)\s*\{", lambda match: match[0][:-1], code)
         depth = 0
         for number, line in enumerate(code.split("\n"), 1):
@@ -96,7 +100,7 @@ def use_of_missing_symbol(error: Failure, sources: Iterable[Path]) -> tuple[Path
 
 
 def _unmangled(symbol: str) -> str:
-    """The last part of a C++ name, as `dot` of `_ZN4fast3dotEPf`."""
+    """Returns the last part of a mangled C++ name, such as `dot` for `_ZN4fast3dotEPf`."""
     name, at = symbol, 3 if (is_nested := symbol.startswith("_ZN")) else 2
     at += symbol[at : at + 1] == "K"
     while symbol.startswith("_Z") and (length := _MANGLED_PART.match(symbol, at)):

@@ -15,9 +15,9 @@ from tuitune.model.profile import Loop, Profile, Remark
 from tuitune.model.table import Table
 from tuitune.model.verdict import Verdict
 
-# A metric that differs by less than this share has not moved.
+# A metric that differs by less than this fraction counts as unchanged.
 MIN_MOVE = 0.05
-# A profiler's count of less than this for one call is stray events, such as an interrupt's.
+# A profiler's count below this for one call comes from stray events, such as interrupts.
 MIN_COUNT = 1.0
 MIN_TICKS = 20
 
@@ -25,26 +25,26 @@ MIN_TICKS = 20
 @dataclass(frozen=True)
 class HotLoop:
     loop: Loop
-    # Of the call's time. None if that was not sampled, and the loop was chosen by its shape.
+    # The loop's share of the call's time. None if the call was not sampled, and the loop was chosen by its structure.
     share: float | None
 
 
 @dataclass(frozen=True)
 class RemarksAt:
-    """One line of the source, of which the compiler said different things."""
+    """A source line on which the compiler's remarks differ between the two candidates."""
 
     first: Remark
-    # What it said for each of the two candidates.
+    # The remarks for each of the two candidates.
     sides: tuple[list[Remark], list[Remark]]
 
 
 @dataclass(frozen=True)
 class Explanation:
     rows: tuple[int, int]
-    # Of their workload, if they have the same one.
+    # The verdict of their workload, or None if their workloads differ.
     verdict: Verdict | None
     params: list[tuple[str, Value | None, Value | None]]
-    # Metrics that both have, those that moved most first, and the names of those that are alike.
+    # The shared metrics that differ, largest difference first, and the names of those that do not.
     moved: list[tuple[str, float, float]]
     alike: list[str]
     remarks: list[RemarksAt]
@@ -53,7 +53,10 @@ class Explanation:
 
 
 def default_pair(table: Table, workload: int, first: int | None = None) -> tuple[int, int]:
-    """The best, or `first`, against the baseline. Without one that differs, against the best or else a middling row."""
+    """Returns two rows to compare: `first`, or by default the best, and a row with a different binary.
+
+    That row is the baseline if possible, or else the best, or else the median row.
+    """
     best = verdicts(table, most_unresolved=1)[workload].best
     if first is None and best is None:
         raise InputError("the run has no best to explain. Name two candidates by their ids.")
@@ -79,7 +82,7 @@ def explain(table: Table, rows: tuple[int, int], profiles: tuple[Sequence[Profil
     moves = {each: _move(*each, table) for each in figures if math.isfinite(each[1]) and math.isfinite(each[2])}
     remarks = [[remark for profile in side for remark in profile.remarks] for side in profiles]
     notes = [f"#{row}: {each.note}" for row, side in zip(rows, profiles, strict=True) for each in side if each.note]
-    # Where one side's remarks could not be had, all of the other's would seem to differ.
+    # If one side's remarks are unavailable, all of the other side's would seem to be differences.
     can_compare = all(any(each.remarks or (each.loops and not each.note) for each in side) for side in profiles)
     return Explanation(
         rows,
@@ -94,7 +97,7 @@ def explain(table: Table, rows: tuple[int, int], profiles: tuple[Sequence[Profil
 
 
 def _move(name: str, one: float, other: float, table: Table) -> float:
-    """As the logarithm of a factor."""
+    """Returns how much two values differ, as the absolute logarithm of their ratio."""
     if name in table.facts.profile_metrics:
         one, other = max(one, MIN_COUNT), max(other, MIN_COUNT)
     if one == other:

@@ -31,7 +31,7 @@ class FailureGroup:
 
 
 def failure_groups(table: Table, rows: Rows | None = None, with_rules: int = 0) -> list[FailureGroup]:
-    """The largest first. A rule is looked for in the first `with_rules` of them."""
+    """Returns the groups, largest first. It looks for a rule for each of the first `with_rules` groups."""
     failed = table.having(FAILED)
     rows = np.flatnonzero(failed) if rows is None else rows[failed[rows]]
     codes = table.errors.codes[rows]

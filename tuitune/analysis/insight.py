@@ -1,4 +1,4 @@
-"""What a run's results say about its space."""
+"""How the parameters affect a run's results: the data for the insight view's charts."""
 
 from dataclasses import dataclass
 
@@ -18,10 +18,10 @@ RISKY_FACTOR = 2.0
 
 @dataclass(frozen=True)
 class Levels:
-    """A parameter's values in order. Neighbours share a level where there are too many."""
+    """A parameter's values in order. If there are too many, neighbouring values share a level."""
 
     labels: list[str]
-    # The level of each of the rows that it was made for, or -1.
+    # The level of each row that was passed to `levels_of`, or -1 if the row lacks the parameter.
     of_row: Rows
 
 
@@ -55,7 +55,7 @@ class HeatMap:
 
 
 def thinned(rows: Rows, most: int) -> Rows:
-    """At random, since a stride would fall in step with a grid."""
+    """Returns at most `most` rows, sampled at random because a fixed stride would alias with a grid search."""
     return rows if len(rows) <= most else rows[np.sort(np.random.default_rng(0).integers(0, len(rows), most))]
 
 
@@ -65,7 +65,10 @@ def varying_parameters(table: Table) -> list[Field]:
 
 
 def heat_map_axes(table: Table, effects: list[Effect]) -> list[Field]:
-    """The most important first. A tuple's items stand in for it, since it would only be drawn against itself."""
+    """Returns the possible axes, most important first.
+
+    A tuple is replaced by its items, or it would only be plotted against itself.
+    """
     fields = with_items(table)
     split = {effect.name.partition("[")[0] for effect in effects if effect.name not in fields_of(table)}
     return [fields[effect.name] for effect in effects if effect.name not in split]
@@ -85,7 +88,7 @@ def levels_of(field: Field, rows: Rows, most: int = MAX_LEVELS) -> Levels:
 
 
 def best_so_far(table: Table, rows: Rows) -> tuple[Rows, Floats]:
-    """The evaluations, counted from 1 in the order proposed, at which the best improved, and to what."""
+    """Returns the evaluations at which the best improved, counted from 1 in the order proposed, and the new bests."""
     rows = np.sort(rows)
     best = np.fmin.accumulate(table.loss()[rows]) if len(rows) else np.empty(0)
     steps = np.flatnonzero(best < np.concatenate([[np.inf], np.nan_to_num(best[:-1], nan=np.inf)])[: len(best)])
@@ -93,10 +96,10 @@ def best_so_far(table: Table, rows: Rows) -> tuple[Rows, Floats]:
 
 
 def effects(table: Table, rows: Rows) -> list[Effect]:
-    """The most important first."""
+    """Returns each varying parameter's effect on the objective, the most important first."""
     rows = thinned(rows, MAX_SAMPLED)
     values, sound, failed = table.objective()[rows], table.ranked()[rows], table.having(FAILED)[rows]
-    # Times differ by factors, so that on a linear scale the slowest few would decide.
+    # Use a logarithmic scale: times differ by factors, so on a linear scale the slowest few would dominate.
     by_ratio = bool((values[sound] > 0).all())
     scores = np.log(values, where=sound, out=np.zeros(len(rows))) if by_ratio else np.where(sound, values, 0.0)
     found = []
@@ -133,7 +136,7 @@ def heat_map(table: Table, rows: Rows, down: Field, across: Field, most: tuple[i
 
 
 def goodness_of(values: Floats, objective: Objective) -> Floats:
-    """From 0 for the worst to 1 for the best; by ratio where there is one."""
+    """Scales the values from 0 for the worst to 1 for the best, logarithmically if all are positive."""
     known = values[np.isfinite(values)]
     if not len(known):
         return values

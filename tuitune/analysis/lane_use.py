@@ -12,11 +12,11 @@ BREAK_S = 5.0
 
 @dataclass(frozen=True)
 class LaneUse:
-    # Recent jobs, those still running too, on a clock that skips the breaks and starts at 0.
+    # The recent and running jobs. Their times start at 0 and omit the breaks.
     spans: list[Span]
     length_s: float
     busy_by_slot: dict[str, float]
-    # Of the sweep alone: the finals keep one device busy by design.
+    # This covers only the sweep, because the finals keep one device busy by design.
     busy_by_lane: dict[Lane, float]
     sweep_spans: list[Span]
     finals_share: float

@@ -19,7 +19,7 @@ _LOWER_IS_BETTER = re.compile(r"(watts?|power|bytes|size|memory|[kmg]b|error|mis
 
 
 def leaders(table: Table, rows: Rows, count: int) -> list[int]:
-    """The best `count` of each workload among `rows`: the finals' order first, and each binary once."""
+    """Returns each workload's best `count` of `rows`, one for each binary. The finals' best and its ties come first."""
     loss, chosen = levelled_loss(table), _sound_among(table, rows)
     chosen &= np.isfinite(loss)
     found: list[int] = []
@@ -33,7 +33,7 @@ def leaders(table: Table, rows: Rows, count: int) -> list[int]:
 
 
 def _sound_among(table: Table, rows: Rows) -> Mask:
-    """Without those whose outputs are in dispute."""
+    """Returns a mask of the ranked rows among `rows`, except those whose outputs are disputed."""
     sound = np.zeros(table.size, np.bool_)
     sound[rows] = table.ranked()[rows]
     for own in rows_by_workload(table):
@@ -42,7 +42,7 @@ def _sound_among(table: Table, rows: Rows) -> Mask:
 
 
 def direction_of(table: Table, field: Field) -> Direction:
-    """For a plot, which says the direction that it has taken."""
+    """Returns which direction is better, defaulting to "min". The guess is safe for a plot, whose title shows it."""
     return _known_direction(table, field) or "min"
 
 
@@ -54,7 +54,7 @@ def _known_direction(table: Table, field: Field) -> Direction | None:
 
 
 def metric_with_direction(table: Table, written: str) -> tuple[Field, Direction]:
-    """From `NAME`, `min:NAME` or `max:NAME`."""
+    """Parses `NAME`, `min:NAME` or `max:NAME`."""
     prefix, _, rest = written.partition(":")
     name = rest if prefix in ("min", "max") else written
     if (field := find_field(table, name)) is None:

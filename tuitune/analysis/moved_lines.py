@@ -4,7 +4,7 @@ import difflib
 
 
 def line_after_edit(before: bytes, after: bytes, line: int) -> int:
-    """Lines count from 1. One that was itself changed or removed leads to what took its place."""
+    """Returns the line's new number, counting from 1. A changed or removed line maps to the line that replaced it."""
     old, new = before.split(b"\n"), after.split(b"\n")
     for _, old_start, old_end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
         if old_start < line <= old_end:

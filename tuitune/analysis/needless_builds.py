@@ -14,9 +14,10 @@ Codes = NDArray[np.int32]
 def needless_names(
     table: Table, rows: Rows, binary_of: Callable[[int], Hashable], passed_over: Collection[str]
 ) -> list[str]:
-    """Without all of them together, rows that become alike have built the same. Each value has shown that.
+    """Returns the names that never changed the binary.
 
-    `binary_of` may be slow. It gives None for a build that failed, which shows nothing by itself.
+    Rows that differ only in these names must have the same binary, and every value of each name must occur in such a
+    group of rows. `binary_of` may be slow. It returns None for a failed build, which is no evidence by itself.
     """
     columns = {name: column.codes[rows] for name, column in table.params.items()}
     keys = list(dict.fromkeys(key for workload in table.workloads for key in workload))
@@ -25,7 +26,7 @@ def needless_names(
         by_workload = np.array([coded.code(repr(each.get(key))) for each in table.workloads], np.int32)
         columns[key] = by_workload[table.workload[rows]]
     columns = {name: codes for name, codes in columns.items() if len(rows) and codes.min() < codes.max()}
-    # A sum of random weights stands for a point, so that a name is quickly left out.
+    # Hash each point as a sum of random weights, so that leaving out a name is one subtraction.
     random = np.random.default_rng(0)
     terms = {
         name: random.integers(2**64, size=codes.max() + 2, dtype=np.uint64)[codes] for name, codes in columns.items()
@@ -33,7 +34,7 @@ def needless_names(
     points = sum(terms.values(), np.zeros(len(rows), np.uint64))
     candidates = [name for name in columns if name not in passed_over]
     found: list[str] = []
-    # Workload keys often change together, so that none can be judged by itself.
+    # Workload keys often change together, so test them as a group first.
     for names in ([name for name in candidates if name in keys], *([name] for name in candidates)):
         if names and names[0] not in found:
             own = np.add.reduce([terms[name] for name in names])
@@ -59,7 +60,7 @@ def _build_alike(
 
 
 def _runs(ordered: NDArray[np.uint64]) -> Iterable[slice]:
-    """Of two or more equal values."""
+    """Returns the slices in which two or more consecutive values are equal."""
     edges = np.concatenate([[0], np.flatnonzero(np.diff(ordered)) + 1, [len(ordered)]])
     return (slice(edges[at], edges[at + 1]) for at in np.flatnonzero(np.diff(edges) > 1))
 

@@ -9,7 +9,7 @@ from tuitune.model.text import count_of, one_line
 
 
 def progress_of(table: Table) -> tuple[int, int | None]:
-    """How many candidates have ended, and of how many if that is known."""
+    """Returns how many candidates have ended, and the total if that is known."""
     about, counts = table.facts.about, table.counts()
     ended = sum(count for status, count in counts.items() if status not in UNDER_WAY)
     if not table.facts.is_live and table.facts.state == "finished":
@@ -24,7 +24,7 @@ def is_damaged(table: Table) -> bool:
 
 
 def why_unfinished(table: Table) -> str:
-    """What keeps the run's leaders from being its answer, as words to follow "the run". Empty if nothing does."""
+    """Returns why the run's results are not final, as words that follow "the run". Empty if they are final."""
     facts = table.facts
     if facts.error:
         return f"stopped on an error: {one_line(facts.error).rstrip('.')}"
@@ -39,12 +39,12 @@ def why_unfinished(table: Table) -> str:
 
 
 def has_swept(table: Table) -> bool:
-    """Whether every candidate that there will be has a result from today's inputs."""
+    """Whether the sweep is complete, and every result comes from the current inputs."""
     facts = table.facts
     if (table.having(UNDER_WAY) | table.column("stale")).any():
         return False
     ended, total = progress_of(table)
-    # A file that grows has no plan, and a search can end before its budget does.
+    # The count is not enough: another tool's file has no planned total, and a search can end before its budget.
     return (
         facts.state == "finished"
         or (bool(facts.about.planned) and ended == total)
@@ -53,7 +53,7 @@ def has_swept(table: Table) -> bool:
 
 
 def time_left_s(table: Table, now: float) -> float | None:
-    """For the sweep, at the pace of its latest jobs."""
+    """Estimates the sweep's remaining time from the pace of its latest jobs."""
     facts = table.facts
     ended, total = progress_of(table)
     limit_s = facts.about.time_limit_s

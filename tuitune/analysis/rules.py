@@ -1,6 +1,6 @@
-"""A short rule on the parameters that tells a group of failures from the sound candidates.
+"""Finds a short rule on the parameters that separates a group of failures from the candidates that passed.
 
-Many rules are tried, so one is kept only if chance would hardly give any of them so good a fit.
+Many rules are tried, so one is kept only if so good a fit is very unlikely to arise by chance among them.
 """
 
 import enum
@@ -22,22 +22,22 @@ from tuitune.query.fields import Field, with_items
 MIN_FAILURES = 3
 # The search runs on a sample; the counts that are shown come from all rows.
 MAX_SAMPLED = 5000
-# A rule must cover this share of its group, and of what it names this share must have failed.
+# A rule must match MIN_COVERAGE of its group, and MIN_PRECISION of the rows that it matches must have failed.
 MIN_COVERAGE = 0.8
-# Or so many, which are then no accident, if they are half of it.
+# Matching this many failures is also enough, if they are at least half of the group.
 MANY_COVERED = 30
 MIN_PRECISION = 0.9
-# The chance that any of the rules tried fits this well by luck.
+# The largest accepted probability that any of the rules tried fits this well by chance.
 SIGNIFICANCE = 0.01
-# Pairs are made of this many parameters, and products of more of fewer: those that bear most on the failure.
+# How many parameters are combined in pairs, and in longer products. Those most related to the failure are used.
 MOST_IN_PAIRS = 14
 MOST_IN_PRODUCTS = 8
 MAX_FACTORS = 4
 MAX_EQUALITIES = 64
-# A second or third condition is sought for so many of the best first ones.
+# The beam's width: how many of the best partial rules are extended with another condition.
 BEAM = 8
-# What a failure that a rule misses costs, against a sound row that it names: for the rule itself, which had
-# better say too little than too much, and for the drafts that further conditions will narrow.
+# The cost of a failure that a rule misses, relative to a passing row that it matches. It is low for the final rule,
+# which should rather match too little than too much, and high for drafts that further conditions will narrow.
 FINAL_MISS_COST = 0.5
 BEAM_MISS_COSTS = (2.0, 8.0)
 CLEARLY_BETTER = 0.75
@@ -50,7 +50,7 @@ _OPPOSITE = {">": "<=", "<": ">=", "==": "!=", "!=": "=="}
 
 @dataclass(frozen=True)
 class Condition:
-    # A product of these; or with `modulo`, the first modulo the product of the rest.
+    # The left side is the product of these. With `modulo`, it is the first modulo the product of the rest.
     names: tuple[str, ...]
     operator: str
     value: Any
@@ -67,7 +67,7 @@ class Condition:
 class Rule:
     conditions: tuple[Condition, ...]
     covered: int
-    # Sound candidates that the rule also holds for.
+    # The number of passing candidates that the rule also matches.
     excluded: int
 
     @property
@@ -167,7 +167,7 @@ class _Search:
         # How many rows of the run each sampled one stands for.
         self.weights = np.where(self.failed, failures / sampled_failures, sound / max(self.size - sampled_failures, 1))
         self.failures = failures
-        # A rule fitted, or the shortest could have, but with so few rows luck might explain it.
+        # Whether there are too few rows to tell a rule that fits, or even a perfect short one, from chance.
         self.lacks_rows = False
         self.tried = 0
 
@@ -193,12 +193,13 @@ class _Search:
                 best, least_error = drafts[0].conditions, drafts[0].error
             if least_error < 0.01 or len(drafts[0].conditions) == MAX_CONDITIONS:
                 break
-            # To build on, a condition should keep the group, and may leave sound rows to the next.
+            # A draft should still match the whole group. The next condition can remove the passing rows that it
+            # matches.
             beam = [draft for miss_cost in BEAM_MISS_COSTS for draft in self._extended(beam, miss_cost, BEAM)]
         return best
 
     def _extended(self, beam: list[_Draft], miss_cost: float, most: int) -> list[_Draft]:
-        """The best few that differ, of all the drafts with one condition more."""
+        """Adds one condition to each draft, and returns the best `most` results that match different rows."""
         found = [(error, draft, new) for draft in beam for error, new in self._conditions(draft.holds, miss_cost)]
         found = [each for each in found if sum(len(one.names) for one in (*each[1].conditions, each[2])) <= MAX_NAMES]
         found.sort(key=lambda each: self._merit(each[0], (*each[1].conditions, each[2])))
@@ -230,7 +231,7 @@ class _Search:
             products += itertools.combinations(factors[:MOST_IN_PRODUCTS], count)
         order = list(self.rows.fields)
         products = [tuple(sorted(each, key=order.index)) for each in products]
-        # Each product's distinct values, and every row's place among them.
+        # Each product's distinct values, and every row's index among them.
         self.products = {each: np.unique(self.rows.quantity(each), return_inverse=True) for each in products}
         divisors = [name for name in whole if name in self.varying][:MOST_IN_PAIRS]
         dividends = [*divisors, *(name for name in whole if name not in self.varying)][: 2 * MOST_IN_PAIRS]
@@ -247,16 +248,19 @@ class _Search:
             if coded is not None and len(codes) <= MAX_EQUALITIES:
                 operators = ("==", "!=") if len(codes) > 2 else ("==",)
                 tests += [Condition((name,), operator, coded.values[code]) for code in codes for operator in operators]
-        # Tests that split the rows alike are one choice, made by the simplest.
+        # Of tests that split the rows in the same way, keep only the simplest.
         masks = {self.rows.holds(test).tobytes(): test for test in sorted(tests, key=lambda each: -self._length(each))}
         self.tests = list(masks.values())
         self.test_masks = np.array([np.frombuffer(mask, np.bool_) for mask in masks], np.float32).reshape(-1, self.size)
 
     def _length(self, condition: Condition) -> float:
-        """Of rules that fit alike the shortest is kept, but a tile that does not divide the problem says why."""
+        """Returns a condition's length, which decides between rules that fit equally well.
+
+        A tile that does not divide the problem size counts as short, because that explains the failure.
+        """
         dividend, *divisors = (self.rows.fields[name].kind for name in condition.names)
         divides_workload = condition.modulo and dividend == "workload" and "param" in divisors
-        # "A < 16" also speaks of values that were not tried, and "A == 8" does not.
+        # Prefer "A < 16" to "A == 8", because it also covers values that were not tried.
         coded = self.rows.fields[condition.names[0]].coded
         names_one_of_many = condition.operator in ("==", "!=") and coded is not None and len(coded.values) > 2
         return len(condition.names) - 1.5 * divides_workload + 0.1 * names_one_of_many
@@ -270,8 +274,8 @@ class _Search:
         return float(np.abs(shares[0] - shares[1]).sum())
 
     def _conditions(self, within: Mask, miss_cost: float) -> Iterator[tuple[float, Condition]]:
-        """The best condition of each form, to add to a rule that holds `within`, and the error with it."""
-        # Each row that the condition takes in lowers the error if it failed, and raises it if it is sound.
+        """Yields the best condition of each form to add to a rule that matches `within`, with the resulting error."""
+        # Each row that the condition matches lowers the error if it failed, and raises it if it passed.
         costs = np.where(self.failed, -miss_cost * self.weights, self.weights) * within
         base = miss_cost * self.failures
         self.tried += len(self.tests)

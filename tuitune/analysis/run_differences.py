@@ -17,7 +17,7 @@ def differing_facts(old: Facts, new: Facts) -> dict[str, tuple[str, str]]:
 
 
 def unlike_methods(old: Facts, new: Facts) -> str:
-    """Why the runs' values are not the same quantity, however they are timed. Empty if they are."""
+    """Returns why the two runs' values are different quantities, or "" if they are the same quantity."""
     was, now = method_of(old.about), method_of(new.about)
     if was.way != now.way:
         return f"the runs were measured in different ways: by {was.way} and by {now.way}"
@@ -28,7 +28,7 @@ def unlike_methods(old: Facts, new: Facts) -> str:
 
 
 def unlike_timings(old: Facts, new: Facts) -> str:
-    """Why the values that the runs stored cannot be compared, though new ones could be. Empty if they can."""
+    """Returns why the stored values cannot be compared although fresh timings could, or "" if they can."""
     if method_of(old.about).timer_version != method_of(new.about).timer_version:
         return "the runs were measured in different ways, by different versions of tuitune's timer"
     kind = "gpu" if "gpu" in old.environment else "cpu"
@@ -37,7 +37,7 @@ def unlike_timings(old: Facts, new: Facts) -> str:
 
 
 def _study_facts(run: Facts, other: Facts) -> dict[str, str]:
-    """Without these, the machine would be blamed for what an edit did."""
+    """Returns the study's keys and file hashes, so that an edit's effect is not blamed on the machine."""
     hashes = {f"the file {name}": digest for name, digest in run.provenance.own_files().items()}
     # Format 1 kept only a digest of the study's keys.
     if all(format_1.SETTINGS in each.provenance.settings for each in (run, other)):

@@ -11,17 +11,17 @@ from tuitune.model.study_order import twins_of
 from tuitune.model.table import Table
 from tuitune.model.verdict import Verdict
 
-# Of two values, each is an edge.
+# With only two values, the best is always on an edge.
 MIN_VALUES_FOR_EDGE = 3
 
 
 def without_effect(table: Table) -> list[str]:
-    """The parameters whose values, each set beside another with all else equal, always built the same binary."""
+    """Returns the parameters that never changed the binary when everything else was equal."""
     tried = ~table.having(UNDER_WAY) & ~table.column("stale") & ~retired_rows(table)
     rows = np.flatnonzero(tried & (table.column("key") != 0))
     if len(np.unique(keys := table.key[rows])) == len(keys):
         return []
-    # A sum of random weights stands for a point, so that one parameter is quickly left out.
+    # Hash each point as a sum of random weights, so that leaving out a parameter is one subtraction.
     random = np.random.default_rng(0)
 
     def weights(codes: NDArray[np.int32], count: int) -> NDArray[np.uint64]:
@@ -43,7 +43,7 @@ def without_effect(table: Table) -> list[str]:
 
 
 def on_an_edge(table: Table, verdict: Verdict, parameters: Mapping[str, Sequence[Value]]) -> Params:
-    """The best's values that end their parameter's range, where no other value did as well."""
+    """Returns the best's parameters that are at an end of their range, unless another value did as well."""
     if verdict.best is None:
         return {}
     ranked, values = table.ranked_among(table.rows_of(int(table.workload[verdict.best]))), table.objective()
@@ -64,6 +64,6 @@ def _open_ends(values: Sequence[Value]) -> list[float]:
     numbers = [value for value in listed if isinstance(value, int | float) and not isinstance(value, bool)]
     if len(numbers) < len(listed):
         return []
-    # A count or a size has nothing below 0 or 1.
+    # A count or a size cannot go below 0 or 1, so such a lower end is not open.
     least = min(numbers)
     return [max(numbers)] + [least] * (least != 0 and (least != 1 or isinstance(least, float)))

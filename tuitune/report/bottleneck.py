@@ -1,4 +1,4 @@
-"""What holds a run up, and what to do about it."""
+"""Names a run's bottleneck, and suggests a remedy."""
 
 from tuitune.analysis.lane_use import LaneUse
 from tuitune.model.facts import Facts

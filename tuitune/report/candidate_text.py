@@ -40,7 +40,7 @@ def repro_command(run: Path, row: int) -> str:
 
 
 def failure_report(source: Source, row: int, earlier: Ended | None = None, notes: Sequence[str] = ()) -> str:
-    """For a colleague or a bug tracker. It is of the row's latest attempt, or else of `earlier`."""
+    """Returns a failure's report, for a colleague or a bug tracker. It describes `earlier`, or the latest attempt."""
     table, is_ours = source.table, isinstance(source, JournalSource)
     status, error = (earlier.status, earlier.error) if earlier else (table.status_of(row), table.errors[row])
     when = (

@@ -15,7 +15,7 @@ Section = tuple[str, list[str]]
 
 
 def describe_comparison(result: Comparison, old: Table, new: Table) -> list[Section]:
-    """Headings, each with its lines."""
+    """Returns the comparison's sections, each a heading and its lines."""
     shown = result.bests if len(result.bests) <= FEW_WORKLOADS else worst_bests(result, MAX_WORST)
     bests = [(f"Best {format_point(best.new.workload)}".strip(), _best(best, old, new)) for best in shown]
     if len(shown) < len(result.bests):
@@ -24,7 +24,7 @@ def describe_comparison(result: Comparison, old: Table, new: Table) -> list[Sect
 
 
 def worst_bests(result: Comparison, most: int) -> list[BestChange]:
-    """Those in doubt come first."""
+    """Returns the `most` workloads whose best may have worsened most. Those that cannot be compared come first."""
     return sorted(result.bests, key=lambda best: -math.inf if best.doubt else -best.interval[1])[:most]
 
 
@@ -50,7 +50,7 @@ def change_sections(result: Comparison, old: Table, new: Table, most: int = MAX_
     def with_values(change: Change) -> str:
         values = old.objective()[change.old_id], new.objective()[change.new_id]
         figures = " → ".join(format_metric(objective, each) for each in values)
-        # The sign is that of the figures' own change. The heading says whether that is good.
+        # The sign shows whether the value rose or fell. The heading says whether that is good.
         return f"{point(change)}  {figures} ({new.ranked_by.value_of(change.worse_by):+.0%})"
 
     sections = []

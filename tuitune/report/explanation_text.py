@@ -20,13 +20,13 @@ MAX_FOLLOWERS = 3
 MAX_REMARKS = 8
 MAX_LOOP_LINES = 24
 MAX_PROSE_WIDTH = 110
-# In deviations of the samples.
+# In standard deviations of the samples.
 NOISE_LIMIT = 2.0
 NO_CAUSE = "These differences were measured. Which of them accounts for the result was not."
 
 
 def summary_sentences(table: Table, found: Explanation) -> list[str]:
-    """Each is a short paragraph."""
+    """Returns the explanation's summary, as a list of short paragraphs."""
     first, second = found.rows
     differing = [f"{name} ({_value(one)} against {_value(other)})" for name, one, other in found.params]
     lead = _outcome(table, found)
@@ -58,7 +58,7 @@ def followers_in_words(objective: str, followers: list[tuple[str, float, int]]) 
 
 
 def remark_lines(found: Explanation) -> list[str]:
-    # A loop that only one had vectorised matters most.
+    # A loop that was vectorised for only one of the candidates matters most.
     ordered = sorted(found.remarks, key=lambda each: _is_vectorised(each.sides[0]) == _is_vectorised(each.sides[1]))
     lines = [line for each in ordered[:MAX_REMARKS] for line in _remarks_at(each, found.rows)]
     return lines + [f"and {count_of(len(ordered) - MAX_REMARKS, 'more line')}"] * (len(ordered) > MAX_REMARKS)

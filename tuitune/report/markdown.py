@@ -1,4 +1,4 @@
-"""The few pieces of Markdown that reports are made of. Outside text stays text in each."""
+"""The few pieces of Markdown that reports use. Each escapes outside text, so that it is never read as markup."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ from tuitune.model.text import format_value
 # An underscore between letters or digits is no emphasis, so names such as TILE_I stay readable.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
-# What would begin a list or a rule at the start of an item.
+# Characters that would start a list or a horizontal rule at the beginning of an item.
 _BLOCK_MARK = re.compile(r"^(\d*)([-+.)=])")
 
 
@@ -17,7 +17,7 @@ def literal(value: object) -> str:
 
 
 def table_line(cells: Iterable[str]) -> str:
-    """Of cells that are Markdown already."""
+    """Returns one row of a table. The cells must already be escaped."""
     return f"| {' | '.join(cells)} |\n"
 
 

@@ -1,4 +1,4 @@
-"""Many workloads' verdicts as a whole, in a number of lines that does not grow with them."""
+"""Summarises many workloads' verdicts in a fixed number of lines."""
 
 import collections
 import math
@@ -16,7 +16,7 @@ MAX_WORST = 5
 
 
 def _is_waiting(verdict: Verdict) -> bool:
-    """With no best only because its candidates have not ended."""
+    """Whether the workload lacks a best only because its candidates have not ended."""
     return verdict.kind == "none" and bool(verdict.unresolved or not verdict.tried)
 
 
@@ -26,7 +26,7 @@ def kinds_in_words(verdicts: Sequence[Verdict]) -> str:
 
 
 def overview_in_brief(table: Table, verdicts: Sequence[Verdict]) -> list[str]:
-    """For one line, in ever fewer words. The unresolved always show."""
+    """Returns one-line summaries, from the longest to the shortest. Each includes the unresolved count."""
     count, facts = count_of(len(verdicts), "workload"), table.facts
     if facts.compiled:
         return [count]
@@ -44,7 +44,7 @@ def overview_in_brief(table: Table, verdicts: Sequence[Verdict]) -> list[str]:
 
 
 def overview_in_full(table: Table, verdicts: Sequence[Verdict]) -> list[str]:
-    """A heading, and the lines under it."""
+    """Returns the full summary: a heading, and then its lines."""
     decided = [verdict for verdict in verdicts if verdict.best is not None]
     lines = [f"{count_of(len(verdicts), 'workload')}: {kinds_in_words(verdicts)}"]
     if speedups := _speedups(verdicts):
@@ -55,7 +55,7 @@ def overview_in_full(table: Table, verdicts: Sequence[Verdict]) -> list[str]:
     winners = set(zip(*(column.codes[bests].tolist() for column in table.params.values()), strict=True))
     if len(winners) > 1:
         lines.append(f"{len(winners):,} configurations are best somewhere. `tuitune dispatch` picks a few.")
-    # These kinds mean the same for every workload, or nearly.
+    # These kinds of verdict have nearly the same explanation on every workload, so one example of each is enough.
     plain = (each for each in reversed(verdicts) if each.best is None or each.kind == "unconfirmed")
     examples = {each.kind: each for each in plain if not _is_waiting(each)}
     lines += [f"{kind.capitalize()}: {meaning_in_words(table, verdict)}" for kind, verdict in examples.items()]
@@ -74,7 +74,7 @@ def overview_in_full(table: Table, verdicts: Sequence[Verdict]) -> list[str]:
 
 
 def worst_in_words(table: Table, verdicts: Sequence[Verdict]) -> list[str]:
-    """A heading, and a line for each of the few that most need a look."""
+    """Returns a heading, and a line for each of the few workloads that most need attention."""
 
     def standing(verdict: Verdict) -> tuple[bool, float, float]:
         value = -table.ranked_by.loss(verdict.value or 0.0)

@@ -15,7 +15,7 @@ from tuitune.sources.source import Source
 from tuitune.store.run_directory import RunDirectory, is_journal, is_run
 
 _HEAD_BYTES = 1 << 16
-# How the JSON, T4, CSV and Hexagon exports begin. Markdown is read by nothing, and so needs no mark.
+# How the JSON, T4, CSV and Hexagon exports begin. No reader opens Markdown, so it need not be recognised.
 _EXPORT_START = re.compile(
     rb'\{"schema": \d+,\n "run": |\{"schema_version": "1\.0\.0", "metadata": \{"timeunit".*"results": \[\n'
     rb"|id,status,.*\btime_s\b.*,error\b|.*row_status\ttimings_min_usecs\t"
@@ -28,7 +28,7 @@ _WORD = re.compile(r"""[^\s'"=;&|<>(){}]+""")
 
 def require_replaceable(path: Path, source: Source) -> None:
     """Raises InputError if an export of `source` must not be written there."""
-    # Where it is named, and where a link leads.
+    # Check the path itself and, if it is a symbolic link, its target.
     places = dict.fromkeys([Path(os.path.realpath(path.parent), path.name), Path(os.path.realpath(path))])
     for place in places:
         if reason := _role_in_a_run(place) or (os.path.isfile(place) and _role_of_file(place, source)):  # noqa: PTH113
@@ -44,7 +44,10 @@ def is_own_export(path: Path) -> bool:
 
 
 def _role_in_a_run(path: Path) -> str:
-    """Also for a file that is not there yet. A run's folder may hold the user's reports beside its own parts."""
+    """Describes the path if it is one of a run's own files, even one that does not exist yet.
+
+    Returns "" for any other path, since a run's folder may also hold the user's reports.
+    """
     for part in (path, *path.parents):
         run = RunDirectory(part.parent)
         # A journal whose first line is damaged is still worth keeping.
@@ -70,14 +73,14 @@ def _is_read_by(source: Source, file: Path) -> bool:
         return any(_is_same(file, part) for part in RunDirectory(source.path).own_parts())
     if any(_is_same(file, each) for each in (source.path, *source.reader.files)):
         return not (source.path.is_dir() and len(source.reader.files) > 1 and is_own_export(file))
-    # A folder's reader opens more than it has claimed, such as logs, even where the user named just one of its files.
+    # A folder's reader opens more files than it lists, such as logs, even if the user named just one file.
     found = identify(source.path, source.reader.options, named=False) if source.path.is_file() else None
     folder = found[1] if isinstance(found, tuple) else source.path
     return file.is_relative_to(folder.resolve()) and file.suffix != ".md" and not is_own_export(file)
 
 
 def _study_files_near(file: Path, source: Source) -> Iterator[Path]:
-    """All that the run's jobs were seen to read, and what is named by a study above the file, or here."""
+    """Yields the files that the run's jobs read, and those named by a study above `file` or in the current folder."""
     folders = [*file.parents, Path.cwd()]
     if not isinstance(source, ImportedSource):
         with contextlib.suppress(InputError):

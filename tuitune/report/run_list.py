@@ -31,7 +31,7 @@ class Remark(NamedTuple):
 
 def age_in_words(source: Source) -> str:
     age_s = time.time() - source.dated_at
-    # Nightly runs would look alike in weeks.
+    # Weeks are not used, because several nightly runs would then show the same age.
     units = ((unit, size_s) for unit, size_s in AGE_UNITS_S.items() if unit != "w" and age_s >= size_s)
     return next((f"{age_s // size_s:.0f}{unit}" for unit, size_s in units), "now")
 
@@ -46,7 +46,10 @@ def progress_in_words(state: RunState) -> str:
 
 
 def best_in_words(state: RunState, detail: int) -> str:
-    """With a `detail` below 0, just the value."""
+    """Returns the verdict, or the number of workloads if there are several.
+
+    A negative `detail` gives just the value.
+    """
     if len(verdicts := state.verdicts) != 1:
         return count_of(len(verdicts), "workload") if verdicts else ""
     if detail >= 0:
@@ -56,7 +59,7 @@ def best_in_words(state: RunState, detail: int) -> str:
 
 
 def remarks_on(run: ListedRun) -> list[Remark]:
-    """How it ended, if not well, and how it changed. Each is a few words."""
+    """Returns short remarks on how the run ended, if badly, and on how it changed from the previous run."""
     state, change = run.state, run.change
     ending = {
         Trouble.ERROR: Remark("error", Tone.BAD),
@@ -93,7 +96,7 @@ def _best_in_words(best: BestChange, table: Table) -> str:
 
 
 def reason_for(run: ListedRun) -> str:
-    """What lies behind its first remark, where that is known."""
+    """Returns the reason for the run's first remark, or "" if none is known."""
     state, change = run.state, run.change
     match run.trouble:
         case Trouble.ERROR:

@@ -51,7 +51,7 @@ def _one_verdict(table: Table, verdict: Verdict) -> str:
 
 def _many_verdicts(table: Table, verdicts: list[Verdict]) -> str:
     tally = kinds_in_words(verdicts)
-    # Those without a best are the ones that must not be cut off.
+    # Workloads without a best come first, so that the limit never hides them.
     shown = sorted(verdicts, key=lambda verdict: verdict.best is not None)[:MAX_WORKLOADS]
     cells = [
         (

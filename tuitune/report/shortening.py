@@ -13,7 +13,7 @@ _Letters = tuple[str, ...]
 
 
 def shortened(texts: Iterable[str], width: int) -> Mapping[str, str]:
-    """Each text as it is to be shown among the others, in at most `width` cells."""
+    """Maps each text to a form of at most `width` cells that keeps what distinguishes it from the others."""
     distinct = frozenset(texts)
     if all(cell_len(text) <= width for text in distinct):
         return {text: text for text in distinct}
@@ -32,7 +32,10 @@ def _shortened(texts: frozenset[str], width: int) -> dict[str, str]:
 
 
 def _forks(shared: list[int]) -> list[list[int]]:
-    """Where each of some sorted texts first differs from those before it, given how much neighbours share."""
+    """Returns, for each of some sorted texts, the positions at which it first differs from the earlier ones.
+
+    `shared` has the length of each neighbouring pair's common prefix.
+    """
     forks: list[list[int]] = [[]]
     for length in shared:
         forks.append([*(fork for fork in forks[-1] if fork < length), length])
@@ -52,7 +55,10 @@ def _letters(text: str) -> _Letters:
 
 
 def _keeping(letters: _Letters, forks: list[int], width: int) -> str:
-    """The letters at the forks, then the rest of their words, and then as much of the start as fits."""
+    """Shortens one text.
+
+    It keeps the letters at `forks`, then the rest of their words, then as much of the start as fits.
+    """
     kept: set[int] = set()
     used = 1
 

@@ -40,7 +40,7 @@ def summary_lines(table: Table, rows: Rows | None = None) -> list[str]:
     if len(verdicts) <= FEW_WORKLOADS:
         blocks = [verdict_in_full(table, verdict) for verdict in verdicts]
     else:
-        # A filter that leaves a few workloads asks for their verdicts.
+        # If the filter leaves only a few workloads, show their verdicts in full.
         asked = np.unique(table.column("workload")[slice(None) if rows is None else rows]).tolist()
         named = [table.workloads[index] for index in asked] if len(asked) <= FEW_WORKLOADS else []
         in_full = [verdict_in_full(table, verdict) for verdict in verdicts if verdict.workload in named]

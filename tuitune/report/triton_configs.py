@@ -18,7 +18,7 @@ def is_triton_run(about: Described) -> bool:
 
 
 def _holds_python(about: Described) -> bool:
-    """In another tool's results, all text stays text."""
+    """Whether a text value may stand for Python code, such as a type. In another tool's results it never does."""
     return (about.source, about.backend) == ("tuitune", "triton")
 
 
@@ -33,7 +33,7 @@ def as_triton_config(params: Params, about: Described) -> str:
 
 
 def as_triton_configs(configs: Sequence[Params], about: Described, comments: Sequence[str] = ()) -> str:
-    """A list, with each of them once. `comments` has one for each, or none."""
+    """Returns a Python list of the distinct configurations. `comments` is empty, or has one for each of `configs`."""
     lines: dict[str, list[str]] = {}
     for place, params in enumerate(configs):
         lines.setdefault(as_triton_config(params, about), []).extend(filter(None, comments[place : place + 1]))
@@ -52,7 +52,7 @@ def _literal(value: Any, holds_python: bool) -> str:
 
 
 def _hook(value: Any, holds_python: bool) -> str:
-    """Left out, it would change what the kernel computes."""
+    """Returns the pre_hook as Python, or raises InputError: omitting it would change what the kernel computes."""
     try:
         return ast.unparse(ast.parse((python_in(value) or "") if holds_python else "", mode="eval"))
     except (SyntaxError, ValueError):

@@ -50,7 +50,7 @@ def at_most(count: int, lines: list[str]) -> list[str]:
 
 
 def gist(summary: str) -> str:
-    """A tool's message without what leads up to it, for a cell with room for a few words."""
+    """Shortens an error's summary for a narrow cell, by removing prefixes such as "FILE:LINE: error:"."""
     if crash := _CRASH.fullmatch(summary[:400]):
         return f"{crash['place']} {crash['said'] or crash['signal'] + crash['phase']}"
     return _LEAD_IN.sub("", summary[:400])
@@ -65,13 +65,16 @@ def objective_in_words(table: Table, value: float) -> str:
 
 
 def _awaits_measuring(table: Table, verdict: Verdict) -> bool:
-    """After a run that was only to compile, nothing is amiss with rows that have no result."""
+    """Whether the run was compile-only, so that its rows are not expected to have results yet."""
     is_waiting = (table.status_of(row) is Status.COMPILED for row in verdict.unresolved)
     return table.facts.compiled and verdict.best is None and any(is_waiting)
 
 
 def verdict_in_brief(table: Table, verdict: Verdict, detail: int = 2) -> str:
-    """With less `detail` the speed-up loses its interval, and then its word. The unresolved always show."""
+    """Returns the verdict in one line, always with the unresolved count.
+
+    A `detail` of 1 omits the speed-up's interval, and 0 also omits the id and the word "baseline".
+    """
     if _awaits_measuring(table, verdict):
         return "not measured yet"
     kind = f"tie of {len(verdict.tied) + 1}" if verdict.kind == "tie" else verdict.kind
@@ -135,7 +138,7 @@ def _verdict_before_edit(table: Table, verdict: Verdict) -> list[str]:
 
 
 def tally_in_words(tally: Tally) -> dict[str, str]:
-    """Each count, under the flag that filters its rows."""
+    """Returns each count in words, keyed by the `is:` filter that shows its rows."""
     counts = {"fixed": tally.fixed, "still-failing": tally.still_failing, "newly-failing": tally.newly_failing}
     words = {flag: f"{count:,} {flag.replace('-', ' ')}" for flag, count in counts.items()}
     return words | ({"uncompared": f"{tally.uncompared:,} not yet compared"} if tally.uncompared else {})

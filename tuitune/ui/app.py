@@ -189,7 +189,7 @@ class Dashboard(TerminalApp, inherit_bindings=False):
         await self._run_handler(self.handlers().get(action))
 
     async def _run_handler(self, handler: Handler | None) -> None:
-        """Shows its error, if it raises one that is meant for the user, and repaints."""
+        """Runs a handler, shows any error that is meant for the user, and repaints."""
         try:
             if handler and inspect.isawaitable(pending := handler()):
                 await pending
@@ -209,7 +209,7 @@ class Dashboard(TerminalApp, inherit_bindings=False):
     # Keys and clicks
 
     async def on_event(self, event: events.Event) -> None:
-        """Keys are handled here, each to its end, so that keys typed ahead act as if typed slowly."""
+        """Handles each key completely before the next, so that keys typed ahead act as if typed slowly."""
         if isinstance(event, events.Key) and self._suspends(event):
             self.suspend_to_shell()
         elif isinstance(event, events.Key | events.Paste) and len(self.screen_stack) == 1 and not event.is_forwarded:
@@ -224,12 +224,12 @@ class Dashboard(TerminalApp, inherit_bindings=False):
             await super().on_event(event)
 
     def _suspends(self, event: events.Key) -> bool:
-        """As in any program, ctrl+z works also in the middle of a question."""
+        """Whether the key suspends the dashboard. As in any program, ctrl+z works even while a prompt is open."""
         action = self._settings.keymap.action_for(event.key, event.character)
         return action is Action.SUSPEND and not event.is_printable
 
     async def _take_key(self, event: events.Key) -> bool:
-        """False if the key is left to Textual."""
+        """Handles a key. Returns False to leave it to Textual."""
         self._navigator.is_untouched = False
         action = self._settings.keymap.action_for(event.key, event.character)
         if on_yes := self._messages.dismiss():

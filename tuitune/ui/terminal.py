@@ -22,7 +22,8 @@ from textual.filter import LineFilter, Monochrome, NoColor
 
 _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
 _KEYBOARD_SIGNALS = (signal.SIGINT, signal.SIGQUIT)
-# Its coordinates are raw bytes, two of which can pass for one character. Textual has no use for these reports.
+# A legacy mouse report. Its coordinates are raw bytes, two of which can decode as one character. Textual does not use
+# these reports, so they are removed.
 _OLD_MOUSE_REPORT = re.compile(rb"\x1b\[M...", re.DOTALL)
 _NO_COLOR = (NoColor(),)
 POLL_S = 0.1
@@ -30,7 +31,8 @@ POLL_S = 0.1
 
 class _Driver(LinuxDriver):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        # Textual's own handlers of these stop a process that no shell can continue, and take the terminal twice.
+        # Undo Textual's handlers for these signals. They stop a process that no shell can continue, and set up the
+        # terminal twice.
         handlers = {number: signal.getsignal(number) for number in (signal.SIGTSTP, signal.SIGCONT)}
         super().__init__(*args, **kwargs)
         for number, handler in handlers.items():
@@ -57,7 +59,7 @@ class _Driver(LinuxDriver):
             super().write(data)
 
     def run_input_thread(self) -> None:
-        """Textual's own ends the app at a byte that is not UTF-8, or at a sequence that its parser trips over."""
+        """Replaces Textual's input loop, which exits at invalid UTF-8 or at a sequence that crashes its parser."""
         parser, decoder = XTermParser(), codecs.getincrementaldecoder("utf-8")("replace")
         while not self.exit_event.is_set():
             text = ""
@@ -91,9 +93,9 @@ class TerminalApp(App[None], inherit_bindings=False):
         return _NO_COLOR if self.no_color else super().get_line_filters()
 
     def run_until_quit(self) -> None:
-        """If a signal ends it, raises SystemExit with the status that a shell gives for that signal."""
+        """Runs the app. If a signal ends it, raises SystemExit with the status that a shell gives for that signal."""
         handlers = dict.fromkeys(_ENDING_SIGNALS, self._end) | {signal.SIGTSTP: self._stop, signal.SIGCONT: self._go_on}
-        # What the user has us ignore, as with nohup, stays ignored.
+        # A signal that is already ignored, as under nohup, stays ignored.
         heeded = [number for number in handlers if signal.getsignal(number) != signal.SIG_IGN]
         before = {number: signal.signal(number, handlers[number]) for number in heeded}
         try:
@@ -110,7 +112,7 @@ class TerminalApp(App[None], inherit_bindings=False):
         with self._lent(), subprocess.Popen(words) as self._program:
             self._program.wait()
             if isinstance(driver := self._driver, _Driver) and driver.attrs_before and self._program.returncode < 0:
-                # It was killed, and could not put the terminal's modes back.
+                # The program was killed, so it could not restore the terminal's modes.
                 with contextlib.suppress(termios.error):
                     termios.tcsetattr(driver.fileno, termios.TCSANOW, driver.attrs_before)
 
@@ -153,7 +155,7 @@ class TerminalApp(App[None], inherit_bindings=False):
 
     def _end(self, number: int, frame: FrameType | None) -> None:
         if self._is_lent and number in _KEYBOARD_SIGNALS:
-            # It was typed at the program that has the terminal.
+            # The key was meant for the editor or pager that has the terminal.
             return
         self._ending_signal = number
         if self._program is not None:
@@ -173,7 +175,10 @@ class TerminalApp(App[None], inherit_bindings=False):
             loop.call_soon_threadsafe(self.call_later, stop)
 
     def _go_on(self, number: int, frame: FrameType | None) -> None:
-        """SIGSTOP gives no notice, and the shell has had the screen since."""
+        """Sets up the terminal again after SIGCONT.
+
+        SIGSTOP cannot be caught, and the shell has used the screen since.
+        """
 
         def take_again() -> None:
             with self._lent():

@@ -17,12 +17,12 @@ class Compromise:
 
     params: Params
     ids: list[int]
-    # For each workload, how much worse than its best in the sweep: 0.05 is 5%.
+    # For each workload, how much worse this is than the workload's best in the sweep: 0.05 is 5%.
     losses: list[float]
 
 
 def compromise(table: Table) -> Compromise | None:
-    """None with one workload, or when no configuration is sound on all that have a sound one."""
+    """Returns None for a single workload, or if no configuration passed on every workload that has a valid result."""
     if len(table.workloads) < 2 or not table.params:
         return None
     if has_votes(table) and any(vote_of(table, rows).dispute for rows in rows_by_workload(table)):

@@ -14,7 +14,10 @@ from tuitune.study.expressions import Expression
 
 
 def allowed_cells(constraints: Sequence[str], workloads: Sequence[Workload], configs: Sequence[Params]) -> Mask:
-    """Workloads by configurations. A constraint that cannot be worked out, as with a division by 0, does not hold."""
+    """Returns a mask of workloads by configurations that is true where all the constraints hold.
+
+    A constraint that raises an error, such as a division by 0, does not hold.
+    """
     allowed = np.ones((len(workloads), len(configs)), np.bool_)
     for text in constraints:
         constraint = Expression(text, "constraint")
@@ -27,7 +30,7 @@ def allowed_cells(constraints: Sequence[str], workloads: Sequence[Workload], con
 
 
 def _distinct(points: Sequence[Mapping[str, Any]], names: set[str]) -> tuple[list[dict[str, Any]], Rows]:
-    """The points' different values for these names, and which of those each point has."""
+    """Returns the distinct combinations of values for `names`, and each point's index among them."""
     places: dict[str, tuple[int, dict[str, Any]]] = {}
     narrowed = ({name: point[name] for name in names if name in point} for point in points)
     which = [places.setdefault(repr(each), (len(places), each))[0] for each in narrowed]
@@ -42,7 +45,10 @@ def _holds(constraint: Expression, names: Mapping[str, Any]) -> bool:
 
 
 def conditions_for(constraints: Sequence[str], params: Params, variables: Mapping[str, str]) -> list[str]:
-    """What the constraints still ask of a workload, as Python. `variables` has the name for each of its keys."""
+    """Substitutes `params` into the constraints, and returns the remaining conditions on the workload as Python.
+
+    `variables` maps each workload key to its name in the generated code.
+    """
     folder = _Folder(params, variables)
     trees = (_as_truth(folder.visit(ast.parse(f"({text}\n)", mode="eval").body)) for text in constraints)
     return list(
@@ -51,7 +57,7 @@ def conditions_for(constraints: Sequence[str], params: Params, variables: Mappin
 
 
 def _as_truth(node: ast.expr) -> ast.expr:
-    """Where only its truth counts, `x or False` is `x`."""
+    """Simplifies an expression that is used only as a condition, so that `x or False` becomes `x`."""
     if not isinstance(node, ast.BoolOp):
         return node
     is_and = isinstance(node.op, ast.And)
@@ -61,7 +67,7 @@ def _as_truth(node: ast.expr) -> ast.expr:
 
 
 def literal(value: Any) -> ast.expr:
-    """As the parser would give it: `ast.unparse` puts no brackets around a negative constant."""
+    """Returns a value's syntax tree as the parser builds it: `ast.unparse` does not bracket a negative constant."""
     if isinstance(value, list | tuple):
         return ast.List([literal(item) for item in value])
     if isinstance(value, int | float) and value < 0:
@@ -70,7 +76,7 @@ def literal(value: Any) -> ast.expr:
 
 
 class _Folder(ast.NodeTransformer):
-    """Works out each part of an expression that does not depend on the workload."""
+    """Constant folding: evaluates each part of an expression that does not depend on the workload."""
 
     def __init__(self, params: Params, variables: Mapping[str, str]) -> None:
         self._params = params
@@ -84,7 +90,7 @@ class _Folder(ast.NodeTransformer):
             try:
                 return literal(part(self._params))
             except (StudyError, KeyError):
-                # It fails in the emitted code too, if it is reached.
+                # Emit a division by 0, so that the generated code also fails if it reaches this part.
                 return ast.BinOp(ast.Constant(1), ast.FloorDiv(), ast.Constant(0))
         match node:
             case ast.Name(name):

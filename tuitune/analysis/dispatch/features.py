@@ -1,4 +1,4 @@
-"""The tests that a rule may make of a workload: sizes, their products, ratios and divisors, and categories."""
+"""The tests that a rule can apply to a workload: sizes, their products, ratios and divisors, and categories."""
 
 import itertools
 import math
@@ -17,24 +17,24 @@ MAX_LIMITS = 96
 MAX_CATEGORIES = 24
 # Products and ratios are made of the sizes that vary most.
 MAX_SIZES_COMBINED = 5
-# Of the plain ones, and of the others.
+# This limit applies separately to the plain tests and to the products, ratios and divisors.
 MAX_TESTS = 1000
 MAX_TEXT_CHARS = 200
 RATIOS = (1, 2, 4, 8, 16, 64, 256)
 # Below this a double holds every integer, so numpy, Python and C agree on a test.
 EXACT_BELOW = 2.0**52
-# How far a made-up workload's size is from a real one's, as a share of all workloads in order of that size.
+# How far a synthetic workload's size moves from its parent's, as a fraction of the workloads sorted by size.
 SIZE_SPREAD = 0.1
-# How often a made-up workload has another's category.
+# The probability that a synthetic workload takes its category from a random workload, and not from its parent.
 CATEGORY_SWAPS = 0.3
 
 
 @dataclass(frozen=True)
 class Axis:
-    """One value of each workload: a key's, or an item of a key's list."""
+    """One feature of the workloads: a key, or one item of a key whose value is a list."""
 
     term: str
-    # Numbers, or for a category each value's place in `categories`.
+    # One number for each workload. For a category, it is the value's index in `categories`.
     values: Floats
     is_whole: bool = False
     categories: Sequence[Any] = ()
@@ -47,7 +47,7 @@ class Axis:
 @dataclass(frozen=True)
 class Test:
     text: str
-    # Of points: a row for each, and a column for each axis.
+    # Takes a matrix with a row for each point and a column for each axis, and returns where the test is true.
     holds: Callable[[Floats], Mask]
     is_plain: bool = True
 
@@ -76,7 +76,7 @@ def points_of(axes: Sequence[Axis], count: int) -> Floats:
 
 
 def points_near(axes: Sequence[Axis], points: Floats, rng: np.random.Generator, parents: Rows) -> Floats:
-    """Made-up workloads, each like its parent among `points`. They only have values that real ones have."""
+    """Returns synthetic workloads, each near its parent in `points`, using only values that real workloads have."""
     made: Floats = points[parents]
     for column, axis in enumerate(axes):
         values = points[:, column]
@@ -93,7 +93,7 @@ def points_near(axes: Sequence[Axis], points: Floats, rng: np.random.Generator, 
 
 
 def coordinates_of(axes: Sequence[Axis], points: Floats) -> Floats:
-    """Places in which similar workloads are near each other."""
+    """Returns coordinates for the points, such that similar workloads are close together."""
     columns = [np.zeros(len(points))]
     for column, axis in enumerate(axes):
         values = points[:, column]
@@ -110,7 +110,7 @@ def coordinates_of(axes: Sequence[Axis], points: Floats) -> Floats:
 
 
 def tests_of(axes: Sequence[Axis], points: Floats) -> list[Test]:
-    """Those that tell some of `points` from others. Of several that part them alike, only the plainest."""
+    """Returns the tests that split `points`. Of several that give the same split, only the simplest is kept."""
     found: dict[bytes, Test] = {}
     for test in _all_tests(axes, points):
         holds = test.holds(points)
@@ -121,7 +121,7 @@ def tests_of(axes: Sequence[Axis], points: Floats) -> list[Test]:
 
 
 def answers_of(tests: Sequence[Test], points: Floats) -> Mask:
-    """A row for each point, and a column for each test."""
+    """Returns the tests' outcomes, with a row for each point and a column for each test."""
     by_axis = np.asfortranarray(points)
     return np.ascontiguousarray(np.array([test.holds(by_axis) for test in tests], np.bool_).reshape(-1, len(points)).T)
 
@@ -194,7 +194,10 @@ def _limit_tests(axes: Sequence[Axis], columns: list[int], points: Floats) -> It
 
 
 def round_number_between(low: float, high: float, is_whole: bool) -> float:
-    """At least `low` and below `high`, and near their middle by ratio. An integer has many factors of 2."""
+    """Returns a round threshold in [`low`, `high`), near their geometric mean.
+
+    For integers, round means divisible by a large power of 2.
+    """
     quarters = (low * (high / low) ** share if low > 0 else low + (high - low) * share for share in (0.25, 0.75))
     least, most = quarters
     if not is_whole:
@@ -203,6 +206,6 @@ def round_number_between(low: float, high: float, is_whole: bool) -> float:
     first, last = math.ceil(least), min(math.floor(most), int(high) - 1)
     if first > last:
         return int(low)
-    # Below the highest bit in which they differ, the last one's can go.
+    # Clear the bits of `last` below the highest bit in which the two bounds differ.
     bits = max(((first - 1) ^ last).bit_length() - 1, 0)
     return 0 if first <= 0 <= last else last >> bits << bits

@@ -1,4 +1,4 @@
-"""From a run to its rule, or to the reason why it has none."""
+"""Fits a dispatch rule to a run, or says why that cannot be done."""
 
 from dataclasses import dataclass
 
@@ -22,12 +22,12 @@ from tuitune.model.table import Table
 from tuitune.model.text import count_of, format_point
 from tuitune.model.verdict import IN_DOUBT, Standard
 
-# A rule has a leaf for each.
+# The tree needs at least one leaf for each kept configuration.
 MOST_KEPT = MAX_LEAVES
 
 
 class NoRuleError(InputError):
-    """The results give no rule that can be vouched for."""
+    """The results do not support a trustworthy rule."""
 
     def __init__(self, reason: str, *, is_in_doubt: bool = False, needs_fill: bool = False) -> None:
         super().__init__(f"there is no rule, since {reason}{'. Resume the run with `fill`' * needs_fill}")
@@ -38,7 +38,7 @@ class NoRuleError(InputError):
 
 @dataclass(frozen=True)
 class Served:
-    """A measured workload, and what the rule gives it."""
+    """A measured workload, and the configuration that the rule chooses for it."""
 
     workload: Workload
     config: int
@@ -51,20 +51,20 @@ class Served:
 class Fitted:
     rule: Rule
     forecast: Forecast
-    # For each number of configurations from 1 up, if that was asked for.
+    # The forecast for 1, 2, ... kept configurations. Empty unless `with_curve` was set.
     curve: list[Forecast]
     served: list[Served]
-    # On the workloads that the rule was fitted to, so it flatters.
+    # The share of the optimum on the training workloads, which is optimistic.
     measured_share: float
-    # Of the cells that the constraints allow.
+    # The fraction of the allowed (workload, configuration) pairs that were measured.
     measured_cells: float
-    # Where the harness checks nothing.
+    # What the outputs were compared with, if the harness has no check of its own.
     held_against: Standard | None
 
 
 def fit_rule(table: Table, keep: int, weight: str | None, chosen: Rows, *, with_curve: bool = False) -> Fitted:
-    """Only the `chosen` rows compete, and a workload with none of them counts for nothing."""
-    # The products are small, and on a busy machine threads that wait for each other take many times as long.
+    """Fits a rule to the `chosen` rows. A workload with no chosen row is ignored."""
+    # The matrices are small, and on a busy machine BLAS threads that wait for each other are many times slower.
     with threadpool_limits(1):
         return _fit_rule(table, keep, weight, chosen, with_curve)
 
@@ -95,7 +95,7 @@ def _fit_rule(table: Table, keep: int, weight: str | None, chosen: Rows, with_cu
 
 
 def _require_verdicts(table: Table, chosen: Rows) -> Standard | None:
-    """Returns what the outputs were held against."""
+    """Raises NoRuleError if a verdict is in doubt. Otherwise returns what the outputs were compared with."""
     asked, found = set(np.unique(table.workload[chosen]).tolist()), verdicts(table, most_unresolved=1)
     found = [verdict for index, verdict in enumerate(found) if index in asked and verdict.space_size != 0]
     if doubted := next((verdict for verdict in found if verdict.kind in IN_DOUBT), None):
@@ -108,7 +108,10 @@ def _require_verdicts(table: Table, chosen: Rows) -> Standard | None:
 
 
 def _served(grid: Grid, rule: Rule) -> tuple[list[Served], Floats]:
-    """With each one's share. What ships is the rule's text, so that is what is asked here."""
+    """Returns the rule's choice for each workload, and each choice's share of the optimum.
+
+    It evaluates the rule's text and not the fitted tree, because the text is what ships.
+    """
     column_of = {id(params): column for column, params in enumerate(grid.configs)}
     served, shares = [], []
     for place, config in enumerate(rule.choices(grid.workloads)):
@@ -122,7 +125,7 @@ def _served(grid: Grid, rule: Rule) -> tuple[list[Served], Floats]:
 
 
 def _places_in_scope(table: Table, grid: Grid, chosen: Rows) -> Rows:
-    """A workload that is skipped whole does not apply."""
+    """Returns the workloads that the rule must serve. One whose candidates were all skipped is left out."""
     is_asked = np.isin(grid.indices, table.workload[chosen]) | (len(chosen) == table.size)
     has_sound = grid.ok.any(axis=1)
     is_skipped = (grid.cells == Cell.SKIPPED).any(axis=1) & ~(grid.cells == Cell.FAILED).any(axis=1)
@@ -134,7 +137,7 @@ def _places_in_scope(table: Table, grid: Grid, chosen: Rows) -> Rows:
 
 
 def pool_of(table: Table, grid: Grid, weights: Floats, keep: int) -> Rows:
-    """The configurations that may be kept: those whose worth is known on nearly every workload, if they will do."""
+    """Returns the configurations that may be kept, preferring those that were measured on nearly every workload."""
     costs, pool, everything = costs_of(grid.shares, weights), well_measured(grid), np.flatnonzero(grid.ok.any(axis=0))
     kept = best_set(costs[:, pool], keep)
     is_served, is_ours = serves_all(costs[:, pool], kept), table.facts.about.source == "tuitune"
@@ -162,7 +165,7 @@ def _some_of(grid: Grid, places: Rows) -> str:
 
 
 def _rule(grid: Grid, tree: Node, arguments: list[Argument], constraints: list[str], in_scope: Rows) -> Rule:
-    """`grid` has the kept configurations. Those that nothing chooses are left out."""
+    """Builds the rule from `grid`, which has the kept configurations. It drops those that are never chosen."""
     overrides, must_be_sound = [], np.isin(np.arange(len(grid.workloads)), in_scope)
     ranks = np.where(grid.ok, grid.losses, np.where(grid.cells == Cell.FILTERED_OUT, np.finfo(float).max, np.inf))
     plain = Rule(arguments, grid.configs, tree, constraints, [], [])
@@ -175,7 +178,7 @@ def _rule(grid: Grid, tree: Node, arguments: list[Argument], constraints: list[s
     names = {each.key: each.name for each in arguments}
     conditions = [conditions_for(constraints, params, names) for params in grid.configs]
     used = {node for node in nodes_of(tree) if isinstance(node, int)} | {each.config for each in overrides}
-    # Any of them may have to stand in for one that is not allowed.
+    # If a constraint can exclude a chosen configuration, any other may be needed as its fallback.
     needs_all = any(conditions[config] for config in used if config is not None)
     kept = [config for config in range(len(grid.configs)) if needs_all or config in used]
 

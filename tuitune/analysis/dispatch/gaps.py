@@ -14,21 +14,21 @@ from tuitune.model.candidate import Gap, point_key
 from tuitune.model.columns import MISSING, Floats, Rows
 from tuitune.model.table import Table
 
-# An unmeasured cell is guessed from the configuration's results on other workloads, the nearest counting most.
-# A poor guess counts as this many results at a middling distance, so that one lucky result does not speak for all.
+# An unmeasured cell is estimated from the configuration's results on other workloads, weighted by nearness. A
+# pessimistic prior counts as this many results at the average distance, so that one lucky result cannot dominate.
 DOUBT = 0.5
 MAX_NEIGHBOURS_ASKED = 500
-# A smaller promise, as a share of the optimum, is no reason to hold back a rule.
+# A rule is withheld for more measurements only if their expected gain exceeds this share of the optimum.
 WORTH_MEASURING = 0.01
 
 
 def gaps_to_fill(table: Table, keep: int) -> list[Gap]:
-    """The unmeasured cells of the `keep` most promising configurations. With none, measuring is of no more help."""
+    """Returns the unmeasured cells of the `keep` most promising configurations. Empty if measuring cannot help."""
     grid, keep = _with_results(table, None), min(keep, MAX_LEAVES)
     if not (grid.cells == Cell.UNMEASURED).any():
         return []
-    # The promise is judged by the search's own rows, so that filling the gaps does not open others. A smaller
-    # `keep` has the first few of the same.
+    # Rank the configurations by the search's own rows only, so that filling these gaps does not create new ones. The
+    # choice for a smaller `keep` is a prefix of this one.
     searched = _with_results(table, np.flatnonzero(~table.column("manual")))
     favourites = {point_key(searched.configs[column]) for column in promising(searched, keep)}
     columns = [column for column, params in enumerate(grid.configs) if point_key(params) in favourites]
@@ -39,7 +39,7 @@ def gaps_to_fill(table: Table, keep: int) -> list[Gap]:
 
 
 def is_worth_filling(grid: Grid, keep: int) -> bool:
-    """Whether configurations that are measured on few workloads promise more than those measured on most."""
+    """Whether sparsely measured configurations are estimated to beat those that were measured on most workloads."""
     guessed, pool = _costs(_guessed_shares(grid)), well_measured(grid)
     return mean_cost(guessed[:, pool], best_set(guessed[:, pool], keep)) > WORTH_MEASURING + mean_cost(
         guessed, best_set(guessed, keep)

@@ -1,4 +1,4 @@
-"""A run as workloads by configurations."""
+"""A run's results as a matrix of workloads by configurations."""
 
 import enum
 from dataclasses import dataclass, replace
@@ -14,39 +14,40 @@ from tuitune.model.conclusions import retired_rows, trusted_loss
 from tuitune.model.objective import Objective
 from tuitune.model.table import Table
 
-# A guided search may try other configurations on every workload. Past both limits, the least promising are left out.
+# A guided search may try different configurations on each workload, which makes the matrix huge. If it exceeds both
+# limits, the least promising configurations are left out.
 MAX_CELLS = 2_000_000
 MIN_CONFIGS = 500
-# The share of a result that is 0 or below, where higher is better.
+# The lowest share of the optimum. A result of 0 or less gets it, when higher is better.
 LEAST_SHARE = 1e-3
 
 
 class Cell(enum.IntEnum):
-    """Of a configuration's several rows on one workload, the one that comes last here stands for it."""
+    """A cell's state. If a cell has several rows, the state that is listed last here wins."""
 
     UNMEASURED = 0
     FILTERED_OUT = 1
     OK = 2
     SKIPPED = 3
     FAILED = 4
-    # By a constraint.
+    # A constraint excludes it.
     EXCLUDED = 5
 
 
 @dataclass(frozen=True)
 class Grid:
     objective: Objective
-    # Each workload's place in the run.
+    # Each workload's index in the run.
     indices: Rows
     workloads: list[Workload]
     configs: list[Params]
     # These have a row for each workload and a column for each configuration.
     cells: NDArray[np.int8]
-    # The candidate, or MISSING.
+    # The candidate's row in the table, or MISSING.
     rows: NDArray[np.int32]
     # The objective. NaN unless the cell is OK.
     values: Floats
-    # Each workload's best value, also among configurations that are left out. NaN where it has none.
+    # Each workload's best value, including configurations that the grid leaves out. NaN if it has none.
     best: Floats
 
     @cached_property
@@ -56,12 +57,12 @@ class Grid:
 
     @cached_property
     def losses(self) -> Floats:
-        """How much worse than the workload's best: 0.05 is 5%."""
+        """How much worse each cell is than its workload's best: 0.05 is 5%."""
         return self.objective.changes(self.best[:, None], self.values)
 
     @cached_property
     def shares(self) -> Floats:
-        """Of the optimum: for a time, the workload's best over this one."""
+        """Each cell's share of the optimum. For a time, that is the workload's best time divided by the cell's."""
         shares = 1 / (1 + self.losses) if self.objective.lower_is_better else 1 - self.losses
         return np.maximum(shares, LEAST_SHARE)
 
@@ -83,7 +84,7 @@ class Grid:
 
 
 def grid_of(table: Table, chosen: Rows | None = None) -> Grid:
-    """With all of the study's workloads. Only the `chosen` rows, as of a filter, can be OK."""
+    """Returns the grid of all the study's workloads. Only the `chosen` rows, such as a filter's, can be OK."""
     about, loss = table.facts.about, trusted_loss(table)
     is_chosen = np.full(table.size, chosen is None)
     is_chosen[[] if chosen is None else chosen] = True
@@ -123,7 +124,7 @@ def grid_of(table: Table, chosen: Rows | None = None) -> Grid:
 
 
 def under_constraints(grid: Grid, constraints: list[str]) -> Grid:
-    """Even a sound row is excluded if it breaks one, as a point that the user typed may."""
+    """Marks the cells that break a constraint as EXCLUDED, even if they passed, as a point typed by the user may."""
     allowed = allowed_cells(constraints, grid.workloads, grid.configs)
     cells = np.where(allowed, grid.cells, np.int8(Cell.EXCLUDED))
     return replace(grid, cells=cells, values=np.where(allowed, grid.values, np.nan))
@@ -133,7 +134,7 @@ def _cells_of(table: Table, loss: Floats, is_chosen: Mask) -> NDArray[np.int8]:
     current = ~table.column("stale")
     cells = np.zeros(table.size, np.int8)
     cells[np.isfinite(loss)] = np.where(is_chosen, Cell.OK, Cell.FILTERED_OUT)[np.isfinite(loss)]
-    # A row that ended `ok` with no value for the objective would only do so again.
+    # A row that ended `ok` with no value for the objective counts as skipped: measuring it again would not help.
     without_value = table.having([Status.OK]) & ~np.isfinite(table.objective())
     cells[current & (table.having([Status.SKIPPED]) | without_value)] = Cell.SKIPPED
     cells[current & table.having(FAILED)] = Cell.FAILED
@@ -141,7 +142,7 @@ def _cells_of(table: Table, loss: Floats, is_chosen: Mask) -> NDArray[np.int8]:
 
 
 def _configs_of(table: Table, rows: Rows) -> tuple[Rows, Rows]:
-    """Each configuration's first place in `rows`, and each row's configuration."""
+    """Returns each configuration's first index in `rows`, and each row's configuration."""
     key, size = np.zeros(len(rows), np.int64), 1
     for column in table.params.values():
         if size * (len(column.values) + 1) >= 2**62:
@@ -151,7 +152,7 @@ def _configs_of(table: Table, rows: Rows) -> tuple[Rows, Rows]:
 
 
 def _most_promising(configs: Rows, config: Rows, behind: Floats, workloads: int) -> Rows:
-    """All that are sound on every workload, and those that come near the best most often."""
+    """Returns the configurations that passed on every workload, and then those that are most often near the best."""
     room = max(MAX_CELLS // max(workloads, 1), MIN_CONFIGS)
     if len(configs) <= room:
         return configs

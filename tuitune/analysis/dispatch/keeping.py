@@ -5,7 +5,7 @@ import numpy as np
 from tuitune.analysis.dispatch.grid import Cell, Grid
 from tuitune.model.columns import Floats, Rows
 
-# The cost of a workload that none of the kept can serve. No gain on the others makes up for it.
+# The cost of a workload on which no kept configuration passed. It outweighs any gain on the other workloads.
 UNSERVED = 1e6
 # A further configuration must gain this much of the optimum, on average.
 LEAST_GAIN = 1e-5
@@ -14,13 +14,13 @@ WELL_MEASURED = 0.9
 
 
 def costs_of(shares: Floats, weights: Floats) -> Floats:
-    """Their sum over the chosen cells is least where the weighted geometric mean of the shares is greatest."""
+    """Returns each cell's cost. The least total cost gives the greatest weighted geometric mean of the shares."""
     costs: Floats = -np.log(shares) * (weights / weights.mean())[:, None]
     return np.nan_to_num(costs, nan=UNSERVED)
 
 
 def mean_cost(costs: Floats, kept: list[int]) -> float:
-    """If each workload got the best of those kept."""
+    """Returns the mean cost if each workload uses its best kept configuration."""
     return float(costs[:, kept].min(axis=1, initial=UNSERVED).mean())
 
 
@@ -29,9 +29,9 @@ def serves_all(costs: Floats, kept: list[int]) -> bool:
 
 
 def kept_sets(costs: Floats, most: int, *, is_nested: bool = False) -> list[list[int]]:
-    """The columns to keep for each number from 1 up, until `most` or until no more helps.
+    """Returns the best set of 1, 2, ... columns, up to `most` or until one more does not help.
 
-    A nested set is the one before it and one more.
+    With `is_nested`, each set is the previous one plus one column.
     """
     by_config, sets = np.ascontiguousarray(costs.T), []
     kept: list[int] = []
@@ -46,7 +46,7 @@ def kept_sets(costs: Floats, most: int, *, is_nested: bool = False) -> list[list
         if total - with_it < LEAST_GAIN * len(costs):
             break
         kept, total, place, settled = [*kept, column], with_it, 0, 1
-        # An early choice that served all workloads passably may give way once others serve each better.
+        # Try swapping each kept column: an early all-rounder may be redundant once specialists have been added.
         while settled < len(kept) and not is_nested:
             column, swapped = best_beside(kept[:place] + kept[place + 1 :])
             if swapped < total - 1e-6 - 1e-12 * total:

@@ -15,24 +15,27 @@ from tuitune.analysis.dispatch.tree import Tree, fit_tree
 from tuitune.model.columns import Floats, Rows
 
 MADE_UP_WORKLOADS = 3000
-# The share of the weight that the real workloads have. The made-up ones have the rest.
+# The real workloads' share of the total weight. The synthetic workloads have the rest.
 REAL_WEIGHT = 0.2
-# Where they are few, their share is this over their number, so that the rule stays true to each.
+# With few real workloads, their share is this divided by their number, so that the rule still fits each one.
 WEIGHT_OF_A_FEW = 8
-# With fewer workloads than this there is nothing to smooth, and each gets its best.
+# With fewer workloads than this no synthetic ones are added, and each workload simply gets its best.
 LEAST_TO_SMOOTH = 16
-# The Gaussian process's part of an estimate. The boosted trees have the rest.
+# The Gaussian process's weight in an estimate. The boosted trees have the rest.
 PROCESS_WEIGHT = 0.2
-# A leaf must gain so much of the optimum over all workloads, and where estimates speak for it, so much of one's.
+# The least gain that justifies a leaf, as a share of the optimum. The first is averaged over all workloads. The second
+# is for a single workload, and applies when synthetic workloads are used.
 LEAST_GAIN, LEAST_GAIN_OF_ONE = 1e-4, 0.016
 MAX_MODELLED = 2000
 MAX_FITTED = 8000
-# Keeping up to this many, the fits share their estimates, so that each is the same whatever else is asked for.
+# Estimates are always made for at least this many kept configurations, so that a fit for up to this many does not
+# depend on which other fits are requested.
 USUAL_MOST_KEPT = 8
 FOLDS = 5
-# With few workloads, a fifth fewer to learn from would show.
+# With few workloads, holding out a fifth would noticeably weaken each fit, so more folds are used.
 FOLDS_OF_FEW, FEW_WORKLOADS = 10, 60
-# As a share of the optimum, lost. The tree would rather spend a leaf than choose what fails.
+# The cost of choosing a configuration that fails, as a lost share of the optimum. It is high so that the tree adds a
+# leaf to avoid it.
 FAILURE_COST = 1.5
 # A forecast needs a measured result for this share of its choices.
 LEAST_KNOWN = 0.8
@@ -40,25 +43,26 @@ LEAST_KNOWN = 0.8
 
 @dataclass(frozen=True)
 class Fit:
-    # Columns of the grid. Where the tree's choice is not allowed, the first of these that is takes its place.
+    # Columns of the grid. If a constraint excludes the tree's choice, the first allowed one of these is used.
     kept: list[int]
     tree: Tree
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """For a rule that keeps so many, on workloads that it was not fitted to."""
+    """How a rule that keeps `keep` configurations is expected to do on workloads that it was not fitted to."""
 
     keep: int
-    # The weighted geometric mean of the optimum's share. None where too little is measured to tell.
+    # The weighted geometric mean of the share of the optimum. None if too little was measured to tell.
     share: float | None
-    # How many got a configuration that failed or was skipped there. Each counts as the worst sound one would.
+    # How many workloads got a configuration that failed or was skipped on them. Each is scored as its worst valid
+    # configuration.
     failing: int
 
 
 class Learner:
     def __init__(self, grid: Grid, axes: list[features.Axis], weights: Floats, taught: Rows, most: int) -> None:
-        """It learns from the workloads in `taught`, to keep up to `most` configurations."""
+        """Trains on the workloads in `taught`, for rules that keep up to `most` configurations."""
         rng = np.random.default_rng(0)
         self.grid = grid
         self._sets = kept_sets(costs_of(grid.shares[taught], weights[taught]), max(most, USUAL_MOST_KEPT))
@@ -78,18 +82,19 @@ class Learner:
 
     @property
     def most_useful(self) -> int:
-        """How many configurations it takes until no further one helps."""
+        """The number of configurations beyond which one more does not help."""
         return len(self._sets)
 
     def _costs_of(self, places: Rows) -> Floats:
-        """The share of the optimum that is lost. A cell with no result counts as a poor one."""
+        """Returns the share of the optimum that each cell loses. An unmeasured cell counts as a poor result."""
         cells, lost = self.grid.cells[places][:, self._columns], 1 - self.grid.shares[places][:, self._columns]
         poor = np.fmax.reduce(lost, axis=1, initial=0.0, keepdims=True) + 0.05
         costs: Floats = np.where(np.isin(cells, (Cell.FAILED, Cell.SKIPPED)), FAILURE_COST, np.fmin(lost, poor))
         return costs
 
     def _add_made_up(self, axes: list[features.Axis], points: Floats, rng: np.random.Generator) -> None:
-        # Evenly by weight, so that the made-up ones are as the real ones are.
+        # Sample the parents in proportion to their weights, so that the synthetic workloads are distributed like the
+        # real ones.
         parents = np.searchsorted(self._weights.cumsum(), (np.arange(MADE_UP_WORKLOADS) + 0.5) / MADE_UP_WORKLOADS)
         made_up = features.points_near(axes, points, rng, parents)
         answers = features.answers_of(self.tests, made_up)
@@ -109,7 +114,7 @@ class Learner:
             among.sort(key=lambda each: self._weights[: len(self._costs)] @ self._costs[:, each])
             kept = [self._columns[each] for each in among]
             costs, cells = self._costs[:, among], self.grid.cells[self._taught][:, kept]
-            # However little its workload weighs, a choice that is not sound there is worth a leaf.
+            # Avoiding a choice with no valid result is always worth a leaf, however small the workload's weight.
             least = 2 * self._least_gain / self._weights[: len(costs), None]
             costs = np.where(cells == Cell.OK, costs, np.maximum(costs, least))
             first_allowed = np.take_along_axis(costs, (cells != Cell.EXCLUDED).argmax(axis=1)[:, None], axis=1)
@@ -120,7 +125,7 @@ class Learner:
         return self._fits[keep]
 
     def choices(self, keep: int, places: Rows) -> Rows:
-        """The grid's column for each of these workloads."""
+        """Returns the grid's column that the fitted tree chooses for each of these workloads."""
         fit = self.fit(keep)
         chosen, allowed = fit.tree.choices(self._answers, places), self.grid.cells[places][:, fit.kept] != Cell.EXCLUDED
         columns: Rows = np.array(fit.kept)[np.where(allowed[np.arange(len(places)), chosen], chosen, allowed.argmax(1))]
@@ -130,7 +135,10 @@ class Learner:
 def forecasts(
     grid: Grid, axes: list[features.Axis], weights: Floats, keeps: list[int], worst: Floats
 ) -> list[Forecast]:
-    """By cross-validation, in which the kept configurations are chosen afresh too. `worst` is each workload's share."""
+    """Forecasts by cross-validation, choosing the kept configurations afresh in each fold.
+
+    `worst` is the share of the optimum that each workload's worst valid configuration reaches.
+    """
     count = len(grid.workloads)
     if count < 2:
         return [Forecast(keep, None, 0) for keep in keeps]

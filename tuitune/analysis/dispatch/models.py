@@ -1,7 +1,7 @@
-"""Estimates of what each configuration loses on workloads that nobody measured.
+"""Estimates of each configuration's loss on workloads that were not measured.
 
-A tree that is fitted to a few hundred results follows their noise. One that is also fitted to these smoother
-estimates, at thousands of made-up workloads, chooses better for new ones.
+A tree that is fitted to a few hundred results overfits their noise. It generalises better if it is also fitted to these
+smoother estimates, at thousands of synthetic workloads.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from tuitune.model.columns import Floats, Mask
 ROUNDS = 200
 DEPTH = 3
 RATE = 0.1
-# A leaf's mean is taken as if it had this many more workloads, each with nothing left to explain.
+# L2 regularisation: a leaf's mean is computed as if it had this many extra workloads with a residual of 0.
 SHRINKAGE = 1.0
 TESTS_TRIED = 0.4
 
@@ -23,7 +23,10 @@ MAX_SMOOTHED = 800
 
 
 def boosted_trees(answers: Mask, targets: Floats, asked: Mask, rng: np.random.Generator) -> Floats:
-    """Follows steps and thresholds. Each tree makes the same test all along a level, which makes it one product."""
+    """Predicts with gradient-boosted trees, which capture steps and thresholds.
+
+    The trees are oblivious: all the nodes of a level share one test, so one matrix product scores the whole level.
+    """
     by_test, asked = np.ascontiguousarray(answers.T, np.float32), np.ascontiguousarray(asked.T)
     left = (targets - targets.mean(axis=0)).astype(np.float32)
     estimates = np.tile(targets.mean(axis=0).astype(np.float32), (asked.shape[1], 1))
@@ -47,7 +50,10 @@ def boosted_trees(answers: Mask, targets: Floats, asked: Mask, rng: np.random.Ge
 
 
 def gaussian_process(places: Floats, targets: Floats, asked: Floats, rng: np.random.Generator) -> Floats:
-    """Follows gradual change. Its kernel is exp(-distance), with a scale for each coordinate."""
+    """Predicts with a Gaussian process, which captures gradual change.
+
+    Its kernel is exp(-distance), with a scale for each coordinate.
+    """
     some = rng.permutation(len(places))[:MAX_SMOOTHED]
     mean: Floats = targets.mean(axis=0)
     places, targets = places[some], targets[some] - mean
@@ -60,11 +66,14 @@ def gaussian_process(places: Floats, targets: Floats, asked: Floats, rng: np.ran
 
 
 def _likeliest(places: Floats, targets: Floats) -> tuple[Floats, float]:
-    """Climbs the marginal likelihood in the logarithms of the squared scales and of the noise, each with a prior."""
+    """Returns the scales and the noise that maximise the marginal likelihood, by gradient ascent.
+
+    The variables are the logarithms of the squared scales and of the noise, and each has a prior.
+    """
     count, width = places.shape
     start = np.log([*[1 / width] * width, NOISE])
     logs, momentum, squares = start.copy(), np.zeros(width + 1), np.zeros(width + 1)
-    # The configurations' results move together, so they count as a few independent ones.
+    # The configurations' results are correlated, so they count as only a few independent observations.
     evidence = min(targets.shape[1], 4) / 2
     for step in range(1, TUNING_STEPS + 1):
         scaled, noise = places * np.exp(logs[:-1] / 2), np.exp(logs[-1])

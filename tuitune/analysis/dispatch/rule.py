@@ -1,4 +1,4 @@
-"""A rule that chooses a configuration for a workload. Emitters need nothing but this."""
+"""A rule that chooses a configuration for a workload. It is all that the code generators need."""
 
 import ast
 import builtins
@@ -14,7 +14,7 @@ from tuitune.model.candidate import Params, Workload
 from tuitune.study.expressions import FUNCTIONS, Expression
 
 Kind: TypeAlias = Literal["bool", "int", "float", "text", "other"]
-# Emitted code has its own use for these.
+# The generated code uses these names itself.
 _OURS = ("true", "false", "workload", "index", "each", "CONFIGS", "OVERRIDES", "choose")
 _RESERVED = frozenset({*FUNCTIONS, *vars(builtins), *_OURS})
 
@@ -24,13 +24,13 @@ class Argument:
     """One key of the workloads."""
 
     key: str
-    # What the tests and the conditions call it: the key, unless that is no plain name.
+    # Its name in the tests and the conditions. This is the key, unless the key is not a usable identifier.
     name: str
-    # Of its values, or of their items if they are lists. It is "other" if they differ, or a workload has none.
+    # The type of its values, or of their items for a list. It is "other" if the types differ or a workload lacks it.
     kind: Kind
     varies: bool
     is_list: bool = False
-    # Of a list, if it is always the same.
+    # The list's length, if that is the same in every workload.
     length: int | None = None
     least_length: int = 0
 
@@ -47,7 +47,7 @@ class Branch:
         return self.then, self.otherwise
 
 
-# A leaf is a configuration's place in `Rule.configs`.
+# A leaf is an index into `Rule.configs`.
 Node: TypeAlias = Branch | int
 
 
@@ -55,27 +55,30 @@ Node: TypeAlias = Branch | int
 class Override:
     """A measured workload on which the tree's choice has no sound result."""
 
-    # By the arguments' keys.
+    # Its keys are the arguments' keys, and not their names.
     workload: Workload
     config: int | None
 
 
 @dataclass(frozen=True)
 class Rule:
-    """An override decides first. Then the tree does, and if its choice is not allowed, the first that is."""
+    """An override applies first, and otherwise the tree chooses.
+
+    If a constraint excludes the tree's choice, the first allowed configuration is used.
+    """
 
     arguments: list[Argument]
     configs: list[Params]
     tree: Node
-    # As the study has them.
+    # The study's constraints, as written.
     constraints: list[str]
-    # For each configuration, what the constraints ask of a workload, in Python and with the arguments' names.
-    # One that raises an error does not hold.
+    # For each configuration, the conditions that a workload must meet, in Python and with the arguments' names. A
+    # condition that raises an error does not hold.
     conditions: list[list[str]]
     overrides: list[Override]
 
     def choices(self, workloads: Sequence[Workload]) -> list[int | None]:
-        """None for a workload that no kept configuration is allowed on."""
+        """Returns each workload's index into `configs`, or None if no kept configuration is allowed on it."""
         overrides = {self.identity(each.workload): each.config for each in self.overrides}
         found = []
         allowed = allowed_cells(self.constraints, workloads, self.configs)
@@ -88,7 +91,7 @@ class Rule:
         return found
 
     def identity(self, workload: Workload) -> tuple[Any, ...]:
-        """What an override knows its workload by."""
+        """Returns the values by which an override recognises its workload."""
         values = (workload.get(each.key) for each in self.identifying)
         return tuple(tuple(value) if isinstance(value, list) else value for value in values)
 
@@ -111,7 +114,7 @@ class Rule:
 
     @property
     def required(self) -> list[Argument]:
-        """Those that a caller must give."""
+        """The arguments that a caller must give."""
         needed = [*self.tested, *self.constrained, *(self.identifying if self.overrides else [])]
         return [each for each in self.arguments if each in needed]
 
@@ -156,7 +159,7 @@ def kind_of(values: Sequence[Any]) -> Kind:
 
 
 def plain_names(names: Sequence[str], reserved: frozenset[str]) -> list[str]:
-    """Distinct identifiers, each as near to its name as it can be."""
+    """Returns a distinct identifier for each name, changing the name as little as possible."""
     found: list[str] = []
     for name in names:
         plain = re.sub(r"[^A-Za-z0-9_]", "_", name)[:60]

@@ -1,4 +1,4 @@
-"""What the dashboard shows of workloads by configurations. It is costly, and made in a thread."""
+"""The data behind the dashboard's shapes view. It is slow to compute, so the view computes it in a thread."""
 
 import copy
 from dataclasses import dataclass
@@ -21,19 +21,20 @@ class Shapes:
     table: Table
     grid: Grid
     keep: int
-    # Columns of the grid: the kept ones, and then the others, each part with the best on average first.
+    # The grid's columns in display order: the kept ones and then the others, each part with the best average first.
     order: Rows
     kept_count: int
-    # For each workload, the loss of the best that is kept, and its place in `order`. Infinite with none.
+    # For each workload, the loss of its best kept configuration (infinite if none), and that one's index in `order`.
     kept_losses: Floats
     kept_places: Rows
-    # Over the workloads that one of them serves, and how many with a sound result they do not.
+    # The mean share of the optimum on the workloads that a kept configuration serves, and the number of workloads that
+    # have a valid result but are not served.
     share: float | None
     unserved: int
 
 
 def still_copy(table: Table) -> Table:
-    """For a thread to read while the run goes on. It shares the columns in which a row never changes."""
+    """Returns a snapshot that a thread can read while the run goes on. It shares the append-only columns."""
     still = copy.copy(table)
     still.facts = copy.copy(table.facts)
     still.facts.about = msgspec.structs.replace(table.facts.about, workloads=list(table.workloads))
@@ -49,7 +50,7 @@ def still_copy(table: Table) -> Table:
 
 
 def grid_for_view(table: Table, chosen: Rows | None) -> Grid:
-    """Without the workloads that have none of the `chosen` rows."""
+    """Returns the grid without the workloads that have none of the `chosen` rows."""
     grid = grid_of(table, chosen)
     if chosen is not None:
         grid = grid.of_workloads(np.flatnonzero(np.isin(grid.indices, table.workload[chosen])))
@@ -57,7 +58,7 @@ def grid_for_view(table: Table, chosen: Rows | None) -> Grid:
 
 
 def shapes_of(table: Table, grid: Grid, keep: int) -> Shapes:
-    """It keeps what `dispatch` would, or else what `resume --fill` would measure."""
+    """Marks as kept what `dispatch` would keep or, if it has no rule, what `resume --fill` would measure."""
     sound = grid.of_workloads(np.flatnonzero(grid.ok.any(axis=1)))
     with threadpool_limits(1):
         kept = _kept(table, sound, keep) if sound.workloads else []

@@ -13,9 +13,9 @@ from tuitune.analysis.dispatch.rule import Branch, Node
 from tuitune.model.columns import Floats, Mask, Rows
 
 MAX_LEAVES = 32
-# A split that gains nothing may lead to one that does, so the tree grows larger before it is cut back.
+# A split that gains nothing may enable one that does, so the tree is grown larger and then pruned.
 LEAVES_GROWN = 48
-# How much of a split's score is for parting unlike workloads, whatever it gains at once.
+# The weight in a split's score of how dissimilar its two sides are, as opposed to its immediate gain.
 FORESIGHT = 0.5
 # A product, ratio or divisor must score this much more than a plain test.
 PLAIN_BONUS = 1.1
@@ -25,7 +25,7 @@ REFITS = 2
 @dataclass
 class Tree:
     config: int
-    # A place among the tests, and the trees for where it holds and where it does not.
+    # The test's index, and the subtrees for when it is true and when it is false.
     test: int = 0
     sides: "tuple[Tree, Tree] | None" = None
 
@@ -44,9 +44,9 @@ class Tree:
 
 
 def fit_tree(tests: Sequence[Test], answers: Mask, costs: Floats, weights: Floats, least_gain: float) -> Tree:
-    """`costs` has a row for each point and a column for each configuration. The weights add up to 1.
+    """Fits a tree in which each leaf lowers the weighted cost by at least `least_gain`.
 
-    Each leaf must lower the weighted cost by `least_gain`.
+    `costs` has a row for each point and a column for each configuration. The weights add up to 1.
     """
     fitting, points = _Fitting(tests, answers, costs, weights, least_gain), np.arange(len(costs))
     if not tests or costs.shape[1] == 1:
@@ -65,7 +65,7 @@ class _Fitting:
         self._bonus = np.array([PLAIN_BONUS if test.is_plain else 1.0 for test in tests])
 
     def _sums(self, points: Rows) -> NDArray[np.float32]:
-        """For each test, the costs and the weight of the points where it holds."""
+        """Returns, for each test, the summed costs and weight of the points for which it is true."""
         return self._columns[points].T @ self._answers[points].astype(np.float32)
 
     def grown(self, points: Rows) -> Tree:
@@ -94,7 +94,7 @@ class _Fitting:
     def _scores(self, sums: NDArray[np.float32], total: NDArray[np.float32]) -> Floats:
         rest = total[:, None] - sums
         gains = total[:-1].min() - sums[:-1].min(axis=0) - rest[:-1].min(axis=0)
-        # Only the configurations that could win here matter, and each as it stands against the leader.
+        # Weight each configuration by how close it is to winning here, and measure it relative to the leader.
         behind = total[:-1] - total[:-1].min()
         nearness = np.exp(-behind / (2 * total[:-1].min()))
         moved = sums[:-1] - np.outer(total[:-1], sums[-1] / total[-1])
@@ -105,7 +105,7 @@ class _Fitting:
         return scores
 
     def refit(self, tree: Tree, points: Rows) -> None:
-        """Chooses each test again, now that what comes after it is known."""
+        """Chooses each node's test again, now that its subtrees are known."""
         if not tree.sides:
             return
         then, otherwise = (self._costs[points, side.choices(self._answers, points)] for side in tree.sides)
@@ -121,7 +121,7 @@ class _Fitting:
         return list(self._prunings(tree, points).values())[-1][1]
 
     def _prunings(self, tree: Tree, points: Rows) -> dict[int, tuple[float, Tree]]:
-        """By their number of leaves, the parts of the tree that beat all smaller ones, and what they cost."""
+        """Maps a number of leaves to the cost and the best pruned tree of that size, if it beats all smaller ones."""
         total = self._costs[points].sum(axis=0)
         best = {1: (float(total.min()) + self._least_gain, Tree(int(total.argmin())))}
         if not tree.sides:

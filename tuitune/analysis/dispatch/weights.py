@@ -17,7 +17,7 @@ LEAST_WEIGHT = 1e-9
 
 
 def weights_of(text: str | None, workloads: Sequence[Workload]) -> Floats:
-    """The largest is 1."""
+    """Evaluates the weight expression for each workload, and scales the weights so that the largest is 1."""
     if text is None:
         return np.ones(len(workloads))
     expression, weights = Expression(text, "the weight"), []
@@ -33,7 +33,10 @@ def weights_of(text: str | None, workloads: Sequence[Workload]) -> Floats:
 
 
 def tallies_in(text: str | None, workloads: Sequence[Workload], constraints: Sequence[str]) -> set[str]:
-    """Keys such as `calls`, which only say how often a shape comes. The rule's caller will not know them."""
+    """Returns the keys, such as `calls`, that only count how often a shape occurs.
+
+    The rule must not test them, because its caller will not know their values.
+    """
     names = set(filter(_TALLY.fullmatch, Expression(text, "the weight").names)) if text else set()
     names = names.difference(*(Expression(each, "constraint").names for each in constraints))
     shapes = {repr([item for item in workload.items() if item[0] not in names]) for workload in workloads}

@@ -1,1 +1,1 @@
-"""Many runs together: which are of one study, and how each changed from the one before it."""
+"""Analyses of many runs: which belong to the same study, and how each changed from the one before it."""

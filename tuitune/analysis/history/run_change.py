@@ -1,4 +1,4 @@
-"""How a run changed from an earlier one. Unlike a full comparison, it works on whole columns and lists no row."""
+"""How a run changed from an earlier one. Unlike `comparison`, it works on whole columns and lists no candidates."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,7 +21,7 @@ from tuitune.model.verdict import Verdict
 
 @dataclass
 class RunChange:
-    # The new run's rows that fail and did not, by cause. The largest group is first.
+    # The rows that fail in the new run and did not in the old, grouped by cause. The largest group is first.
     new_failures: list[FailureGroup] = field(default_factory=list)
     # How many of those are points for which the old run has no result.
     untried: int = 0
@@ -29,7 +29,7 @@ class RunChange:
     # The bests that changed by more than the noise, the drift and the study's margin. The largest change is first.
     worse: list[BestChange] = field(default_factory=list)
     better: list[BestChange] = field(default_factory=list)
-    # Those that measured worse with the same code, for which the machine is to blame.
+    # The bests that measured worse although their code is the same, so the machine must have changed.
     drifted: list[BestChange] = field(default_factory=list)
     # Why some or all of the bests cannot be compared.
     doubt: str = ""
@@ -48,7 +48,7 @@ def change_between(old: Table, new: Table) -> RunChange:
 
 
 def _twins(old: Table, new: Table) -> Rows:
-    """For each row of the new run, the old run's with the same workload and parameters, or MISSING."""
+    """Returns, for each new row, the old row with the same workload and parameters, or MISSING."""
     if not old.size:
         return np.full(new.size, MISSING)
     places = {frozenset(workload.items()): index for index, workload in enumerate(old.workloads)}
@@ -88,7 +88,7 @@ def _add_failures(change: RunChange, old: Table, new: Table, twins: Rows) -> Non
     had_result = _of_twins(current_before & ~old.having(UNDER_WAY | {Status.CANCELLED}), twins)
     had_failed = _of_twins(current_before & old.having(FAILED), twins)
     is_new = failed & had_result & ~had_failed
-    # A search tries other points each time. One that fails there is news only if its cause is.
+    # A search tries different points each time, so a failure at an untried point is new only if its cause is new.
     if len(untried := np.flatnonzero(failed & ~had_result)):
         known = {group.filter for group in failure_groups(old)}
         for group in failure_groups(new, untried):
@@ -126,7 +126,7 @@ def _add_bests(change: RunChange, old: Table, new: Table, twins: Rows) -> None:
         knows_noise = len(own) >= MIN_PAIRS_FOR_NOISE or (was.rounds and now.rounds) or new.spread[now.best] > 0
         least = margin if knows_noise else max(margin, UNSEEN_DRIFT)
         is_worse = best.interval[0] > least
-        # The interval allows for less drift on its upper side, so the wider side stands for both.
+        # The interval's upper side allows for less drift, so use the wider of its two sides.
         is_better = max(best.interval[1], 2 * best.worse_by - best.interval[0]) < -least
         if best.doubt:
             change.doubt = best.doubt
@@ -153,7 +153,8 @@ def _best_change(
     if knows_clocks and old.reported_time[was.best] != new.reported_time[now.best]:
         return BestChange(was, now, doubt="only one of the runs reports a time of its own")
     if twin is not None and new.ranked()[twin]:
-        # The old best itself was measured again, so a build that times out every night excuses nothing.
+        # The old best was measured again, so unresolved rows, such as a build that always times out, do not excuse a
+        # slowdown.
         now = msgspec.structs.replace(now, unresolved=[])
     return measured_change(tables, (was, now), deviation, twin, unlike_timings(old.facts, new.facts))
 

@@ -1,4 +1,4 @@
-"""Runs in the order of their age, each with what is worth saying of it. Nothing is worked out until it is asked for."""
+"""Runs by age, each with its state and its change from the previous run. Everything is computed on demand."""
 
 import enum
 import functools
@@ -21,7 +21,7 @@ from tuitune.sources.source import Source
 
 
 class Trouble(enum.IntEnum):
-    """Why a run needs a look, the most pressing first."""
+    """Why a run needs attention, the most urgent first."""
 
     ERROR = enum.auto()
     KILLED = enum.auto()
@@ -33,7 +33,7 @@ class Trouble(enum.IntEnum):
 
 
 class RunState:
-    """One run by itself, as of one version of its table."""
+    """Cached facts about one run, for one version of its table."""
 
     def __init__(self, source: Source) -> None:
         self.source, self.table = source, source.table
@@ -88,7 +88,7 @@ class RunState:
 @dataclass(frozen=True)
 class ListedRun:
     state: RunState
-    # The run of the same study that it is held against, and how it changed from that one.
+    # The earlier run of the same study that this one is compared with, and the change from it.
     previous: Source | None = None
     change: RunChange | None = None
 
@@ -116,13 +116,13 @@ class RunHistory:
         self.update(sources)
 
     def update(self, sources: Iterable[Source]) -> None:
-        """Takes the runs as they are now."""
+        """Replaces the list of runs with `sources`."""
         self.newest_first = sorted(sources, key=lambda source: (-source.dated_at, str(source.path)))
         self._places = {source: place for place, source in enumerate(self.newest_first)}
         for gone in self._states.keys() - self._places.keys():
             del self._states[gone]
             self._changes.pop(gone, None)
-        # A live run's rows have no bearing on which run comes before which.
+        # A live run's new rows cannot change which run precedes which, so they do not invalidate `_previous`.
         outline = [
             (source, source.table.facts.about.backend if source.table.facts.is_live else source.table.version)
             for source in self.newest_first
@@ -138,13 +138,13 @@ class RunHistory:
         return state
 
     def previous_of(self, source: Source) -> Source | None:
-        """The study's last run before this one that has something to compare with, or else simply its last."""
+        """Returns the study's latest earlier run that has results to compare, or else just its latest earlier run."""
         if source.study_place is None:
             return None
         if source not in self._previous:
             same = self._earlier_runs_of_study(source)
             last = next(same, None)
-            # Else one night's killed runner or missing tool would hide a slowdown for good.
+            # Skip unusable runs, or one night's killed runner or missing tool would hide a slowdown permanently.
             needs_results = not self.state_of(source).has_only_failures
             usable = (
                 each
@@ -155,18 +155,18 @@ class RunHistory:
         return self._previous[source]
 
     def _earlier_runs_of_study(self, source: Source) -> Iterator[Source]:
-        """The newest first, and those that are surely of the study before those that only seem to be."""
+        """Yields the study's earlier runs, newest first: the certain matches, and then the probable ones."""
         place = self._places[source]
         earlier = self.newest_first[place + 1 :]
         yield from (each for each in earlier if is_same_study(each, source))
-        # A study that ran in its old place again afterwards had not moved.
+        # If a study ran again later at its old path, it had not moved.
         in_use = {each.study_place.path_hash for each in self.newest_first[:place] if each.study_place} - {""}
         for each in earlier:
             if each.study_place and each.study_place.path_hash not in in_use and may_have_moved(each, source):
                 yield each
 
     def is_worked_out(self, source: Source) -> bool:
-        """Whether `listed` has no first comparison to make."""
+        """Whether the run's comparison is already set up or not needed, so that `listed` will be quick."""
         previous = self.previous_of(source)
         return previous is None or self._changes.get(source, (None,))[0] is previous
 
@@ -179,6 +179,6 @@ class RunHistory:
         if min(source.progress, previous.progress) < 1:
             return ListedRun(state, previous)
         tables = previous.table, source.table
-        # A change of state shows at once: what was said of a finished run must not stand for one that has gone on.
+        # A change of state refreshes the comparison at once, so that a resumed run does not show its old result.
         stage = tables, [table.facts.state for table in tables]
         return ListedRun(state, previous, self._changes[source][1].get(sum(each.version for each in tables), stage))

@@ -8,7 +8,10 @@ _SUBJECT_KEYS = ("source", "function", "benchmark")
 
 
 def is_same_study(old: Source, new: Source) -> bool:
-    """A name alone proves nothing, since every project has its `gemm`. Nor does a place, which may be used again."""
+    """Whether two runs are certainly of one study.
+
+    The name alone does not prove it, since every project has a `gemm`. Nor does the path, which may be reused.
+    """
     was, now = old.study_place, new.study_place
     if was is None or now is None:
         return False
@@ -23,13 +26,13 @@ def is_same_study(old: Source, new: Source) -> bool:
         return _are_alike(before, after) or (has_same_name and bool(now.file_name) and _are_related(before, after))
     if has_same_name and _are_equal(before, after):
         return True
-    # An inode is given out again, so it stands for a renamed folder only if a file is as it was.
+    # Inode numbers are reused, so an equal one indicates a renamed folder only if a file is also unchanged.
     was_renamed = not was.present_path and was.inode is not None and was.inode == now.inode
     return was_renamed and _share_a_file(before, after) and _are_alike(before, after)
 
 
 def may_have_moved(old: Source, new: Source) -> bool:
-    """Whether the old run's study is gone from its place, and the new one's looks like it, as in a fresh checkout."""
+    """Whether the old run's study is gone from its path and the new run's resembles it, as in a fresh checkout."""
     was, now = old.study_place, new.study_place
     if was is None or now is None or was.present_path:
         return False
@@ -37,7 +40,7 @@ def may_have_moved(old: Source, new: Source) -> bool:
 
 
 def _are_related(old: Facts, new: Facts) -> bool:
-    """Whether one could well be an edit of the other. A run that failed at once has not said what it tunes."""
+    """Whether one study could be an edit of the other. A run that failed before it recorded a back end matches any."""
     was, now = old.about, new.about
     shares_a_parameter = not set(was.parameters).isdisjoint(now.parameters) or was.parameters == now.parameters
     return not (was.backend and now.backend) or (was.backend == now.backend and shares_a_parameter)

@@ -12,7 +12,8 @@ from tuitune.analysis.dispatch.rule import Argument, Kind, kind_of
 from tuitune.model.errors import InputError
 
 TYPES: dict[Kind, str] = {"bool": "int", "int": "long long", "float": "double", "text": "const char *"}
-# By name, each after those that it calls. One that takes `bad` sets it where Python would raise, or C would overflow.
+# The C helpers by name, each listed after those that it calls. A helper that takes `bad` sets it where Python would
+# raise an error or C would overflow.
 _WHOLE = "long long tuitune_{}(long long a, long long b, int *bad)"
 _REAL = "double tuitune_{}(double a, double b, int *bad)"
 HELPERS = {
@@ -77,7 +78,7 @@ class _NoSuchCError(Exception):
 
 def c_literal(value: Any) -> str:
     if isinstance(value, str):
-        # In octal, which takes no more than three digits. A question mark could start a trigraph.
+        # Escape in octal, because such an escape ends after three digits. A question mark could start a trigraph.
         data = value.encode("utf-8", "surrogatepass")
         return '"' + "".join(chr(b) if 32 <= b < 127 and chr(b) not in '"\\?' else f"\\{b:03o}" for b in data) + '"'
     if isinstance(value, float) and not math.isfinite(value):
@@ -87,13 +88,13 @@ def c_literal(value: Any) -> str:
 
 class Translator:
     def __init__(self, arguments: Sequence[Argument], names: Mapping[str, str]) -> None:
-        """`names` has what C calls each argument. A list of varying length has `NAME_length` beside it."""
+        """`names` maps each argument to its name in C. A list of varying length also has `NAME_length`."""
         self._arguments = {each.name: each for each in arguments}
         self._names = names
         self.helpers: set[str] = set()
 
     def test(self, text: str) -> str:
-        """One of a tree's, which cannot fail. Its products are of doubles, which hold them well enough."""
+        """Translates one of the tree's tests, which cannot fail. Its products use doubles, which are precise enough."""
         match tree := ast.parse(text, mode="eval").body:
             case ast.Compare(left, [operator], [right]) if isinstance(left, ast.BinOp) or isinstance(right, ast.BinOp):
                 return f"{self._plain(left)} {_SIGNS[type(operator)]} {self._plain(right)}"
@@ -109,7 +110,7 @@ class Translator:
         return self._term(node).code
 
     def condition(self, text: str) -> str:
-        """It may set `bad`, and then does not hold whatever its value."""
+        """Translates a constraint. The code may set `bad`, and then the condition is false whatever its value."""
         try:
             return self._truth(ast.parse(text, mode="eval").body)
         except _NoSuchCError:
@@ -209,7 +210,7 @@ class Translator:
         return Term(f"({test} ? {then.code} : {otherwise.code})", kind)
 
     def _first_of(self, cases: list[tuple[str, Term]]) -> Term:
-        """An error if no case's test holds."""
+        """Returns the term of the first case whose test is true. If none is, the code sets `bad`."""
         is_text = any(term.kind == "text" for _, term in cases)
         found = Term('(bad = 1, "")', "text") if is_text else Term("(bad = 1, 0)", "int")
         for test, term in reversed(cases):

@@ -62,7 +62,7 @@ class Dispatch:
 def dispatch_of(
     table: Table, keep: int, weight: str | None, filter_text: str | None, *, so_far: bool, with_curve: bool
 ) -> Dispatch:
-    """Raises NoRuleError where `best` would name no best."""
+    """Fits the run's rule. Raises NoRuleError in the cases in which `best` would name no best."""
     if unranked := table.facts.about.unranked:
         raise NoRuleError(f"its rows do not rank. {one_line(unranked).rstrip('.')}", is_in_doubt=True)
     if (unfinished := why_unfinished(table)) and not so_far:

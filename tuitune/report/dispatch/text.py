@@ -40,7 +40,7 @@ def as_text(fitted: Fitted) -> list[str]:
 
 
 def grounds_of(table: Table, fitted: Fitted) -> list[str]:
-    """What any form of the rule says of itself."""
+    """Returns the summary that heads every format of the rule: its size, and its measured and expected quality."""
     kept, share = count_of(len(fitted.rule.configs), "configuration"), fitted.forecast.share
     lines = [
         f"{one_line(table.facts.about.name)}: {kept} for {count_of(len(fitted.served), 'workload')}.",

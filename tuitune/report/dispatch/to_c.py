@@ -28,7 +28,7 @@ _NEEDS_MATH = re.compile(r"\b(?:(?:fmod|fmin|fmax|rint|pow|ceil|floor|sqrt|exp|l
 
 @dataclass(frozen=True)
 class _Member:
-    """Of the configurations' struct."""
+    """One member of the generated `Config` struct."""
 
     name: str
     declaration: str
@@ -36,7 +36,7 @@ class _Member:
 
 
 def as_c(rule: Rule, comments: Sequence[str], prefix: str = "") -> str:
-    """`prefix` starts each name, so that one file can include the rules of several kernels."""
+    """Returns the header. Each name starts with `prefix`, so that one file can include several kernels' rules."""
     if prefix and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix):
         raise InputError(f"the prefix {one_line(prefix)!r} is not the start of a C name, such as gemm_")
     arguments = [each for each in rule.arguments if each.kind in TYPES]
@@ -112,7 +112,11 @@ def _members(rule: Rule) -> list[_Member]:
 
 
 def _spelling(values: list[Any]) -> tuple[Kind, Callable[[Any], str]]:
-    """Values of several types become text. So do the items of empty lists, which are mostly lists of flags."""
+    """Returns the values' C type, and a function that writes one as a literal.
+
+    Values of mixed types become strings. So do the items of lists that are always empty, which are usually lists of
+    flags.
+    """
     if (kind := kind_of(values)) == "other" or not values:
         return "text", lambda value: c_literal(as_word(value))
     return kind, (lambda value: c_literal(float(value))) if kind == "float" else c_literal

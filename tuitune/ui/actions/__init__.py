@@ -1,1 +1,1 @@
-"""What keys do on every page: filtering, steering, opening files and the like, a group to a module."""
+"""The actions that work on every page, such as filtering, steering and opening files. One module for each group."""

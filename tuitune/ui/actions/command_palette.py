@@ -1,4 +1,4 @@
-"""The command palette: the actions that apply now, to be found by their words."""
+"""The command palette, which searches the available actions by their descriptions."""
 
 import functools
 from collections.abc import Awaitable, Callable
@@ -23,7 +23,7 @@ _NOT_LISTED = {
 
 
 def action_commands(handlers: Handlers, keymap: Keymap) -> dict[str, Action]:
-    """The actions to list, by their words."""
+    """Returns the actions to list, keyed by their text in the palette."""
     listed = [action for action in Action if action in handlers and action not in _NOT_LISTED]
     return {f"{action.help}  ({keymap.label(action)})": action for action in listed}
 

@@ -18,10 +18,13 @@ class Controller(Protocol):
         """Returns the new run's folder."""
 
     def study_files(self, run: Path) -> list[Path]:
-        """Those that an edit would change, with the study's own file last."""
+        """Returns the study's editable files, with `study.toml` last."""
 
     def open_shell_lane(self) -> ShellLane:
-        """For the user's re-run commands, which run in the current folder."""
+        """Opens the lane that runs the user's re-run commands, in the current folder."""
 
     def edited_files(self, run: Path, recorded: dict[str, str]) -> dict[str, str]:
-        """Today's digests of those that differ, and of the study's own file if its keys have changed."""
+        """Returns the current digests of the files that differ from `recorded`.
+
+        The study's own file is included if its keys have changed.
+        """

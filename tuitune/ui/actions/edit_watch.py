@@ -1,4 +1,4 @@
-"""Noticing that the open run's study has been edited, which its runner does only between its stages."""
+"""Polls for edits to the open run's study, because the runner checks for them only between its stages."""
 
 import asyncio
 import contextlib
@@ -21,7 +21,7 @@ async def watch_for_edits(
         if selection is None or not isinstance(selection.source, JournalSource) or selection.source.progress < 1:
             continue
         recorded, edited = selection.table.facts.provenance.editable_files(), {}
-        # A run that cannot be read says so by itself.
+        # The header already reports a run that cannot be read.
         with contextlib.suppress(TuituneError, OSError):
             edited = await asyncio.to_thread(controller.edited_files, selection.source.path, recorded)
         if edited != selection.edited_files:

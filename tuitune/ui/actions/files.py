@@ -41,7 +41,10 @@ def _place_for(program: str, path: str, line: int) -> list[str]:
 
 
 def _line_today(versions: dict[str, Path], study_dir: Path, path: Path, line: int) -> int:
-    """Mending another fault may have moved it. `versions` are the files as they were for the failure."""
+    """Maps a failure's line to the current file, in which an edit may have moved it.
+
+    `versions` are copies of the files as they were when the candidate failed.
+    """
     then = next((version for name, version in versions.items() if (study_dir / name).resolve() == path), None)
     return line_after_edit(then.read_bytes(), path.read_bytes(), line) if then and then.is_file() else line
 
@@ -49,7 +52,7 @@ def _line_today(versions: dict[str, Path], study_dir: Path, path: Path, line: in
 @dataclass(frozen=True)
 class FileActions:
     selection: Selection
-    # The candidate that the page shown is about. Without one, the table's cursor counts.
+    # Returns the candidate that the current page is about. If it returns None, the table's cursor is used.
     row_in_hand: Callable[[], int | None]
     controller: Controller
     keymap: Keymap
@@ -84,7 +87,7 @@ class FileActions:
             await self._choose_file("Edit", files, lambda path: self._edit(path, 1))
 
     def _sources(self, study_files: list[Path]) -> list[Path]:
-        """With the headers that the builds have read, and without the study's own file, which is the last."""
+        """Returns the study's non-Python sources and the headers that the builds read, without `study.toml`."""
         *named, study = study_files
         read = (study.parent / name for name in self.selection.table.facts.provenance.own_files())
         return [path for path in dict.fromkeys([*named, *read]) if path != study and path.suffix != ".py"]

@@ -46,7 +46,7 @@ class FilterActions:
         )
 
     def _apply_while_typing(self, text: str) -> None:
-        """A half-typed name is left out of the filter, or it would empty the table for a moment."""
+        """Applies the filter, ignoring a half-typed name at its end, which would briefly empty the table."""
         selection, (before, _, word) = self.selection, text.rpartition(" ")
         selection.set_filter(text)
         if (

@@ -33,7 +33,11 @@ class ProfileActions:
         return {Action.PROFILE: self._profile}
 
     def deepen(self) -> None:
-        """Unasked, so only for a run that was made here with profiles: a profile runs the study's code."""
+        """Profiles the chosen rows in depth without being asked.
+
+        A profile runs the study's code, so this applies only to a run that was made on this host and already has
+        profiles.
+        """
         source, table = self.selection.source, self.selection.table
         rows = [row for row in self.chosen_rows() if table.is_ranked(row) and not table.is_profiled_in_depth(row)]
         is_own = table.facts.environment.get("host") == platform.node() and os.access(source.path, os.W_OK)

@@ -17,11 +17,11 @@ class RerunPrompt:
         self._given_command = given_command
         self._messages = messages
         self._folder = Path.cwd()
-        # Those in use, by the run's path.
+        # The commands in use, by the run's path.
         self._commands: dict[Path, str] = {}
 
     def with_command(self, chosen: ChosenRows, use: Callable[[RerunCommand], None]) -> None:
-        """Asks only if there is no command, or one that should not run unseen."""
+        """Calls `use` with the run's command. Prompts first if there is none, or if the user should review it."""
         text, caution = self._known(chosen.source.path)
         try:
             command = None if caution else _fitting(text, chosen)
@@ -49,7 +49,7 @@ class RerunPrompt:
         self._ask(chosen, submit, "Enter keeps it, and runs nothing")
 
     def _known(self, path: Path) -> tuple[str, str]:
-        """The command, and what the user should know before it runs."""
+        """Returns the known command, and a warning that the user should see before it runs."""
         if path in self._commands or self._given_command:
             return self._commands.get(path, self._given_command), ""
         try:

@@ -49,7 +49,7 @@ class Rerunning:
         self._spawn, self._repaint = spawn, repaint
         self._strip = RerunStrip(queue, settings)
         self._is_following = False
-        # The selection of the latest re-run, and its filter then.
+        # The selection that the latest re-run started from, and its filter at that time.
         self._kept_in: tuple[Selection, tuple[str, bool]] | None = None
 
     def handlers(self, selection: Selection | None, leave: Callable[[], None]) -> Handlers:
@@ -73,7 +73,7 @@ class Rerunning:
         return handlers
 
     def lines(self, width: int, screen_height: int) -> list[Line]:
-        """For above the footer's keys."""
+        """Returns the lines to show above the footer's keys."""
         is_hidden = isinstance(self._stack.top, RerunsPage | OutputPage)
         return [] if is_hidden else self._strip.lines(width, screen_height)
 
@@ -82,7 +82,7 @@ class Rerunning:
             return
         self.queue.update(self._runs.sources)
         if self._kept_in and self._kept_in[1] == _filter_of(selection := self._kept_in[0]):
-            # A file that was rewritten has new rows, and one that grew may have the result in a further row.
+            # Keep the results in view. Their row numbers may be new, if the file was rewritten or appended to.
             found = [each.new_row for each in self.queue.recent if each.source is selection.source]
             selection.keep_in_view([row for row in found if row is not None])
         else:
@@ -115,7 +115,7 @@ class Rerunning:
     async def _follow(self) -> None:
         while self._is_following:
             await asyncio.sleep(REPAINT_EVERY_S)
-            # Before the update, so that the last repaint has the last word.
+            # Read this before the update, so that the last repaint shows the final state.
             self._is_following = self.queue.is_busy
             self.update()
             self._repaint()
@@ -134,7 +134,10 @@ class Rerunning:
             self._messages.say("There is no row to try a command on.")
 
     def _cancel_rows(self, source: Source, rows: list[int]) -> None:
-        """Or else the command at work: a row that was mended may have drawn the cursor away from it."""
+        """Cancels these rows' commands, or else the running command.
+
+        The cursor may have left the running command's row by following a row that was just fixed.
+        """
         theirs = [rerun for row in rows for rerun in self.queue.of_row(source, row)]
         self._cancel(theirs or [rerun for rerun in self.queue.pending if rerun.job.is_under_way][:1])
 

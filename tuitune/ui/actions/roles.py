@@ -1,4 +1,4 @@
-"""The action that sets the roles of another tool's columns, and the line that leads to it."""
+"""The action that sets the roles of another tool's columns, and the footer's line that suggests it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,7 +36,7 @@ class RolesActions:
         return {Action.ROLES: self._choose_run} if is_offered else {}
 
     def lines(self, width: int) -> list[Line]:
-        """For above the footer's keys."""
+        """Returns the lines to show above the footer's keys."""
         palette, selection = self.settings.palette, self.navigator.selection_on_screen
         if selection and isinstance(source := selection.source, ImportedSource):
             if source.path in self.runs.refused_columns:
@@ -44,7 +44,7 @@ class RolesActions:
             elif source.table.facts.about.unranked:
                 words = piece(" ! No row can rank. The columns' roles may settle that.", palette.warning)
             elif own := self._own_flags(source.path):
-                # The other commands read it otherwise.
+                # `show`, `best` and `export` do not use the roles that were set here, so show the flags that they need.
                 words = piece(f" Read here with {own}", palette.dim)
             else:
                 return []
@@ -72,7 +72,7 @@ class RolesActions:
         if not paths:
             self.messages.say("Only another tool's results have columns whose roles can be set.")
         elif self.reruns.is_busy:
-            # A row is found again by its name or its parameters, which may be about to change.
+            # A re-run finds its row by name or by parameters, and new roles could change those.
             self.messages.say("Let the re-run commands end first, or cancel them.")
         elif len(paths) == 1:
             await self._open(paths[0])
@@ -90,5 +90,5 @@ class RolesActions:
         was_refused = all(source.path != path for source in self.runs.sources)
         self.reruns.recent.clear()
         await self.stack.push(RolesPage(self.settings, self.stack, self.clipboard, self.runs, path, leave))
-        # To say now if what was remembered could not be used.
+        # This raises an error, which is shown now, if the saved roles could not be read.
         recall(path)

@@ -36,7 +36,7 @@ def seconds_in(text: str) -> float:
 
 @dataclass(frozen=True)
 class SteeringActions:
-    """For the open run. On another tool's results, each only says that they are read-only."""
+    """The actions that steer the open run. On another tool's results, each only says that they are read-only."""
 
     selection: Selection
     # The candidates that an action applies to, on the page that is shown.

@@ -10,7 +10,7 @@ MAX_BYTES = 1 << 16
 
 
 def read_toml(path: Path, example: str) -> dict[str, Any]:
-    """`example` is a line as it should be. The caller names the file."""
+    """Parses the file. An error shows `example` as a valid line, and leaves it to the caller to name the file."""
     try:
         if not path.is_file():
             raise InputError("it is not a file. Remove it, or put a file there.")

@@ -34,12 +34,12 @@ class Keymap:
 
 
 def _as_event_key(key: str) -> str:
-    """A printable key goes by its character, and any other by its name."""
+    """Returns the key as events identify it: a printable key by its character, and any other by its name."""
     return key if len(key) == 1 else {"esc": "escape"}.get(key.lower(), key.lower())
 
 
 def load_keymap(path: Path) -> tuple[Keymap, list[str]]:
-    """A file with a mistake leaves the usual keys, and a message."""
+    """Returns the keymap and any problems. If the file has a mistake, the default keys are used."""
     try:
         return _checked(read_toml(path, 'failed = "F f5"')) if os.path.lexists(path) else Keymap(), []
     except InputError as error:

@@ -96,5 +96,5 @@ class Action(StrEnum):
 
 
 Handler: TypeAlias = Callable[[], Awaitable[None] | None]
-# What a page or a group of actions does for each action that it knows.
+# Maps each action that a page or a group of actions supports to its handler.
 Handlers: TypeAlias = dict[Action, Handler]

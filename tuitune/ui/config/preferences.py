@@ -22,7 +22,7 @@ class Preferences(msgspec.Struct):
 
     @classmethod
     def load(cls) -> tuple["Preferences", list[str]]:
-        """A file that cannot be used leaves the defaults, and a message."""
+        """Returns the preferences and any problems. If the file cannot be used, the defaults apply."""
         try:
             return msgspec.json.decode(_state_file().read_bytes(), type=cls), []
         except (FileNotFoundError, NotADirectoryError):
@@ -50,6 +50,6 @@ class Preferences(msgspec.Struct):
 
 
 def _update(**changes: object) -> None:
-    """Keeps the rest as it is on disk, where another dashboard may have changed it."""
+    """Saves only `changes`, since another dashboard may have changed the other fields on disk."""
     _state_file().parent.mkdir(parents=True, exist_ok=True)
     write_whole(_state_file(), msgspec.json.encode(msgspec.structs.replace(Preferences.load()[0], **changes)))

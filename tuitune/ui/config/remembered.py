@@ -1,4 +1,4 @@
-"""What the user has told the dashboard about a path. It holds commands, so only its owner can read or change it."""
+"""The dashboard's saved state for each path. It holds commands, so only its owner may read or change it."""
 
 import contextlib
 import hashlib
@@ -31,19 +31,19 @@ class LeftView(msgspec.Struct, frozen=True):
 class Remembered(msgspec.Struct, frozen=True):
     path: str
     rerun_command: str = ""
-    # Where that command ran. Elsewhere, the same words may start another script.
+    # The folder that the command ran in. In another folder, the same command may start a different script.
     rerun_folder: str = ""
     columns: list[ColumnChoice] = []
     view: LeftView | None = None
 
 
 def recall(path: Path) -> Remembered:
-    """Raises InputError if its file cannot be used."""
+    """Returns the saved state for a path. Raises InputError if its file cannot be used."""
     return _read(_file_of(path)) or Remembered(os.path.realpath(path))
 
 
 def with_remembered(path: Path, given: ReadOptions) -> ReadOptions:
-    """The roles that were set for a path, wherever the command line does not overrule them."""
+    """Adds the column roles that were saved for a path to `given`. The command line's flags take precedence."""
     with contextlib.suppress(InputError):
         if columns := recall(path).columns:
             return with_choices(given, overruled(columns, choices_in(given)))

@@ -1,4 +1,4 @@
-"""Keeping each run's filter and marks from one sitting to the next."""
+"""Saves each run's filter and marks, and restores them when the dashboard is next started."""
 
 import contextlib
 import weakref
@@ -12,13 +12,13 @@ from tuitune.ui.config.remembered import LeftView, recall, remember
 
 
 class ViewMemory:
-    """If the file cannot be used, the choices still last for this sitting, which is not worth a message."""
+    """Ignores a file that cannot be used: the choices still last until the dashboard exits."""
 
     def __init__(self) -> None:
         self._saved: weakref.WeakKeyDictionary[Selection, object] = weakref.WeakKeyDictionary()
 
     def follow(self, selection: Selection) -> bool:
-        """Saves what has changed. Returns True if it has just put back what an earlier sitting left."""
+        """Saves what has changed. Returns True if it has just restored the filter and marks from an earlier start."""
         if selection.source.progress < 1:
             return False
         is_restored = False

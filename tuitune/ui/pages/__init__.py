@@ -1,1 +1,1 @@
-"""One module a page of the dashboard."""
+"""The dashboard's pages, one module for each."""

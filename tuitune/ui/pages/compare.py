@@ -24,7 +24,7 @@ class SideBySide(PacedPage):
         return min(max((self._width - self.label_width - self.note_width - 1) // 2, 8), MAX_SIDE_WIDTH)
 
     def pair(self, label: str, first: str, second: str, note: str = "") -> Line:
-        """What is the same in both is dim."""
+        """Returns a line with a label and both sides' values, dimmed if they are equal."""
         palette = self.palette
         sides = "".join(left_aligned(piece(text).text, self.side_width - 1) + " " for text in (first, second))
         name = piece(f" {left_aligned(piece(label).text, self.label_width - 1)} ", palette.dim)

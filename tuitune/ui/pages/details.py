@@ -46,7 +46,7 @@ def _read_log(path: Path) -> str:
 
 
 def _outdented(record: str) -> str:
-    """A record cut from a larger file has lost only its first line's indentation."""
+    """Dedents a JSON record that was cut from a larger file, and so lost only its first line's indentation."""
     first, _, rest = record.partition("\n")
     return f"{first}\n{textwrap.dedent(rest)}" if first in ("{", "[") else record
 
@@ -93,7 +93,7 @@ class DetailsPage(PacedPage):
         clipboard: Clipboard,
         selection: Selection | None = None,
     ) -> None:
-        """`selection` has the rows to step through, and its cursor follows."""
+        """With `selection`, the user can step through its rows, and its cursor moves along."""
         super().__init__(settings)
         self._place = source.table, row
         self._source, self._selection = source, selection
@@ -113,7 +113,7 @@ class DetailsPage(PacedPage):
         return self._followed()[0]
 
     def _followed(self) -> tuple[Table, int]:
-        """The candidate in the latest table that has it."""
+        """Returns the latest table that has the candidate, and its row there. A rewritten file renumbers the rows."""
         table, row = self._place
         if table is not self._source.table and (rows := renumbered([row], table, self._source.table)):
             self._place = self._source.table, rows[0]

@@ -38,7 +38,7 @@ def _status_of(group: FailureGroup) -> str:
 
 
 def _quoted(rule: Rule) -> str:
-    """As it goes into `study.toml`."""
+    """Returns the constraint as a quoted string, for `study.toml`."""
     return json.dumps(rule.constraint, ensure_ascii=False)
 
 
@@ -88,7 +88,7 @@ class FailuresPage(ListPage):
         # The cursor stays on its cause while the counts change the order.
         place = next((index for index, group in enumerate(groups) if group.filter == self._on), self.index)
         self.index = max(min(place, len(groups) - 1), 0)
-        # A group is gone while it is re-run, and has the cursor again if it comes back.
+        # A group disappears while it is re-run. Remember it, so that the cursor returns to it if it fails again.
         if self._on is None or not self.selection.table.column("forced").any():
             self._on = groups[self.index].filter if groups else None
         return groups[self.index] if groups else None

@@ -87,7 +87,7 @@ class InsightPage(Page):
         return self.size.width >= ROOM_FOR_ALL[0] and self.size.height >= ROOM_FOR_ALL[1]
 
     def _workload(self) -> int:
-        """Times of different workloads do not compare, so the charts are of one."""
+        """Returns the one workload that the charts show, since times of different workloads cannot be compared."""
         selection = self.selection
         return selection.workload or (
             0 if selection.cursor is None else int(selection.table.workload[selection.cursor])
@@ -201,7 +201,7 @@ class InsightPage(Page):
         chart.show([self.divider(title, size[0] - 1, note)], plotted=True)
 
     def _others(self, objective: Field, sound: Rows) -> list[Field]:
-        """What to plot the objective against. A figure that only restates it comes last."""
+        """Returns the fields to plot the objective against. A metric that only restates the objective comes last."""
         table, kinds = self.selection.table, ("metric", "param", "time", "share")
         fields = [field for field in with_items(table).values() if field.kind in kinds and field.name != objective.name]
         values = {field.name: field.numbers()[sound[:MAX_ROWS]] for field in fields}

@@ -1,4 +1,4 @@
-"""A timeline of each slot, the queues' depths, and what holds the run up."""
+"""A timeline of each slot, the queues' depths, and the run's bottleneck."""
 
 import time
 from types import MappingProxyType

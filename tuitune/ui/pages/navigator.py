@@ -41,19 +41,22 @@ class Navigator:
         self._views: dict[View, Page] = {}
         # While the table shows one group of failures: its filter, and the filter and `failed_only` that it replaced.
         self._group: tuple[str, str, bool] | None = None
-        # The comparison that the open run was reached from, and the filter that it set.
+        # The comparison page that the open run was opened from, and the filter that it set.
         self._comparison: tuple[Page, str] | None = None
         self.runs_page = RunsPage(settings, runs, messages, self.open_run, self._compare_runs)
         stack.set_root(self.runs_page)
 
     @property
     def selection_on_screen(self) -> Selection | None:
-        """That of the open run, unless the top page is not about that run."""
+        """The open run's selection, or None if the top page is not about that run."""
         return self.selection if self._stack.top.of_run else None
 
     @property
     def _has_list(self) -> bool:
-        """Recent runs are listed even if there is just one, since it may be of quite another project."""
+        """Whether to show the list of runs.
+
+        A single recent run is still listed, as it may belong to another project.
+        """
         return self._runs.are_recent or len(self._runs.sources) > 1
 
     def handlers(self) -> Handlers:
@@ -69,7 +72,7 @@ class Navigator:
         return handlers
 
     def await_run(self, path: Path) -> None:
-        """Opens it as soon as it has been found."""
+        """Opens the run at `path` as soon as the watcher has found it."""
         self._awaited_run = path.resolve()
         self._runs.add(path)
 
@@ -92,7 +95,10 @@ class Navigator:
             await self.show_in_table(filter_text)
 
     def _leave_group(self) -> bool:
-        """Puts the user's own filter back, unless they have typed another."""
+        """Restores the filter that a failure group replaced, unless the user has typed another.
+
+        Returns whether it did.
+        """
         group, self._group = self._group, None
         if not (group and (selection := self.selection) and selection.filter_text == group[0]):
             return False
@@ -164,7 +170,7 @@ class Navigator:
             await self._stack.reset(self._views[view], keep=kept)
 
     def _new_page(self, view: View, selection: Selection) -> Page:
-        """The other views are imported on first use, so that they do not delay the table's first rows."""
+        """Creates a view's page. All but the table are imported on first use, so that the first rows show sooner."""
         match view:
             case View.TABLE:
                 return TablePage(self._settings, selection, self._stack, self._messages, self._clipboard)

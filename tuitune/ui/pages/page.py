@@ -27,7 +27,7 @@ class Page(Widget):
     # The actions in the footer, the most useful first, and the words that this page has for some of them.
     footer: ClassVar[tuple[Action, ...]] = (Action.BACK,)
     footer_words: ClassVar[Mapping[Action, str]] = MappingProxyType({})
-    # The actions that steer a run elsewhere, and have another meaning here.
+    # Actions that normally steer a run but mean something else on this page, so the footer always shows them.
     for_any_run: ClassVar[frozenset[Action]] = frozenset()
     # Whether it shows the open run, under that run's header.
     of_run: ClassVar[bool] = True
@@ -39,7 +39,7 @@ class Page(Widget):
         """The user double-clicked on an item, and the cursor is now on it."""
 
     class NeedsProfiles(Message):
-        """The page would show the compiler's remarks and the hot loops of its rows."""
+        """The page needs its rows profiled, to show the compiler's remarks and the hot loops."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -67,7 +67,7 @@ class Page(Widget):
         return False
 
     def chosen_rows(self) -> list[int]:
-        """What an action on candidates applies to here."""
+        """Returns the rows that an action such as re-run applies to on this page."""
         return []
 
     def row_in_hand(self) -> int | None:
@@ -84,7 +84,7 @@ class Page(Widget):
         )
 
     def handlers(self) -> Handlers:
-        """The actions that this page takes for itself. The dashboard handles the others."""
+        """Returns the actions that this page handles itself. The dashboard handles the others."""
         page_lines = max(self.size.height * 2 // 3, 1)
         return {
             Action.DOWN: lambda: self.move(1),
@@ -96,11 +96,11 @@ class Page(Widget):
         }
 
     def commands(self) -> dict[str, Handler]:
-        """Entries for the command palette that no key has, by their words."""
+        """Returns extra entries for the command palette that have no key, keyed by their text."""
         return {}
 
     def take_click(self, target: ClickTarget) -> None:
-        """For a target that only this page draws, such as a column's heading."""
+        """Handles a click on a target that only this page draws, such as a column's heading."""
 
     def on_mouse_scroll_down(self) -> None:
         self.move(WHEEL_LINES)
@@ -167,7 +167,7 @@ class ListPage(Page):
         self.index = max(self.index + by, 0)
 
     def window(self, count: int, room: int, first_y: int) -> range:
-        """The items to draw in so many lines, from line `first_y` on."""
+        """Scrolls the cursor into view, and returns the items to draw in `room` lines from line `first_y` on."""
         room = max(room, 1)
         self.index = max(min(self.index, count - 1), 0)
         self._top = max(min(self._top, self.index, count - room), self.index - room + 1, 0)

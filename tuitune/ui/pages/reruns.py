@@ -1,4 +1,4 @@
-"""The re-run commands of this sitting, with what each printed."""
+"""The re-run commands since the dashboard started, with the output of each."""
 
 from collections.abc import Callable
 from types import MappingProxyType
@@ -89,7 +89,7 @@ class OutputPage(DocumentPage):
         rerun = self._rerun
         lines = [self.divider(rerun.label, width), *_heading(rerun, self.palette, width)]
         lines += _output_lines(output_of(rerun.job), width)
-        # At the end it stays there, as more is printed.
+        # If the view is at the end, it follows new output.
         is_at_end, self._last_top = self.top >= self._last_top, max(len(lines) - self.size.height, 0)
         self.top = self._last_top if is_at_end else self.top
         return lines

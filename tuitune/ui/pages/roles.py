@@ -1,4 +1,4 @@
-"""What each column of another tool's results is taken for, and the user's word on it."""
+"""The page that shows the role of each column in another tool's results, and lets the user change it."""
 
 import shlex
 from collections.abc import Awaitable, Callable
@@ -21,7 +21,7 @@ from tuitune.ui.pages.stack import PageStack
 from tuitune.ui.widgets.clipboard import Clipboard
 from tuitune.ui.widgets.lines import Line, chopped, left_aligned, piece, scroll_marks, wrapped
 
-# Each as it is offered: its role, its detail, and what it means.
+# The choices by their labels. Each has a role, a detail such as the unit, and a description.
 _OFFERS = {
     "workload": ("workload", "", "Part of the problem. Each value is ranked apart"),
     "parameter": ("parameter", "", "Something that was tuned"),
@@ -66,7 +66,7 @@ class RolesPage(ListPage):
         self._stack, self._clipboard, self._runs, self._path, self._leave = stack, clipboard, runs, path, leave
         roles = list(self._columns.values())
         self.index = roles.index("unclear") if "unclear" in roles else 0
-        # A column that is ignored may vanish from what a reader gives, and the list must not shift.
+        # The columns in the order first seen. A reader may omit an ignored column, and the list must not shift.
         self._order: dict[str, None] = {}
 
     @property
@@ -80,7 +80,7 @@ class RolesPage(ListPage):
 
     @property
     def _columns(self) -> dict[str, str]:
-        """Each with the role that it was read in."""
+        """Maps each column to the role that it was read with."""
         source, refused = self._source, self._runs.refused_columns.get(self._path)
         columns = dict.fromkeys(refused, "") if refused else _roles_in(source.table) if source else {}
         others = [choice.column for choice in self._choices if not any(map(choice.is_about, columns))]
@@ -154,7 +154,7 @@ class RolesPage(ListPage):
     def _choose(self, choice: ColumnChoice) -> None:
         options = self._runs.options_of(self._path)
         self._runs.read_again(self._path, with_choices(options, overruled(self._choices, [choice])))
-        # Without the command line's flags, which hold for this sitting alone.
+        # Save only this choice. The command line's flags apply only until the dashboard exits.
         remember(self._path, columns=overruled(recall(self._path).columns, [choice]))
 
 
@@ -163,7 +163,7 @@ def _in_words(choice: ColumnChoice) -> str:
 
 
 def _roles_in(table: Table) -> dict[str, str]:
-    """A format that has its own roles says them only through its rows."""
+    """Returns each column's role. A format with fixed roles records none, so they are inferred from the table."""
     about = table.facts.about
     if about.columns:
         return dict(about.columns)

@@ -28,7 +28,7 @@ from tuitune.ui.widgets.loss_map import LEGEND, Labels, LossMap
 from tuitune.ui.widgets.messages import Messages
 
 FIRST_KEEP = 4
-# While the run goes on, the map is made again after so long, or so many times what it took.
+# During a run, the map is recomputed after LEAST_WAIT_S, or WAIT_FACTOR times its last cost if that is longer.
 LEAST_WAIT_S = 0.3
 WAIT_FACTOR = 5
 MIN_HEIGHT_FOR_PANE = 12
@@ -62,10 +62,10 @@ class ShapesPage(ListPage):
         self._is_making = False
         self._due_at = 0.0
         self._sorted_by, self._is_reversed = "run", False
-        # The grid's rows, as they are shown.
+        # The grid's rows, in display order.
         self._places: Rows = np.zeros(0, np.intp)
         self._column = self._first_column = 0
-        # Until the user moves the cursor, it stays in the corner whatever comes there.
+        # Until the user moves the cursor, it stays in the top left cell and does not follow a workload.
         self._has_moved = False
         self._map: LossMap | None = None
 
@@ -92,11 +92,11 @@ class ShapesPage(ListPage):
         wait_s = max(LEAST_WAIT_S, WAIT_FACTOR * (time.monotonic() - started))
         self._is_making, self._due_at = False, time.monotonic() + wait_s
         self.post_message(self.Moved())
-        # The run's last change may come meanwhile, with nothing after it to ask for a drawing.
+        # Redraw after the wait: the run's last change may arrive during it, and nothing else would trigger a redraw.
         self.set_timer(wait_s, lambda: self.post_message(self.Moved()) if self.display else None)
 
     def _take(self, made: _Made) -> None:
-        """The cursor stays on its workload and its configuration."""
+        """Shows a new map, keeping the cursor on the same workload and configuration."""
         on = self._cursor() if self._has_moved else None
         before, self._made = self._made, made
         self._order_rows()
@@ -123,7 +123,7 @@ class ShapesPage(ListPage):
         self._places = places[::-1] if self._is_reversed else places
 
     def _cursor(self) -> tuple[int, int] | None:
-        """A row and a column of the grid."""
+        """Returns the cursor's row and column in the grid, or None if the grid is empty."""
         if not self._made or not len(self._places) or not len(order := self._made.shapes.order):
             return None
         self.index, self._column = min(self.index, len(self._places) - 1), min(self._column, len(order) - 1)
@@ -227,7 +227,7 @@ class ShapesPage(ListPage):
         }
 
     def _keep_more(self, by: int) -> None:
-        # Where more would not help, one fewer must show at once.
+        # If `_keep` exceeds the useful number, count from that number, so that "fewer" has an effect at once.
         shapes = self._made.shapes if self._made else None
         most = shapes.kept_count if shapes and 0 < shapes.kept_count < shapes.keep else MOST_KEPT
         self._keep = min(max(min(self._keep, most) + by, 1), MOST_KEPT)

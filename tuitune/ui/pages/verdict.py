@@ -20,7 +20,7 @@ from tuitune.ui.pages.page import PacedPage
 from tuitune.ui.widgets.clipboard import Clipboard
 from tuitune.ui.widgets.lines import Line, left_aligned, piece, right_aligned, wrapped
 
-# With more, finding it would hold up the keys. The shapes view has the same, and works in a thread.
+# With more rows, computing the compromise would delay keys. The shapes view computes it in a thread instead.
 MAX_ROWS_FOR_COMPROMISE = 100_000
 # The intervals' scale ends here, so that the leaders have room.
 SCALE_END = 0.5
@@ -38,7 +38,7 @@ class VerdictPage(PacedPage):
         return self.selection.table.version, self.selection.choices
 
     def _indices(self) -> list[int]:
-        """Those that are shown in full. Of many, they are the few that the filter leaves."""
+        """Returns the workloads to show in full. If the run has many, these are the few that the filter leaves."""
         selection = self.selection
         if selection.workload is not None:
             return [selection.workload]
@@ -48,7 +48,7 @@ class VerdictPage(PacedPage):
         return [index for index in left if index in selection.verdicts] if len(left) <= FEW_WORKLOADS else []
 
     def _overview(self) -> list[list[str]]:
-        """Each part is a heading and its lines."""
+        """Returns the summary of many workloads, as parts that each have a heading and lines."""
         table, verdicts = self.selection.table, list(self.selection.verdicts.values())
         if self._indices() or not verdicts:
             return []
@@ -117,7 +117,7 @@ class VerdictPage(PacedPage):
                 if out
                 else ("led" if is_past else "leads") * (place == 0)
             )
-            # In a tie, that need not be the leader.
+            # In a tie, the chosen candidate need not be the leader.
             fate = fate or "chosen" * (outcome is not None and standing.id == outcome.best)
             value = right_aligned(format_metric(table.facts.about.objective, standing.value), 10)
             lines.append(

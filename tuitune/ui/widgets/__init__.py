@@ -1,1 +1,1 @@
-"""One module a widget."""
+"""The dashboard's widgets, one module for each."""

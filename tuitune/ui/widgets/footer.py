@@ -15,7 +15,7 @@ _FOR_OUR_RUNS = {Action.EDIT, Action.RESUME, Action.PROFILE, Action.SANITIZE, *_
 
 
 def applicable(actions: Sequence[Action], for_any_run: frozenset[Action], selection: Selection | None) -> list[Action]:
-    """Without the actions that can do nothing for this run."""
+    """Returns `actions` without those that can do nothing for this run."""
     idle: set[Action] = set()
     if selection is not None:
         facts = selection.table.facts
@@ -35,7 +35,7 @@ def key_hint(action: Action, word: str, keymap: Keymap, palette: Palette) -> Lin
 def key_line(
     actions: Sequence[Action], words: Mapping[Action, str], keymap: Keymap, palette: Palette, width: int
 ) -> Line:
-    """As many of the actions as fit, and always help and quit. `words` replace the actions' own."""
+    """Returns as many key hints as fit, always with help and quit. `words` overrides the actions' default labels."""
 
     def hint(action: Action) -> Line:
         return key_hint(action, words.get(action, action.word), keymap, palette)

@@ -24,14 +24,14 @@ from tuitune.ui.config.themes import Palette
 from tuitune.ui.widgets.clicks import SortBy, clickable
 from tuitune.ui.widgets.lines import Line, bar, fitted, left_aligned, piece, right_aligned, scroll_marks
 
-# Unless there is room to spare.
+# A column is wider than this only if there is room to spare.
 MAX_COLUMN_WIDTH = 24
 STATUS_WIDTH = 15
 # The widest that a workload's value may be when not all the columns fit.
 CROWDED_WIDTH = 12
 # The width reserved for a failure's summary, however many parameters there are.
 MIN_RESULTS_WIDTH = 24
-# The width that it keeps before a long name gets more than the usual.
+# The width reserved for a failure's summary before any column may exceed MAX_COLUMN_WIDTH.
 CAUSE_WIDTH = 48
 MIN_HEIGHT_TO_STACK = 8
 MIN_BAR_WIDTH = 4
@@ -62,7 +62,7 @@ def _cell_width(field: Field) -> int:
 
 
 def _sample(field: Field) -> list[str]:
-    """The first and the last of a parameter's values."""
+    """Returns the first 24 and the last 8 of a parameter's values, formatted."""
     count = 0 if field.coded is None else len(field.coded.values)
     return [field.format(code) for code in (*range(min(count, 24)), *range(max(count - 8, 24), count))]
 
@@ -75,7 +75,7 @@ def _cells(column: _Column) -> list[str]:
 
 
 def _stacked(label: str) -> tuple[str, str]:
-    """Broken between the words nearest to its middle."""
+    """Splits a label into two lines, at the word break nearest to its middle."""
     halves = [(label[:place], label[place + 1 :]) for place, letter in enumerate(label[:-1]) if letter in "_ .-"]
     return min((each for each in halves if each[0]), key=lambda each: max(map(cell_len, each)), default=("", label))
 
@@ -130,7 +130,7 @@ class Grid:
     def _rows_in_view(self, count: int) -> Rows:
         selection = self.selection
         rows, position, cursor = selection.rows, selection.position, selection.cursor
-        # When rows move under the cursor it keeps its line, unless the top is in view anyway.
+        # When rows move, scroll so that the cursor stays on the same screen line, unless the table's top is in view.
         if cursor == self._last_place[0] and self._top:
             self._top += position - self._last_place[1]
         self._last_place = cursor, position
@@ -168,7 +168,7 @@ class Grid:
         return headings, widths(MAX_COLUMN_WIDTH)
 
     def _shortened(self, headings: dict[str, tuple[str, str]], widths: dict[str, int]) -> dict[str, tuple[str, str]]:
-        """The arrow of the column that is sorted by stays."""
+        """Shortens the headings to fit their columns, keeping the sort arrow."""
         fields, found = fields_of(self.selection.table), {}
         arrows = {name: self._arrow(fields[name]) for name in headings}
         uppers = {name: upper for name, (upper, _) in headings.items()}
@@ -181,7 +181,10 @@ class Grid:
         return found
 
     def _fitting(self, widths: dict[str, int], room: int, has_errors: bool) -> tuple[list[str], int]:
-        """The objective always shows. Of the others, as many as fit from `first_column` on; and the room left."""
+        """Returns the columns to show and the width left.
+
+        They are the objective, and as many others as fit from `first_column` on.
+        """
         fields, objective = fields_of(self.selection.table), objective_name(self.selection.table)
         others = [name for name in widths if name != objective]
         self.first_column = max(min(self.first_column, len(others) - 1), 0)
@@ -202,7 +205,7 @@ class Grid:
             return field.values().take(rows)
         if name not in self._costly:
             self._costly[name] = Paced(lambda: fields_of(self.selection.table)[name].values())
-        # They are paced, so they may lack the newest rows.
+        # Costly values are refreshed only now and then, so they may lack the newest rows.
         values = self._costly[name].get(table.version, self.selection.stage)
         taken: NDArray[Any] = (
             values[rows] if len(values) >= table.size else np.append(values, np.nan)[np.minimum(rows, len(values))]

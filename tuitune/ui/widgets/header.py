@@ -37,7 +37,7 @@ def header_lines(
         lines.append(_lanes(selection.table, palette, width))
     if mending := mending_line(selection, keymap, palette, width):
         lines.append(mending)
-    # Beside stale rows, a warning is about results that no longer count. The verdict's view still has it.
+    # While rows are stale, a warning is about results that no longer count. The verdict view still shows it.
     hidden = NoticeKind.WARNING if STALE.name in facts.notices else None
     said = [notice for notice in facts.notices.values() if notice.topic != STALE.name and notice.kind is not hidden]
     if problem:
@@ -45,7 +45,7 @@ def header_lines(
     elif facts.error:
         lines.append([piece(f" ✗ The run failed: {facts.error}", palette.failed)])
     elif said:
-        # The latest of the most pressing kind.
+        # Show the latest notice of the most urgent kind.
         notice = min(reversed(said), key=lambda each: list(NoticeKind).index(each.kind))
         style = clickable(palette.warning, Action.VIEW_VERDICT)
         more = [piece(f" +{len(said) - 1} more ", style)] if len(said) > 1 else []

@@ -43,7 +43,7 @@ def centred(text: str, width: int, fill: str = " ") -> str:
 
 
 def fitted(line: Line, width: int) -> Line:
-    """Exactly so wide, with an ellipsis if it had to be cut."""
+    """Pads or cuts a line to exactly `width` cells, with an ellipsis if it was cut."""
     if (spare := width - width_of(line)) >= 0:
         return [*line, Segment(" " * spare)] if spare else line
     kept = Segment.adjust_line_length(line, max(width - 1, 0))
@@ -51,7 +51,7 @@ def fitted(line: Line, width: int) -> Line:
 
 
 def apart(left: Line, right: Line, width: int, filler: Segment | None = None) -> Line:
-    """`right` at the right edge. Where there is no room for both, `left` gives way first."""
+    """Returns a line with `left` and `right` at its two edges. If both do not fit, `left` is cut first."""
     filler = filler or Segment(" ")
     if (gap := width - width_of(left) - width_of(right)) >= 1:
         return [*left, Segment(filler.text * gap, filler.style), *right]
@@ -60,7 +60,7 @@ def apart(left: Line, right: Line, width: int, filler: Segment | None = None) ->
 
 
 def wrapped(text: str, width: int, style: Style | None = None, indent: int = 1) -> list[Line]:
-    """Prose, broken between words."""
+    """Wraps prose between words."""
     room, rows = max(width - indent - 1, 10), [""]
     # Not textwrap, which counts characters and not cells.
     for word in re.findall(" *[^ ]+", one_line(text)):
@@ -74,7 +74,7 @@ def wrapped(text: str, width: int, style: Style | None = None, indent: int = 1) 
 
 
 def chopped(text: str, width: int) -> list[str]:
-    """A line of a trace, with its spacing kept. It is broken after a word where there is one near the edge."""
+    """Splits one line of a trace to fit `width`, keeping its spacing. It breaks at a space if one is near the edge."""
     text, width, parts = one_line(text.removesuffix("\r")), max(width, 10), []
     while len(text) * 2 > width and cell_len(text[: width + 1]) > width:
         part = set_cell_size(text[:width], width)
@@ -97,6 +97,6 @@ def scroll_marks(top: int, shown: int, total: int, style: Style) -> list[Segment
 
 
 def columns_of(shares: Sequence[float], height: int = 1) -> list[str]:
-    """A bar chart's rows, from the top. Anything above 0 shows."""
+    """Returns a bar chart's rows, from the top. Any share above 0 is visible."""
     eighths = [max(round(share * height * 8), int(share > 0)) for share in shares]
     return ["".join(_EIGHTHS_UP[min(max(each - 8 * row, 0), 8)] for each in eighths) for row in reversed(range(height))]

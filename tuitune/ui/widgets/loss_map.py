@@ -1,4 +1,4 @@
-"""Workloads by configurations as lines: each cell is a loss in percent, on a colour that says the same."""
+"""Draws the shapes view's matrix of workloads by configurations. Each cell is a loss in percent, coloured by size."""
 
 import bisect
 import functools
@@ -32,7 +32,7 @@ LEGEND = f"% behind the best   {KEPT} kept   ✗ failed   / excluded   – skipp
 
 @dataclass(frozen=True)
 class Labels:
-    """The texts of the workloads' keys and of the parameters, for those that vary."""
+    """The formatted values of the workload keys and the parameters that vary."""
 
     keys: dict[str, list[str]]
     params: dict[str, list[str]]
@@ -53,7 +53,7 @@ class Labels:
 
 
 def loss_in_brief(loss: float) -> str:
-    """In at most three cells."""
+    """Formats a loss in at most three characters."""
     return f"{loss * 100:.0f}" if loss < 9.995 else f"{loss + 1:.0f}×" if loss < 98.5 else ">>>"
 
 
@@ -63,7 +63,7 @@ def _heat(palette: Palette) -> list[Style]:
 
 
 class LossMap:
-    """One drawing's layout. Columns are places in `shapes.order`."""
+    """The layout for one redraw. Columns are indices into `shapes.order`."""
 
     def __init__(self, shapes: Shapes, labels: Labels, palette: Palette, width: int, height: int) -> None:
         self._shapes, self._labels, self._palette, self._width = shapes, labels, palette, width
@@ -77,7 +77,10 @@ class LossMap:
         self.columns_shown = max(room // self.cell_width, 1)
 
     def _fitting_keys(self, room: int) -> dict[str, int]:
-        """Long names give way to their values first. The pane has the keys that find no room."""
+        """Returns the widths of the keys that fit in `room`.
+
+        Long names are first cut to the width of their values. The bottom pane shows the keys that still do not fit.
+        """
         for most in (MAX_KEY_WIDTH, 3):
             values = self._labels.value_widths.items()
             widths = {key: max(each, min(cell_len(one_line(key)), most)) for key, each in values}

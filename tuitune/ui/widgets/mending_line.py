@@ -1,4 +1,4 @@
-"""The header's line on an edit: what has changed or what its re-runs came to, and the key that measures the rest."""
+"""The header's line about an edit: the changed files or the re-runs' outcomes, and the key that measures the rest."""
 
 from dataclasses import astuple
 

@@ -21,7 +21,7 @@ class Messages:
         return self._on_yes is not None or self._prompt.question is not None
 
     def say(self, text: str, *, is_error: bool = False) -> None:
-        """Shown until the next key. It does not replace a yes-or-no question."""
+        """Shows a message until the next key. It does not replace a yes-or-no question."""
         if self._on_yes is None:
             self._text, self._is_error = text, is_error
 
@@ -57,7 +57,7 @@ class Messages:
 
 
 def _hint_lines(hint: str, palette: Palette, width: int, most: int) -> list[Line]:
-    """Each paragraph has a share of the room. The last, which is nearest to the typing, stands out."""
+    """Wraps a hint, giving each paragraph part of the room. The last one, next to the prompt, is brighter."""
     *earlier, last = filter(None, hint.split("\n"))
     lines = [line for text in earlier for line in _message_lines(text, palette.dim, width, max(most // 3, 1))]
     return lines + _message_lines(last, palette.text, width, max(most - len(lines), 1))

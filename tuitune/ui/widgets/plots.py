@@ -1,4 +1,4 @@
-"""The insight view's three plots. Importing this imports textual-plot, so it waits for that view."""
+"""The insight view's three plots. This imports textual-plot, so it is imported only when that view opens."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -59,7 +59,7 @@ class _Ticks(NumericAxisFormatter):  # type: ignore[misc,unused-ignore]
 
 
 class Plot(PlotWidget):  # type: ignore[misc,unused-ignore]
-    """Its own labels would be read as markup, so a plot has figures only, and its title lies above it."""
+    """A plot with only numbers on its axes. Text labels would be read as markup, so its title is drawn above it."""
 
     DEFAULT_CSS = """
     Plot { height: 1fr; background: $background; }

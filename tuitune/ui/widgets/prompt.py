@@ -10,7 +10,7 @@ from textual.widgets import Input, Label
 
 from tuitune.model.errors import InputError
 
-# Above the limit of a filter, so that one too long is refused and not cut short.
+# This exceeds a filter's limit, so that an overlong filter is refused and not silently truncated.
 MAX_CHARS = 5000
 # The text is applied this long after a key, so that a burst of keys is applied once.
 SETTLE_S = 0.04
@@ -19,7 +19,7 @@ SETTLE_S = 0.04
 @dataclass
 class Question:
     label: str
-    # These raise InputError for text that will not do. The prompt then stays, with the message.
+    # `submit` and `change` raise InputError for invalid text. The prompt then stays open, and shows the message.
     submit: Callable[[str], None]
     text: str = ""
     change: Callable[[str], None] | None = None
@@ -70,11 +70,11 @@ class Prompt(Horizontal):
         self._input.insert_text_at_cursor(_printable(text)[: MAX_CHARS - len(self._input.value)])
 
     def take(self, event: events.Key) -> bool:
-        """Whether the key was dealt with. Done here and at once, so that no key overtakes another."""
+        """Handles a key, and returns whether it did. It edits the input directly, so that keys stay in order."""
         assert self.question is not None
         if event.key == "enter":
             asked = self.question
-            # Its answer may have led to another question.
+            # Submitting may have opened another question, which must stay open.
             if self._attempt(asked.submit) and self.question is asked:
                 self.close()
         elif event.key in ("escape", "ctrl+c"):

@@ -1,4 +1,4 @@
-"""The lines above the footer that show the re-run command at work, and then how it went."""
+"""The lines above the footer that show the running re-run command, and then its outcome."""
 
 from rich.segment import Segment
 from rich.style import Style
@@ -26,7 +26,7 @@ def look_of(outcome: Outcome, palette: Palette) -> tuple[str, Style]:
 
 
 def output_of(job: ShellJob) -> list[str]:
-    """Of a line that was drawn again and again, such as a progress bar, the last state."""
+    """Returns the output's lines. A line that was overwritten, such as a progress bar, has its final text."""
     text = job.output.text().rstrip("\r\n")
     return [line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")] if text else []
 
@@ -39,7 +39,7 @@ class RerunStrip:
         self._conclusion = Paced(self._conclude)
 
     def dismiss(self) -> None:
-        """Hides the word on commands that have ended."""
+        """Hides the outcome of the commands, if all have ended."""
         if not self._queue.is_busy:
             self._dismissed = self._queue.batch
 

@@ -59,7 +59,7 @@ def effect_lines(
 
 
 def _side_by_side(levels: list[_Level], palette: Palette, width: int) -> list[Line]:
-    """The values on one line and their figures under them, or nothing if they do not fit so."""
+    """Returns the values on one line and their results under them, or no lines if that does not fit."""
     roomy = max(CELL_WIDTH, *(cell_len(level.label) + 3 for level in levels))
     if 2 + roomy * len(levels) <= width:
         figures, widths = [level.figure for level in levels], [roomy] * len(levels)

@@ -14,7 +14,7 @@ from tuitune.ui.widgets.lines import Line, apart, clipped, piece, width_of
 
 
 class View(Enum):
-    """In the order of their tabs. A view's value is the action that shows it."""
+    """A run's views, in the order of their tabs. A view's value is the action that shows it."""
 
     TABLE = Action.VIEW_TABLE
     FAILURES = Action.VIEW_FAILURES

@@ -18,7 +18,7 @@ def is_cause(line: str, summary: str) -> bool:
 
 
 def trace_lines(text: str, summary: str, palette: Palette, width: int, most: int = MAX_TRACE_LINES) -> list[Line]:
-    """With the line that the summary came from picked out. Of a longer trace, both ends."""
+    """Returns a trace's lines, highlighting the one that the summary came from. A long trace keeps only its ends."""
     rows = text.strip("\n").split("\n")
     if len(rows) > MAX_TRACE_LINES:
         half = MAX_TRACE_LINES // 2
@@ -35,7 +35,7 @@ def sanitizers_line(said: str, palette: Palette) -> list[Line]:
 
 
 def cause_lines(error: Failure, palette: Palette, width: int, height: int) -> list[Line]:
-    """The part of a trace that explains most in a few lines, for under its `sanitizers_line`."""
+    """Returns the `height` lines of a trace that best explain the failure, omitting what `sanitizers_line` shows."""
     trace = error.trace.replace(f"\n\n{said}", "") if (said := headline_in(error.trace)) else error.trace
     rows = trace[: 1 << 16].strip("\n").split("\n")
     place = next((index for index, row in enumerate(rows) if is_cause(row, error.summary)), None)

@@ -1,4 +1,4 @@
-"""The rows that are under way and the newest failure, which the table's order would put out of sight."""
+"""The pane with the running rows and the newest failure, which the table's order would put off the screen."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ class UnderWay:
         self.rows: list[int | None] = []
 
     def active_rows(self) -> list[int]:
-        """Those with a job first, the longest running at the top, since that is the one that may hang."""
+        """Returns the active rows. Running jobs come first, with the oldest at the top since it may be hanging."""
         table = self._selection.table
         jobs = sorted(table.facts.jobs.values(), key=lambda job: job.at)
         active, _ = self._found.get(table.version, table)
@@ -28,7 +28,7 @@ class UnderWay:
         )
 
     def draw(self, palette: Palette, height: int) -> list[Line]:
-        """Always so many lines, or the table above would jump."""
+        """Returns exactly `height` lines, so that the table above does not jump."""
         table, shown = self._selection.table, self.active_rows()[: height - 1]
         _, failure = self._found.get(table.version, table)
         failure = failure if failure is not None and table.status_of(failure) in FAILED else None

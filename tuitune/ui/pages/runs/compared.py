@@ -63,7 +63,7 @@ class RunsComparedPage(SideBySide):
             return [*lines, [], *wrapped(f"They cannot be compared: {error}.", width, self.palette.warning)]
         sections = describe_comparison(comparison, old, new)
         if self._groups:
-            # The groups stand for the list of newly failing candidates, which is the first of the changes.
+            # The groups replace the list of newly failing candidates, which is the first section of changes.
             sections.remove(change_sections(comparison, old, new)[0])
         for heading, texts in filter(lambda section: section[1], sections):
             lines += [self.divider(heading, width), *(line for text in texts for line in wrapped(text, width))]
@@ -119,11 +119,14 @@ class RunsComparedPage(SideBySide):
         self._old, self._new = self._new, self._old
 
     async def _open(self) -> None:
-        """Without new failures, the whole of the new run."""
+        """Opens the rows of the cursor's group or, if there are no new failures, the whole new run."""
         await self._open_rows(self._new, self._filter_for(self._groups[self._index]) if self._groups else "")
 
     def _filter_for(self, group: FailureGroup) -> str:
-        """The cause, without those of its rows that had failed before, if a filter has room to name them."""
+        """Returns a filter for the group's cause.
+
+        It excludes the rows that failed before, if their ids fit in a filter.
+        """
         all_rows = set(filters.select(self._new.table, group.filter).tolist())
         if not (others := sorted(all_rows - set(group.rows.tolist()))):
             return group.filter

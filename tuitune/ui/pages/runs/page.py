@@ -1,4 +1,4 @@
-"""All the runs under the watched paths, the newest first. Those of the last week that need a look lead the screen."""
+"""The list of all runs under the watched paths, newest first. The last week's troubled runs are shown above it."""
 
 import functools
 import math
@@ -23,7 +23,7 @@ from tuitune.ui.widgets.prompt import Question
 
 MAX_NOTICES = 3
 MIN_HEIGHT_FOR_PANE = 13
-# Between two slices of comparing, for keys.
+# The pause between two batches of comparisons, in which keys are handled.
 REST_S = 0.02
 _HOW_TO_START = [
     ("tuitune demo", "tune a bundled kernel"),
@@ -65,7 +65,7 @@ class RunsPage(ListPage):
         self._shown_runs: list[Source] = []
         self._leading: list[ListedRun] = []
         self._names: dict[Source, str] = {}
-        # The run that the user put the cursor on, which it stays with while others come and go.
+        # The run that the user put the cursor on. The cursor stays on it while other runs appear or disappear.
         self._on: Source | None = None
         # Whether the cursor is among the runs that need a look, and not in the list under them.
         self._leads = False
@@ -90,12 +90,12 @@ class RunsPage(ListPage):
             return
         above = self._leading_sources
         place = above.index(source) - len(above) if self._leads else self.index
-        # A jump stops at the top of the list.
+        # A jump upwards stops at the top of the list. Only a single step enters the "needs a look" section.
         first = -len(above) if place <= 0 and (by == -1 or self._leads) else 0
         self._put_cursor(max(min(place + by, len(self._shown_runs) - 1), first))
 
     def _put_cursor(self, place: int) -> None:
-        """Places below 0 are those of the runs that need a look."""
+        """Moves the cursor. A negative `place` is in the "needs a look" section, counted from its end."""
         self._leads, self.index = place < 0, max(place, 0)
         self._on = (self._leading_sources if self._leads else self._shown_runs)[place]
 
@@ -109,7 +109,7 @@ class RunsPage(ListPage):
         return True
 
     def chosen_runs(self) -> list[Source]:
-        """The marks, or else the cursor's run."""
+        """Returns the marked runs, or else the run under the cursor."""
         self.move(0)
         marked = [source for source in self.selection.history.newest_first if source in self.selection.marks]
         return marked or list(filter(None, [self.source]))

@@ -30,7 +30,7 @@ MIN_BEST_WIDTH = 8
 
 
 def names_of(sources: Sequence[Source]) -> dict[Source, str]:
-    """Their paths, without the folders that all share."""
+    """Names each run by its path, without the folders that all the runs share."""
     paths = {source: source.absolute_path for source in sources}
     common = os.path.commonpath({os.path.dirname(path) for path in paths.values()} or {"/"})  # noqa: PTH120
     return {source: one_line(path.removeprefix(common).lstrip("/")) for source, path in paths.items()}
@@ -48,7 +48,7 @@ def explanation(run: ListedRun, palette: Palette) -> Line:
 
 
 def trouble_lines(runs: Sequence[ListedRun], names: Mapping[Source, str], palette: Palette, width: int) -> list[Line]:
-    """The reason gets most of the line, so a narrow screen names a run by its study."""
+    """Returns a line for each troubled run. A narrow screen shows the study's name, to leave room for the reason."""
     labels = [names[run.source] if width >= WIDE else one_line(run.source.table.facts.about.name) for run in runs]
     name_width = min(max(map(cell_len, labels), default=0), width // 4)
     short = shortened(labels, name_width)
@@ -76,7 +76,7 @@ class RunRows:
         room = width - 2 - AGE_WIDTH - 2 - self._backend_width - FAILED_WIDTH - 2 - self._change_width
         room -= (STATE_WIDTH + self._ended_width + 30) if self._is_wide else 0
         longest = max([4, *(cell_len(names[run.source]) for run in runs)])
-        # The best gives way to a name, unless that is very long.
+        # A name takes room from the "best" column, unless the name is very long.
         self._name_width = min(longest, max(room - MIN_BEST_WIDTH - 2, min(room, 28), 12))
         self._shows_best = self._is_wide or room - self._name_width >= MIN_BEST_WIDTH + 2
         self._best_detail = 1 if self._is_wide else 0 if room - self._name_width >= 30 else -1
@@ -117,7 +117,7 @@ class RunRows:
         ]
 
     def row(self, run: ListedRun) -> Line:
-        """Without the two cells for its mark."""
+        """Returns a run's line, without the two leading cells for its mark."""
         palette, state, facts = self._palette, run.state, run.source.table.facts
         line = [
             piece(left_aligned(self._names[run.source], self._name_width), palette.bold if run.trouble else None),

@@ -16,7 +16,7 @@ from tuitune.sources.source import Source
 
 # Runs this much older than the newest still count as the last week's. A nightly run is not always on time.
 WEEK_S = 7.5 * 86400
-# The time that one drawing may spend on comparing runs. The rest are compared for the next.
+# The time that one redraw may spend on comparing runs. Later redraws compare the rest.
 BUDGET_S = 0.03
 FILTER_HINT = "Words in a name or an error; backend:c, state:running, age<2d, failed>5"
 
@@ -34,7 +34,7 @@ def _by_change(run: ListedRun) -> tuple[float, float]:
     return run.trouble or len(Trouble) + 1, -(run.change.failing or worse_by) if run.change else 0.0
 
 
-# In the order that `s` takes them. Each puts first what is most likely looked for.
+# In the order that `s` cycles through them. Each key sorts the runs that the user most likely wants to the top.
 SORT_KEYS: dict[str, Callable[[ListedRun], Any]] = {
     "age": lambda run: -run.source.dated_at,
     "back end": lambda run: backend_of(run.source.table),
@@ -54,7 +54,7 @@ class RunSelection:
         # Whether some runs are still to be compared.
         self.is_behind = False
         self._tests: list[_Test] = []
-        # Runs that were re-run stay in view, to be seen turning green, until the filter changes.
+        # Runs that were re-run stay in view until the filter changes, so that the user sees them pass.
         self._kept: set[Source] = set()
         self._until = 0.0
 
@@ -68,7 +68,10 @@ class RunSelection:
         self.is_behind, self._until = False, time.monotonic() + budget_s
 
     def listed(self, source: Source) -> ListedRun:
-        """Once the budget is spent, a run that is still to be compared comes without its change."""
+        """Returns a run's entry.
+
+        Once the time budget is spent, a run not yet compared is returned without its change.
+        """
         history = self.history
         if time.monotonic() < self._until or history.is_worked_out(source):
             return history.listed(source)
@@ -76,7 +79,7 @@ class RunSelection:
         return ListedRun(history.state_of(source), history.previous_of(source))
 
     def set_filter(self, text: str) -> None:
-        """Raises FilterError, and then the last good filter stays."""
+        """Sets the filter. If the text is invalid, raises FilterError and keeps the previous filter."""
         self._tests = [_test_of(term) for term in filters.parse(text)]
         self.filter_text, self._kept = text.strip(), set()
 
@@ -116,7 +119,10 @@ class RunSelection:
 
 
 def most_telling(troubled: list[ListedRun], count: int) -> list[ListedRun]:
-    """In the same order. Each kind of trouble comes before a second of any kind, and a repeat comes last."""
+    """Picks `count` runs, keeping their order.
+
+    It prefers one run of each kind of trouble, and picks a repeat of the same study's same error last.
+    """
     seen: list[object] = []
     ranks = {}
     for run in troubled:
