@@ -26,6 +26,7 @@ from tuitune.study.plan import Plan
 from tuitune.xdg import state_folder
 
 SPACE = {"X": range(1, 9)}
+CANCELLED = {"status": Status.CANCELLED}
 
 
 def record(study, out, made=None):
@@ -89,6 +90,12 @@ def times(factor, space=SPACE, **about):
     return sweep_events(space, lambda X: factor * X, **about)
 
 
+def with_same_code(factor, space=SPACE):
+    made = {"made_from": events.MadeFrom(("a",), ()), "reported_time": False}
+    about, *rest = sweep_events(space, lambda X: {"time_s": factor * X, **made})
+    return [about, events.InputsUsed("a", "compile"), *rest]
+
+
 def unfinished(made):
     return [*made[:-3], events.StateChanged("interrupted", 0)]
 
@@ -99,6 +106,14 @@ def unfinished(made):
         ([times(1.0), times(1.42)], "42% slower"),
         ([times(1.0), times(0.5)], "50% faster"),
         ([times(1.0), times(1.01)], "within noise"),
+        ([times(factor, workload={"shape": [2, 3]}) for factor in (1.0, 1.42)], "42% slower"),
+        ([with_same_code(1.0, {"X": range(2, 9)}), with_same_code(1.0)], "50% faster"),
+        ([with_same_code(1.0), with_same_code(0.5)], "machine drift"),
+        ([with_same_code(1.0), with_same_code(2.0)], "machine drift"),
+        (
+            [times(1.0, {"X": [2, 3]}), sweep_events({"X": [1, 4]}, lambda X: 1.0 if X == 1 else CANCELLED)],
+            "50% faster",
+        ),
         ([times(1.0), sweep_events(SPACE, lambda X: X * (1.42, 0.8, 1.1)[(X - 1) % 3])], "within noise"),
         ([times(1.0, {"X": [1]}), times(1.1, {"X": [1]})], "within noise"),
         ([times(1.0), unfinished(times(1.42))], "interrupted"),

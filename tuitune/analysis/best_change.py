@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tuitune.model.candidate import Status
+from tuitune.model.columns import Floats
 from tuitune.model.method import method_of
+from tuitune.model.samples import DEVIATIONS_PER_MAD
 from tuitune.model.table import Table
 from tuitune.model.text import count_of
 from tuitune.model.verdict import Outcome, Verdict
@@ -23,6 +25,7 @@ UNSEEN_DRIFT = 0.15
 DRIFT_PER_DEVIATION = 5.0
 # If tuitune's own timer finds identical code slower, only the machine can have changed.
 SAME_CODE = "both runs have the same code for it, so the machine may have changed"
+_CLOCKS_DIFFER = "the runs were measured in different ways: only one reports a time of its own"
 
 
 @dataclass(frozen=True)
@@ -100,8 +103,11 @@ def measured_change(
         list(map(new.params_of, (now.best, *now.tied))),
     )
     is_exact = len(noises) == 2 and not deviation
+    knows_clocks = old.made_from[was.best] and new.made_from[now.best]
+    clocks_differ = bool(knows_clocks and old.reported_time[was.best] != new.reported_time[now.best])
     is_export = any(table.facts.about.exported_method for table in tables)
-    if is_export and (was.value, old_top) == (now.value, new_top) and noises[:1] == noises[1:] and not unlike:
+    is_equal = (was.value, old_top) == (now.value, new_top) and noises[:1] == noises[1:]
+    if is_export and is_equal and not (unlike or clocks_differ):
         # Values that agree to the last digit are the same measurement: a run is being compared with its own export.
         return BestChange(*both, worse_by=0.0, interval=(0.0, 0.0))
     return BestChange(
@@ -110,10 +116,10 @@ def measured_change(
         # Drift can also hide a slowdown, unless the code is the same and so cannot have slowed down.
         interval=(moved(-seen - unseen), moved(seen + unseen * (by_our_clock and not same_code))),
         winner_changed=old_top[0] not in new_top and new_top[0] not in old_top,
-        doubt="" if is_exact else unlike,
+        doubt=_CLOCKS_DIFFER if clocks_differ else "" if is_exact else unlike,
         excuse=unresolved_excuse(now) or (SAME_CODE if by_our_clock and same_code else ""),
         same_code=same_code,
-        can_race=True,
+        can_race=not clocks_differ,
     )
 
 
@@ -133,6 +139,11 @@ def _outcome_of(table: Table, verdict: Verdict) -> Outcome | None:
 def spread_of(old: Table, new: Table, old_row: int, new_row: int) -> float:
     """Returns the relative spread of the difference between two rows, estimated from their own samples."""
     return math.hypot(*np.nan_to_num([old.spread[old_row], new.spread[new_row]]))
+
+
+def scatter_of(log_changes: Floats) -> float:
+    """Returns a robust standard deviation of the candidates' changes, around the change that they share."""
+    return DEVIATIONS_PER_MAD * float(np.median(np.abs(log_changes - np.median(log_changes))))
 
 
 def _is_clocked(table: Table, row: int) -> bool:

@@ -1,18 +1,26 @@
 """What changed between two runs, and whether that passes a gate."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tuitune.analysis.best_change import MAX_NOISE, MIN_NOISE, BestChange, measured_change, noise_of, spread_of
+from tuitune.analysis.best_change import (
+    MAX_NOISE,
+    MIN_NOISE,
+    BestChange,
+    measured_change,
+    noise_of,
+    scatter_of,
+    spread_of,
+)
 from tuitune.analysis.progress import why_unfinished
 from tuitune.analysis.run_differences import differing_facts, unlike_methods, unlike_timings
-from tuitune.model.candidate import FAILED, Params, Status, Workload, point_key
+from tuitune.model.candidate import FAILED, Params, Status, Workload, point_key, workload_key
 from tuitune.model.columns import Rows
 from tuitune.model.conclusions import rows_by_workload, verdicts
 from tuitune.model.errors import InputError
-from tuitune.model.samples import DEVIATIONS_PER_MAD
 from tuitune.model.table import Table
 from tuitune.model.text import count_of, format_point
 from tuitune.model.verdict import Verdict
@@ -95,7 +103,7 @@ def compare(old: Table, new: Table) -> Comparison:
         raise InputError(f"the runs have different objectives: {old.ranked_by} and {new.ranked_by}")
     result = Comparison(doubt=_doubt_of_runs(old, new), environment=differing_facts(old.facts, new.facts))
     before, after, matcher = _applying(old), _applying(new), _Matcher(result, old, new)
-    if len(before) == len(after) == 1 and repr({}) in before | after:
+    if len(before) == len(after) == 1 and workload_key({}) in before | after:
         # Most other tools do not record their one workload.
         before = dict(zip(after, before.values(), strict=True))
     is_finished = not why_unfinished(new)
@@ -126,11 +134,11 @@ def _doubt_of_runs(old: Table, new: Table) -> str:
     return unlike_methods(old.facts, new.facts)
 
 
-def _applying(table: Table) -> dict[str, tuple[Verdict, Rows]]:
+def _applying(table: Table) -> dict[Hashable, tuple[Verdict, Rows]]:
     """Returns each workload's verdict and rows, omitting workloads that were skipped or removed from the study."""
     skipped = table.having([Status.SKIPPED])
     return {
-        repr(dict(sorted(verdict.workload.items()))): (verdict, rows)
+        workload_key(verdict.workload): (verdict, rows)
         for verdict, rows in zip(verdicts(table), rows_by_workload(table), strict=True)
         if verdict.space_size != 0 and not (len(rows) and skipped[rows].all())
     }
@@ -150,8 +158,8 @@ class _Matcher:
         pairs = [(before[key], row) for key, row in after.items() if key in before]
         result.matched += len(pairs)
         measured = [change for pair in pairs if (change := self._compare_rows(both[1].workload, *pair))]
-        stray = self._stray(measured)
-        deviation = self._noise_of_finals(both) or stray
+        scatter = self._scatter(measured)
+        deviation = self._noise_of_finals(both) or scatter
         for change in measured:
             own = spread_of(old, new, change.old_id, change.new_id)
             reach = CANDIDATE_LIMIT * min(max(deviation, own, MIN_NOISE), MAX_NOISE)
@@ -163,11 +171,7 @@ class _Matcher:
             best = _without_a_best(was, now)
         else:
             twin = after.get(point_key(old.params_of(was.best)))
-            best = measured_change((old, new), both, stray, twin, self._unlike)
-            knows_clocks = old.made_from[was.best] and new.made_from[now.best]
-            if knows_clocks and old.reported_time[was.best] != new.reported_time[now.best]:
-                doubt = "the runs were measured in different ways: only one reports a time of its own"
-                best = replace(best, doubt=doubt, can_race=False)
+            best = measured_change((old, new), both, scatter, twin, self._unlike)
         result.bests.append(replace(best, doubt=result.doubt, can_race=False) if result.doubt else best)
 
     def _compare_rows(self, workload: Workload, old_row: int, new_row: int) -> Change | None:
@@ -189,12 +193,11 @@ class _Matcher:
         noises = [noise_of(table, verdict) for table, verdict in zip((self._old, self._new), both, strict=True)]
         return 0.0 if None in noises else math.hypot(*filter(None, noises))
 
-    def _stray(self, measured: list[Change]) -> float:
-        """How far the candidates stray from the change that they share, as a deviation."""
+    def _scatter(self, measured: list[Change]) -> float:
         if len(measured) < MIN_PAIRS_FOR_NOISE:
             return 0.0
         changes = np.log1p(np.maximum([self._new.ranked_by.value_of(change.worse_by) for change in measured], -0.99))
-        return DEVIATIONS_PER_MAD * float(np.median(np.abs(changes - np.median(changes))))
+        return scatter_of(changes)
 
 
 def _without_a_best(was: Verdict, now: Verdict) -> BestChange:

@@ -6,15 +6,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from tuitune.analysis.best_change import SAME_CODE, UNSEEN_DRIFT, BestChange, measured_change
+from tuitune.analysis.best_change import SAME_CODE, UNSEEN_DRIFT, BestChange, measured_change, scatter_of
 from tuitune.analysis.comparison import MIN_PAIRS_FOR_NOISE
 from tuitune.analysis.failures import FailureGroup, failure_groups
 from tuitune.analysis.progress import why_unfinished
 from tuitune.analysis.run_differences import unlike_methods, unlike_timings
-from tuitune.model.candidate import FAILED, UNDER_WAY, Status
+from tuitune.model.candidate import FAILED, UNDER_WAY, Status, workload_key
 from tuitune.model.columns import MISSING, Coded, Mask, Rows
 from tuitune.model.conclusions import current_verdicts
-from tuitune.model.samples import DEVIATIONS_PER_MAD
 from tuitune.model.table import Table
 from tuitune.model.verdict import Verdict
 
@@ -29,7 +28,7 @@ class RunChange:
     # The bests that changed by more than the noise, the drift and the study's margin. The largest change is first.
     worse: list[BestChange] = field(default_factory=list)
     better: list[BestChange] = field(default_factory=list)
-    # The bests that measured worse although their code is the same, so the machine must have changed.
+    # The bests that changed although their code is the same, so the machine must have changed.
     drifted: list[BestChange] = field(default_factory=list)
     # Why some or all of the bests cannot be compared.
     doubt: str = ""
@@ -51,8 +50,8 @@ def _twins(old: Table, new: Table) -> Rows:
     """Returns, for each new row, the old row with the same workload and parameters, or MISSING."""
     if not old.size:
         return np.full(new.size, MISSING)
-    places = {frozenset(workload.items()): index for index, workload in enumerate(old.workloads)}
-    as_old = np.array([places.get(frozenset(each.items()), len(old.workloads)) for each in new.workloads], np.int64)
+    places = {workload_key(workload): index for index, workload in enumerate(old.workloads)}
+    as_old = np.array([places.get(workload_key(each), len(old.workloads)) for each in new.workloads], np.int64)
     if len(old.workloads) == len(new.workloads) == 1 and not (old.workloads[0] and new.workloads[0]):
         # Most other tools do not record their one workload.
         as_old[:] = 0
@@ -109,8 +108,8 @@ def _doubt_of(old: Table, new: Table) -> str:
 
 
 def _add_bests(change: RunChange, old: Table, new: Table, twins: Rows) -> None:
-    before = {frozenset(verdict.workload.items()): verdict for verdict in current_verdicts(old)}
-    pairs = [(before.get(frozenset(verdict.workload.items())), verdict) for verdict in current_verdicts(new)]
+    before = {workload_key(verdict.workload): verdict for verdict in current_verdicts(old)}
+    pairs = [(before.get(workload_key(verdict.workload)), verdict) for verdict in current_verdicts(new)]
     bests = [(was, now) for was, now in pairs if was and was.best is not None and now.best is not None]
     change.doubt = "" if bests else "the runs have no workload for which both have a best"
     margin = new.facts.about.margin
@@ -121,7 +120,7 @@ def _add_bests(change: RunChange, old: Table, new: Table, twins: Rows) -> None:
         assert was.best is not None and now.best is not None
         own = measured[new.workload[measured] == new.workload[now.best]]
         twin = None if new_rows[was.best] == MISSING else int(new_rows[was.best])
-        best = _best_change((old, new), (was, now), _stray(old, new, twins[own], own), twin)
+        best = _best_change((old, new), (was, now), _scatter(old, new, twins[own], own), twin)
         # With no finals, no samples and few rows, nothing shows how noisy the values are.
         knows_noise = len(own) >= MIN_PAIRS_FOR_NOISE or (was.rounds and now.rounds) or new.spread[now.best] > 0
         least = margin if knows_noise else max(margin, UNSEEN_DRIFT)
@@ -138,20 +137,25 @@ def _add_bests(change: RunChange, old: Table, new: Table, twins: Rows) -> None:
             change.doubt = best.excuse
         elif is_worse:
             change.worse.append(best)
-        elif is_better and not best.excuse:
+        elif is_better and best.excuse == SAME_CODE and not _has_overtaken(new, best, twin):
+            change.drifted.append(best)
+        elif is_better:
             change.better.append(best)
     for found in (change.worse, change.better, change.drifted):
         found.sort(key=lambda best: -abs(best.worse_by))
+
+
+def _has_overtaken(new: Table, best: BestChange, twin: int | None) -> bool:
+    """Whether another candidate beat the old best within the new run, which drift between the runs cannot explain."""
+    assert twin is not None and best.new.best is not None
+    values = new.objective()
+    return best.winner_changed and new.ranked_by.change(values[twin], values[best.new.best]) < -new.facts.about.margin
 
 
 def _best_change(
     tables: tuple[Table, Table], both: tuple[Verdict, Verdict], deviation: float, twin: int | None
 ) -> BestChange:
     (old, new), (was, now) = tables, both
-    assert was.best is not None and now.best is not None
-    knows_clocks = old.made_from[was.best] and new.made_from[now.best]
-    if knows_clocks and old.reported_time[was.best] != new.reported_time[now.best]:
-        return BestChange(was, now, doubt="only one of the runs reports a time of its own")
     if twin is not None and new.ranked()[twin]:
         # The old best was measured again, so unresolved rows, such as a build that always times out, do not excuse a
         # slowdown.
@@ -159,10 +163,7 @@ def _best_change(
     return measured_change(tables, (was, now), deviation, twin, unlike_timings(old.facts, new.facts))
 
 
-def _stray(old: Table, new: Table, old_rows: Rows, new_rows: Rows) -> float:
-    """How far the candidates stray from the change that they share, as a deviation."""
+def _scatter(old: Table, new: Table, old_rows: Rows, new_rows: Rows) -> float:
     with np.errstate(all="ignore"):
         changes = np.log(new.objective()[new_rows] / old.objective()[old_rows])
-    if not len(changes := changes[np.isfinite(changes)]):
-        return 0.0
-    return DEVIATIONS_PER_MAD * float(np.median(np.abs(changes - np.median(changes))))
+    return scatter_of(changes) if len(changes := changes[np.isfinite(changes)]) else 0.0
