@@ -14,10 +14,11 @@ from tuitune.model.errors import InputError
 from tuitune.model.profile import Loop, Profile, Remark
 from tuitune.model.table import Table
 from tuitune.model.verdict import Verdict
+from tuitune.profilers.counters import EVENTS
 
 # A metric that differs by less than this fraction counts as unchanged.
 MIN_MOVE = 0.05
-# A profiler's count below this for one call comes from stray events, such as interrupts.
+# A counter's value below this for one call comes from stray events, such as interrupts.
 MIN_COUNT = 1.0
 MIN_TICKS = 20
 
@@ -79,7 +80,7 @@ def explain(table: Table, rows: tuple[int, int], profiles: tuple[Sequence[Profil
         (name, float(table.numbers(name)[rows[0]]), float(table.numbers(name)[rows[1]]))
         for name in own_metrics(table, peers)
     ]
-    moves = {each: _move(*each, table) for each in figures if math.isfinite(each[1]) and math.isfinite(each[2])}
+    moves = {each: _move(*each) for each in figures if math.isfinite(each[1]) and math.isfinite(each[2])}
     remarks = [[remark for profile in side for remark in profile.remarks] for side in profiles]
     notes = [f"#{row}: {each.note}" for row, side in zip(rows, profiles, strict=True) for each in side if each.note]
     # If one side's remarks are unavailable, all of the other side's would seem to be differences.
@@ -96,9 +97,9 @@ def explain(table: Table, rows: tuple[int, int], profiles: tuple[Sequence[Profil
     )
 
 
-def _move(name: str, one: float, other: float, table: Table) -> float:
+def _move(name: str, one: float, other: float) -> float:
     """Returns how much two values differ, as the absolute logarithm of their ratio."""
-    if name in table.facts.profile_metrics:
+    if name in EVENTS:
         one, other = max(one, MIN_COUNT), max(other, MIN_COUNT)
     if one == other:
         return 0.0

@@ -115,6 +115,8 @@ def _outcome(table: Table, found: Explanation) -> str:
         return f"{one} and {other} are the same binary."
     if verdict.rounds and {first, second} <= {verdict.best, *verdict.tied}:
         return f"{one} and {other} tied in the finals."
+    if verdict.rounds and second == verdict.best and table.baseline[first]:
+        first, second, one, other, values = second, first, other, one, values[::-1]
     if verdict.rounds and verdict.speedup and verdict.value and first == verdict.best and table.baseline[second]:
         low, high = verdict.speedup_interval or (0, 0)
         how = f"over {count_of(verdict.rounds, 'round')} of finals{f' ({low:.2f}–{high:.2f})' * (low != high)}"
@@ -122,16 +124,18 @@ def _outcome(table: Table, found: Explanation) -> str:
         return f"{one}, at {figure}, is {_factor(table, verdict.speedup)} {other}, {how}."
     figures = " against ".join(objective_in_words(table, value) for value in values)
     noise = max(table.facts.about.margin, NOISE_LIMIT * spread_of(table, table, first, second))
-    so_far = f" The run {unfinished}." if (unfinished := why_unfinished(table)) else ""
+    caveats = f" The run {unfinished}." if (unfinished := why_unfinished(table)) else ""
     if table.devices[first] != table.devices[second]:
-        so_far += " They were measured on different devices."
+        caveats += " They were measured on different devices."
+    if verdict.rounds and verdict.best in found.rows:
+        caveats += f" The finals measured more carefully, and chose #{verdict.best}."
     if abs(objective.change(values[1], values[0])) <= noise:
-        return f"{one} and {other} are too close to tell apart by one measurement each: {figures}.{so_far}"
+        return f"{one} and {other} are too close to tell apart by one measurement each: {figures}.{caveats}"
     if objective.loss(values[0]) > objective.loss(values[1]):
         one, other, values = other, one, values[::-1]
         figures = " against ".join(objective_in_words(table, value) for value in values)
     factor = objective.speedup(*values) if min(values) > 0 else math.nan
-    return f"{one} is {_factor(table, factor)} {other}, by one measurement each: {figures}.{so_far}"
+    return f"{one} is {_factor(table, factor)} {other}, by one measurement each: {figures}.{caveats}"
 
 
 def _factor(table: Table, factor: float) -> str:

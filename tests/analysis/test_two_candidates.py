@@ -1,0 +1,31 @@
+"""What `explain` says of two candidates."""
+
+import pytest
+
+from tests.tables import sweep_events, table_of
+from tuitune.analysis.explanation import explain
+from tuitune.model import events
+from tuitune.model.verdict import Outcome
+from tuitune.report.explanation_text import summary_sentences
+
+
+def test_only_a_counters_stray_events_are_ignored():
+    figures = [{"page_faults": 0.01, "occupancy": 0.25}, {"page_faults": 0.5, "occupancy": 0.75}]
+    table = table_of(sweep_events({"X": [0, 1]}, lambda X: {"time_s": 1.0 + X, "metrics": figures[X]}))
+    table.facts.profile_metrics.update(figures[0])
+    found = explain(table, (0, 1), ([], []))
+    assert (found.moved, found.alike) == ([("occupancy", 0.25, 0.75)], ["page_faults"])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_sweep_never_overrules_the_finals(order):
+    outcome = Outcome(kind="winner", best=2, value=1.0, speedup=3.0, rounds=9, measurements=27)
+    table = table_of([*sweep_events({"X": [0, 1, 2]}, lambda X: (3.0, 1.0, 2.0)[X]), events.Decided(0, outcome)])
+    table.baseline[0] = True
+
+    def lead(*rows):
+        return summary_sentences(table, explain(table, rows[::order], ([], [])))[0]
+
+    assert "is 3.00× as fast as #0 (the baseline), over 9 rounds of finals" in lead(0, 2)
+    assert "The finals measured more carefully, and chose #2." in lead(1, 2)
+    assert "finals" not in lead(0, 1)
