@@ -112,6 +112,7 @@ class InsightPage(Page):
                 self.palette,
                 self._current,
                 self._scroll,
+                self._workload(),
                 repr(self._axis_changes),
                 self.selection.choices,
             )
