@@ -1,16 +1,18 @@
 """The filter's prompt, the cursor, the mouse, keys and themes."""
 
 import os
+import re
 from pathlib import Path
 
 import msgspec
 import pytest
 from textual.events import MouseScrollDown
 
-from tests.tables import sweep_events, write_run
+from tests.tables import shapes_events, sweep_events, write_run
 from tests.ui.driving import Terminal, dashboard
 from tuitune.model import events
 from tuitune.model.candidate import Status
+from tuitune.model.verdict import Outcome, Standing
 from tuitune.store.journal import JournalWriter
 from tuitune.ui.config.keys import Action
 
@@ -216,3 +218,44 @@ def test_fewer_colours_and_copying_over_ssh(run, env, absent):
         terminal.until(lambda: b"\x1b]52;c;" in terminal.raw)
         assert absent not in terminal.raw
         assert (b"38;5;114" in terminal.raw) == (not env), "the green of `ok`"
+
+
+async def test_the_charts_follow_the_cursor_to_another_workload(tmp_path):
+    made = shapes_events(
+        [{"N": 1}, {"N": 7}], [{"X": 1}, {"X": 2}], lambda shape, params: 1.0 * shape["N"] * params["X"]
+    )
+    async with dashboard(write_run(tmp_path / "run", made).path) as viewer:
+        await viewer.press("4")
+        await viewer.sees("N=1", "2.00 s")
+        await viewer.press("1", "G", "4")
+        await viewer.sees("N=7")
+        assert "14.0 s" in viewer.text
+
+
+async def test_a_finalist_that_lacks_a_parameter_leaves_its_column_empty(tmp_path):
+    configs = [{"TILE": 8, "WARPS": 4}, {"TILE": 16, "SPLIT": 77, "WARPS": 2}]
+    made = shapes_events([{}], configs, lambda _, params: 1.0 * params["TILE"])
+    made.append(events.RoundEnded(0, 3, "cpu0", [Standing(0, 8.0, 0.0), Standing(1, 16.0, 1.0)]))
+    made.append(events.Decided(0, Outcome(kind="winner", best=0, value=8.0, rounds=3, measurements=6)))
+    async with dashboard(write_run(tmp_path / "run", made).path) as viewer:
+        await viewer.press("3")
+        await viewer.sees("round 3")
+        assert re.search(r"TILE WARPS SPLIT\n.* 8     4\n.* 16     2    77\n", viewer.text), viewer.text
+
+
+async def test_comparisons_and_the_help_are_searched_and_copied_as_the_details_are(run, tmp_path):
+    other = write_run(tmp_path / "other", sweep_events(SPACE, lambda TILE, **_: 1 / TILE))
+    async with dashboard(run.path, other.path) as viewer:
+        await viewer.press("space", "space", "y")
+        assert set(viewer.app.clipboard.split()) == {str(run.path), str(other.path)}
+        await viewer.press("c", "/", *"back", "enter")
+        await viewer.sees("Match 1 of 1")
+        await viewer.press("y")
+        assert "Mended: 3" in viewer.app.clipboard
+        await viewer.press("escape", "enter", "space", "c", "/", *"figures", "enter")
+        await viewer.sees("Match 1 of 1")
+        assert viewer.app.selection.filter_text == ""
+        await viewer.press("y")
+        assert "They differ in ORDER" in viewer.app.clipboard
+        await viewer.press("?", "/", *"suspend", "enter")
+        await viewer.sees("Suspend to the shell")

@@ -36,6 +36,10 @@ async def test_a_command_is_asked_for_once_and_mends_rows_in_place(project, monk
         await viewer.sees("4 rows: 1 ok, 1 whose command failed, 2 cancelled")
         await viewer.press("O")
         await viewer.sees("the command failed: RuntimeError: out of registers", "measuring 32")
+        await viewer.press("y")
+        assert re.match(r"\$ .*tune.py 32\n.*measuring 32", viewer.app.clipboard, re.DOTALL)
+        await viewer.press("enter", "/", *"measuring", "enter")
+        await viewer.sees("Match 1 of ")
     (state,) = Path(os.environ["XDG_STATE_HOME"]).glob("tuitune/paths/*")
     assert [stat.S_IMODE(each.stat().st_mode) for each in (state, state.parent)] == [0o600, 0o700]
     async with dashboard(results) as viewer:

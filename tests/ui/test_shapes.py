@@ -37,6 +37,10 @@ async def test_the_map_is_read_sorted_and_opened_without_colour(project, monkeyp
         await viewer.press("l", "j", "plus")
         # The column has moved among the kept, and the cursor with it.
         await viewer.sees("Keeping 2 of 3", "#5 · run_error · crash")
+        await viewer.press("y")
+        assert "Cause: crash" in viewer.app.clipboard
+        await viewer.press("Y")
+        assert viewer.app.clipboard == "TILE=0"
         await viewer.press("enter")
         await viewer.sees("#5 · attempt 1", "trace")
         await viewer.press("escape")

@@ -58,10 +58,15 @@ def failure_report(source: Source, row: int, earlier: Ended | None = None, notes
     }
     lines = [title, *(f"{name}: {text}" for name, text in entries.items() if text), *notes]
     trace = many_lines(error.trace).strip("\n") if error and error.trace.strip() != error.summary else ""
-    if len(trace) > MAX_REPORT_TRACE_CHARS:
-        half = MAX_REPORT_TRACE_CHARS // 2
-        trace = f"{trace[:half]}\n[… the middle is left out …]\n{trace[-half:]}"
-    return "\n\n".join(filter(None, ["\n".join(map(one_line, lines)), trace]))
+    return "\n\n".join(filter(None, ["\n".join(map(one_line, lines)), shortened_trace(trace)]))
+
+
+def shortened_trace(trace: str) -> str:
+    """Leaves out the middle of a trace that is too long to copy."""
+    if len(trace) <= MAX_REPORT_TRACE_CHARS:
+        return trace
+    half = MAX_REPORT_TRACE_CHARS // 2
+    return f"{trace[:half]}\n[… the middle is left out …]\n{trace[-half:]}"
 
 
 def finals_in_words(table: Table, row: int) -> str:

@@ -24,6 +24,7 @@ from tuitune.ui.actions.profiling import ProfileActions
 from tuitune.ui.actions.rerun_prompt import RerunPrompt
 from tuitune.ui.actions.rerunning import Rerunning
 from tuitune.ui.actions.roles import RolesActions
+from tuitune.ui.actions.searching import SearchActions
 from tuitune.ui.actions.steering import SteeringActions
 from tuitune.ui.actions.theme import ThemeActions
 from tuitune.ui.config.keys import Action, Handler, Handlers
@@ -31,6 +32,7 @@ from tuitune.ui.config.settings import Settings
 from tuitune.ui.config.themes import Palette
 from tuitune.ui.pages.chooser import Chooser
 from tuitune.ui.pages.navigator import Navigator
+from tuitune.ui.pages.page import DocumentPage
 from tuitune.ui.pages.stack import PageStack
 from tuitune.ui.terminal import TerminalApp
 from tuitune.ui.widgets.clicks import SetFilter
@@ -64,8 +66,8 @@ class Dashboard(TerminalApp, inherit_bindings=False):
         self._pages = PageStack(self._repaint)
         self._chooser = Chooser(self._settings, self._pages)
         # Textual copies by OSC 52, which reaches the user's own clipboard over ssh.
-        clipboard = Clipboard(self.copy_to_clipboard, self._messages)
-        self._navigator = Navigator(runs, self._pages, self._settings, self._messages, clipboard)
+        self._copier = Clipboard(self.copy_to_clipboard, self._messages)
+        self._navigator = Navigator(runs, self._pages, self._settings, self._messages, self._copier)
         self._background = Background(self._messages, self.run_worker, self._show_changes)
         # A command to a run must not wait behind a long export.
         self._exporting = Background(self._messages, self.run_worker, self._show_changes)
@@ -80,7 +82,7 @@ class Dashboard(TerminalApp, inherit_bindings=False):
             self._repaint,
         )
         self._roles = RolesActions(
-            runs, self._rerunning.queue, self._navigator, self._settings, self._pages, self._messages, clipboard
+            runs, self._rerunning.queue, self._navigator, self._settings, self._pages, self._messages
         )
         self._apply_theme()
         self._messages.say("\n".join(self._settings.problems) or greeting, is_error=bool(self._settings.problems))
@@ -179,7 +181,15 @@ class Dashboard(TerminalApp, inherit_bindings=False):
                 selection, page.row_in_hand, controller, settings.keymap, messages, chooser, self.run_program
             ).handlers()
         handlers |= self._rerunning.handlers(selection, self.exit) | self._roles.handlers()
-        return handlers | page.handlers()
+        if isinstance(page, DocumentPage) and page.is_searchable:
+            handlers |= SearchActions(page, messages).handlers()
+        return handlers | {Action.COPY: self._copy} | page.handlers()
+
+    def _copy(self) -> None:
+        if found := self._pages.top.text_to_copy():
+            self._copier.copy(*found)
+        else:
+            self._messages.say("There is nothing to copy here.")
 
     def _profiling(self, selection: Selection) -> ProfileActions:
         chosen_rows = self._pages.top.chosen_rows

@@ -15,7 +15,6 @@ from tuitune.ui.pages.navigator import Navigator
 from tuitune.ui.pages.roles import RolesPage, flags_of
 from tuitune.ui.pages.runs.page import RunsPage
 from tuitune.ui.pages.stack import PageStack
-from tuitune.ui.widgets.clipboard import Clipboard
 from tuitune.ui.widgets.footer import key_hint
 from tuitune.ui.widgets.lines import Line, apart, piece
 from tuitune.ui.widgets.messages import Messages
@@ -29,7 +28,6 @@ class RolesActions:
     settings: Settings
     stack: PageStack
     messages: Messages
-    clipboard: Clipboard
 
     def handlers(self) -> Handlers:
         is_offered = self.navigator.selection_on_screen or isinstance(self.stack.top, RunsPage)
@@ -89,6 +87,6 @@ class RolesActions:
 
         was_refused = all(source.path != path for source in self.runs.sources)
         self.reruns.recent.clear()
-        await self.stack.push(RolesPage(self.settings, self.stack, self.clipboard, self.runs, path, leave))
+        await self.stack.push(RolesPage(self.settings, self.stack, self.runs, path, leave))
         # This raises an error, which is shown now, if the saved roles could not be read.
         recall(path)

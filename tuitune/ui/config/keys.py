@@ -53,8 +53,8 @@ class Action(StrEnum):
     VIEW_SHAPES = "view_shapes", Group.VIEWS, "6", "shapes", "Workloads by configurations"
     VIEW_RUNS = "view_runs", Group.VIEWS, "0", "runs", "All runs"
 
-    FILTER = "filter", Group.CHOOSE, "/", "filter", "Filter the rows, or search the details"
-    NEXT_MATCH = "next_match", Group.CHOOSE, "n", "next", "Next match in the details"
+    FILTER = "filter", Group.CHOOSE, "/", "filter", "Filter the rows, or search the text"
+    NEXT_MATCH = "next_match", Group.CHOOSE, "n", "next", "Next match of the search"
     FAILED = "failed", Group.CHOOSE, "f", "failed", "Failed only"
     WORKLOAD = "workload", Group.CHOOSE, "w", "workload", "Narrow to the next workload"
     SORT = "sort", Group.CHOOSE, "s", "sort", "Sort by the next column"

@@ -1,5 +1,7 @@
 """Two candidates side by side, and what differs between them."""
 
+from types import MappingProxyType
+
 from tuitune.analysis.explanation import Explanation, explain
 from tuitune.model.candidate import Status
 from tuitune.query.fields import fields_of
@@ -8,7 +10,7 @@ from tuitune.sources.source import Source
 from tuitune.ui.config.keys import Action
 from tuitune.ui.config.settings import Settings
 from tuitune.ui.pages.page import PacedPage
-from tuitune.ui.widgets.lines import Line, fitted, left_aligned, piece, wrapped
+from tuitune.ui.widgets.lines import Line, in_two_columns, left_aligned, piece, wrapped
 from tuitune.ui.widgets.samples import sample_lines
 from tuitune.ui.widgets.traces import cause_lines
 
@@ -23,6 +25,9 @@ class SideBySide(PacedPage):
     def side_width(self) -> int:
         return min(max((self._width - self.label_width - self.note_width - 1) // 2, 8), MAX_SIDE_WIDTH)
 
+    def text_to_copy(self) -> tuple[str, str]:
+        return self.plain_text(), "the comparison"
+
     def pair(self, label: str, first: str, second: str, note: str = "") -> Line:
         """Returns a line with a label and both sides' values, dimmed if they are equal."""
         palette = self.palette
@@ -32,7 +37,8 @@ class SideBySide(PacedPage):
 
 
 class CandidatesPage(SideBySide):
-    footer = (Action.BACK, Action.DOWN, Action.UP, Action.PROFILE)
+    footer = (Action.BACK, Action.DOWN, Action.UP, Action.PROFILE, Action.FILTER, Action.COPY)
+    footer_words = MappingProxyType({Action.FILTER: "search"})
 
     def __init__(self, settings: Settings, source: Source, first: int, second: int) -> None:
         super().__init__(settings)
@@ -98,8 +104,7 @@ class CandidatesPage(SideBySide):
                 )
         half = self._width // 2
         left, right = self._trace_or_samples(first, half), self._trace_or_samples(second, half)
-        left, right = left + [[]] * (len(right) - len(left)), right + [[]] * (len(left) - len(right))
-        return [*lines, [], *([*fitted(one, half), *other] for one, other in zip(left, right, strict=True))]
+        return [*lines, [], *in_two_columns(left, right, half)]
 
     def _trace_or_samples(self, row: int, width: int) -> list[Line]:
         if (error := self._table.errors[row]) and self._table.status_of(row) is not Status.OK:

@@ -1,12 +1,10 @@
 """All that is known of one candidate: each attempt's trace, samples, metrics, commands, logs and files."""
 
+import math
 import os
-import re
 import textwrap
 from pathlib import Path
 from types import MappingProxyType
-
-from rich.segment import Segment
 
 from tuitune.model.candidate import FAILED, UNDER_WAY, Status
 from tuitune.model.events import Ended
@@ -24,7 +22,6 @@ from tuitune.ui.pages.page import FAR, PacedPage
 from tuitune.ui.widgets.clipboard import Clipboard
 from tuitune.ui.widgets.lines import Line, left_aligned, piece, right_aligned, wrapped
 from tuitune.ui.widgets.messages import Messages
-from tuitune.ui.widgets.prompt import Question
 from tuitune.ui.widgets.samples import sample_lines
 from tuitune.ui.widgets.traces import sanitizers_line, trace_lines
 
@@ -100,8 +97,6 @@ class DetailsPage(PacedPage):
         self._messages, self._clipboard = messages, clipboard
         # The attempt that is shown. None means the latest, whichever that is.
         self._attempt: int | None = None
-        self._search = ""
-        self._match = -1
         self._length = 0
 
     @property
@@ -137,7 +132,7 @@ class DetailsPage(PacedPage):
         table, row = self._table, self.row
         logged_bytes = sum(map(_size_of, self.files())) if table.status_of(row) in UNDER_WAY else 0
         state = int(table.status[row]), int(table.offset[row]), bool(table.stale[row])
-        return logged_bytes, (row, self._position(), self._attempt, self._search, state, table, self._source.table)
+        return logged_bytes, (row, self._position(), self._attempt, state, table, self._source.table)
 
     def document(self, width: int) -> list[Line]:
         """If the view is at the end of a log that is still being written, it stays at the end."""
@@ -184,7 +179,7 @@ class DetailsPage(PacedPage):
                     path.name,
                     trace_lines(text, result.error.summary if result and result.error else "", palette, width),
                 )
-        return [self._with_matches(line) for line in lines] if self._search else lines
+        return lines
 
     def _position(self) -> str:
         if (selection := self._selection) is None or selection.cursor != self.row:
@@ -228,7 +223,7 @@ class DetailsPage(PacedPage):
                 piece(f" {left_aligned(piece(name).text, name_width)}", palette.dim),
                 piece(right_aligned(format_metric(name, value), 10)),
             ]
-            if compared and baseline is not None and (theirs := float(table.numbers(name)[baseline])) == theirs:
+            if compared and baseline is not None and not math.isnan(theirs := float(table.numbers(name)[baseline])):
                 ratio = f"{value / theirs:.2f}×" if theirs else ""
                 line.append(
                     piece(right_aligned(format_metric(name, theirs), 11) + right_aligned(ratio, 9), palette.dim)
@@ -236,20 +231,10 @@ class DetailsPage(PacedPage):
             lines.append(line)
         return lines
 
-    def _with_matches(self, line: Line) -> Line:
-        pattern = re.compile(f"({re.escape(self._search)})", re.IGNORECASE)
-        return [
-            Segment(part, self.palette.found if index % 2 else segment.style)
-            for segment in line
-            for index, part in enumerate(pattern.split(segment.text))
-        ]
-
     def handlers(self) -> Handlers:
         return super().handlers() | {
             Action.LEFT: self._earlier_attempt,
             Action.RIGHT: self._later_attempt,
-            Action.FILTER: self._ask_search,
-            Action.NEXT_MATCH: self._next_match,
             Action.COPY: self._copy,
             Action.COPY_PART: self._copy_part,
             Action.NEXT_ROW: lambda: self._step(1),
@@ -265,30 +250,13 @@ class DetailsPage(PacedPage):
             self._messages.say(f"This is the {'last' if by > 0 else 'first'} row that the table shows.")
         else:
             self._place = self._table, selection.cursor
-            self._attempt, self._match, self.top, self._length = None, -1, 0, 0
+            self._attempt, self.match_line, self.top, self._length = None, -1, 0, 0
 
     def _earlier_attempt(self) -> None:
         self._attempt = max(self.attempt - 1, 1)
 
     def _later_attempt(self) -> None:
         self._attempt = self.attempt + 1 if self.attempt + 1 < self._table.attempt[self.row] else None
-
-    def _ask_search(self) -> None:
-        def search(text: str) -> None:
-            self._search, self._match = text, -1
-            self._next_match()
-
-        self._messages.ask(Question("search", search, self._search, change=search, cancel=lambda: search("")))
-
-    def _next_match(self) -> None:
-        if not self._search:
-            return
-        lines = self.document(self._width)
-        found = [y for y, line in enumerate(lines) if any(segment.style == self.palette.found for segment in line)]
-        if found:
-            self._match = next((y for y in found if y > self._match), found[0])
-            self.top = self._match - 2
-        self._messages.say(f"Match {found.index(self._match) + 1} of {len(found):,}." if found else "No match.")
 
     def _result(self) -> Ended | None:
         return next((each for each in self._source.details(self.row).attempts if each.attempt == self.attempt), None)

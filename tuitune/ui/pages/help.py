@@ -1,14 +1,12 @@
 """The keys, from the table that binds them, and the filter language."""
 
-import itertools
-
-from rich.segment import Segment
+from types import MappingProxyType
 
 from tuitune.ui.config.keys import Action, Group, Handlers
 from tuitune.ui.config.settings import Settings
 from tuitune.ui.pages.page import DocumentPage
 from tuitune.ui.pages.stack import PageStack
-from tuitune.ui.widgets.lines import Line, fitted, piece
+from tuitune.ui.widgets.lines import Line, in_two_columns, piece
 
 TWO_COLUMNS = 130
 KEYS_WIDTH = 12
@@ -26,7 +24,8 @@ _SYMBOLS = [("★  =  ◆", "The best; tied with it; marked"), ("‹  ›", "Mor
 
 
 class HelpPage(DocumentPage):
-    footer = (Action.BACK, Action.DOWN, Action.UP)
+    footer = (Action.BACK, Action.DOWN, Action.UP, Action.FILTER)
+    footer_words = MappingProxyType({Action.FILTER: "search"})
     of_run = False
 
     def __init__(self, settings: Settings, stack: PageStack) -> None:
@@ -52,9 +51,7 @@ class HelpPage(DocumentPage):
             [line for title in titles for line in self._group(title, groups[title], half - 1)]
             for titles in (first, second)
         )
-        return [
-            [*fitted(one, half), *other] for one, other in itertools.zip_longest(left, right, fillvalue=list[Segment]())
-        ]
+        return in_two_columns(left, right, half)
 
     def _group(self, title: str, entries: list[tuple[str, str]], width: int) -> list[Line]:
         key_width = max(KEYS_WIDTH, *(len(keys) + 2 for keys, _ in entries))

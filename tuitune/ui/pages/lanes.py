@@ -23,6 +23,7 @@ MAX_NAME_WIDTH = 28
 class LanesPage(PacedPage):
     footer = (Action.MORE_SLOTS, Action.FEWER_SLOTS, Action.PAUSE, Action.STOP, Action.RESUME, Action.NEXT_VIEW)
     footer_words = MappingProxyType({Action.MORE_SLOTS: "more", Action.FEWER_SLOTS: "fewer"})
+    is_searchable = False
 
     def __init__(self, settings: Settings, selection: Selection) -> None:
         super().__init__(settings)

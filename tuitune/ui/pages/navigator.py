@@ -181,7 +181,7 @@ class Navigator:
             case View.VERDICT:
                 from tuitune.ui.pages.verdict import VerdictPage
 
-                return VerdictPage(self._settings, selection, self._clipboard)
+                return VerdictPage(self._settings, selection)
             case View.INSIGHT:
                 from tuitune.ui.pages.insight import InsightPage
 

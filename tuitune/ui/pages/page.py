@@ -1,5 +1,6 @@
 """What all pages share."""
 
+import re
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import ClassVar
@@ -74,6 +75,10 @@ class Page(Widget):
         """The one candidate that the page is about, if any. Marks do not count."""
         return next(iter(self.chosen_rows()), None)
 
+    def text_to_copy(self) -> tuple[str, str] | None:
+        """Returns the text that the copy key copies and a name for it, unless the page handles that key itself."""
+        return None
+
     def divider(self, title: str, width: int, right: str = "") -> Line:
         rule = Segment("─", self.palette.rule)
         return apart(
@@ -118,7 +123,13 @@ class Page(Widget):
 class DocumentPage(Page):
     """A page that is read from the top, and scrolls."""
 
+    # Whether the filter key searches this page's text. Otherwise it filters the run's rows.
+    is_searchable: ClassVar[bool] = True
+
     top = 0
+    search_text = ""
+    # The line of the match that was last jumped to.
+    match_line = -1
 
     def document(self, width: int) -> list[Line]:
         raise NotImplementedError
@@ -126,12 +137,30 @@ class DocumentPage(Page):
     def draw(self, width: int, height: int) -> list[Line]:
         lines = self.document(width - 1)
         self.top = max(min(self.top, len(lines) - height), 0)
-        shown = lines[self.top : self.top + height]
+        shown = list(map(self._highlighted, lines[self.top : self.top + height]))
         marks = scroll_marks(self.top, len(shown), len(lines), self.palette.rule)
         return [[*fitted(line, width - 1), mark] for line, mark in zip(shown, marks, strict=True)]
 
     def move(self, by: int) -> None:
         self.top += by
+
+    def plain_text(self) -> str:
+        lines = self.document(self.size.width - 1)
+        return "\n".join("".join(segment.text for segment in line).rstrip() for line in lines)
+
+    def matching_lines(self) -> list[int]:
+        lines = map(self._highlighted, self.document(self.size.width - 1))
+        return [y for y, line in enumerate(lines) if any(segment.style == self.palette.found for segment in line)]
+
+    def _highlighted(self, line: Line) -> Line:
+        if not self.search_text:
+            return line
+        pattern = re.compile(f"({re.escape(self.search_text)})", re.IGNORECASE)
+        return [
+            Segment(part, self.palette.found if index % 2 else segment.style)
+            for segment in line
+            for index, part in enumerate(pattern.split(segment.text))
+        ]
 
 
 class PacedPage(DocumentPage):

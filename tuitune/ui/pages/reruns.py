@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from types import MappingProxyType
 
-from tuitune.model.text import format_duration
+from tuitune.model.text import format_duration, many_lines, one_line
+from tuitune.report.candidate_text import shortened_trace
 from tuitune.reruns.queue import RerunQueue
 from tuitune.reruns.rerun import Outcome, Rerun
 from tuitune.ui.config.keys import Action, Handlers
@@ -19,7 +20,7 @@ _UNREMARKABLE = (Outcome.OK, Outcome.SKIPPED, Outcome.CANCELLED)
 
 
 class RerunsPage(ListPage):
-    footer = (Action.BACK, Action.OPEN, Action.CANCEL, Action.STOP)
+    footer = (Action.BACK, Action.OPEN, Action.CANCEL, Action.STOP, Action.COPY)
     footer_words = MappingProxyType({Action.OPEN: "all its output", Action.STOP: "cancel all"})
     of_run = False
 
@@ -68,6 +69,9 @@ class RerunsPage(ListPage):
         room = max(height - len(lines), 1)
         return lines + _output_lines(output_of(self._rerun.job)[-room:], width)[-room:]
 
+    def text_to_copy(self) -> tuple[str, str]:
+        return _transcript(self._rerun)
+
     def handlers(self) -> Handlers:
         return super().handlers() | {
             Action.OPEN: lambda: self._stack.push(OutputPage(self.settings, self._rerun)),
@@ -77,13 +81,17 @@ class RerunsPage(ListPage):
 
 
 class OutputPage(DocumentPage):
-    footer = (Action.BACK, Action.UP, Action.DOWN, Action.TOP, Action.BOTTOM)
+    footer = (Action.BACK, Action.UP, Action.DOWN, Action.TOP, Action.BOTTOM, Action.FILTER, Action.COPY)
+    footer_words = MappingProxyType({Action.FILTER: "search"})
     of_run = False
 
     def __init__(self, settings: Settings, rerun: Rerun) -> None:
         super().__init__(settings)
         self._rerun = rerun
         self._last_top = self.top = FAR
+
+    def text_to_copy(self) -> tuple[str, str]:
+        return _transcript(self._rerun)
 
     def document(self, width: int) -> list[Line]:
         rerun = self._rerun
@@ -93,6 +101,11 @@ class OutputPage(DocumentPage):
         is_at_end, self._last_top = self.top >= self._last_top, max(len(lines) - self.size.height, 0)
         self.top = self._last_top if is_at_end else self.top
         return lines
+
+
+def _transcript(rerun: Rerun) -> tuple[str, str]:
+    output = many_lines("\n".join(output_of(rerun.job)))
+    return f"$ {one_line(rerun.job.command)}\n{shortened_trace(output)}", "the command and its output"
 
 
 def _heading(rerun: Rerun, palette: Palette, width: int) -> list[Line]:

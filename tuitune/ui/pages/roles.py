@@ -18,7 +18,6 @@ from tuitune.ui.config.settings import Settings
 from tuitune.ui.pages.chooser import Choice, Chooser
 from tuitune.ui.pages.page import ListPage
 from tuitune.ui.pages.stack import PageStack
-from tuitune.ui.widgets.clipboard import Clipboard
 from tuitune.ui.widgets.lines import Line, chopped, left_aligned, piece, scroll_marks, wrapped
 
 # The choices by their labels. Each has a role, a detail such as the unit, and a description.
@@ -57,13 +56,12 @@ class RolesPage(ListPage):
         self,
         settings: Settings,
         stack: PageStack,
-        clipboard: Clipboard,
         runs: WatchedRuns,
         path: Path,
         leave: Callable[[], Awaitable[None]],
     ) -> None:
         super().__init__(settings)
-        self._stack, self._clipboard, self._runs, self._path, self._leave = stack, clipboard, runs, path, leave
+        self._stack, self._runs, self._path, self._leave = stack, runs, path, leave
         roles = list(self._columns.values())
         self.index = roles.index("unclear") if "unclear" in roles else 0
         # The columns in the order first seen. A reader may omit an ignored column, and the list must not shift.
@@ -127,10 +125,12 @@ class RolesPage(ListPage):
         return super().handlers() | {
             Action.OPEN: self._offer_roles,
             Action.CANCEL: self._take_back,
-            Action.COPY: lambda: self._clipboard.copy(flags_of(self._choices), "the flags"),
             Action.BACK: self._leave,
             Action.ROLES: self._leave,
         }
+
+    def text_to_copy(self) -> tuple[str, str]:
+        return flags_of(self._choices), "the flags"
 
     def _column_in_hand(self) -> str | None:
         names = self._names()

@@ -11,11 +11,12 @@ from textual import events
 from tuitune.analysis.dispatch.fitting import MOST_KEPT
 from tuitune.analysis.dispatch.grid import Cell
 from tuitune.analysis.dispatch.shapes import Shapes, grid_for_view, shapes_of, still_copy
-from tuitune.model.candidate import Params
+from tuitune.model.candidate import FAILED, Params
 from tuitune.model.columns import MISSING, Coded, Rows
 from tuitune.model.table import Table
 from tuitune.model.text import count_of, format_point
 from tuitune.query.selection import Selection
+from tuitune.report.candidate_text import failure_report
 from tuitune.report.wording import gist, objective_in_words
 from tuitune.ui.config.keys import Action, Handlers
 from tuitune.ui.config.settings import Settings
@@ -223,7 +224,8 @@ class ShapesPage(ListPage):
             Action.REVERSE: lambda: self._sort_by(self._sorted_by),
             Action.MORE_SLOTS: lambda: self._keep_more(1),
             Action.FEWER_SLOTS: lambda: self._keep_more(-1),
-            Action.COPY: self._copy_parameters,
+            Action.COPY: self._copy,
+            Action.COPY_PART: self._copy_parameters,
         }
 
     def _keep_more(self, by: int) -> None:
@@ -253,6 +255,12 @@ class ShapesPage(ListPage):
             return
         self._has_moved = True
         await self._stack.push(DetailsPage(self.settings, self.selection.source, row, self._messages, self._clipboard))
+
+    def _copy(self) -> None:
+        if (row := self.row_in_hand()) is not None and self.selection.table.status_of(row) in FAILED:
+            self._clipboard.copy(failure_report(self.selection.source, row), "the report")
+        else:
+            self._copy_parameters()
 
     def _copy_parameters(self) -> None:
         if self._made and (cursor := self._cursor()):

@@ -1,6 +1,6 @@
 """Each workload's verdict and its finals, the run's warnings, and where it ran."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 import numpy as np
 from rich.cells import cell_len
@@ -14,10 +14,9 @@ from tuitune.model.verdict import Standing
 from tuitune.query.selection import Selection
 from tuitune.report.overview import FEW_WORKLOADS, overview_in_full, worst_in_words
 from tuitune.report.wording import compromise_in_words, verdict_in_full
-from tuitune.ui.config.keys import Action, Handlers
+from tuitune.ui.config.keys import Action
 from tuitune.ui.config.settings import Settings
 from tuitune.ui.pages.page import PacedPage
-from tuitune.ui.widgets.clipboard import Clipboard
 from tuitune.ui.widgets.lines import Line, left_aligned, piece, right_aligned, wrapped
 
 # With more rows, computing the compromise would delay keys. The shapes view computes it in a thread instead.
@@ -28,11 +27,11 @@ SCALE_END = 0.5
 
 class VerdictPage(PacedPage):
     footer = (Action.NEXT_VIEW, Action.WORKLOAD, Action.COPY, Action.DOWN, Action.UP, Action.BACK)
+    is_searchable = False
 
-    def __init__(self, settings: Settings, selection: Selection, clipboard: Clipboard) -> None:
+    def __init__(self, settings: Settings, selection: Selection) -> None:
         super().__init__(settings)
         self.selection = selection
-        self._clipboard = clipboard
 
     def inputs(self) -> tuple[int, object]:
         return self.selection.table.version, self.selection.choices
@@ -94,12 +93,16 @@ class VerdictPage(PacedPage):
             state = "before the edit"
         plot_width = min(max(width // 4, 12), 50)
         scale = left_aligned(" " * (plot_width // 6) + "0", plot_width - 4) + f"+{SCALE_END:.0%}"
-        names = list(table.params_of(race.standings[0].id))
-        points = [names, *(table.params_of(standing.id).values() for standing in race.standings)]
-        widths = [max(4, *(cell_len(format_value(value)) for value in column)) for column in zip(*points, strict=False)]
+        points = [table.params_of(standing.id) for standing in race.standings]
+        # With conditional parameters, the finalists need not have the same names.
+        names = {name: name for params in points for name in params}
+        widths = {
+            name: max(4, *(cell_len(format_value(params.get(name, ""))) for params in (names, *points)))
+            for name in names
+        }
 
-        def point(values: Iterable[object]) -> str:
-            return " ".join(map(right_aligned, map(format_value, values), widths))
+        def point(params: Mapping[str, object]) -> str:
+            return " ".join(right_aligned(format_value(params.get(name, "")), widths[name]) for name in names)
 
         lines = [
             self.divider(f"finals{where} · round {race.round} on {race.device}", width, state),
@@ -126,18 +129,15 @@ class VerdictPage(PacedPage):
                         f"{standing.id:>6}{value}{right_aligned(f'{standing.behind:+.1%}' * bool(place), 9)} ", style
                     ),
                     Segment(_interval(standing, plot_width), style if out or not place else palette.accent),
-                    piece(f" {fate:<10}{point(table.params_of(standing.id).values())}", style),
+                    piece(f" {fate:<10}{point(points[place])}", style),
                 ]
             )
         return lines
 
-    def handlers(self) -> Handlers:
-        return super().handlers() | {Action.COPY: self._copy_verdicts}
-
-    def _copy_verdicts(self) -> None:
+    def text_to_copy(self) -> tuple[str, str]:
         table, verdicts = self.selection.table, self.selection.verdicts
         parts = self._overview() or [verdict_in_full(table, verdicts[index]) for index in self._indices()]
-        self._clipboard.copy("\n".join(line for part in parts for line in part), "the verdict")
+        return "\n".join(line for part in parts for line in part), "the verdict"
 
 
 def _interval(standing: Standing, width: int) -> str:

@@ -1,5 +1,6 @@
 """Lines of styled text. All that the dashboard draws is made of these, so nothing is ever read as markup."""
 
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -57,6 +58,10 @@ def apart(left: Line, right: Line, width: int, filler: Segment | None = None) ->
         return [*left, Segment(filler.text * gap, filler.style), *right]
     room = max(width - width_of(right) - 1, min(width // 3, width_of(left)))
     return fitted([*fitted(left, room), Segment(" "), *right], width)
+
+
+def in_two_columns(left: list[Line], right: list[Line], left_width: int) -> list[Line]:
+    return [[*fitted(one or [], left_width), *(other or [])] for one, other in itertools.zip_longest(left, right)]
 
 
 def wrapped(text: str, width: int, style: Style | None = None, indent: int = 1) -> list[Line]:

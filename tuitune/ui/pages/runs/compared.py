@@ -22,8 +22,8 @@ from tuitune.ui.widgets.lines import Line, fitted, piece, wrapped
 
 
 class RunsComparedPage(SideBySide):
-    footer = (Action.OPEN, Action.BACK, Action.DOWN, Action.UP, Action.REVERSE)
-    footer_words = MappingProxyType({Action.OPEN: "open", Action.REVERSE: "swap"})
+    footer = (Action.OPEN, Action.BACK, Action.DOWN, Action.UP, Action.REVERSE, Action.FILTER, Action.COPY)
+    footer_words = MappingProxyType({Action.OPEN: "open", Action.REVERSE: "swap", Action.FILTER: "search"})
     of_run = False
     label_width, note_width = 12, 0
 

@@ -233,6 +233,10 @@ class RunsPage(ListPage):
             Action.BACK: self.selection.widen,
         }
 
+    def text_to_copy(self) -> tuple[str, str] | None:
+        paths = [source.absolute_path for source in self.chosen_runs()]
+        return ("\n".join(paths), "the paths" if paths[1:] else "the path") if paths else None
+
     def commands(self) -> dict[str, Handler]:
         return {f"Sort by {name}": functools.partial(self._sort_by, name) for name in SORT_KEYS}
 
