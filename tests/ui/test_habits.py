@@ -256,6 +256,6 @@ async def test_comparisons_and_the_help_are_searched_and_copied_as_the_details_a
         await viewer.sees("Match 1 of 1")
         assert viewer.app.selection.filter_text == ""
         await viewer.press("y")
-        assert "They differ in ORDER" in viewer.app.clipboard
+        assert "#6 and #7 are too close" in viewer.app.clipboard
         await viewer.press("?", "/", *"suspend", "enter")
         await viewer.sees("Suspend to the shell")

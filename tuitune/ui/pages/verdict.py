@@ -1,13 +1,12 @@
 """Each workload's verdict and its finals, the run's warnings, and where it ran."""
 
-from collections.abc import Mapping
-
 import numpy as np
 from rich.cells import cell_len
 from rich.segment import Segment
 
 from tuitune.analysis.dispatch.compromise import compromise
 from tuitune.analysis.progress import is_racing
+from tuitune.model.candidate import Params
 from tuitune.model.events import RoundEnded
 from tuitune.model.text import format_metric, format_point, format_value
 from tuitune.model.verdict import Standing
@@ -95,13 +94,13 @@ class VerdictPage(PacedPage):
         scale = left_aligned(" " * (plot_width // 6) + "0", plot_width - 4) + f"+{SCALE_END:.0%}"
         points = [table.params_of(standing.id) for standing in race.standings]
         # With conditional parameters, the finalists need not have the same names.
-        names = {name: name for params in points for name in params}
+        names: Params = {name: name for params in points for name in params}
         widths = {
             name: max(4, *(cell_len(format_value(params.get(name, ""))) for params in (names, *points)))
             for name in names
         }
 
-        def point(params: Mapping[str, object]) -> str:
+        def point(params: Params) -> str:
             return " ".join(right_aligned(format_value(params.get(name, "")), widths[name]) for name in names)
 
         lines = [
