@@ -8,7 +8,7 @@ import pytest
 import tuitune
 from tests.tables import sweep_events, table_of, write_run
 from tuitune.analysis import insight
-from tuitune.analysis.rules import find_rule
+from tuitune.analysis.rules import seek_rule
 from tuitune.model.candidate import FAILED
 from tuitune.model.columns import Coded
 from tuitune.model.errors import FilterError, InputError
@@ -80,7 +80,7 @@ def test_tuples_sort_by_their_numbers(table):
 
 def test_a_failure_rule_and_the_heat_map_take_a_pair_apart(table):
     failed = table.having(FAILED)
-    rule = find_rule(table, np.flatnonzero(failed))
+    rule = seek_rule(table, np.flatnonzero(failed))
     assert rule.text == "SHAPE[0] * SHAPE[1] > 64"
     assert [not Expression(rule.constraint, "")(table.params_of(row)) for row in range(table.size)] == failed.tolist()
     axes = insight.heat_map_axes(table, insight.effects(table, np.arange(table.size)))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tuitune.analysis.rules import Rule, find_rule
+from tuitune.analysis.rules import Rule, seek_rule
 from tuitune.model.candidate import FAILED, STATUSES, Status
 from tuitune.model.columns import Rows
 from tuitune.model.table import Table
@@ -56,5 +56,5 @@ def failure_groups(table: Table, rows: Rows | None = None, with_rules: int = 0) 
         groups.append(FailureGroup(status, cause, members, example, summary, len(members) - len(current)))
     groups.sort(key=lambda group: (-len(group.rows), group.example))
     for group in groups[:with_rules]:
-        group.rule = find_rule(table, group.rows)
+        group.rule = found if isinstance(found := seek_rule(table, group.rows), Rule) else None
     return groups

@@ -126,10 +126,6 @@ class _Rows:
         return equal if condition.operator == "==" else ~equal
 
 
-def find_rule(table: Table, failures: Rows) -> Rule | None:
-    return found if isinstance(found := seek_rule(table, failures), Rule) else None
-
-
 def seek_rule(table: Table, failures: Rows) -> Rule | NoRule:
     sound = np.flatnonzero(table.having([Status.OK]))
     if len(failures) < MIN_FAILURES or not len(sound):
@@ -140,13 +136,14 @@ def seek_rule(table: Table, failures: Rows) -> Rule | NoRule:
         rows if len(rows) <= MAX_SAMPLED else random.choice(rows, MAX_SAMPLED, False) for rows in (failures, sound)
     ]
     search = _Search(_Rows(fields, np.concatenate(samples)), len(samples[0]), len(failures), len(sound))
-    if not (conditions := search.best()):
-        return NoRule.TOO_FEW_ROWS if search.lacks_rows else NoRule.NONE_FITS
+    conditions = search.best()
+    no_rule = NoRule.TOO_FEW_ROWS if search.lacks_rows else NoRule.NONE_FITS
+    if not conditions:
+        return no_rule
     covered, excluded = (
         int(np.count_nonzero(np.all([_Rows(fields, rows).holds(each) for each in conditions], axis=0)))
         for rows in (failures, sound)
     )
-    no_rule = NoRule.TOO_FEW_ROWS if search.lacks_rows else NoRule.NONE_FITS
     return Rule(conditions, covered, excluded) if _fits(covered, excluded, len(failures)) else no_rule
 
 

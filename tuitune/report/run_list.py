@@ -10,7 +10,7 @@ from tuitune.analysis.history.run_change import RunChange
 from tuitune.analysis.history.run_history import ListedRun, RunHistory, RunState, Trouble
 from tuitune.model.table import Table
 from tuitune.model.text import count_of, format_objective, format_point, one_line
-from tuitune.report.summary import aligned
+from tuitune.report.alignment import aligned
 from tuitune.report.wording import gist, verdict_in_brief
 from tuitune.sources.source import Source
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from rich.cells import cell_len
 
 from tuitune.analysis.dispatch.compromise import compromise
 from tuitune.analysis.failures import failure_groups
@@ -15,6 +14,7 @@ from tuitune.model.devices import levelled_loss
 from tuitune.model.table import Table
 from tuitune.model.text import one_line
 from tuitune.query.fields import Field, fields_of, shown_by_default
+from tuitune.report.alignment import aligned
 from tuitune.report.overview import FEW_WORKLOADS, MAX_WORST, overview_in_full, worst_in_words
 from tuitune.report.shortening import shortened
 from tuitune.report.wording import (
@@ -96,13 +96,3 @@ def _remark(table: Table, row: int) -> str:
     if table.baseline[row]:
         return "baseline"
     return f"same as #{table.duplicate_of[row]}" if table.duplicate_of[row] >= 0 else ""
-
-
-def aligned(headings: list[str], columns: Sequence[Sequence[str]], left: set[int]) -> list[str]:
-    padded = []
-    for index, (heading, cells) in enumerate(zip(headings, columns, strict=True)):
-        texts = [heading, *cells]
-        width = max(widths := list(map(cell_len, texts)))
-        spaced = zip(texts, (" " * (width - each) for each in widths), strict=True)
-        padded.append([text + space if index in left else space + text for text, space in spaced])
-    return ["  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]

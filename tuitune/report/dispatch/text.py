@@ -9,7 +9,7 @@ from tuitune.analysis.dispatch.learning import Forecast
 from tuitune.analysis.dispatch.rule import Branch, Node, Rule
 from tuitune.model.table import Table
 from tuitune.model.text import count_of, format_point, one_line
-from tuitune.report.summary import aligned
+from tuitune.report.alignment import aligned
 from tuitune.report.wording import at_most, unchecked_in_words
 
 MAX_LISTED = 5

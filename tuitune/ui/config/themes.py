@@ -78,6 +78,9 @@ class Palette:
             return self.failed
         return self.ok if status is Status.OK else self.active if status in ACTIVE else self.dim
 
+    def of_run_state(self, state: str) -> Style:
+        return {"running": self.active, "finished": self.dim}.get(state, self.warning)
+
     def heat(self, goodness: float) -> tuple[Style, str]:
         """The style of a cell from 0, the worst, to 1, and the character to fill it with."""
         if self._no_color:

@@ -56,12 +56,11 @@ def header_lines(
 def _title(selection: Selection, palette: Palette, width: int) -> Line:
     table, workload = selection.table, selection.workload
     verdicts = [verdict for index, verdict in selection.verdicts.items() if workload in (None, index)]
-    about, state = table.facts.about, table.facts.state
-    state_style = {"running": palette.active, "finished": palette.dim}.get(state, palette.warning)
+    about = table.facts.about
     left = [
         piece(f" {about.name or selection.source.path.name}", palette.heading),
         piece(f" · {about.backend or about.source} · ", palette.dim),
-        piece(state_in_words(table), state_style),
+        piece(state_in_words(table), palette.of_run_state(table.facts.state)),
     ]
     if len(verdicts) > 1:
         words = overview_in_brief(table, verdicts)

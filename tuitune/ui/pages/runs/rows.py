@@ -125,7 +125,7 @@ class RunRows:
             piece(left_aligned(run_list.backend_of(state.table), self._backend_width), palette.dim),
         ]
         if self._is_wide:
-            style = {"running": palette.active, "finished": palette.dim}.get(facts.state, palette.warning)
+            style = palette.of_run_state(facts.state)
             line.append(piece(left_aligned(f"  {facts.state_name}", STATE_WIDTH), style))
             line.append(piece(right_aligned(run_list.progress_in_words(state), self._ended_width)))
         failed = right_aligned(f"{state.failed:,}", FAILED_WIDTH) + "  "
