@@ -87,13 +87,13 @@ def test_a_runner_that_wakes_to_find_another_has_taken_over_writes_nothing_more(
 def test_a_run_says_that_the_one_with_its_device_is_suspended(project):
     first = start_held(project)
     second = project.start("run", project.study, "--out", other := project.root / "other")
-    assert any("is timing on" in line for line in second.stderr)
+    assert any("is using" in line for line in second.stderr)
     first.send_signal(signal.SIGSTOP)
     assert any("while it is suspended" in line for line in second.stderr)
     check = project.start("check", project.study)
     assert any("while it is suspended" in line for line in check.stderr)
     first.send_signal(signal.SIGCONT)
-    wait_until(lambda: "is timing on" in notices_of(project, other))
+    wait_until(lambda: "is using" in notices_of(project, other))
     project.write("go", "")
     assert (first.wait(), second.wait(), check.wait()) == (0, 0, 0)
 

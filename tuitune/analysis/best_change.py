@@ -23,8 +23,7 @@ UNSEEN_DRIFT = 0.15
 # A time that tuitune did not measure itself may come from a steadier device, so its drift is capped at this many
 # standard deviations.
 DRIFT_PER_DEVIATION = 5.0
-# If tuitune's own timer finds identical code slower, only the machine can have changed.
-SAME_CODE = "both runs have the same code for it, so the machine may have changed"
+_SAME_CODE = "both runs have the same code for it, so the machine may have changed"
 _CLOCKS_DIFFER = "the runs were measured in different ways: only one reports a time of its own"
 
 
@@ -44,6 +43,8 @@ class BestChange:
     excuse: str = ""
     # Whether the new run has the old best with the same binary and inputs, as far as the runs record them.
     same_code: bool = False
+    # Whether only the machine can have caused a change: the code is the same, and tuitune's own timer measured it.
+    is_drift: bool = False
     # Whether timing both bests again, as `compare --race` does, could decide the comparison.
     can_race: bool = False
     # The number of rounds in that race, or 0 if there was none.
@@ -110,6 +111,7 @@ def measured_change(
     if is_export and is_equal and not (unlike or clocks_differ):
         # Values that agree to the last digit are the same measurement: a run is being compared with its own export.
         return BestChange(*both, worse_by=0.0, interval=(0.0, 0.0))
+    is_drift = by_our_clock and same_code and not now.unresolved
     return BestChange(
         *both,
         worse_by=moved(0.0),
@@ -117,8 +119,9 @@ def measured_change(
         interval=(moved(-seen - unseen), moved(seen + unseen * (by_our_clock and not same_code))),
         winner_changed=old_top[0] not in new_top and new_top[0] not in old_top,
         doubt=_CLOCKS_DIFFER if clocks_differ else "" if is_exact else unlike,
-        excuse=unresolved_excuse(now) or (SAME_CODE if by_our_clock and same_code else ""),
+        excuse=unresolved_excuse(now) or (_SAME_CODE if is_drift else ""),
         same_code=same_code,
+        is_drift=is_drift,
         can_race=not clocks_differ,
     )
 

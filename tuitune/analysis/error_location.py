@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from tuitune.model.candidate import Failure
@@ -65,14 +65,26 @@ def _way_to_error(lines: list[str], at: int) -> Iterator[tuple[str, str]]:
             yield match[1], match[2]
 
 
-def failing_place(error: Failure, folders: list[Path]) -> tuple[Path, int] | None:
-    """The first file that the failure names and that lies in one of `folders`, with its line."""
+def failing_place(error: Failure, folders: list[Path], read: Sequence[Path] = ()) -> tuple[Path, int] | None:
+    """The first file that the failure names and that is the user's, with its line.
+
+    A file is the user's if it lies in one of `folders`, or is among the files that the build `read`.
+    """
     roots = [folder.resolve() for folder in folders]
     for name, line in _places(error):
         for path in ((root / name).resolve() for root in roots if "\0" not in name):
             if any(map(path.is_relative_to, roots)) and os.path.isfile(path):  # noqa: PTH113
                 return path, int(line)
+        if found := _among(read, name):
+            return found, int(line)
     return None
+
+
+def _among(files: Sequence[Path], name: str) -> Path | None:
+    """The only one of `files` whose path ends in `name`. Make names a file from its own working folder."""
+    name = re.sub(r"^(?:\.\./)+", "", os.path.normpath(name))
+    matches = {path for path in files if str(path).endswith(f"/{name.removeprefix('/')}") and path.is_file()}
+    return matches.pop() if len(matches) == 1 else None
 
 
 def use_of_missing_symbol(error: Failure, sources: Iterable[Path]) -> tuple[Path, int] | None:

@@ -1,8 +1,10 @@
 """How far a run has come."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from tuitune.model.candidate import UNDER_WAY
+from tuitune.model.candidate import UNDER_WAY, Purpose
 from tuitune.model.notices import NoticeKind
 from tuitune.model.table import Table
 from tuitune.model.text import count_of, one_line
@@ -30,11 +32,13 @@ def why_unfinished(table: Table) -> str:
         return f"stopped on an error: {one_line(facts.error).rstrip('.')}"
     if is_damaged(table):
         return "has damaged records"
+    under_way = int(np.count_nonzero(table.having(UNDER_WAY)))
+    if facts.state == "interrupted" and under_way and facts.about.source != "tuitune":
+        return f"is interrupted, with no result for {count_of(under_way, 'row')} (see the filter `is:unresolved`)"
     if facts.state != "finished":
         return "is not measured yet" if facts.compiled else f"is {'still ' * (facts.state == 'running')}{facts.state}"
     if stale := np.count_nonzero(table.column("stale")):
         return f"has {count_of(int(stale), 'stale row')}"
-    under_way = int(np.count_nonzero(table.having(UNDER_WAY)))
     return f"has {count_of(under_way, 'row')} with no result yet" if under_way else ""
 
 
@@ -68,6 +72,26 @@ def time_left_s(table: Table, now: float) -> float | None:
 
 def is_racing(table: Table, workload: int) -> bool:
     facts = table.facts
-    undecided = workload not in facts.outcomes or workload in facts.reopened
-    jobs = [span.purpose for span in facts.spans[-1:]] + [job.purpose for job in facts.jobs.values()]
-    return facts.is_live and undecided and "finals" in jobs
+    return _holds_finals(table) and (workload not in facts.outcomes or workload in facts.reopened)
+
+
+class FinalsProgress(NamedTuple):
+    decided: int
+    workloads: int
+    round: int
+
+
+def finals_progress(table: Table) -> FinalsProgress | None:
+    """None unless the finals are running, and have ended a round."""
+    facts = table.facts
+    decided = facts.outcomes.keys() - facts.reopened
+    rounds = [event.round for workload, event in facts.rounds.items() if workload not in decided]
+    if not rounds or not _holds_finals(table):
+        return None
+    return FinalsProgress(len(decided), len(np.unique(table.column("workload")[table.ranked()])), max(rounds) + 1)
+
+
+def _holds_finals(table: Table) -> bool:
+    facts = table.facts
+    purposes = [span.purpose for span in facts.spans[-1:] if span.started_at >= (facts.running_since or 0)]
+    return facts.is_live and Purpose.FINALS in [*purposes, *(job.purpose for job in facts.jobs.values())]

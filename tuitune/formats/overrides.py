@@ -23,6 +23,7 @@ class Overrides:
         options = reader.options
         self._roles: dict[str, tuple[str, str]] = {fold(name): (name, "workload") for name in options.workload_columns}
         self._roles |= {fold(name): (name, role) for name, role in options.roles}
+        self._checks = {folded: name for folded, (name, role) in self._roles.items() if role == "passed"}
         self._start()
 
     def _start(self) -> None:
@@ -59,6 +60,10 @@ class Overrides:
             row = replace(row, params={**row.params}, workload={**row.workload}, metrics={**row.metrics})
             for name in named:
                 _move(row, name, fields[name], self._roles[fold(name)][1])
+        if row.status is Status.OK and (lacking := self._checks.keys() - map(fold, fields)):
+            # As in a table, where an empty cell is no pass.
+            failure = Failure("benchmark", f"{self._checks[min(lacking)]}: not given")
+            row = replace(row, status=Status.RUN_ERROR, error=failure)
         self._metrics |= dict.fromkeys(["time_s", *row.metrics] if row.time_s else row.metrics)
         return row
 

@@ -84,6 +84,8 @@ def identify(file: Path, options: ReadOptions, *, named: bool) -> tuple[type[Rea
     if named:
         if file.suffix.lower() == ".json" and not is_json:
             raise InputError(f"{file}: not JSON: it starts with {probe.head.lstrip()[:12]!r}")
+        if file.suffix.lower() in (".log", ".err", ".out"):
+            raise InputError(f"{file}: holds no results. If it is a candidate's log, open the whole sweep's folder.")
         tools = ", ".join(dict.fromkeys(reader.source for reader in known))
         raise InputError(" ".join([f"{file}: cut short, or in none of the known formats ({tools}).", *broken]))
     return Reason.TABLE if probe.has_table_suffix else Reason.JSON if is_json and ".json" in file.name else Reason.TEXT

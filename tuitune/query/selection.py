@@ -221,7 +221,9 @@ class Selection:
         mask[list(self._kept)] = True
         by_workload = sort.name == objective_name(table)
         # The finals' winners go first, whatever their single sweep time, unless the user has chosen an order.
-        decided = [verdict for verdict in self.verdicts.values() if verdict.rounds] if table.facts.outcomes else []
+        # So does a best that was chosen by the median of its repeats.
+        known = self.verdicts.values() if table.facts.outcomes or table.medians else ()
+        decided = [verdict for verdict in known if verdict.rounds or table.medians]
         first = [] if self._sort else [row for each in decided for row in (each.best, *each.tied) if row is not None]
         return ordered(table, np.flatnonzero(mask), fields_of(table)[sort.name], sort.descending, by_workload, first)
 

@@ -5,6 +5,7 @@ import math
 import statistics
 from collections.abc import Sequence
 
+from tuitune.model.objective import Objective
 from tuitune.model.table import Table
 from tuitune.model.text import count_of, format_point
 from tuitune.model.verdict import Verdict
@@ -81,10 +82,8 @@ def worst_in_words(table: Table, verdicts: Sequence[Verdict]) -> list[str]:
         return verdict.best is not None, verdict.speedup or math.inf, value
 
     worst = sorted([each for each in verdicts if not _is_waiting(each)] or verdicts, key=standing)[:MAX_WORST]
-    reasons = (
-        "no best" if each.best is None else "the least speed-up" if each.speedup else "the worst result"
-        for each in worst
-    )
+    extreme = "the longest time" if table.ranked_by == Objective("time_s", "min") else "the worst result"
+    reasons = ("no best" if each.best is None else "the least speed-up" if each.speedup else extreme for each in worst)
     lines = [f"The {count_of(len(worst), 'workload')} with {', or '.join(dict.fromkeys(reasons))}"]
     return lines + [f"{format_point(verdict.workload)}: {verdict_in_brief(table, verdict, 1)}" for verdict in worst]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tuitune.analysis.dispatch.compromise import Compromise
 from tuitune.analysis.failures import FailureGroup
-from tuitune.analysis.progress import is_racing, time_left_s
+from tuitune.analysis.progress import finals_progress, time_left_s
 from tuitune.model.candidate import ACTIVE, FAILED, UNDER_WAY, Status
 from tuitune.model.columns import Rows
 from tuitune.model.conclusions import stale_left, why_unresolved
@@ -183,12 +183,16 @@ def meaning_in_words(table: Table, verdict: Verdict) -> str:
     margin, rounds = f"{about.margin * 100:g}%", count_of(verdict.rounds, "round")
     match verdict.kind:
         case "winner" if _is_alone(table, verdict):
-            return f"The only sound binary. It held over {rounds}."
+            return f"The only distinct candidate that passed. It held over {rounds}."
         case "winner":
             return f"Better than every other finalist, over {rounds}."
         case "tie":
             by_mean = f"#{verdict.best} had the best mean."
-            how = by_mean if about.value_orders is None else "Among equals, the study's order decides."
+            how = (
+                by_mean
+                if about.value_orders is None
+                else "The first in the study's order is chosen, unless one led clearly."
+            )
             return f"Tied with {ids_in_words(verdict.tied)}: within {margin}, or not told apart in {rounds}. {how}"
         case "baseline" if verdict.undecided:
             return (
@@ -220,14 +224,18 @@ def state_in_words(table: Table) -> str:
     state = f"{facts.state_name} {format_duration(elapsed_s)}" if elapsed_s else facts.state_name
     if facts.state != "running":
         return state
-    if racing := [event for index, event in facts.rounds.items() if is_racing(table, index)]:
-        return f"{state}, finals round {max(event.round for event in racing) + 1}"
+    if finals := finals_progress(table):
+        place = f" {finals.decided}/{finals.workloads}," if finals.workloads > 1 else ""
+        return f"{state}, finals{place} round {finals.round}"
     left_s = time_left_s(table, now)
     return state if left_s is None else f"{state}, about {format_duration(left_s)} left"
 
 
 def no_failure_in_words(table: Table) -> str:
-    if under_way := int(np.count_nonzero(table.having(UNDER_WAY))):
+    under_way = int(np.count_nonzero(table.having(UNDER_WAY)))
+    if under_way and not table.facts.is_live:
+        return f"No failure so far, but no result for {count_of(under_way, 'candidate')}: see `is:unresolved`."
+    if under_way:
         return f"No failure so far, with {count_of(under_way, 'candidate')} to come."
     if stale := int(np.count_nonzero(table.column("stale"))):
         return f"No failure is left, but {count_of(stale, 'stale candidate')} may yet fail."

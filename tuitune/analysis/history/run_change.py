@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from tuitune.analysis.best_change import SAME_CODE, UNSEEN_DRIFT, BestChange, measured_change, scatter_of
+from tuitune.analysis.best_change import UNSEEN_DRIFT, BestChange, measured_change, scatter_of
 from tuitune.analysis.comparison import MIN_PAIRS_FOR_NOISE
 from tuitune.analysis.failures import FailureGroup, failure_groups
 from tuitune.analysis.progress import why_unfinished
@@ -131,13 +131,13 @@ def _add_bests(change: RunChange, old: Table, new: Table, twins: Rows) -> None:
             change.doubt = best.doubt
         elif is_worse and twin is None:
             change.doubt = "the new run did not try the old run's best"
-        elif is_worse and best.excuse == SAME_CODE:
+        elif is_worse and best.is_drift:
             change.drifted.append(best)
         elif is_worse and best.excuse:
             change.doubt = best.excuse
         elif is_worse:
             change.worse.append(best)
-        elif is_better and best.excuse == SAME_CODE and not _has_overtaken(new, best, twin):
+        elif is_better and best.is_drift and not _has_overtaken(new, best, twin):
             change.drifted.append(best)
         elif is_better:
             change.better.append(best)

@@ -206,7 +206,7 @@ class BenchmarkSlot:
 
     def _say_waiting(self, holder: Holder) -> None:
         self._waited_at = time.monotonic()
-        if holder.name and holder.name != self._host.holder:
-            doing = "holds while it is suspended. Continue or kill that run" if holder.is_suspended else "is timing on"
+        if holder.name and not holder.name.endswith(self._host.holder):
+            doing = "holds while it is suspended. Continue or kill that run" if holder.is_suspended else "is using"
             text = f"Waiting for {self._device}, which {holder.name} {doing}."
             self._host.notice(notices.WAIT.about(self._device), text)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tuitune.formats.files import Stamp, end_of
+from tuitune.formats.headers import spaced_words
 from tuitune.formats.logs import LOG_END_BYTES, MAX_LOGS, with_logs
 from tuitune.formats.reader import READ_ERRORS
 from tuitune.formats.records.fields import Record
@@ -26,6 +27,7 @@ from tuitune.model.causes import first_error, last_words
 
 # What `timeout` exits with.
 _TIMED_OUT = "124"
+_EXIT_STATUS = re.compile(r"\b(?:rc|(?:exit|return|ret|status|error)?code)$")
 _COMPILER_ERROR = re.compile(r"\.\w+(?::\d+:\d+|\(\d+\)): (?:fatal )?error|undefined reference|^ptxas")
 _FAILED_CHECK = re.compile(
     r"^.*(?<!\b0 )(?<!\bno )\b(?:mismatch|wrong|incorrect|fail(?:ed)?\b)(?!\w*\W+0\b).*", re.I | re.M
@@ -139,7 +141,7 @@ def read_candidate(name: str, folder: str, stamps: dict[str, Stamp], files: Reco
 def _judge(candidate: Candidate, files: RecordFiles, *, has_result: bool) -> None:
     """Sets the candidate's status. With no result, it has failed if a log says so, and is otherwise still running."""
     record = candidate.record
-    if any(cell == _TIMED_OUT and name.lower().endswith(("code", "rc")) for name, cell in record.cells.items()):
+    if _has_timed_out(record):
         record.add(PROGRESS, Status.TIMEOUT)
         record.cells["error"] = record.cells.get("error") or "timed out"
     checks = (candidate.end_of_log(name) for name, role in candidate.logs().items() if role.stage == "check")
@@ -165,6 +167,12 @@ def _judge(candidate: Candidate, files: RecordFiles, *, has_result: bool) -> Non
     if not candidate.has_ended and ending is None:
         is_compiling = any(role and role.stage == "compile" for role in map(role_of, candidate.stamps))
         record.add(PROGRESS, Status.BENCHMARKING if texts else Status.COMPILING if is_compiling else Status.QUEUED)
+
+
+def _has_timed_out(record: Record) -> bool:
+    names = (name for name, cell in record.cells.items() if cell == _TIMED_OUT)
+    results = (name for name in names if record.kinds.get(name, Kind.PLAIN) >= Kind.PLAIN)
+    return any(_EXIT_STATUS.search(spaced_words(name)) for name in results)
 
 
 def _complaint_of_check(log: str) -> str:

@@ -74,7 +74,9 @@ class FileActions:
             return
         files = self.controller.study_files(selection.source.path)
         error = None if row is None else selection.table.errors[row]
-        if error and (place := failing_place(error, list(dict.fromkeys(path.parent for path in files[::-1])))):
+        folders = list(dict.fromkeys(path.parent for path in files[::-1]))
+        read = [(files[-1].parent / name).resolve() for name in selection.table.facts.provenance.editable_files()]
+        if error and (place := failing_place(error, folders, read)):
             assert row is not None
             self._edit(place[0], _line_today(selection.source.versions_of(row), files[-1].parent, *place))
         elif error and (place := use_of_missing_symbol(error, self._sources(files))):

@@ -23,11 +23,13 @@ from tuitune.ui.widgets.clipboard import Clipboard
 from tuitune.ui.widgets.lines import Line, left_aligned, piece, right_aligned, wrapped
 from tuitune.ui.widgets.messages import Messages
 from tuitune.ui.widgets.samples import sample_lines
-from tuitune.ui.widgets.traces import sanitizers_line, trace_lines
+from tuitune.ui.widgets.traces import cause_lines, cause_place, sanitizers_line, trace_lines
 
 # How much of each end of a long log is shown. The pager shows the whole file.
 LOG_END_BYTES = 1 << 17
 MAX_LOGS = 6
+# A cause that is further down its trace than this is also shown above the trace, with this many lines.
+CAUSE_LINES = 10
 
 
 def _read_log(path: Path) -> str:
@@ -156,6 +158,8 @@ class DetailsPage(PacedPage):
         trace = result.error.trace if result and result.error else ""
         if result and result.error:
             summary = result.error.summary
+            if cause_place(trace, summary) > CAUSE_LINES:
+                lines += self._section("cause", cause_lines(result.error, palette, width, CAUSE_LINES))
             lines += self._section("trace", trace_lines(trace or summary, summary, palette, width))
         if result:
             lines += [line for warning in result.warnings for line in wrapped(f"! {warning}", width, palette.warning)]

@@ -17,6 +17,11 @@ def is_cause(line: str, summary: str) -> bool:
     return len(line) > 8 and (summary[:_CAUSE_CHARS] in line or line[:_CAUSE_CHARS] in summary)
 
 
+def cause_place(trace: str, summary: str) -> int:
+    """The number of the trace's lines before the one that the summary came from, or 0 if there is no such line."""
+    return next((index for index, row in enumerate(trace.strip("\n").split("\n")) if is_cause(row, summary)), 0)
+
+
 def trace_lines(text: str, summary: str, palette: Palette, width: int, most: int = MAX_TRACE_LINES) -> list[Line]:
     """Returns a trace's lines, highlighting the one that the summary came from. A long trace keeps only its ends."""
     rows = text.strip("\n").split("\n")
