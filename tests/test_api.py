@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 import pytest
 
@@ -79,3 +80,23 @@ def test_integers_stay_integers_where_a_row_lacks_one(tmp_path):
     (path := tmp_path / "results.csv").write_text("param.tile,param.seed,time_ms\n8,7,1.5\n16,,2.5\n")
     seeds = tuitune.open_run(path).to_frame()["seed"]
     assert (seeds[0], seeds.isna().tolist(), str(seeds.dtype)) == (7, [False, True], "Int64")
+
+
+def test_workload_keys_stay_integers_where_a_row_lacks_one(tmp_path):
+    rows = [{"N": 64, "seed": 7, "time_ms": 1}, {"time_ms": 2}, {"N": 32, "seed": 5, "time_ms": 3}]
+    (path := tmp_path / "results.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    run = tuitune.open_run(path, workload_columns=["N"], columns={"seed": "parameter"})
+    frame = run.to_frame()
+    assert frame.dtypes[["N", "seed", "duplicate_of"]].astype(str).tolist() == ["Int64"] * 3
+    assert (frame["N"][0], frame["seed"][0]) == (64, 7)
+
+
+def test_a_frame_keeps_a_parameter_that_is_named_like_a_flag(tmp_path):
+    (path := tmp_path / "results.csv").write_text("param.cached,time_ms\nl1,1.5\nl2,2.5\n")
+    frame = tuitune.open_run(path).to_frame()
+    assert (frame["param.cached"].tolist(), frame["cached"].tolist()) == (["l1", "l2"], [False, False])
+
+
+def test_an_unknown_option_is_named(project):
+    with pytest.raises(TypeError, match=r"unknown option 'budjet'.*budget"):
+        tuitune.start(built_in_python(project), project.out, budjet=3)

@@ -9,6 +9,7 @@ import importlib
 import inspect
 import re
 import textwrap
+import typing
 
 import msgspec
 
@@ -78,6 +79,8 @@ def keyword_lines(name, function, text):
             yield f"{name}({each.name}, at {place})", each.name in shown
         elif each.kind is each.KEYWORD_ONLY:
             yield f"{name}({each.name})", each.name in shown
+        elif typing.get_origin(each.annotation) is typing.Unpack:
+            yield from ((f"{name}({key})", key in shown) for key in typing.get_args(each.annotation)[0].__annotations__)
 
 
 def lines_of(name, thing, text, members_text=None):

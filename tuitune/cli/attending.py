@@ -1,20 +1,19 @@
 """The three ways to attend a run: headless, detached, and in the dashboard."""
 
 import contextlib
-import sys
 import time
 from collections.abc import Callable, Iterator
 
 from tuitune.cli.exits import Exit
-from tuitune.cli.options import Mode, is_screen
-from tuitune.cli.output import command_for, remark, say, tell_stderr
+from tuitune.cli.options import Mode
+from tuitune.cli.output import command_for, remark, say
 from tuitune.engine import launch
 from tuitune.engine.serving import PROGRESS_EVERY_S
 from tuitune.model.errors import RunError
 from tuitune.model.notices import NoticeKind
 from tuitune.model.table import Table
 from tuitune.model.text import one_line
-from tuitune.report.live_progress import ERASE_LINE, LOG_LINE_EVERY_S, SCREEN_LINE_EVERY_S, progress_line
+from tuitune.report.live_progress import LiveProgress
 from tuitune.store.run_directory import RunDirectory
 from tuitune.study.plan import Plan
 
@@ -42,7 +41,7 @@ def attend(
         return watch(run, mode, greeting, judge)
     try:
         with _progress() as progress:
-            table = launch.run_here(run, progress, plan, only)
+            table = launch.run_here(run, progress.show, plan, only)
     except RunError as error:
         raise RunError(f"{error}\nNothing is lost. Once that is mended: {command_for(run.path, 'resume')}") from error
     progress.tell_notices(table)
@@ -63,25 +62,16 @@ def watch(run: RunDirectory, mode: Mode, greeting: str = "", judge: Judge = judg
     return open_dashboard([run.path], ReadOptions(), greeting, judge=judge)
 
 
-class _Progress:
-    """One line on stderr: a screen has it rewritten in place, and a log gets it now and then."""
+class _Progress(LiveProgress):
+    """Also prints each of the run's warnings and hints once, above the progress line."""
 
     def __init__(self) -> None:
-        self._on_screen = is_screen(sys.stderr)
-        self._due_at = 0.0
+        super().__init__()
         self._told: set[tuple[str, str]] = set()
 
-    def __call__(self, table: Table) -> None:
+    def show(self, table: Table) -> None:
         self.tell_notices(table)
-        if time.monotonic() < self._due_at:
-            return
-        self._due_at = time.monotonic() + (SCREEN_LINE_EVERY_S if self._on_screen else LOG_LINE_EVERY_S)
-        line = progress_line(table)
-        tell_stderr(ERASE_LINE + line if self._on_screen else line + "\n")
-
-    def erase(self) -> None:
-        if self._on_screen:
-            tell_stderr(ERASE_LINE)
+        super().show(table)
 
     def tell_notices(self, table: Table) -> None:
         for topic, notice in table.facts.notices.items():
@@ -113,7 +103,7 @@ def _follow(run: RunDirectory) -> Table:
     with _progress() as progress:
         while launch.is_at_work(run):
             source.refresh()
-            progress(source.table)
+            progress.show(source.table)
             time.sleep(PROGRESS_EVERY_S)
     source.refresh()
     if error := source.table.facts.error:

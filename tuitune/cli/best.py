@@ -5,26 +5,23 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from tuitune.analysis.dispatch.compromise import compromise
 from tuitune.analysis.progress import is_damaged, why_unfinished
 from tuitune.backends.flags import definitions_for, fill_flags
 from tuitune.cli.exits import Exit
+from tuitune.cli.lookup import verdict_for
 from tuitune.cli.output import command_for, remark, standard_output
 from tuitune.formats.reader import ReadOptions
-from tuitune.model.candidate import FAILED
 from tuitune.model.conclusions import current_verdicts
 from tuitune.model.errors import InputError
 from tuitune.model.table import Table
-from tuitune.model.text import format_point, format_value, one_line
+from tuitune.model.text import format_point, one_line
 from tuitune.model.verdict import IN_DOUBT, Verdict
+from tuitune.report.best import doubts_about, why_no_best
 from tuitune.report.triton_configs import as_triton_config, as_triton_configs, is_triton_run
-from tuitune.report.wording import compromise_in_words, dispute_in_words, unchecked_in_words, verdict_in_brief
+from tuitune.report.wording import compromise_in_words, dispute_in_words, verdict_in_brief
 from tuitune.sources.opening import read_table
 from tuitune.study.shell import as_word
-
-MAX_WORKLOADS_LISTED = 20
 
 
 def print_best(
@@ -37,12 +34,11 @@ def print_best(
 ) -> Exit:
     """Stdout gets the parameters or nothing, and stderr what they rest on."""
     table = read_table(path, reading)
-    if unranked := table.facts.about.unranked:
-        remark(f"tuitune: {path} has no best. {one_line(unranked)}")
+    if refusal := why_no_best(path, table, so_far=so_far):
+        advice = "" if table.facts.about.unranked else f" {how_to_finish(path, table, 'its leader')}"
+        remark(f"tuitune: {refusal}{advice}")
         return Exit.INCOMPLETE
-    if (unfinished := why_unfinished(table)) and not so_far:
-        remark(f"tuitune: {path} has no best, since the run {unfinished}. {how_to_finish(path, table, 'its leader')}")
-        return Exit.INCOMPLETE
+    unfinished = why_unfinished(table)
     format_name = format_name or ("triton" if is_triton_run(table.facts.about) else "flags")
     verdicts = current_verdicts(table)
     # Triton's autotuner takes a list, and chooses from it for each key.
@@ -61,11 +57,12 @@ def print_best(
     doubts = [f"The run {unfinished}, so this is only the best so far."] * bool(unfinished)
     if shared:
         rows, grounds = shared.ids, ". ".join(compromise_in_words(table, shared))
-        doubts += _doubts(table, rows, verdicts[0])
+        doubts += doubts_about(table, rows, verdicts[0])
     else:
         rows = [verdict.best for verdict in verdicts if verdict.best is not None]
         grounds = "\n".join(_in_brief(table, verdict) for verdict in verdicts)
-        doubts += [each for row, verdict in zip(rows, verdicts, strict=True) for each in _doubts(table, [row], verdict)]
+        for row, verdict in zip(rows, verdicts, strict=True):
+            doubts += doubts_about(table, [row], verdict)
     if lists_each:
         workloads = [format_point(verdict.workload) for verdict in verdicts]
         text = as_triton_configs(list(map(table.params_of, rows)), table.facts.about, workloads)
@@ -84,25 +81,6 @@ def print_best(
     return Exit.OK
 
 
-def verdict_for(path: Path, verdicts: list[Verdict], wanted: Sequence[str]) -> Verdict:
-    def spellings(verdict: Verdict) -> set[str]:
-        pairs = verdict.workload.items()
-        return {f"{key}={spell(value)}" for key, value in pairs for spell in (format_value, as_word)}
-
-    matching = [verdict for verdict in verdicts if spellings(verdict).issuperset(wanted)]
-    if len(matching) == 1:
-        return matching[0]
-    problem = f"{len(matching):,} workloads" if matching else "no workload"
-    choices = [
-        shlex.join(
-            word for key, value in verdict.workload.items() for word in ("--workload", f"{key}={as_word(value)}")
-        )
-        for verdict in (matching or verdicts)[:MAX_WORKLOADS_LISTED]
-    ]
-    listed = "".join(f"\n  {choice}" for choice in [*filter(None, choices), "--across-workloads"])
-    raise InputError(f"{path} has {problem}{' with ' * bool(wanted)}{' '.join(wanted)}. Choose with one of:{listed}")
-
-
 def _in_brief(table: Table, verdict: Verdict) -> str:
     return ": ".join(filter(None, [format_point(verdict.workload), verdict_in_brief(table, verdict)]))
 
@@ -114,20 +92,6 @@ def how_to_finish(path: Path, table: Table, answer: str) -> str:
     if is_damaged(table):
         return f"Run the study again. {anyway}"
     return f"{anyway} Finish it with: {command_for(path, 'resume')}"
-
-
-def _doubts(table: Table, rows: list[int], verdict: Verdict) -> list[str]:
-    """`rows` have the chosen parameters."""
-    doubts, row = [], rows[0]
-    if not table.checked[rows].all():
-        doubts.append(unchecked_in_words(verdict.held_against, table.facts.about.source))
-    failed_alike = table.having(FAILED)
-    for column in table.params.values():
-        failed_alike &= column.codes[: table.size] == column.codes[row]
-    for other in np.flatnonzero(failed_alike)[:MAX_WORKLOADS_LISTED].tolist():
-        where = format_point(table.workloads[table.workload[other]])
-        doubts.append(f"These parameters fail as #{other} ({table.status_of(other)}){' on ' * bool(where)}{where}.")
-    return doubts
 
 
 def _flags_of(table: Table, rows: list[int]) -> list[str]:

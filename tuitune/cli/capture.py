@@ -1,7 +1,6 @@
 """`capture`: run a Triton program, and write a study for each autotuned kernel that it calls."""
 
 import collections
-import re
 import shlex
 import shutil
 import signal
@@ -11,6 +10,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from tuitune.backends.cuda.cubin import ARCH_OR_EMPTY
 from tuitune.backends.sdk import PACKAGES
 from tuitune.backends.triton.capture import program
 from tuitune.backends.triton.capture.notes import Captured, Lacking, Note, Refused, Started, Unfinished, read_notes
@@ -24,7 +24,7 @@ from tuitune.study.plan import Plan
 
 
 def capture_program(script: str, arguments: Sequence[str], is_module: bool, out: Path, arch: str, python: str) -> Exit:
-    if not re.fullmatch(r"(?:sm_\d{2,3}[af]?)?", arch):
+    if not ARCH_OR_EMPTY.fullmatch(arch):
         raise InputError(f"--arch cannot be '{arch}'. Write it as sm_90.")
     if not is_module and not Path(script).is_file():
         raise InputError(f"{script}: no such file. Name a Python script, or a module after -m.")

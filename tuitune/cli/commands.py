@@ -1,6 +1,5 @@
-"""Every command and its options. Each imports what it needs when it runs, so that all start quickly."""
+"""Declares every command and its options. A command imports its code only when it runs, to keep start-up fast."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,54 +7,15 @@ import click
 
 from tuitune.cli import options
 from tuitune.cli.exits import Exit
+from tuitune.cli.group import CommandGroup, require_current_folder
 from tuitune.cli.options import PATH, example, number
-from tuitune.cli.output import command_for, remark, say
-from tuitune.cli.schema import schema
-from tuitune.model.errors import InputError, suggest
 
 if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
-
     from tuitune.formats.reader import ReadOptions
-
-COMMANDS_BY_TASK = {
-    "Set up a study": ("demo", "init", "capture", "check", "schema"),
-    "Tune": ("run", "stop", "resume"),
-    "Look at results": ("watch", "show", "explain", "compare"),
-    "Fix failures": ("rerun", "repro"),
-    "Use the results": ("best", "dispatch", "export"),
-    "Manage machines": ("cache", "worker"),
-}
-
-
-class _DashboardByDefault(click.Group):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if args[:1] == ["help"] and not ctx.resilient_parsing:
-            args = [*args[1:2], "--help"]
-        if not args:
-            # With nothing typed yet, it is a command that the shell is to complete.
-            args = [] if ctx.resilient_parsing else ["watch"]
-        elif args[0].partition("=")[0] in ("--", "--rerun-command", *options.READING_FLAGS) or (
-            args[0] not in self.commands and args[0][:1] != "-"
-        ):
-            args = ["watch", *args]
-        return super().parse_args(ctx, args)
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, self.commands))
-        for task, names in COMMANDS_BY_TASK.items():
-            with formatter.section(task):
-                # With no limit, click wraps a long summary instead of cutting it.
-                formatter.write_dl(
-                    [(name.ljust(width), self.commands[name].get_short_help_str(sys.maxsize)) for name in names]
-                )
-
-    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
-        return super().shell_complete(ctx, incomplete) or PATH.shell_complete(ctx, watch.params[0], incomplete)
 
 
 @click.group(
-    cls=_DashboardByDefault,
+    cls=CommandGroup,
     subcommand_metavar="[PATH]... | COMMAND [ARGS]...",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=example("tuitune demo", "tuitune init c transpose && tuitune run transpose", "tuitune tuitune-runs"),
@@ -67,10 +27,7 @@ def cli() -> None:
     With no command, opens the dashboard on runs, folders of runs or other tuners' results (by default
     ./tuitune-runs, or else your recent runs).
     """
-    try:
-        Path.cwd()
-    except FileNotFoundError:
-        raise InputError("the current folder has been deleted. Change to one that exists.") from None
+    require_current_folder()
 
 
 @cli.command(epilog=example("tuitune demo"))
@@ -82,14 +39,8 @@ def demo(**chosen: Any) -> Exit:
     return NewRun(**chosen).of_demo()
 
 
-def _examples(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
-    from tuitune.examples import example_names
-
-    return [name for name in example_names() if name.startswith(start)]
-
-
 @cli.command(epilog=example("tuitune init c transpose", "tuitune init cmake tuning --project ~/my-library"))
-@click.argument("backend", shell_complete=_examples)
+@click.argument("backend", shell_complete=options.complete_example)
 @click.argument("directory", metavar="[DIR]", type=PATH, default=".")
 @click.option("--project", type=PATH, help="For make and cmake: the folder to build. [default: DIR, or an example]")
 def init(backend: str, directory: Path, project: Path | None) -> Exit:
@@ -98,17 +49,9 @@ def init(backend: str, directory: Path, project: Path | None) -> Exit:
     BACKEND is c, command, make, cmake, python, replay, cuda, triton, iree, tvm or nki, or one of the further
     examples board, demo, iree-onnx and tvm-add.
     """
-    from tuitune.examples import copy_example, note_of, own_project, write_new
+    from tuitune.cli.init import init_study
 
-    if project or own_project.has_build_file(backend, directory):
-        text, program = own_project.study_for(backend, project or directory, directory)
-        names = write_new({Path("study.toml"): text.encode()}, directory)
-        note = f"It times the program '{program}' with no arguments. Change `compile` and `benchmark` if that is wrong."
-    else:
-        names, note = copy_example(backend, directory), note_of(backend)
-    say(f"Wrote {', '.join(str(directory / name) for name in names)}.", *filter(None, [note]))
-    say(f"Try it with:  {command_for(directory, 'check')}", f"Tune it with: {command_for(directory, 'run')}")
-    return Exit.OK
+    return init_study(backend, directory, project)
 
 
 @cli.command(
@@ -123,14 +66,14 @@ def init(backend: str, directory: Path, project: Path | None) -> Exit:
 @click.option("-m", "is_module", is_flag=True, help="SCRIPT is a module, as with python -m.")
 @click.argument("script", type=click.Path())
 @click.argument("arguments", metavar="[ARG]...", nargs=-1, type=click.UNPROCESSED)
-def capture(out: Path, arch: str, python: str, is_module: bool, script: str, arguments: tuple[str, ...]) -> Exit:
+def capture(**chosen: Any) -> Exit:
     """Write a study for each autotuned Triton kernel that a program calls.
 
     It runs SCRIPT, unchanged, and needs no GPU. All that follows SCRIPT is for the program.
     """
     from tuitune.cli.capture import capture_program
 
-    return capture_program(script, arguments, is_module, out, arch, python)
+    return capture_program(**chosen)
 
 
 @cli.command(epilog=example("tuitune check transpose"))
@@ -144,6 +87,19 @@ def check(study: Path, changes: tuple[str, ...]) -> Exit:
     from tuitune.cli.check import check_study
 
     return check_study(study, changes)
+
+
+@cli.command(epilog=example("tuitune schema > study.schema.json"))
+def schema() -> Exit:
+    """Print a JSON schema of study.toml, for editors.
+
+    \b
+    For Taplo or Even Better TOML, start the study with this line:
+      #:schema ./study.schema.json
+    """
+    from tuitune.cli.schema import print_schema
+
+    return print_schema()
 
 
 @cli.command(epilog=example("tuitune run transpose --budget 100"))
@@ -168,19 +124,9 @@ def run(study: Path, **chosen: Any) -> Exit:
 @options.rerun_command
 def watch(paths: tuple[Path, ...], reading: "ReadOptions", rerun_command: str | None) -> Exit:
     """Open the dashboard, as `tuitune PATH...` does."""
-    for path in paths:
-        if not path.exists():
-            hint = suggest(str(path), cli.commands) if str(path).isalpha() else ""
-            raise InputError(f"{path}: no such file, folder or command. {hint}")
-        if path.suffix == ".toml":
-            raise InputError(f"{path} is a study, not its results. Tune it with: {command_for(path, 'run')}")
-    if not options.has_terminal():
-        from tuitune.cli.results import show_runs
+    from tuitune.cli.watch import watch_paths
 
-        return show_runs(paths, None, reading, None)
-    from tuitune.cli.dashboard import open_dashboard
-
-    return open_dashboard(paths, reading, rerun_command=rerun_command or "")
+    return watch_paths(paths, reading, rerun_command, cli.commands)
 
 
 @cli.command(epilog=example("tuitune stop RUN"))
@@ -200,21 +146,11 @@ def stop(path: Path) -> Exit:
 @click.option("--fill", type=options.COUNT, metavar="K", help="Measure the K most promising on every workload.")
 @click.option("--study", type=PATH, metavar="STUDY", help="Where the run's study now is.")
 @options.cluster
-def resume(
-    path: Path,
-    headless: bool,
-    detach: bool,
-    budget: int | None,
-    fill: int | None,
-    changes: tuple[str, ...],
-    study: Path | None,
-    cluster: str | None,
-    trusted_network: bool,
-) -> Exit:
+def resume(**chosen: Any) -> Exit:
     """Continue an interrupted run, or extend a finished one."""
     from tuitune.cli.steering import resume_run
 
-    return resume_run(path, options.mode_of(headless, detach), budget, fill, study, cluster, trusted_network, changes)
+    return resume_run(**chosen)
 
 
 @cli.command(
@@ -234,26 +170,18 @@ def resume(
 @options.rerun_command
 @options.reading
 def rerun(
-    path: Path,
-    filter_text: str,
-    timeout_s: float | None,
-    only: bool,
-    sanitize: bool,
-    headless: bool,
-    detach: bool,
-    rerun_command: str | None,
-    reading: "ReadOptions",
+    mode: options.Mode, only: bool, sanitize: bool, rerun_command: str | None, reading: "ReadOptions", **chosen: Any
 ) -> Exit:
     """Run candidates again, with any edits to the study."""
     if rerun_command is not None:
-        if detach or sanitize:
-            raise click.UsageError(f"--rerun-command and --{'detach' if detach else 'sanitize'} exclude each other")
+        options.refuse_both("--rerun-command", True, "--detach", mode == "detach")
+        options.refuse_both("--rerun-command", True, "--sanitize", sanitize)
         from tuitune.cli.rerun_command import rerun_by_command
 
-        return rerun_by_command(path, rerun_command, filter_text, timeout_s, reading)
+        return rerun_by_command(text=rerun_command, reading=reading, **chosen)
     from tuitune.cli.steering import rerun_rows
 
-    return rerun_rows(path, options.mode_of(headless, detach), filter_text, timeout_s, only, sanitize)
+    return rerun_rows(mode=mode, only=only, sanitize=sanitize, **chosen)
 
 
 @cli.command(epilog=example("tuitune repro RUN 7"))
@@ -271,57 +199,43 @@ def repro(path: Path, candidate: str) -> Exit:
 @options.filter_text
 @options.reading
 @click.option("--pareto", nargs=2, metavar="METRIC METRIC", help="List the front of two: NAME, min:NAME or max:NAME.")
-def show(
-    paths: tuple[Path, ...], filter_text: str | None, reading: "ReadOptions", pareto: tuple[str, str] | None
-) -> Exit:
+def show(**chosen: Any) -> Exit:
     """Print a run's verdicts, failures and best rows.
 
     Several runs are listed. Without a PATH, it looks in ./tuitune-runs, or else lists your recent runs.
     """
     from tuitune.cli.results import show_runs
 
-    return show_runs(paths, filter_text, reading, pareto)
+    return show_runs(**chosen)
 
 
 @cli.command(
     epilog=example("cc $(tuitune best RUN) -c kernel.c", "tuitune best RUN --workload N=512 --format header > tuned.h")
 )
 @click.argument("path", type=PATH)
-@click.option(
-    "--format",
-    "format_name",
-    type=click.Choice(["flags", "header", "json", "triton"], case_sensitive=False),
-    help="Compiler flags, #define lines, an object, or triton.Configs. [default: flags; for Triton, triton]",
+@options.output_format(
+    ["flags", "header", "json", "triton"],
+    "Compiler flags, #define lines, an object, or triton.Configs. [default: flags; for Triton, triton]",
 )
-@click.option("--workload", multiple=True, metavar="KEY=VALUE", help="Which one, of several. Once for each key.")
+@options.workload
 @click.option("--across-workloads", is_flag=True, help="The one configuration that loses least on all of them.")
 @click.option("--so-far", is_flag=True, help="The leader of a run that is unfinished or damaged.")
 @options.reading
-def best(
-    path: Path,
-    format_name: str | None,
-    workload: tuple[str, ...],
-    across_workloads: bool,
-    so_far: bool,
-    reading: "ReadOptions",
-) -> Exit:
+def best(**chosen: Any) -> Exit:
     """Print the chosen parameters, for a build."""
-    if workload and across_workloads:
-        raise click.UsageError("--workload and --across-workloads exclude each other")
+    options.refuse_both("--workload", chosen["workload"], "--across-workloads", chosen["across_workloads"])
     from tuitune.cli.best import print_best
 
-    return print_best(path, format_name, workload, across_workloads, so_far, reading)
+    return print_best(**chosen)
 
 
 @cli.command(epilog=example("tuitune dispatch RUN --keep 4", "tuitune dispatch RUN --keep 4 --format c > rule.h"))
 @click.argument("path", type=PATH)
 @click.option("--keep", type=options.COUNT, metavar="K", default=4, help="At most so many configurations. [default: 4]")
-@click.option(
-    "--format",
-    "format_name",
-    type=click.Choice(["text", "json", "python", "c", "triton"], case_sensitive=False),
+@options.output_format(
+    ["text", "json", "python", "c", "triton"],
+    "A report, data, a module, a header, or triton.Configs. [default: text]",
     default="text",
-    help="A report, data, a module, a header, or triton.Configs. [default: text]",
 )
 @click.option("--weight", metavar="EXPR", help="How much each workload counts, such as its calls.")
 @options.filter_text
@@ -340,37 +254,30 @@ def dispatch(**chosen: Any) -> Exit:
 @cli.command(epilog=example("tuitune explain RUN", "tuitune explain RUN 12 7 --profiler simulate"))
 @click.argument("path", metavar="RUN", type=PATH)
 @click.argument("ids", metavar="[ID [OTHER]]", nargs=-1)
-@click.option("--workload", multiple=True, metavar="KEY=VALUE", help="Which one, of several. Once for each key.")
+@options.workload
 @click.option("--profiler", "profilers", multiple=True, metavar="NAME", help="A further one, such as simulate.")
 @options.reading
-def explain(
-    path: Path, ids: tuple[str, ...], workload: tuple[str, ...], profilers: tuple[str, ...], reading: "ReadOptions"
-) -> Exit:
+def explain(**chosen: Any) -> Exit:
     """Say what differs between two candidates.
 
     By default they are the best and the baseline.
     """
     from tuitune.cli.explain import explain_run
 
-    return explain_run(path, ids, workload, profilers, reading)
+    return explain_run(**chosen)
 
 
 @cli.command(epilog=example("tuitune export RUN --filter '!failed' --output sound.csv"))
 @click.argument("path", type=PATH)
-@click.option(
-    "--format",
-    "format_name",
-    type=click.Choice(["json", "csv", "markdown", "t4", "hexagon"], case_sensitive=False),
-    help="[default: by the suffix of --output, or json]",
-)
+@options.output_format(["json", "csv", "markdown", "t4", "hexagon"], "[default: by the suffix of --output, or json]")
 @options.filter_text
 @click.option("--output", type=PATH, metavar="FILE", default="-", help="[default: stdout]")
 @options.reading
-def export(path: Path, format_name: str | None, filter_text: str | None, output: Path, reading: "ReadOptions") -> Exit:
+def export(**chosen: Any) -> Exit:
     """Write a run as JSON, CSV, Markdown, T4 or a Hexagon table."""
     from tuitune.cli.results import export_run
 
-    return export_run(path, format_name, filter_text, output, reading)
+    return export_run(**chosen)
 
 
 @cli.command(epilog=example("tuitune compare runs/gcc-12 runs/gcc-14 --race --fail-over 5"))
@@ -384,19 +291,13 @@ def export(path: Path, format_name: str | None, filter_text: str | None, output:
     help="Exit 0 if no best is worse by more than this, 1 if one is or something newly fails, and 3 if in doubt.",
 )
 @click.option("--race", "races", is_flag=True, help="Time the two bests again, by turns, so that drift cancels.")
-@click.option(
-    "--format",
-    "format_name",
-    type=click.Choice(["text", "json", "markdown"], case_sensitive=False),
-    default="text",
-    help="[default: text]",
-)
+@options.output_format(["text", "json", "markdown"], "[default: text]", default="text")
 @options.reading
-def compare(old: Path, new: Path, percent: float | None, races: bool, format_name: str, reading: "ReadOptions") -> Exit:
+def compare(**chosen: Any) -> Exit:
     """Say what changed between two runs."""
     from tuitune.cli.compare import compare_runs
 
-    return compare_runs(old, new, percent, races, format_name, reading)
+    return compare_runs(**chosen)
 
 
 @cli.command(epilog=example("tuitune cache --clear"))
@@ -425,22 +326,12 @@ def cache(clear: bool) -> Exit:
 )
 @click.option("--name", metavar="NAME", help="What runs call this host. [default: its host name]")
 @options.trusted_network
-def worker(
-    address: str, compile_jobs: int | None, devices: tuple[str, ...], name: str | None, trusted_network: bool
-) -> Exit:
+def worker(**chosen: Any) -> Exit:
     """Compile and time for the runs on a Dask scheduler.
 
     Whoever reaches the scheduler at ADDRESS can run code on this host, as you. So off the loopback
     interface, it takes TLS or --trusted-network.
     """
-    from tuitune.engine.cluster.address import check_usable
+    from tuitune.cli.worker import serve_cluster
 
-    # First, since it says how to install Dask.
-    check_usable(address, trusted_network)
-    from tuitune.engine.cluster.worker import make_offer, serve
-
-    serve(address, trusted_network, make_offer(name, compile_jobs, devices), remark)
-    return Exit.INTERRUPTED
-
-
-cli.add_command(schema)
+    return serve_cluster(**chosen)

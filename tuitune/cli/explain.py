@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tuitune.analysis.explanation import default_pair, explain
-from tuitune.cli.best import verdict_for
 from tuitune.cli.exits import Exit
+from tuitune.cli.lookup import row_named, verdict_for
 from tuitune.cli.output import remark, say
-from tuitune.cli.repro import row_named
 from tuitune.formats.reader import ReadOptions
 from tuitune.model import plugins
 from tuitune.model.commands import ProfileRows

@@ -40,10 +40,16 @@ def together(*decorators: Decorator) -> Decorator:
     return apply
 
 
-def _strategies(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+def _complete_strategy(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
     from tuitune.model import plugins
 
     return [name for name in plugins.registered("strategies") if name.startswith(start)]
+
+
+def complete_example(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    from tuitune.examples import example_names
+
+    return [name for name in example_names() if name.startswith(start)]
 
 
 class _NamedPath(click.Path):
@@ -56,6 +62,7 @@ class _NamedPath(click.Path):
 
 PATH = _NamedPath(path_type=Path, readable=False)
 COUNT = number(int, 1, 10**15)
+# The same as in `study/schema.py`, which is too slow to import for --help.
 MAX_COMPILE_JOBS = 1024
 
 
@@ -78,6 +85,32 @@ def reading(command: Callable[..., Any]) -> Any:
     return _column_options(with_reading)
 
 
+def mode(command: Callable[..., Any]) -> Any:
+    """The options --headless and --detach. The command gets them as one `mode`."""
+
+    @functools.wraps(command)
+    def with_mode(headless: bool, detach: bool, **given: Any) -> Any:
+        refuse_both("--headless", headless, "--detach", detach)
+        chosen = "detach" if detach else "headless" if headless or not has_terminal() else "dashboard"
+        return command(mode=chosen, **given)
+
+    return together(
+        click.option("--headless", is_flag=True, help="Run in the foreground, without the dashboard."),
+        click.option("--detach", is_flag=True, help="Run in the background, and print the run's folder."),
+    )(with_mode)
+
+
+def refuse_both(first: str, has_first: object, second: str, has_second: object) -> None:
+    if has_first and has_second:
+        raise click.UsageError(f"{first} and {second} exclude each other")
+
+
+def output_format(names: list[str], help: str, default: str | None = None) -> Decorator:
+    return click.option(
+        "--format", "format_name", type=click.Choice(names, case_sensitive=False), default=default, help=help
+    )
+
+
 def read_options(
     time_column: str | None, objective: str | None, workload_columns: tuple[str, ...], columns: tuple[str, ...]
 ) -> "ReadOptions":
@@ -98,16 +131,15 @@ rerun_command = click.option(
     help="Re-runs a row of another tool's results. {name}, {dir} and each parameter are placeholders.",
 )
 filter_text = click.option("--filter", "filter_text", metavar="EXPR", help="Only the candidates that match.")
+workload = click.option(
+    "--workload", multiple=True, metavar="KEY=VALUE", help="Which one, of several. Once for each key."
+)
 budget = click.option("--budget", type=COUNT, metavar="N", help="Candidates for each workload.")
 trusted_network = click.option(
     "--trusted-network", is_flag=True, help="Allow a cluster without TLS: anyone on its network can run code as you."
 )
 cluster = together(
     click.option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler."), trusted_network
-)
-mode = together(
-    click.option("--headless", is_flag=True, help="Run in the foreground, without the dashboard."),
-    click.option("--detach", is_flag=True, help="Run in the background, and print the run's folder."),
 )
 changes = click.option(
     "--set", "changes", multiple=True, metavar="KEY=VALUE", help="Change a key of the study. Repeatable."
@@ -117,7 +149,7 @@ new_run = together(
     mode,
     changes,
     click.option("--compile-jobs", type=number(int, 1, MAX_COMPILE_JOBS), metavar="N", help="Compiles at a time."),
-    click.option("--strategy", metavar="NAME", shell_complete=_strategies, help="grid, random or model."),
+    click.option("--strategy", metavar="NAME", shell_complete=_complete_strategy, help="grid, random or model."),
     budget,
     click.option("--seed", type=number(int, 0, 2**63 - 1), metavar="N", help="Repeats a search."),
     click.option("--prior", "priors", type=PATH, multiple=True, help="Results that guide the search."),
@@ -134,15 +166,5 @@ def example(*lines: str) -> str:
     return f"Example{'s' * (len(lines) > 1)}:\n\n\b\n" + "\n".join(f"  {line}" for line in lines)
 
 
-def is_screen(stream: Any) -> bool:
-    return stream.isatty() and os.environ.get("TERM") != "dumb"
-
-
 def has_terminal() -> bool:
-    return sys.stdin.isatty() and is_screen(sys.stdout)
-
-
-def mode_of(headless: bool, detach: bool) -> Mode:
-    if headless and detach:
-        raise click.UsageError("--headless and --detach exclude each other")
-    return "detach" if detach else "headless" if headless or not has_terminal() else "dashboard"
+    return sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"

@@ -31,13 +31,9 @@ def say(*lines: str) -> None:
 
 
 def remark(text: str) -> None:
-    tell_stderr(many_lines(text) + "\n")
-
-
-def tell_stderr(own_text: str) -> None:
-    """The loss of stderr must not end a run."""
+    """Prints on stderr. A closed or full stderr must not end a run."""
     with contextlib.suppress(OSError):
-        print(own_text, end="", file=sys.stderr, flush=True)
+        print(many_lines(text) + "\n", end="", file=sys.stderr, flush=True)
 
 
 def command_for(path: Path, *words: str) -> str:

@@ -5,28 +5,19 @@ from pathlib import Path
 
 from tuitune.cli.check import outcome_in_words
 from tuitune.cli.exits import Exit
+from tuitune.cli.lookup import own_run_at, row_named
 from tuitune.cli.output import remark, say
-from tuitune.cli.steering import open_run
 from tuitune.engine.inputs import location
 from tuitune.engine.trial import try_candidate
 from tuitune.model.candidate import FAILED
-from tuitune.model.errors import InputError
-from tuitune.model.table import Table
 from tuitune.model.text import format_point
 from tuitune.sources.opening import read_table
 
 TOOLS = ("", "gdb -ex run --args", "perf record -g --")
 
 
-def row_named(path: Path, table: Table, written_id: str) -> int:
-    if not (digits := written_id.removeprefix("#")).isdecimal() or (row := int(digits[:20])) >= table.size:
-        known = f"Its ids go from 0 to {table.size - 1}." if table.size else "It has none yet."
-        raise InputError(f"{path} has no candidate '{written_id}'. {known}")
-    return row
-
-
 def reproduce(path: Path, written_id: str) -> Exit:
-    run = open_run(path)
+    run = own_run_at(path)
     table = read_table(run.path)
     row = row_named(path, table, written_id)
     plan = location.load_plan(run, run.read_settings())

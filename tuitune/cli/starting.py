@@ -24,8 +24,7 @@ class NewRun:
     """The options of `run` and `demo`."""
 
     out: Path | None
-    headless: bool
-    detach: bool
+    mode: options.Mode
     changes: tuple[str, ...]
     compile_jobs: int | None
     strategy: str | None
@@ -44,16 +43,16 @@ class NewRun:
     trusted_network: bool
 
     def of_study(self, study: Path) -> Exit:
-        mode, settings = options.mode_of(self.headless, self.detach), self._settings()
+        settings = self._settings()
         if is_run(study):
             raise InputError(f"{study} is a run, not a study. Go on with it by: {command_for(study, 'resume')}")
         plan = Plan(load_study(study, self.changes))
-        return attend(launch.create_run(plan, settings, self.out), mode, plan)
+        return attend(launch.create_run(plan, settings, self.out), self.mode, plan)
 
     def of_demo(self) -> Exit:
         from tuitune.examples import copy_example, example_folder
 
-        mode, settings = options.mode_of(self.headless, self.detach), self._settings()
+        settings = self._settings()
         has_compiler = os.environ.get("CC") or shutil.which("cc")
         example = "demo" if has_compiler else "python"
         plan = Plan(load_study(example_folder(example), self.changes))
@@ -68,7 +67,7 @@ class NewRun:
         if not has_compiler:
             words = f"No C compiler was found, so the demo tunes a NumPy kernel. {words}"
         remark(words)
-        return attend(run, mode, plan, words)
+        return attend(run, self.mode, plan, words)
 
     def _settings(self) -> RunSettings:
         names_columns = self.time_column or self.objective or self.workload_column or self.column

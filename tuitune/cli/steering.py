@@ -6,32 +6,15 @@ from pathlib import Path
 
 from tuitune.cli.attending import attend, judge_run, watch
 from tuitune.cli.exits import Exit
+from tuitune.cli.lookup import own_run_at
 from tuitune.cli.options import Mode
 from tuitune.cli.output import command_for, remark, say
 from tuitune.engine import launch
 from tuitune.engine.serving import AlreadyRunningError
 from tuitune.model import commands
 from tuitune.model.conclusions import retired_rows
-from tuitune.model.errors import InputError
 from tuitune.model.text import count_of
-from tuitune.store.run_directory import RunDirectory, is_run
 from tuitune.study.changes import key_of
-
-
-def open_run(path: Path) -> RunDirectory:
-    """A run of our own. Whatever users name in its place gets a message that leads on."""
-    if path.exists() and not is_run(path):
-        if path.suffix == ".toml" or (path / "study.toml").exists():
-            raise InputError(f"{path} is a study, not a tuitune run. Tune it with: {command_for(path, 'run')}")
-        if inside := [each for each in path.glob("*") if is_run(each)]:
-            latest = max(inside, key=lambda each: RunDirectory(each).journal.stat().st_mtime)
-            raise InputError(f"{path} is a folder of runs. Name one of them; the latest is {latest}")
-        raise InputError(
-            f"{path} is not a tuitune run, so it is read-only. To re-run its rows with a command of yours, use: "
-            f"{command_for(path, 'rerun')} --rerun-command COMMAND\n"
-            f"To measure them with a study: {command_for(path, 'run', 'STUDY', '--from')} --filter EXPR"
-        )
-    return RunDirectory.open(path)
 
 
 def resume_run(
@@ -44,7 +27,7 @@ def resume_run(
     trusted_network: bool,
     changes: tuple[str, ...],
 ) -> Exit:
-    run = open_run(path)
+    run = own_run_at(path)
     plan = launch.prepare_to_resume(
         run, budget=budget, fill=fill, study=study, cluster=cluster, trusted_network=trusted_network, changes=changes
     )
@@ -59,7 +42,7 @@ def rerun_rows(path: Path, mode: Mode, filter_text: str, timeout_s: float | None
     from tuitune.query import filters
     from tuitune.sources.opening import read_table
 
-    run = open_run(path)
+    run = own_run_at(path)
     table = read_table(run.path)
     if sanitize:
         require_sanitizers(table.facts.about.backend)
@@ -86,6 +69,6 @@ def rerun_rows(path: Path, mode: Mode, filter_text: str, timeout_s: float | None
 
 
 def stop_run(path: Path) -> Exit:
-    stopped = launch.stop(open_run(path), remark)
+    stopped = launch.stop(own_run_at(path), remark)
     say(f"Stopped. Go on with: {command_for(path, 'resume')}" if stopped else f"{path} is not running.")
     return Exit.OK

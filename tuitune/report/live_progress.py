@@ -1,5 +1,7 @@
 """A run's progress as one line, on a terminal, in a log or in a notebook."""
 
+import contextlib
+import os
 import sys
 import time
 from typing import Any
@@ -12,40 +14,45 @@ SCREEN_LINE_EVERY_S = 0.5
 ERASE_LINE = "\r\x1b[K"
 
 
-def progress_line(table: Table) -> str:
-    # Here, so that a headless run starts its workers first.
-    from tuitune.analysis.progress import progress_of
-    from tuitune.report.wording import state_in_words
-
-    ended, total = progress_of(table)
-    share = f"{ended:,}" if total is None else f"{ended:,}/{total:,}"
-    return f"{share} ended, {table.having(FAILED).sum():,} failed; {state_in_words(table)}"
-
-
 class LiveProgress:
-    """For a caller in Python. The line is rewritten in place where it can be."""
+    """A terminal or a notebook has the line rewritten in place. A log gets a new line every few seconds."""
 
     def __init__(self) -> None:
         shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
         self._cell: Any = None
         if hasattr(shell, "kernel"):
             self._cell = sys.modules["IPython.display"].display({"text/plain": ""}, raw=True, display_id=True)
-        self._on_screen = bool(sys.stderr and sys.stderr.isatty())
+        self._on_screen = bool(sys.stderr and sys.stderr.isatty()) and os.environ.get("TERM") != "dumb"
+        self._interval_s = SCREEN_LINE_EVERY_S if self._cell or self._on_screen else LOG_LINE_EVERY_S
         self._due_at = 0.0
 
     def show(self, table: Table) -> None:
         if time.monotonic() >= self._due_at:
-            self._due_at = time.monotonic() + (
-                SCREEN_LINE_EVERY_S if self._cell or self._on_screen else LOG_LINE_EVERY_S
-            )
-            self._write(progress_line(table), "" if self._on_screen else "\n")
+            self._due_at = time.monotonic() + self._interval_s
+            self._write(_progress_line(table), "" if self._on_screen else "\n")
+
+    def erase(self) -> None:
+        if self._on_screen:
+            self._write("", "")
 
     def end(self, lines: list[str]) -> None:
+        """Replaces the progress line with these."""
         self._write("\n".join(lines), "\n")
 
     def _write(self, text: str, end: str) -> None:
         if self._cell:
             self._cell.update({"text/plain": text}, raw=True)
         elif sys.stderr:
-            sys.stderr.write(ERASE_LINE * self._on_screen + text + end)
-            sys.stderr.flush()
+            # A closed or full stderr must not end a run.
+            with contextlib.suppress(OSError):
+                print(ERASE_LINE * self._on_screen + text + end, end="", file=sys.stderr, flush=True)
+
+
+def _progress_line(table: Table) -> str:
+    # Imported here, so that a headless run starts its workers first.
+    from tuitune.analysis.progress import progress_of
+    from tuitune.report.wording import state_in_words
+
+    ended, total = progress_of(table)
+    share = f"{ended:,}" if total is None else f"{ended:,}/{total:,}"
+    return f"{share} ended, {table.having(FAILED).sum():,} failed; {state_in_words(table)}"

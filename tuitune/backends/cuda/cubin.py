@@ -19,6 +19,7 @@ from tuitune.model.errors import StudyError
 from tuitune.study.expressions import Expression
 
 LAUNCH_NAME = "launch.json"
+ARCH_OR_EMPTY = re.compile(r"(?:sm_\d{2,3}[af]?)?")
 MAX_BLOCK_THREADS = 1024
 MAX_GRID_Y_AND_Z = 65_535
 FIGURES = {
@@ -49,7 +50,7 @@ class CubinBackend(Backend):
         return list(FIGURES)
 
     def check_arch(self) -> None:
-        if not re.fullmatch(r"(?:sm_\d{2,3}[af]?)?", self.options.arch):
+        if not ARCH_OR_EMPTY.fullmatch(self.options.arch):
             raise StudyError(f"'{self.extra}.arch' cannot be '{self.options.arch}'. Write it as sm_90.")
 
     def find_arch(self) -> str:
