@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import platform
@@ -13,10 +14,9 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from tuitune.backends import Arguments, Backend, Built, Candidate, Kernel, UnavailableError
+from tuitune.backends import Arguments, Backend, Built, Candidate, CandidateError, Kernel, UnavailableError
 from tuitune.backends.deferred import deferred_parts, finish
 from tuitune.backends.inputs import matching_files
-from tuitune.workers.child.backend import CandidateError
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.cpu import cpu_identity
 from tuitune.workers.child.user_code import import_file
@@ -134,12 +134,17 @@ def _binds(source: bytes, name: bytes) -> bool:
 
 
 def _bound(function: Callable[..., Any], arguments: Arguments, params: dict[str, Any]) -> Callable[[], Any]:
-    """What `load` returns has usually closed over the parameters, so it gets only those that it names."""
-    try:
+    """Binds the callable that `load` returned. It gets the arguments by name if it can, and otherwise in order.
+
+    It has usually closed over the parameters, so it gets only those that it names.
+    """
+    # Some built-in functions have no signature.
+    with contextlib.suppress(TypeError, ValueError):
         signature = inspect.signature(function)
         takes_all = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
         named = {key: value for key, value in params.items() if takes_all or key in signature.parameters}
-        signature.bind(**arguments, **named)
-    except (TypeError, ValueError):
-        return functools.partial(function, *arguments.values())
-    return functools.partial(function, **arguments, **named)
+        for in_order, by_name in (((), arguments), (arguments.values(), {})):
+            with contextlib.suppress(TypeError):
+                signature.bind(*in_order, **by_name, **named)
+                return functools.partial(function, *in_order, **by_name, **named)
+    return functools.partial(function, *arguments.values())
