@@ -1,12 +1,11 @@
 """Metrics that a study computes from others."""
 
-import graphlib
 import math
 from collections.abc import Mapping
 from typing import Any
 
 from tuitune.model.errors import StudyError
-from tuitune.study.expressions import Expression, TooLargeError
+from tuitune.study.expressions import Expression, TooLargeError, in_dependency_order
 from tuitune.study.schema import Roofline, Study
 
 _ANY_MEASURED_VALUE = 0.5
@@ -19,13 +18,7 @@ class DerivedMetrics:
             if name in written:
                 raise StudyError(f"the metric '{name}' is one that [roofline] gives. Rename it.")
             written[name] = Expression(text, f"metric '{name}' =")
-        needs = {name: sorted(expression.names & written.keys()) for name, expression in written.items()}
-        try:
-            order = list(graphlib.TopologicalSorter(needs).static_order())
-        except graphlib.CycleError as error:
-            cycle = error.args[1]
-            raise written[cycle[0]].mistake(f"it depends on itself: {' → '.join(cycle)}") from None
-        self.expressions = {name: written[name] for name in order}
+        self.expressions = {name: written[name] for name in in_dependency_order(written)}
 
     def inputs_of(self, name: str) -> set[str]:
         """The names that a metric comes from in the end: itself, unless it is derived."""

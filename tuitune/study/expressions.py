@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import graphlib
 import math
 import operator
 import re
@@ -211,6 +212,16 @@ class Expression:
             whole, item = part(node.func.value), part(node.args[0])
             return lambda names: operator.indexOf(whole(names), item(names))
         raise self.mistake(f"only arithmetic, comparisons and {', '.join(FUNCTIONS)} are allowed")
+
+
+def in_dependency_order(expressions: Mapping[str, Expression]) -> list[str]:
+    """The expressions' names, each after those that its expression uses. A cycle is a StudyError."""
+    needs = {name: sorted(expression.names & expressions.keys()) for name, expression in expressions.items()}
+    try:
+        return list(graphlib.TopologicalSorter(needs).static_order())
+    except graphlib.CycleError as error:
+        cycle = error.args[1]
+        raise expressions[cycle[0]].mistake(f"it depends on itself: {' → '.join(cycle)}") from None
 
 
 def _is_index(method: ast.Attribute, call: ast.Call) -> bool:

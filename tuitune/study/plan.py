@@ -21,12 +21,12 @@ from tuitune.model.text import format_point
 from tuitune.study.conversion import convert
 from tuitune.study.derived import DerivedMetrics
 from tuitune.study.document import STUDY_FILE_NAME, mistakes_in
-from tuitune.study.expressions import Expression
+from tuitune.study.expressions import Expression, in_dependency_order
 from tuitune.study.lists import configs_of, workloads_of
 from tuitune.study.recording import Recording
 from tuitune.study.schema import Range, Select, Study
 from tuitune.study.shell import PATH_PLACEHOLDERS, CommandTemplate
-from tuitune.study.space.conditions import Conditional, in_order_of_need, with_inactive_reset
+from tuitune.study.space.conditions import Conditional, with_inactive_reset
 from tuitune.study.space.configs import tabulate
 from tuitune.study.space.points import Positions, Space
 from tuitune.study.space.values import as_listed, parameters_of
@@ -167,10 +167,13 @@ class Plan:
                 owners[name] = kind
 
     def _conditionals_of(self, study: Study) -> list[Conditional]:
-        whens = {name: each.when for name, each in study.space.items() if isinstance(each, Range)}
-        return in_order_of_need(
-            {name: Conditional(name, when, self.parameters[name]) for name, when in whens.items() if when is not None}
-        )
+        conditionals = {
+            name: Conditional(name, each.when, self.parameters[name])
+            for name, each in study.space.items()
+            if isinstance(each, Range) and each.when is not None
+        }
+        whens = {name: each.when for name, each in conditionals.items()}
+        return [conditionals[name] for name in in_dependency_order(whens)]
 
     def _make_spaces(self) -> list[Space]:
         if sum(map(len, self.study.constraints)) > MAX_CONSTRAINT_CHARS:

@@ -2,8 +2,7 @@
 
 import ast
 import contextlib
-import graphlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from tuitune.model.candidate import Params, Value, Workload
 from tuitune.model.errors import StudyError
@@ -17,16 +16,6 @@ class Conditional:
         tidied = ast.unparse(ast.parse(f"({when}\n)", mode="eval"))
         # The same, in the form in which a space is counted and searched.
         self.constraint = Expression(f"({tidied}) or {name} == {self.first!r}", label)
-
-
-def in_order_of_need(conditionals: Mapping[str, Conditional]) -> list[Conditional]:
-    """Each comes after those that its `when` names."""
-    needs = {name: sorted(each.when.names & conditionals.keys()) for name, each in conditionals.items()}
-    try:
-        return [conditionals[name] for name in graphlib.TopologicalSorter(needs).static_order()]
-    except graphlib.CycleError as error:
-        cycle = error.args[1]
-        raise conditionals[cycle[0]].when.mistake(f"it depends on itself: {' → '.join(cycle)}") from None
 
 
 def with_inactive_reset(params: Params, conditionals: Sequence[Conditional], workloads: Sequence[Workload]) -> Params:
