@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    # `from tuitune import model` asks here first, and must not load the API.
+    # `from tuitune import model` calls this function first, and must not load the API.
     if name == "__all__" or (name.isidentifier() and name[0] != "_" and not find_spec(f"tuitune.{name}")):
         api = import_module("tuitune.api")
         if name == "__all__":

@@ -1,4 +1,4 @@
-"""The contract of a back end, as tests to inherit. It needs pytest.
+"""The tests that every back end must pass, as a class to inherit. It needs pytest.
 
 class TestMine(BackendContract):
     rejection = "unknown opcode"
@@ -31,19 +31,19 @@ class Case(enum.IntEnum):
     """What the kernel is to do for each value of the study's parameter `CASE`."""
 
     RIGHT = 0
-    # Right too, from other code.
+    # Also correct, but built from different code.
     OTHER = 1
     # Builds the same bytes as RIGHT.
     SAME = 2
     WRONG = 3
-    # Refused by the compiler, with `rejection` in its words.
+    # Rejected by the compiler, with `rejection` in its message.
     REJECTED = 4
     # Skipped by the kernel's code, for SKIP_REASON.
     SKIPPED = 5
-    # Kills its process, or spoils its device's context.
+    # Kills its process, or corrupts its device's context.
     CRASHES = 6
     HANGS = 7
-    # As OTHER is, and measured last: after whatever the failures did to the worker.
+    # Correct like OTHER, but measured last, to show that the worker recovers from the failures.
     AFTER = 8
 
 
@@ -51,7 +51,7 @@ Rows = dict[Case, dict[str, Any]]
 
 
 def make_interpreter(folder: Path, only: Collection[str] | None = None) -> Path:
-    """A virtual environment with this one's packages, or `only` some, and never tuitune."""
+    """Makes a virtual environment with this one's packages, or `only` some of them, but without tuitune."""
     venv.create(folder, symlinks=True)
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
     for entry in (entry for place in site.getsitepackages() for entry in Path(place).glob("*")):
@@ -62,7 +62,7 @@ def make_interpreter(folder: Path, only: Collection[str] | None = None) -> Path:
 
 
 class Trial:
-    """One study, and the real command to run on it."""
+    """A study in a temporary folder, and a way to run the real `tuitune` command on it."""
 
     def __init__(self, root: Path, env: Mapping[str, str]) -> None:
         self.root = root
@@ -94,27 +94,27 @@ class Trial:
 
 
 class BackendContract:
-    """Both lanes run in an interpreter that does not have tuitune."""
+    """Inherit from this and define `write_study`. Both lanes run in an interpreter that does not have tuitune."""
 
     # Leave out what the toolchain cannot express.
     cases: ClassVar[Collection[Case]] = tuple(Case)
     rejection: ClassVar[str]
     # The names of the metrics that a build reports.
     build_metrics: ClassVar[Collection[str]] = ()
-    # What the one message says if the toolchain is missing. None if nothing can be.
+    # Text that the error message must contain if the toolchain is missing. None if there is no toolchain.
     advice: ClassVar[str | None] = None
     hang_timeout_s: ClassVar[float] = 5
 
     def write_study(self, folder: Path) -> dict[str, Any]:
-        """Writes the kernel and its harness, and returns the study's tables but for `space`."""
+        """Writes the kernel and its harness, and returns all the study's tables except `space`."""
         raise NotImplementedError
 
     def has_device(self) -> bool:
-        """Without one, only the compile lane is tested."""
+        """Whether the device is present. Without it, only the compile lane is tested."""
         return True
 
     def environment(self) -> dict[str, str]:
-        """Variables for the runner, which must find the back end's entry point."""
+        """Environment variables for the runner, such as those that let it find the back end's entry point."""
         return {}
 
     def _trial(self, root: Path, **lanes: Any) -> Trial:

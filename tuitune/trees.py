@@ -1,4 +1,4 @@
-"""Removing whatever a build has left. Workers use it too, so it keeps to Python 3.9 and the standard library."""
+"""Deletes a file tree that a build has left. Workers import this, so it uses only Python 3.9's standard library."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 def remove_tree(path: Path | str) -> None:
-    """Of any kind, depth and permissions, unlike `shutil.rmtree`. It follows no link, and raises nothing."""
+    """Deletes a file or a folder of any depth and permissions, unlike `shutil.rmtree`.
+
+    It follows no symbolic link, and ignores errors.
+    """
     with contextlib.suppress(OSError):
         fd = os.open(Path(path).parent, os.O_RDONLY | os.O_DIRECTORY)
         # One folder is open at a time, since a tree can be deeper than the limits on paths and on open files.

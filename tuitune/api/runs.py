@@ -41,7 +41,7 @@ _POLL_S = 0.05
 
 
 class Run:
-    """A run of tuitune's or of another tool's, as it was when last read."""
+    """A run made by tuitune or by another tool, as it was when it was last read."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -76,7 +76,7 @@ class Run:
         return self
 
     def verdicts(self) -> list[Verdict]:
-        """One for each workload."""
+        """One verdict for each workload."""
         return conclusions.current_verdicts(self._source.table)
 
     def best(self, /, **workload: object) -> Params:
@@ -104,7 +104,7 @@ class Run:
         return [self.candidate(row) for row in filters.select(self._source.table, filter).tolist()]
 
     def samples(self, id: int) -> list[float]:
-        """The seconds of each sample of a candidate's latest attempt."""
+        """The time of each sample of a candidate's latest attempt, in seconds."""
         return self._source.samples_of(self.candidate(id).id)
 
     def pareto(self, first: str, second: str, filter: str = "") -> list[Candidate]:
@@ -116,7 +116,7 @@ class Run:
         ]
 
     def compromise(self) -> Compromise | None:
-        """The one configuration that loses least over all workloads."""
+        """The single configuration whose worst slowdown over all workloads is smallest."""
         return compromise(self._source.table)
 
     def dispatch(self, keep: int, weight: str | None = None, filter: str = "", *, so_far: bool = False) -> Dispatch:
@@ -134,12 +134,15 @@ class Run:
         return out.getvalue()
 
     def stop(self) -> "Run":
-        """Returns once the runner has gone."""
+        """Stops the run, and returns once its runner has exited."""
         launch.stop(RunDirectory.open(self.path))
         return self.refresh()
 
     def rerun(self, filter: str = "failed", timeout_s: float | None = None, only: bool = False) -> "Run":
-        """Returns at once. `wait` waits for the new attempts. With `only`, other rows stay stale after an edit."""
+        """Starts to re-run the rows that match, and returns at once. Call `wait` to wait for the results.
+
+        With `only`, the other rows that an edit made stale are not re-run.
+        """
         if timeout_s is not None and not 0 < timeout_s < math.inf:
             raise InputError(f"timeout_s must be a number of seconds above 0, not {timeout_s!r}")
         rows = filters.select(self.refresh()._source.table, filter).tolist()
@@ -155,7 +158,7 @@ class Run:
         trusted_network: bool = False,
         fill: int | None = None,
     ) -> "Run":
-        """Returns at once, as `rerun` does."""
+        """Starts to continue or extend the run, and returns at once. Call `wait` to wait for the results."""
         directory = RunDirectory.open(self.path)
         require_integer("budget", budget, 1)
         require_integer("fill", fill, 1)
@@ -171,7 +174,7 @@ class Run:
         return self.refresh()
 
     def wait(self) -> "Run":
-        """Until the runner has gone. Raises RunError if the run itself failed."""
+        """Waits until the runner has exited. Raises RunError if the run itself failed."""
         while self._is_at_work():
             time.sleep(_POLL_S)
         return self._ended()

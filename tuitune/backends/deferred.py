@@ -11,7 +11,7 @@ import numpy as np
 from tuitune.workers.child.checking.containers import ATOMS, is_tensor
 
 _MAX_DEPTH = 4
-# Their values are there already, and making one array of them would be work of ours.
+# These libraries' objects are already computed, and converting one to an array would add to the kernel's time.
 _EAGER_LIBRARIES = frozenset({"pandas", "polars", "pyarrow", "PIL"})
 
 
@@ -30,7 +30,7 @@ def finish(value: Any) -> None:
         if isinstance(part, Iterator):
             collections.deque(part, maxlen=0)
         elif hasattr(part, "block_until_ready"):
-            # One of JAX's, which need not leave its device.
+            # A JAX array. This waits for it without copying it from its device.
             part.block_until_ready()
         else:
             np.asarray(part)

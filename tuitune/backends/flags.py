@@ -9,7 +9,7 @@ from typing import Any
 from tuitune.backends.template import Template
 from tuitune.model.errors import StudyError
 
-# Their value is the next word.
+# Flags whose value is the next word.
 _TAKES_A_WORD = re.compile(r"-X\w+|-mllvm|--param|-[DUILlx]|-include|-imacros|-isystem|-iquote|-target|-arch")
 _SEVERAL_FLAGS = re.compile(r"-[^=\s]*\s+\S.*|-.*\s-.*")
 
@@ -41,7 +41,7 @@ def are_flags(values: Sequence[Any]) -> bool:
 
 
 def tuned_flags(flags: Sequence[str], parameters: Collection[str]) -> list[str]:
-    """Those that depend on a parameter, each with the flag that it is the value of."""
+    """The flags that depend on a parameter. Where that is a flag's value, the flag before it is included."""
     is_tuned = [not names_in([flag]).isdisjoint(parameters) for flag in flags]
     return [
         flag
@@ -59,7 +59,7 @@ def check_flags(flags: Sequence[str], names: Sequence[str], key: str) -> None:
 
 
 def refuse_joined_flags(flags: Sequence[str], parameters: Mapping[str, Sequence[Any]]) -> None:
-    """A compiler would get "-O3 -g" as one word."""
+    """Rejects a value such as "-O3 -g", which the compiler would get as one word."""
     for name, values in parameters.items():
         for value in values if f"${{{name}}}" in flags and isinstance(values, list) else ():
             for word in value if isinstance(value, tuple) else [value]:

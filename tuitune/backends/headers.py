@@ -1,4 +1,4 @@
-"""The files that a C-like compile reads: found ahead by reading the source, and after from `-MD`."""
+"""Finds the files that a C or CUDA compile reads: before it by scanning the source, and after it from `-MD`."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def include_folders(flags: Sequence[str]) -> list[str]:
 
 
 def files_in_flags(flags: Sequence[str], study_dir: Path) -> list[str]:
-    """Further sources, objects, forced includes and response files."""
+    """The files that the flags name: further sources, objects, forced includes and response files."""
     named = [flag.removeprefix("@") for flag in flags if not flag.startswith("-")]
     return [name for name in named if os.path.isfile(study_dir / name)]  # noqa: PTH113
 
@@ -42,7 +42,7 @@ def libraries_in_flags(flags: Sequence[str]) -> list[str]:
 
 
 def reached_files(sources: Sequence[str], flags: Sequence[str], study_dir: Path) -> list[str]:
-    """The sources, and each header that they name outright and that lies beside them or under `-I`."""
+    """The sources, and each header that they include by a literal name and that lies beside them or under `-I`."""
     folders = flag_values(flags, ("-I", "-iquote"))
     found = dict.fromkeys(sources)
     pending = [source for source in sources if (study_dir / source).is_file()]

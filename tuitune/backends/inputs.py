@@ -1,4 +1,4 @@
-"""The `inputs` of a back end that cannot know what its builds read."""
+"""Expands the `inputs` globs of a back end that cannot know what its builds read."""
 
 from __future__ import annotations
 
@@ -29,6 +29,6 @@ def matching_files(patterns: Sequence[str], study_dir: Path, key: str) -> list[s
 
 
 def _is_output(path: Path, study_dir: Path) -> bool:
-    """A run that lies in the study's folder holds copies that `**` would match."""
+    """Whether the file is in `__pycache__` or in a run inside the study's folder. `**` would match a run's copies."""
     inner = [folder for folder in path.parents if study_dir in folder.parents]
     return any(folder.name == "__pycache__" or (folder / "events.jsonl").exists() for folder in inner)

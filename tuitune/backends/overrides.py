@@ -1,4 +1,4 @@
-"""Refusing a source that defines a tuned parameter itself, so that every value would build the same kernel."""
+"""Rejects a source that defines a tuned parameter itself, since every value would then build the same kernel."""
 
 from __future__ import annotations
 
@@ -20,14 +20,14 @@ _GUARD = rb"(?:^|\n)[ \t]*#[ \t]*(?:ifndef\s+%b|if\s*!\s*defined[\s(]+%b[ \t]*\)
 _GUARD_BYTES = 400
 _MAX_FLAG_FILE_BYTES = 1 << 16
 _PLACE = re.compile(r'\n# (\d+) "(.*)"')
-# In the words of gcc and clang, of nvcc's front end, and of MSVC.
+# The redefinition warnings of gcc and clang, of nvcc's front end, and of MSVC.
 _REDEFINED = re.compile(
     r"""["'‘](\w+)["'’]:? (?:(?:macro )?redefined|macro redefinition)|redefinition of macro ["'‘](\w+)["'’]"""
 )
 
 
 def may_override(files: Iterable[str], names: Collection[str]) -> bool:
-    """Whether the compiler is worth asking. Most sources define no parameter, or only give it a default."""
+    """A quick scan for whether to run the preprocessor. Most sources define no parameter, or only give it a default."""
     return any(_may_override(file, frozenset(names)) for file in files) if names else False
 
 
@@ -51,7 +51,7 @@ def _may_override(file: str, names: frozenset[str]) -> bool:
 
 
 def may_be_flagged(flags: Iterable[str], files: Iterable[str], names: Collection[str]) -> bool:
-    """As `may_override`, for a -D or -U in the flags, or in such of the files as could be a wrapper or hold flags."""
+    """Like `may_override`, but looks for -D or -U in the flags, and in small files such as wrappers or flag files."""
     texts = [" ".join(flags).encode(errors="replace"), *map(_short_text_of, files)]
     flag = re.compile(rb"(?:-[DU]|-macro)[\s=,'\"]*(?:%b)\b" % b"|".join(re.escape(name.encode()) for name in names))
     return bool(names) and any(map(flag.search, texts))
@@ -87,7 +87,7 @@ def refuse_overrides(preprocessed: str, params: Mapping[str, Any], own_file: str
 
 
 def refuse_reported_overrides(output: str, params: Collection[str]) -> None:
-    """`output` is what a build printed."""
+    """Raises if a build's `output` has a warning that one of the parameters was redefined."""
     if "redefin" in output:
         for found in _REDEFINED.finditer(re.sub(r"\x1b\[[0-9;]*[mK]", "", output)):
             if (name := found[1] or found[2]) in params:

@@ -1,4 +1,4 @@
-"""Refusing arguments whose layout a runtime cannot carry. A copy in another layout would be another problem."""
+"""Rejects arguments whose memory layout a runtime cannot keep. A repacked copy would time a different problem."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def refuse_strides(arguments: Arguments, runtime: str) -> None:
 
 
 def refuse_overlaps(arguments: Arguments, runtime: str) -> None:
-    """Among contiguous arrays. One array under two names is no overlap."""
+    """Rejects contiguous arrays that overlap in memory. One array under two names is allowed."""
     arrays = {id(value): (*bounds(value), name) for name, value in arguments.items() if isinstance(value, np.ndarray)}
     spans = sorted(span for span in arrays.values() if span[0] < span[1])
     for (_, end, first), (start, _, second) in zip(spans, spans[1:]):

@@ -39,7 +39,7 @@ class PythonBackend(Backend):
     def __init__(self, options: PythonOptions, study_dir: Path) -> None:
         super().__init__(options, study_dir)
         source = study_dir / options.source
-        # Known without importing it, so that a study with no compile step starts no compile workers.
+        # Found by a text search, not an import, so that a study with no compile step starts no compile workers.
         self.builds = self.reports_any_metric = source.is_file() and _binds(source.read_bytes(), b"compile")
         self.cacheable = bool(options.inputs)
 
@@ -95,7 +95,7 @@ class _Function(Kernel):
         if inspect.iscoroutine(returned) or inspect.isasyncgen(returned):
             raise CandidateError("It is an async function, so a call does none of its work. Wrap it in asyncio.run()")
         if any(True for _ in deferred_parts(returned)):
-            # The check reads the result, and so has that work done. The timing must too.
+            # The check reads the result, which forces that work. The timed call must include it too.
             self._timed = lambda: finish(self._function())
         return returned
 
@@ -123,7 +123,7 @@ class _Function(Kernel):
 
 
 def _gpu_in_use() -> Any:
-    """PyTorch's module for it, if PyTorch has started one. A call there returns as soon as its work is queued."""
+    """`torch.cuda` or `torch.xpu`, if PyTorch has started that GPU. Calls there return before their work is done."""
     torch = sys.modules.get("torch")
     kinds = [getattr(torch, name) for name in ("cuda", "xpu") if hasattr(torch, name)]
     return next((kind for kind in kinds if kind.is_initialized()), None)

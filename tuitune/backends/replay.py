@@ -1,4 +1,4 @@
-"""A recorded run in place of hardware: its rows are the space, and its failures fail."""
+"""Replays a recorded run instead of using hardware. Its rows are the space, and its failures fail again."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class ReplayOptions:
     time_column: str | None = None
     # For a table: the columns that are part of the problem.
     workload_columns: list[str] = field(default_factory=list)
-    # For a table: what some of its columns are, as `--column` says it.
+    # For a table: the role of some of its columns, as with `--column`.
     columns: dict[str, str] = field(default_factory=dict)
 
 
@@ -30,7 +30,7 @@ class ReplayBackend(Backend):
     default_devices = ("recorded",)
 
     def files(self) -> list[str]:
-        """Of a folder, only a run's journal is followed and copied."""
+        """The results file. If the results are a folder, only a tuitune run's journal is watched and copied."""
         names = [self.options.results, f"{self.options.results}/events.jsonl"]
         return [name for name in names if (self.study_dir / name).is_file()]
 

@@ -23,23 +23,23 @@ PACKAGES = {
 }
 DEVICE_VARIABLES = {"cuda": "CUDA_VISIBLE_DEVICES", "hip": "HIP_VISIBLE_DEVICES", "rocm": "HIP_VISIBLE_DEVICES"}
 _BOUNDING = re.compile(r"\w+_VISIBLE_(DEVICES|CORES)|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK")
-# SLURM's own lists are by the node's numbers, even where a cgroup renumbers the GPUs, so they come last.
+# SLURM's variables use the node's GPU numbers even where a cgroup renumbers them, so they are tried last.
 _OF_SLURM = ("SLURM_STEP_GPUS", "SLURM_JOB_GPUS")
 _FALLBACKS = {"CUDA_VISIBLE_DEVICES": _OF_SLURM, "HIP_VISIBLE_DEVICES": ("CUDA_VISIBLE_DEVICES", *_OF_SLURM)}
 
 
 def first_visible(variable: str | None) -> tuple[str]:
-    """The default device. A user or a scheduler that has set the variable has ruled out the others."""
+    """The default device: the first of those that the user or a job scheduler has made visible."""
     granted = granted_devices(variable, os.environ)
     return ("0",) if granted is None else (granted[0] if granted else "none",)
 
 
 def granted_devices(variable: str | None, environment: Mapping[str, str]) -> list[str] | None:
-    """The values of `variable` that a user or a job scheduler has left to us. None if they have set no bounds."""
+    """The devices that the user or a job scheduler allows us, as values of `variable`. None if there is no limit."""
     if not variable or not _BOUNDING.fullmatch(variable):
         return None
     if variable == "HIP_VISIBLE_DEVICES" and variable not in environment and "ROCR_VISIBLE_DEVICES" in environment:
-        # HIP counts among those that ROCr shows it.
+        # HIP numbers from 0 the devices that ROCR_VISIBLE_DEVICES leaves visible.
         return [str(place) for place in range(len(_listed(environment["ROCR_VISIBLE_DEVICES"])))]
     names = (variable, *_FALLBACKS.get(variable, ()))
     return next((_listed(environment[name]) for name in names if name in environment), None)
@@ -51,7 +51,7 @@ def _listed(text: str) -> list[str]:
         if span := re.fullmatch(r"(\d{1,4})-(\d{1,4})", entry):
             devices += map(str, range(int(span[1]), int(span[2]) + 1))
         elif entry in ("", "NoDevFiles") or entry.startswith("-"):
-            # CUDA stops at an entry that is no device. The word is what older SLURM gives a job with no GPU.
+            # CUDA stops at the first invalid entry. Older SLURM gives "NoDevFiles" to a job with no GPU.
             break
         else:
             devices.append(entry)

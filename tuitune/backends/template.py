@@ -1,4 +1,4 @@
-"""Text in which `${expression}` stands for a value: MLIR has a use for every other kind of brace."""
+"""Text in which `${expression}` stands for a value. MLIR already uses every other kind of brace."""
 
 from __future__ import annotations
 
@@ -31,14 +31,14 @@ class Template:
         return "".join(literal + value for literal, value in zip(self._literals, filled))
 
     def words(self, values: Mapping[str, Any]) -> list[str]:
-        """A list's items, if the whole text stands for one. Any other text is one word."""
+        """The list's items, if the whole text is one expression that gives a list. Any other text is one word."""
         if self._literals == ["", ""] and isinstance(value := evaluate(self._fields[0], values), list):
             return [_as_text(item) for item in value]
         return [self.fill(values)]
 
 
 def evaluate(expression: Expression, values: Mapping[str, Any]) -> Any:
-    """In a worker, where a division by zero is one candidate's failure."""
+    """Evaluates in a worker, where an error such as a division by zero fails only this candidate."""
     try:
         return expression(values)
     except StudyError as error:

@@ -28,7 +28,7 @@ from tuitune.workers.child.channel import board
 from tuitune.workers.child.cpu import cpu_identity
 from tuitune.workers.child.user_code import import_file, locate, summarise, trace_of
 
-# The code that TVM generates counts on it.
+# The code that TVM generates assumes this alignment.
 ALIGNMENT_BYTES = 64
 
 
@@ -80,7 +80,7 @@ class TvmBackend(Backend):
         options = self.options
         board.command(f"{options.function}({candidate.params}, {candidate.workload}) in {options.source}")
         try:
-            # As the current target too, for the schedules that look at it.
+            # Make it the current target, since some schedules look that up.
             with self._target:
                 made = self._function(dict(candidate.params), dict(candidate.workload))
             if not hasattr(made, "export_library"):
@@ -154,7 +154,7 @@ class _Function(Kernel):
 
         refuse_strides(arguments, "TVM")
         self._device, self._on_host = device, on_host
-        # By identity: one array under two names is one tensor.
+        # Keyed by id(), so that one array under two names gets one tensor.
         self._copies: dict[int, tuple[Any, Any]] = {}
         values = []
         for name, value in arguments.items():
@@ -166,7 +166,7 @@ class _Function(Kernel):
                     "Make it with .copy()."
                 )
             elif on_host and value.dtype.type.__module__ == "numpy":
-                # The harness's own buffer, so that its fences show a stray write.
+                # Pass the harness's own buffer, so that its guard bytes catch an out-of-bounds write.
                 values.append(tvm.runtime.from_dlpack(value))
             else:
                 refuse_overlaps(arguments, "TVM")

@@ -1,4 +1,4 @@
-"""The three ways to attend a run: headless, detached, and in the dashboard."""
+"""The three ways to follow a run: headless, detached, and in the dashboard."""
 
 import contextlib
 import time
@@ -17,7 +17,7 @@ from tuitune.report.live_progress import LiveProgress
 from tuitune.store.run_directory import RunDirectory
 from tuitune.study.plan import Plan
 
-# Says the last words for a run that has ended, and gives the exit status.
+# Prints the closing summary of a run that has ended, and returns the exit status.
 Judge = Callable[[RunDirectory, Table], Exit]
 
 
@@ -35,7 +35,7 @@ def attend(
     only: bool = False,
     judge: Judge = judge_run,
 ) -> Exit:
-    """Starts the run's runner. `plan` and `only` are as for `launch.run_here`."""
+    """Starts the run's runner and follows it. `plan` and `only` are passed to `launch.run_here`."""
     if mode != "headless":
         launch.start_detached(run, only)
         return watch(run, mode, greeting, judge)
@@ -49,7 +49,7 @@ def attend(
 
 
 def watch(run: RunDirectory, mode: Mode, greeting: str = "", judge: Judge = judge_run) -> Exit:
-    """For a run whose runner is another process."""
+    """Follows a run whose runner is another process."""
     if mode == "headless":
         return judge(run, _follow(run))
     if mode == "detach":
@@ -75,7 +75,7 @@ class _Progress(LiveProgress):
 
     def tell_notices(self, table: Table) -> None:
         for topic, notice in table.facts.notices.items():
-            # The cause of a wait can change. Other notices only grow, and would fill a log.
+            # A wait is reported again when its cause changes. Other notices only get longer, and would fill a log.
             if (key := (topic, notice.text if notice.kind is NoticeKind.WAITING else "")) not in self._told:
                 self._told.add(key)
                 self.erase()

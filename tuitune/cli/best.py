@@ -1,4 +1,4 @@
-"""`best`: a verdict's parameters, as a build takes them."""
+"""`best`: prints the chosen parameters in a form that a build can use."""
 
 import json
 import shlex
@@ -32,7 +32,7 @@ def print_best(
     so_far: bool,
     reading: ReadOptions,
 ) -> Exit:
-    """Stdout gets the parameters or nothing, and stderr what they rest on."""
+    """Prints the parameters, or nothing, on stdout. The verdict and any warnings go to stderr."""
     table = read_table(path, reading)
     if refusal := why_no_best(path, table, so_far=so_far):
         advice = "" if table.facts.about.unranked else f" {how_to_finish(path, table, 'its leader')}"
@@ -41,7 +41,7 @@ def print_best(
     unfinished = why_unfinished(table)
     format_name = format_name or ("triton" if is_triton_run(table.facts.about) else "flags")
     verdicts = current_verdicts(table)
-    # Triton's autotuner takes a list, and chooses from it for each key.
+    # Triton's autotuner takes a list and chooses from it for each key, so list each workload's best.
     lists_each = format_name == "triton" and len(verdicts) > 1 and not (workload or across_workloads)
     if verdicts and not (across_workloads or lists_each):
         verdicts = [verdict_for(path, verdicts, workload)]
@@ -103,7 +103,7 @@ def _flags_of(table: Table, rows: list[int]) -> list[str]:
 
 
 def _formatted(table: Table, rows: list[int], format_name: str, comments: list[str]) -> str:
-    """`rows` have the chosen parameters."""
+    """The configuration that `rows` share, as compiler flags or as a header."""
     about, params = table.facts.about, table.params_of(rows[0])
     if at_run_time := {name: params.pop(name) for name in about.without if name in params}:
         remark(passed := f"At run time, it takes {format_point(at_run_time)}.")
@@ -111,7 +111,7 @@ def _formatted(table: Table, rows: list[int], format_name: str, comments: list[s
     defined, flags = definitions_for(about.flags, params), _flags_of(table, rows)
     words = {name: as_word(value) for name, value in defined.items()}
     for name, word in words.items():
-        # Another tool's results can hold any text, and a line that ends in a backslash takes in the next.
+        # Another tool's results can hold any text, and C joins a line that ends in a backslash to the next.
         if not (name.isascii() and name.isidentifier() and word.isprintable()) or word.rstrip().endswith("\\"):
             raise InputError(f"{format_point({name: word})} cannot be a C definition. Use --format json.")
     if format_name == "flags":

@@ -1,4 +1,4 @@
-"""`cache`."""
+"""`cache`: shows or clears the compile cache."""
 
 from tuitune.cli.exits import Exit
 from tuitune.cli.output import say

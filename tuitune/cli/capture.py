@@ -32,7 +32,7 @@ def capture_program(script: str, arguments: Sequence[str], is_module: bool, out:
         raise InputError(f"--out {out} is no folder")
     if python and not shutil.which(python):
         raise InputError(f"--python {python}: no such program")
-    # Not resolved, since an environment's interpreter is a link out of it.
+    # Symbolic links are not resolved: a virtual environment's interpreter is a link that leads out of it.
     python = python and str(Path(shutil.which(python) or python).absolute())
     words = [str(out.resolve()), arch, "module" if is_module else "script", script, *arguments]
     status, was_interrupted, notes = _run(python or sys.executable, words)
@@ -66,7 +66,10 @@ def capture_program(script: str, arguments: Sequence[str], is_module: bool, out:
 
 
 def _run(python: str, words: list[str]) -> tuple[int, bool, list[Note]]:
-    """Ctrl+C reaches the program too, and ends only that: a long one has called its kernels early on."""
+    """Runs the program. Returns its exit status, whether it was interrupted, and its notes.
+
+    Ctrl+C ends only the program, because a long one has usually called all its kernels early on.
+    """
     interruptions: list[int] = []
     usual = signal.signal(signal.SIGINT, lambda number, _: interruptions.append(number))
     try:

@@ -1,4 +1,4 @@
-"""The files that make a kernel's captured calls a study: its index, its harness and its `study.toml`."""
+"""Writes the files that turn a kernel's captured calls into a study: the index, the harness and `study.toml`."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -32,7 +32,7 @@ _ALWAYS_SHOWN = ("num_warps", "num_stages")
 
 
 def write_study(calls: Sequence[Captured], arch: str, python: str) -> str:
-    """Returns a summary of it."""
+    """Writes the study, and returns a one-line summary of it."""
     folder = Path(calls[0].study_dir)
     defaults = {name: value for call in calls for name, value in call.defaults.items()}
     configs, baseline = _configs_of(calls, defaults)
@@ -59,7 +59,10 @@ def write_study(calls: Sequence[Captured], arch: str, python: str) -> str:
 
 
 def _configs_of(calls: Sequence[Captured], defaults: Mapping[str, Any]) -> tuple[list[dict[str, Any]], dict[str, Any]]:
-    """With the same names in each. The baseline is the first that pruning leaves to the most workloads."""
+    """The configurations, all with the same keys, and the baseline.
+
+    The baseline is the first configuration that survives Triton's pruning on the most workloads.
+    """
     every, defaults = [params for call in calls for params in call.configs], {**CONFIG_KEYWORDS, **defaults}
     names = [name for name in dict.fromkeys(name for params in every for name in params) if name not in CONFIG_KEYWORDS]
     for name in CONFIG_KEYWORDS:
@@ -75,7 +78,7 @@ def _configs_of(calls: Sequence[Captured], defaults: Mapping[str, Any]) -> tuple
 
 
 def _workloads_of(calls: Sequence[Captured], taken: set[str]) -> list[dict[str, Any]]:
-    """The autotuner's key, and the tensors' types where only those tell two calls apart."""
+    """One workload for each call: the autotuner's key, and the tensors' types if only they tell two calls apart."""
     keys = dict.fromkeys(name for call in calls for name in call.key)
     columns = {name: [call.key.get(name, "default") for call in calls] for name in keys}
     for tensor in dict.fromkeys(name for call in calls for name in call.types):
@@ -92,7 +95,7 @@ def _workloads_of(calls: Sequence[Captured], taken: set[str]) -> list[dict[str, 
 
 
 def _count_distinct(columns: list[list[Any]]) -> int:
-    """Of the rows. To a study, as to Python, 1 and 1.0 are one value."""
+    """The number of distinct rows. A study, like Python, treats 1 and 1.0 as the same value."""
     rows = zip(*columns, strict=True)
     return len({tuple(tuple(value) if isinstance(value, list) else value for value in row) for row in rows}) or 1
 

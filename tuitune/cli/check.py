@@ -1,4 +1,4 @@
-"""`check`: what a run of a study would meet, without making one."""
+"""`check`: validates a study and tries one candidate of it, without making a run."""
 
 import math
 import statistics
@@ -28,7 +28,7 @@ def check_study(path: Path, changes: tuple[str, ...]) -> Exit:
     require_utf8(plan.directory)
     counts = f"{count_of(len(plan.parameters), 'parameter')} and {count_of(len(plan.spaces), 'workload')}"
     say(f"{plan.label}: a valid {plan.study.backend} study, with {counts}.")
-    # Spread over the list, which tends to go from small to large.
+    # The workloads to try are spread over the list, which usually goes from small to large.
     tried_count = min(len(plan.spaces), MAX_WORKLOADS_TRIED)
     indices = [step * (len(plan.spaces) - 1) // max(tried_count - 1, 1) for step in range(tried_count)]
     sound = {}
@@ -91,7 +91,7 @@ def outcome_in_words(trial: Trial) -> str:
 
 
 def _share_that_builds(plan: Plan) -> float:
-    """Roughly, since it goes by the values and not by the constraints."""
+    """The fraction of candidates that need their own build. It is rough, since it ignores the constraints."""
     kept = {repr([value for key, value in each.items() if key not in plan.without]) for each in plan.workloads}
     sharing = math.prod(len(values) for name, values in plan.parameters.items() if name in plan.without)
     return len(kept) / len(plan.workloads) / sharing

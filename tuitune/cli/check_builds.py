@@ -1,4 +1,4 @@
-"""For `check`: trying whether a name makes any difference to what is built."""
+"""For `check`: finds the parameters and workload keys that make no difference to the binary."""
 
 import re
 import tempfile
@@ -12,7 +12,7 @@ from tuitune.model.candidate import Params, Status, Workload
 from tuitune.study.plan import Plan
 from tuitune.trees import remove_tree
 
-# No further build starts after this, or if one alone is that long.
+# The time allowed for the extra builds. None is started if a single build takes this long.
 TIME_S = 10
 
 
@@ -25,7 +25,10 @@ def try_aside(plan: Plan, params: Params, workload: Workload, *, measures: bool 
 
 
 def names_not_built_in(plan: Plan, trials: list[Trial]) -> list[str]:
-    """Those whose other value gave the binary of the first trial. The trials' own values cost no build."""
+    """The names for which another value builds the same binary as the first trial.
+
+    Values that the trials already cover need no extra build.
+    """
     first, found = trials[0], []
     if first.built.bundle is None or set(first.built.wrote) - set(first.built.appended):
         return []
@@ -41,7 +44,7 @@ def names_not_built_in(plan: Plan, trials: list[Trial]) -> list[str]:
 
 
 def _changes(plan: Plan, first: Trial) -> Iterator[tuple[str, Params, Workload]]:
-    """Each with one name's value changed. A parameter is of interest only if it can still act at run time."""
+    """Copies of the first trial with one value changed. Parameters that cannot act at run time are skipped."""
     for key, value in first.workload.items():
         if others := [each[key] for each in plan.workloads if each[key] != value]:
             yield key, first.params, first.workload | {key: others[-1]}

@@ -1,4 +1,4 @@
-"""The last words and the exit status of a run that has ended."""
+"""The closing summary and the exit status of a run that has ended."""
 
 import collections
 from collections.abc import Callable
@@ -40,7 +40,7 @@ def conclude(run: RunDirectory, table: Table) -> Exit:
 
 
 def conclude_rerun(rows: Rows, offsets_before: Rows, run: RunDirectory, table: Table) -> Exit:
-    """For `rerun --only`, which answers for its own rows and not for the run."""
+    """For `rerun --only`: the summary and the exit status cover only the rows that were re-run."""
     is_new = (table.offset[rows] != offsets_before) & ~table.stale[rows]
     has_failed = is_new & table.having(FAILED)[rows]
     has_passed = is_new & (table.having([Status.OK, Status.SKIPPED]) & ~tally.uncompared(table))[rows]
@@ -65,7 +65,7 @@ def conclude_rerun(rows: Rows, offsets_before: Rows, run: RunDirectory, table: T
 def conclude_sanitized(
     rows: Rows, judge: Callable[[RunDirectory, Table], Exit], run: RunDirectory, table: Table
 ) -> Exit:
-    """For `rerun --sanitize`. A finding changes no status, and so no exit status."""
+    """For `rerun --sanitize`: prints the findings. They change no row's status, and so not the exit status."""
     source, rows_by_finding = JournalSource(run.path), collections.defaultdict(list)
     source.refresh()
     for row in rows.tolist():
@@ -97,7 +97,7 @@ def _exit_status(table: Table) -> Exit:
     kinds = [verdict.kind for verdict in verdicts(table)]
     if IN_DOUBT.intersection(kinds):
         return Exit.INCOMPLETE
-    # A workload that was skipped whole does not apply, which is no failure while another has a result.
+    # A workload whose candidates were all skipped is not a failure, as long as another workload has a result.
     skipped = table.having([Status.SKIPPED])
     applying = [kind for kind, rows in zip(kinds, rows_by_workload(table), strict=True) if not skipped[rows].all()]
     has_failed = any(notice.kind is NoticeKind.FAILURE for notice in table.facts.notices.values())

@@ -1,4 +1,4 @@
-"""Opening the dashboard, with a controller that reaches the engine for it."""
+"""Opens the dashboard, and gives it the controller through which it reaches the engine."""
 
 import gc
 import sys
@@ -18,12 +18,12 @@ from tuitune.store.recent_runs import runs_from_elsewhere
 from tuitune.store.run_directory import DEFAULT_RUNS_FOLDER, RunDirectory, RunSettings
 from tuitune.ui.config.remembered import with_remembered
 
-# How soon the screen's thread gets the GIL back from the thread that reads files.
+# How soon the UI thread gets the GIL back from the thread that reads files.
 SWITCH_INTERVAL_S = 0.001
 
 
 class EngineController:
-    """It imports the engine when it is first needed, so that the first rows do not wait for that."""
+    """Imports the engine only on first use, so that the dashboard shows its first rows sooner."""
 
     def send(self, run: Path, command: Command) -> None:
         from tuitune.engine import launch
@@ -69,7 +69,7 @@ def open_dashboard(
     judge: Callable[[RunDirectory, Table], Exit] | None = None,
     rerun_command: str = "",
 ) -> Exit:
-    """`judge` gives the last words and the exit status, if the run has ended."""
+    """If the run has ended when the user quits, `judge` prints its summary and gives the exit status."""
     end_with_terminal()
     # Before Textual is imported, so that the first rows are read meanwhile.
     recent = [] if paths else runs_from_elsewhere()
@@ -77,7 +77,7 @@ def open_dashboard(
     from tuitune.ui.app import Dashboard
 
     app = Dashboard(runs, EngineController(), greeting, rerun_command)
-    # Imported objects are never freed, and a garbage collection that scanned them would delay a key.
+    # Imported objects are never freed, and a garbage collection that scanned them would delay key presses.
     gc.freeze()
     sys.setswitchinterval(SWITCH_INTERVAL_S)
     app.run_until_quit()

@@ -22,7 +22,7 @@ def print_dispatch(
     so_far: bool,
     reading: ReadOptions,
 ) -> Exit:
-    """Stdout gets the rule or nothing, and stderr what it rests on."""
+    """Prints the rule, or nothing, on stdout. The evidence for it and any warnings go to stderr."""
     table = read_table(path, reading)
     try:
         dispatch = dispatch_of(table, keep, weight, filter_text, so_far=so_far, with_curve=format_name == "text")

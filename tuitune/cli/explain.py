@@ -26,7 +26,7 @@ from tuitune.sources.journal_source import JournalSource
 from tuitune.sources.opening import open_source
 
 POLL_S = 0.1
-# For a live runner, which may be paused or busy with a long job.
+# How long to wait for profiles from a live runner, which may be paused or busy with a long job.
 MAX_WAIT_S = 20.0
 
 
@@ -79,7 +79,7 @@ def _pair(path: Path, table: Table, ids: Sequence[str], workload: Sequence[str])
 
 
 def _complete(source: JournalSource, wanted: ProfileRows, profiles: dict[int, dict[str, Profile]]) -> None:
-    """Takes the profiles that the run lacks. Only a live runner writes them down."""
+    """Collects the profiles that the run lacks. They are saved in the run only if a live runner collects them."""
     from tuitune.engine import launch
     from tuitune.engine.profiling.on_request import profile_here
 

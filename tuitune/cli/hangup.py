@@ -1,4 +1,4 @@
-"""Ending with the terminal, also where SIGHUP is ignored or never sent."""
+"""Exits when the terminal closes, even if SIGHUP is ignored or never sent."""
 
 import os
 import select
@@ -14,8 +14,8 @@ def end_with_terminal() -> None:
 def _await_hangup(fds: list[int]) -> None:
     poller = select.poll()
     for fd in fds:
-        # A hang-up is reported unasked.
+        # poll() reports a hang-up even with an empty event mask.
         poller.register(fd, 0)
     if any(events & select.POLLHUP for _, events in poller.poll()):
-        # As SIGHUP would. Textual's own way out waits for a thread that can no longer write.
+        # Exit at once, as on SIGHUP. Textual's normal exit would wait for a thread that can no longer write.
         os._exit(Exit.INTERRUPTED)

@@ -1,4 +1,4 @@
-"""The `tuitune` process: its streams, and one message and an exit status for whatever ends it."""
+"""The `tuitune` entry point. It sets up the streams, and turns any error into one message and an exit status."""
 
 import contextlib
 import gc
@@ -16,7 +16,7 @@ YOUNG_OBJECTS_PER_COLLECTION = 20_000
 
 
 def main() -> None:
-    # By default, collecting takes a tenth of the start, which makes nearly no garbage.
+    # With the default threshold, garbage collection takes a tenth of the start-up time and frees almost nothing.
     gc.set_threshold(YOUNG_OBJECTS_PER_COLLECTION)
     _prepare_streams()
     try:
@@ -33,7 +33,7 @@ def main() -> None:
     except OSError as error:
         remark(": ".join(map(str, filter(None, ["tuitune", error.filename, error.strerror or error]))))
         status = Exit.FAILED
-    # Nor is there any need to collect on the way out.
+    # Skip the garbage collection at exit too.
     gc.freeze()
     sys.exit(status)
 
@@ -41,7 +41,7 @@ def main() -> None:
 def _prepare_streams() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
-            # A closed stream's number would go to the next file that is opened, such as the journal.
+            # Otherwise the next file to be opened, such as the journal, would get the closed stream's descriptor.
             setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]

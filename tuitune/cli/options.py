@@ -17,7 +17,7 @@ Decorator = Callable[[Any], Any]
 
 
 def number(kind: type[int] | type[float], least: float, most: float) -> Callable[[str], float]:
-    """Click's own ranges let NaN pass, and print their limits in the help."""
+    """A converter for a number within limits. Click's own range types accept NaN, and print the limits in the help."""
 
     def convert(written: str) -> float:
         try:
@@ -54,7 +54,7 @@ def complete_example(ctx: click.Context, param: click.Parameter, start: str) -> 
 
 class _NamedPath(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        # What an unset shell variable leaves, and pathlib would take for the current folder.
+        # An unset shell variable gives an empty path, which pathlib would treat as the current folder.
         if value == "":
             self.fail("the path is empty.", param, ctx)
         return super().convert(value, param, ctx)

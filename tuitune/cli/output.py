@@ -1,4 +1,4 @@
-"""Lines for the terminal. Outside text passes through here, and so stays text."""
+"""Printing to the terminal. Control characters in text from outside are made harmless here."""
 
 import contextlib
 import os
@@ -14,12 +14,12 @@ from tuitune.model.text import many_lines
 
 @contextlib.contextmanager
 def standard_output() -> Iterator[TextIO]:
-    """A reader that has had enough, as `head` does, changes neither the command's work nor its exit status."""
+    """Yields stdout. If its reader closes the pipe, as `head` does, the command goes on and keeps its exit status."""
     try:
         yield sys.stdout
         sys.stdout.flush()
     except OSError as error:
-        # Else Python would fail on the same bytes again as it exits.
+        # Otherwise Python would fail again when it flushes the same bytes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):
             raise RunError(f"cannot write to standard output: {error.strerror}") from None

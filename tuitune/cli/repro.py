@@ -1,4 +1,4 @@
-"""`repro`: one candidate of a run, built and run outside it."""
+"""`repro`: builds and runs one candidate of a run, without changing the run."""
 
 import tempfile
 from pathlib import Path
@@ -23,7 +23,7 @@ def reproduce(path: Path, written_id: str) -> Exit:
     plan = location.load_plan(run, run.read_settings())
     params, workload = table.params_of(row), table.workloads[table.workload[row]]
     say(f"#{row}: {format_point({**workload, **params})}")
-    # Kept, since the commands below need it.
+    # The folder is not deleted, since the commands that are printed below need it.
     folder = Path(tempfile.mkdtemp(prefix="tuitune-repro-"))
     trial = try_candidate(plan, row, params, workload, folder, remark, table.facts.timeouts_s.get(row))
     for result, log in ((trial.built, "compile.log"), (trial.measured, "finals.log")):

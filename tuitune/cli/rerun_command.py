@@ -1,4 +1,4 @@
-"""`rerun --rerun-command`: the user's command for each chosen row of another tool's results."""
+"""`rerun --rerun-command`: runs the user's command for each chosen row of another tool's results."""
 
 import codecs
 import contextlib
@@ -34,11 +34,11 @@ def rerun_by_command(path: Path, text: str, filter_text: str, timeout_s: float |
         remark(f"No candidate matches '{filter_text}'.")
         return Exit.OK
     command.first_of(rows)
-    # All at once, since a command that rewrites the file may change the rows' numbers.
+    # Prepare them all first, since a command that rewrites the results file may renumber the rows.
     reruns = [Rerun(source, row, command, timeout_s or DEFAULT_TIMEOUT_S) for row in rows]
     remark(f"Re-running {count_of(len(rows), 'candidate')}. {command.caution}".strip())
     for number in (signal.SIGTERM, signal.SIGHUP):
-        # Under nohup, a hang-up is meant to change nothing.
+        # A signal that is ignored, as SIGHUP is under nohup, stays ignored.
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
     try:
@@ -77,7 +77,7 @@ def _await_end(job: ShellJob) -> None:
 
 
 def _await_late_results(source: Source, reruns: list[Rerun]) -> None:
-    """Such as those of a file that was rewritten shorter, which is not believed at once."""
+    """Waits for results that show up late. For example, a file that got shorter is trusted only after a delay."""
     without = [rerun for rerun in reruns if rerun.outcome is Outcome.NO_RESULT]
     while without and not without[-1].is_settled:
         time.sleep(10 * POLL_S)
@@ -88,7 +88,7 @@ def _await_late_results(source: Source, reruns: list[Rerun]) -> None:
 
 
 def _read_results(source: Source, reruns: list[Rerun]) -> str:
-    """Returns why they cannot be read, if so."""
+    """Reads the results again. Returns why they cannot be read, or an empty string."""
     try:
         source.refresh()
     except (InputError, OSError) as error:
@@ -103,7 +103,7 @@ def _tell(rerun: Rerun) -> None:
 
 
 class _Echo:
-    """A command's output on stderr, a line at a time, so that it stays text."""
+    """Copies a command's output to stderr a line at a time, so that its control characters can be made harmless."""
 
     def __init__(self) -> None:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")

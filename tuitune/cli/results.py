@@ -1,4 +1,4 @@
-"""`show`, `export` and `compare`."""
+"""`show` and `export`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -38,7 +38,7 @@ def show_runs(
     if not sources:
         if paths[0].suffix == ".toml" or (paths[0] / "study.toml").exists():
             raise InputError(f"{paths[0]} is a study, not its results. Tune it with: {command_for(paths[0], 'run')}")
-        # Opening it alone says why there is nothing.
+        # Opening the first path by itself raises the error that says why it has no results.
         sources = [open_source(paths[0], reading)]
     for notice in notices:
         remark(f"warning: {notice}")

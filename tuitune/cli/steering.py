@@ -62,7 +62,7 @@ def rerun_rows(path: Path, mode: Mode, filter_text: str, timeout_s: float | None
         launch.steer(run, command)
     remark(f"Re-running {count_of(len(rows), 'candidate')}." if len(rows) else f"No candidate matches '{filter_text}'.")
     if mode == "headless":
-        # A runner that is already there takes the command from the inbox.
+        # If a runner is already at work, it takes the command from the inbox, and we only watch.
         with contextlib.suppress(AlreadyRunningError):
             return attend(run, mode, only=only, judge=judge)
     return watch(run, mode, judge=judge)

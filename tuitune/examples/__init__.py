@@ -7,7 +7,7 @@ from tuitune.examples.own_project import BUILD_FILES
 from tuitune.model.errors import InputError, suggest
 
 _ROOT = Path(__file__).parent
-# What `init` prints of an example. It is not one of the study's files.
+# The note that `init` prints for an example. It is not copied with the study's files.
 _NOTE = "NOTE.txt"
 
 
@@ -37,7 +37,7 @@ def copy_example(name: str, target: Path) -> list[str]:
 
 
 def write_new(files: dict[Path, bytes], target: Path) -> list[str]:
-    """Returns the files' names. Writes all of them or none, and none if any is already there."""
+    """Writes all the files or none, and returns their names. It refuses to overwrite any."""
     copies = {target / name: content for name, content in files.items()}
     for copy in copies:
         if copy.exists() or copy.is_symlink():

@@ -1,4 +1,4 @@
-"""`init make` and `init cmake` for a project that the user has: a study that starts by tuning its compiler's flags."""
+"""`init make` and `init cmake` for the user's own project: writes a study that tunes its compiler flags."""
 
 import json
 import os
@@ -35,7 +35,7 @@ def has_build_file(system: str, folder: Path) -> bool:
 
 
 def study_for(system: str, project: Path, directory: Path) -> tuple[str, str]:
-    """The study's text, and the program that it takes for the one to time."""
+    """Returns the study's text, and the name of the program that it guesses should be timed."""
     if system not in BUILD_FILES:
         raise InputError(f"--project is for make and cmake, and not for '{system}'")
     if not project.is_dir():
@@ -67,7 +67,7 @@ def study_for(system: str, project: Path, directory: Path) -> tuple[str, str]:
 
 
 def _programs_in(makefile: str) -> list[str]:
-    """The targets that look like programs: those whose recipes link one, and then those that name objects or a copy."""
+    """The targets that look like programs: first those that link one, then those that name objects or a copy."""
     rules = [(found[1], found[0]) for found in _RULE.finditer(makefile) if "." not in Path(found[1]).name]
     linked = [name for name, rule in rules if re.search(rf"\s-o\s*(\$@|{re.escape(name)})", rule)]
     return linked + [name for name, rule in rules if re.search(rf"\.o\b|/{re.escape(name)}\b", rule)]

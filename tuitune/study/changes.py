@@ -10,7 +10,7 @@ from tuitune.model.errors import StudyError
 from tuitune.model.tuples import read_tuple
 
 _KEY = re.compile(r"[\w-]+(\.[\w-]+){0,7}")
-# Unlike a command that starts with a placeholder or a test.
+# A value that looks like a TOML list or table, and not like a command that starts with `{NAME}` or `[ test ]`.
 _MEANT_AS_TOML = re.compile(r"\[\S.*|\{\s*\w+\s*[=:].*", re.DOTALL)
 
 
@@ -19,7 +19,7 @@ def key_of(change: str) -> str:
 
 
 def apply_changes(keys: dict[str, Any], changes: Iterable[str]) -> None:
-    """In order. One with no value takes its key out."""
+    """Applies the changes in order. A change with no value removes its key."""
     for change in changes:
         if "=" not in change or not _KEY.fullmatch(key := key_of(change)):
             raise StudyError(f"--set takes KEY=VALUE, as in search.budget=50, and not '{key_of(change)[:60]}'")
@@ -35,7 +35,7 @@ def apply_changes(keys: dict[str, Any], changes: Iterable[str]) -> None:
 
 
 def _value_of(key: str, written: str) -> Any:
-    """As in TOML, but text needs no quotes, since a shell takes them off."""
+    """Parses a value as TOML, except that text needs no quotes, since the shell strips them."""
     with contextlib.suppress(ValueError, RecursionError):
         if "\n" not in written and " #" not in written:
             return tomllib.loads(f"value = {written}")["value"]

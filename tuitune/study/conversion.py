@@ -1,4 +1,4 @@
-"""Plain tables into their types, with messages in the terms of the file that was written."""
+"""Converts parsed TOML into typed objects, with error messages that name the keys as the user wrote them."""
 
 import contextlib
 import dataclasses
@@ -34,26 +34,26 @@ _KINDS: dict[type[inspect.Type], tuple[tuple[type, ...], str]] = {
     inspect.StructType: ((dict,), "a table"),
     inspect.DataclassType: ((dict,), "a table"),
 }
-# Written below a table of free names, such as [space], these could pass for one of its entries.
+# Top-level keys that, if written under a table such as [space], could be mistaken for one of its entries.
 _ALWAYS_AT_THE_TOP = ("constraints", "workloads", "configs", "baseline", "harness")
-# It takes most of the time of reading a study, which a runner does again between its stages.
+# Cached, because it takes most of the time of reading a study, and a runner re-reads that between stages.
 _type_info: Callable[[Any], inspect.Type] = functools.cache(inspect.type_info)
 
 
 def convert(table: object, schema: type[T], where: str) -> T:
-    """`where` is the table's own key."""
+    """Validates `table` and converts it to `schema`. `where` is the table's key, for messages."""
     _check(table, _type_info(schema), where)
     try:
         return msgspec.convert(table, schema)
     except msgspec.ValidationError as error:
-        # What is left for msgspec to find is a bound, as in "Expected `int` >= 1 - at `$.search.budget`".
+        # Only a value out of range gets this far, as in "Expected `int` >= 1 - at `$.search.budget`".
         problem, _, path = str(error).partition(" - at `$")
         problem = re.sub(r"^Expected `(int|float)`", "must be", problem)
         raise StudyError(f"'{(where + path.removesuffix('`')).strip('.')}': {problem}") from None
 
 
 def check_plain(value: object, where: str = "", depth: int = 0) -> None:
-    """Refuses what no command line, file name or journal could carry."""
+    """Rejects values that cannot go into a command line, a file name or the journal."""
     if depth > MAX_NESTING:
         raise StudyError(f"'{where}' is nested more than {MAX_NESTING} deep")
     if isinstance(value, dict):
@@ -83,7 +83,7 @@ def unknown_key(key: str, valid: list[str], where: str = "") -> StudyError:
 
 
 def _check(value: object, info: inspect.Type, where: str) -> None:
-    """Keys and types. msgspec's own messages leave out the names in a table such as [space]."""
+    """Checks keys and types. msgspec's own messages omit the key's name in a table such as [space]."""
     members = [_bare(member) for member in (info.types if isinstance(info, inspect.UnionType) else [info])]
     fitting = (each for each in members if type(each) not in _KINDS or type(value) in _KINDS[type(each)][0])
     match next(fitting, None), value:
@@ -145,7 +145,7 @@ def _wrong_type(value: object, members: list[inspect.Type], where: str) -> Study
 
 
 def _home_of(key: str) -> str:
-    """Where a key belongs, if some table has it."""
+    """A hint that says which table a misplaced key belongs in. Empty if no table has it."""
     study = inspect.type_info(Study)
     assert isinstance(study, _Table)
     tables = {field.name: field.type.fields for field in study.fields if isinstance(field.type, _Table)}

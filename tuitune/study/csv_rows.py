@@ -1,4 +1,4 @@
-"""A CSV file of workloads or configurations, as a spreadsheet saves it. Each row counts, so none is guessed at."""
+"""Reads a CSV file of workloads or configurations, as a spreadsheet saves it. An ambiguous cell is an error."""
 
 import csv
 import io
@@ -49,7 +49,7 @@ def read_rows(path: Path, most_rows: int, *, mixes_kinds: bool) -> list[Params]:
     columns = _named_columns(header, rows, delimiter)
     mark = _decimal_mark([cell for cells in columns.values() for cell in cells], delimiter)
     lines = [row.line for row in rows]
-    # Below a title, a single column's name would pass for a keyword.
+    # In a file with one column, a title could be taken for the header, and the real header for a keyword.
     mixes_kinds &= len(columns) > 1
     values = [_values(name, cells, lines, mark, mixes_kinds) for name, cells in columns.items()]
     check_plain([list(columns), values], "a cell")
@@ -57,7 +57,10 @@ def read_rows(path: Path, most_rows: int, *, mixes_kinds: bool) -> list[Params]:
 
 
 def _split(text: str) -> tuple[str, _Row, list[_Row]]:
-    """By the delimiter that gives the widest header. It is "" for a single column."""
+    """Returns the delimiter, the header and the rows. It picks the delimiter that gives the widest header.
+
+    The delimiter is "" for a single column.
+    """
     tables = []
     for delimiter in (*(each for each in DELIMITERS if each in text), ""):
         rows = _rows(text, delimiter, strict=False)
@@ -82,7 +85,7 @@ def _rows(text: str, delimiter: str, *, strict: bool = True) -> list[_Row]:
 
 
 def _header_among(rows: list[_Row]) -> int | None:
-    """The first row of names that is as wide as most of those below it, which a title is not."""
+    """Finds the header: the first row of names that is as wide as most rows below it. A title is narrower."""
     too_narrow = None
     for index, row in enumerate(rows[:MAX_PREAMBLE_LINES]):
         if any(map(is_number, row.filled)):
@@ -98,7 +101,7 @@ def _header_among(rows: list[_Row]) -> int | None:
 
 
 def _without_notes(rows: list[_Row], header: _Row) -> list[_Row]:
-    """Less a total or a note at the end, unless it could be a row whose first value is that text."""
+    """Drops totals and notes from the end, unless they could be data rows whose first value is text."""
     while len(rows) > 1:
         *above, last = rows
         first = last.filled[0]
@@ -131,14 +134,17 @@ def _named_columns(header: _Row, rows: list[_Row], delimiter: str) -> dict[str, 
             raise StudyError(f"two columns are named '{name}'. Rename one.")
         if name:
             columns[name] = cells
-        # A data frame's row numbers have no name.
+        # pandas writes its row numbers as a first column with no name.
         elif any(cells) and not (place == 0 and cells == [str(index) for index in range(len(cells))]):
             raise StudyError(f"column {place + 1} has no name in line {header.line}. Name it, or remove it.")
     return columns
 
 
 def _decimal_mark(cells: list[str], delimiter: str) -> str:
-    """As the cells show it, or "". Only between semicolons is 8,8 taken for a number, and not for a pair."""
+    """The decimal mark that the cells use, or "" if that is unclear.
+
+    8,8 counts as a number, and not as a pair, only in a file that is separated by semicolons.
+    """
     marks = set()
     for cell in set(cells):
         by_point, by_comma = readings(cell)
@@ -158,7 +164,7 @@ def _values(name: str, cells: list[str], lines: list[int], mark: str, mixes_kind
         is_keyword = isinstance(value, str) and value.isidentifier()
         if numbers and isinstance(value, str) and not (mixes_kinds and is_keyword and not _NO_VALUE.fullmatch(value)):
             raise StudyError(f"line {line}, column '{name}' has '{value[:40]}' among numbers. Write a number.")
-    # A spreadsheet saves 2.0 as 2, and with a format 2 as 2.00.
+    # A spreadsheet may save 2.0 as 2, or 2 as 2.00, so the column's type is decided by its values.
     kind = (
         int if all(isinstance(each, int | float) and each % 1 == 0 and abs(each) < 2**63 for each in numbers) else float
     )

@@ -21,7 +21,7 @@ class DerivedMetrics:
         self.expressions = {name: written[name] for name in in_dependency_order(written)}
 
     def inputs_of(self, name: str) -> set[str]:
-        """The names that a metric comes from in the end: itself, unless it is derived."""
+        """The names that a metric is ultimately computed from. For one that is not derived, that is its own name."""
         needed = {name}
         for derived, expression in reversed(self.expressions.items()):
             if derived in needed:
@@ -47,7 +47,7 @@ class DerivedMetrics:
         return values, problems
 
     def try_out(self, known: Mapping[str, Any]) -> None:
-        """Raises for a mistake that no measured value could mend."""
+        """Evaluates each metric with dummy measurements, and raises for a mistake that real ones would not fix."""
         for expression in self.expressions.values():
             try:
                 value = expression({name: known.get(name, _ANY_MEASURED_VALUE) for name in expression.names})

@@ -1,4 +1,4 @@
-"""Between `study.toml` and a Study."""
+"""Reads `study.toml` into a Study, and turns a Study back into plain data."""
 
 import contextlib
 import re
@@ -74,7 +74,7 @@ def as_document(study: Study) -> dict[str, Any]:
 
 
 def as_text(study: Study) -> bytes:
-    """For comparing studies: in it 1 is neither 1.0 nor true, and the parameters have an order."""
+    """A form for comparing studies. It tells 1 from 1.0 and true, and keeps the order of the parameters."""
     return msgspec.json.encode(as_document(study))
 
 

@@ -1,4 +1,4 @@
-"""A study's expressions: Python's syntax for arithmetic and comparisons, interpreted within bounds."""
+"""Interprets a study's expressions: Python's arithmetic and comparisons, with limits on size and depth."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def _shift_left(number: Any, bits: Any) -> Any:
 
 
 def _round(number: Any, digits: Any = None) -> Any:
-    # Python computes 10**-digits for an integer.
+    # To round an integer, Python computes 10**-digits, which could be huge.
     return round(number, max(digits, -MAX_INTEGER_BITS) if isinstance(digits, int) else digits)
 
 
@@ -106,7 +106,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "log10": math.log10,
     "is_pow2": is_pow2,
 }
-# TOML's spelling, which a study's author has just been using.
+# TOML's spelling is accepted too, since the expressions are written in a TOML file.
 _CONSTANTS = {"true": True, "false": False}
 # For text that Python cannot parse: habits from other languages, and what to write.
 _SYNTAX_HINTS = (
@@ -122,7 +122,7 @@ _SYNTAX_HINTS = (
 
 
 class Expression:
-    """Parsed once, and then called with the names' values. `label` says where the study has it."""
+    """An expression, parsed once and then called with its names' values. `label` gives its place, for messages."""
 
     def __init__(self, text: str, label: str) -> None:
         self.text = text
@@ -152,12 +152,12 @@ class Expression:
 
     def _parse(self) -> ast.expr:
         try:
-            # In brackets it may span lines. Both kinds, so that `a) + (b` cannot close them.
+            # Brackets let the text span lines. It is parsed in both () and [], so that `a) + (b` is rejected.
             tree = ast.parse(f"({self.text}\n)", mode="eval").body
             bracketed = ast.parse(f"[{self.text}\n]", mode="eval").body
         except SyntaxError as error:
             hint = next((hint for pattern, hint in _SYNTAX_HINTS if re.search(pattern, self.text)), "")
-            # Python's words would be about the brackets that were added here.
+            # Python's own message would refer to the brackets that were added here.
             problem = "its brackets do not match" if "match" in error.msg else error.msg
             raise self.mistake(f"not an expression. {hint}" if hint else f"not an expression: {problem}") from None
         except (RecursionError, MemoryError, ValueError):
@@ -229,7 +229,7 @@ def _is_index(method: ast.Attribute, call: ast.Call) -> bool:
 
 
 def _is_meant_as_power(node: ast.BinOp) -> bool:
-    """`N^2 * 4` is N ^ (2 * 4), so arithmetic beside the sign gives it away as a number does."""
+    """Whether `^` has a number or arithmetic beside it. Python parses `N^2 * 4` as N ^ (2 * 4)."""
     return isinstance(node.op, ast.BitXor) and any(
         isinstance(side, ast.Constant) or (isinstance(side, ast.BinOp) and not isinstance(side.op, ast.BitXor))
         for side in (node.left, node.right)
@@ -237,7 +237,7 @@ def _is_meant_as_power(node: ast.BinOp) -> bool:
 
 
 def _trap_in(node: ast.expr) -> str:
-    """Valid Python that its author nearly always means otherwise."""
+    """A message for syntax that is valid Python but nearly always a mistake. Empty for any other."""
     if isinstance(node, ast.BinOp) and _is_meant_as_power(node):
         return "'^' is exclusive or, for conditions and names alone. Write '**' for a power."
     if isinstance(node, ast.Compare) and any(
@@ -251,14 +251,14 @@ def _trap_in(node: ast.expr) -> str:
 
 
 def _lookup(name: str) -> Evaluator:
-    """A tuple becomes a list, so that it equals one that the expression spells out, in any brackets."""
+    """Looks up a name. A tuple becomes a list, so that it equals both `[1, 2]` and `(1, 2)` in an expression."""
     return lambda names: list(value) if type(value := names[name]) is tuple else value
 
 
 def _arithmetic(operation: Callable[[Any, Any], Any], first: Evaluator, second: Evaluator) -> Evaluator:
     def evaluate(names: Names) -> Any:
         left, right = first(names), second(names)
-        # Python would join, repeat or format these, to any size.
+        # Python would concatenate, repeat or format these, with no limit on the size.
         if isinstance(left, (str, list)) or isinstance(right, (str, list)):
             raise TypeError("arithmetic needs numbers, not text or lists. NAME[0] is the first item of a list")
         return _bounded(operation(left, right))

@@ -1,4 +1,4 @@
-"""The files of a study that `tuitune.tune` makes from a caller's own objects."""
+"""Writes the study's files for `tuitune.tune`, from the caller's Python objects."""
 
 import contextlib
 import importlib.machinery
@@ -33,7 +33,7 @@ globals().update(load(__file__))
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """Keeps the file names that cloudpickle drops, so that a failure has its line."""
+    """Keeps the file names that cloudpickle drops, so that a traceback can show the source line."""
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, protocol=5)
@@ -47,7 +47,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def keys_of(function: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """As `study.toml` would have them."""
+    """The keys of the study's `study.toml`."""
     for key in given.keys() & {"backend", "harness", "python", "options"}:
         raise StudyError(f"tune() sets '{key}' itself. For another back end or a harness's file, use tuitune.run().")
     own = {
@@ -68,7 +68,7 @@ def _without_nones(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def require_keywords(function: Callable[..., Any], arguments: Mapping[str, Any], parameters: list[str]) -> None:
-    """Otherwise every candidate would fail alike."""
+    """Checks that the function accepts these keywords. Otherwise every candidate would fail in the same way."""
     for name in arguments.keys() & parameters:
         raise StudyError(f"'{name}' is both an argument and a parameter")
     try:
@@ -83,7 +83,7 @@ def require_keywords(function: Callable[..., Any], arguments: Mapping[str, Any],
 
 
 def pickled(callables: dict[str, Callable[..., Any]], arguments: Mapping[str, Any] | None) -> bytes:
-    """`arguments` are given if they are not among the callables."""
+    """Pickles the call for the workers. `arguments` is None if one of the callables makes them."""
     pickler = _Pickler(contents := io.BytesIO())
     with _by_value(callables):
         try:
@@ -103,7 +103,7 @@ def pickled(callables: dict[str, Callable[..., Any]], arguments: Mapping[str, An
 
 
 def write_study(folder: Path, keys: dict[str, Any], contents: bytes) -> None:
-    """The arguments are the user's data, so only they can read the files."""
+    """Writes the study. Only the user can read its files, since the arguments are their data."""
     folder.mkdir(mode=0o700)
     files = {called.FILE_NAME: contents, HARNESS_NAME: _HARNESS.encode(), STUDY_FILE_NAME: msgspec.toml.encode(keys)}
     for name, data in files.items():
@@ -112,7 +112,10 @@ def write_study(folder: Path, keys: dict[str, Any], contents: bytes) -> None:
 
 @contextlib.contextmanager
 def _by_value(callables: Mapping[str, Callable[..., Any]]) -> Iterator[None]:
-    """A worker must not import the module that is calling `tune`, and cannot import one that is on no path."""
+    """Pickles two kinds of module by value: those that are calling `tune`, and those that are not on `sys.path`.
+
+    A worker must not import the first kind, and cannot import the second.
+    """
     frames = [each.frame for each in inspect.stack(0) if each.function == "<module>"]
     names = {frame.f_globals.get("__name__") for frame in frames}
     names |= {name for each in callables.values() if not _is_on_path(name := getattr(each, "__module__", None))}

@@ -13,13 +13,13 @@ from tuitune.study.schema import KEYS, LaneSettings, Section, Study
 
 Schema = dict[str, Any]
 
-# The draft that editors support most widely. It ignores a description beside a reference, so there are none.
+# The draft that editors support best. It ignores a description beside a `$ref`, so references are inlined.
 _DRAFT = "http://json-schema.org/draft-07/schema#"
 _COMMENTED_FIELD = re.compile(r"((?:^ +# .*\n)+) +(\w+):", re.MULTILINE)
 
 
 def study_schema() -> Schema:
-    """Covers the back ends that are installed. The table of one that cannot be imported takes any key."""
+    """The schema, with every installed back end. If one cannot be imported, its table accepts any key."""
     schema = _schema_of(Study, *Section.__subclasses__(), *LaneSettings.__subclasses__())
     properties = schema["properties"] = {key: schema["properties"][key] for key in KEYS}
     properties["backend"]["enum"] = list(plugins.registered("backends"))
@@ -47,7 +47,7 @@ def _those(flags: dict[str, bool]) -> list[str]:
 
 
 def _schema_of(*tables: type) -> Schema:
-    """Of the first, with the others inside it."""
+    """The schema of the first table, with the others inlined in it."""
     references, definitions = msgspec.json.schema_components(tables, ref_template="{name}")
     for table, reference in zip(tables, references, strict=True):
         _describe(definitions[reference["$ref"]]["properties"], table)
@@ -71,7 +71,7 @@ def _for_toml(node: Any, definitions: dict[str, Schema]) -> Any:
 
 
 def _describe(properties: dict[str, Schema], table: type) -> None:
-    """A key's description is the comment above its field: a back end's options cannot use msgspec's `Meta`."""
+    """Takes each key's description from the comment above its field, since back ends cannot use msgspec's `Meta`."""
     for base in reversed(table.__mro__):
         with contextlib.suppress(OSError, TypeError):  # A class with no source.
             for comment, key in _COMMENTED_FIELD.findall(inspect.getsource(base)):

@@ -1,4 +1,4 @@
-"""A study's `workloads` and `configs`, from the ways to write them to plain lists."""
+"""Expands a study's `workloads` and `configs`, however they are written, into plain lists."""
 
 import itertools
 import math
@@ -15,7 +15,7 @@ from tuitune.study.space.values import values_of
 
 
 def spelled_out(study: Study) -> Study:
-    """With both as lists, so that an edit of a CSV file is an edit of the study's keys."""
+    """The study with `workloads` and `configs` as lists, so that editing a CSV file counts as editing the study."""
     files = [each for each in (study.workloads, study.configs) if isinstance(each, str)]
     configs = None if study.configs is None else configs_of(study)
     return replace(study, workloads=workloads_of(study), configs=configs, csv_files=[*study.csv_files, *files])
@@ -38,7 +38,7 @@ def configs_of(study: Study) -> list[Params]:
 
 
 def _read(study: Study, key: str, name: str, most_rows: int) -> list[Params]:
-    # Here, so that a study with no such file starts without the readers.
+    # Imported here, so that a study with no CSV file does not load the readers.
     from tuitune.study.csv_rows import read_rows
 
     try:

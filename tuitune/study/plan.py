@@ -58,10 +58,10 @@ def _objective_of(select: Select) -> Objective:
 
 
 class Plan:
-    """Making one raises StudyError for any mistake that shows without running the user's code."""
+    """A validated study. The constructor raises StudyError for any mistake that shows without running user code."""
 
     def __init__(self, study: Study) -> None:
-        # As it was given, and with its defaults filled in.
+        # `written` is the study as it was given. `study` gets its defaults filled in below.
         self.written = self.study = study
         self.directory = Path(study.directory).absolute()
         self.label = study.file or "the study"
@@ -71,7 +71,7 @@ class Plan:
             self._check_harness()
             self.files()
             self.harness_text = (self.directory / study.harness).read_text(errors="replace") if study.harness else ""
-            # The worker refuses a harness that has the function all the same.
+            # A text search, so that the harness is not imported. If it misses the function, the worker refuses to run.
             self.has_candidate_arguments = bool(re.search(r"^[^#\n]*\bcandidate_arguments\b", self.harness_text, re.M))
             self.recording: Recording | None = None
             self._configs: Positions | None = None
@@ -114,11 +114,11 @@ class Plan:
 
     @property
     def run_time_parameters(self) -> list[str]:
-        """Those that can make two candidates with one binary run differently."""
+        """The parameters that can make two candidates with the same binary run differently."""
         return [name for name in self.parameters if self.has_candidate_arguments or name in self.without]
 
     def files(self) -> list[str]:
-        """The study's files but `study.toml`, as paths from its folder."""
+        """The study's files other than `study.toml`, as paths from its folder."""
         named = [*self.backend.files(), *filter(None, [self.study.harness]), *self.study.csv_files]
         for name in named:
             if not (self.directory / name).is_file():
@@ -126,11 +126,14 @@ class Plan:
         return sorted({os.path.normpath(name) for name in named})
 
     def as_candidate(self, params: Params, workloads: list[Workload]) -> Params:
-        """A point that a user wrote, as the space has it."""
+        """Normalises a point that a user wrote: the space's spelling of each value, and inactive parameters reset."""
         return with_inactive_reset(as_listed(params, self.parameters), self._conditionals, workloads)
 
     def baseline_for(self, workload: int) -> Params | None:
-        """A baseline may have values that the space lacks. Constraints bind it only if it has none."""
+        """The baseline on a workload, or None if there is none or the constraints exclude it.
+
+        A baseline may use values that the space does not list, and then the constraints do not apply to it.
+        """
         if self.study.baseline is None:
             return None
         baseline, space = {name: self.study.baseline[name] for name in self.parameters}, self.spaces[workload]
@@ -156,7 +159,7 @@ class Plan:
         owners |= dict.fromkeys(self.backend.metric_names(), "a metric of the back end")
         kinds = ("a parameter", self.parameters), ("a workload key", self.workloads[0])
         if self.recording:
-            # These were named elsewhere, and cannot be changed here.
+            # The recorded results chose these names and the user cannot change them, so they are not validated.
             owners |= {name: kind for kind, names in kinds for name in names}
         for kind, names in (*(() if self.recording else kinds), ("a metric", self.derived.expressions)):
             for name in names:

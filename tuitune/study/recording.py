@@ -1,4 +1,4 @@
-"""Results that stand in for a study's [space], and for its hardware."""
+"""Recorded results that replace a study's [space] and its hardware, for the `replay` back end."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,10 +21,10 @@ class Recording:
     # For each workload, its points.
     rows: list[Positions]
     objective: str
-    # None where only the study can say.
+    # None if the results do not say, so that the study must.
     direction: Direction | None
     metric_names: list[str]
-    # What is recorded of a point, as plain data for `Candidate.recorded`. Empty if nothing is.
+    # Looks up a point's result, as plain data for `Candidate.recorded`. Empty if the point was not recorded.
     result_of: Callable[[Workload, Params], dict[str, Any]]
 
     def rows_of(self, workload: Workload) -> Positions:

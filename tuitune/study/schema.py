@@ -50,7 +50,7 @@ class Range(Section, kw_only=True):
 
 
 class LaneSettings(Section, kw_only=True):
-    # For a worker's imports, and for making a workload's inputs and reference.
+    # The time limit for a worker's imports, and for making a workload's inputs and reference.
     startup_timeout_s: Positive = 300.0
     # The most resident memory for a job's processes.
     memory_mb: Positive | None = None
@@ -63,41 +63,41 @@ class LaneSettings(Section, kw_only=True):
 class Compile(LaneSettings, kw_only=True):
     """The lane that builds candidates."""
 
-    # For one candidate's compile.
+    # The time limit for one candidate's compile.
     timeout_s: Positive = 300.0
     # Compiles at a time. Default: the usable cores.
     jobs: Annotated[int, Meta(ge=1, le=MAX_COMPILE_JOBS)] | None = None
     # Parameters and workload keys that do not reach the build, so that one binary serves all their values.
     without: list[str] = []
-    # Whose binaries the run holds on to.
+    # Which candidates' binaries the run keeps.
     keep: Literal["all", "leaders"] = "all"
 
 
 class Benchmark(LaneSettings, kw_only=True):
     """The lane that checks and times candidates."""
 
-    # For one candidate's load, first call, check and samples.
+    # The time limit for one candidate's load, first call, check and samples.
     timeout_s: Positive = 60.0
-    # One slot each. "cpu3" and "cpu4-7" are cores, and any other name goes into `device_env`.
+    # The devices, each timing one candidate at a time. "cpu3" and "cpu4-7" are cores. Other names go in `device_env`.
     devices: list[str | int] = []
     # The variable that carries a device's name. Default: the back end's.
     device_env: str | None = None
     # Untimed calls after the checked one. Default: up to 50.
     warmup: Annotated[int, Meta(ge=0)] | None = None
-    # Samples: each is a call, or for a short C kernel a batch. Default: as many as `sample_time_s` allows.
+    # The number of samples. Each is a call, or a batch for a short C kernel. Default: as `sample_time_s` allows.
     iterations: Annotated[int, Meta(ge=1, le=100_000)] | None = None
     # How long to sample, without `iterations`.
     sample_time_s: Positive = 0.05
     # Restore the arguments, untimed, before each call. "auto" does if the kernel reads what it writes.
     reset: bool | Literal["auto"] = "auto"
-    # On the CPU. With "cold", each timed call finds its arguments outside the caches.
+    # For CPU kernels. With "cold", the arguments are flushed from the caches before each timed call.
     cache: Literal["warm", "cold"] = "warm"
     # How compilers are kept from disturbing a timing.
     isolation: Isolation = "auto"
 
 
 class Tolerance(Section, kw_only=True):
-    """For one output, be it of floats or of integers."""
+    """The tolerances for one output, whether it holds floats or integers."""
 
     # Default: that of [check] for floats, and 0 for integers.
     rtol: NotNegative | None = None
@@ -110,7 +110,7 @@ class Check(Section, kw_only=True):
 
     # Default: by the output's type.
     rtol: NotNegative | None = None
-    # Default: `rtol` times the median size of the expected values, without a mask's.
+    # Default: `rtol` times the median magnitude of the expected values, leaving out those that act as a mask.
     atol: NotNegative | None = None
     # Tolerances for single outputs, by name. A part of one is named as in "return[1]" or "particles.mass".
     outputs: dict[str, Tolerance] = {}
@@ -138,9 +138,9 @@ class Search(Section, kw_only=True):
     strategy: str | None = None
     # Candidates for each workload.
     budget: Count | None = None
-    # For the whole run, with its finals.
+    # The time limit for the whole run, including its finals.
     time_limit_s: Positive | None = None
-    # Repeats a search.
+    # The random seed. The same seed repeats a search.
     seed: Annotated[int, Meta(ge=0)] = 0
 
 
@@ -149,7 +149,7 @@ class Select(Section, kw_only=True):
 
     # The metric to rank by. Default: "time_s", or that of replayed results.
     objective: str = ""
-    # Whether the objective's least or greatest value is best. Only a built-in metric or a plain cost can go without.
+    # Whether the lowest or the highest value is best. It is optional only for a built-in metric or an obvious cost.
     direction: Direction | None = None
     # A smaller relative difference does not count.
     margin: Annotated[float, Meta(ge=0, lt=1)] = 0.02
@@ -157,9 +157,9 @@ class Select(Section, kw_only=True):
     finalists: Annotated[int, Meta(ge=0)] = 32
     # The most rounds in the finals.
     rounds: Annotated[int, Meta(ge=2, le=10_000)] = 40
-    # For each workload's finals. Default: 15, or half the sweep's time.
+    # The time limit for each workload's finals. Default: 15, or half the sweep's time if that is longer.
     finals_time_s: Positive | None = None
-    # Any unresolved candidate blocks the choice.
+    # If true, no best is chosen while any candidate is unresolved.
     strict: bool = False
     # A shell command that is run once for each best candidate, in its folder.
     finalize: str | None = None
@@ -179,11 +179,11 @@ class Study(Section, kw_only=True):
 
     # The toolchain. Its options are in the table of the same name.
     backend: str
-    # That table.
+    # The back end's options.
     options: dict[str, Any] = {}
     # Each parameter's values: a list, a range such as { min = 8, max = 64, factor = 2 }, or { permute = "ijk" }.
     space: dict[str, Values | Range] = {}
-    # The only combinations of some parameters, as a list or a CSV file. Each is crossed with [space].
+    # The allowed combinations of some parameters, as a list or a CSV file. Each is crossed with [space].
     configs: Annotated[list[Params], Meta(min_length=1, max_length=MAX_CONFIGS)] | str | None = None
     # Default: the file's name, or for a `study.toml` its folder's.
     name: str = ""
@@ -207,7 +207,7 @@ class Study(Section, kw_only=True):
     # What the study's paths are relative to, and the file that it came from, if any.
     directory: str = "."
     file: str | None = None
-    # Those that `workloads` and `configs` were read from.
+    # The files that `workloads` and `configs` were read from.
     csv_files: list[str] = []
 
 

@@ -1,4 +1,4 @@
-"""Shell commands with `{NAME}` placeholders, each of which becomes exactly one word. `{NAME...}` is a list's words."""
+"""Shell commands with placeholders. `{NAME}` becomes exactly one word, and `{NAME...}` one word for each item."""
 
 from __future__ import annotations
 
@@ -19,16 +19,17 @@ _TOKEN = (
     r"\\[ ;&|(]#|\\.|\$\{(?:%(name)s)\}|\{(?P<name>%(name)s)(?P<dots>\.\.\.)?\}"
     r"|\$\(\(?|<<+|(?<![^\s;&|(])#|['\"`()\n]"
 )
-# The rest of what each of these starts. Nothing nests in them.
+# For each opening symbol, a pattern for the rest of its quote or comment. Nothing nests inside these.
 _REST = {"'": re.compile(r"[^']*'?"), "`": re.compile(r"(?:\\.|[^`\\])*`?", re.DOTALL), "#": re.compile(r".*")}
 _DELIMITER = re.compile(r"(-?)[ \t]*([^\s;&|<>()]+)")
-# Before a bare value in its word, these could take it into a variable's name, a home, braces or a glob's set.
+# If one of these comes earlier in the word, an unquoted value could become part of a variable's name,
+# a `~user`, a brace expansion or a glob's character set.
 _GRASPING = re.compile(r"[$~{\[][^\s/]*$")
-# After a bare number, this makes it a file descriptor.
+# If this follows an unquoted number, the shell reads the number as a file descriptor.
 _REDIRECTION = re.compile(r"\d*[<>]")
-# Quotes that hold no more than this are a path or an option. Others may be a program, for `sh -c` or `ssh`.
+# Quoted text with only these characters is a path or an option. Other text may be code for `sh -c` or `ssh`.
 _PATH_LIKE = r"[\w./=:,@%+${}~-]*"
-# The command's start and its end count too.
+# The characters that separate words. The start and the end of the command do so too.
 _BEFORE_A_WORD, _AFTER_A_WORD = " \t\n;&|(", " \t\n;&|)"
 _INTEGER = re.compile(r"-?[0-9][0-9a-fA-Fx]*")
 _SYNTAX = re.compile(r"\w+\+?=.*|case|do|done|elif|else|esac|fi|for|function|if|in|select|then|time|until|while")
@@ -62,7 +63,7 @@ def as_word(value: Any) -> str:
 
 
 def _through_variable(word: str, place: _Place, assignments: list[str]) -> str:
-    """So that the shell never parses the value, however the command nests."""
+    """Passes a value through a shell variable, so that the shell never parses it, however the command nests."""
     variable = f"tuitune_{len(assignments)}"
     assignments.append(f"{variable}={shlex.quote(word)}; ")
     return _REFERENCES.get(place, "${%s}") % variable
@@ -71,7 +72,7 @@ def _through_variable(word: str, place: _Place, assignments: list[str]) -> str:
 def _spread(value: Any, place: _Place, assignments: list[str]) -> str:
     words = [word for word in map(as_word, value if isinstance(value, (list, tuple)) else [value]) if word]
     if place is not _Place.COMMAND:
-        # Quoted for the shell that make, or whatever takes such a line, gives it to.
+        # Inside quotes, the words form one line that make or the like passes to another shell, so quote them for that.
         line = shlex.join(words)
         return (
             line if line == " ".join(words) and line[:1] in ("", "-") else _through_variable(line, place, assignments)
@@ -91,12 +92,12 @@ class CommandTemplate:
         self._names = names
         self._label = label
         self._in_quotes = in_quotes
-        # Another tool's columns can have any name. One that starts with a space would be taken for `{ a; b; }`.
+        # Another tool's columns can have any name, but one that starts with a space would look like `{ a; b; }`.
         name = "|".join([r"\w+", *(re.escape(each) for each in names if each[:1].strip() and f"{{{each}}}" in text)])
         self._placeholder = re.compile(_PLACEHOLDER % {"name": name})
         self._token = re.compile(_TOKEN % {"name": name}, re.DOTALL)
         self._placeholders: list[_Placeholder] = []
-        # In braces outside any quotes, and left as they are.
+        # Unknown names that stand in braces outside quotes. They are left as they are.
         self.other_names: list[str] = []
         self._to_scan = [(0, len(text), _Place.COMMAND)]
         while self._to_scan:
@@ -117,7 +118,7 @@ class CommandTemplate:
         ]
 
     def expand(self, values: Mapping[str, Any]) -> str:
-        """Placeholders with no value stay as they are. A plain value stays bare where it can, to be readable."""
+        """Fills in the placeholders that have a value. For readability, simple values stay unquoted where safe."""
         assignments: list[str] = []
         command, position = "", 0
         for start, end, name, place, is_spread in self._placeholders:
@@ -128,7 +129,7 @@ class CommandTemplate:
             if is_spread:
                 command += _spread(values[name], place, assignments)
             elif place is _Place.ARITHMETIC:
-                # Anything else would be evaluated, and by bash with any command that it holds.
+                # The shell would evaluate anything but an integer, and bash would even run a command inside it.
                 command += word if _INTEGER.fullmatch(word) else f"${{tuitune_error?{name} is no integer}}"
             elif place in _QUOTE_MARKS and shlex.quote(word) == word and not _GRASPING.search(command[-256:]):
                 command += word

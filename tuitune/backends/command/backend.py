@@ -75,7 +75,7 @@ class CommandBackend(Backend):
     takes_harness = False
     reports_any_metric = True
     external = True
-    # It traces its builds itself, to fall back on what the command names.
+    # This back end traces its own builds, so that it can fall back on the files that the command names.
     tracing = "none"
     variables = ()
 
@@ -169,7 +169,7 @@ class CommandBackend(Backend):
         if template.uses("artifact") and not candidate.artifact.exists():
             raise CandidateError("The compile command succeeded, but made no {artifact}")
         if candidate.appended:
-            # What the benchmark reads is no log.
+            # A file that the benchmark reads is not just a log, even if the build only appended to it.
             commands = "\n".join(self._expand(each, candidate) for each in measuring)
             needed = NamedFiles(commands, candidate.directory, self.study_dir).inputs()
             candidate.appended = [name for name in candidate.appended if str(self.study_dir / name) not in needed]
@@ -208,7 +208,7 @@ def _checked(finished: Finished, wrong_pattern: str = "") -> Output:
 
 
 def _require(programs: list[str], lane: str) -> list[str]:
-    """Returns their paths."""
+    """Returns the programs' paths, or raises if one is missing."""
     paths = []
     for program in map(os.path.expandvars, programs):
         if not (path := shutil.which(program)):
@@ -235,7 +235,7 @@ class _Command(Kernel):
         self._candidate.written += self._named.redirected_to()
 
     def upload(self) -> None:
-        """Its folder is to a command what the arguments are to a kernel. With its output there, `make` does nothing."""
+        """Deletes what earlier runs wrote, as arguments are reset for a kernel. Otherwise `make` would do nothing."""
         self._made.remove()
 
     def time(self, calls: int) -> float:
@@ -280,6 +280,6 @@ class _Command(Kernel):
         if trace.accesses.hindered:
             finished = self._run()
         footprint = Footprint(trace.accesses, self._study_dir, self._candidate.directory)
-        # With a gap in the trace, what changed meanwhile is the best that is known.
+        # If the trace is incomplete, the best guess is the named files that changed while the command ran.
         self._candidate.written += [*footprint.written, *(self._named.changed() if footprint.gap else ())]
         return finished

@@ -1,4 +1,4 @@
-"""What a run of a command leaves behind: work that the wall clock would miss, and files that spare the next run."""
+"""What a command leaves behind: background work that its time would miss, and files that shorten its next run."""
 
 from __future__ import annotations
 
@@ -15,19 +15,19 @@ from tuitune.workers.child.process_tree import children_of
 
 MAX_BACKGROUND_WAIT_S = 2.0
 BACKGROUND_POLL_S = 0.0005
-# The finals run in the same folder as the sweep, but in another job.
+# The list is kept in a file, because the finals run in the same folder as the sweep but in another job.
 _LIST_NAME = ".made-by-benchmark.json"
 
 
 def own_children() -> set[int]:
-    """A worker adopts the orphans of what it runs."""
+    """This worker's child processes, which include the orphans of the commands that it has run."""
     return set(children_of(os.getpid()))
 
 
 def wait_for_background(earlier: Collection[int]) -> None:
-    """For the processes that a command has left running, which are those that were not there `earlier`."""
+    """Waits for the processes that a command has left running: any child that is not in `earlier`."""
     deadline = time.monotonic() + MAX_BACKGROUND_WAIT_S
-    # One that ends may leave orphans of its own, so the last look must find none at all.
+    # A process that exits may leave orphans of its own, so check again until there are none.
     while left := [pid for pid in own_children() if pid not in earlier and not _is_daemon(pid)]:
         if [pid for pid in left if os.waitpid(pid, os.WNOHANG)[0]]:
             continue
@@ -40,7 +40,7 @@ def wait_for_background(earlier: Collection[int]) -> None:
 
 
 def _is_daemon(pid: int) -> bool:
-    """Such as the server that adb starts."""
+    """Whether the process has its own session, as the server that adb starts does."""
     try:
         return os.getsid(pid) != os.getsid(0)
     except ProcessLookupError:
@@ -72,7 +72,7 @@ class MadeFiles:
 
     def _present(self) -> set[str]:
         try:
-            # The job's own log appears with its first output.
+            # Logs are left out, since the job's own log is created when it first prints something.
             return {path.name for path in self._directory.iterdir() if path.suffix != ".log"}
         except OSError:
             return set()

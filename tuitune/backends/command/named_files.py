@@ -1,4 +1,4 @@
-"""The files that a shell command names. They stand for what it reads, where that is not traced."""
+"""The files that a shell command names. Without tracing, these are taken to be the files that it reads."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from tuitune.backends.command.shell_words import UNKNOWN, Word, words_of
 from tuitune.workers.child.reads.stamps import NO_FILE, NO_PLAIN_FILE, Stamp, stamp_of
 from tuitune.workers.child.tracing.footprint import lies_in_run
 
-# It stands for the study's folder while a word is taken apart, since that path may hold any character.
+# Replaces the study folder's path while a word is split up, since that path may hold any character.
 _STUDY = "\1"
 _CHANGES_FOLDER = ("cd", "pushd", "-C")
 _LOOKS_LIKE_A_PATH = re.compile(r"/|\w\.[A-Za-z]\w*$")
@@ -23,12 +23,12 @@ _MAX_NESTING = 2
 
 
 class NamedFiles:
-    """Made just before the command runs, in `directory`."""
+    """Create this just before the command runs in `directory`, since it records the files' state at that time."""
 
     def __init__(self, command: str, directory: Path, study_dir: Path) -> None:
         self._study_dir = str(study_dir)
         self._folders = [str(directory)]
-        # Where the run's own copy of the study is used, the journal lies above the study.
+        # Paths to ignore. The journal is among them, since it lies just above the run's own copy of the study.
         self._passed_over = (
             f"{directory.parent}/",
             f"{directory.parent.parent}/events.jsonl/",
@@ -38,7 +38,7 @@ class NamedFiles:
         self._variables = {**os.environ, "PWD": str(directory)}
         self._search_path = os.get_exec_path()
         self._paths: set[str] = set()
-        # Those whose absence counts too.
+        # The paths that count as inputs even if no file is there.
         self._expected: set[str] = set()
         self._outputs: set[str] = set()
         self._take(words_of(command, self._variables), 0)
@@ -49,7 +49,7 @@ class NamedFiles:
         }
 
     def inputs(self) -> list[str]:
-        """A file that has appeared since is none."""
+        """The command's likely inputs. A file that has appeared since the command started is not one."""
         return [
             path
             for path, stamp in self._before.items()
@@ -95,7 +95,7 @@ class NamedFiles:
             found = next(
                 (index for index, place in enumerate(places) if os.access(place, os.X_OK) and os.path.isfile(place)), -1
             )
-            # With each place where a new program would be found first.
+            # Include the earlier folders on PATH, since a program that is installed there would be found first.
             self._paths.update(places[: found + 1])
             self._expected.update(places[: found + 1])
 
@@ -111,7 +111,7 @@ class NamedFiles:
 
 
 def _parts_of(word: str) -> set[str]:
-    """As in `--table=path`, `-Ipath`, `@path` and `path:path`."""
+    """The parts of a word that may be paths, as in `--table=path`, `-Ipath`, `@path` and `path:path`."""
     parts = {word, word.partition("=")[2], *re.split("[=:,@]", word)}
     return {*parts, *(re.sub(rf"^-\w+(?=[/{_STUDY}])", "", part) for part in parts)} - {""}
 

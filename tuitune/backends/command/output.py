@@ -15,19 +15,19 @@ from tuitune.model.causes import last_line
 
 TIME_UNITS_S = {"time_s": 1.0, "time_ms": 1e-3, "time_us": 1e-6, "time_ns": 1e-9}
 MAX_REPORTED_SAMPLES = 100_000
-# Each try at an object of several lines may read all of the output.
+# A limit on attempts to parse a JSON object of several lines, since each may read all of the output.
 MAX_LONG_OBJECTS = 50
 _TIME_KEYS = frozenset({*TIME_UNITS_S, "times_s"})
 _RESULT_KEYS = _TIME_KEYS | {"correct", "benchmarks"}
 _NAMES_A_RESULT = re.compile(rf"\b(?:{'|'.join(sorted(_RESULT_KEYS))})[\"']?\s*:")
-# Also as Python prints it, and in a line that is otherwise no JSON.
+# Also matches Python's spelling, and lines that are not valid JSON.
 _SAYS_WRONG = re.compile(r"""["']correct["']\s*:\s*["']?(?:false|0(?![.\d]))""", re.IGNORECASE)
-# make and `set -x` show commands, and a traceback shows source, whatever those went on to print.
+# make and `set -x` echo commands, and tracebacks quote source. A "correct": false in those is not a result.
 _QUOTES_CODE = re.compile(r"\b(?:echo\s|printf\s|(?:f?printf?|dumps|puts|write)\()")
-# printf spells these in a way that JSON does not have.
+# printf writes nan and inf, which are not valid JSON.
 _NO_NUMBER = re.compile(r"(?<=[:,\[ ])-?(?:nan|inf)\b")
 _OBJECT_START = re.compile(r"^[ \t]*\{.*", re.MULTILINE)
-# What Google Benchmark says of every run, beside the user's counters.
+# The keys that Google Benchmark gives every run. Any other number is one of the user's counters.
 _NO_COUNTERS = frozenset(
     {"family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads"}
     | {"iterations", "real_time", "cpu_time"}
@@ -37,7 +37,7 @@ _NO_COUNTERS = frozenset(
 class Output:
     def __init__(self, finished: Finished) -> None:
         self._finished = finished
-        # The JSON objects on stdout, and a line that was meant for a result if no time follows it.
+        # The JSON objects on stdout, and the last line that looks like a result but is not JSON, if no time follows it.
         self._objects: list[dict[str, Any]] = []
         self._unreadable = ""
         text, read_to, long_tries = _NO_NUMBER.sub("NaN", finished.stdout), 0, MAX_LONG_OBJECTS
@@ -49,7 +49,7 @@ class Output:
                 long_tries -= 1
                 found, read_to = _object_at(text, text.index("{", line.start()))
                 if found is not None and _RESULT_KEYS.isdisjoint(found):
-                    # Such as the program's settings.
+                    # Not a result. It may be the program's settings, for example.
                     continue
             if found is not None:
                 self._objects.append(found)
@@ -120,7 +120,7 @@ def _object_at(text: str, start: int) -> tuple[dict[str, Any] | None, int]:
 
 
 def _before(match: re.Match[str]) -> str:
-    """The part of its line before it, as far as is worth reading."""
+    """The text before the match on its line, up to 200 characters."""
     return match.string[max(match.start() - 200, 0) : match.start()].rpartition("\n")[2]
 
 
@@ -142,7 +142,7 @@ def _is_google_benchmark(printed: dict[str, Any]) -> bool:
 
 
 def _google_benchmark(entries: list[dict[str, Any]]) -> dict[str, Any]:
-    """As our own result. Each repetition is a sample."""
+    """Converts Google Benchmark's output into our result format. Each repetition is a sample."""
     for entry in entries:
         if entry.get("error_occurred"):
             raise CandidateError(f"Google Benchmark reported an error: {entry.get('error_message')}")
@@ -176,7 +176,7 @@ def _seconds(entry: dict[str, Any], key: str) -> float:
 
 
 def _reported_times_s(values: dict[str, Any]) -> list[float]:
-    """Takes the times out of `values`."""
+    """Removes the times from `values`, and returns them in seconds."""
     singles = [([values.pop(name)], unit_s) for name, unit_s in TIME_UNITS_S.items() if name in values]
     many = values.pop("times_s", None)
     times, unit_s = (many, 1.0) if many is not None else singles[0] if singles else ([], 1.0)

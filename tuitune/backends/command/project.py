@@ -1,4 +1,4 @@
-"""Building in a copy of the user's project, so that builds can go on at once and leave the original alone."""
+"""Builds in a copy of the user's project, so that builds can run in parallel and leave the original alone."""
 
 from __future__ import annotations
 
@@ -25,10 +25,10 @@ _COMPILED_STARTS = (b"\x7fELF", b"!<arch>", b"!<thin>", b"BC\xc0\xde", b"gpch", 
 
 
 class ProjectCopy:
-    """For one build. What that reads of the copy counts as read of the project."""
+    """A copy of the project for one build. Reads of the copy are recorded as reads of the original."""
 
     def __init__(self, study_dir: Path, project: str) -> None:
-        # As the study spells it, so that its files are known by their paths from the study.
+        # The path as the study spells it, so that the project's files are known by their paths from the study.
         self._spelled = os.path.join(study_dir, os.path.normpath(project)).removesuffix("/.")  # noqa: PTH118
         self._real = os.path.realpath(self._spelled)
         self._root = Path(tempfile.gettempdir()).resolve() / f"build-{os.urandom(6).hex()}"
@@ -38,7 +38,7 @@ class ProjectCopy:
 
     @contextlib.contextmanager
     def made(self) -> Iterator[Path]:
-        """Meanwhile, `tuitune-build` is on PATH."""
+        """Makes the copy, and yields its folder. Until the block ends, `tuitune-build` is on PATH."""
         programs, before = self._root / "bin", dict(os.environ)
         try:
             self._copy()
@@ -57,7 +57,7 @@ class ProjectCopy:
         return [f"{self._spelled}/{name}" for name in self._files]
 
     def as_of_the_project(self, accesses: Accesses) -> Accesses:
-        """What the build wrote stays in the copy."""
+        """Maps the paths that the build read from the copy to the original. Paths that it wrote are not mapped."""
         copy = str(self._folder)
 
         def original(path: str, folder: str = self._real) -> str:
@@ -78,7 +78,7 @@ class ProjectCopy:
         self._folder.mkdir(parents=True)
         self._files = []
         for name, entry in entries_of(self._real):
-            # Such as an editor's file that has just gone, or one of another user's.
+            # Skip a file that has just been deleted, such as an editor's, or that belongs to another user.
             with contextlib.suppress(FileNotFoundError, PermissionError):
                 if entry.is_symlink():
                     self._link(entry.path, self._folder / name)
@@ -89,21 +89,21 @@ class ProjectCopy:
                     _outdate_if_compiled(Path(shutil.copy2(entry.path, self._folder / name)))
 
     def _link(self, link: str, copy: Path) -> None:
-        """One that leads into the project leads into the copy."""
+        """Copies a symbolic link. If it points into the project, the new link points into the copy."""
         target = os.path.realpath(link)
         is_inside = f"{target}/".startswith(f"{self._real}/")
         copy.symlink_to(os.path.relpath(target, os.path.dirname(link)) if is_inside else target)  # noqa: PTH120
 
 
 def _outdate_if_compiled(path: Path) -> None:
-    """Otherwise make would keep what the user last built, whatever the candidate's flags."""
+    """Backdates a compiled file. Otherwise make would keep the user's last build, whatever the candidate's flags."""
     with path.open("rb") as file:
         if file.read(8).startswith(_COMPILED_STARTS):
             os.utime(path, (1, 1))
 
 
 def entries_of(project: str) -> list[tuple[str, os.DirEntry[str]]]:
-    """The files, links and folders that a copy has, by their paths from the project. A folder precedes its own."""
+    """The files, links and folders to copy, by their paths from the project. A folder comes before its contents."""
     entries, size_bytes, pending = [], 0, [""]
     while pending:
         inside = pending.pop()

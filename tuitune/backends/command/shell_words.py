@@ -1,4 +1,4 @@
-"""A shell command's words, as far as they can be told without running it."""
+"""Splits a shell command into words, as far as that is possible without running it."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-# In a word, in place of what only running the command would tell.
+# Marks the part of a word that is known only when the command runs.
 UNKNOWN = "\0"
 
 _TOKEN = re.compile(
@@ -26,7 +26,7 @@ class Word(NamedTuple):
 
 
 def words_of(command: str, variables: Mapping[str, str]) -> list[Word]:
-    """Those inside `$(…)` too, with variables replaced."""
+    """The command's words, including those inside `$(…)`, with variables expanded."""
     reader = _Reader(command, dict(variables))
     reader.read_until("", 0)
     return reader.words

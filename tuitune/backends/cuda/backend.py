@@ -81,7 +81,7 @@ class CudaBackend(CubinBackend):
 
     @property
     def _has_late_grid(self) -> bool:
-        """Whether the grid depends on what the build is not told."""
+        """Whether the grid depends on a name in `compile.without`, so that it is computed at load time."""
         return not _names_in_sizes(self.options.grid).isdisjoint(self.without)
 
     def launch_of(self, candidate: Candidate) -> Launch:
@@ -128,7 +128,7 @@ class CudaBackend(CubinBackend):
         rule = rules.read_text(errors="replace").partition(" : ")[2] if rules.exists() else ""
         read = [path for path in headers.parse_make_rules(rule) if Path(path).name != PRELUDE_NAME]
         rules.unlink(missing_ok=True)
-        # For a machine with no tracing.
+        # Used where builds cannot be traced.
         candidate.dependencies = [
             self._compiler,
             *(os.path.realpath(path) if "/../" in path else path for path in read),
@@ -140,7 +140,7 @@ class CudaBackend(CubinBackend):
         try:
             finished.raise_for_status()
         except CandidateError as error:
-            # A missing header is the machine's fault as often as the source's.
+            # A missing header is as often the machine's fault as the source's, so that failure may not repeat.
             error.repeatable &= bool(read)
             raise
         function, log = self._entry(finished.stderr)
@@ -154,7 +154,7 @@ class CudaBackend(CubinBackend):
         return self.finish(candidate, launch, log)
 
     def _library_includes(self, files: list[str], arguments: list[str]) -> list[str]:
-        """Read ahead of the definitions, so that a parameter named T or N cannot rewrite them."""
+        """The library headers to include before our macros, so that a parameter named T or N cannot alter them."""
         own = {Path(name).name for name in files}
         texts = [(self.study_dir / name).read_text(errors="replace") for name in files]
         named = {name for text in texts for name in _INCLUDE.findall(text) if Path(name).name not in own}

@@ -1,4 +1,4 @@
-"""What the compile halves of CUDA and Triton share: the architecture, the launch and ptxas's figures."""
+"""What the CUDA and Triton back ends share: the architecture, the launch and the figures that ptxas reports."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class CubinBackend(Backend):
     artifact_name = "kernel.cubin"
     device_env = DEVICE_VARIABLES["cuda"]
     extra = "cuda"
-    # Looking for the GPU reads much that no build depends on.
+    # Trace only the builds: looking for the GPU reads many files that no build depends on.
     tracing = "builds"
 
     def __init__(self, options: Any, study_dir: Path) -> None:

@@ -11,9 +11,9 @@ from tuitune.backends import CandidateError, UnavailableError
 from tuitune.backends.sdk import require
 
 STREAM = 0
-# These leave the context as it was. After any other, only a new process can use the GPU.
+# These errors leave the context usable. After any other, only a new process can use the GPU.
 _REFUSALS = ("INVALID_VALUE", "OUT_OF_MEMORY", "LAUNCH_OUT_OF_RESOURCES", "NOT_FOUND", "NO_BINARY_FOR_GPU")
-# Where the driver's own words leave a user guessing.
+# Added to the driver's messages that do not say enough.
 _HINTS = {
     "CUDA_ERROR_ASSERT": ". The log says which",
     "CUDA_ERROR_LAUNCH_FAILED": ", such as a trap or a bad access to shared memory",
@@ -41,7 +41,7 @@ again:
 
 
 class CudaError(Exception):
-    """The context may be poisoned. This is no CandidateError, so that the worker is replaced."""
+    """An error that may have corrupted the context. It is not a CandidateError, so that the worker is replaced."""
 
 
 class Gpu:
@@ -86,7 +86,7 @@ class Gpu:
         return results[0] if results else None
 
     def time(self, commands: Sequence[Callable[[], None]], calls: int) -> float:
-        """One call queues each of the commands."""
+        """The total GPU time of `calls` calls, in seconds. Each call queues all of the commands."""
         if self._flush is None:
             return self._between_events([*commands] * calls)
         total_s = 0.0
@@ -105,9 +105,9 @@ class Gpu:
         return float(self.call("cuEventElapsedTime", self._start, self._end)) / 1e3
 
     def _hold_stream(self, commands: int) -> None:
-        """Keeps the GPU busy while the host queues them, or the events would time the host.
+        """Keeps the GPU busy while the host queues the commands. Otherwise the events would time the host.
 
-        For a set time, since a wait for the host's word would never end under a profiler, where launches block.
+        It spins for a fixed time. Waiting for a signal from the host would hang under a profiler, where launches block.
         """
         cycles = np.array(commands * _HOLD_CYCLES_A_COMMAND, np.uint64)
         addresses = np.array([cycles.ctypes.data], np.uint64)

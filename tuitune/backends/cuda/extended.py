@@ -1,4 +1,4 @@
-"""What a plain launch cannot say to the driver: clusters and their like, and tensor maps."""
+"""Launch features that cuLaunchKernel lacks, such as clusters, and tensor maps."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _LAST_DRIVER_TO_MEND, _SMALL_TENSOR_BYTES, _WRONG_BIT = 13010, 128 * 1024, 1 << 
 
 
 def extended_config(gpu: Gpu, function: Any, launch: Launch) -> Any:
-    """For cuLaunchKernelEx. None if cuLaunchKernel will do."""
+    """The configuration for cuLaunchKernelEx, or None if cuLaunchKernel is enough."""
     cuda, attributes = gpu.cuda, []
 
     def add(name: str) -> Any:
@@ -49,7 +49,7 @@ def extended_config(gpu: Gpu, function: Any, launch: Launch) -> Any:
 
 
 def tensor_map(gpu: Gpu, pointer: int, described: Mapping[str, Any]) -> Any:
-    """Its bytes. The driver lists the axes from the innermost, and takes no stride for that one."""
+    """Returns a tensor map's bytes. The driver lists axes innermost first, and takes no stride for that one."""
     cuda = gpu.cuda
     shape, strides_bytes, block_shape = (described[key][::-1] for key in ("shape", "strides_bytes", "block_shape"))
     made = gpu.call(
@@ -58,7 +58,7 @@ def tensor_map(gpu: Gpu, pointer: int, described: Mapping[str, Any]) -> Any:
         len(shape),
         pointer,
         [cuda.cuuint64_t(size) for size in shape],
-        # With one more than is read, since the driver refuses an empty list.
+        # One unused stride is added, since the driver rejects an empty list.
         [cuda.cuuint64_t(stride) for stride in (*strides_bytes[1:], shape[-1] * strides_bytes[-1])],
         [cuda.cuuint32_t(size) for size in block_shape],
         [cuda.cuuint32_t(1) for _ in shape],

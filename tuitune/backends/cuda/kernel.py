@@ -1,4 +1,4 @@
-"""A cubin on the GPU, bound to fenced copies of the harness's arguments."""
+"""A cubin on the GPU, bound to copies of the harness's arguments that have guard bytes (fences) around them."""
 
 from __future__ import annotations
 
@@ -20,15 +20,15 @@ from tuitune.backends.packed import refuse_containers
 from tuitune.workers.child.channel import board
 from tuitune.workers.child.measuring.layout import lay_out
 
-# On each side of an array. The GPU maps memory in pages of 2 MB, so a nearer stray write does not fault.
+# The guard on each side of an array. The GPU maps memory in 2 MB pages, so a small overrun does not fault.
 FENCE_BYTES = 1 << 16
 _CANARY = 0xA5
-# Of what the driver allocates.
+# The alignment of the driver's allocations.
 _ALIGNMENT_BYTES = 256
 
 
 def arrays_in(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """One within a tuple is named as in `inputs[0]`."""
+    """Yields each array in an argument, with its name. An array inside a tuple is named as in `inputs[0]`."""
     if isinstance(value, np.ndarray):
         yield name, value
     elif isinstance(value, tuple):
@@ -100,7 +100,7 @@ class CudaKernel(Kernel):
         arrays = dict(pair for name, value in arguments.items() for pair in arrays_in(name, value))
         stretches, views = lay_out(list(arrays.values()))
         names = {view.stretch: name for name, view in reversed(list(zip(arrays, views)))}
-        # They keep the stretches alive.
+        # Holding the arrays keeps their host memory alive.
         self._arrays = arrays
         self._buffers = [
             (names[index], stretch.memory(), self._allocate(stretch.size_bytes, stretch.address % _ALIGNMENT_BYTES))
@@ -153,7 +153,7 @@ class CudaKernel(Kernel):
         return np.array(self._allocate(size) if (size := described["scratch_bytes"]) else 0, np.uint64)
 
     def _in_order(self, function: Any, arguments: Arguments) -> list[Any]:
-        """The driver copies as many bytes as the kernel declares, whatever it is given."""
+        """The arguments' values, checked for size, since the driver copies as many bytes as the kernel declares."""
         answers = (self._gpu.cuda.cuFuncGetParamInfo(function, index) for index in itertools.count())
         sizes = [answer[2] for answer in itertools.takewhile(lambda answer: not answer[0], answers)]
         if len(sizes) != len(arguments):

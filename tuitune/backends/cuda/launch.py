@@ -18,10 +18,10 @@ class Launch:
     # Each is {"bytes": hex}, {"scratch_bytes": size} or a place, as {"array": name, "offset_bytes": 0}. A place may
     # have a "tensor_map", which is then passed instead. None means the harness's arguments, in order.
     arguments: list[dict[str, Any]] | None = None
-    # Along x.
+    # The number of blocks in a cluster, along x.
     cluster_blocks: int = 1
     is_cooperative: bool = False
-    # While the kernel before it still runs.
+    # Whether it may start while the previous kernel still runs.
     may_start_early: bool = False
     # Each is a place, and the "bytes" that are written there "count" times before each launch, as part of its time.
     fills: list[dict[str, Any]] = field(default_factory=list)

@@ -104,7 +104,7 @@ class IreeBackend(Backend):
             if not (compiler := shutil.which(written)):
                 raise UnavailableError(f"'iree.compiler': no such program: '{written}'")
         else:
-            # The program on PATH is a Python launcher, which would add an interpreter's start to each build.
+            # The iree-compile on PATH is a Python launcher, which would add Python's start-up time to each build.
             compiler = require("iree.compiler.tools.binaries", "iree").find_tool("iree-compile")
         self._compiler = str(Path(compiler).resolve())
         version = re.search(r"compiler version (.*)", run_tool([self._compiler, "--version"]).stdout)
@@ -119,14 +119,14 @@ class IreeBackend(Backend):
 
     def build(self, candidate: Candidate) -> Built:
         options, values = self.options, {**candidate.workload, **candidate.params}
-        # For a machine with no tracing.
+        # Used where builds cannot be traced.
         candidate.dependencies = [self._compiler]
         source = candidate.directory / INPUT_NAME
         if self._is_template:
             self._write(options.source, values, source)
         else:
             source.write_bytes(self._model or (self.study_dir / options.source).read_bytes())
-        # Through stdin, since the input's path would be in the binary, and make equal ones differ.
+        # The input goes through stdin, since its path would end up in the binary and make identical builds differ.
         flags = _with_target(fill_flags(options.flags, values))
         command = [self._compiler, *flags, "-", "-o", str(candidate.artifact)]
         try:
@@ -181,7 +181,7 @@ class IreeBackend(Backend):
             return imported.read_bytes()
 
     def _compile_with_spec(self, command: list[str], source: Path, spec: Path) -> None:
-        """A spec that matches nothing is no error to the compiler, so the IR around its pass is compared.
+        """Compiles, and fails if the spec matches nothing. IREE allows that, so the IR around its pass is compared.
 
         The binary would not tell: a spec that spells out the compiler's own choice gives the same one.
         """
@@ -203,7 +203,7 @@ class IreeBackend(Backend):
 
 
 def _library_in(artifact: Path) -> str | None:
-    """A module is also a zip file, and its dispatches for a CPU are linked into one library."""
+    """The name of the module's CPU library, if any. A module is a zip file, with its CPU dispatches in one library."""
     if not zipfile.is_zipfile(artifact):
         return None
     with zipfile.ZipFile(artifact) as module:
@@ -212,7 +212,7 @@ def _library_in(artifact: Path) -> str | None:
 
 
 def _with_target(flags: list[str]) -> list[str]:
-    """This machine's CPU, unless the flags name a target."""
+    """Adds flags to target this machine's CPU, unless the flags already name a target."""
     given = " ".join(flags)
     if re.search(r"-iree-hal-target-(?:device|backends)", given):
         return flags
@@ -226,6 +226,6 @@ def _compile(command: list[str], source: Path) -> None:
     if unknown := re.search(r"Unknown command line argument.*?'\.", finished.stderr):
         raise CandidateError(unknown[0], repeatable=True)
     finished.raise_for_status()
-    # An unknown pass in a preprocessing pipeline is reported, and then left out.
+    # IREE reports an unknown pass in a preprocessing pipeline, but then skips it and succeeds.
     if re.search(r"\berror: ", cause := first_error(finished.stderr)):
         raise CandidateError(cause, repeatable=True)

@@ -70,7 +70,7 @@ class _Function(Kernel):
         self.upload()
         invoke, new_list = context.invoke, iree.VmVariantList
 
-        # Below the runtime's own wrapper, which converts each argument and result on every call.
+        # This bypasses the runtime's own wrapper, which converts each argument and result on every call.
         def run() -> Any:
             invoke(function, self._inputs, results := new_list(1))
             return results
@@ -80,7 +80,7 @@ class _Function(Kernel):
     def upload(self) -> None:
         iree = self._iree
         self._inputs = iree.VmVariantList(len(self._arguments))
-        # By identity: one array under two names is one buffer.
+        # Keyed by id(), so that one array under two names gets one buffer.
         self._views: dict[int, tuple[Any, Any]] = {}
         for name, value in self._arguments.items():
             if isinstance(value, np.ndarray):
@@ -102,7 +102,7 @@ class _Function(Kernel):
         try:
             results = run()
         except ValueError as error:
-            # The status comes after the place in IREE's source, and before a stack.
+            # In IREE's message, the cause comes after a source location and before a stack trace.
             _, invalid, cause = str(error).partition("INVALID_ARGUMENT; ")
             if not invalid:
                 raise

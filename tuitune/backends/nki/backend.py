@@ -57,7 +57,7 @@ class NkiBackend(Backend):
     build_options = ("source", "function", "flags", "inputs")
     artifact_name = "kernel.neff"
     device_env = "NEURON_RT_VISIBLE_CORES"
-    # An import of the SDK may look for a device, which no build depends on.
+    # Trace only the builds: importing the SDK may look for a device, which no build depends on.
     tracing = "builds"
 
     def __init__(self, options: NkiOptions, study_dir: Path) -> None:
@@ -146,7 +146,7 @@ class NkiBackend(Backend):
         return self._core.load(candidate.artifact, description, arguments)
 
     def _as_called(self) -> Any:
-        """What a call of the kernel turns it into. That decides the binary that its users run."""
+        """The kernel as NKI prepares it for a real call, so that we build the binary that its users would run."""
         source, name, lnc = self.options.source, self.options.function, self.options.lnc
         if (kernel := getattr(import_file(self.study_dir / source), name, None)) is None:
             raise UnavailableError(f"{source} has no function '{name}'")
@@ -213,7 +213,7 @@ def _failure(error: Exception, stderr: str) -> Exception:
 
 @contextlib.contextmanager
 def _copying_stderr(path: Path) -> Iterator[None]:
-    """The native compiler names the cause on descriptor 2 alone. With tee, the log has it after a crash too."""
+    """Copies descriptor 2, where the native compiler reports errors, to a file. tee survives a crash."""
     log_fd = os.dup(2)
     tee = subprocess.Popen([shutil.which("tee", path=os.defpath) or "tee", path], stdin=subprocess.PIPE, stdout=log_fd)
     assert tee.stdin is not None

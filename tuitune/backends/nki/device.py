@@ -54,7 +54,7 @@ class Core:
 
     def load(self, neff: Path, description: dict[str, Any], arguments: Arguments) -> Kernel:
         refuse_strides(arguments, "the Neuron runtime")
-        # It copies even one array under two names twice.
+        # The runtime copies an array once for each name, so one array under two names counts as an overlap.
         apart = {name: value.view() for name, value in arguments.items() if isinstance(value, np.ndarray)}
         refuse_overlaps(apart, "the Neuron runtime")
         board.command(f"run {neff} on a Neuron core")
@@ -93,7 +93,7 @@ class _Model(Kernel):
         }
 
     def time(self, calls: int) -> float:
-        """By the core's own clock, which leaves out the host's part of a call."""
+        """Times with the core's own clock, which leaves out the host's part of a call."""
         timed = self._model.benchmark(
             self._inputs, outputs=self._outputs, warmup_iter=0, benchmark_iter=calls, mode="device"
         )
@@ -108,9 +108,9 @@ class _Model(Kernel):
         finished = run_tool([*command, "--output-format", "summary-json"], log_stdout=False)
         finished.raise_for_status()
         self._neff.with_name(SUMMARY_NAME).write_text(finished.stdout)
-        # The figures lie under the model's name.
+        # The JSON has the figures under the model's name.
         summary = finite_numbers(next(iter(json.loads(finished.stdout).values())))
-        # Shares are fractions, whatever their names say, and a negative figure is one that the profiler does not have.
+        # The "_percent" figures are really fractions. A negative figure means that the profiler has no value.
         figures = {
             name: 100 * value if name.endswith("_percent") else value for name, value in summary.items() if value >= 0
         }
@@ -142,7 +142,7 @@ class _Model(Kernel):
 
 
 def _as_declared(array: Any, declared: str) -> Any:
-    """The runtime may know only the size of an item, and then gives a void type, or int8 for fp8."""
+    """Casts an output to its declared type. The runtime may return a void type of that size, or int8 for fp8."""
     with contextlib.suppress(ImportError):
         # It teaches NumPy the names of bfloat16 and the fp8 types.
         importlib.import_module("ml_dtypes")

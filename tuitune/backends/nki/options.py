@@ -19,9 +19,9 @@ class NkiOptions:
     function: str
     # The instance family.
     target: Literal["trn1", "inf2", "trn2", "trn3"] = "trn2"
-    # The physical cores in a logical one.
+    # The number of physical cores in a logical core.
     lnc: Literal[1, 2] = 1
-    # For neuronx-cc.
+    # Flags for neuronx-cc.
     flags: list[str] = field(default_factory=list)
     # An expression for one call's operations, for the MFU. Without it, the compiler's own count.
     flops: str = ""

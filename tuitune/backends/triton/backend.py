@@ -77,7 +77,7 @@ class TritonBackend(CubinBackend):
         return True
 
     def toolchain(self) -> dict[str, str]:
-        # The only source of the registers and the spills, without a GPU.
+        # Without a GPU, the ptxas log is the only source of register and spill counts.
         os.environ["TRITON_DUMP_PTXAS_LOG"] = "1"
         # It may be left over from a capture, and an interpreted kernel has no binary.
         os.environ.pop("TRITON_INTERPRET", None)
@@ -114,7 +114,7 @@ class TritonBackend(CubinBackend):
 
     def _named_kernel(self) -> Any:
         kernel: Any = getattr(import_file(self.study_dir / self.options.source), self.options.function, None)
-        # From under `triton.autotune`, whose work this is.
+        # Unwrap `triton.autotune`, since tuitune does the tuning.
         while not isinstance(kernel, self._triton.JITFunction) and hasattr(kernel, "fn"):
             kernel = kernel.fn
         if not isinstance(kernel, self._triton.JITFunction):
@@ -137,7 +137,7 @@ class TritonBackend(CubinBackend):
                     "which is not among the harness's arguments, the parameters or the workload's keys"
                 )
             value = given.get(name, parameter.default)
-            # The last workload's may have been of another type.
+            # Forget the cached type, since the previous workload's argument may have had another.
             vars(parameter).pop("annotation_type", None)
             if isinstance(value, np.generic) and not (parameter.is_constexpr or parameter.annotation_type):
                 # A NumPy scalar fixes the type, as an annotation would.
@@ -165,7 +165,7 @@ class TritonBackend(CubinBackend):
 
 
 def _refuse_too_much_tensor_memory(facts: Any, arch: str) -> None:
-    """The driver does not know of it. Triton looks only as it loads the kernel."""
+    """The driver does not check this limit, and Triton checks it only when it loads the kernel."""
     columns, limit = getattr(facts, "tmem_size", 0) or 0, 576 if capability_of(arch) == 107 else 512
     if columns > limit:
         raise CandidateError(f"Too much tensor memory: {columns:,} columns, and {arch} has {limit}", repeatable=True)

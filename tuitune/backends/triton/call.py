@@ -1,4 +1,4 @@
-"""One call of a kernel, with no memory behind its tensors, and the launch that it becomes once compiled."""
+"""Describes a kernel call without its tensors' memory, and turns the compiled call into a launch."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from tuitune.backends import CandidateError, UnavailableError
 from tuitune.backends.cuda.launch import Launch
 from tuitune.backends.triton.offline import WARP_THREADS
 
-# Triton compiles a kernel apart for pointers that are multiples of this.
+# Triton specialises a kernel for pointers that are multiples of this.
 ALIGNMENT_BYTES = 16
 _FORMATS = {
     **{f"i{8 * struct.calcsize(code)}": code for code in "bhiq"},
@@ -23,16 +23,16 @@ _FORMATS = {
     "fp32": "f",
     "fp64": "d",
 }
-# The compiler numbers these types as the GPU does, and the driver otherwise.
+# The compiler uses the GPU's numbers for these types, and the driver uses different ones.
 _DRIVERS_TYPE = {8: 10, 9: 8, 10: 9}
 _DRIVERS_TF32 = 11
 
 
 @dataclass(frozen=True)
 class Pointer:
-    """All that Triton's JIT asks of a tensor."""
+    """Stands in for a tensor, with just the attributes that Triton's JIT reads."""
 
-    # Of the harness's array that it points into, as `arrays_in` names it.
+    # The name of the harness's array that it points into, as `arrays_in` gives it.
     array: str
     offset_bytes: int
     dtype: str
@@ -55,7 +55,7 @@ class Call:
 
 
 def is_descriptor(value: Any) -> bool:
-    """Gluon has a class of its own."""
+    """Whether it is a tensor descriptor. This goes by the class's name, since Gluon has its own class."""
     return type(value).__name__.startswith("TensorDescriptor") and hasattr(value, "block_shape")
 
 
@@ -110,7 +110,7 @@ def _passed(kind: Any, value: Any, maps: Iterator[dict[str, Any]]) -> Iterator[d
 
 def _scalar(kind: str, value: Any) -> dict[str, str]:
     try:
-        # Triton cuts a bfloat16 short, and does not round it.
+        # Triton truncates to bfloat16, and does not round.
         packed = struct.pack("<f", value)[2:] if kind == "bf16" else struct.pack(f"<{_FORMATS[kind]}", value)
     except OverflowError:
         return _scalar(kind, value * float("inf"))
@@ -123,7 +123,7 @@ def _descriptor(descriptor: Any, layout: dict[str, Any] | None) -> Iterator[dict
     shape: Sequence[int] = descriptor.shape
     pads_with_nan, rounds = descriptor.padding == "nan", getattr(descriptor, "round_f32_to_tf32", None)
     if layout is None:
-        # A GPU with no tensor maps gets its parts.
+        # A GPU without tensor maps gets the descriptor's fields as separate arguments.
         yield descriptor.base.described()
         yield from (_scalar("i64", number) for number in (*shape, *descriptor.strides))
         yield from (_scalar("u1", flag) for flag in (pads_with_nan, rounds) if flag is not None)

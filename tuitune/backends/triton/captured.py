@@ -1,4 +1,4 @@
-"""A captured kernel in a compile worker: its call for each candidate."""
+"""Loads a captured kernel in a compile worker, and gives its call for each candidate."""
 
 from __future__ import annotations
 

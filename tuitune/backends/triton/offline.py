@@ -1,4 +1,4 @@
-"""A driver for Triton that names a GPU and has none, so that Triton's own JIT compiles for it."""
+"""A stand-in Triton driver that reports a GPU architecture, so that Triton's JIT compiles for it without a GPU."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The folder of a kernel's captured calls: its index, and the arguments, which need only numpy."""
+"""Reads the folder of a kernel's captured calls: its index and the arguments. It needs only numpy."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def write_privately(path: Path, *parts: Any) -> None:
 
 
 def map_file(path: Path) -> Any:
-    """A private copy, which is read only where it is used."""
+    """Maps the file copy-on-write, so that only the pages that are used are read."""
     try:
         with path.open("rb") as file:
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
@@ -61,12 +61,12 @@ class Recorded:
         self.calls: list[dict[str, Any]] = index["calls"]
 
     def files(self, folder_name: str) -> list[str]:
-        """As paths from the study's folder. The tensors may be too large for each run to keep a copy."""
+        """The study's files, as paths from its folder. Tensors are left out, as too large for each run to copy."""
         own = [INDEX_NAME, *(call[key] for call in self.calls for key in ("launches", "site") if call[key])]
         return [*self.sources, *(f"{folder_name}/{name}" for name in own)]
 
     def call_for(self, workload: Mapping[str, Any]) -> dict[str, Any]:
-        """A study may add keys of its own, such as a weight."""
+        """The captured call for a workload. The workload may have extra keys of the study's own, such as a weight."""
         given = json.loads(json.dumps(workload))
         for call in self.calls:
             if all(key in given and given[key] == value for key, value in call["workload"].items()):
@@ -82,7 +82,7 @@ class Recorded:
         return {name: _value_of(described, memories) for name, described in call["arguments"].items()}
 
     def refuse_other_layouts(self, workload: Mapping[str, Any], arguments: Arguments) -> None:
-        """The grid and the binary were worked out for the program's own."""
+        """Rejects arguments whose layout differs from the captured one, which the grid and the binary were made for."""
         for name, described in self.call_for(workload)["arguments"].items():
             if name not in arguments or not _fits(described, arguments[name]):
                 raise UnavailableError(

@@ -1,7 +1,7 @@
-"""What a constraint can come to on many boxes of a space at once, by interval arithmetic.
+"""Evaluates a constraint on many boxes at once, by interval arithmetic. A box is a range of values per parameter.
 
 A box that cannot satisfy a constraint is dropped with every point inside it. The rules here may be
-vague but never wrong: NaN means "anything, or an error", and `Expression` settles what they leave open.
+imprecise but never wrong: NaN means "anything, or an error", and `Expression` decides what they leave open.
 """
 
 import ast
@@ -32,7 +32,7 @@ class Boxes:
     bounds: dict[str, Bounds] = field(default_factory=dict)
     # The parameters that have one value in each box: their values, and each box's position in them.
     settled: dict[str, tuple[Sequence[Value], NDArray[np.int64]]] = field(default_factory=dict)
-    # The permutations that have begun: their items, and the indices of those that each box starts with.
+    # The permutations whose first places are fixed: their items, and the indices of those that each box starts with.
     starts: dict[str, tuple[Sequence[Value], NDArray[np.int64]]] = field(default_factory=dict)
     # How often an expression had to be interpreted, which costs far more than a rule.
     interpreted: int = 0
@@ -46,7 +46,7 @@ class Condition:
         self.constraint = constraint
         tree = ast.parse(f"not not ({constraint.text}\n)", mode="eval").body
         self._rule = _rule_for(tree)
-        # What judging one box costs, in operands.
+        # The cost of evaluating it on one box, counted in operands.
         self.cost = sum(isinstance(node, ast.Name | ast.Constant) for node in ast.walk(tree))
 
     def judge(self, boxes: Boxes) -> tuple[Mask, Mask]:
@@ -63,7 +63,7 @@ def bounds_of(value: object) -> Bounds:
 
 
 def widened(low: Any, high: Any) -> Bounds:
-    """Allows for the rounding of integers that a float cannot hold."""
+    """Widens the bounds to allow for the rounding of integers that a float cannot hold exactly."""
     if not ((high >= _EXACT_BELOW).any() or (low <= -_EXACT_BELOW).any()):
         return low, high
     slack = np.where(np.maximum(-low, high) < 2.0 ** (MAX_INTEGER_BITS - 1), 1e-15, np.nan)
@@ -147,7 +147,7 @@ def _square(operand: Bounds) -> Bounds:
 
 
 def _is_power_of_two(operand: Bounds) -> Bounds:
-    """Never surely, since the bounds do not say whether the operand is an integer."""
+    """The result is never "surely true", since the bounds do not say whether the operand is an integer."""
     fraction, exponent = np.frexp(operand[1])
     possibly = (fraction > 0) & (np.ldexp(0.5, exponent) >= operand[0])
     return _truth(np.zeros_like(possibly), possibly, operand, operand)
@@ -284,6 +284,6 @@ def _fold(operation: object, operands: Sequence[Rule]) -> Rule:
 def _interpreted(node: ast.expr, rule: Rule) -> Rule:
     try:
         expression = Expression(ast.unparse(node), "constraint")
-    except StudyError:  # Its tidied text can be over the length that the original kept to.
+    except StudyError:  # The unparsed text can exceed the length limit even though the original did not.
         return rule
     return lambda boxes: _settle(rule(boxes), boxes, expression, lambda value: value)

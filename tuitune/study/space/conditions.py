@@ -1,4 +1,4 @@
-"""Parameters that count only `when` something holds. Otherwise they have their first value."""
+"""Conditional parameters. One is active only where its `when` holds, and otherwise has its first value."""
 
 import ast
 import contextlib
@@ -14,15 +14,15 @@ class Conditional:
         self.name, self.first = name, values[0]
         self.when = Expression(when, label := f"'space.{name}.when' =")
         tidied = ast.unparse(ast.parse(f"({when}\n)", mode="eval"))
-        # The same, in the form in which a space is counted and searched.
+        # The condition as a constraint, which is how the space is counted and searched.
         self.constraint = Expression(f"({tidied}) or {name} == {self.first!r}", label)
 
 
 def with_inactive_reset(params: Params, conditionals: Sequence[Conditional], workloads: Sequence[Workload]) -> Params:
-    """With the first value for each parameter that counts in none of the workloads, given or not."""
+    """Gives its first value to each parameter that is inactive on all the workloads, even if `params` omits it."""
     params = dict(params)
     for each in conditionals:
-        # A point that lacks a name, or that a constraint would have guarded, is refused by whoever checks it.
+        # `when` can fail on a point that lacks a name or breaks a constraint. Such a point is rejected later.
         with contextlib.suppress(KeyError, StudyError):
             if not any(each.when({**workload, **params}) for workload in workloads):
                 params[each.name] = each.first

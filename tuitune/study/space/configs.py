@@ -1,4 +1,4 @@
-"""A study's `configs`: the only combinations of some parameters."""
+"""A study's `configs`: the list of allowed combinations of some parameters."""
 
 from collections.abc import Sequence
 
@@ -35,7 +35,7 @@ def _distinct(name: str, cells: list[Value]) -> tuple[list[Value], list[int]]:
     values: list[Value] = []
     position_of: dict[Value, int] = {}
     for value in cells:
-        # As a command gets it too, for which 8 and "8" are one.
+        # Values are also compared as text, because 8 and "8" are the same to a command.
         position = position_of.setdefault(value, position_of.get(word := as_word(value), len(values)))
         position_of.setdefault(word, position)
         if position == len(values):

@@ -27,7 +27,7 @@ CHUNK_ROWS = 1024
 # A survey keeps this many positions at each step, which bounds its time and memory.
 SURVEY_POSITIONS = 1_000_000
 MAX_SURVEY_ROWS = 100_000
-# Work is counted in operands, never in seconds, so that a count and a seed repeat on any machine.
+# Work is counted in operands, not seconds, so that counts and seeded samples are the same on every machine.
 WORK_PER_INTERPRETATION = 200
 WORK_PER_NARROWING = 2000
 WORK_PER_STEP = 5_000_000
@@ -52,7 +52,7 @@ class Survey:
 
 @dataclass(frozen=True)
 class _Step:
-    """Narrows one parameter to stretches of `stride` values."""
+    """Splits one parameter's range into `parts` runs of `stride` values each."""
 
     column: int
     stride: int
@@ -60,7 +60,7 @@ class _Step:
 
 
 def row_hashes(rows: Positions) -> NDArray[np.uint64]:
-    """64 bits for each row, to tell many of them apart at once."""
+    """A 64-bit hash of each row, for comparing many rows at once."""
     hashes = np.zeros(len(rows), np.uint64)
     for column in rows.T.astype(np.uint64):
         hashes = (hashes + column + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
@@ -85,7 +85,7 @@ class Group:
         workload: Workload,
         given: Positions | None = None,
     ) -> None:
-        """`given` has the only combinations of the first parameters."""
+        """`given` lists the allowed combinations of the first parameters, if the study restricts them."""
         self._given = np.zeros((1, 0), np.int64) if given is None else given
         self._width = self._given.shape[1]
         self.parameters = parameters
@@ -103,7 +103,7 @@ class Group:
         self.work = 0
 
     def inputs(self) -> str:
-        """All that decides its combinations. As text, since 1, 1.0 and True are equal and yet not alike."""
+        """A cache key of all that decides its combinations. It is text, so that 1, 1.0 and True stay distinct."""
         constraints = [condition.constraint for condition in self._conditions]
         used = {name: value for name, value in self.workload.items() if any(name in each.names for each in constraints)}
         return repr(
@@ -111,7 +111,7 @@ class Group:
         )
 
     def admits(self, rows: Positions) -> Mask:
-        """An error in a constraint is raised only for a point that no other constraint excludes."""
+        """Which rows are allowed. A constraint's error is raised only for a row that no other constraint excludes."""
         boxes = self._boxes(rows, _Step(len(self._names), 1, 1), self._conditions)
         verdicts = [condition.judge(boxes) for condition in self._conditions]
         admitted = self._is_given(rows)
@@ -124,22 +124,22 @@ class Group:
         return admitted
 
     def surely_admits(self, rows: Positions) -> Mask:
-        """False where a constraint has an error."""
+        """Which rows satisfy every constraint. A row on which a constraint has an error gives False."""
         boxes = self._boxes(rows, _Step(len(self._names), 1, 1), self._conditions)
         holds: Mask = np.logical_and.reduce([condition.judge(boxes)[1] for condition in self._conditions])
         return holds
 
     def extensions(self, prefix: Sequence[int], columns: int) -> Iterator[Positions]:
-        """In order, the ways to go on from `prefix`, which starts with a given one, to the first `columns`."""
+        """Yields, in order, the ways to extend `prefix` to `columns` parameters. It must cover those of `given`."""
         start = np.zeros((1, len(self._names)), np.int64)
         start[0, : len(prefix)] = prefix
         for rows in self._descend(start, [step for step in self._steps if len(prefix) <= step.column < columns]):
             yield rows[self.admits(rows)] if columns == len(self._names) else rows[:, :columns]
 
     def survey(self, rng: np.random.Generator) -> Survey:
-        """Narrows every box a step at a time, and goes on with a random share when they grow too many.
+        """Splits all boxes step by step, and keeps only a random fraction whenever there are too many.
 
-        The shares give an unbiased estimate of the count, which is exact if nothing was left out.
+        Those fractions give an unbiased estimate of the count, which is exact if nothing was left out.
         """
         rows, scale = self._start(), Fraction(1)
         for step in self._steps:
@@ -156,7 +156,7 @@ class Group:
         return Survey(Size(round(len(rows) * scale), exact=False), rng.permutation(rows), False)
 
     def walk(self) -> Survey:
-        """Counts in order. If that takes too long, the size is only as many as it found."""
+        """Counts the combinations in order. If that takes too long, the size is just the number found so far."""
         total, most_work, exact = 0, self.work + WORK_TO_COUNT, True
         first = []
         for rows in self._descend(self._start(), self._steps):
@@ -189,7 +189,7 @@ class Group:
         return np.isin(row_hashes(rows[:, : self._width]), self._given_hashes)
 
     def _descend(self, start: Positions, steps: list[_Step]) -> Iterator[Positions]:
-        """Depth first. It yields after every step, often nothing, so that a caller can give up."""
+        """A depth-first search. It yields after every step, often no rows, so that the caller can give up."""
         stack = [(start, 0)]
         while stack:
             rows, depth = stack.pop()
@@ -201,7 +201,7 @@ class Group:
 
     def _steps_for(self, column: int) -> Iterator[_Step]:
         if isinstance(values := self.parameters[self._names[column]], Permutations):
-            # One place at a time, so that a constraint on the first items prunes all that start so.
+            # Fix one place at a time, so that a constraint on the first items prunes every order that starts with them.
             count = len(values.items)
             yield from (_Step(column, stride, count - place) for place, stride in enumerate(values.strides[:-1]))
             return

@@ -1,4 +1,4 @@
-"""A space's independent parts: what is known of each one's combinations, and drawing on that."""
+"""The independent parts of a space: counting, listing and sampling each one's allowed combinations."""
 
 import weakref
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ MAX_COUNTED_POINTS = 2_000_000
 SAMPLE_ROWS = 20_000
 MIXING_MOVES = 2
 
-# A survey can take a second. Other workloads, and the study as it is read again, mostly need the same ones.
+# A survey can take a second, so it is cached. Other workloads, and the study when re-read, mostly need the same ones.
 _surveys: weakref.WeakValueDictionary[str, Survey] = weakref.WeakValueDictionary()
 
 
@@ -62,7 +62,7 @@ class Part:
         return found
 
     def extensions(self, prefix: list[int], columns: int) -> Iterator[list[int] | None]:
-        """In order, the ways to go on from `prefix`. None stands for a step that found nothing."""
+        """Yields, in order, the ways to extend `prefix`. It yields None for a search step that found nothing."""
         if not self.survey.complete:
             for rows in self.group.extensions(prefix, columns):
                 yield from rows[:, len(prefix) :].tolist() or [None]
@@ -88,7 +88,7 @@ class Part:
         if not len(known):
             return known
         rows = known[rng.integers(len(known), size=count)]
-        # Random moves that the constraints accept keep a sample uniform, and lead out of the survey's.
+        # Random moves that the constraints accept keep the sample uniform, and reach rows that the survey missed.
         for changes in () if self.survey.complete else range(1, MIXING_MOVES + 1):
             moved = rows.copy()
             for columns in rng.integers(len(self.columns), size=(changes, count)):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tuitune.model.candidate import Scalar, Value
 
-# 20! is the last factorial that a position of 64 bits holds.
+# 20! is the largest factorial that fits in 64 bits.
 MAX_ITEMS = 20
 
 # For each permutation, the items' indices in its order.
@@ -17,11 +17,11 @@ Orders: TypeAlias = NDArray[np.int64]
 
 
 class Permutations(Sequence[Value]):
-    """In the order of `itertools.permutations`. Those of a text are texts, and those of a list are tuples."""
+    """In the order of `itertools.permutations`. A string's permutations are strings, and a list's are tuples."""
 
     def __init__(self, items: str | tuple[Scalar, ...]) -> None:
         self.items = items
-        # For each place, how many permutations in a row have the same items up to it.
+        # For each place, how many consecutive permutations share their items up to that place.
         self.strides = [math.factorial(after) for after in reversed(range(len(items)))]
         self._index_of: dict[Scalar, int] = {item: index for index, item in enumerate(items)}
 
@@ -57,7 +57,7 @@ class Permutations(Sequence[Value]):
     def orders_at(self, positions: NDArray[np.int64]) -> Orders:
         count = len(self.items)
         orders = positions[:, None] // np.array(self.strides, np.int64) % np.arange(count, 0, -1)
-        # Each is now an index among the items that were left.
+        # Each number is an index among the items not yet used. Turn it into an index among all items.
         for place in reversed(range(count - 1)):
             orders[:, place + 1 :] += orders[:, place + 1 :] >= orders[:, [place]]
         return orders

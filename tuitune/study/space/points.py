@@ -19,14 +19,14 @@ from tuitune.study.space.permutations import Permutations
 
 __all__ = ["Positions", "Size", "Space", "row_hashes"]
 
-# A walk says that it is stuck after this much work with no point: a second or two.
+# `walk` yields None after this much work without finding a point, which takes a second or two.
 WORK_TO_FIND = 50_000_000
 # How many values of one parameter, and how many changes of two at once, a neighbourhood tries.
 NEIGHBOUR_VALUES = 32
 NEIGHBOUR_PAIRS = 128
 NEAR_PERMUTATIONS = 96
 MAX_SINGLE_CHANGES = 256
-# A part that those hardly change gives its nearest combinations instead.
+# If those changes hardly ever move a part (it is "stiff"), its nearest known combinations are used instead.
 NEAREST_COMBINATIONS = 16
 MAX_STIFF_PARTS = 4
 
@@ -34,7 +34,7 @@ MAX_STIFF_PARTS = 4
 class Space:
     """A point is `Params`, or a row of positions in the parameters' values where many are handled at once.
 
-    `given` has the only combinations of the first parameters: a study's `configs`, or the rows of a recording.
+    `given` lists the allowed combinations of the first parameters: a study's `configs`, or a recording's rows.
     """
 
     def __init__(
@@ -87,7 +87,7 @@ class Space:
         return (params for params in self.walk() if params is not None)
 
     def walk(self) -> Iterator[Params | None]:
-        """The same, with a None for each long stretch without a point, so that a caller can give up."""
+        """Like iteration, but yields None after each long search without a point, so that the caller can give up."""
         if self.size == Size(0):
             return
         part_of = {column: part for part in self._parts for column in part.columns}
@@ -114,7 +114,7 @@ class Space:
         return Size(free * math.prod(size.points for size in sizes), all(size.exact for size in sizes))
 
     def size_under(self, constraints: list[Expression]) -> Size | None:
-        """With other constraints. None if one of them fails without the others to guard it."""
+        """The size under these constraints instead. None if one has an error without the others to guard it."""
         try:
             return Space(self.parameters, constraints, self.workload, self.given, self.conditionals).size
         except StudyError:
@@ -126,7 +126,7 @@ class Space:
             return values.position_of(value)
         if not isinstance(values, range):
             return self._positions[name].get(value)
-        # 2.0 is 2, as it is in a list and in `point_key`.
+        # 2.0 equals 2 here, as it does in a list and in `point_key`.
         if isinstance(value, int | float) and value % 1 == 0 and int(value) in values:
             return values.index(int(value))
         return None
@@ -175,11 +175,11 @@ class Space:
         rows[np.arange(len(positions)), columns] = positions
         for picks in rng.integers(len(positions), size=(2, NEIGHBOUR_PAIRS)):
             rows[np.arange(len(positions), len(rows)), columns[picks]] = positions[picks]
-        # Turning a feature off takes its own parameters along.
+        # When a change makes a conditional parameter inactive, reset it to its first value.
         for column, columns_named, when in self._whens:
             rows[~when.surely_admits(rows[:, columns_named]), column] = 0
         rows = rows[self.admits(rows)]
-        # Under an equality, say, changes at random nearly always leave the space.
+        # Under a tight constraint, such as an equality, random changes nearly always leave the space.
         changed = rows != row
         stiff = [part for part in self._parts if changed[:, part.columns].any(axis=1).sum() < NEAREST_COMBINATIONS // 4]
         if len(stiff) > MAX_STIFF_PARTS:
@@ -206,7 +206,7 @@ class Space:
         return others
 
     def _starts(self) -> Positions:
-        """What a walk goes on from: the given combinations, or else the empty one."""
+        """The rows that `walk` starts from: the given combinations, or else one empty row."""
         if self.given is None:
             return np.zeros((1, 0), np.int64)
         rows = self.given[np.sort(np.unique(row_hashes(self.given), return_index=True)[1])]
@@ -215,7 +215,7 @@ class Space:
 
     @cached_property
     def _whens(self) -> list[tuple[int, list[int], Group]]:
-        """For each conditional parameter: its column, those that its `when` names, and where that holds."""
+        """For each conditional parameter: its column, the columns that its `when` uses, and a Group that tests it."""
         names, whens = list(self.parameters), []
         for each in self.conditionals:
             named = {name: values for name, values in self.parameters.items() if name in each.when.names}
@@ -226,7 +226,7 @@ class Space:
         return sum(part.group.work for part in self._parts)
 
     def _continue(self, row: list[int], runs: list[tuple[Part | None, int]]) -> Iterator[list[int] | None]:
-        """`runs` are the stretches of parameters still to come, each within one part or free."""
+        """Yields every completion of `row`. `runs` groups the remaining parameters by part, with None for free ones."""
         if not runs:
             yield row
             return

@@ -15,7 +15,7 @@ from tuitune.study.space.permutations import MAX_ITEMS, Permutations
 def parameters_of(
     space: Mapping[str, list[Value] | Range], of_configs: Mapping[str, Sequence[Value]]
 ) -> dict[str, Sequence[Value]]:
-    """Those of the configurations come first."""
+    """Each parameter's values. The parameters of `configs` come before those of [space]."""
     if not 0 < len(space) + len(of_configs) <= MAX_PARAMETERS:
         raise StudyError(f"[space] needs from 1 to {MAX_PARAMETERS} parameters, such as TILE = [16, 32]")
     parameters, listed = dict(of_configs), 0
@@ -39,7 +39,7 @@ def values_of(written: list[Value] | Range, key: str) -> Sequence[Value]:
 
 
 def as_listed(params: Params, parameters: Mapping[str, Sequence[Value]]) -> Params:
-    """With each value spelled as the study lists it, if it does: 2.0 and "2" must not be second points beside 2."""
+    """Spells each value as the study lists it, so that 2.0 and "2" do not become extra points beside 2."""
     return {name: _as_listed(value, parameters.get(name, ())) for name, value in params.items()}
 
 
@@ -58,7 +58,7 @@ def _as_listed(value: Value, values: Sequence[Value]) -> Value:
 
 
 def _check_distinct(values: list[Value], where: str) -> None:
-    """As a command gets them too, for which 8 and "8" are one."""
+    """Rejects repeated values. They are also compared as text, because 8 and "8" are the same to a command."""
     seen: dict[Value, Value] = {}
     for value in values:
         for form in {value, as_word(value)}:

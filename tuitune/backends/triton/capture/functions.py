@@ -1,4 +1,4 @@
-"""Carrying a @triton.jit function to another process, without running the file that defines it.
+"""Moves a @triton.jit function to another process, without running the file that defines it.
 
 That file is often the program itself. So the function is made anew from the file's present text, which keeps its path
 and its lines in the binary and follows an edit to its body. The globals that it uses keep the values that they had.
@@ -30,7 +30,7 @@ _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 @dataclass(frozen=True)
 class Pinned:
-    """The statements of a file that gave some names the values which were kept."""
+    """A digest of the statements that define some captured globals, to detect a later edit of them."""
 
     file: str
     names: tuple[str, ...]
@@ -44,7 +44,7 @@ class Definition:
     qualified_name: str
     # Its place among the file's functions of that name, and their number.
     place: tuple[int, int]
-    # Of its signature and its decorators.
+    # A digest of its signature and its decorators.
     heading: str
     pins: list[Pinned]
 
@@ -59,7 +59,7 @@ def is_jit(value: Any) -> bool:
 
 
 def reduce_jit(jit: Any, name_of_file: Callable[[str], str]) -> tuple[Any, ...]:
-    """For pickle. `name_of_file` gives a path as the study has it. Raises ValueError with what stands in the way."""
+    """A pickle reducer. `name_of_file` gives a path in the study's form. Raises ValueError with any obstacle."""
     function, code = jit.fn, jit.fn.__code__
     file = code.co_filename
     found = _definitions(_parse(file), code.co_name) if Path(file).is_file() else []
@@ -83,7 +83,7 @@ def reduce_jit(jit: Any, name_of_file: Callable[[str], str]) -> tuple[Any, ...]:
     )
     signature = {name: getattr(function, name) for name in ("__annotations__", "__defaults__", "__kwdefaults__")}
     cells = dict(zip(code.co_freevars, (cell.cell_contents for cell in function.__closure__ or ())))
-    # The values come second, since they may lead back to this function.
+    # The globals are pickled as state, after the function, since they may refer back to it.
     return make_jit, (where, code.co_name, kind, options, signature), (values, cells), None, None, give_values
 
 
@@ -119,7 +119,7 @@ def give_values(jit: Any, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
 
 
 def _kind_of(jit: Any) -> tuple[Any, dict[str, Any]]:
-    """Its class outside the interpreter, and what to call that with."""
+    """The function's class when Triton's interpreter is off, and the options to construct it with."""
     if hasattr(jit, "rewriter"):
         options = {name: jit.kwargs.get(name) for name in (*_JIT_OPTIONS, "repr")}
         return importlib.import_module("triton").JITFunction, options
@@ -130,7 +130,7 @@ def _kind_of(jit: Any) -> tuple[Any, dict[str, Any]]:
 
 
 def _is_tritons_module(value: Any) -> bool:
-    """An edit may come to use it."""
+    """Triton's modules are always kept, since an edit of the kernel may start to use one."""
     return isinstance(value, ModuleType) and value.__name__.partition(".")[0] == "triton"
 
 
@@ -156,7 +156,7 @@ def _first_line(node: ast.FunctionDef) -> int:
 
 
 def _heading_of(node: ast.FunctionDef) -> list[ast.AST]:
-    """Without the autotuner, since that is where the results are pasted."""
+    """The signature and the decorators. The autotuner's is left out, since users paste the results there."""
     return [node.args, *(each for each in node.decorator_list if "autotune" not in _callee(each))]
 
 
@@ -184,7 +184,7 @@ def _names_read(nodes: Iterable[ast.AST]) -> set[str]:
 def _bindings(node: ast.AST) -> Iterator[tuple[str, ast.AST]]:
     """The global names that a statement binds, each with the part of it that decides the value."""
     if isinstance(node, _SCOPES):
-        # A @triton.jit function answers for itself.
+        # A @triton.jit function is checked separately, so its body is left out here.
         is_carried = any(_callee(each).endswith(("jit", "constexpr_function")) for each in node.decorator_list)
         yield node.name, ast.Constant(node.name) if is_carried else node
     elif isinstance(node, ast.Import):
@@ -211,7 +211,7 @@ def _statements_behind(tree: ast.Module, names: Iterable[str]) -> list[ast.AST]:
 def _pins(
     file: str, namespace: Mapping[str, Any], names: set[str], seen: set[tuple[str, str]]
 ) -> Iterator[tuple[Any, ...]]:
-    """Of this file, and of the user's modules from which it imports those names."""
+    """Yields the fields of a `Pinned` for this file, and for each user module that it imports those names from."""
     if not (names := {name for name in names if (file, name) not in seen}):
         return
     seen.update((file, name) for name in names)

@@ -1,4 +1,4 @@
-"""What a program's process tells `tuitune capture`, a line at a time, so that a crash loses nothing earlier."""
+"""The captured program's messages to `tuitune capture`. Each is one line, so a crash loses no earlier one."""
 
 from __future__ import annotations
 
@@ -16,19 +16,19 @@ class Captured:
     # The values of the autotuner's `key`, and the type of each tensor.
     key: dict[str, Any]
     types: dict[str, str]
-    # The decorator's configurations and any that pruning made, as parameters, and the places of those that it left.
+    # All configurations, from the decorator or made by pruning, and the indices of those that pruning kept.
     configs: list[dict[str, Any]]
     kept: list[int]
     # What the kernel gets for a parameter that a configuration leaves out.
     defaults: dict[str, Any]
-    # Whether the autotuner puts arguments back between its trials.
+    # Whether the autotuner restores arguments between its trials.
     restores: bool
-    # The compiler's variables, and the architecture, if the program asked for it and there was no GPU to ask.
+    # The compiler's environment variables, and the architecture that we reported if there was no GPU to ask.
     variables: dict[str, str]
     assumed_arch: str
     sources: list[str]
     import_folders: list[str]
-    # Its entry in the index of `Recorded`, but for the workload.
+    # Its entry in the index of `Recorded`, without the workload.
     call: dict[str, Any]
 
 
@@ -40,7 +40,7 @@ class Refused:
 
 @dataclass
 class Unfinished:
-    """A kernel that the program went on without."""
+    """A kernel that did not run to its end, so the program continued with made-up results."""
 
     kernel: str
     why: str
@@ -53,7 +53,7 @@ class Started:
 
 @dataclass
 class Lacking:
-    """The interpreter cannot capture at all."""
+    """The Python interpreter lacks a package that capturing needs."""
 
     why: str
 
@@ -68,6 +68,6 @@ def append_note(path: Path, note: Note) -> None:
 
 
 def read_notes(path: Path) -> list[Note]:
-    # What follows the last line's end was cut short.
+    # Text after the last newline is an incomplete note.
     lines = path.read_text(encoding="utf-8").split("\n")[:-1]
     return [_KINDS[kind](**fields) for kind, fields in map(json.loads, lines)]

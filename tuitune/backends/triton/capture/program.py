@@ -1,4 +1,4 @@
-"""The process of a program that is captured. It is started by path, in an interpreter that need not have tuitune."""
+"""Runs the program being captured. This file is started by path, in an interpreter that need not have tuitune."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ ASSUMED_ARCH = "sm_90"
 
 
 class _AroundImport:
-    """A program may set variables that a package reads as it is imported, so nothing is imported ahead of it."""
+    """Calls hooks before and after the program imports a package.
+
+    We cannot import it first, since the program may set variables that the package reads on import.
+    """
 
     def __init__(self, package: str, before: Callable[[], None], after: Callable[[], None]) -> None:
         self._package, self._before, self._after = package, before, after
@@ -86,7 +89,7 @@ class _Capture:
 
 @functools.cache
 def _has_a_fallback(file: Path, line: int) -> bool:
-    """Code that asks within a `try` can do without a GPU. If it heard of one, it would go on to ask PyTorch for it."""
+    """Whether the line is inside a `try`. Such code can do without a GPU, and if told of one it would try to use it."""
     nodes = ast.walk(ast.parse(file.read_bytes())) if file.is_file() else ()
     bodies = (node.body for node in nodes if isinstance(node, ast.Try) and node.handlers)
     return any(body[0].lineno <= line <= (body[-1].end_lineno or line) for body in bodies)

@@ -1,4 +1,4 @@
-"""In the place of Triton's autotuner: it records a kernel's first call with each key, and tunes nothing."""
+"""Replaces Triton's autotuner. It records a kernel's first call with each key, and tunes nothing."""
 
 from __future__ import annotations
 
@@ -32,9 +32,9 @@ from tuitune.workers.child.user_code import summarise
 
 # A grid's function can hold on to a whole model or data set.
 MAX_SITE_BYTES = 1 << 24
-# Triton keys its cache on these too, but they say where things are or what to print, or are not for a compiler.
+# Triton keys its cache on these variables too, but they only set paths, debug output or the interpreter.
 _NOT_FOR_A_STUDY = re.compile(r"INTERPRET|DUMP|PRINT|TIMING|DIAGNOSTICS|REPRODUCER")
-# The defaults of compiler options, which that list lacks.
+# Variables that set defaults of compiler options, and that Triton's own list lacks.
 _FURTHER_VARIABLES = ("PTXAS_OPTIONS", "TRITON_DEBUG", "TRITON_DEFAULT_FP_FUSION", "TRITON_ALLOW_NON_CONSTEXPR_GLOBALS")
 
 
@@ -82,7 +82,7 @@ class Recorder:
                 if not kwargs["warmup"] and self._try_to_record(autotuner, kernel, args, kwargs, choices):
                     kernel.choices[key] = choices
                     if len(choices) > 1:
-                        # As after Triton's trials, which the program may count on.
+                        # Reset the arguments as Triton does after its trials, since the program may rely on that.
                         autotuner.pre_hook({**given, **choices[0].all_kwargs()}, reset_only=True)
         jit = autotuner.fn
         while not inspect.isfunction(jit.fn):
@@ -94,7 +94,7 @@ class Recorder:
         if autotuner not in self._kernel_by_autotuner:
             code, cells = autotuner.base_fn.__code__, autotuner.base_fn.__closure__ or ()
             settings = repr([cell.cell_contents for cell in cells]), *autotuner.keys, *map(str, autotuner.configs)
-            # Some file systems tell no letter case apart.
+            # Some file systems ignore case.
             taken = sum(each.name.partition("-")[0].lower() == code.co_name.lower() for each in self._kernels.values())
             new = _Kernel(f"{code.co_name}-{taken + 1}" if taken else code.co_name)
             self._kernel_by_autotuner[autotuner] = self._kernels.setdefault((code, code.co_filename, settings), new)
@@ -103,7 +103,7 @@ class Recorder:
     def _try_to_record(
         self, autotuner: Any, kernel: _Kernel, args: tuple[Any, ...], kwargs: dict[str, Any], kept: list[Any]
     ) -> bool:
-        """False if there was nothing to launch, so that a later call with this key is still wanted."""
+        """Returns False if the grid was empty, so that a later call with this key is recorded instead."""
         passed = {name: value for name, value in kwargs.items() if name not in ("grid", "warmup")}
         try:
             jit, site = site_of(autotuner, args, passed, kwargs["grid"])
@@ -195,7 +195,7 @@ class Recorder:
         return params
 
     def _source_of(self, hook: Any) -> str:
-        """As it would be written in the decorator."""
+        """The hook's source text, as it would be written in the decorator."""
         name = getattr(hook, "__name__", "")
         if getattr(hook, "__globals__", {}).get(name) is hook:
             return name
@@ -218,7 +218,7 @@ def _hooks_written_in(file: str) -> list[tuple[int, int, str]]:
 
 
 def _key_of(autotuner: Any, given: Mapping[str, Any]) -> Any:
-    """As Triton's, but a tensor among the keys counts by its shape, and a descriptor's type counts too."""
+    """The autotuner's key. Unlike in Triton, a tensor counts by its shape, and a descriptor's type counts too."""
     values = [_as_workload_value(given[name]) for name in autotuner.keys if name in given]
     return repr(values), tuple((name, tensor.dtype) for name, tensor in sorted(tensors_in(given).items()))
 
@@ -247,7 +247,7 @@ def _defaults_for(configs: list[dict[str, Any]], site: Site) -> dict[str, Any]:
             with contextlib.suppress(ValueError):
                 defaults[name] = as_parameter(site.defaults[name])
         elif name not in site.names or name in site.computed_names:
-            # To the compiler, None is an option's default. A heuristic overrides whatever it is.
+            # For a compiler option, None means the default. A heuristic's name gets overridden anyway.
             defaults[name] = NONE
         if name not in defaults and not all(name in params for params in configs):
             raise RefusedError(f"has '{name}' in only some of its configurations")
@@ -255,7 +255,10 @@ def _defaults_for(configs: list[dict[str, Any]], site: Site) -> dict[str, Any]:
 
 
 def _store_as_for_a_trial(autotuner: Any, site: Site, kept: list[Any], files: CallFiles) -> dict[str, Any]:
-    """`reset_to_zero` and `restore_value` act through the autotuner's hooks, unless the user has given others."""
+    """Stores the arguments as an autotuner trial sees them, after its pre_hook has run.
+
+    `reset_to_zero` and `restore_value` act through the autotuner's hooks, unless the user has given others.
+    """
     if len(kept) == 1:
         return files.store_arguments(site.keywords)
     arguments: dict[str, Any] = {}
@@ -279,7 +282,7 @@ def _state_of(site: Site) -> str:
 
 
 def _store_site(site: Site, files: CallFiles, own_modules: list[str], path: Path) -> dict[str, str]:
-    """Only a configuration that the decorator lacks needs it."""
+    """Pickles the call site if possible. It is needed only to try a configuration that the decorator lacks."""
     try:
         pickled = files.pickled(site, own_modules)
     except Exception as error:

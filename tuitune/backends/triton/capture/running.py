@@ -24,7 +24,7 @@ _interpreter: Any = importlib.import_module("triton.runtime.interpreter")
 
 
 class _UnfinishedError(BaseException):
-    """Not an Exception, which the interpreter would take for the kernel's own."""
+    """A BaseException, because the interpreter would report an Exception as the kernel's own error."""
 
 
 class _Doing(threading.local):
@@ -64,7 +64,7 @@ class Runner:
             raise RefusedError(f"has a hook that launches the kernel {function.__name__}")
 
     def run(self, kernel: Any, keywords: Mapping[str, Any], launch: Callable[[], Any]) -> Any:
-        """`launch` may try several configurations. Where it cannot be finished, the program goes on all the same."""
+        """Calls `launch`, which may try several configurations. If it cannot finish, its outputs are made up."""
         tensors, name = list(tensors_in(keywords).values()), kernel.fn.__name__
         is_interpreted = isinstance(kernel, _interpreter.InterpretedFunction)
         limit_s = LATER_LIMIT_S if name in self._unfinished else INTERPRETER_LIMIT_S
@@ -94,7 +94,7 @@ class Runner:
             def launch() -> Any:
                 sizes = grid
                 if not warmup and isinstance(kernel, _interpreter.InterpretedFunction):
-                    # The interpreter would hand the function its own kind of numbers, and takes no list.
+                    # The interpreter would pass its own number type to a grid function, and does not accept a list.
                     sizes = tuple(grid({**defaults_of(kernel.fn), **keywords}) if callable(grid) else grid)
                 return usual(kernel, *args, grid=sizes, warmup=warmup, **kwargs)
 
@@ -120,7 +120,7 @@ class Runner:
         builder.create_dot = lambda left, right, *rest: dot(_widened(left), _widened(right), *rest)
 
     def _make_up(self, name: str, blank: list[Any], why: str) -> None:
-        """Later kernels need plausible inputs: on NaNs, any two configurations would agree."""
+        """Gives unwritten outputs plausible values for later kernels. On NaNs, all configurations would agree."""
         for tensor in (each.detach() for each in blank):
             if tensor.dtype in (torch.int32, torch.int64):
                 self.with_unknown_indices.append(name)
@@ -135,7 +135,7 @@ class Runner:
 
 
 def _rewrite_with_names(kernel: Any, usual: Callable[[Any], Any]) -> Any:
-    """The interpreter loses what a kernel closes over, and does not know a second name, as in `exp = tl.exp`."""
+    """Restores the names that the interpreter loses: a kernel's closure, and aliases such as `exp = tl.exp`."""
     rewritten, own, language = usual(kernel), kernel.fn, triton.language
     names = dict(zip(own.__code__.co_freevars, (cell.cell_contents for cell in own.__closure__ or ())))
     for name in own.__code__.co_names:
@@ -153,7 +153,7 @@ def _call_in_language(name: str, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _is_unwritten(tensor: Any) -> Any:
-    """What PyTorch fills new memory with, when it is asked to."""
+    """Which elements still hold the value that PyTorch's deterministic mode fills new memory with."""
     if tensor.is_floating_point() or tensor.is_complex():
         return tensor != tensor
     return tensor if tensor.dtype == torch.bool else tensor == torch.iinfo(tensor.dtype).max

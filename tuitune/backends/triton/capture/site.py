@@ -1,4 +1,4 @@
-"""A place where a program calls an autotuned kernel: what Triton would launch there with a configuration."""
+"""A call site of an autotuned kernel. It works out what Triton would launch there with a given configuration."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ _DispatchMode: Any = importlib.import_module("torch.utils._python_dispatch").Tor
 
 
 class RefusedError(Exception):
-    """The call has something that a study cannot carry. The message goes on from the kernel's name."""
+    """A study cannot reproduce this call. The message is worded to follow the kernel's name."""
 
 
 def tensor_in(value: Any) -> Any:
-    """The tensor that it is, describes or reinterprets, if any."""
+    """The value if it is a tensor, or the tensor behind a descriptor or a wrapper. Otherwise None."""
     while is_descriptor(value) or isinstance(value, triton.TensorWrapper):
         value = value.base
     return value if isinstance(value, torch.Tensor) else None
@@ -37,7 +37,7 @@ def tensors_in(keywords: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def memory_of(tensor: Any) -> int:
-    """What the views of one allocation have in common."""
+    """The address of the tensor's storage, which all views of one allocation share."""
     return int(tensor.untyped_storage().data_ptr())
 
 
@@ -55,7 +55,7 @@ class Site:
     # The kernel's parameters in order, and their defaults.
     names: list[str]
     defaults: dict[str, Any]
-    # Of each `triton.heuristics` under the autotuner, from the outermost.
+    # The functions of each `triton.heuristics` under the autotuner, outermost first.
     heuristics: list[dict[str, Callable[..., Any]]]
     pre_run_hooks: list[Callable[..., Any]]
     early_config_prune: Callable[..., Any] | None
@@ -83,7 +83,7 @@ class Site:
         return config in self.early_config_prune(offered, positional, grid=self.grid, warmup=False, **named)
 
     def call_with(self, config: Any) -> Call:
-        """The hooks run, but change no tensor."""
+        """The call that Triton would make with this configuration. Hooks run, but their writes are only recorded."""
         settings = config.all_kwargs()
         if conflicts := settings.keys() & self.keywords.keys():
             raise RefusedError(f"gets '{min(conflicts)}' both from its caller and from a configuration")
@@ -105,7 +105,7 @@ class Site:
 
     @staticmethod
     def footprint(call: Call) -> str:
-        """For comparing calls from two processes. A function or an object differs there in its address."""
+        """A form for comparing calls across processes. Functions and objects count by type, since addresses differ."""
 
         def plain(name: str, value: Any) -> Any:
             is_plain = isinstance(value, (int, float, str, Pointer, triton.language.dtype)) or is_descriptor(value)
@@ -121,7 +121,7 @@ class Site:
             for name, own in tensors_in(self.keywords).items()
             if memory_of(own) == memory_of(tensor)
         ]
-        # The nearest that begins before it.
+        # Prefer the nearest argument that starts at or before the tensor.
         return min(distances, key=lambda pair: (pair[1] < 0, abs(pair[1])), default=None)
 
     def _as_passed(self) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -137,7 +137,7 @@ class Site:
             return value
         if (tensor := tensor_in(value)) is None:
             return value
-        # Its own name where it has one, since a harness may part arrays that were one.
+        # Use the argument's own name if it has one, since a harness may separate arrays that shared memory.
         is_passed = tensors_in(self.keywords).get(name) is tensor
         if not (place := (name, 0) if is_passed else self.place_of(tensor)):
             raise RefusedError(f"gets the tensor '{name}' from a heuristic or a hook, and not from its caller")
@@ -154,7 +154,7 @@ class _Writes(_DispatchMode):  # type: ignore[misc]
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
-        """To skip it, PyTorch would import its compiler, which takes seconds."""
+        """To skip Dynamo, PyTorch would import it, which takes seconds."""
         return False
 
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -191,7 +191,7 @@ def _fill(operation: str, tensor: Any, operands: Any, array: str, offset_bytes: 
 
 
 def site_of(autotuner: Any, args: Any, kwargs: Mapping[str, Any], grid: Any) -> tuple[Any, Site]:
-    """Also the @triton.jit function under the autotuner."""
+    """Returns the @triton.jit function under the autotuner, and the call site."""
     kernel, heuristics = autotuner.fn, []
     while type(kernel) is triton.runtime.Heuristics:
         heuristics.append(kernel.values)

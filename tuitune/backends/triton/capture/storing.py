@@ -26,7 +26,7 @@ _cloudpickle: Any = importlib.import_module("cloudpickle")
 
 
 def bytes_behind(tensor: Any) -> Any:
-    """All of the allocation that it is a view of."""
+    """The bytes of the whole allocation that the tensor is a view of."""
     return torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage()).cpu().numpy()
 
 
@@ -71,19 +71,19 @@ def _allocations() -> set[tuple[int, int]]:
 class CallFiles:
     def __init__(self, study_dir: Path) -> None:
         self._study_dir = study_dir
-        # The files of the tensors' memory, and the place among them of each address.
+        # The files that hold the tensors' memory, and for each storage address the index of its file.
         self.memories: list[str] = []
         self._places: dict[int, int] = {}
         # As paths from the study's folder.
         self.sources: dict[str, None] = {}
 
     def store_arguments(self, keywords: Mapping[str, Any]) -> dict[str, Any]:
-        """Returns what `Recorded` makes the harness's arguments from. Types and functions are none of them."""
+        """Stores the tensors, and describes the arguments for `Recorded`. Types and functions are left out."""
         described = {name: map_items(self._describe, name, value) for name, value in keywords.items()}
         return {name: each for name, each in described.items() if each is not None or keywords[name] is None}
 
     def path_from_study(self, file: str) -> str:
-        """The project can then be moved together with its studies."""
+        """A path relative to the study, so that the project can move together with its studies."""
         return file if is_installed(file) else os.path.relpath(file, self._study_dir)
 
     def pickled(self, value: Any, own_modules: Iterable[str]) -> bytes:
@@ -117,9 +117,9 @@ class CallFiles:
         }
 
     def _store_memory(self, tensor: Any) -> str:
-        """Named by its contents, so that weights which many calls share are there once."""
+        """Writes a tensor's storage to a file named by its hash, so that shared weights are stored once."""
         contents = bytes_behind(tensor)
-        # A file is mapped from an aligned address, and an empty one cannot be mapped.
+        # Padding keeps the storage's alignment when the file is mapped, and an empty file cannot be mapped.
         lead = bytes(memory_of(tensor) % ALIGNMENT_BYTES if contents.size else 1)
         digest = hashlib.sha256(lead)
         digest.update(contents)
@@ -172,7 +172,7 @@ class _Pickler(_cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
     def _reduce_tensor(self, tensor: Any) -> tuple[Any, ...]:
-        """One that is no argument keeps only its shape, which is all that a grid usually asks of it."""
+        """Pickles a tensor. One that is not an argument keeps only its shape, which is enough for most grids."""
         memory = None
         if tensor.numel() and (file_name := self._files.memory_file(tensor)):
             memory = self._memories.setdefault(memory_of(tensor), _Memory(file_name))
