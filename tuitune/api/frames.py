@@ -21,7 +21,7 @@ def frame_of(table: Table, rows: Rows) -> "pd.DataFrame":
     columns: dict[str, Any] = {"status": np.array([str(status) for status in Status], object)[table.status[rows]]}
     for name, field in fields_of(table).items():
         if name not in ("id", "status", "workload"):
-            values = field.values()[rows]
+            values: Any = field.values()[rows]
             if field.coded is not None:
                 values = np.fromiter([*field.coded.values, None], object)[values]
                 # Left to itself, pandas turns integers into floats if a row has no value.
