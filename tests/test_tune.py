@@ -133,6 +133,8 @@ def test_best_refuses_where_nothing_stands(tmp_path):
         (lambda x, A: x, [1], {}, "a dict of its arguments"),
         (lambda x, A: x, {"x": threading.Lock()}, {}, "the argument 'x' cannot be copied"),
         (functools.partial(lambda lock, A: A, threading.Lock()), {}, {}, "cannot be sent to a worker"),
+        (lambda A: A, lambda workload: {}, {}, "lambda workload, rng"),
+        (lambda A: A, lambda M, N: {}, {"workloads": [{"M": 1, "N": 2}]}, "lambda workload, rng"),
         (lambda A: A, {}, {"reference": 3}, "'reference' must be a function"),
         (lambda A: A, {}, {"constraint": ["A > 1"]}, "constraints"),
         (lambda A: A, {}, {"backend": "c"}, "tuitune.run"),

@@ -103,3 +103,13 @@ def test_a_direction_that_format_1_guessed_names_no_best(project, direction, sta
     journal.write_text("".join(json.dumps(line | {"study_keys": {}}) + "\n" for line in lines))
     copy.write_text(copy.read_text().replace('direction = "min"', direction))
     project.tuitune("best", project.out, status=status)
+
+
+def test_an_edit_since_the_run_is_named_and_a_glob_of_two_runs_is_refused(project):
+    command_study(project, reports("time_s", "{X}"), "X = [3, 2]")
+    project.run()
+    assert "changed" not in project.tuitune("best", project.out).stderr
+    project.edit("study.toml", "[3, 2]", "[3, 2, 1]")
+    assert "/* study.toml changed after this run" in project.tuitune("best", project.out, "--format", "header").stdout
+    refusal = project.tuitune("best", project.out, project.root / "other", status=2)
+    assert (refusal.stdout, "takes one run, and was given 2" in refusal.stderr) == ("", True)

@@ -217,3 +217,18 @@ def test_lists_with_different_units_are_refused(table_of):
     }
     with pytest.raises(InputError, match="two units of time, 'us' and 'ms'"):
         table_of({"results.json": lists}, "results.json")
+
+
+def test_only_an_exit_status_of_124_is_a_timeout(table_of):
+    results = [{"params": {"code": 124}}, {"arc": 124}, {"exitCode": 124}, {"returncode": 124}]
+    table = table_of({f"cand_{at}/result.json": {"time_ms": 1.5, **each} for at, each in enumerate(results)})
+    assert [row.status for row in candidates(table)] == ["ok", "ok", "timeout", "timeout"]
+
+
+def test_a_row_that_lacks_the_column_which_says_that_it_passed_never_wins(table_of):
+    def row(name, time_ns, **counters):
+        return {"name": f"BM/tile:{name}", "iterations": 9, "real_time": time_ns, "time_unit": "ns", **counters}
+
+    report = {"context": {"num_cpus": 2}, "benchmarks": [row(8, 30.0, good=1.0), row(16, 10.0), row(32, 5.0, good=0.0)]}
+    table = table_of({"r.json": report}, "r.json", roles=(("good", "passed"),))
+    assert [row.status for row in candidates(table)] == ["ok", "run_error", "run_error"]

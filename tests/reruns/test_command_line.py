@@ -17,7 +17,7 @@ def test_each_row_is_told_how_it_went(project, tmp_path):
     assert stdout.splitlines() == [
         "#1: ok, 125 µs",
         "#2: the command failed: RuntimeError: out of registers",
-        "#3: failed again, the same as before: run_error: busy",
+        "#3: no new result, the same as before: run_error: busy",
         "#4: run_error: still busy",
         "4 rows: 1 ok, 1 with a failed result, 1 with no new result, 1 whose command failed.",
     ]

@@ -2,11 +2,14 @@
 
 import contextlib
 
+import pytest
+
 from tests.kernels import c_study, command_study, gate, reports
 from tests.support import NO_FINALS
 from tests.tables import sweep_events, write_run
 from tests.ui.driving import dashboard
 from tuitune.model import events
+from tuitune.model.candidate import Failure, Status
 from tuitune.trees import remove_tree
 from tuitune.ui.app import Dashboard
 
@@ -135,3 +138,34 @@ async def test_e_finds_the_use_of_a_missing_symbol_and_offers_the_sanitizers_for
         assert source.read_text().split("\n")[int(opened[0]) - 1] == "out[0] = fast::dot(x);"
         await viewer.press("j", "e")
         await viewer.sees("This failure names no line. z looks for one")
+
+
+@pytest.mark.parametrize("system", ["make", "cmake"])
+async def test_e_opens_the_failing_line_in_a_project_beside_its_study(project, monkeypatch, system):
+    opened = []
+    monkeypatch.setattr(Dashboard, "run_program", lambda app, words: opened.append(words))
+    monkeypatch.setenv("VISUAL", "vi")
+    project.tuitune("init", system, project.folder)
+    source = (project.folder / "project").rename(project.root / "own") / "src/transpose.c"
+    source.write_text(f"\n\n{FIRST}\n{source.read_text()}")
+    project.run("--budget", 1, "--set", "command.project=../own", status=1)
+    async with dashboard(project.out) as viewer:
+        await viewer.press("e")
+        await viewer.until(lambda: opened)
+    assert opened == [["vi", "+3", str(source)]]
+
+
+async def test_the_details_show_a_cause_that_is_far_down_its_trace(tmp_path):
+    error = Failure(
+        "compile", "k.c:9: error: no such tile", "warning: unused\n" * 70 + "k.c:9: error: no such tile\nhere"
+    )
+    write_run(tmp_path / "run", sweep_events({"X": [1]}, lambda X: {"status": Status.COMPILE_ERROR, "error": error}))
+    async with dashboard(tmp_path / "run", size=(80, 24)) as viewer:
+        await viewer.press("enter")
+        await viewer.sees("attempt 1", "no such tile\n here")
+
+
+async def test_the_median_of_repeats_puts_the_best_first(tmp_path):
+    (tmp_path / "t.csv").write_text("tile,time_ms\n8,1.5\n8,9.5\n8,9.6\n16,4.5\n16,4.6\n16,4.7\n")
+    async with dashboard(tmp_path / "t.csv") as viewer:
+        await viewer.until(lambda: viewer.app.selection.table.params_of(viewer.app.selection.rows[0]) == {"tile": 16})

@@ -81,10 +81,17 @@ def failing_place(error: Failure, folders: list[Path], read: Sequence[Path] = ()
 
 
 def _among(files: Sequence[Path], name: str) -> Path | None:
-    """The only one of `files` whose path ends in `name`. Make names a file from its own working folder."""
-    name = re.sub(r"^(?:\.\./)+", "", os.path.normpath(name))
-    matches = {path for path in files if str(path).endswith(f"/{name.removeprefix('/')}") and path.is_file()}
-    return matches.pop() if len(matches) == 1 else None
+    """The only one of `files` whose path ends as `name` does.
+
+    Make names a file from its own working folder, and CMake by its path in a copy of the project that is now gone.
+    """
+    parts = [part for part in Path(name).parts if part != ".."]
+    is_gone = name.startswith("/") and not os.path.exists(os.path.dirname(name))  # noqa: PTH110, PTH120
+    for start in range(len(parts) - 1 if is_gone else 1):
+        ending = tuple(parts[start:])
+        if matches := {path for path in files if path.parts[-len(ending) :] == ending and path.is_file()}:
+            return matches.pop() if len(matches) == 1 else None
+    return None
 
 
 def use_of_missing_symbol(error: Failure, sources: Iterable[Path]) -> tuple[Path, int] | None:

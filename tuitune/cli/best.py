@@ -8,6 +8,7 @@ from pathlib import Path
 from tuitune.analysis.dispatch.compromise import compromise
 from tuitune.analysis.progress import is_damaged, why_unfinished
 from tuitune.backends.flags import definitions_for, fill_flags
+from tuitune.cli.edited import edit_warnings
 from tuitune.cli.exits import Exit
 from tuitune.cli.lookup import verdict_for
 from tuitune.cli.output import command_for, remark, standard_output
@@ -20,7 +21,7 @@ from tuitune.model.verdict import IN_DOUBT, Verdict
 from tuitune.report.best import doubts_about, why_no_best
 from tuitune.report.triton_configs import as_triton_config, as_triton_configs, is_triton_run
 from tuitune.report.wording import compromise_in_words, dispute_in_words, verdict_in_brief
-from tuitune.sources.opening import read_table
+from tuitune.sources.opening import open_source
 from tuitune.study.shell import as_word
 
 
@@ -33,7 +34,7 @@ def print_best(
     reading: ReadOptions,
 ) -> Exit:
     """Prints the parameters, or nothing, on stdout. The verdict and any warnings go to stderr."""
-    table = read_table(path, reading)
+    table = (source := open_source(path, reading, keep_originals=False)).table
     if refusal := why_no_best(path, table, so_far=so_far):
         advice = "" if table.facts.about.unranked else f" {how_to_finish(path, table, 'its leader')}"
         remark(f"tuitune: {refusal}{advice}")
@@ -54,7 +55,7 @@ def print_best(
         if lacking and lacking[0].kind == "disputed":
             remark(dispute_in_words(table, lacking[0]))
         return Exit.INCOMPLETE if unfinished or any(each.kind in IN_DOUBT for each in lacking) else Exit.FAILED
-    doubts = [f"The run {unfinished}, so this is only the best so far."] * bool(unfinished)
+    doubts = [f"The run {unfinished}, so this is only the best so far."] * bool(unfinished) + edit_warnings(source)
     if shared:
         rows, grounds = shared.ids, ". ".join(compromise_in_words(table, shared))
         doubts += doubts_about(table, rows, verdicts[0])

@@ -130,7 +130,7 @@ def watch(paths: tuple[Path, ...], reading: "ReadOptions", rerun_command: str | 
 
 
 @cli.command(epilog=example("tuitune stop RUN"))
-@click.argument("path", metavar="RUN", type=PATH)
+@options.one_path("RUN")
 def stop(path: Path) -> Exit:
     """Stop a run, which you can resume later."""
     from tuitune.cli.steering import stop_run
@@ -139,7 +139,7 @@ def stop(path: Path) -> Exit:
 
 
 @cli.command(epilog=example("tuitune resume RUN --budget 200"))
-@click.argument("path", metavar="RUN", type=PATH)
+@options.one_path("RUN")
 @options.mode
 @options.budget
 @options.changes
@@ -159,7 +159,7 @@ def resume(**chosen: Any) -> Exit:
         "tuitune rerun out --rerun-command 'python sweep.py {name}'",
     )
 )
-@click.argument("path", metavar="RUN", type=PATH)
+@options.one_path("RUN")
 @click.option("--filter", "filter_text", metavar="EXPR", default="failed", show_default=True, help="Which ones.")
 @click.option(
     "--timeout", "timeout_s", type=number(float, 0.001, 10**9), metavar="SECONDS", help="For these, in both lanes."
@@ -185,7 +185,7 @@ def rerun(
 
 
 @cli.command(epilog=example("tuitune repro RUN 7"))
-@click.argument("path", metavar="RUN", type=PATH)
+@options.one_path("RUN")
 @click.argument("candidate", metavar="ID")
 def repro(path: Path, candidate: str) -> Exit:
     """Run one candidate, and print its commands for gdb or perf."""
@@ -212,7 +212,7 @@ def show(**chosen: Any) -> Exit:
 @cli.command(
     epilog=example("cc $(tuitune best RUN) -c kernel.c", "tuitune best RUN --workload N=512 --format header > tuned.h")
 )
-@click.argument("path", type=PATH)
+@options.one_path("PATH")
 @options.output_format(
     ["flags", "header", "json", "triton"],
     "Compiler flags, #define lines, an object, or triton.Configs. [default: flags; for Triton, triton]",
@@ -230,7 +230,7 @@ def best(**chosen: Any) -> Exit:
 
 
 @cli.command(epilog=example("tuitune dispatch RUN --keep 4", "tuitune dispatch RUN --keep 4 --format c > rule.h"))
-@click.argument("path", type=PATH)
+@options.one_path("PATH")
 @click.option("--keep", type=options.COUNT, metavar="K", default=4, help="At most so many configurations. [default: 4]")
 @options.output_format(
     ["text", "json", "python", "c", "triton"],
@@ -268,7 +268,7 @@ def explain(**chosen: Any) -> Exit:
 
 
 @cli.command(epilog=example("tuitune export RUN --filter '!failed' --output sound.csv"))
-@click.argument("path", type=PATH)
+@options.one_path("PATH")
 @options.output_format(["json", "csv", "markdown", "t4", "hexagon"], "[default: by the suffix of --output, or json]")
 @options.filter_text
 @click.option("--output", type=PATH, metavar="FILE", default="-", help="[default: stdout]")

@@ -5,11 +5,12 @@ from pathlib import Path
 from tuitune.analysis.dispatch.fitting import NoRuleError
 from tuitune.analysis.progress import why_unfinished
 from tuitune.cli.best import how_to_finish
+from tuitune.cli.edited import edit_warnings
 from tuitune.cli.exits import Exit
 from tuitune.cli.output import command_for, remark, standard_output
 from tuitune.formats.reader import ReadOptions
 from tuitune.report.dispatch.dispatch import dispatch_of
-from tuitune.sources.opening import read_table
+from tuitune.sources.opening import open_source
 
 
 def print_dispatch(
@@ -23,7 +24,7 @@ def print_dispatch(
     reading: ReadOptions,
 ) -> Exit:
     """Prints the rule, or nothing, on stdout. The evidence for it and any warnings go to stderr."""
-    table = read_table(path, reading)
+    table = (source := open_source(path, reading, keep_originals=False)).table
     try:
         dispatch = dispatch_of(table, keep, weight, filter_text, so_far=so_far, with_curve=format_name == "text")
     except NoRuleError as refusal:
@@ -38,6 +39,6 @@ def print_dispatch(
         out.write(text)
     if format_name != "text":
         remark(" ".join(dispatch.grounds))
-    for doubt in dispatch.warnings:
+    for doubt in [*dispatch.warnings, *edit_warnings(source)]:
         remark(f"warning: {doubt}")
     return Exit.OK

@@ -64,6 +64,19 @@ PATH = _NamedPath(path_type=Path, readable=False)
 COUNT = number(int, 1, 10**15)
 # The same as in `study/schema.py`, which is too slow to import for --help.
 MAX_COMPILE_JOBS = 1024
+MAX_LISTED_PATHS = 10
+
+
+def one_path(metavar: str) -> Decorator:
+    """The argument `path`. A glob such as tuitune-runs/gemm-* may give several, which gets a message of its own."""
+
+    def only_one(ctx: click.Context, param: click.Parameter, paths: tuple[Path, ...]) -> Path | None:
+        if len(paths) > 1:
+            listed = "".join(f"\n  {path}" for path in paths[-MAX_LISTED_PATHS:])
+            raise click.UsageError(f"this command takes one run, and was given {len(paths)}. Name one of them:{listed}")
+        return next(iter(paths), None)
+
+    return click.argument("path", metavar=metavar, nargs=-1, required=True, type=PATH, callback=only_one)
 
 
 _column_options = together(

@@ -60,7 +60,9 @@ def rerun_rows(path: Path, mode: Mode, filter_text: str, timeout_s: float | None
         run.send(command)
     else:
         launch.steer(run, command)
-    remark(f"Re-running {count_of(len(rows), 'candidate')}." if len(rows) else f"No candidate matches '{filter_text}'.")
+    rest = "" if only else " Rows that are stale after an edit, or unfinished, are measured too."
+    asked = f"Re-running {count_of(len(rows), 'candidate')}." if len(rows) else f"No candidate matches '{filter_text}'."
+    remark(asked + rest)
     if mode == "headless":
         # If a runner is already at work, it takes the command from the inbox, and we only watch.
         with contextlib.suppress(AlreadyRunningError):

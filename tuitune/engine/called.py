@@ -42,7 +42,9 @@ def create_run_of(
             "with a dict of arguments, every workload would time the same call. "
             "Pass a function that makes them: lambda workload, rng: {...}"
         )
-    if fixed is not None and "candidate_arguments" not in callables:
+    if fixed is None:
+        from_callables.require_workload_and_rng(arguments, plan.workloads[0].keys())
+    elif "candidate_arguments" not in callables:
         from_callables.require_keywords(function, fixed, list(plan.parameters))
     contents = from_callables.pickled(callables, fixed)
     run = RunDirectory.claim(out, plan.name)

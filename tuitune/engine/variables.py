@@ -4,8 +4,9 @@ import fnmatch
 import os
 import re
 
-# A worker or its shell sets these anew.
-REPLACED = frozenset({"TMPDIR", "PWD", "OLDPWD", "SHLVL", "_"})
+# A worker or its shell sets these anew. threadpoolctl and scikit-learn set the last two as they are imported, so
+# those vary with how the runner was started.
+REPLACED = frozenset({"TMPDIR", "PWD", "OLDPWD", "SHLVL", "_", "KMP_DUPLICATE_LIB_OK", "KMP_INIT_AT_FORK"})
 # These differ between logins, terminals and batch jobs, and do not affect a build.
 _SESSION_PATTERNS = """
     SSH_* TMUX* STY WINDOW ZELLIJ* TERM TERM_* TERMCAP TERMINAL_* COLORTERM COLORFGBG COLUMNS LINES LS_COLORS NO_COLOR

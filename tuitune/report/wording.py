@@ -188,11 +188,8 @@ def meaning_in_words(table: Table, verdict: Verdict) -> str:
             return f"Better than every other finalist, over {rounds}."
         case "tie":
             by_mean = f"#{verdict.best} had the best mean."
-            how = (
-                by_mean
-                if about.value_orders is None
-                else "The first in the study's order is chosen, unless one led clearly."
-            )
+            by_order = "The study's order decides, unless one led clearly."
+            how = by_mean if about.value_orders is None else by_order
             return f"Tied with {ids_in_words(verdict.tied)}: within {margin}, or not told apart in {rounds}. {how}"
         case "baseline" if verdict.undecided:
             return (

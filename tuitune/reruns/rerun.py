@@ -133,8 +133,7 @@ class Rerun:
             case Outcome.NO_RESULT if self.new_row is None:
                 return "the command ended, but wrote no new result for this row"
             case Outcome.NO_RESULT:
-                again = "failed again" if self._status in FAILED else "no new result"
-                return f"{again}, the same as before: {self._result}"
+                return f"no new result, the same as before: {self._result}"
         return self._result
 
 

@@ -131,6 +131,8 @@ def _wrong_type(value: object, members: list[inspect.Type], where: str) -> Study
         hint = "A list that is a value cannot hold further lists."
     elif where == "configs" and isinstance(value, dict):
         hint = "List them, as [{ TILE = 8 }, { TILE = 16 }]. For every combination of values, use [space]."
+    elif where == "c.source" and isinstance(value, list):
+        hint = "Name the file that defines the function, and put the other sources in 'c.flags'."
     elif inspect.ListType in kinds:
         hint = "Write a list in [ ], with commas between its items."
     elif isinstance(value, str) and kinds & {inspect.BoolType, inspect.IntType, inspect.FloatType}:

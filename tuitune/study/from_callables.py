@@ -8,7 +8,7 @@ import linecache
 import marshal
 import pickle
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -80,6 +80,21 @@ def require_keywords(function: Callable[..., Any], arguments: Mapping[str, Any],
     except TypeError as error:
         keywords = ", ".join(f"{name}=…" for name in [*arguments, *parameters])
         raise StudyError(f"the function cannot be called as function({keywords}): {error}") from None
+
+
+def require_workload_and_rng(make_arguments: Callable[..., Any], workload_keys: Collection[str]) -> None:
+    """Checks that a function that makes the arguments has the signature of a harness's `arguments`."""
+    try:
+        signature = inspect.signature(make_arguments)
+    except (TypeError, ValueError):
+        return
+    with contextlib.suppress(TypeError):
+        if signature.bind("workload", "rng").arguments.keys().isdisjoint(set(workload_keys) - {"workload", "rng"}):
+            return
+    raise StudyError(
+        "the function that makes the arguments gets the workload as a dict, and a NumPy generator. "
+        "Write it as: lambda workload, rng: {...}"
+    )
 
 
 def pickled(callables: dict[str, Callable[..., Any]], arguments: Mapping[str, Any] | None) -> bytes:

@@ -1,0 +1,18 @@
+from tests.tables import shapes_events, table_of
+from tuitune.model import events
+from tuitune.model.candidate import Purpose
+from tuitune.model.verdict import Outcome
+from tuitune.report.wording import state_in_words
+
+
+def test_the_finals_say_how_many_workloads_are_decided():
+    sweep = shapes_events([{"N": n} for n in range(3)], [{"X": 1}, {"X": 2}], lambda workload, params: params["X"])
+    first = [
+        events.RoundEnded(0, 9, "cpu0", []),
+        events.Decided(0, Outcome(kind="winner", best=0, value=1.0, rounds=5, measurements=10)),
+    ]
+    second = [events.RoundEnded(1, 2, "cpu0", []), events.Started(2, "benchmark", "cpu0", 2.0, purpose=Purpose.FINALS)]
+    made = [*sweep, events.StateChanged("running", 1.0, 77), *first, *second]
+    assert state_in_words(table_of(made)).endswith("finals 1/3, round 3")
+    again = [events.Sampled(2, "cpu0", 3.0, Purpose.FINALS), events.StateChanged("running", 9.0, 78)]
+    assert "finals" not in state_in_words(table_of([*made, *again]))
