@@ -1,4 +1,4 @@
-"""Making the run of a call of `tuitune.tune`. Its study lies in the run's own folder."""
+"""Creating the run for a call of `tuitune.tune`. The generated study is stored in the run's own folder."""
 
 import sys
 import tempfile
@@ -14,14 +14,17 @@ from tuitune.study import from_callables
 from tuitune.study.document import load_study, study_from_dict
 from tuitune.study.plan import Plan
 
-# A harness's functions. `check` and `profile` may also be the study's tables of those names.
+# The harness functions that `tune` accepts. `check` and `profile` may instead be the study tables of those names.
 _FUNCTIONS = ("reference", "check", "profile", "candidate_arguments")
 
 
 def create_run_of(
     function: Callable[..., Any], arguments: Any, given: dict[str, Any], settings: RunSettings, out: Path | None
 ) -> RunDirectory:
-    """`given` has the harness's functions and the study's keys. A mistake in them leaves no folder."""
+    """Creates the run's folder.
+
+    `given` holds the harness functions and the study keys. A mistake leaves no folder behind.
+    """
     if "tuitune.workers.child.serve" in sys.modules:
         raise InputError("a module that the function needs calls tuitune.tune() when it is imported. Guard that call.")
     if not callable(function) or not (callable(arguments) or isinstance(arguments, Mapping)):
@@ -56,6 +59,6 @@ def create_run_of(
 
 
 def _absolute_tables(given: dict[str, Any]) -> dict[str, str]:
-    """CSV files are named from the caller's folder."""
+    """Makes the paths of CSV files absolute, since they are relative to the caller's working directory."""
     files = {key: given[key] for key in ("workloads", "configs") if isinstance(given.get(key), str | Path)}
     return {key: str(Path(path).absolute()) for key, path in files.items()}

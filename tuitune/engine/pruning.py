@@ -1,6 +1,6 @@
-"""`compile.keep`: removing the binaries that cannot win, or else saying when they take much room.
+"""`compile.keep`: removing the binaries that cannot win, or warning about their size if all are kept.
 
-One that turns out to be needed is built again, like any that is lost.
+If a removed binary is needed after all, it is built again like any lost binary.
 """
 
 import asyncio
@@ -34,7 +34,7 @@ class Pruning:
         self._finalists = max(study.select.finalists, MIN_FINALISTS)
         self._has_seen: set[str] = set()
         self._size_bytes = 0
-        # Results up to this number have been looked at.
+        # Results up to this measurement number have already been handled.
         self._through = 0
 
     async def watch(self, swept: asyncio.Event) -> None:
@@ -42,7 +42,7 @@ class Pruning:
             await self._look()
 
     async def finish(self) -> None:
-        """Also takes the binaries of earlier attempts."""
+        """Prunes once more at the end of the run, this time including the binaries of earlier attempts."""
         table, kept = self._table, set[int]()
         if not self._keeps_all:
             kept.update(row for workload in range(len(table.workloads)) for row in self._leaders_of(workload))
@@ -53,7 +53,7 @@ class Pruning:
 
     async def _look(self) -> None:
         table = self._table
-        # A wrong answer is judged by running the latest candidates again.
+        # Keep the most recent binaries: to find the cause of a wrong answer, they may be run again.
         through = table.facts.result_count - (MAX_PREDECESSORS + 1) * len(table.facts.slots)
         has_ended = ~table.having(UNDER_WAY) & (table.column("offset") >= 0) & (table.column("measurement") <= through)
         rows = np.flatnonzero(has_ended & (table.column("measurement") > self._through))
@@ -86,10 +86,10 @@ class Pruning:
 
 
 def _remove_build(folder: Path) -> None:
-    """Its logs and notes stay."""
+    """Removes a build's binaries, and keeps its logs and notes."""
     with contextlib.suppress(OSError, ValueError):
         for name in for_benchmark(unseal((folder / RECEIPT_NAME).read_bytes()).bundle):
-            # A link that the build or its benchmark left may lead out of the folder.
+            # A symlink left by the build or the benchmark may point outside the folder.
             if (path := Path(path_in(folder, name))).parent.resolve().is_relative_to(folder.resolve()):
                 with contextlib.suppress(OSError):
                     path.unlink()

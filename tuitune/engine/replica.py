@@ -1,4 +1,4 @@
-"""A run that has ended, set up in a scratch folder to run its candidates again as they were then."""
+"""A copy of a finished run in a scratch folder, for running its candidates again exactly as they were."""
 
 import os
 import shutil
@@ -31,12 +31,12 @@ class Replica:
         self._run, self._purpose, settings = run, purpose, run.read_settings()
 
         def from_the_original(lane: Settings) -> Settings:
-            """An interpreter is not among the files that a run copies."""
+            """Resolves a relative interpreter path from the original study folder, since a run does not copy it."""
             if not lane.python or "/" not in lane.python or lane.python.startswith(("/", "~")):
                 return lane
             return replace(lane, python=os.path.normpath(run.path.resolve() / settings.study_dir / lane.python))
 
-        # The study's own folder may have moved on, so the run's copy is what counts.
+        # Use the run's copy of the study, since the original may have been edited since.
         shutil.copytree(run.path / COPY_FOLDER, scratch / COPY_FOLDER, symlinks=True)
         study = load_study(scratch / settings.copy_dir, settings.changes)
         self.plan = Plan(
@@ -49,7 +49,7 @@ class Replica:
         return read_result(self._run.journal, int(self.table.offset[row]))
 
     def job_of(self, row: int) -> Job:
-        """A further measurement of the row, whose build is now in `work_dir`. Raises RunError if the run lacks that."""
+        """Copies the row's build to `work_dir`, and returns a job that measures it. Raises RunError if it is gone."""
         if row not in self._jobs:
             self._jobs[row] = self._fetch(row)
         return self._jobs[row]

@@ -1,4 +1,4 @@
-"""The user's own commands, supervised as a benchmark is: under a worker's keepers, and alone on this host."""
+"""Running the user's re-run commands like benchmarks: one at a time, supervised by keepers, and holding the devices."""
 
 import asyncio
 import collections
@@ -20,7 +20,7 @@ STARTUP_TIMEOUT_S = 300.0
 
 
 class LocalShellLane:
-    """It has a thread of its own, so that commands go on while the dashboard has handed the terminal to a pager."""
+    """It runs in its own thread, so that commands continue while the dashboard is suspended for a pager."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -61,7 +61,7 @@ class LocalShellLane:
             if job in self._queued:
                 del self._queued[job]
                 job.end(JobState.CANCELLED)
-            # A second cancellation would cut its clean-up short.
+            # A second cancellation would interrupt the task's clean-up.
             elif self._current and job is self._current[0] and not self._current[1].cancelling():
                 self._current[1].cancel()
 
@@ -88,7 +88,7 @@ class LocalShellLane:
         def say_waiting(holder: Holder) -> None:
             job.waits_for = (holder.name or "another run") + ", which is suspended" * holder.is_suspended
 
-        # Nothing says which core or device the command will use, so it waits for them all.
+        # We cannot tell which cores or devices the command will use, so it locks all of them.
         parts = known_parts() | {f"cpu{core}" for core in usable_cores()}
         lock = DeviceLock(list(parts), f"a re-run command in {self._folder} (pid {os.getpid()})")
         session, work = Session("compile", []), _job_for(job, self._folder)
@@ -100,7 +100,7 @@ class LocalShellLane:
                 try:
                     return await session.run(work, self._folder, logged=False)
                 finally:
-                    # What it left running ends before the devices are free.
+                    # Kill any processes that the command left behind before the devices are released.
                     await _to_the_end(session)
         finally:
             lock.close()
@@ -108,7 +108,7 @@ class LocalShellLane:
 
 
 async def _to_the_end(session: Session) -> None:
-    """Closes it, even if the job is cancelled meanwhile: its command has ended by then."""
+    """Closes the session even if the job is cancelled meanwhile. The command has already ended by then."""
     try:
         await session.close()
     except asyncio.CancelledError:
@@ -128,7 +128,7 @@ async def _ending_of(running: "asyncio.Task[Result]") -> tuple[JobState, str]:
 
 
 def _job_for(job: ShellJob, folder: Path) -> Job:
-    # Python would hold back what a script prints until it ends.
+    # Without this, Python would buffer a script's output until it ends.
     lane = LaneRecipe(None, {"PYTHONUNBUFFERED": "1"}, None, STARTUP_TIMEOUT_S)
     recipe = Recipe(
         backend="command",
@@ -166,8 +166,11 @@ def _job_for(job: ShellJob, folder: Path) -> Job:
 
 
 def _preamble() -> str:
-    """A worker's TMPDIR is removed with it, so the script gets the user's own. A script that itself starts
-    `tuitune run` would wait for the locks that are held for it, so it gets others."""
+    """Returns shell code to run before the user's command.
+
+    It restores the user's TMPDIR, since the worker's is deleted with the worker. It also sets a separate lock folder: a
+    script that calls `tuitune run` would otherwise wait for ever for the device locks that we hold on its behalf.
+    """
     own = os.environ.get("TMPDIR")
     restore = "unset TMPDIR" if own is None else f"TMPDIR={shlex.quote(own)}"
     return f'export {LOCK_DIR_VARIABLE}="$TMPDIR/locks"; {restore}; '

@@ -1,4 +1,4 @@
-"""How long a run has been at work. Neither a pause nor a suspended runner counts."""
+"""How long a run has been working, not counting the time that it was paused or suspended."""
 
 import asyncio
 import os
@@ -23,7 +23,7 @@ class Stopwatch:
         self._record(state, self._ticked_at)
 
     def elapsed_s(self) -> float:
-        """Over all of the run's runners."""
+        """Returns the working time, summed over every runner that the run has had."""
         self._tick()
         return self._recorder.table.facts.elapsed_s(self._ticked_at)
 

@@ -1,4 +1,4 @@
-"""Work in the background, whose errors are not lost."""
+"""Helpers for asyncio tasks, which make sure that no task's error is lost."""
 
 import asyncio
 import contextlib
@@ -18,7 +18,7 @@ class Tasks:
         return task
 
     def adopt(self, ending: list[asyncio.Task[None]]) -> None:
-        """Cancelled tasks of another's, which `close` must still wait for."""
+        """Takes over tasks that were cancelled elsewhere, so that `close` waits for them too."""
         for task in ending:
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
@@ -35,7 +35,7 @@ class Tasks:
 
 
 async def all_of(work: Iterable[Coroutine[Any, Any, None]]) -> None:
-    """Side by side. After an error or a cancellation, none goes on."""
+    """Runs the coroutines concurrently. If one fails, or this call is cancelled, all of them are cancelled."""
     tasks = [asyncio.create_task(each) for each in work]
     try:
         await asyncio.gather(*tasks)
@@ -44,10 +44,10 @@ async def all_of(work: Iterable[Coroutine[Any, Any, None]]) -> None:
 
 
 async def cancel_all(tasks: Iterable[asyncio.Task[None]]) -> None:
-    """Returns once they have ended."""
+    """Cancels the tasks, and returns once they have ended."""
     if running := [task for task in tasks if not task.done()]:
         for task in running:
-            # Once is enough, and twice would cut its clean-up short.
+            # A second cancellation would interrupt the task's clean-up.
             task.cancelling() or task.cancel()
         await asyncio.wait(running)
 
@@ -61,6 +61,6 @@ async def is_set_within(event: asyncio.Event, limit_s: float) -> bool:
 
 def on_ending_signal(act: Callable[[], object]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        # Under nohup, a hang-up is meant to change nothing.
+        # Under nohup, SIGHUP must stay ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             asyncio.get_running_loop().add_signal_handler(number, act)

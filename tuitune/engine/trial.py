@@ -1,4 +1,4 @@
-"""One candidate outside any run, for `check` and `repro`."""
+"""Building and measuring one candidate outside any run, for `check` and `repro`."""
 
 import asyncio
 import os
@@ -37,7 +37,8 @@ class Trial:
     measure_s: float = 0.0
     compile_jobs: int = 1
     devices: int = 1
-    # Runs the built candidate with no supervisor. The words before the program set its environment.
+    # `foreground_command` runs the built candidate with no supervisor. `environment` is the prefix that sets its
+    # environment variables.
     environment: str = ""
     foreground_command: str = ""
 
@@ -52,7 +53,10 @@ def try_candidate(
     timeout_s: float | None = None,
     measures: bool = True,
 ) -> Trial:
-    """Always compiles. `on_wait` hears who has the device. Raises RunError if a worker cannot start."""
+    """Builds the candidate without the cache, and measures it.
+
+    `on_wait` gets a message if the device is in use. Raises RunError if a worker cannot start.
+    """
     recipe = replace(recipe_for(plan, {}), cacheable=False)
     study = plan.study
     job = Job(task=Task.BUILD, recipe=recipe, id=row, params=params, workload=workload, folder=str(row), timeout_s=0)
@@ -110,7 +114,10 @@ async def _try(plan: Plan, build: Job, measure: Job | None, work_dir: Path, on_w
 
 
 def _launcher(variables: dict[str, str], script: Path) -> str:
-    """The values go into a private file, since the command is printed, and may be pasted anywhere."""
+    """Returns a command prefix that sets the variables.
+
+    Their values go into a private script, since the command is printed and may be pasted anywhere.
+    """
     if not variables:
         return ""
     exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())

@@ -12,9 +12,9 @@ _END_LINES = 500
 
 
 class _Weight(enum.IntEnum):
-    """How much a line tells, from the most to the least."""
+    """How likely a line is to name the cause, from the most likely to the least."""
 
-    # What a program died of, or what a compiler or a linker refused.
+    # A program's fatal error, or a compiler's or linker's diagnostic.
     DIAGNOSTIC = enum.auto()
     EXCEPTION = enum.auto()
     LABELLED = enum.auto()
@@ -23,21 +23,21 @@ class _Weight(enum.IntEnum):
 
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)")
-# With no line break after it, so that the next message follows on the same line.
+# A progress bar ends with no line break, so the next message follows it on the same line.
 _PROGRESS = re.compile(r"^.{0,80}?\d ?%(?:\|.*?\| *\S+ \[[^\]]*\]| done| complete|\]|\.*) *")
 _LEVELS = "TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|CRITICAL"
-# A time, a level and the logger's name, as most loggers and as glog write them.
+# A log line's prefix: the time, the level and the logger's name, in the common formats and in glog's.
 _LOGGER = re.compile(
     rf"\[?\d\d[\d:.,/T Z+-]{{4,40}}(?:(?!error).){{0,40}}?\b({_LEVELS})\b(?: *\])?"
     r"(?: +\d+(?= +\[))?(?: *\[[^\]]{0,80}\])*(?: *[:|-](?= |$))?"
     rf"|({_LEVELS}):[\w.]+:(?!\d)|([IWEF])\d{{4}} [\d:.]+ +\d+ \S+\]"
 )
-# Compilers quote the source under a diagnostic, and a warning's text can hold any word.
+# Lines to ignore, such as quoted source, warnings and echoed commands. They can contain any word.
 _ASIDE = re.compile(
     r"\d* *\||(?:(?!error:).)*?\b(?:[Ww]arning|WARNING|note|NOTE|remark)(?: #?[\w-]+)? ?:|\+ |-- |\[\d+/\d+\] |#\d+ +0x"
     r"|In file included from |(?:\S*[/-])?(?:cc|gcc|g\+\+|c\+\+|clang|clang\+\+|nvcc|echo)(?:-\d+)? (?!error)"
 )
-# These only pass on that something before them has failed.
+# Lines that only report that an earlier step failed, such as make's.
 _RELAY = re.compile(
     r"g?make(?:\[\d+\])?: (?:\*\*\* (?:\[.*\] Error|Waiting|Deleting)|Target .* not remade|(?:Enter|Leav)ing dir)"
     r"|ninja: (?:build stopped|Entering)|FAILED: |collect2: error: ld returned|\S+: error: \w+ command failed"
@@ -47,7 +47,7 @@ _RELAY = re.compile(
     r"|Fatal Python error|Extension modules:|(?:Current t|T)hread 0x|\S*Sanitizer:DEADLY|==\d+==ABORTING"
     r"|(?:.* )?Aborted(?: \(core dumped\))?$"
 )
-# A banner's title, a count of errors, or a pointer to a log, has no other words.
+# A line made only of these words says nothing: a banner, a count of errors, or a pointer to a log.
 _EMPTY_WORD = re.compile(
     r"an?|the|errors?|fatal|internal|compil(?:er?|ation|ing)|build|command|fail(?:ed|ure)?|has|have|was|were|occurred"
     r"|generated|detected|terminated|abort(?:ed|ing)|exit(?:ed|ing)?|status|code|with|and|warnings?|see|above|below"
@@ -69,12 +69,12 @@ _WORDED = re.compile(
     r"(?<![-/.])\b(?:error|fatal|panic|assertion|exception|fault|not found|no such|denied|cannot|failed|invalid)\b",
     re.IGNORECASE,
 )
-# A figure, such as a check's largest error, and no message.
+# A line that reports a number, such as "max error: 0.01", and so is not an error message.
 _FIGURE = re.compile(r".*\w (?:error|failed)s? *[:=] *[\d.e+-]+%?$", re.IGNORECASE)
 
 
 def as_shown(output: str) -> str:
-    """Without its colours, and with only the last state of a line that was redrawn."""
+    """Returns the output as a terminal would show it: without colour codes, and with a redrawn line's last state."""
     lines = _ESCAPE.sub("", output).split("\n")
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
 
@@ -86,13 +86,19 @@ def cause_in(*outputs: str) -> str:
 
 
 def first_error(*outputs: str) -> str:
-    """The line that most likely names the cause, or nothing. Only a diagnostic outweighs an earlier output's."""
+    """Returns the line that most likely names the cause, or "".
+
+    Earlier outputs win, unless a later has a diagnostic.
+    """
     found = [best for best in map(_most_telling, outputs) if best]
     return next((line for weight, line in found if weight is _Weight.DIAGNOSTIC), found[0][1] if found else "")
 
 
 def last_words(output: str) -> str:
-    """What a program said of its own death: a failed assertion, say. An error that it outlived is not that."""
+    """Returns the message that a program died with, such as a failed assertion.
+
+    Errors that it survived do not count.
+    """
     weight, line = _most_telling(output) or (None, "")
     if weight is _Weight.DIAGNOSTIC:
         return line
@@ -106,7 +112,7 @@ def last_line(output: str) -> str:
 
 def _most_telling(output: str) -> tuple[_Weight, str] | None:
     messages = list(_messages(output))
-    # Of exceptions the last one counts, since the others were caught. Of anything else, the first.
+    # The last exception counts, since the earlier ones were caught. For other kinds of line, the first counts.
     ranked = [(weight, -at if weight is _Weight.EXCEPTION else at) for at, (_, weight) in enumerate(messages) if weight]
     if not ranked:
         return None
@@ -116,7 +122,7 @@ def _most_telling(output: str) -> tuple[_Weight, str] | None:
 
 
 def _worth_reading(lines: list[str]) -> list[str]:
-    """Both ends of a long output, and of its middle the first lines that speak of an error."""
+    """Shortens a long output to its two ends, plus the first lines in between that mention an error."""
     if len(lines) <= 2 * _END_LINES:
         return lines
     middle = [line for line in lines[_END_LINES:-_END_LINES] if "rror" in line or "ndefined" in line]
@@ -124,7 +130,7 @@ def _worth_reading(lines: list[str]) -> list[str]:
 
 
 def _messages(output: str) -> Iterator[tuple[str, _Weight | None]]:
-    """The lines that say something, without a logger's prefix."""
+    """Yields each meaningful line, without a logger's prefix, and its weight."""
     in_traceback, assertion = False, ""
     for written in _worth_reading(_ESCAPE.sub("", output).split("\n")):
         *redrawn, last = written.rstrip("\r").rsplit("\r", 1)

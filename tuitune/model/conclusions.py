@@ -12,19 +12,19 @@ from tuitune.model.vote import has_votes, vote_of
 
 
 def retired_rows(table: Table) -> Mask:
-    """Those that an edit has put outside the study's space."""
+    """Marks the rows that an edit has put outside the study's space."""
     retired: Mask = table.errors.codes[: table.size] == table.errors.code(RETIRED)
     return retired
 
 
 def stale_left(table: Table) -> Mask:
-    """The stale rows that are not on their way to a new result."""
+    """Marks the stale rows that are not queued or running."""
     stale: Mask = table.column("stale")
     return stale & ~table.having(UNDER_WAY) if table.facts.is_live and stale.any() else stale
 
 
 def unresolved_mask(table: Table) -> Mask:
-    """Candidates whose worth is unknown."""
+    """Marks the candidates that could still be the best, because they have no usable result."""
     in_compile = np.array([error.stage == "compile" for error in table.errors.values] + [False])
     timed_out = table.having([Status.TIMEOUT])
     timed_out[timed_out] = in_compile[table.errors.codes[: table.size][timed_out]]
@@ -66,7 +66,7 @@ def rows_by_workload(table: Table) -> list[Rows]:
 
 
 def best_values(table: Table) -> dict[int, float]:
-    """The objective's best value in the sweep, by workload. NaN where there is none."""
+    """Returns the objective's best value in the sweep for each workload, or NaN where there is none."""
     objective, loss = table.ranked_by, table.loss()
     groups = enumerate(rows_by_workload(table))
     return {index: objective.value_of(float(np.fmin.reduce(loss[rows], initial=np.nan))) for index, rows in groups}
@@ -90,7 +90,7 @@ def losses(table: Table) -> Floats:
 
 
 def best_mask(table: Table) -> Mask:
-    """Each verdict's one best."""
+    """Marks each workload's best row."""
     mask = np.zeros(table.size, np.bool_)
     if table.size:
         mask[[verdict.best for verdict in verdicts(table, most_unresolved=1) if verdict.best is not None]] = True
@@ -98,7 +98,7 @@ def best_mask(table: Table) -> Mask:
 
 
 def verdicts(table: Table, *, most_unresolved: int | None = None) -> list[Verdict]:
-    """One for each workload. A display that only counts the unresolved can list fewer of them."""
+    """Returns a verdict for each workload. `most_unresolved` shortens the lists of unresolved rows, for speed."""
     about, loss, unresolved = table.facts.about, levelled_loss(table), unresolved_mask(table)
     found, left = [], stale_left(table)
     has_left, baselines = bool(left.any()), np.flatnonzero(table.column("baseline"))[::-1]
@@ -120,7 +120,7 @@ def verdicts(table: Table, *, most_unresolved: int | None = None) -> list[Verdic
         if about.unranked:
             verdict.kind, verdict.unresolved = "unranked", []
         elif has_left and (not is_decided or left[rows].any()):
-            # No finals are held meanwhile, and the few fresh rows say nothing of the rest.
+            # No finals run while rows are stale, and the few fresh rows say nothing about the rest.
             verdict.kind = "incomplete"
         elif vote.dispute:
             verdict.kind = "disputed"
@@ -139,7 +139,7 @@ def verdicts(table: Table, *, most_unresolved: int | None = None) -> list[Verdic
 
 
 def current_verdicts(table: Table) -> list[Verdict]:
-    """Without those of workloads that have been taken out of the study."""
+    """As `verdicts`, but without the workloads that have been removed from the study."""
     return [verdict for verdict in verdicts(table) if verdict.space_size != 0]
 
 
@@ -155,7 +155,7 @@ def _choose_by_sweep(table: Table, verdict: Verdict, loss: Floats, ranked: Rows,
     values = table.objective()
     equals = ranked[loss[ranked] == loss[ranked].min()]
     if table.medians:
-        # Of a configuration's repeats, the most typical stands for it.
+        # If a configuration was measured several times, name the row that is closest to its median.
         distances = np.abs(table.numbers(table.facts.about.objective)[equals] - values[equals])
         equals = equals[distances == distances.min()]
     best = int(in_study_order(table, equals)[0])
@@ -169,12 +169,12 @@ def _choose_by_sweep(table: Table, verdict: Verdict, loss: Floats, ranked: Rows,
 
 
 def pareto_front(first_loss: Floats, second_loss: Floats) -> Rows:
-    """The points that no other matches on both losses and beats on one, in order of the first."""
+    """Returns the points that no other point dominates on both losses, sorted by the first loss."""
     known = np.flatnonzero(np.isfinite(first_loss) & np.isfinite(second_loss))
     order = known[np.lexsort((second_loss[known], first_loss[known]))]
     first, second = first_loss[order], second_loss[order]
     improves = second < np.concatenate([[np.inf], np.minimum.accumulate(second)[:-1]])
-    # Points equal in both losses share their place, on the front or off it.
+    # Points that are equal in both losses are either all on the front or all off it.
     distinct = np.concatenate([[True], (np.diff(first) != 0) | (np.diff(second) != 0)])[: len(order)]
     front: Rows = order[improves[distinct][np.cumsum(distinct) - 1]]
     return front

@@ -1,4 +1,4 @@
-"""Where native code crashed or was stopped, and that in words. It also travels to and from workers."""
+"""Where native code crashed or hung, and how that is described. These types are also sent to and from workers."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -6,36 +6,36 @@ from typing import NamedTuple, Optional
 
 from tuitune.model.causes import MAX_SUMMARY_CHARS
 
-# Stands for the candidate's own binary, wherever that lies.
+# The `Frame.library` of the candidate's own binary, whatever its path is.
 ARTIFACT = ""
 MAX_SHOWN_FRAMES = 40
 
 
 class Frame(NamedTuple):
-    # A path from the study's folder if it is inside, or else an absolute one.
+    # Relative to the study's folder if the library is inside it, and absolute otherwise.
     library: str
-    # Of the instruction, within that file.
+    # The instruction's offset within the library.
     offset: int
     function: str = ""
-    # As "kernel.c:41", with a path like the library's.
+    # The source line, such as "kernel.c:41". Its path is relative or absolute, as the library's is.
     place: str = ""
-    # Whether that source is the study's, and not the system's.
+    # Whether the source file belongs to the study rather than to the system.
     is_own: bool = False
 
 
 class Stack(NamedTuple):
-    # The innermost first, and none of tuitune's or Python's.
+    # The innermost frame comes first. Frames of tuitune and Python are left out.
     frames: Sequence[Frame]
-    # The kernel's own frame is gone, since it ended by jumping to these: a tail call.
+    # Whether the kernel's own frame is missing, because the kernel reached these frames through a tail call.
     lacks_kernel: bool = False
 
 
 class Caught(NamedTuple):
-    # That of the thread that crashed, or of each thread that was stopped, with the main one first.
+    # The stack of the thread that crashed. For a hang, the stack of each thread, with the main thread first.
     stacks: Sequence[Stack] = ()
-    # For the summary, where the address explains the crash.
+    # A phrase for the summary, if the faulting address explains the crash.
     fault: str = ""
-    # For the trace.
+    # A sentence for the trace.
     detail: str = ""
 
 
@@ -43,14 +43,15 @@ class Located(NamedTuple):
     """The same stacks with their functions and lines, as far as those are known."""
 
     stacks: Sequence[Stack]
-    # Why some are not.
+    # Why some functions or lines are unknown.
     note: str = ""
 
 
 class Crash(NamedTuple):
-    """A hang too. Equal binaries crash alike, but each has its own source, and so its own `located`."""
+    """A crash or a hang. Duplicates share one, but each has its own source, and so its own `located`."""
 
-    # Such as "Killed by SIGSEGV", "during the first call" and a failed assertion.
+    # The first three fields are the summary's parts, such as "Killed by SIGSEGV", "during the first call" and the text
+    # of a failed assertion.
     ending: str
     phase: str
     last_words: str
@@ -67,7 +68,10 @@ class Crash(NamedTuple):
         )
 
     def summary(self) -> str:
-        """A hang is stopped at any line of its loop, so naming that would split its group."""
+        """Returns one line.
+
+        A hang's omits the source line, which is arbitrary and would split its group of failures.
+        """
         place = next((frame.place for stack in self._stacks() for frame in stack.frames if frame.is_own), "")
         at = f"at {place.rpartition('/')[2]}" if place and not self.is_hang else ""
         said = " ".join(filter(None, [self.ending, at, self.phase]))
@@ -82,7 +86,7 @@ class Crash(NamedTuple):
         return "\n".join(filter(None, [*lines, self.caught.detail, self.located.note if self.located else ""]))
 
     def _stacks(self) -> list[Stack]:
-        """The most telling first. The main thread often only waits for the one that hangs."""
+        """Returns the stacks, the most informative first. The main thread often just waits for the one that hangs."""
         stacks = (self.located or self.caught).stacks
         distinct = {tuple(_frame_lines(each.frames)): each for each in [*stacks[1:], *stacks[:1]] if each.frames}
         in_kernel = [each for each in distinct.values() if any(frame.library[:1] != "/" for frame in each.frames)]
@@ -101,6 +105,6 @@ def _in_words(frame: Frame) -> str:
     library = frame.library.rpartition("/")[2] or "the kernel's binary"
     if frame.place:
         return f"{frame.function} at {frame.place}".lstrip()
-    # An offset in the system's library says little, and a run of its nameless frames is then one line.
+    # Omit the offset in a system library. It says little, and without it repeated nameless frames merge into one line.
     offset = "" if frame.library.startswith("/") else f" (+{frame.offset:#x})"
     return f"{frame.function} in {library}{offset}".lstrip()

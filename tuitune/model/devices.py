@@ -9,12 +9,12 @@ from tuitune.model.table import Table
 
 
 def device_scales(table: Table, workload: int) -> dict[str, float]:
-    """The objective on each device as a multiple of that on one of them, for as many as the probes link."""
+    """Returns the objective on each device relative to one of them, for all devices that the probes connect."""
     probed = [
         {device: statistics.median(values) for device, values in by_device.items()}
         for by_device in table.facts.probes.get(workload, {}).values()
     ]
-    # The candidate that ran on the most devices has the first word.
+    # Start with the candidate that ran on the most devices.
     probed.sort(key=len, reverse=True)
     scales = dict.fromkeys(list(probed[0])[:1], 1.0) if probed else {}
     for levels in probed * len(probed):
@@ -32,7 +32,7 @@ def levelled_loss(table: Table) -> Floats:
     """As `Table.loss`, as if all of a workload's rows had been measured on one device."""
     loss = table.loss()
     if len(devices := table.devices.values) > 1 and table.facts.probes:
-        # A last column for the rows that have no device.
+        # The extra last column is for the rows that have no device.
         scales = np.ones((len(table.workloads), len(devices) + 1))
         for workload in table.facts.probes:
             known = device_scales(table, workload)
@@ -42,7 +42,7 @@ def levelled_loss(table: Table) -> Floats:
 
 
 def levelled_loss_in(table: Table, workload: int) -> tuple[Rows, Floats]:
-    """One workload's ranked rows, and `levelled_loss` for those rows. It is 0 for all others."""
+    """Returns one workload's ranked rows, and an array that has `levelled_loss` at those rows and 0 elsewhere."""
     rows, loss = table.ranked_among(table.rows_of(workload)), np.zeros(table.size)
     scales = device_scales(table, workload) if len(table.devices.values) > 1 else {}
     by_code = np.array([*(scales.get(device, 1.0) for device in table.devices.values), 1.0])
@@ -51,7 +51,7 @@ def levelled_loss_in(table: Table, workload: int) -> tuple[Rows, Floats]:
 
 
 def uncompared(table: Table, workload: int, ranked: Rows) -> Rows:
-    """Those of a workload's `ranked` rows whose device no probe links with the others' devices."""
+    """Returns those of a workload's `ranked` rows whose device no probe connects with the other rows' devices."""
     if not table.facts.about.probes_devices or len(table.devices.values) < 2:
         return ranked[:0]
     codes = table.devices.codes[ranked]

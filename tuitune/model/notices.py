@@ -1,11 +1,11 @@
-"""What a run's notices are about, and how much each matters."""
+"""The topics of a run's notices, and the importance of each."""
 
 import enum
 from typing import NamedTuple
 
 
 class NoticeKind(enum.StrEnum):
-    """The most pressing first."""
+    """Listed from the most important to the least."""
 
     # The user asked for something, and it was not done.
     REFUSAL = "refusal"
@@ -13,17 +13,17 @@ class NoticeKind(enum.StrEnum):
     FAILURE = "failure"
     # Some of the results could not be read, and the best may be among them.
     DAMAGE = "damage"
-    # It holds only for as long as the runner that said it lives.
+    # The runner is waiting for something. The notice lasts only as long as that runner.
     WAITING = "waiting"
-    # It says why the rows look as they do.
+    # Explains the state of the rows.
     EXPLANATION = "explanation"
     WARNING = "warning"
-    # It bears on no result, as with a profiler that is not installed.
+    # Affects no result, such as a profiler that is not installed.
     HINT = "hint"
 
 
 class Topic(NamedTuple):
-    """A notice replaces the last one of its topic."""
+    """A new notice replaces the previous one with the same topic."""
 
     name: str
     kind: NoticeKind = NoticeKind.WARNING

@@ -23,19 +23,19 @@ _COSTS = frozenset(
 _TIME_UNITS = frozenset({"s", "sec", "secs", "seconds", "ms", "msec", "us", "µs", "usec", "ns", "nsec"})
 # These may follow the cost in a name, as in energy_mj and time_ms_median.
 _UNITS_AND_STATISTICS = re.compile(r"[kmuµn]?j|k?wh|usd|mean|avg|median|min|max|total|p\d+|in")
-# With one of these, more of a cost may well be better: saved_time, time_ratio.
+# If a name has one of these words, higher may be better even though it names a cost: saved_time, time_ratio.
 _TURNING = re.compile(
     r"sav|inv|neg|minus|recip|gain|reduc(?:ed|tion)|improv|speedup|score|idle|spare|remain|slack|over$"
 )
 
 
 def certain_direction(name: str) -> Direction | None:
-    """Which way a built-in metric or a plain cost is better. For any other, only the user knows."""
+    """Returns which way is better for a built-in metric or an obvious cost. For others it returns None, not a guess."""
     if name in _BUILT_IN:
         return _BUILT_IN[name]
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name).replace("/", " per ").lower()
     words = re.findall(r"[a-zµ]+\d*", spaced)
-    # A time for each step is a cost, and steps in a time are not.
+    # Only the words before "per" count: time_per_step is a cost, but steps_per_time is not.
     counted = words[: words.index("per")] if "per" in words else words
     if any(map(_TURNING.match, words)) or _COSTS.intersection(words[len(counted) :]):
         return None
@@ -47,7 +47,7 @@ def certain_direction(name: str) -> Direction | None:
 
 
 def split_objective(written: str) -> tuple[str, Direction | None]:
-    """The name in NAME, NAME:max or NAME:min, and its direction if that is given or certain."""
+    """Parses NAME, NAME:max or NAME:min. Returns the name, and the direction if it is given or certain."""
     name, _, direction = written.rpartition(":")
     if name and direction.lower() in ("min", "max"):
         return name, "min" if direction.lower() == "min" else "max"
@@ -55,7 +55,7 @@ def split_objective(written: str) -> tuple[str, Direction | None]:
 
 
 def ask_for_direction(name: str) -> str:
-    """Why another tool's results have no best."""
+    """Returns the message that asks the user which way is better for a metric in another tool's results."""
     return f"Nothing says whether a higher '{name}' is better. Give --objective '{name}:max' or '{name}:min'."
 
 
@@ -66,7 +66,7 @@ class Objective:
 
     @classmethod
     def parse(cls, written: str) -> "Objective":
-        """From the text of --objective."""
+        """Parses the value of --objective."""
         name, direction = split_objective(written)
         if direction is None:
             raise InputError(ask_for_direction(name))
@@ -96,5 +96,5 @@ class Objective:
         return float(self.loss(new - old) / (abs(old) or 1.0))
 
     def changes(self, old: Floats, new: Floats) -> Floats:
-        """As `change`, for many. Adding 0 turns -0 into 0."""
+        """As `change`, for arrays. Adding 0.0 turns -0.0 into 0.0."""
         return self.loss(new - old) / np.where(old == 0, 1.0, np.abs(old)) + 0.0

@@ -1,4 +1,4 @@
-"""What a profiler finds out about one candidate. Workers make these too, so they keep to Python 3.9."""
+"""A profiler's findings for one candidate. Workers import this module, so it must run on Python 3.9."""
 
 import enum
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ class RemarkKind(str, enum.Enum):
 
 
 class Remark(NamedTuple):
-    """What the compiler says that it did to one line of the source."""
+    """A compiler's optimisation remark about one line of the source."""
 
     file: str
     line: int
@@ -23,34 +23,34 @@ class Remark(NamedTuple):
 
 
 class Loop(NamedTuple):
-    """A loop of the machine code with no other inside it."""
+    """An innermost loop of the machine code."""
 
-    # In the binary.
+    # Its address in the binary.
     address: int
     size_bytes: int
-    # Its commonest line of the source, as "kernel.c:21", or else its function.
+    # The source line that most of its instructions come from, such as "kernel.c:21", or else its function's name.
     place: str
     instruction_count: int
-    # Those that compute, and the registers that they write.
-    # Only the widest kind counts: vectors, floats or integers.
+    # The number of arithmetic instructions, and of distinct registers that they write. Only the widest kind that the
+    # loop has is counted: vector, else floating-point, else integer.
     arithmetic_count: int
     result_count: int
-    # Those that read or write memory, or just the stack. They may compute too.
+    # The number of instructions that access memory, and of those that access the stack. They may also be arithmetic.
     memory_count: int
     stack_count: int
     vector_bits: int
-    # The first of them.
+    # The text of the first instructions.
     instructions: Sequence[str]
 
 
 class Profile(NamedTuple):
     metrics: Mapping[str, float] = {}
     remarks: Sequence[Remark] = ()
-    # The likeliest to be hot first.
+    # The loop that is most likely to be hot comes first.
     loops: Sequence[Loop] = ()
-    # Addresses in the binary, each with how often a clock's tick found the kernel there. 0 stands for all other code.
+    # Sampled addresses in the binary, each with its number of samples. Address 0 stands for all other code.
     ticks: Sequence[tuple[int, int]] = ()
     # What this candidate's profile lacks, and why.
     note: str = ""
-    # What this machine cannot give for any candidate, and what would mend that.
+    # What this machine cannot measure for any candidate, and how to fix that.
     lacking: str = ""

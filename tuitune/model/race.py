@@ -1,7 +1,7 @@
-"""The finals: who is admitted, who drops out after each round, and what the result is.
+"""The statistics of the finals: who is admitted, who is eliminated after each round, and what the result is.
 
-A round gives one number a finalist, whatever the number of calls behind it. Finalists are compared by
-their differences within rounds, which drift mostly cancels out of.
+A round gives one value for each finalist, however many calls it took. Finalists are compared by their differences
+within each round, which cancels most drift.
 """
 
 import math
@@ -18,26 +18,28 @@ from tuitune.model.objective import Objective
 from tuitune.model.samples import DEVIATIONS_PER_MAD, spread
 from tuitune.model.verdict import Outcome, Standing
 
-# The chance that an interval ever misses the true difference, however often it is looked at.
+# The probability that an interval ever excludes the true difference, however many rounds it is checked in.
 ALPHA = 0.05
 # The precision of the mixture's prior on the effect. Lower finds large gaps sooner, and small ones later.
 PRIOR_PRECISION = 0.3
 MIN_ROUNDS = 5
-# An objective that gives the sweep's value this many times more is taken to be exact.
+# An objective that repeats the sweep's value exactly in this many rounds is taken to be deterministic.
 EXACT_ROUNDS = 2
-# A sweep's one measurement can be this far off through drift alone.
+# Rows within this share of the best are admitted, since drift alone can shift a sweep's measurement that far.
 ADMISSION_WINDOW = 0.5
-# The window starts no further ahead of the second best than this share.
+# The admission window is measured from at most this share ahead of the second best, in case the best is an outlier.
 FREAK_LEAD = 0.15
 MIN_FINALISTS = 4
-# In deviations. One preempted measurement would otherwise widen an interval for good.
+# In standard deviations. Without clipping, one preempted measurement would widen an interval permanently.
 OUTLIER_LIMIT = 3.0
-# In a tie, the most that luck alone may put the leader so far ahead that it is chosen out of turn, as a chance.
-# Lower gives steadier choices among noisy equals, and passes over more leads that are real.
+# A tie normally names the finalist that is first in study order, unless the leader is clearly ahead. This is the
+# highest accepted probability that such a lead is only luck. A lower value gives steadier choices among noisy equals,
+# but ignores more real leads.
 LUCKY_LEAD = 0.15
 ROUNDING = 1e-12
-# Before MIN_ROUNDS, a costly finalist is out if its best value is behind the leader's worst by a plain gap. That is
-# this logarithm over the number of rounds, which after one is more than a machine drifts, and so many times the noise.
+# Before MIN_ROUNDS, a finalist with long calls is eliminated if its best value is clearly behind the leader's worst.
+# The gap, as a log ratio, must exceed PLAIN_GAP divided by the number of rounds, which after one round is more than a
+# machine drifts. It must also exceed PLAIN_GAP_IN_RANGES times the range of either's values.
 PLAIN_GAP = 0.35
 PLAIN_GAP_IN_RANGES = 3.0
 # Two or three values can agree by luck, so their noise is taken to be at least this share.
@@ -45,11 +47,11 @@ LEAST_EARLY_NOISE = 0.02
 
 
 def admit(rows: Rows, loss: Floats, most: int, drift: float = 0.0, costly: Mask | None = None) -> list[int]:
-    """The leaders of the sweep, best first. `loss` and `costly` go with `rows`; `drift` is a share."""
+    """Returns the leaders of the sweep, best first. `loss` and `costly` parallel `rows`, and `drift` is a share."""
     order = np.argsort(loss, kind="stable")[:most]
     if not len(order):
         return []
-    # One freak measurement must not shut out those that are close to the rest.
+    # One freakishly good measurement must not exclude the rows that are close to the second best.
     second = loss[order[:2][-1]]
     best = max(loss[order[0]], second - FREAK_LEAD * abs(second))
     near = loss[order] <= best + (ADMISSION_WINDOW + drift) * abs(best)
@@ -60,7 +62,7 @@ def admit(rows: Rows, loss: Floats, most: int, drift: float = 0.0, costly: Mask 
 
 
 def radius(differences: Floats) -> float:
-    """Half the width of an interval for the mean that holds at every sample size at once.
+    """Returns the half-width of a confidence sequence for the mean: an interval that holds at all sample sizes at once.
 
     It inverts the scale-invariant mixture martingale for the t-test (Lai, 1976).
     """
@@ -73,14 +75,14 @@ def radius(differences: Floats) -> float:
 
 
 def without_outliers(scores: Floats) -> Floats:
-    """Pulls in each score that is far from what its round and its finalist predict."""
+    """Clips each score that is far from what the medians of its round and its finalist predict."""
     if len(scores) < MIN_ROUNDS or scores.shape[1] < 2:
         return scores
     levels = np.median(scores, axis=0)
     expected = np.median(scores - levels, axis=1, keepdims=True)
     expected = expected + np.median(scores - expected, axis=0)
     residuals = scores - expected
-    # A median leaves exact zeros behind, which say nothing of the noise.
+    # Subtracting a median leaves exact zeros, which say nothing about the noise.
     sizes = np.abs(residuals)[np.abs(residuals) > 1e-12]
     limit = OUTLIER_LIMIT * DEVIATIONS_PER_MAD * np.median(sizes) if len(sizes) else 0.0
     cleaned: Floats = expected + np.clip(residuals, -limit, limit)
@@ -91,7 +93,10 @@ class Race:
     def __init__(
         self, sweep: Mapping[int, float], baseline: int | None, objective: Objective, margin: float, seed: int
     ) -> None:
-        """`sweep` has the finalists in the study's order, each with its value. The baseline is measured to the end."""
+        """`sweep` maps the finalists, in study order, to their sweep values.
+
+        The baseline is measured in every round.
+        """
         self.rounds = 0
         self.measurements = 0
         self._sweep = sweep
@@ -106,7 +111,7 @@ class Race:
         self._dropped: dict[int, int] = {}
         self._exact = True
         self._ratios = True
-        # What one call of each finalist costs, for those whose sweep was on this device. The others count as cheap.
+        # The time of one call, for the finalists whose sweep ran on this device. The others count as cheap.
         self.calls_s: dict[int, float] = {}
         self._plainly_out: set[int] = set()
 
@@ -174,8 +179,11 @@ class Race:
         return outcome
 
     def drift(self, since_sweep: bool) -> tuple[float, float] | None:
-        """The leader's value before and after a move that the finalists shared, in the rounds or since the sweep."""
-        # The leader may have run its last rounds alone, where a move is harder to tell from its own noise.
+        """Returns the leader's value before and after a drift that the finalists shared, or None.
+
+        With `since_sweep`, the sweep's values count as a first round.
+        """
+        # Also try the rounds that two finalists shared. If the leader ran alone, drift is harder to tell from noise.
         for rounds in sorted(map(len, self._values.values()), reverse=True)[:2]:
             stayers = [finalist for finalist, values in self._values.items() if len(values) >= rounds]
             series = np.array([[self._sweep[each]] * since_sweep + self._values[each][:rounds] for each in stayers])
@@ -184,7 +192,10 @@ class Race:
         return None
 
     def _first_among_equals(self, tied: list[int]) -> int:
-        """The study's order decides, since luck orders the means anew in each run. `tied` begins with the leader."""
+        """Picks one of the tied finalists by study order, as their means differ by luck.
+
+        `tied` starts with the leader.
+        """
         if self._exact or len(tied) == 1:
             return self.leader
         if self._leads_by_more_than_luck(tied[1:]):
@@ -194,10 +205,10 @@ class Race:
         return min(tied, key=self._places.__getitem__)
 
     def _leads_by_more_than_luck(self, rivals: list[int]) -> bool:
-        """Over the rivals as a group, which shows sooner than a lead over each of them does."""
+        """Tests the leader against the rivals' mean, which shows a real lead sooner than testing against each rival."""
         scores = self._latest_scores
         leads = np.mean([scores[rival] for rival in rivals], axis=0) - scores[self.leader]
-        # Any of them could have been the lucky one.
+        # Correct for multiple comparisons: any of the finalists could have led by luck.
         deviations = -statistics.NormalDist().inv_cdf(LUCKY_LEAD / (len(rivals) + 1))
         return bool(leads.mean() > max(deviations * leads.std(ddof=1) / math.sqrt(len(leads)), self._margin))
 
@@ -205,7 +216,7 @@ class Race:
         return self.calls_s.get(finalist, 0.0) > SLOW_CALL_S
 
     def _all_scores(self, finalist: int) -> Floats:
-        """With the sweep's."""
+        """Returns the finalist's score in the sweep, followed by its score in each round."""
         scores: Floats = self._objective.loss(np.log([self._sweep[finalist], *self._values[finalist]]))
         return scores
 
@@ -234,7 +245,7 @@ class Race:
         return [each for each in self._values if each not in self._dropped or (each == baseline and stays)]
 
     def _scores(self, entrants: Sequence[int]) -> Floats:
-        """A row a round, lower better, and in units where a small difference is a share."""
+        """Returns the scores, with one row for each round. Lower is better, and a difference of 0.01 is about 1%."""
         values = np.array([self._values[finalist] for finalist in entrants]).T
         if self._ratios:
             values = np.log(values)
@@ -244,11 +255,11 @@ class Race:
         return scores / (abs(float(scores.mean(axis=0).min())) or float(np.abs(scores).mean()) or 1.0)
 
     def _behind(self, finalist: int, other: int) -> tuple[float, float, float]:
-        """How much worse the finalist is than the other, as a share, and the two ends of the interval."""
+        """Returns how much worse the finalist is than the other, as a share, and the two ends of the interval."""
         if {finalist, other} <= self._latest_scores.keys():
             differences = self._latest_scores[finalist] - self._latest_scores[other]
         else:
-            # A slow baseline has left, so only the first rounds have both.
+            # A slow baseline is no longer measured once it is eliminated, so only the first rounds have both values.
             shared = min(len(self._values[each]) for each in (finalist, other))
             differences = self._all_scores(finalist)[1 : shared + 1] - self._all_scores(other)[1 : shared + 1]
         mean = float(differences.mean())
@@ -263,7 +274,7 @@ class Race:
         if low > 0 and behind > self._margin + ROUNDING:
             self._dropped.setdefault(finalist, self.rounds)
         elif finalist not in self._plainly_out or self.rounds >= MIN_ROUNDS:
-            # Only the baseline is still measured once it is out, and later rounds can bring it back.
+            # The baseline is still measured after it is eliminated, so later rounds can bring it back.
             self._dropped.pop(finalist, None)
         self._standings[finalist] = Standing(
             finalist,
@@ -275,7 +286,7 @@ class Race:
 
 
 def paired_change(old: Floats, new: Floats, objective: Objective) -> tuple[float, float, float]:
-    """How much worse `new` is than `old` round by round, as a share of the old value, and the ends of its interval."""
+    """Returns how much worse `new` is than `old` in paired rounds, as a share of `old`, and the interval's ends."""
     ratios = bool((old > 0).all() and (new > 0).all())
     scores = np.stack([old, new], axis=1)
     scores = without_outliers(np.log(scores) if ratios else scores / (abs(float(old.mean())) or 1.0))

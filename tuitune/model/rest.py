@@ -13,7 +13,7 @@ from tuitune.model.table import Table
 
 
 def rest_of(table: Table, edited: Mapping[str, str] | None = None) -> Mask:
-    """The rows that a resume would measure. `edited` has the digests of files that no runner has yet seen."""
+    """Marks the rows that a resume would measure. `edited` has the digests of edits that no runner has recorded yet."""
     rest, under_way = stale_left(table), table.having(UNDER_WAY)
     if edited:
         today = copy.copy(table.facts.provenance)

@@ -1,4 +1,4 @@
-"""What the sanitizers printed, as a report on a row."""
+"""Turning the sanitizers' output into a report for a row."""
 
 import re
 from collections.abc import Callable
@@ -6,13 +6,13 @@ from collections.abc import Callable
 from tuitune.model import plugins
 from tuitune.model.errors import InputError
 
-# Every report starts so, and then says what was found.
+# Every report starts with this, followed by what was found.
 LEAD_IN = "Sanitizers: "
 FOUND = f"{LEAD_IN}found "
 MAX_LINES = 150
 _FRAME = re.compile(r" *#(\d+) 0x[0-9a-f]+ +(?:in )?(.*?)(?: \(BuildId: \w+\))?")
 _PLACED = re.compile(r"(.*?) (/.*?|\S+):(\d+)(?::\d+)?")
-# Where the kernel was called from.
+# The frame that called the kernel. It and the frames outside it belong to tuitune and Python.
 _CALLER = re.compile(r"libffi|\bffi_|/_ctypes|<unknown module>")
 _FINDING = re.compile(r"ERROR: \w+Sanitizer: (?:attempting )?(?P<address>[\w-]+)|: runtime error: (?P<undefined>.*)")
 _ACCESS = re.compile(r"^(READ|WRITE) of size (\d+) at (0x[0-9a-f]+)", re.MULTILINE)
@@ -47,7 +47,7 @@ def without_report(trace: str) -> str:
 
 
 def report_on(output: str, study_dir: str, is_own: Callable[[str], bool], failure: str) -> str:
-    """A line that sums up the first finding, and then the findings. `failure` is how the sanitized kernel failed."""
+    """Returns a one-line summary of the first finding, then the findings. `failure` is how the sanitized run failed."""
     lines = _tidied(_SHADOW.sub("", _ARRAY.sub("", output)), study_dir)
     first = next(((at, match) for at, line in enumerate(lines) if (match := _FINDING.search(line))), None)
     if first is None:
@@ -65,7 +65,7 @@ def report_on(output: str, study_dir: str, is_own: Callable[[str], bool], failur
 
 
 def _tidied(output: str, study_dir: str) -> list[str]:
-    """With frames as a crash's are written, and without those of tuitune and Python."""
+    """Formats the stack frames as in a crash's trace, and drops those of tuitune and Python."""
     lines, is_ours = [], False
     for line in output.split("\n"):
         if frame := _FRAME.fullmatch(line):

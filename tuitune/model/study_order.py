@@ -1,4 +1,4 @@
-"""The study's order of candidates. It settles a choice among equals the same way in every run."""
+"""Study order: the order in which a grid tries the candidates. It breaks ties the same way in every run."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from tuitune.model.table import Table
 
 
 def in_study_order(table: Table, rows: Rows) -> Rows:
-    """As a grid would try them, whatever the search did. By their ids, in a run that records no order."""
+    """Sorts rows into study order, whatever order the search tried. If the run records no order, they sort by id."""
     about = table.facts.about
     if about.value_orders is None or len(rows) < 2:
         return np.sort(rows)
@@ -25,18 +25,18 @@ def in_study_order(table: Table, rows: Rows) -> Rows:
 
 
 def twins_of(table: Table, row: int, ranked: Rows) -> Rows:
-    """Those of the `ranked` rows for which this one's finals speak: itself, and the others with its binary."""
+    """Returns the `ranked` rows that this row's finals result applies to: itself, and the others with its binary."""
     if not table.key[row]:
         return np.array([row])
     twins: Rows = ranked[table.key[ranked] == table.key[row]]
     if table.facts.about.objective != "time_s":
-        # A metric may come from the build, or from the parameters themselves.
+        # Rows with the same binary can differ in a metric that comes from the build or from the parameters.
         twins = twins[table.objective()[twins] == table.objective()[row]]
     return twins if len(twins) else np.array([row])
 
 
 def first_twin(table: Table, row: int, ranked: Rows) -> int:
-    """The name for a binary, whichever of its rows happened to be built first."""
+    """Returns the row to report for this row's binary: its first in study order, whichever was built first."""
     if table.facts.about.value_orders is None:
         return row
     return int(in_study_order(table, twins_of(table, row, ranked))[0])

@@ -1,4 +1,4 @@
-"""What re-runs have changed, since a runner last began with no stale row."""
+"""Counting the rows that re-runs fixed or broke, since the last time that a runner started with no stale rows."""
 
 import enum
 from dataclasses import dataclass
@@ -12,17 +12,17 @@ from tuitune.model.vote import OUTVOTED
 
 
 class Before(enum.IntEnum):
-    """The bits of `Table.before`."""
+    """The bits of `Table.before`, which describe a row's earlier results."""
 
     ANY = 1
     ONE_FAILED = 2
     LAST_FAILED = 4
-    # One failed only beside the other rows, so it takes those to clear it.
+    # An earlier result failed only in comparison with other rows, so it is not fixed until those are current too.
     FAILED_BY_COMPARISON = 8
 
 
 def note_replaced(table: Table, rows: list[int]) -> None:
-    """Just before these rows' results are replaced."""
+    """Updates `Table.before`. It is called just before these rows' results are replaced."""
     ids = np.array(rows, np.intp)
     status = table.status[ids]
     failed = np.isin(status, [STATUS_CODE[each] for each in FAILED])
@@ -64,7 +64,7 @@ class Tally:
 
 
 def tally_of(table: Table) -> Tally | None:
-    """None if no row has been run again."""
+    """Returns the counts, or None if no row has been run again."""
     if not _having(table, Before.ANY).any():
         return None
     masks = fixed, still_failing, newly_failing, uncompared

@@ -1,4 +1,4 @@
-"""Figures and outside text, made fit to show."""
+"""Formatting numbers, and making text from outside safe to display."""
 
 import functools
 import math
@@ -9,16 +9,17 @@ from tuitune.model.tuples import spell_tuple
 
 MAX_LINE_CHARS = 2000
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
-# Controls, lone surrogates, line separators, and the marks that reorder a line.
+# Control characters, lone surrogates, line separators, and bidirectional-text marks.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
 _VARYING = re.compile(r"0x[0-9a-fA-F]+|(?:[\w.~-]*/[\w.+-]+)+|(?<![A-Za-z_\d])-?\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?")
-# As we, an assertion and the sanitizers give it. A compiler's line in generated code moves with the parameters.
+# A crash's source line, in the form that tuitune, an assertion or a sanitizer prints. A compiler error's line is not
+# matched, since in generated code it changes with the parameters.
 _CRASH_PLACE = re.compile(
     r"(?<![\w.+-])([\w.+-]+\.[A-Za-z+]+:\d+)(?=(?::\d+)?(?:[ )]|$|: runtime error|:? ?.{0,200}: Assertion))"
 )
 _TIME_WORDS = frozenset({"time", "times", "latency", "duration", "elapsed", "seconds", "per"})
 _RATE_WORDS = frozenset({"rate", "throughput", "bandwidth", "bw", "speed"})
-# A unit with its prefix, or a plural.
+# A counted unit with an optional prefix, such as gflop, or any plural.
 _AMOUNT = re.compile(
     r"(?:[kmgtp]i?|kilo|mega|giga|tera)?"
     r"(?:b|bit|byte|flop|op|iop|mac|fma|it|tok|token|img|image|pix|pixel|px|texel|voxel|elem|element|item|cell|lup|"
@@ -29,7 +30,7 @@ _TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 
 
 def one_line(text: str) -> str:
-    """Outside text as one line that a terminal can only print."""
+    """Returns text from outside as one line, without any character that could control a terminal."""
     text = _ESCAPE_SEQUENCE.sub("", text[:MAX_LINE_CHARS]).replace("\t", "    ").replace("\n", "↵")
     return _UNPRINTABLE.sub("\ufffd", text)
 
@@ -40,7 +41,7 @@ def many_lines(text: str) -> str:
 
 @functools.lru_cache(maxsize=1 << 16)
 def cause_of(summary: str) -> str:
-    """A failure's summary with its numbers, paths and addresses set aside, but for the line where it crashed."""
+    """Returns a failure's summary with numbers, paths and addresses masked, for grouping. A crash's line is kept."""
     parts = _CRASH_PLACE.split(summary[:MAX_LINE_CHARS])
     return "".join(part if index % 2 else _VARYING.sub("#", part) for index, part in enumerate(parts))
 
@@ -67,7 +68,7 @@ def is_time(metric: str) -> bool:
 
 @functools.lru_cache(maxsize=1 << 10)
 def _is_rate(metric: str) -> bool:
-    """The same ending spells "a second" in mb_s and tokens_s, and "in seconds" in compile_s."""
+    """Whether the suffix `_s` means "per second", as in mb_s and tokens_s, and not "in seconds", as in compile_s."""
     words = re.findall("[a-z]+", metric[-200:].removesuffix("_s").lower()) or [""]
     if metric.endswith("per_s") or _RATE_WORDS.intersection(words):
         return True
@@ -79,7 +80,7 @@ def format_metric(name: str, value: float) -> str:
 
 
 def format_objective(name: str, value: float) -> str:
-    """With its name, unless it is the time."""
+    """Formats an objective's value, preceded by its name unless it is the time."""
     return format_time(value) if name == "time_s" else f"{one_line(name)} {format_metric(name, value)}"
 
 
@@ -90,7 +91,7 @@ def format_duration(seconds: float) -> str:
 
 
 def format_value(value: object) -> str:
-    """A parameter's value as a study spells it."""
+    """Formats a parameter's value as it is written in a study."""
     if isinstance(value, tuple):
         return one_line(spell_tuple(value))
     return str(value).lower() if isinstance(value, bool) else one_line(str(value))

@@ -9,11 +9,11 @@ from tuitune.model.candidate import Workload
 VerdictKind: TypeAlias = Literal[
     "winner", "tie", "baseline", "unconfirmed", "incomplete", "disputed", "unranked", "none"
 ]
-# Those that name no best because something is unknown, as opposed to every candidate having failed.
+# The verdicts that name no best because something is unknown, rather than because every candidate failed.
 IN_DOUBT = frozenset({"incomplete", "disputed", "unranked"})
-# Whose outputs stand in for a reference's.
+# Whose outputs the candidates are compared with when there is no reference.
 Standard: TypeAlias = Literal["baseline", "majority"]
-# Why nobody's can: too many outputs differ, or they were made from different inputs.
+# Why no outputs can be the standard: too many of them differ, or they were computed from different inputs.
 Dispute: TypeAlias = Literal["outputs", "inputs"]
 
 
@@ -22,7 +22,7 @@ class Verdict(msgspec.Struct, kw_only=True):
     kind: VerdictKind
     best: int | None = None
     tied: list[int] = []
-    # Where the baseline is kept: the finalists that were too noisy to rule out as better.
+    # For a `baseline` verdict: the finalists that were too noisy to rule out as better.
     undecided: list[int] = []
     unresolved: list[int] = []
     # The objective of `best`: from the finals where there were any, else from the sweep.
@@ -33,7 +33,7 @@ class Verdict(msgspec.Struct, kw_only=True):
     tried: int = 0
     space_size: int | None = None
     space_size_exact: bool = True
-    # Where the harness checks nothing.
+    # Whose outputs the candidates were compared with, if the harness has no check of its own.
     held_against: Standard | None = None
 
 
@@ -60,11 +60,11 @@ class Outcome(msgspec.Struct, kw_only=True, omit_defaults=True):
     speedup_interval: tuple[float, float] | None = None
     # How much the best's value varied from round to round, as a share.
     noise: float | None = None
-    # The leader's value before and after a move that the finalists shared.
+    # The leader's value before and after a drift that the finalists shared.
     drift: tuple[float, float] | None = None
     rounds: int
     measurements: int
-    # How many could be admitted.
+    # The limit on the number of finalists that was used.
     admitted: int = 0
-    # Each finalist's `Ended.measurement` from the sweep. The outcome holds whenever the rows have these.
+    # Each finalist's `Ended.measurement` from the sweep. The outcome is valid while the rows still have these results.
     finalists: dict[int, int] = msgspec.field(default_factory=dict, name="attempts")

@@ -1,7 +1,7 @@
-"""What a workload's candidates say of each other's outputs: a pure function of the table.
+"""Judging a workload's candidates by each other's outputs. The vote is a pure function of the table.
 
-With no reference, they are held against the baseline's outputs, or else a clear majority's. With one, a candidate is
-held to the tolerance of the type that its rivals return.
+With no reference, outputs are compared with the *standard*: the baseline's outputs, or else those of a clear majority.
+With a reference, a candidate must also meet the tolerance of the widest type that its rivals return.
 """
 
 import collections
@@ -16,10 +16,10 @@ from tuitune.model.events import NO_OUTPUTS, Outputs, OutputsCompared
 from tuitune.model.table import Table
 from tuitune.model.verdict import Dispute, Standard
 
-# The file in its folder where a measurement leaves its outputs, for the runner to take.
+# The file in a job's folder where a measurement writes its outputs for the runner.
 OUTPUTS_NAME = ".outputs"
 CLEAR_MAJORITY = Fraction(2, 3)
-# The stage of a failure that lasts only as long as the vote behind it.
+# The `Failure.stage` of an outvoted row. Such a failure is withdrawn if the vote changes.
 OUTVOTED = "comparison"
 _NO_REFERENCE = (
     "The harness has neither reference() nor check(), so candidates are held against the baseline's outputs, or else "
@@ -30,15 +30,15 @@ _NARROW_TYPE = "A narrower type does not loosen the tolerance. If it is meant to
 
 @dataclass
 class Vote:
-    # The rows that passed every test of their own.
+    # The rows that passed all of their own checks.
     voters: list[int] = field(default_factory=list)
-    # None also if there is nothing to compare: one binary, or no outputs.
+    # It is None if there is a dispute, or nothing to compare: only one binary, or no outputs.
     held_against: Standard | None = None
     dispute: Dispute | None = None
-    # The digests that others could be held against, each with the binaries that agree with it. The first is, or leads.
+    # For each digest of outputs, how many binaries agree with it. The first is the standard, or else the front-runner.
     support: dict[str, int] = field(default_factory=dict)
     outvoted: dict[int, Failure] = field(default_factory=dict)
-    # Those that have not been compared with the first of `support`.
+    # The rows whose outputs have not yet been compared with the standard.
     uncompared: list[int] = field(default_factory=list)
 
     @property
@@ -63,13 +63,13 @@ def failed_in_stage(table: Table, rows: Rows, stage: str) -> Mask:
 
 
 def has_votes(table: Table) -> bool:
-    """Most studies have nothing to decide, and pay nothing for it."""
+    """Whether there is anything to vote on. Most studies have nothing, and this check spares them the cost."""
     seen = table.outputs.values
     return len(seen) > 1 or any(outputs.digest not in ("", NO_OUTPUTS) for outputs in seen)
 
 
 def vote_of(table: Table, rows: Rows) -> Vote:
-    """`rows` are one workload's."""
+    """Computes the vote. `rows` must be the rows of one workload."""
     if not has_votes(table):
         return Vote()
     rows = rows[(table.outputs.codes[rows] != MISSING) & ~table.stale[rows]]
@@ -100,12 +100,12 @@ def _hold_against_each_other(
     for outputs, group in groups.items():
         keys = table.key[group]
         binaries[outputs.digest] += int(np.count_nonzero(keys == 0)) + len(np.unique(keys[keys != 0]))
-    # Also those of rows that have failed since, which others may have been compared with.
+    # Include the digests of rows that have failed since, because other rows may have been compared with them.
     digests = [table.outputs.values[code].digest for code in np.unique(table.outputs.codes[rows])]
     support = {digest: binaries[digest] for digest in digests}
     for digest in digests:
         for other, compared in table.facts.comparisons.get(digest, {}).items():
-            # One that agrees only as far as a narrower type can show lends it no weight.
+            # Outputs that agree only within a narrower type's tolerance add no support.
             support[digest] += 0 if compared.difference or compared.is_wider else binaries[other]
     first = baseline.digest if baseline else None
     vote.support = dict(sorted(support.items(), key=lambda item: (item[0] != first, -item[1])))
@@ -120,7 +120,7 @@ def _hold_against_each_other(
         elif difference := _difference_of(outputs, known):
             summary = f"Differs from {whose}{difference}"
             vote.outvoted |= dict.fromkeys(group.tolist(), Failure(OUTVOTED, summary, f"{summary}\n{_NO_REFERENCE}"))
-    # The same binary is as wrong in a row that the user had measured by itself.
+    # Other rows with an outvoted binary are outvoted too, even if the user re-ran them and they agreed.
     by_key = {int(table.key[row]): failure for row, failure in vote.outvoted.items() if table.key[row]}
     for row in vote.voters if by_key else ():
         if failure := by_key.get(int(table.key[row])):
@@ -134,7 +134,7 @@ def _hold_against_each_other(
 
 
 def _difference_of(outputs: Outputs, known: dict[str, OutputsCompared]) -> str:
-    """A candidate that once differed cannot be run again until it happens to agree."""
+    """Describes how the outputs differ. Earlier attempts count, so that re-running until it agrees does not help."""
     for digest in (outputs.digest, *outputs.earlier):
         if (compared := known.get(digest)) and compared.difference and not compared.had_other_inputs:
             return f"{'' if digest == outputs.digest else ' on an earlier attempt'}: {compared.difference}"
@@ -142,7 +142,7 @@ def _difference_of(outputs: Outputs, known: dict[str, OutputsCompared]) -> str:
 
 
 def _hold_to_the_widest_type(vote: Vote, groups: dict[Outputs, Rows], baseline: Outputs | None) -> None:
-    """The baseline's type is the user's own choice, and so is wide enough."""
+    """Outvotes rows that are less exact than the widest type. The baseline's type, if any, is taken as wide enough."""
     precisions = [each for outputs in ([baseline] if baseline else groups) for each in outputs.precisions]
     widest = {each.output: each for each in sorted(precisions, key=lambda each: -each.rtol)}
     for outputs, group in groups.items():

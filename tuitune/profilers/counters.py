@@ -1,4 +1,4 @@
-"""`counters`: what the processor counts during one call."""
+"""`counters`: the CPU's performance counters for one call."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from tuitune.profilers.perf_events import Counter, Event
 from tuitune.workers.child.backend import UnavailableError
 from tuitune.workers.child.profiling.profiler import Calls, CpuProfiler, Subject
 
-# A cache's event is its level, and the result "miss" of the operation "read".
+# A cache event's config is the cache's level, combined with the operation "read" and the result "miss".
 _READ_MISS = 1 << 16
 EVENTS = {
     "cycles": Event(0, 0),
@@ -26,7 +26,7 @@ EVENTS = {
     "page_faults": Event(1, 2),
 }
 COUNTED_S = 0.001
-# For finding the hot loop.
+# How long the kernel is sampled to find its hot loop, and how many samples are wanted.
 SAMPLED_S = 0.015
 TICKS = 300
 SIMULATE = "The profiler 'simulate' estimates instructions and misses under Valgrind."
@@ -37,7 +37,7 @@ class Counters(CpuProfiler):
         events, count = _countable(), calls_in(COUNTED_S, subject.time_s)
         with subject.calls() as calls:
             metrics = _count(events, calls, count)
-            # The processor has only a few counters, so those that found none free get a turn of their own.
+            # The CPU has only a few counters, so each event that did not get one is counted again by itself.
             for name in [name for name in events if name not in metrics]:
                 metrics.update(_count({name: events[name]}, calls, count))
             ticks = _ticks(subject, calls) if subject.in_depth and subject.candidate.artifact.exists() else []

@@ -1,4 +1,4 @@
-"""Counting events over a kernel's calls alone."""
+"""Counting events during a kernel's calls, without the overhead of the loop around them."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ def calls_in(total_s: float, call_s: float) -> int:
 
 
 def per_call(timer: Timer, window: Window, take: Callable[[], dict[str, float]], calls: int) -> dict[str, float]:
-    """`take` gives what was counted since it was last asked. What the same loop counts with no kernel is taken off."""
-    # Twice, since the first pays for the loop's own first use.
+    """Returns the counts for one call, less those of an empty loop. `take` returns the counts since its last call."""
+    # Run the empty loop twice, since the first run includes its warm-up.
     for _ in range(2):
         timer.call_within(window, calls, idle=True)
         idle = take()

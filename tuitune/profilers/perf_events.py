@@ -36,7 +36,7 @@ CPU_CLOCK = Event(1, 0)
 
 
 def window() -> Window:
-    """It starts and stops every event that this thread has opened."""
+    """Returns a window that enables and disables all events that this thread has opened."""
     prctl = ctypes.cast(_libc.prctl, ctypes.c_void_p).value or 0
     return Window((prctl, _PR_ENABLE, 0, 0), (prctl, _PR_DISABLE, 0, 0))
 
@@ -45,7 +45,7 @@ def window() -> Window:
 def _opened(event: Event, thread: int, period_ns: int = 0) -> Iterator[int]:
     if sys.platform != "linux" or platform.machine() not in _SYSCALLS:
         raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
-    # Only events in user space are open to all users, and one that is inherited cannot have a ring.
+    # Unprivileged users may count only user-space events. An inherited event cannot have a ring buffer.
     flags = _DISABLED | _EXCLUDE_KERNEL | _EXCLUDE_HYPERVISOR | (0 if period_ns else _INHERIT)
     fields = event.type, _ATTRIBUTES.size, event.config, period_ns, _SAMPLE_IP, _READ_BOTH_TIMES, flags
     attributes = ctypes.create_string_buffer(_ATTRIBUTES.pack(*fields))
@@ -59,7 +59,7 @@ def _opened(event: Event, thread: int, period_ns: int = 0) -> Iterator[int]:
 
 
 class Counter:
-    """One event over some threads, and those that they start."""
+    """Counts one event in the given threads, and in any threads that they start."""
 
     def __init__(self, event: Event, threads: Sequence[int], stack: contextlib.ExitStack) -> None:
         self._descriptors = []
@@ -69,7 +69,7 @@ class Counter:
         self._last = [0, 0, 0]
 
     def take(self) -> int | None:
-        """The count since the last one. None if the processor had no counter free for some of that time."""
+        """Returns the count since the last call, or None if no hardware counter was free for part of that time."""
         readings = (struct.unpack("=QQQ", os.read(descriptor, 24)) for descriptor in self._descriptors)
         before, self._last = self._last, [sum(column) for column in zip(*readings)]
         count, enabled_ns, running_ns = (now - then for now, then in zip(self._last, before))
@@ -78,14 +78,14 @@ class Counter:
 
 @contextlib.contextmanager
 def ticking(period_ns: int) -> Iterator[collections.Counter[int]]:
-    """Where this thread is at each tick, while its events are on. They are filled in as the context ends."""
+    """Samples this thread's instruction pointer while its events are enabled. The counts are filled in on exit."""
     addresses: collections.Counter[int] = collections.Counter()
     with (
         _opened(CPU_CLOCK, 0, period_ns) as descriptor,
         mmap.mmap(descriptor, (1 + _RING_PAGES) * mmap.PAGESIZE) as ring,
     ):
         yield addresses
-        # Nothing was taken out, so the ring has not wrapped.
+        # No record has been consumed, so the ring buffer has not wrapped around.
         offset, end = mmap.PAGESIZE, mmap.PAGESIZE + struct.unpack_from("=Q", ring, _DATA_HEAD_OFFSET)[0]
         while offset < end:
             kind, _, size_bytes, address = struct.unpack_from("=IHHQ", ring, offset)

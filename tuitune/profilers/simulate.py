@@ -21,15 +21,15 @@ METRICS = {
     "llc_misses": ("DLmr", "DLmw"),
     "branch_misses": ("Bcm", "Bim"),
 }
-# Short calls are repeated for this long, so that the first one's misses do not count for all.
+# Short calls are repeated for this long, so that the first call's misses do not dominate.
 COUNTED_S = 0.0005
 DUMP_NAME = "callgrind"
 LOG_NAME = "valgrind.log"
-# mov rax, rdi; four rotations of rdi; xchg rbx, rbx; ret. Valgrind takes that as a request, and a processor as nothing.
+# Valgrind's client request, which does nothing on a real CPU: mov rax, rdi; four rotations of rdi; xchg rbx, rbx; ret.
 _REQUEST = bytes.fromhex("4889f8 48c1c703 48c1c70d 48c1c73d 48c1c733 4887db c3")
 # From callgrind.h.
 _DUMP_STATS, _ZERO_STATS, _START_INSTRUMENTATION = 0x43540000, 0x43540001, 0x43540004
-# Else the threads that wait would spin, and that would be counted.
+# Without these, idle threads would spin, and their instructions would be counted.
 _NO_SPINNING = {
     "OMP_WAIT_POLICY": "passive",
     "GOMP_SPINCOUNT": "0",
@@ -70,7 +70,7 @@ def _count(subject: Subject) -> Profile:
     window, count = Window((routine.address, zero), (routine.address, dump)), calls_in(COUNTED_S, subject.time_s)
     with subject.calls() as calls:
         routine(begin)
-        # The model's caches begin empty, and a timing's do not.
+        # Warm up the simulated caches, as the real ones are warm during a timing.
         calls.timer.time(1)
         metrics = per_call(calls.timer, window, lambda: _take(subject.scratch), min(count, 64))
     return Profile(metrics)

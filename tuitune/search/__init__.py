@@ -1,1 +1,1 @@
-"""Strategies behind ask and tell."""
+"""Search strategies, which share an ask-and-tell interface."""

@@ -1,7 +1,7 @@
-"""Points as vectors, whose squared distance says how unlike two points are.
+"""Encoding points as feature vectors, whose squared distance measures how different two points are.
 
-Each parameter has several aspects, such as its order or whether it is a power of two. The model learns
-how much each parameter, each aspect and each single feature matters. Only values are used, never names.
+Each parameter has several *aspects*, such as its value's rank or whether it is a power of two. The model learns how
+much each parameter, each aspect and each single feature matters. Only values are used, never names.
 """
 
 import functools
@@ -21,14 +21,14 @@ from tuitune.study.space.points import Positions, Space
 
 Vectors: TypeAlias = NDArray[np.float32]
 
-# The most features that one aspect takes. A parameter with more values shares them.
+# The most features that one aspect may have. If a parameter has more values, several values share a feature.
 MAX_LEVELS = 32
 MAX_TABULATED_VALUES = 1024
 # The share of a parameter's weight that each aspect starts with.
 ORDER_SHARE = 0.75
 IDENTITY_SHARE = 0.1
 POWER_OF_TWO_SHARE = 0.15
-# Of a permutation. What comes first or last, such as the innermost loop, often matters by itself.
+# The same for a permutation. Its first or last item, such as the innermost loop, often matters by itself.
 PRECEDENCE_SHARE = 0.7
 END_SHARE = 0.15
 
@@ -38,7 +38,7 @@ class _Aspect:
     column: int
     share: float
     encode: Callable[[Positions], NDArray[Any]]
-    # The squared distance between its two most unlike values.
+    # The squared distance between its two most different values.
     span: int = 1
 
 
@@ -53,7 +53,7 @@ class Features:
         }
         aspects = [aspect for each in by_column for aspect in each]
         widths = [aspect.encode(np.zeros(1, np.int64)).shape[1] for aspect in aspects]
-        # For each feature: its parameter, its aspect, and its weight before anything is known.
+        # For each feature: its parameter, its aspect, and its initial weight.
         self.parameter = np.repeat([aspect.column for aspect in aspects], widths).astype(np.intp)
         self.aspect = np.repeat(np.arange(len(aspects)), widths)
         shares = np.repeat([aspect.share / aspect.span for aspect in aspects], widths)
@@ -87,7 +87,7 @@ def _aspects_of(column: int, values: Sequence[Value]) -> list[_Aspect]:
         return np.equal.outer(at % levels, np.arange(levels))
 
     def order(at: Positions) -> NDArray[Any]:
-        """How far past each edge, so that the distance between values grows with the places between them."""
+        """A thermometer code, so that the distance between two values grows with the number of values between them."""
         return np.clip(np.subtract.outer(at if is_range else ranks[at], edges[:-1]) / np.diff(edges), 0, 1)
 
     def power_of_two(at: Positions) -> NDArray[Any]:
@@ -112,7 +112,7 @@ def _aspects_of_orders(column: int, values: Permutations) -> list[_Aspect]:
         return np.argsort(values.orders_at(at), axis=1)
 
     def precedes(at: Positions) -> NDArray[Any]:
-        """For each two items, so that the distance is the number of swaps of neighbours between two orders."""
+        """For each pair of items, whether the first comes first. The distance is then the Kendall tau distance."""
         before: Mask = (found := places(at))[:, first] < found[:, second]
         return before
 

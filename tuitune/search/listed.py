@@ -1,4 +1,4 @@
-"""The points that `run --from` took from another run."""
+"""The strategy of `run --from`, which proposes points taken from another run."""
 
 import itertools
 import math
@@ -20,7 +20,7 @@ class Listed(Strategy):
 
     def __init__(self, space: Space, listed: Sequence[ListedPoint]) -> None:
         super().__init__(space, seed=0)
-        # A workload that the other run also had takes only its own leaders.
+        # If the other run had this very workload, use only its points for that workload.
         own = [point for point in listed if point.workload == space.workload]
         points: dict[object, Params] = {}
         for point in own or listed:
@@ -42,7 +42,11 @@ class Listed(Strategy):
 
 
 def _completed(space: Space, known: Params) -> Iterator[Params]:
-    """The rest of a configuration comes from those that agree with what is known of it, or if none does from all."""
+    """Yields each full point that extends `known`.
+
+    Missing values come from the study's listed configurations that agree with `known`, or from all of them if none
+    agrees. Any other parameter is swept.
+    """
     names, configs = list(space.parameters), [known]
     if space.given is not None and not known.keys() >= set(own := names[: space.given.shape[1]]):
         listed = [{name: space.parameters[name][at] for name, at in zip(own, row, strict=True)} for row in space.given]
@@ -60,7 +64,7 @@ def _too_many() -> StudyError:
 
 
 def _as_spelled(space: Space, name: str, value: Value) -> Value:
-    """As the study lists it. A value that it does not list is kept, as a whole number if the study's are."""
+    """Returns the value in the study's own form. An unlisted value is kept, as an integer if the study's values are."""
     values, (position, is_listed) = space.parameters[name], place_of(space, name, value)
     if is_listed:
         return values[position]

@@ -1,4 +1,4 @@
-"""Finding a study's names and values in results from elsewhere, however those spell them."""
+"""Matching a study's parameter names and values with those in other results, which may spell them differently."""
 
 import contextlib
 import math
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 def by_our_names(space: Space, theirs: Mapping[str, T]) -> dict[str, T]:
-    """What they have for each of the space's parameters, in any letter case."""
+    """Returns the entries of `theirs` under the space's parameter names, matching names in any letter case."""
     folded = {name.casefold(): each for name, each in theirs.items() if name not in space.parameters}
     return {
         name: theirs[name] if name in theirs else folded[name.casefold()]
@@ -26,7 +26,7 @@ def by_our_names(space: Space, theirs: Mapping[str, T]) -> dict[str, T]:
 
 
 def place_of(space: Space, name: str, value: Value | None) -> tuple[int, bool]:
-    """A value's position, and whether it is the value's own or only the nearest number's."""
+    """Returns a value's position in the parameter's values, and whether it is an exact match or the nearest number."""
     values = space.parameters[name]
     if value is None:
         return MISSING, False
@@ -35,7 +35,7 @@ def place_of(space: Space, name: str, value: Value | None) -> tuple[int, bool]:
     if isinstance(value, str) and (items := read_tuple(value)) is not None:
         value = items
     if isinstance(values, Permutations):
-        # As a command gets it, it has no brackets.
+        # A permutation is passed to a command without its brackets, so it may have been recorded that way.
         position = values.position_of(read_tuple(f"[{value}]") if isinstance(value, str) else value)
         return (MISSING, False) if position is None else (position, True)
     # Other tools keep 16 as "16" or as 16.0, and true as "True".

@@ -1,4 +1,4 @@
-"""Bayesian optimisation: a Gaussian process on ranks picks among neighbours and random points."""
+"""Bayesian optimisation: a Gaussian process, fitted to ranks, picks among the leaders' neighbours and random points."""
 
 import functools
 import math
@@ -17,14 +17,14 @@ from tuitune.search.scores import log_expected_gain, normal_scores, worth_fittin
 from tuitune.search.strategy import Strategy
 from tuitune.study.space.points import Positions, Space, row_hashes
 
-# Results before the model has a say.
+# How many results are needed before the model is used.
 OPENING = 5
 POOL_RANDOM = 600
 POOL_FROM_PRIOR = 200
-# The pool has the neighbours of this many of the best, and keeps this many of its own best for next time.
+# The pool includes the neighbours of LEADERS best points. Its POOL_KEPT most promising points carry over to the next.
 LEADERS = 4
 POOL_KEPT = 100
-# Points times features. With very many parameters, a random share of the pool has to do.
+# The limit on points times features. With very many parameters, only a random part of the pool is scored.
 MAX_POOL_NUMBERS = 2_000_000
 MAX_UNDER_WAY = 96
 MAX_FIT_STEPS = 20
@@ -80,7 +80,7 @@ class Model(Strategy):
         return params
 
     def _choose(self) -> Positions | None:
-        """None leaves it to chance."""
+        """Returns the most promising point, or None if a random one should be used."""
         losses = np.fromiter(self._losses.values(), np.float64)
         if len(losses) < OPENING or losses.min() == losses.max():
             return self._open()
@@ -97,7 +97,7 @@ class Model(Strategy):
             self._process.fit(vectors[: len(fitted)], scores[fitted], min(2 + news // 2, MAX_FIT_STEPS))
             self._fitted_results = len(losses)
         posterior = self._process.condition(vectors, scores[fitted])
-        # A point under way counts as if it will turn out as predicted.
+        # A point that is still being measured is assumed to turn out as predicted.
         best = max(scores.max(), posterior.mean(vectors[len(fitted) :]).max(initial=-math.inf))
         order = np.argsort(-log_expected_gain(*posterior.predict(self._vectors(pool)), best))
         self._kept = pool[order[1 : POOL_KEPT + 1]]
@@ -105,7 +105,7 @@ class Model(Strategy):
         return chosen
 
     def _open(self) -> Positions | None:
-        """Every other point is among a prior's best, and the rest show how far to trust it."""
+        """Picks an opening point. Every second one is among a prior's best, and the random rest test that prior."""
         if not self._prior_models or len(self.taken) % 2:
             return None
         pool = self._untried(self._from_priors, np.array(list(self._losses), np.int64))
@@ -116,7 +116,7 @@ class Model(Strategy):
 
     def _pool(self, rows: Positions, losses: Floats) -> Positions:
         leaders = [tuple(row) for row in rows[np.argsort(losses, kind="stable")[:LEADERS]].tolist()]
-        # One leader's neighbours are drawn anew each time, as a wide range has more than a draw holds.
+        # Sample one leader's neighbours afresh each time, since a wide range has more than one sample can hold.
         self._neighbours.pop(leaders[len(self.taken) % len(leaders)], None)
         self._neighbours = {
             leader: self._neighbours[leader]

@@ -1,4 +1,4 @@
-"""Results from elsewhere, laid over a space: another device, shape or tuner, or another workload."""
+"""Priors: results from another device, workload or tuner, mapped onto this study's space."""
 
 import math
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from tuitune.study.space.points import Positions, Space, row_hashes
 
 @dataclass(frozen=True)
 class Prior:
-    # The space's parameters that the results have too, and each result's positions in their values.
+    # The indices of the parameters that the results also have, and each result's positions in those parameters' values.
     columns: list[int]
     rows: Positions
     # Lower is better, and infinity is a failure. Only their order counts.
@@ -23,8 +23,8 @@ class Prior:
 
 
 def concluded(table: Table) -> Mask:
-    """The rows that say something of their point."""
-    # A point that left its study's space is skipped too, but was not judged.
+    """Marks the rows that have a current result: a success, a failure or a skip."""
+    # A point that was removed from its study's space also counts as skipped, but was never evaluated.
     unjudged = np.array([error.stage == "study" for error in table.errors.values] + [False])
     ended = table.having({Status.OK, Status.SKIPPED} | FAILED)
     mask: Mask = ended & ~table.column("stale") & ~unjudged[table.errors.codes[: table.size]]
@@ -32,7 +32,7 @@ def concluded(table: Table) -> Mask:
 
 
 def losses_of(table: Table, objective: Objective) -> Floats:
-    """By our objective if the table has it, and else by its own. NaN where it is unknown."""
+    """Returns the table's losses by our objective if it has that, and otherwise by its own. NaN where unknown."""
     if not np.isfinite(table.numbers(objective.name)).any():
         if table.facts.about.unranked:
             return np.full(table.size, np.nan)
@@ -41,7 +41,7 @@ def losses_of(table: Table, objective: Objective) -> Floats:
 
 
 def prior_from(table: Table, rows: Rows, losses: Floats, space: Space) -> Prior | None:
-    """None if these rows tell no two points of the space apart."""
+    """Builds a prior from the rows. Returns None if they cannot tell any two points of the space apart."""
     rows = rows[~np.isnan(losses[rows])]
     theirs = by_our_names(space, table.params)
     columns, positions, inexact = [], [], np.zeros(len(rows), np.bool_)
@@ -58,7 +58,7 @@ def prior_from(table: Table, rows: Rows, losses: Floats, space: Space) -> Prior 
     if not columns:
         return None
     points = np.stack(positions, axis=1)
-    # Of the results that fall on one point, one that has its very values counts first, and then the best.
+    # If several results map to one point, prefer an exact match, and then the best result.
     order = np.lexsort((losses[rows], inexact))
     order = order[(points[order] != MISSING).all(axis=1)]
     order = order[np.unique(row_hashes(points[order]), return_index=True)[1]]
@@ -68,7 +68,7 @@ def prior_from(table: Table, rows: Rows, losses: Floats, space: Space) -> Prior 
 
 
 def workload_distance(first: Workload, second: Workload) -> float:
-    """Sizes differ by their ratio's logarithm. Any other difference counts as much as a factor of e."""
+    """Sums the differences of two workloads. Sizes differ by their log ratio, and any other difference counts as 1."""
     return sum(_gap(value, second[key]) if key in second else 1.0 for key, value in first.items())
 
 

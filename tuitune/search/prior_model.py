@@ -1,4 +1,4 @@
-"""What a prior says about any point of a space, whether or not it has that point."""
+"""Predicting a prior's score for any point of a space, including points that the prior does not contain."""
 
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from tuitune.search.scores import normal_scores, worth_fitting
 from tuitune.study.space.points import Positions, Space, row_hashes
 
 FIT_STEPS = 15
-# So many of a prior's best are tried against the constraints.
+# How many of a prior's best points are checked against the constraints.
 MAX_CONSIDERED = 5000
 
 

@@ -1,8 +1,8 @@
 """A Gaussian process with the kernel exp(-Σ wᵢ·(xᵢ - yᵢ)²), and a weight for every feature.
 
-A weight's logarithm is the sum of four terms: one for all features, one for the parameter, one for the
-aspect and one of its own. Each has a normal prior, so a few results move the shared terms, and only many
-single out a feature.
+A weight's logarithm is the sum of four terms: one shared by all features, one for its parameter, one for its aspect and
+one of its own. Each term has a normal prior, so a few results move the shared terms, and it takes many results to
+single out one feature. A *hint* is an extra feature: the score that a `Prior` predicts for the point.
 """
 
 from dataclasses import dataclass
@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from tuitune.model.columns import Floats
 from tuitune.search.features import Features, Vectors
 
-# Double precision for the results, whose kernel is inverted, and single for the many points of a pool.
+# Double precision for the results, whose kernel matrix is inverted, and single precision for the many pool points.
 Matrix: TypeAlias = NDArray[np.floating[Any]]
 
-# At first, the exponent between two points that differ as far as they can in every parameter.
+# The initial value of the kernel's exponent for two points that are as different as possible in every parameter.
 DIAMETER = 1.5
 # The standard deviation of each of a weight's terms.
 WEIGHT_SPREAD = 0.3
@@ -45,7 +45,7 @@ class _Kernel:
         return np.exp(exponents, out=exponents)
 
     def trend(self, first: Matrix, second: Matrix) -> Matrix | float:
-        """An unknown mean, and an unknown slope on each hint, which may turn out to be negative."""
+        """The covariance due to an unknown mean, and to an unknown slope on each hint, which may be negative."""
         if not self.hints:
             return 1.0
         return 1 + HINT_SLOPE_VARIANCE * first[:, -self.hints :] @ second[:, -self.hints :].T
@@ -88,7 +88,7 @@ class Posterior:
 
 
 class Process:
-    """Its vectors are the features, and then one score from each of `hints` priors."""
+    """Each input vector holds a point's features, followed by one score from each of `hints` priors."""
 
     def __init__(self, features: Features, hints: int = 0) -> None:
         self._hints = hints
@@ -101,15 +101,15 @@ class Process:
             np.arange(count),
         ]
         sizes = [term.max(initial=0) + 1 for term in terms]
-        # For each weight, where the state has its four terms.
+        # For each weight, the indices of its four terms in the state.
         self._terms = np.array(terms) + (np.cumsum(sizes) - sizes)[:, None]
-        # The state is in units of these. Its last entry is the noise's.
+        # The state is measured in these standard deviations. Its last entry is for the noise.
         self._spreads = np.append(np.full(sum(sizes), WEIGHT_SPREAD), NOISE_SPREAD)
         self._state = np.zeros(len(self._spreads))
         self._velocity = np.zeros(len(self._spreads))
 
     def fit(self, vectors: Vectors, scores: Floats, steps: int) -> None:
-        """Moves the weights on from where they are, toward the most probable ones."""
+        """Takes gradient steps from the current weights toward the most probable ones."""
         precise = vectors.astype(np.float64)
         for _ in range(steps):
             gradient = self._likelihood_gradient(precise, scores) * self._spreads - self._state
@@ -117,7 +117,7 @@ class Process:
             self._state += self._velocity
 
     def condition(self, vectors: Vectors, scores: Floats) -> Posterior:
-        """Vectors beyond the scores are points under way, near which there is little left to learn."""
+        """Returns the posterior. Vectors without a score are points in progress, which only reduce the variance."""
         return Posterior(self._kernel(), vectors, scores)
 
     def _kernel(self) -> _Kernel:
@@ -126,7 +126,7 @@ class Process:
         return _Kernel(weights, LEAST_NOISE + NOISE * float(np.exp(logs[-1])), self._hints)
 
     def _likelihood_gradient(self, vectors: Floats, scores: Floats) -> Floats:
-        """Of the log marginal likelihood at its best amplitude, by each term."""
+        """Returns the gradient of the log marginal likelihood, at its best amplitude, with respect to each term."""
         kernel = self._kernel()
         local = kernel.local(vectors, vectors)
         whitening = kernel.whitening(local + kernel.trend(vectors, vectors))
@@ -142,7 +142,7 @@ class Process:
 
 
 def _invert_lower(lower: Matrix) -> Matrix:
-    """By halves. NumPy's own inverse makes no use of the triangle, and is several times slower."""
+    """Inverts a lower triangular matrix by recursive halving. NumPy's general inverse is several times slower."""
     if len(lower) <= _SMALL_MATRIX:
         return np.linalg.inv(lower)
     half = len(lower) // 2

@@ -10,13 +10,13 @@ from tuitune.search.strategy import Strategy
 from tuitune.study.space.points import Space
 
 BATCH = 256
-# The last few points of a space come from its list, shuffled this many at a time.
+# The last points of a space are found by listing it, and are shuffled this many at a time.
 SHUFFLED = 10_000
 FRESH_TRIES = 3
 
 
 def random_points(space: Space, rng: np.random.Generator, taken: Container[object]) -> Iterator[Params]:
-    """Every point that is not in `taken` when its turn comes."""
+    """Yields the space's points in random order, skipping any that is in `taken` by then."""
 
     def new(points: list[Params]) -> Iterator[Params]:
         return (params for params in points if point_key(params) not in taken)

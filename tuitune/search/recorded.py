@@ -1,4 +1,4 @@
-"""Any run that tuitune reads, as the space and the results of a replay."""
+"""Reading any supported results as the space and the recorded results of the `replay` back end."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,13 +25,13 @@ UNSET = ""
 
 
 def read_recording(backend: Backend, select: Select) -> Recording:
-    """For a back end with the options of `replay`."""
+    """Reads the results that the back end names. It must have the options of the `replay` back end."""
     options, path = backend.options, backend.study_dir / backend.options.results
     reading = ReadOptions(options.time_column, None, tuple(options.workload_columns), roles_of(options.columns))
     source = open_source(path, reading, keep_originals=False)
     if (about := source.table.facts.about).unranked and (select.objective or select.direction):
         name = select.objective if select.objective in source.table.metrics else about.objective
-        # Any direction lets the rows be read. It is the study's that ranks them.
+        # Any direction will do for reading the rows, since the study's own direction ranks them.
         reading = replace(reading, objective=f"{name}:min")
         source = open_source(path, reading, keep_originals=False)
     table = source.table

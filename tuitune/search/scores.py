@@ -1,4 +1,4 @@
-"""Losses as scores that a model can fit, and what a prediction of one is worth."""
+"""Turning losses into scores that a model can fit, and computing a prediction's expected improvement."""
 
 from statistics import NormalDist
 
@@ -6,10 +6,10 @@ import numpy as np
 
 from tuitune.model.columns import Floats, Rows
 
-# The cost of a fit is cubic in this.
+# The most results that a model is fitted to. The cost of a fit is cubic in this.
 MAX_FITTED = 224
 
-# Tables of the normal distribution, which spare us scipy.
+# Tables of the normal distribution, so that we need not depend on scipy.
 _NORMAL = NormalDist()
 _LEVELS = np.linspace(-5, 5, 501)
 _SHARES = np.array([_NORMAL.cdf(level) for level in _LEVELS])
@@ -17,9 +17,10 @@ _GAINS = _LEVELS * _SHARES + np.array([_NORMAL.pdf(level) for level in _LEVELS])
 
 
 def normal_scores(losses: Floats) -> Floats:
-    """Higher is better. Ranks make the model indifferent to the objective's unit, sign and outliers.
+    """Turns losses into normal scores of their ranks, where higher is better.
 
-    Ties share their rank, and failures, whose loss is infinite, come last.
+    Ranks make the model independent of the objective's unit, sign and outliers. Ties share a rank, and failures, whose
+    loss is infinite, come last.
     """
     _, groups, counts = np.unique(losses, return_inverse=True, return_counts=True)
     shares = (np.cumsum(counts) - counts / 2) / len(losses)
@@ -29,14 +30,14 @@ def normal_scores(losses: Floats) -> Floats:
 
 def log_expected_gain(means: Floats, deviations: Floats, best: float) -> Floats:
     gaps = (means - best) / deviations
-    # Beyond the table, the gain falls off like the density on one side and grows like the gap on the other.
+    # Below the table, the gain falls off like the normal density. Above it, the gain equals the gap.
     below = (_LEVELS[0] ** 2 - np.minimum(gaps, _LEVELS[0]) ** 2) / 2
     logs: Floats = np.log(deviations * np.maximum(np.interp(gaps, _LEVELS, _GAINS), gaps)) + below
     return logs
 
 
 def worth_fitting(scores: Floats, rng: np.random.Generator) -> Rows:
-    """A bounded number of results: the best, the latest, and some others for the lie of the land."""
+    """Picks at most MAX_FITTED results to fit: the best, the latest, and a random sample of the others."""
     if len(scores) <= MAX_FITTED:
         return np.arange(len(scores))
     priority = rng.random(len(scores))

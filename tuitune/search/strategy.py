@@ -1,4 +1,4 @@
-"""The seam for a search strategy. One registers in the `tuitune.strategies` entry point group."""
+"""The base class of search strategies. A strategy registers in the `tuitune.strategies` entry point group."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar
@@ -20,15 +20,15 @@ class Strategy(ABC):
         self.taken: set[tuple[tuple[str, Value], ...]] = set()
 
     def take(self, params: Params) -> None:
-        """Notes a point as proposed: the baseline, the user's, one from before a resume, or its own."""
+        """Marks a point as already proposed: the baseline, a user's point, one from before a resume, or its own."""
         self.taken.add(point_key(params))
 
     @abstractmethod
     def ask(self) -> Params | None:
-        """A point that is not in `taken` and that it has not given before, or None when there is none left."""
+        """Returns a point that is not in `taken` and was not returned before, or None when none is left."""
 
     def tell(self, params: Params, loss: float | None) -> None:  # noqa: B027
-        """A point's result. Lower is better, and None is a failure."""
+        """Receives a point's result. Lower is better, and None means a failure."""
 
     def learn(self, priors: list[Prior]) -> None:  # noqa: B027
-        """Results from elsewhere, in place of any given before. They are hints, and may be wrong."""
+        """Receives results from elsewhere, which replace any given before. They are hints, and may be wrong."""

@@ -1,4 +1,4 @@
-"""What can be checked about a cluster before anything is connected to."""
+"""Checks on a scheduler's address that need no connection."""
 
 import contextlib
 import importlib.util
@@ -29,15 +29,15 @@ def check_usable(address: str, trusted_network: bool) -> None:
             f"a cluster needs Dask, which is the extra tuitune[cluster]. Install it with: {command} {wanted}"
         )
     if is_exposed(full_address(address, "tcp")):
-        # Only now, since Dask takes a while to import.
+        # Dask is slow to import, so its default scheme is looked up only when it matters.
         require_protected(full_address(address, _default_scheme()), trusted_network)
 
 
 def full_address(written: str, default_scheme: str) -> str:
-    """As `scheme://host:port`."""
+    """Returns the address as `scheme://host:port`."""
     text = written.strip()
     if re.search("[@?#]", text):
-        # It is not repeated, since it may hold a password.
+        # The message does not quote the address, which may hold a password.
         raise InputError("a scheduler's address takes no user, password or token. Write it as tls://HOST:PORT.")
     try:
         parts = urllib.parse.urlsplit(text if "://" in text else f"{default_scheme}://{text}")
@@ -72,7 +72,7 @@ def require_protected(address: str, trusted_network: bool) -> None:
 
 
 def _is_loopback(host: str) -> bool:
-    """No other name than `localhost` is looked up, since it could lead elsewhere by the time it is used."""
+    """Only `localhost` is resolved. Any other name could resolve to a different address by the time it is used."""
     hosts = [host]
     if host == "localhost":
         with contextlib.suppress(OSError):

@@ -7,7 +7,7 @@ from tuitune.engine.cluster.messages import Offer
 from tuitune.engine.slots.devices import cores_of
 from tuitune.workers.jobs import Recipe
 
-# Their options spell out the target. What another's build asks of the CPU cannot be seen from here.
+# Back ends whose options state the target CPU. With any other, we cannot tell which CPU features a build needs.
 _BACKENDS_WITH_PLAIN_TARGET = ("c",)
 
 
@@ -25,7 +25,10 @@ class MachineKind:
 
 
 def choose_kind(offers: Sequence[Offer], recipe: Recipe, names_native: bool, earlier: MachineKind) -> MachineKind:
-    """One kind at a time, since times from two would not compare. The earlier one stays while it can work."""
+    """Picks the one kind of machine to use, since times from different kinds are not comparable.
+
+    The earlier choice is kept as long as it can still do the work.
+    """
     times_on_cpu = any(cores_of(device) for offer in offers for device in offer.devices)
     by_cpu = names_native or (times_on_cpu and recipe.backend not in _BACKENDS_WITH_PLAIN_TARGET)
     rule = MachineKind(recipe.builds, by_cpu)

@@ -1,4 +1,4 @@
-"""Reaching a scheduler, for a runner and a worker alike."""
+"""Connecting to a scheduler. Both the runner and the workers use this."""
 
 import asyncio
 import contextlib
@@ -17,11 +17,11 @@ from distributed.versions import VersionMismatchWarning
 from tuitune.engine.cluster.address import EXPOSED, full_address, is_exposed, require_protected
 from tuitune.model.errors import RunError
 
-# Dask tries again and again within this time. A notice follows the first failure, so that one is short.
+# Dask retries within each of these timeouts. The first is short, since the user is told only once it has expired.
 FIRST_TRY_S = 0.5
 LATER_TRIES_S = 3.0
 GREETING_S = 10.0
-# By OpenSSL's X509_V_ERR_CERT_NOT_YET_VALID and X509_V_ERR_CERT_HAS_EXPIRED.
+# The keys are OpenSSL's X509_V_ERR_CERT_NOT_YET_VALID and X509_V_ERR_CERT_HAS_EXPIRED.
 _OUT_OF_DATE = {9: "is not valid yet. Check this machine's clock", 10: "has expired. Make a new one"}
 
 Role = Literal["client", "worker"]
@@ -36,14 +36,14 @@ class Route:
 
 
 def quieten_dask() -> None:
-    """It logs a traceback for each lost connection. We say what was lost, once and in words."""
+    """Silences Dask, which logs a traceback for each lost connection. We report the loss ourselves, once."""
     for name in ("distributed", "distributed.client", "tornado"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     warnings.simplefilter("ignore", VersionMismatchWarning)
 
 
 async def await_scheduler(written: str, trusted_network: bool, role: Role, on_wait: Callable[[str], None]) -> Route:
-    """Waits for as long as nothing answers. Raises RunError if something does, and turns us away."""
+    """Waits until a scheduler answers, however long that takes. Raises RunError if the connection is rejected."""
     settings = f"ca-file, {role}.cert and {role}.key under distributed.comm.tls"
     try:
         security = Security()
@@ -84,7 +84,10 @@ async def await_scheduler(written: str, trusted_network: bool, role: Role, on_wa
 
 
 async def _require_local_scheduler(comm: Comm, address: str) -> None:
-    """One that is reached through loopback may listen on every interface, as Dask's does without `--host`."""
+    """Refuses a scheduler that we reached on loopback but that listens on other interfaces too.
+
+    Dask's scheduler does that when it is started without `--host`.
+    """
     try:
         await comm.write({"op": "identity", "reply": True})
         own = (await asyncio.wait_for(comm.read(), GREETING_S))["address"]
@@ -98,7 +101,10 @@ async def _require_local_scheduler(comm: Comm, address: str) -> None:
 
 
 def _require_current_certificate(files: dict[str, str | None], client: ssl.SSLContext) -> None:
-    """A scheduler turns an old one away without a reason, so we show it to ourselves, in memory."""
+    """Raises RunError if our certificate is expired or not yet valid.
+
+    A scheduler would reject it without giving a reason, so we try a TLS handshake with ourselves, in memory.
+    """
     if not (certificate := files["cert"]):
         return
     server, to_server, to_client = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.MemoryBIO(), ssl.MemoryBIO()
@@ -109,7 +115,7 @@ def _require_current_certificate(files: dict[str, str | None], client: ssl.SSLCo
             with contextlib.suppress(ssl.SSLWantReadError):
                 end.do_handshake()
     except OSError as error:
-        # Any other fault is the scheduler's to judge, which may trust another authority than we do.
+        # Other errors are left to the scheduler, which may trust a different authority than we do.
         if fault := _date_fault(error):
             raise RunError(f"the TLS certificate {certificate}, or that of its authority, {fault}.") from error
 

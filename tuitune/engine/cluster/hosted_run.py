@@ -1,4 +1,4 @@
-"""One run's share of a host: its files, and the slots that a local run would have."""
+"""The state of one run on a host: a copy of its files, and the same slots that a local run has."""
 
 import asyncio
 import collections
@@ -22,7 +22,8 @@ from tuitune.model.notices import Topic
 from tuitune.trees import remove_tree
 from tuitune.workers.jobs import Task
 
-# A job scheduler signals every process at once, and a kernel's death can reach us before our own signal.
+# A batch system signals all processes at once, so a kernel may die just before our own signal arrives. We wait this
+# long for that signal before reporting the kernel's death.
 OWN_SIGNAL_S = 0.2
 _SIGNALS_FROM_OUTSIDE = (signal.SIGTERM, signal.SIGKILL, signal.SIGINT, signal.SIGHUP)
 
@@ -31,7 +32,7 @@ T = TypeVar("T")
 
 class _OneOfMany(Host):
     async def await_starts(self) -> None:
-        """A device that is missing here refuses no run, and this host's builds may be for another's."""
+        """Does not wait: a device that is missing here must not stop the run, since other hosts may have it."""
 
 
 class HostedRun:
@@ -42,11 +43,11 @@ class HostedRun:
         self._slots: dict[Seat, Slot] = {}
         self._seat_locks: dict[Seat, asyncio.Lock] = collections.defaultdict(asyncio.Lock)
         self._work: dict[int, asyncio.Task[Delivery]] = {}
-        # An order and its cancellation travel apart, so either may come first.
+        # An order and its cancellation are separate calls, so the cancellation may arrive first.
         self._cancelled: set[int] = set()
         self._placing = asyncio.Lock()
         self._folder_users: collections.Counter[Path] = collections.Counter()
-        # Those that no job is in, but that a slot may go back to.
+        # Folders with no running job, which a slot may still need in order to replay a candidate.
         self._kept_folders: set[Path] = set()
         self._closed = False
 
@@ -62,7 +63,7 @@ class HostedRun:
             return Refusal(self.mirror.text_on_runner(str(error)))
 
     async def cancel(self, ticket: int) -> None:
-        """Returns when its processes have ended."""
+        """Cancels a job, and returns once its processes have ended."""
         if (work := self._work.get(ticket)) is None:
             self._cancelled.add(ticket)
         else:
@@ -102,7 +103,8 @@ class HostedRun:
                 result = await slot.run(replace(job, recipe=recipe))
                 if result.signal in _SIGNALS_FROM_OUTSIDE:
                     await asyncio.sleep(OWN_SIGNAL_S)
-                # What a timed kernel writes can be large, and would come back in each round of the finals.
+                # Files that a timed kernel writes are not sent back. They can be large, and every round of the finals
+                # would send them again.
                 given = None if job.task is Task.MEASURE else order.build_files
                 return await asyncio.to_thread(mirror.collect, result, directory, given)
 
@@ -116,7 +118,7 @@ class HostedRun:
 
     @contextlib.asynccontextmanager
     async def _folder(self, name: str) -> AsyncIterator[Path]:
-        """It lasts while a job is in it, or may be replayed. The runner has the lasting one."""
+        """Keeps a job's folder while a job uses it or may be replayed from it. The permanent copy is on the runner."""
         directory = self._host.work_dir / name
         if directory in self._kept_folders:
             # The new job may bring another build.

@@ -1,7 +1,7 @@
 """The runner's connection to one host.
 
-Calls go by `Client.run`, which Dask passes to the named worker exactly once. A task would be retried
-elsewhere when its worker died, and could not be cancelled once it had begun.
+Calls use `Client.run`, which Dask delivers to the named worker exactly once. A Dask task would be retried on another
+worker if its own died, and could not be cancelled once it had started.
 """
 
 import asyncio
@@ -22,28 +22,28 @@ from tuitune.store.files import replacing
 from tuitune.store.hashing import HASH_CHARS
 
 FILES_AT_ONCE = 4
-# For a host to end its processes, before the runner goes on without its word.
+# How long the runner waits for a host to confirm that its processes have ended.
 FAREWELL_S = 10.0
 
 
 class HostError(Exception):
-    """The host is there, and cannot do this run's work."""
+    """The host is reachable, but cannot do this run's work."""
 
 
 class FileChangedError(Exception):
-    """A file is no longer what its hash says."""
+    """A file's content no longer matches its hash."""
 
 
 class Link:
     def __init__(self, client: Client, address: str, offer: Offer, label: str, terms: Terms) -> None:
         self.address = address
         self.offer = offer
-        # The host's name in this run, which no other worker's slots have.
+        # The host's name in this run, chosen so that its slot names differ from every other worker's.
         self.label = label
         self.terms = terms
         self.is_joined = False
         self._client = client
-        # What a call raises from the moment that the host is out of reach.
+        # Set once the host is unreachable, to the error that every call then raises.
         self._broken: asyncio.Future[SlotLostError | RunError] = asyncio.get_running_loop().create_future()
         self._sent: dict[str, asyncio.Task[None] | None] = {}
         self._sending = asyncio.Semaphore(FILES_AT_ONCE)
@@ -77,13 +77,13 @@ class Link:
         raise type(error)(*error.args)
 
     async def tell(self, method: str, *arguments: object) -> None:
-        """For ending things, which a host that is out of reach does by itself."""
+        """As `call`, but ignores failures. It is for clean-up, which an unreachable host does by itself."""
         with contextlib.suppress(SlotLostError, RunError, HostError, TimeoutError):
             await asyncio.wait_for(self.call(method, *arguments), FAREWELL_S)
 
     @contextlib.asynccontextmanager
     async def turn(self, alone: bool) -> AsyncIterator[None]:
-        """A job that is `alone` waits for the host's other jobs to end, and keeps new ones out."""
+        """Holds the host for one job. With `alone`, it waits for the host's other jobs to end, and blocks new ones."""
         async with contextlib.AsyncExitStack() as door:
             await door.enter_async_context(self._door)
             while alone and self._jobs_in_hand:
@@ -104,11 +104,11 @@ class Link:
         self._sent.setdefault(digest, None)
 
     async def send(self, paths: dict[str, Path]) -> None:
-        """Those files, by hash, that the host does not have."""
+        """Sends the files that the host does not have yet. `paths` is keyed by hash."""
         for digest, path in paths.items():
             if digest not in self._sent:
                 self._sent[digest] = task = asyncio.create_task(self._send(digest, path))
-                # Its error is for the jobs that wait for it, and there may be none by then.
+                # Retrieve the error, so that asyncio does not log it if no job is waiting any more.
                 task.add_done_callback(lambda task: task.cancelled() or task.exception())
         for task in [each for digest in paths if (each := self._sent[digest])]:
             await asyncio.shield(task)

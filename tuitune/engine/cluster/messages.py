@@ -1,4 +1,4 @@
-"""What passes between a runner and a host. Every path in it is the runner's."""
+"""The messages between a runner and a host. All paths in them are the runner's paths."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,9 +9,9 @@ from tuitune.model.candidate import Lane
 from tuitune.study.schema import Isolation
 from tuitune.workers.jobs import Job, Prepared, Recipe, Result
 
-# The key of a worker's offer in what the scheduler knows of it.
+# The key under which the scheduler stores a worker's `Offer`.
 OFFER_KEY = "tuitune"
-# A file travels in pieces, so that no process holds a large one whole.
+# Files are sent in chunks, so that no process holds a whole large file in memory.
 CHUNK_BYTES = 1 << 24
 
 
@@ -30,9 +30,9 @@ class Offer(msgspec.Struct, frozen=True, kw_only=True):
 class Terms:
     """What a host needs to know of a run."""
 
-    # The runner's name at the scheduler, and the topic of the host's notices.
+    # The runner's client id at the scheduler. It also names the topic on which the host publishes notices.
     client: str
-    # New for each time that the runner joins the host.
+    # An id that is new each time the runner joins the host.
     visit: str
     holder: str
     work_dir: str
@@ -61,11 +61,11 @@ class Order:
     ticket: int
     seat: Seat
     recipe: Recipe
-    # None only starts the slot's worker.
+    # With no job, the order only starts the slot's worker.
     job: Job | None
-    # By absolute path.
+    # Keyed by absolute path.
     study_files: Files
-    # By path within the job's folder.
+    # Keyed by the path within the job's folder.
     build_files: Files
 
 
@@ -75,7 +75,7 @@ class Delivery:
     result: Result | None = None
     logs: dict[str, bytes] = field(default_factory=dict)
     made: Files = field(default_factory=dict)
-    # The content of those that are small and that the runner has not had, by hash.
+    # The contents of the small files in `made` that the runner has not received before, keyed by hash.
     contents: dict[str, bytes] = field(default_factory=dict)
 
 

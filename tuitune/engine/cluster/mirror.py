@@ -1,7 +1,7 @@
-"""A run's files on a host.
+"""A host's copy of a run's files.
 
-They lie under one root at the runner's absolute paths. So `..` means what it does on the runner, and any
-text becomes the runner's again when the root is cut out of it.
+Each file is stored at its absolute path on the runner, below one root folder. So `..` resolves as it does on the
+runner, and removing the root from any text turns the host's paths into the runner's.
 """
 
 import contextlib
@@ -27,9 +27,9 @@ from tuitune.store.hashing import hash_file, hash_source
 from tuitune.trees import remove_tree
 from tuitune.workers.jobs import Recipe, Result
 
-# What may come back with a result. The rest is fetched piece by piece.
+# The total size of the files that are sent along with a result. The runner fetches the rest in chunks.
 INLINE_BYTES = 1 << 22
-# A build from the host's cache still names the root of the run that made it.
+# A build from the host's cache still contains the root path of the run that first made it.
 _ANY_ROOT = re.compile(r"""/[^\s'"=:,]*?/mirror-[0-9a-f]{16}(?=/)""")
 _FLAG_AND_PATH = re.compile(r"(-I|-iquote|-isystem|-idirafter|-include|@)?(/.+)")
 
@@ -79,12 +79,15 @@ class Mirror:
 
     def place_build(self, directory: Path, files: Files) -> None:
         for name, file in files.items():
-            # Another device may be running it.
+            # An existing file is not replaced, since another device may be running it.
             if not (directory / name).exists():
                 self._place(file, directory / name)
 
     def collect(self, result: Result, directory: Path, given: Files | None) -> Delivery:
-        """The result and the logs, and unless `given` is None, every file that the job added to those."""
+        """Gathers the result and the logs.
+
+        Unless `given` is None, it adds each file in the folder that is not in `given`.
+        """
         delivery, room_bytes = Delivery(result=self.as_on_runner(result)), INLINE_BYTES
         for path in sorted(_files_in(directory)):
             name = str(path.relative_to(directory))
@@ -117,7 +120,7 @@ class Mirror:
         target.chmod(file.mode)
 
     def _moved(self, recipe: Recipe) -> Recipe:
-        """A file that the study names by an absolute path is used in place if the host has the very same."""
+        """Rewrites the recipe's paths for this host. An absolute path stays if the host has an identical file there."""
         absent = [name for name, digest in recipe.files.items() if name.startswith("/") and hash_source(name) != digest]
         places = {*absent, *(str(folder) for name in absent for folder in Path(name).parents)}
         within_text = "|".join(map(re.escape, sorted(absent, key=len, reverse=True)))

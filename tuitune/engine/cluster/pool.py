@@ -1,4 +1,4 @@
-"""The slots of a run on a cluster: those of whichever workers the scheduler has at the moment."""
+"""The pool for a cluster. Its slots are those of the workers that are connected to the scheduler right now."""
 
 import asyncio
 import contextlib
@@ -47,14 +47,14 @@ class ClusterPool:
         self._address, self._trusted_network = settings.cluster, settings.trusted_network
         self._holder = f"{run.path.resolve()} on {platform.node()} (pid {os.getpid()})"
         self._study = plan.study
-        # The workers name the devices. The study's own say only whether it wants cores or accelerators.
+        # The workers name the devices. The study's device list only decides between CPU cores and accelerators.
         self._devices = [str(each) for each in plan.study.benchmark.devices or plan.backend.default_devices]
         self._compile_only = settings.compile_only
         self._most_compilers = settings.compile_jobs
         self._version = version("tuitune")
         self._client: Client | None = None
         self._links: dict[str, Link] = {}
-        # Why a worker's compile lane, or one of its devices, is not used, by its address and that name.
+        # Why a worker's compile lane or device is not used. The key is its address, and "compile" or the slot's name.
         self._unfit: dict[tuple[str, str], str] = {}
         self._study_files: StudyFiles | None = None
         self._tasks = Tasks(self._fail)
@@ -62,7 +62,7 @@ class ClusterPool:
         self._closed = False
 
     async def do_without_compiler(self, recipe: Recipe, read: Collection[str]) -> str:
-        """A cluster waits for a host that has one."""
+        """Never runs without a compiler: a cluster waits for a host that has one."""
         return ""
 
     async def open(self, listener: PoolListener) -> None:
@@ -70,7 +70,7 @@ class ClusterPool:
         self._tasks.spawn(self._attend())
 
     def resize(self, compile_jobs: int) -> None:
-        # Asking for all that there is lifts the limit, so that hosts which join later are used too.
+        # Asking for every offered slot removes the limit, so that hosts which join later are used too.
         offered = sum(self._fit_part_of(link).compile_jobs for link in self._links.values())
         self._most_compilers = compile_jobs if compile_jobs < offered else None
         if self._client:
@@ -100,7 +100,10 @@ class ClusterPool:
         return self._study_files
 
     def give_up(self, slot: RemoteSlot, reason: str) -> None:
-        """Goes on without that part of a host. With no other to try, the fault may well be the study's."""
+        """Stops using a host's compile lane, or one of its devices.
+
+        Raises RunError if no other is left, since the fault is then likely to be in the study.
+        """
         lane, link = slot.info.lane, slot.link
         part = "compile" if lane == "compile" else slot.info.name
         self._unfit[link.address, part] = f"{link.label if lane == 'compile' else part}: {reason}"
@@ -110,7 +113,7 @@ class ClusterPool:
         self.arrange()
 
     def arrange(self) -> None:
-        """Makes the dispatcher's slots those that the hosts can fill, and says which hosts go unused."""
+        """Adds and removes slots to match the usable hosts, and posts a notice about the hosts that are not used."""
         if self._closed:
             return
         recipe = self._listener.recipe
@@ -148,7 +151,7 @@ class ClusterPool:
         options = {"compile": "--compile-jobs N", "benchmark": f"--device {next(iter(self._devices), 'NAME')}"}
         for lane, option in options.items():
             missing = needed[lane] and not any(slot.info.lane == lane for slot in self.slots.values())
-            # A host that is joining may be about to fill it.
+            # Do not start reporting a missing slot while a host is joining, since that host may provide it.
             missing &= lane in self._waits or all(link.is_joined for link in self._links.values())
             worker = shlex.join(["tuitune", "worker", self._address, *["--trusted-network"] * self._trusted_network])
             advice = f"Waiting for a {lane} slot. Start one with: {worker} {option}"
@@ -171,7 +174,7 @@ class ClusterPool:
     def _seats(self, offers: dict[Link, Offer]) -> Iterator[tuple[Link, Lane, str]]:
         for link, offer in offers.items():
             yield from ((link, "benchmark", device) for device in offer.devices)
-        # Each host's first, then each one's second, so that a limit spreads over the hosts.
+        # Take one slot from each host in turn, so that a limit on compile jobs is spread over the hosts.
         compilers = [(number, link) for link, offer in offers.items() for number in range(offer.compile_jobs)]
         for number, link in sorted(compilers, key=lambda each: each[0])[: self._most_compilers]:
             yield link, "compile", f"c{number + 1}"
@@ -184,7 +187,7 @@ class ClusterPool:
         self._say_waiting("scheduler", "")
         self._address = route.address
         try:
-            # A call holds a connection for as long as its job runs.
+            # Each running job holds a connection, so Dask's default limit is too low.
             self._client = client = await Client(
                 route.address,
                 security=route.security,
@@ -197,7 +200,7 @@ class ClusterPool:
             raise scheduler_lost() from error
         client.subscribe_topic(f"{OFFER_KEY}-{client.id}", self._pass_on_notice)
         self._tasks.spawn(self._call_roll(client))
-        # Dask would wait for a scheduler to come back, which would know nothing of the hosts.
+        # Dask would wait for the scheduler to restart, but a new scheduler would not know the hosts.
         stream = client.scheduler_comm
         while not stream.closed():
             await asyncio.sleep(ROLL_CALL_S)
@@ -269,7 +272,7 @@ class ClusterPool:
                 self._say_waiting(f"{link.label}/{topic}", text and f"On {link.label}: {text}")
 
     def _say_waiting(self, topic: str, text: str) -> None:
-        """A notice that holds only while this runner does."""
+        """Sets a notice that lasts only as long as this runner. An empty text clears it."""
         self._waits = self._waits | {topic} if text else self._waits - {topic}
         self._listener.notice(notices.WAIT.about(topic), text)
 

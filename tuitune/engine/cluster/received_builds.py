@@ -1,4 +1,4 @@
-"""What hosts send back, kept in the run's folder as a local run would have left it."""
+"""The files that hosts send back, stored in the run's folder just as a local run would leave them."""
 
 import shutil
 from dataclasses import dataclass
@@ -23,12 +23,12 @@ class Build:
 class ReceivedBuilds:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        # The latest sound build in each attempt's folder.
+        # The latest successful build in each attempt's folder.
         self._builds: dict[str, Build] = {}
         self._places: dict[str, str] = {}
 
     def files_for(self, job: Job, machines: MachineKind, host: Offer | None = None) -> Files | None:
-        """Those of the job's build. None if they are gone or changed, or are for another kind of machine."""
+        """Returns the job's build files, or None if they are missing, changed, or for another kind of machine."""
         build, directory = self._builds.get(job.folder), self.folder / job.folder
         if build is None or build.bundle != job.bundle:
             return None
@@ -50,7 +50,7 @@ class ReceivedBuilds:
             target, known = directory / name, self._places.get(file.digest)
             target.parent.mkdir(parents=True, exist_ok=True)
             if known != str(target):
-                # An earlier one may be read-only.
+                # An existing file may be read-only.
                 target.unlink(missing_ok=True)
             if file.digest in delivery.contents:
                 target.write_bytes(delivery.contents[file.digest])

@@ -26,7 +26,7 @@ class Cluster(Protocol):
 
     received: ReceivedBuilds
     machines: MachineKind
-    # How many hosts were lost under each job, by its folder and lane.
+    # How many times a host was lost while it ran a job, keyed by the job's folder and lane.
     losses: dict[tuple[str, Lane], int]
 
     def study_files(self, recipe: Recipe) -> StudyFiles: ...
@@ -66,7 +66,7 @@ class RemoteSlot:
     async def _run(self, job: Job, build_files: Files) -> Result:
         losses, key = self._cluster.losses, (job.folder, self.info.lane)
         try:
-            # Before its last chance, so that a job is never blamed for what its neighbour did.
+            # A job's last try has the host to itself, so that it is not blamed when another job takes the host down.
             async with self.link.turn(alone=losses.get(key, 0) >= MAX_LOST_HOSTS - 1):
                 delivery = await self._guarded(job.recipe, job, build_files)
         except SlotLostError as error:
@@ -88,7 +88,7 @@ class RemoteSlot:
         return delivery
 
     async def _supply(self, recipe: Recipe, job: Job | None, build_files: Files) -> Order:
-        """Sends what the host lacks. A host that is lost meanwhile never saw the job."""
+        """Sends the files that the host lacks. If the host is lost meanwhile, that does not count against the job."""
         directory = self._cluster.received.folder / (job.folder if job else "")
         study = self._cluster.study_files(recipe)
         try:
@@ -112,6 +112,9 @@ class RemoteSlot:
 
 
 def _known_here(read: dict[str, str], order: Order) -> dict[str, str]:
-    """The runner can follow only the files that it sent. The host's own are left to the host's cache and toolchain."""
+    """Keeps only the files that the runner sent, since it cannot watch any others.
+
+    The host's own files are covered by the host's cache and its toolchain digest.
+    """
     study_dir = order.recipe.study_dir
     return {name: read[name] for name in read if os.path.normpath(Path(study_dir, name)) in order.study_files}

@@ -1,4 +1,4 @@
-"""The files that a host needs of a study, as they are now."""
+"""The study's files that a host needs, with their current hashes."""
 
 import ast
 import os
@@ -13,7 +13,7 @@ from tuitune.store.hashing import hash_source
 from tuitune.store.versions import mode_for_copy
 from tuitune.workers.jobs import Recipe
 
-# Larger files are data, and are not read for what they name.
+# Larger files are taken to be data, and are not searched for includes or imports.
 MAX_SOURCE_BYTES = 1 << 22
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".cuh", ".inc", ".inl")
 _COMPUTED_INCLUDE = re.compile(rb"^[ \t]*#[ \t]*include[ \t]+\w", re.MULTILINE)
@@ -22,14 +22,17 @@ _NATIVE_OPTION = re.compile(r"\b(?:native|host|xHost)\b")
 
 
 class StudyFiles:
-    """A local run learns of some files only when a job has read them. A host must be given them before."""
+    """Finds the files in advance, since a host needs them before a job starts.
+
+    A local run does not have to: it learns of some files only after a job has read them.
+    """
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
         written, here = recipe.options.get("flags"), Path(recipe.study_dir)
         flags = [str(flag) for flag in written] if isinstance(written, list) else []
         flags += recipe.tuned_words
-        # An absolute folder holds an installed library, which is the host's to have.
+        # An absolute path is taken to be an installed library, which the host must already have.
         include_folders = [each for each in headers.include_folders(flags) if not each.startswith("/")]
         libraries = [each for each in headers.libraries_in_flags(flags) if not each.startswith("/")]
         includes = [f"-I{each}" for each in include_folders]
@@ -41,7 +44,7 @@ class StudyFiles:
         pending = [self._absolute(name) for name in [*named, *libraries]]
         import_folders = {Path(path).parent for path in pending if path.endswith(".py")}
         self._paths = set(pending)
-        # Whether a build asks for the instructions of the CPU that it runs on.
+        # Whether a build targets the CPU that it is compiled on, as with -march=native.
         self.names_native = bool(
             _NATIVE_OPTION.search(repr([*recipe.options.values(), recipe.compile.env, recipe.tuned_words]))
         )

@@ -102,7 +102,10 @@ class HostWorker(Worker):
                 self._say(f"Done with {hosted.terms.holder}.")
 
     async def watch_runners(self) -> None:
-        """A runner that is killed says nothing, but the scheduler logs the end of its connection."""
+        """Closes the runs whose runner was killed.
+
+        Such a runner sends nothing, but the scheduler logs its disconnection.
+        """
         while True:
             await asyncio.sleep(RUNNER_POLL_S)
             for name, hosted in list(self.hosted_runs.items()):
@@ -113,7 +116,10 @@ class HostWorker(Worker):
 
 
 async def answer(name: str, method: str, arguments: tuple[Any, ...], dask_worker: HostWorker) -> bytes:
-    """What a runner calls on a host. Bytes, so that the scheduler needs no tuitune to pass them on."""
+    """Handles a runner's call on this host.
+
+    The reply is pickled, so that the scheduler does not need tuitune installed.
+    """
     reply: object = Gone()
     try:
         if method == "join":
@@ -129,7 +135,7 @@ async def answer(name: str, method: str, arguments: tuple[Any, ...], dask_worker
 
 
 def serve(address: str, trusted_network: bool, offer: Offer, say: Say) -> None:
-    """Returns after a signal to end. Raises RunError when the scheduler is lost."""
+    """Runs a worker until a signal ends it. Raises RunError if the scheduler is lost."""
     quieten_dask()
     move_own_threads(_cores(offer.devices, "auto").compile_cores)
     with dask.config.set(_DASK_SETTINGS), contextlib.suppress(asyncio.CancelledError):

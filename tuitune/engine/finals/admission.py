@@ -1,4 +1,4 @@
-"""Who is in a workload's finals, and whether earlier finals still speak for them."""
+"""Choosing a workload's finalists, and deciding whether the outcome of earlier finals is still valid."""
 
 import numpy as np
 
@@ -13,21 +13,21 @@ from tuitune.model.study_order import first_twin, in_study_order, twins_of
 from tuitune.model.table import Table
 from tuitune.model.verdict import Outcome
 
-# Finals with fewer places have none to spare for the study's first.
+# Finals with at least this many places give the last one to the near-equal candidate that is first in study order.
 MIN_PLACES_TO_SPARE = 8
-# Where all are equal, the sweep's values spread about this many times as far as those of the admitted.
+# If all candidates are equally good, the sweep's values spread about this many times as widely as the finalists'.
 EQUALS_SPREAD = 4.0
 
 
 def finalists_of(table: Table, workload: int, most: int) -> list[int]:
-    """The leaders of the sweep, and the baseline."""
+    """Returns the rows to race: the leaders of the sweep, and the baseline."""
     ranked, loss = levelled_loss_in(table, workload)
     rows = ranked
-    # A binary does not race itself.
+    # Drop duplicates, so that a binary does not race against itself.
     originals = np.where(table.duplicate_of[rows] < 0, rows, table.duplicate_of[rows])
     rows = rows[(originals == rows) | ~np.isin(originals, ranked) | (loss[originals] != loss[rows])]
     if table.facts.about.objective == "time_s":
-        # Nor does one that was measured twice, because the user re-ran a duplicate.
+        # A binary also has two measurements if the user re-ran a duplicate. Keep one row for each binary.
         _, firsts = np.unique(table.key[rows], return_index=True)
         rows = rows[(table.key[rows] == 0) | np.isin(np.arange(len(rows)), firsts)]
     drift, apart = drift_of(table, workload), uncompared(table, workload, rows)
@@ -39,7 +39,8 @@ def finalists_of(table: Table, workload: int, most: int) -> list[int]:
     scales = device_scales(table, workload).values()
     are_unlike = bool(scales) and max(scales) / min(scales) - 1 > NOTABLE_MOVE
     for code in np.unique(table.devices.codes[rows if are_unlike else apart]):
-        # Unlike devices need not slow all candidates alike, so each sends its best. One with no link sends all leaders.
+        # Devices of different speed may favour different candidates, so each device sends its best row. A device that
+        # no probe links to the others sends all of its leaders.
         own = rows[table.devices.codes[rows] == code]
         finalists += race.admit(own, loss[own], most if own[0] in apart else 1, drift)
     starved = starved_in_sweep(table, rows)
@@ -49,22 +50,25 @@ def finalists_of(table: Table, workload: int, most: int) -> list[int]:
 
 
 def is_costly(table: Table, rows: Rows) -> Mask:
-    """A time that a program reports need not be what its job costs."""
+    """Marks the rows with long calls. Self-reported times do not count, since they may not reflect the job's cost."""
     costly: Mask = (table.time_s[rows] > COSTLY_CALL_S) & ~table.reported_time[rows]
     return costly
 
 
 def _first_of_the_crowd(table: Table, ranked: Rows, entrants: Rows, loss: Floats, admitted: list[int]) -> int:
-    """With more equals than places, luck would decide whether the one that a tie should name takes part."""
+    """Of the rows that are about as good as the admitted ones, returns the first in study order.
+
+    A tie should name that row. With more equal rows than places, luck would otherwise decide whether it races at all.
+    """
     best, last = loss[admitted[0]], loss[admitted[-1]]
     reach = min(EQUALS_SPREAD * (last - best), race.ADMISSION_WINDOW * abs(best))
     first = int(in_study_order(table, ranked[loss[ranked] <= max(best + reach, last)])[0])
-    # Another row may race for its binary.
+    # A duplicate of it may be the row that races.
     return int(next(iter(np.intersect1d(twins_of(table, first, ranked), entrants)), first))
 
 
 def in_order_of_choice(table: Table, workload: int, finalists: list[int]) -> list[int]:
-    """Each binary takes the place of its first row in the study."""
+    """Sorts the finalists in study order, where each binary is placed by the earliest row that has it."""
     ranked = table.ranked_among(table.rows_of(workload))
     names = {row: first_twin(table, row, ranked) for row in finalists}
     order = in_study_order(table, np.array(list(names.values()))).tolist()
@@ -72,7 +76,7 @@ def in_order_of_choice(table: Table, workload: int, finalists: list[int]) -> lis
 
 
 def racing_baseline(table: Table, workload: int) -> int | None:
-    """The row that stands for the baseline: its own, or the one that it duplicates."""
+    """Returns the row that races for the baseline: the baseline itself, or the row that it duplicates."""
     if (baseline := table.baseline_of(workload)) is None or not table.is_ranked(baseline):
         return None
     original = table.original_of(baseline)
@@ -80,7 +84,7 @@ def racing_baseline(table: Table, workload: int) -> int | None:
 
 
 def standing_outcome(table: Table, workload: int) -> Outcome | None:
-    """The latest outcome that nothing re-run, added or edited since could change."""
+    """Returns the latest outcome of the finals that no later re-run, new row or edit could change, if there is one."""
     facts, is_ranked = table.facts, table.is_ranked
     for outcome in [facts.outcomes.get(workload), *reversed(facts.earlier_outcomes.get(workload, []))]:
         if (

@@ -1,4 +1,4 @@
-"""Making sure that the finals and `finalize` get the very binary that the sweep checked."""
+"""Making sure that the finals and `finalize` use exactly the binary that the sweep checked."""
 
 import collections
 
@@ -20,11 +20,12 @@ class Binaries:
         self._rebuilds: collections.Counter[int] = collections.Counter()
 
     async def are_there(self, rows: list[int], purpose: Purpose) -> bool:
-        """Those that are gone, or no longer what they were, are noted as lost."""
+        """Whether all the rows' binaries are intact. Those that are missing or changed are noted as lost."""
         lost = []
         for row in rows if self._builds else ():
             job = self._jobs.describe(Task.MEASURE, row, self._jobs.binary_of(row), purpose)
-            # A benchmark may write to what its build left beside the artifact, and would do so to each new build.
+            # After a rebuild, check only the artifact. A benchmark may write to the build's other files, and would do
+            # that again after every rebuild.
             if not await self._pool.has_binary(job, whole=not self._rebuilds[row]):
                 lost.append(row)
         self.note_lost(lost)
@@ -34,7 +35,7 @@ class Binaries:
         self._lost |= dict.fromkeys(rows)
 
     def take_lost(self) -> list[int]:
-        """To be built again."""
+        """Returns the rows to build again, and clears the list. Raises RunError if one keeps getting lost."""
         rows, self._lost = list(self._lost), {}
         self._rebuilds.update(rows)
         for row in rows:

@@ -20,7 +20,10 @@ from tuitune.workers.jobs import Task
 async def finalize(
     command: str | None, recorder: Recorder, jobs: Jobs, binaries: Binaries, pool: Pool, lane: Lane
 ) -> bool:
-    """For each best but the one that it last ran for. Returns False if it passed over one whose binary is lost."""
+    """Runs the command for each best, unless it has already run for it.
+
+    Returns False if a best was skipped because its binary is lost.
+    """
     table, problem, is_complete = recorder.table, "", True
     for verdict in verdicts(table):
         if command is None or (row := verdict.best) is None:
@@ -48,7 +51,7 @@ async def finalize(
 
 
 def _key(table: Table, command: str, row: int) -> str:
-    """An edit can leave the same row the best with another binary or another script, which is a new best."""
+    """Identifies what `finalize` ran for. After an edit, the same row with a new binary or script is a new best."""
     binary = int(table.key[row])
     if (made_from := table.made_from[row]) is None:
         return hash_of(command, binary)

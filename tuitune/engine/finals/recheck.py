@@ -1,4 +1,4 @@
-"""Trying those that could win on a second set of inputs, which one that remembers its answer fails."""
+"""Checking the possible winners on a second set of inputs, which catches a kernel that caches its answer."""
 
 from dataclasses import dataclass
 
@@ -28,7 +28,7 @@ class Recheck:
     binaries: Binaries
 
     async def passes(self, row: int, device: str | None = None) -> bool:
-        """If not, its row shows the failure, as do those of its duplicates."""
+        """Whether the row is correct on the second inputs. If not, it and its duplicates are marked as failed."""
         table = self.recorder.table
         if not self._is_due(row):
             return True
@@ -50,7 +50,7 @@ class Recheck:
         return False
 
     async def leaders(self) -> bool:
-        """For a run without finals: until each workload's best has passed. Returns False if that has to wait."""
+        """Rechecks bests until each workload's has passed, in a run without finals. Returns False if postponed."""
         table = self.recorder.table
         try:
             while due := [each.best for each in verdicts(table) if each.best is not None and self._is_due(each.best)]:

@@ -1,4 +1,4 @@
-"""Holding each workload's finals on one device."""
+"""Running the finals. All the rounds of one workload run on the same device."""
 
 import asyncio
 import statistics
@@ -34,20 +34,21 @@ from tuitune.model.verdict import Outcome
 from tuitune.study.schema import Select
 from tuitune.workers.jobs import Result
 
-# Unless the study sets `finals_time_s`, a workload's finals may take the longer of these.
+# Unless the study sets `finals_time_s`, a workload's finals get the longer of this time and this share of its sweep.
 MIN_BUDGET_S = 15.0
 SHARE_OF_SWEEP = 0.5
-# No more are admitted than the budget could measure this many times.
+# The number of finalists is limited so that the budget covers this many rounds.
 AFFORDABLE_ROUNDS = 8
 SLOT_WAIT_S = 0.1
 RECENT_JOBS = 200
+# Where a call's own time is unknown, a job is assumed to consist of this many calls.
 CALLS_IN_A_PROGRAM = 50
-# No program takes this long just to start.
+# A reported time below this could be just the start-up time of the program.
 PLAINLY_SLOW_S = 0.5
 
 
 def budget_s(select: Select, sweep_s: float) -> float:
-    """For the finals of a workload whose sweep took so long."""
+    """Returns the time budget for the finals of a workload whose sweep took `sweep_s`."""
     return select.finals_time_s or max(MIN_BUDGET_S, SHARE_OF_SWEEP * sweep_s)
 
 
@@ -61,7 +62,7 @@ class Finals:
     metrics: Metrics
     binaries: Binaries
     lane: Lane
-    # The run's time at work, without pauses.
+    # How long the run has been working, not counting pauses.
     elapsed_s: Callable[[], float]
     seed: int
 
@@ -71,7 +72,7 @@ class Finals:
         self._recheck = Recheck(self.recorder, self.revision, self.jobs, self.results, self.binaries)
 
     async def hold(self) -> bool:
-        """Workloads race side by side, one a device. Returns False if any had to be postponed."""
+        """Runs the finals of all workloads, one on each device at a time. Returns False if any was postponed."""
         if not self._select.finalists:
             return await self._recheck.leaders()
         facts, workloads, elapsed_s = self._table.facts, self.revision.indices, self.elapsed_s()
@@ -101,7 +102,7 @@ class Finals:
     async def _decide(self, workload: int, device: str) -> None:
         table = self._table
         in_workload = table.rows_of(workload)
-        # A finalist that fails takes its wins with it, so the race starts again without it.
+        # If a finalist fails, those that it eliminated deserve another chance, so the race restarts without it.
         while True:
             if table.column("stale")[in_workload].any() or not await self.referee.settle([workload]):
                 raise PostponedError
@@ -118,17 +119,17 @@ class Finals:
         spans = self._table.facts.spans[-RECENT_JOBS:]
         costs_s = [span.ended_at - span.started_at for span in spans if span.lane == "benchmark" and not span.failed]
         cost_s = max(statistics.median(costs_s or [0.0]), 1e-6)
-        # One finalist would have no one to beat.
+        # A race needs at least two finalists.
         return min(
             max(self._select.finalists, 2), max(race.MIN_FINALISTS, int(self._budget_s / cost_s / AFFORDABLE_ROUNDS))
         )
 
     async def _race(self, workload: int, finalists: list[int], admitted: int, device: str) -> Outcome | None:
-        """None if a finalist failed, which its row then shows."""
+        """Runs the rounds. Returns None if a finalist failed, and the failure is then recorded on its row."""
         table, select = self._table, self._select
         if not await self.binaries.are_there(finalists, Purpose.FINALS):
             raise PostponedError
-        # A costly one gets its second set of inputs only if it is still in at the end.
+        # Finalists with long calls are rechecked after the race, and only if they were not eliminated.
         if not await self._pass_recheck(np.array(finalists)[~is_costly(table, np.array(finalists))].tolist(), device):
             return None
         binaries = {row: self.jobs.binary_of(row) for row in finalists}
@@ -166,7 +167,10 @@ class Finals:
         return True
 
     def _call_s(self, row: int, job_s: float) -> float:
-        """A program that reports its own time may make many calls, or run on a simulator."""
+        """Estimates the real time that one call takes.
+
+        A program's self-reported time may be far from that, since it may make many calls or run on a simulator.
+        """
         time_s = float(self._table.time_s[row])
         least_s = max(job_s / 2, PLAINLY_SLOW_S) if self._table.reported_time[row] else 0.0
         return time_s if least_s <= time_s <= job_s else job_s / CALLS_IN_A_PROGRAM

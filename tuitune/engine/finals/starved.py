@@ -1,4 +1,4 @@
-"""Threaded candidates that may have lost only because other work held their cores."""
+"""Finding multi-threaded candidates that may have lost only because other processes were using their cores."""
 
 import collections
 import statistics
@@ -13,7 +13,7 @@ from tuitune.workers.jobs import Result
 
 
 def starved_in_sweep(table: Table, rows: Rows) -> Rows:
-    """Those of the rows that, without their waits, might have been the fastest."""
+    """Returns the rows that might have been the fastest if their threads had not waited for cores."""
     if STARVED_METRIC not in table.metrics or not len(rows):
         return rows[:0]
     times_s = table.time_s[rows]
@@ -22,7 +22,7 @@ def starved_in_sweep(table: Table, rows: Rows) -> Rows:
 
 
 class Starvation:
-    """Of one race's finalists."""
+    """Tracks how long the finalists of one race waited for cores."""
 
     def __init__(self) -> None:
         self._times_s: dict[int, list[float]] = collections.defaultdict(list)
@@ -35,7 +35,10 @@ class Starvation:
             self._unhindered_s[row].append(time_s * (1 - measured.metrics.get(STARVED_METRIC, 0.0)))
 
     def doubt(self, outcome: Outcome) -> list[int]:
-        """Puts back among the best's rivals those that might have beaten it, and returns them."""
+        """Returns the finalists that might have beaten the best without their waits.
+
+        They are added to the outcome as tied or undecided.
+        """
         if outcome.best not in self._times_s:
             return []
         best_s = statistics.median(self._times_s[outcome.best])

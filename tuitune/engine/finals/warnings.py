@@ -68,7 +68,7 @@ def _build_once(recorder: Recorder, idle: list[str]) -> str:
     @functools.cache
     def binary_of(row: int) -> Hashable:
         result = recorder.result_of(row)
-        # What a build wrote outside its folder is not compared.
+        # Files that a build wrote outside its folder are not hashed, so such a build counts as unique.
         return row if result.built_outside else result.bundle
 
     ended = ~table.having({*UNDER_WAY, Status.CANCELLED}) & ~table.column("stale") & ~retired_rows(table)

@@ -1,1 +1,1 @@
-"""Profiling candidates: the leaders as a run goes, and any row on request."""
+"""Profiling candidates: the leaders during a run, and any row on request."""

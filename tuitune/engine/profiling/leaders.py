@@ -13,12 +13,12 @@ from tuitune.model.commands import ProfileRows
 from tuitune.model.conclusions import current_verdicts
 from tuitune.model.table import Table
 
-# For each workload, during the sweep and where there are no finals.
+# How many leaders of each workload are profiled, during the sweep and in a run without finals.
 LEADERS = 3
 LOOK_EVERY_S = 0.25
-# The share of a sweep's time that may go to leaders, most of whom are soon overtaken.
+# The share of the sweep's time that may be spent on profiling leaders, most of which are soon overtaken.
 MAX_SHARE = 0.03
-# A sweep that is over sooner than this has its leaders profiled at its end.
+# If the sweep ends sooner than this, its leaders are profiled only at the end.
 FIRST_LOOK_S = 1.0
 
 
@@ -31,13 +31,13 @@ class LeaderProfiling:
         takes_all: bool,
         now: Callable[[], float],
     ) -> None:
-        """The runner adds to `asked`."""
+        """`asked` is the queue of the user's requests, which the runner appends to."""
         self._table, self._profiles, self._asked = table, profiles, asked
         self._takes_all, self._now = takes_all, now
 
     @contextlib.asynccontextmanager
     async def beside(self, follows_leaders: bool) -> AsyncIterator[None]:
-        """Profiles what the user asks for while another stage runs. The job in hand ends before this does."""
+        """Profiles in the background while another stage runs. On exit, it waits for the current profile to finish."""
         ended = asyncio.Event()
         task = asyncio.create_task(self._follow(ended, follows_leaders and bool(self._profiles.study_profilers)))
         try:
@@ -48,7 +48,7 @@ class LeaderProfiling:
             await cancel_all([task])
 
     async def finish(self, at_once: int) -> None:
-        """Each workload's finalists and baseline."""
+        """Profiles each workload's best, finalists, leaders and baseline, at the end of the run."""
         table = self._table
         if self._profiles.study_profilers:
             chosen = [row for each in current_verdicts(table) for row in (each.best, *each.tied) if row is not None]
@@ -73,7 +73,7 @@ class LeaderProfiling:
             await self._profiles.take_asked(self._asked.popleft())
 
     def _leaders(self) -> list[int]:
-        # Here, so that a run starts its workers first.
+        # Imported late, so that a run starts its workers sooner.
         from tuitune.analysis.leaders import leaders
 
         ranked = np.flatnonzero(self._table.ranked())

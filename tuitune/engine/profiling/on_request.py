@@ -1,4 +1,4 @@
-"""Profiling rows of a run that has no runner. Nothing is measured again, whatever has become of the study."""
+"""Profiling rows of a run that has ended. No result is measured again, even if the study has been edited since."""
 
 import asyncio
 import contextlib
@@ -26,7 +26,7 @@ from tuitune.workers.jobs import Job, Result
 
 
 async def serve_requests(recorder: Recorder) -> None:
-    """Those at the front of the inbox. The caller holds the run's lock."""
+    """Carries out the profile requests at the front of the inbox. The caller must hold the run's lock."""
     for command in recorder.run.inbox.take():
         if not isinstance(command, ProfileRows):
             return

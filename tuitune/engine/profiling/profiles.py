@@ -1,4 +1,7 @@
-"""Running profilers on rows, and turning what they find into events. Nothing here can fail a row or the run."""
+"""Running profilers on rows, and recording their results as events.
+
+A profiler's failure never fails a row or the run.
+"""
 
 import collections
 import sys
@@ -25,7 +28,7 @@ READING_PROFILERS = ("code",)
 DEFAULT_PROFILERS = (*READING_PROFILERS, "counters")
 # About how many calls a profiler makes.
 CALLS = 4
-# For a profiler that slows everything down, the interpreter's start included.
+# Extra time for a profiler that slows down the whole process, including Python's start-up.
 SLOW_START_S = 120.0
 
 
@@ -39,20 +42,20 @@ class Profiles:
         run: Callable[[Lane, Job], Awaitable[Result]],
         record: Callable[[Event], object],
     ) -> None:
-        """`job_of` describes a further measurement of a row. `record` also applies the event to the table."""
+        """`job_of` returns a job that measures a row again. `record` must also apply the event to the table."""
         self._table, self._plan, self._work_dir = table, plan, work_dir
         self._job_of, self._run, self._record = job_of, run, record
         self.study_profilers = DEFAULT_PROFILERS if plan.study.profile.use is None else tuple(plan.study.profile.use)
         self._unavailable: set[str] = set()
-        # The latest for each binary and profiler, which the binary's other rows need not repeat.
+        # The latest profile for each binary and profiler, which other rows with the same binary reuse.
         self._by_binary: dict[tuple[int, str], Profiled] = {}
 
     async def take(self, rows: Sequence[int], at_once: int = 1) -> None:
-        """What the rows lack of the study's own profiles."""
+        """Runs those of the study's profilers that have not yet run on these rows."""
         await self._take(self.study_profilers, rows, at_once, None)
 
     async def take_in_passing(self, row: int) -> None:
-        """For a leader that may soon be overtaken, and so is not worth costly calls."""
+        """Profiles a leader that may soon be overtaken. If its calls are long, the default profilers do not call it."""
         is_cheap = not self._table.time_s[row] > COSTLY_CALL_S or self._plan.study.profile.use is not None
         await self._take(self.study_profilers if is_cheap else READING_PROFILERS, [row], 1, None)
 
@@ -88,7 +91,7 @@ class Profiles:
         if profile.lacking:
             self._say(notices.PROFILER.about(name), profile.lacking)
             self._unavailable.update([] if profile.metrics else [name])
-        # The study's own names come first.
+        # A profiler's metric must not replace a name that the study already uses.
         taken = {*table.params, *table.workloads[table.workload[row]], *table.facts.about.derived}
         taken |= self._plan.derived.inputs_of(table.facts.about.objective) | {table.facts.about.objective}
         taken |= table.metrics.keys() - table.facts.profile_metrics

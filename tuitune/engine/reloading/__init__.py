@@ -1,1 +1,1 @@
-"""Taking an edit: it is prepared in a thread, and then committed in one step or refused."""
+"""Applying an edit of the study: it is prepared in a thread, and then either committed in one step or refused."""

@@ -1,6 +1,7 @@
-"""Recording a reload: today's inputs, the study's description, and what follows for each row.
+"""Recording a reload: the current inputs, the study's description, and the effect on each row.
 
-It never waits, so no job ends in the middle of it. A runner that is killed there leaves the rest to the next.
+This code never awaits, so no job can end in the middle of it. If the runner is killed partway, the next runner
+completes the work.
 """
 
 import numpy as np
@@ -20,7 +21,7 @@ from tuitune.model.conclusions import retired_rows
 
 
 def commit(reload: Reload, recorder: Recorder, inputs: InputTracker, results: Results, scope: Scope) -> list[int]:
-    """Returns the rows that had failed, and that have a sound result back because an edit was undone."""
+    """Records the reload. Returns the failed rows that got an earlier good result back because an edit was undone."""
     table, revision = recorder.table, reload.revision
     if in_hand := np.flatnonzero(table.having(ACTIVE)).tolist():
         recorder.record(events.Queued(in_hand))

@@ -1,4 +1,4 @@
-"""Resuming a run of format 1, whose results do not say what they were made from."""
+"""Resuming a run of format 1, whose results do not record their inputs."""
 
 import os
 import re
@@ -20,7 +20,11 @@ _WITHDRAWN_TOPICS = Topic("edited"), Topic("finalized before")
 
 
 def judge_old_results(recorder: Recorder, inputs: InputTracker, revision: Revision) -> None:
-    """Before a revision is recorded. A command's results count as they are, and those of our old timer are stale."""
+    """Decides which format 1 results still count.
+
+    It is called before a revision is recorded. Results that an external command timed are kept, and those from
+    tuitune's old timer become stale.
+    """
     table, plan = recorder.table, revision.plan
     today = table.facts.provenance
     if (settings := today.settings.get(format_1.SETTINGS)) is not None:
@@ -43,7 +47,7 @@ def judge_old_results(recorder: Recorder, inputs: InputTracker, revision: Revisi
 
 
 def _follow_named_files(recorder: Recorder, inputs: InputTracker, revision: Revision) -> None:
-    """Format 1 did not follow a script that a command names, unless `inputs` listed it."""
+    """Starts tracking the scripts that the commands name. Format 1 tracked them only if `inputs` listed them."""
     directory, known = revision.plan.directory, revision.recipe.files
     commands = " ".join(value for value in revision.recipe.options.values() if isinstance(value, str))
     patterns = [re.sub(r"\{\w+\}|\*+", "*", name) for name in _NAMED.findall(_REDIRECTION.sub("", commands))]

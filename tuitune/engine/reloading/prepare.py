@@ -1,6 +1,7 @@
-"""Going on with the study as it now stands.
+"""Preparing to continue a run with the current version of its study.
 
-All that can fail is done first, in a thread and with nothing recorded. A mistake then leaves the run as it was.
+Every step that can fail happens here, in a thread, and records nothing. So a mistake in the study leaves the run
+unchanged.
 """
 
 import asyncio
@@ -35,37 +36,40 @@ class Reload:
     # The digest of each file that a result has read or the study declares.
     files: dict[str, str]
     in_space: Mask
-    # Files whose copy in the run's folder the user has edited, and that so is not the one in use.
+    # Files that the user edited in the run's copy of the study. Those edits have no effect, as the originals are used.
     edited_copies: list[str]
 
 
 @dataclass(frozen=True)
 class _Known:
-    """What the thread needs of the run's state, which jobs go on changing."""
+    """A snapshot of the run's state for the thread to read, since running jobs keep changing the state itself."""
 
     files: dict[str, str]
     outputs: frozenset[str]
 
 
 class Reloader:
-    """No row may be added between the start of one of its calls and the commit of what that returns."""
+    """Prepares reloads. No row may be added between calling one of its methods and committing the result."""
 
     def __init__(self, recorder: Recorder, settings: RunSettings) -> None:
         self._recorder = recorder
         self._settings = settings
         self._copy = StudyCopy(recorder.run, settings)
-        # Files that are taken to be as they last were.
+        # Files whose changes are ignored.
         self.unheeded: set[str] = set()
 
     async def first(self, plan: Plan) -> Reload:
         return await asyncio.to_thread(self._prepare, plan, None, self._known())
 
     async def if_changed(self, present: Revision, anyway: bool) -> Reload | None:
-        """None if the study and its files are as they were. Raises InputError if the study now has a mistake."""
+        """Prepares a reload, or returns None if nothing has changed.
+
+        Raises InputError if the study now has a mistake.
+        """
         return await asyncio.to_thread(self._if_changed, present, self._known(), anyway)
 
     async def if_files_changed(self, present: Revision, anyway: bool) -> Reload | None:
-        """As `if_changed`, with the last good version of the study's keys."""
+        """As `if_changed`, but keeps the last valid study settings and looks only at the files."""
         known = self._known()
         changed = await asyncio.to_thread(_changed, present.plan, known.files)
         if changed or anyway:
@@ -73,7 +77,7 @@ class Reloader:
         return None
 
     async def newly_matched(self, present: Revision) -> list[str]:
-        """The files that the study's globs now match, and did not."""
+        """Returns the files that the study's globs match now, but did not match before."""
         now = await asyncio.to_thread(_declared_now, present, self._recorder.table.facts.provenance.outputs())
         return sorted({name for names in now or () for name in names} - present.recipe.files.keys())
 
@@ -123,7 +127,7 @@ class Reloader:
             for row in rows_of[index].tolist() if index < len(rows_of) else ():
                 params = table.params_of(row)
                 if table.manual[row]:
-                    # A point that the user typed may break the constraints, and one from another run may not.
+                    # A point that the user typed may break the constraints, but one from another run may not.
                     is_typed = self._settings.points is None or params == baseline
                     inside[row] = params.keys() == space.parameters.keys() and (is_typed or space.allows(params))
                 else:
@@ -136,7 +140,7 @@ def _changed(plan: Plan, files: dict[str, str]) -> list[str]:
 
 
 def _declared_now(present: Revision, outputs: Collection[str]) -> tuple[list[str], list[str]] | None:
-    """A glob may match other files than it did."""
+    """Expands the study's globs again, and returns the build's files and the measurement's. None if that fails."""
     with contextlib.suppress(StudyError, OSError):
         recipe = recipe_for(present.plan, {}, outputs)
         return recipe.build_files, recipe.measure_files
@@ -144,7 +148,10 @@ def _declared_now(present: Revision, outputs: Collection[str]) -> tuple[list[str
 
 
 def _require_valid_python(plan: Plan, changed: list[str]) -> None:
-    """A worker that cannot import the harness would end the run. Another interpreter may have another grammar."""
+    """Refuses an edit with a Python syntax error, since a worker that cannot import the harness ends the run.
+
+    The check is skipped if the study names another interpreter, whose syntax may differ from ours.
+    """
     if plan.study.compile.python or plan.study.benchmark.python or plan.backend.external:
         return
     for name in changed:

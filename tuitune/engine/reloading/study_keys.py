@@ -16,13 +16,13 @@ from tuitune.study.space.permutations import Permutations
 
 MAX_VALUE_CHARS = 800
 DIGEST_CHARS = 8
-# More of them are ordered as they sort.
+# A parameter with more permutations than this is not listed, and its values are ordered by sorting them.
 MAX_LISTED_PERMUTATIONS = 720
 _VARIABLES = ("compile.env.", "benchmark.env.")
 
 
 def study_keys(plan: Plan) -> dict[str, str]:
-    """By their dotted names, with the defaults filled in."""
+    """Returns the study's settings as text, keyed by dotted name, with the defaults filled in."""
     study = plan.study
     tables = {key: getattr(study, key) for key in KEYS if key != "name"}
     tables[study.backend] = dataclasses.asdict(plan.backend.options)
@@ -30,7 +30,7 @@ def study_keys(plan: Plan) -> dict[str, str]:
 
 
 def value_orders(plan: Plan) -> dict[str, list[Value]]:
-    """The values of the parameters that are not simply rising numbers."""
+    """Returns the listed order of each parameter's values, except where they are just ascending numbers."""
     listed = {
         name: list(values)
         for name, values in plan.parameters.items()
@@ -45,7 +45,7 @@ def value_orders(plan: Plan) -> dict[str, list[Value]]:
 
 def _flattened(table: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
-        # A range stays whole, as the list that it stands for does.
+        # A parameter's range is kept as one value, just as a list of values is.
         if isinstance(value, msgspec.Struct) and prefix != "space.":
             yield from _flattened(msgspec.structs.asdict(value), f"{prefix}{key}.")
         elif isinstance(value, dict):

@@ -1,1 +1,1 @@
-"""`compare --race`: timing two finished runs' bests again, by turns, so that drift cancels."""
+"""`compare --race`: timing the bests of two finished runs again, in alternating rounds, so that drift cancels out."""

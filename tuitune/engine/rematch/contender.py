@@ -20,7 +20,7 @@ from tuitune.workers.jobs import Job, Result, Task
 
 
 class Contender:
-    """Its methods raise RunError or InputError where the run cannot be measured here as it was."""
+    """Its methods raise RunError or InputError if the run's original measurement cannot be reproduced here."""
 
     def __init__(self, age: str, run: RunDirectory, table: Table, scratch: Path) -> None:
         self.age, self.table = age, table
@@ -49,7 +49,7 @@ class Contender:
         return value
 
     def files_read_by(self, row: int) -> dict[str, str]:
-        """By the row's measurement in the run."""
+        """Returns the files that the row's original measurement read, with their hashes."""
         provenance, made_from = self.table.facts.provenance, self.table.made_from[row]
         read = provenance.files_of(replace(made_from, build=())) if made_from else {}
         return {name: digest for name, digest in read.items() if name not in provenance.rewritten["benchmark"]}
@@ -59,7 +59,7 @@ class Contender:
         return self.table.facts.provenance.settings.get("benchmark", "")
 
     def has_its_settings(self) -> bool:
-        """Whether the variables and programs that its measurements heeded are the same here, as far as is known."""
+        """Whether the environment variables and programs that the run used are the same here, as far as we know."""
         facts = self.table.facts
         if not self.stored_settings or facts.about.timer_version not in (0, MEASURING_VERSION):
             return True
@@ -72,7 +72,11 @@ class Contender:
         return result
 
     def _require_same_files(self, row: int, read: dict[str, str]) -> None:
-        """A path that is written out in full leads past the run's copy, to today's file."""
+        """Raises RunError if the measurement read another version of a file than the run did.
+
+        That happens when code names a file by its absolute path, and so reads the current file instead of the run's
+        copy.
+        """
         own = {name: digest for name, digest in self.files_read_by(row).items() if not name.startswith("/")}
         for name, digest in read.items():
             for stored in (each for each in own if name == each or (own[each] and name.endswith(f"/{each}"))):

@@ -12,9 +12,9 @@ from tuitune.model.objective import Objective
 from tuitune.model.race import MIN_ROUNDS, paired_change
 
 MAX_ROUNDS = 1000
-# The most of a duel's time that goes to starting new workers, after the first rounds.
+# After the first rounds, at most this share of a duel's time is spent on restarting workers.
 RESTART_SHARE = 0.3
-# The width of an interval that is narrow enough where there is no gate.
+# Without a `percent` threshold, the duel ends once the confidence interval is this narrow.
 CLOSE_ENOUGH = 0.04
 
 
@@ -23,7 +23,7 @@ class Side(Protocol):
         """Starts a new worker."""
 
     async def measure(self, row: int) -> float:
-        """The objective's value."""
+        """Measures the row once, and returns the objective's value."""
 
 
 async def duel(
@@ -34,7 +34,10 @@ async def duel(
     budget_s: float,
     clock: Callable[[], float],
 ) -> BestChange:
-    """Until the change is known to be above or within `percent`, or without one, until it is known closely."""
+    """Times the two bests in turn until the change is known to be above or within `percent`.
+
+    Without `percent`, it goes on until the confidence interval is narrow. It also stops when the budget is spent.
+    """
     assert best.old.best is not None and best.new.best is not None
     rows, order = (best.old.best, best.new.best), random.Random(0)
     values: tuple[list[float], list[float]] = [], []
@@ -42,7 +45,8 @@ async def duel(
     best = replace(best, doubt="", excuse=unresolved_excuse(best.new), can_race=False)
     for rounds in range(1, MAX_ROUNDS + 1):
         turns = order.sample(range(2), 2)
-        # Where a worker's buffers happen to lie moves all its times alike, which more rounds in it would not cancel.
+        # Restart the workers now and then. A worker's memory layout biases all of its times in the same way, so more
+        # rounds in the same worker would not average that out.
         if rounds <= MIN_ROUNDS or restarting_s < RESTART_SHARE * (clock() - started):
             before = clock()
             for side in turns:

@@ -1,4 +1,4 @@
-"""Racing each workload's two bests on this machine, where that is a fair stand-in for the two runs."""
+"""Racing the two runs' bests for each workload on this machine, if that fairly represents the two runs."""
 
 import asyncio
 import contextlib
@@ -21,17 +21,17 @@ from tuitune.sources.journal_source import JournalSource
 from tuitune.sources.source import Source
 from tuitune.store.run_directory import RunSettings
 
-# For each workload, unless the study gives its finals longer. A race ends as soon as it has an answer.
+# The time for each workload, unless the study gives its finals longer. A race ends as soon as it has an answer.
 BUDGET_S = 60.0
 BUDGET_WITHOUT_GATE_S = 15.0
-# Racing on one machine is what makes these the same.
+# Differences in these facts do not matter, since both sides race on the same machine.
 _HOST_FACTS = frozenset({"host", "system", "cpu", "gpu", "cores", "isolation", "tuitune"})
 
 
 def race_bests(
     result: Comparison, old: Source, new: Source, percent: float | None, tell: Callable[[str], None]
 ) -> None:
-    """Replaces each of `result.bests` with what its race shows, or with why it had none."""
+    """Replaces each of `result.bests` with the result of its race, or with the reason why it could not be raced."""
     places = [place for place, best in enumerate(result.bests) if best.can_race]
     try:
         if places:
@@ -83,7 +83,10 @@ async def _race_all(
 
 
 def _require_same_surroundings(old: Contender, new: Contender) -> None:
-    """A race gives both today's surroundings, and so would hide a change that lies in them."""
+    """Raises RunError if the runs' environments differ.
+
+    A race runs both sides in the current environment, and so would hide a change that the environment caused.
+    """
     if old.stored_settings != new.stored_settings:
         for side in (old, new):
             if not side.has_its_settings():

@@ -1,1 +1,1 @@
-"""The seam between the engine and wherever its jobs run."""
+"""The interface between the engine and the machines that run its jobs."""

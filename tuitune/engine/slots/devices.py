@@ -1,4 +1,4 @@
-"""What a device's name says about it, and which devices are ours to use."""
+"""Parsing device names, and checking which devices this process is allowed to use."""
 
 import os
 import re
@@ -11,7 +11,7 @@ _CPU_DEVICE = re.compile(r"cpu(\d{1,6})(?:-(\d{1,6}))?")
 
 
 def cores_of(device: str) -> range:
-    """The cores of `cpu3` or `cpu4-7`. An accelerator has none."""
+    """Returns the cores of a device such as `cpu3` or `cpu4-7`. An accelerator has none."""
     match = _CPU_DEVICE.fullmatch(device)
     if match and int(match[2] or match[1]) < int(match[1]):
         raise InputError(f"the device '{device}' has its cores in the wrong order")
@@ -19,7 +19,11 @@ def cores_of(device: str) -> range:
 
 
 def within_grant(devices: Iterable[str], variable: str | None, environment: Mapping[str, str]) -> dict[str, str]:
-    """Each accelerator's value for `variable`: its name if all of them are granted, or else its place among those."""
+    """Maps each accelerator to its value for `variable`, such as CUDA_VISIBLE_DEVICES.
+
+    If the environment already restricts that variable, the names must be among the devices that it lists, or else
+    indices into that list.
+    """
     names = [device for device in devices if not cores_of(device)]
     granted = granted_devices(variable, environment)
     if granted is None or set(names) <= set(granted):
@@ -36,7 +40,10 @@ def within_grant(devices: Iterable[str], variable: str | None, environment: Mapp
 
 
 def require_granted(devices: Iterable[str]) -> None:
-    """For a worker, which does not know yet what its runs will use. Numbers must suit one sort of GPU that it has."""
+    """Checks a cluster worker's device numbers against the GPUs that it was given.
+
+    The worker does not know yet which SDK its runs will use, so it is enough that the numbers suit one kind of GPU.
+    """
     numbers, problems = [device for device in devices if device.isdecimal()], []
     for variable in dict.fromkeys(DEVICE_VARIABLES.values()):
         try:

@@ -1,24 +1,24 @@
-"""The facts of a cluster's hosts, kept apart in one record, and whether they describe like things."""
+"""Recording facts such as the CPU model for each host, and warning when devices or toolchains differ."""
 
 from tuitune.engine.slots.devices import cores_of
 from tuitune.model.events import SlotInfo
 
-# These differ between runners without changing what a time means.
+# These facts may differ between runners without making their times incomparable.
 HARMLESS_FACTS = ("cores", "isolation", "system", "tuitune")
 _COMPILERS = "/compile"
 
 
 def owner_of(info: SlotInfo) -> str:
-    """What precedes a slot's facts in the record. A host's compile slots share one toolchain."""
+    """Returns the prefix of a slot's keys in the recorded facts. A host's compile slots share one, and a toolchain."""
     if not info.host:
         return ""
     return f"{info.host}{_COMPILERS}: " if info.lane == "compile" else f"{info.name}: "
 
 
 def unlikeness(info: SlotInfo, facts: dict[str, str], known: dict[str, str]) -> str:
-    """A warning if the run has used a device or a toolchain, on any host, that is not like this slot's."""
+    """Returns a warning if the run has used a device or toolchain that differs from this slot's, on any host."""
     compiles = info.lane == "compile"
-    # A CPU that only compiles, or only drives an accelerator, is not what is timed.
+    # The CPU model does not matter on a host that only compiles, or only drives an accelerator.
     times_on_cpu = not compiles and (not info.host or bool(cores_of(info.name.rpartition("/")[2])))
     ignored = ("host", "built on", *HARMLESS_FACTS, *([] if times_on_cpu else ["cpu"]))
     own = owner_of(info).removesuffix(": ")

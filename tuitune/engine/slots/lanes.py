@@ -1,4 +1,4 @@
-"""The two lanes: each hands its free slots to the jobs that wait, the most urgent first."""
+"""The compile lane and the benchmark lane. Each gives its free slots to waiting jobs, the most urgent first."""
 
 import asyncio
 import bisect
@@ -15,7 +15,7 @@ from tuitune.model.candidate import Purpose, Status
 from tuitune.model.events import Queued, Sampled, SlotInfo, Started
 from tuitune.workers.jobs import Job, Result
 
-# A host can go down by chance, but not this many times under one candidate.
+# A host can go down by chance, but if it happens this many times during one job, the candidate is to blame.
 MAX_LOST_HOSTS = 3
 
 
@@ -37,7 +37,7 @@ class Lane:
     def __init__(self, name: LaneName, recorder: Recorder, tasks: Tasks) -> None:
         self.name = name
         self.slots: dict[str, Slot] = {}
-        # Jobs that have not yet asked for a slot, for the record of the queue's depth.
+        # Counts the jobs that have not asked for a slot yet, so that the recorded queue length includes them.
         self.backlog: Callable[[], int] = lambda: 0
         self._recorder = recorder
         self._tasks = tasks
@@ -67,7 +67,10 @@ class Lane:
         await self._unpaused.wait()
 
     async def run(self, job: Job, urgency: Urgency, slot_name: str | None = None) -> tuple[Result, SlotInfo]:
-        """The result and the slot that gave it. Raises SlotLostError only for a named slot."""
+        """Runs a job, and returns its result and its slot.
+
+        If a slot is lost, the job is retried on another. With `slot_name`, SlotLostError is raised instead.
+        """
         hosts: list[str] = []
         purpose = job.purpose
         while len(hosts) < MAX_LOST_HOSTS:

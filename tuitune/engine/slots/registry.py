@@ -1,4 +1,4 @@
-"""The slots that a pool has given: started, put in their lanes, and recorded."""
+"""Keeping track of the pool's slots: starting each one, adding it to its lane, and recording it in the journal."""
 
 import asyncio
 import contextlib
@@ -29,7 +29,7 @@ class SlotRegistry:
         on_change: Callable[[], None],
         on_toolchain: Callable[[str, str], None],
     ) -> None:
-        """`on_toolchain` hears of a host and its toolchain's digest."""
+        """`on_toolchain` is called with a host's name and the digest of its toolchain."""
         self.lanes = Lane("compile", recorder, tasks), Lane("benchmark", recorder, tasks)
         self.fail = fail
         self._recorder = recorder
@@ -41,7 +41,7 @@ class SlotRegistry:
         self._leaving: list[Slot] = []
         self._changes: list[str] = []
         facts = recorder.table.facts
-        # Among unlike devices, the record has only the last one's model.
+        # If the run had different GPU models, only the last one was recorded, so there is nothing to compare with.
         were_unlike = notices.UNLIKE.about("benchmark").name in facts.notices
         self._earlier_gpu = None if were_unlike else facts.environment.get("gpu")
 
@@ -51,7 +51,7 @@ class SlotRegistry:
 
     def slot_added(self, slot: Slot) -> None:
         info = slot.info
-        # One compile worker a host shows whether the toolchain works. The others start when needed.
+        # Start one compile worker on each host now, to see whether the toolchain works. The others start on demand.
         is_first = not any((each.info.lane, each.info.host) == (info.lane, info.host) for each in self._slots)
         self._slots.append(slot)
         if info.lane == "benchmark":
@@ -69,12 +69,12 @@ class SlotRegistry:
         self._announce()
 
     def notice(self, topic: Topic, text: str = "") -> None:
-        # A journal that cannot be written ends the run through the next result.
+        # If the journal cannot be written, recording the next result will end the run.
         with contextlib.suppress(RunError):
             self._recorder.notice(topic, text)
 
     async def wait_for_toolchains(self) -> None:
-        """Until each host that has joined has said what it compiles with."""
+        """Waits until each host that has joined has reported its toolchain."""
         if self._starting_compilers:
             await asyncio.wait(self._starting_compilers)
 
@@ -89,7 +89,7 @@ class SlotRegistry:
         self._on_change()
 
     async def _record_slots(self) -> None:
-        """As a task, so that many slots added at once make one event."""
+        """Records the current slots. It runs as a task, so that many slots added at once make only one event."""
         used = [slot.info for slot in self._slots if slot.info.lane == "benchmark" or self.recipe.builds]
         if used != self._recorder.table.facts.slots:
             self._recorder.record(SlotsChanged(used))
@@ -118,7 +118,10 @@ class SlotRegistry:
             self._on_change()
 
     def _require_same_gpu(self, info: SlotInfo, gpu: str | None) -> None:
-        """Rows are compared as they are within a device's name, so its model must stay."""
+        """Refuses to resume if a device is now another GPU model.
+
+        Rows with the same device name are compared directly, which would then be wrong.
+        """
         if info.host or not gpu or self._earlier_gpu in (None, gpu):
             return
         table = self._recorder.table

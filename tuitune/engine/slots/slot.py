@@ -1,4 +1,4 @@
-"""The seam between the dispatcher and wherever its jobs run."""
+"""`Slot` and `Pool`: the interfaces between the dispatcher and the machines that run its jobs."""
 
 from collections.abc import Collection
 from typing import Protocol
@@ -10,7 +10,7 @@ from tuitune.workers.jobs import Job, Prepared, Recipe, Result
 
 
 class SlotLostError(TuituneError):
-    """The slot's host went away, so nothing is known of its job."""
+    """The slot's host went away, so its job has no result."""
 
 
 class SlotRefusedError(SlotLostError):
@@ -22,7 +22,7 @@ class BinaryLostError(TuituneError):
 
 
 class Slot(Protocol):
-    """Runs one job at a time. Cancelling a call ends its work. RunError stops the run."""
+    """Runs one job at a time. Cancelling a call stops its job. Raising RunError stops the whole run."""
 
     info: SlotInfo
 
@@ -35,13 +35,13 @@ class Slot(Protocol):
 
 
 class PoolListener(Protocol):
-    # Of the study as it now stands.
+    # The recipe of the study's current revision.
     recipe: Recipe
 
     def slot_added(self, slot: Slot) -> None: ...
 
     def slot_removed(self, slot: Slot) -> None:
-        """It gets no more jobs, and is closed once it has ended the one in hand."""
+        """The slot gets no more jobs, and is closed once its current job has ended."""
 
     def notice(self, topic: Topic, text: str = "") -> None: ...
 
@@ -49,17 +49,20 @@ class PoolListener(Protocol):
 
 
 class Pool(Protocol):
-    """Where slots come from."""
+    """Provides the slots, on this machine or on a cluster."""
 
     async def do_without_compiler(self, recipe: Recipe, read: Collection[str]) -> str:
-        """Before `open`. If it has none, it says why, and will take the run's builds as they are."""
+        """Called before `open`. If the pool has no compiler, it returns why, and reuses the run's existing builds."""
 
     async def open(self, listener: PoolListener) -> None: ...
 
     def resize(self, compile_jobs: int) -> None: ...
 
     async def has_binary(self, job: Job, whole: bool) -> bool:
-        """Whether the job's folder holds the very build that `job.bundle` names: all of it, or else its artifact."""
+        """Whether the job's folder holds exactly the build `job.bundle`.
+
+        Without `whole`, only the artifact is checked.
+        """
 
     async def finalize(self, job: Job) -> Result:
         """Runs `job.command` in the job's folder, on the runner's host."""

@@ -1,4 +1,4 @@
-"""A notice for a sweep whose first candidates all fail for one cause, which may then be the study's."""
+"""A notice for a sweep whose first candidates all fail in the same way, which suggests a mistake in the study."""
 
 from tuitune.engine.recorder import Recorder
 from tuitune.model import notices

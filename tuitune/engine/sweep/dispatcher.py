@@ -22,12 +22,12 @@ from tuitune.model.conclusions import retired_rows, stale_left
 from tuitune.model.events import Compiled, Proposed, Queued
 from tuitune.workers.jobs import Result
 
-# How many candidates a slot may be in hand at once. It bounds how far the compiles run ahead.
+# How many candidates may be in progress for each slot. It limits how far compiling runs ahead of benchmarking.
 AHEAD_PER_SLOT = 3
 
 
 class Dispatcher:
-    """Lives for one revision of the study."""
+    """Schedules the candidates of one revision of the study. Each edit creates a new dispatcher."""
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ class Dispatcher:
         scope: Scope,
     ) -> None:
         self.is_search_over = False
-        # Workloads with a measurement that the drift check has not yet followed.
+        # Workloads that have had a new measurement since their last drift probe.
         self.measured_workloads: set[int] = set()
         self._recorder = recorder
         self._table = table = recorder.table
@@ -58,7 +58,7 @@ class Dispatcher:
         self._scope = scope
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._building: set[int] = set()
-        # The keys that are being measured, each with the rows that wait for its result, and their builds.
+        # For each key that is being measured: the duplicate rows that wait for its result, with their builds.
         self._waiting: dict[int, dict[int, Done]] = {}
         self._changed = asyncio.Event()
         self._closed = False
@@ -73,7 +73,7 @@ class Dispatcher:
         return not (self._tasks or self._asked or self._backlog)
 
     async def sweep(self, reloading: asyncio.Lock, elapsed_s: Callable[[], float]) -> None:
-        """Returns when all that is in its scope has ended. It adds no row while `reloading` is held."""
+        """Runs until every row in the scope has ended. It adds no row while the `reloading` lock is held."""
         self.is_search_over = False
         while (searching := not (self.is_search_over or self._search_waits())) or not self.is_idle:
             self.admit()
@@ -94,7 +94,7 @@ class Dispatcher:
         self.admit()
 
     def try_point(self, workload: int, params: Params) -> None:
-        """A point that the run already has is measured again."""
+        """Queues a point that the user entered. If the run already has that point, its row is measured again."""
         table, parameters = self._table, self._revision.plan.parameters
         if workload not in self._revision.indices or params.keys() != parameters.keys():
             self._recorder.notice(notices.TRY, f"Not tried: a point needs a value for each of {', '.join(parameters)}.")
@@ -110,7 +110,7 @@ class Dispatcher:
         self.rerun([int(same.argmax()) if same.any() else table.size - 1], None)
 
     def fill(self, gaps: Sequence[Gap]) -> bool:
-        """Queues each, outside the search and its budget. Returns whether there were any."""
+        """Queues the missing candidates, outside the search and its budget. Returns whether there were any."""
         first = self._table.size
         new = [gap for gap in gaps if gap.row is None]
         for gap in new:
@@ -129,25 +129,25 @@ class Dispatcher:
         self.admit()
 
     def requeue(self, rows: list[int]) -> None:
-        """They are built again, ahead of the rest, and keep their results if their binaries come out the same."""
+        """Queues rows to be built again, ahead of the rest. A row keeps its result if its binary comes out the same."""
         if rows:
             self._recorder.record(Queued(rows))
             self._backlog.extendleft(reversed(rows))
 
     def close(self) -> list[asyncio.Task[None]]:
-        """Stops at once, and records no more results. Returns the tasks, which end soon."""
+        """Cancels all work, and records no more results. Returns the cancelled tasks, for the caller to await."""
         self._closed = True
         for task in self._tasks.values():
             task.cancel()
         return list(self._tasks.values())
 
     def admit(self) -> None:
-        """Starts queued candidates, while a slot is there for them and the lanes are not too far apart."""
+        """Starts queued candidates while a compile slot is free and not too many are already in progress."""
         self._changed.set()
         builds = self._revision.recipe.builds
         limit = AHEAD_PER_SLOT * (len(self._compile.slots) * builds + max(len(self._benchmark.slots), 1))
         while not self._closed and (not builds or len(self._building) < len(self._compile.slots)):
-            # What the user asked for need not wait for room.
+            # Rows that the user asked for go first, and may exceed the usual limit.
             queue = self._asked or self._backlog
             if not queue or len(self._tasks) >= limit * (2 if self._asked else 1):
                 break
@@ -161,13 +161,16 @@ class Dispatcher:
         if self._scope is Scope.EVERYTHING or self._proposer.is_eager:
             return False
         if self._scope is Scope.SWEEP:
-            # It would spend its budget with nothing to go by.
+            # With its earlier results stale, an adaptive search would spend its budget blindly.
             return self._proposer.is_guided and bool(stale_left(self._table).any())
-        # One more point, left in the queue, is enough to show that the sweep has not ended.
+        # Stop once one row is queued or stale. That is enough to show that the sweep is unfinished.
         return bool((self._table.having(UNDER_WAY) | self._table.column("stale")).any())
 
     def _is_hungry(self) -> bool:
-        """A search that learns is asked no sooner than a slot could take its answer."""
+        """Whether a slot could start another point now.
+
+        An adaptive search is asked as late as possible, to learn more.
+        """
         compilers = len(self._compile.slots) * self._revision.recipe.builds
         has_room = len(self._tasks) < max(compilers + len(self._benchmark.slots), 1)
         return not self._backlog and has_room and (not compilers or len(self._building) < compilers)
@@ -204,12 +207,15 @@ class Dispatcher:
                 self.requeue([each for each, build in waiting if not results.take_another_rows(each, build)])
 
     def _make_room(self, row: int) -> None:
-        """For another build."""
+        """Notes that the row no longer needs a compile slot, so that another build can start."""
         self._building.discard(row)
         self.admit()
 
     def _shares_a_result(self, row: int, key: int, built: Done) -> bool:
-        """If so, the row has its result, or gets it when another's measurement of the same binary ends."""
+        """Whether the row needs no measurement of its own.
+
+        It then has a result for the same binary already, or gets one when a measurement in progress ends.
+        """
         if self._results.take_another_rows(row, built):
             return True
         if key in self._waiting:
@@ -223,7 +229,7 @@ class Dispatcher:
         self.measured_workloads.add(int(self._table.workload[row]))
         if not measured.result.can_profile:
             return measured
-        # A job of its own, so that not even a crash in it costs the timing.
+        # The profile is a separate job, so that the timing is kept even if the profile crashes.
         try:
             profiled = await self._jobs.profile(row, binary, Urgency.BASELINE, Purpose.PROFILE, measured.slot)
         except SlotLostError:
@@ -247,6 +253,6 @@ class Dispatcher:
             self._closed = True
             self._fail(error)
         elif self._table.status_of(row) is Status.QUEUED:
-            # It was asked for again while this task was ending.
+            # The row was queued again while this task was ending.
             self._asked.appendleft(row)
         self.admit()

@@ -1,4 +1,4 @@
-"""Probes: one candidate, measured again at intervals on each device, to see drift and to compare the devices."""
+"""Probes: measuring one candidate again at intervals on each device, to detect drift and to compare the devices."""
 
 import asyncio
 import contextlib
@@ -32,13 +32,13 @@ DRIFT_ADVICE = "For steadier results, stop other work on the machine and fix its
 
 
 def _move(values: list[float]) -> float:
-    """How far apart they are, as a share."""
+    """Returns how much the largest magnitude exceeds the smallest: 0.1 is 10%."""
     sizes = [abs(value) for value in values]
     return max(sizes) / min(sizes) - 1 if min(sizes) else 0.0
 
 
 def drift_of(table: Table, workload: int) -> float:
-    """How far a probe's value moved on any one device, as a share."""
+    """Returns the largest relative change of a probe's value on any one device."""
     probes = table.facts.probes.get(workload, {})
     return max((_move(values) for by_device in probes.values() for values in by_device.values()), default=0.0)
 
@@ -53,7 +53,7 @@ class DriftWatch:
         lane: Lane,
         measured_workloads: set[int],
     ) -> None:
-        """The sweep adds to `measured_workloads`, and this takes each out once it has been probed."""
+        """The dispatcher adds workloads to `measured_workloads`, and this class removes each when it probes it."""
         self._recorder = recorder
         self._table = recorder.table
         self._jobs = jobs
@@ -64,13 +64,13 @@ class DriftWatch:
         self._due_at: dict[tuple[int, str], float] = {}
 
     async def watch(self, swept: asyncio.Event) -> None:
-        """Once `swept` is set, it returns when each device has had its first probe."""
+        """Probes at intervals until `swept` is set. Before it returns, any device that has had no probe gets one."""
         while not swept.is_set():
             await is_set_within(swept, LOOK_EVERY_S)
             await self._probe_due(0.0 if swept.is_set() else self._recorder.now())
 
     async def finish(self) -> None:
-        """Probes each workload that was measured once more, and links the devices that its rows came from."""
+        """Probes each measured workload a last time, and makes rows from different devices comparable."""
         self._measured_workloads.update(workload for workload, _ in self._due_at)
         await self._probe_due(float("inf"))
         for workload in range(len(self._table.workloads)) if len(self._table.devices.values) > 1 else ():
@@ -83,14 +83,18 @@ class DriftWatch:
         for workload in sorted(self._measured_workloads):
             devices = [name for name in self._lane.slots if self._due_at.get((workload, name), 0) <= now]
             if devices:
-                # Its baseline's own measurement brings it back.
+                # If the baseline has no result yet, measuring it will add the workload again.
                 self._measured_workloads.discard(workload)
             if devices and (row := self._subject(workload)) is not None:
                 await all_of(self._probe(row, name) for name in devices)
                 self._warn(workload)
 
     def _subject(self, workload: int) -> int | None:
-        """The baseline. Several devices need a common measure even without one, and keep to the one they have."""
+        """Returns the row to probe, which is normally the baseline.
+
+        Without one, several devices still need a common candidate: the row that was probed before, or else the current
+        best.
+        """
         table = self._table
         if (baseline := table.baseline_of(workload)) is not None and table.is_ranked(baseline):
             return table.original_of(baseline)
@@ -100,13 +104,16 @@ class DriftWatch:
         return next(iter(known or self._best_first(workload)[:1].tolist()), None)
 
     def _best_first(self, workload: int) -> Rows:
-        """The rows that rank, by their own measurement."""
+        """Returns the ranked rows from best to worst, with the duplicates after all rows that were really measured."""
         table = self._table
         rows = table.ranked_among(table.rows_of(workload))
         return rows[np.lexsort((table.ranked_by.loss(table.objective()[rows]), table.duplicate_of[rows] >= 0))]
 
     async def _link_devices(self, workload: int) -> None:
-        """A device may be gone, or the usual candidate may not run on it. Its own leaders then run on the others."""
+        """Makes each device comparable with the others, by running its leaders on them where needed.
+
+        That is needed if the device has gone, or if the usual probe does not run on it.
+        """
         table = self._table
         for device in list(table.devices.values):
             for place in range(MAX_LINK_TRIES):
@@ -124,7 +131,7 @@ class DriftWatch:
         table, started = self._table, self._recorder.now()
         place, time_s = (int(table.workload[row]), device), float(table.time_s[row])
         if time_s > SLOW_CALL_S and not table.reported_time[row] and table.devices[row] == device:
-            # Its own measurement stands for the first probe, and the last is made only if one is due.
+            # The call is slow, so its sweep result serves as the first probe, and the last is skipped unless it is due.
             if device not in table.facts.probes.get(place[0], {}).get(row, {}):
                 self._recorder.record(Probed(row, device, float(table.objective()[row])))
             if started < self._due_at.setdefault(place, started + max(MIN_INTERVAL_S, 2 * time_s / MAX_SHARE)):

@@ -28,10 +28,10 @@ class Metrics:
         self._notice_once = notice_once
 
     def complete(self, event: Ended) -> Ended:
-        """Works out again all that was not reported."""
+        """Recomputes the metrics that we calculate ourselves: the samples' statistics and the derived metrics."""
         table = self._table
         known = {**table.workloads[table.workload[event.id]], **table.params_of(event.id)}
-        # A command may well print its own parameters back.
+        # Drop reported metrics whose names are taken. A command may print its own parameters, for example.
         taken = {*known, *BUILT_IN_NAMES, *self._derived.expressions, *samples.STATISTIC_NAMES}
         event.metrics = {name: value for name, value in event.metrics.items() if name not in taken}
         if event.status is Status.OK:
@@ -45,9 +45,12 @@ class Metrics:
         return event
 
     def objective_of(self, row: int, measured: Result) -> float | None:
-        """From a further measurement of a row. A compiler's or profiler's metrics stay."""
+        """Returns the objective for a repeated measurement of a row.
+
+        Metrics that it lacks come from the row's result.
+        """
         if self._table.reported_time[row] and not measured.reported_time:
-            # It has fallen silent, and the wall clock is no stand-in.
+            # The program reported its own time before but not now, and the wall-clock time is not comparable.
             measured = replace(measured, samples_s=[])
         metrics = {**self._table.metrics_of(row), **measured.metrics}
         time_s = statistics.median(measured.samples_s) if measured.samples_s else None
@@ -56,7 +59,10 @@ class Metrics:
         return time_s if objective == "time_s" else self.complete(event).metrics.get(objective)
 
     def needs_profile(self, row: int, measured: Result) -> bool:
-        """Whether the objective comes from the profile, which varies as a time does."""
+        """Whether the objective needs a metric from the profile.
+
+        Like a time, that must be measured again in each round.
+        """
         table = self._table
         known = {*TIME_NAMES, *table.params, *table.workloads[table.workload[row]], *measured.metrics}
         needed = self._derived.inputs_of(table.facts.about.objective) - known

@@ -17,9 +17,9 @@ from tuitune.study.plan import Plan
 from tuitune.study.space.points import Space
 
 MAX_PRIORS = 8
-# How many of the study's other workloads are looked through for the nearest.
+# How many of the study's other workloads are searched for the most similar one.
 MAX_OTHERS = 256
-# A workload with fewer results than this is passed over for one less alike, if there is one.
+# A workload with fewer results than this is used as a prior only if no other has enough.
 ENOUGH_RESULTS = 8
 
 
@@ -35,7 +35,7 @@ class Priors:
         plan, tables = self._revision.plan, await self._read()
         priors = [await asyncio.to_thread(nearest_prior, table, plan, space) for table in tables]
         indices = self._revision.indices
-        # The others that come just before it have results, and are often the most alike.
+        # Prefer the workloads just before this one: they already have results, and are often the most similar.
         end = max(self._places[workload], MAX_OTHERS)
         if others := [index for index in indices[end - MAX_OTHERS : end + 1] if index != workload]:
             # Not in a thread, since the dispatcher is writing this table.
@@ -49,7 +49,7 @@ class Priors:
                 try:
                     tables.append(await asyncio.to_thread(read_prior, path, self._revision.plan))
                 except InputError as error:
-                    # It was sound when the run began. A run that has been moved must still resume.
+                    # The prior was valid when the run began. A run that has been moved since must still resume.
                     problem = f"The search goes on without a prior. {error}"
             self._tables = tables
             self._recorder.notice(notices.PRIOR, problem)
@@ -57,8 +57,8 @@ class Priors:
 
 
 def read_prior(path: str, plan: Plan) -> Table:
-    """Raises InputError unless the results can guide this study."""
-    # The readers would add to the start of every run, and few have a prior.
+    """Reads the results of a `--prior`. Raises InputError if they cannot guide this study."""
+    # Imported late, since the readers are slow to import and few runs have a prior.
     from tuitune.sources.opening import read_table
 
     try:
@@ -84,7 +84,7 @@ def check_priors(paths: list[str], plan: Plan) -> None:
 
 
 def nearest_prior(table: Table, plan: Plan, space: Space, among: Iterable[int] | None = None) -> Prior | None:
-    """From the table's workload that is most like the space's."""
+    """Builds a prior from the workload in `table` that is most similar to the space's workload."""
     usable, workloads = concluded(table), table.column("workload")
     counts = np.bincount(workloads[usable], minlength=len(table.workloads))
     losses = losses_of(table, plan.objective)

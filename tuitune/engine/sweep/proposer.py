@@ -25,7 +25,7 @@ from tuitune.study.document import mistakes_in
 from tuitune.study.plan import Plan
 
 MAX_SWEEP_POINTS = 2_000_000
-# Proposed between two turns of the event loop. A stop waits for the chunk, so a slow one is cut short.
+# How many points are proposed in one step. Stopping the run waits for the step, so it also has a time limit.
 CHUNK = 200
 CHUNK_S = 0.2
 # With a time limit, the search leaves this share of it to the finals.
@@ -34,7 +34,7 @@ FINALS_SHARE = 0.15
 
 @dataclass(frozen=True)
 class SearchChoice:
-    """What the study and the command line say together."""
+    """The search settings, combined from the study and the command line."""
 
     strategy: str
     budget: int | None
@@ -43,7 +43,7 @@ class SearchChoice:
 
 
 def choose_search(plan: Plan, settings: RunSettings) -> SearchChoice:
-    """Raises InputError for a search that cannot be made."""
+    """Raises InputError if the search is impossible, or too large to finish."""
     search = plan.study.search
     budget = settings.budget or search.budget
     time_limit_s = None if settings.ignores_time_limit else search.time_limit_s
@@ -80,15 +80,18 @@ class _Search:
     proposed: int
     planned: int | None
     open: bool = True
-    # How many it will have proposed when it is next given priors.
+    # The value of `proposed` at which the strategy next gets fresh priors.
     guided_at: float = 0
-    # The user's own points, which wait here since the strategy may be thinking in its thread.
+    # Points that the user entered. They wait here, since the strategy may be busy in its thread.
     tried_by_user: list[Params] = field(default_factory=list)
 
 
 class Proposer:
     def __init__(self, recorder: Recorder, revision: Revision, settings: RunSettings, in_space: Mask) -> None:
-        """It changes nothing, and so can be made in a thread. `in_space` marks the rows that still count."""
+        """This has no side effects, so it can run in a thread.
+
+        `in_space` marks the rows that are still in the space.
+        """
         self._recorder = recorder
         self._table = table = recorder.table
         plan = revision.plan
@@ -113,14 +116,14 @@ class Proposer:
             is_due = baseline is not None and not any(table.params_of(row) == baseline for row in rows)
             self._searches[index] = _Search(strategy, baseline if is_due else None, counted, planned)
         self.is_guided = any(search.strategy.adaptive for search in self._searches.values())
-        # Whose turn it is. Under a time limit the workloads take turns, so that each gets its share.
+        # A heap whose top is the next workload to ask. Under a time limit they take turns, so each gets its share.
         self._turns = sorted(map(self._turn_of, self._searches))
         self._listed = settings.points is not None
         self._has_priors = bool(settings.priors)
         self._priors = Priors(recorder, revision, settings.priors)
 
     def begin(self) -> None:
-        """Once the rows are as this revision has them."""
+        """Gives an adaptive strategy the existing results. It is called once the revision has been committed."""
         if self.is_guided:
             self._untold.clear()
             for row in np.flatnonzero(~self._table.having(UNDER_WAY)).tolist():
@@ -131,7 +134,7 @@ class Proposer:
 
     @property
     def is_eager(self) -> bool:
-        """Whether all can be proposed at once, so that the table shows what is to come."""
+        """Whether all points can be proposed at once, so that the table shows the whole queue."""
         return not self.is_guided and self.choice.time_limit_s is None
 
     def planned(self, workload: int) -> int | None:
@@ -143,11 +146,11 @@ class Proposer:
             self._untold.append(row)
 
     def taken(self, workload: int, params: Params) -> None:
-        """The user proposed this one."""
+        """Notes a point that the user entered, so that the strategy does not propose it again."""
         self._searches[workload].tried_by_user.append(params)
 
     async def propose(self, elapsed_s: float) -> list[int] | None:
-        """The new rows, or None when the search is over."""
+        """Proposes and records more points. Returns their rows, or None when the search is over."""
         budget = self.choice.budget or math.inf
         while self._turns and elapsed_s < self._search_time_s:
             search = self._searches[index := self._turns[0][1]]
@@ -180,7 +183,7 @@ class Proposer:
 
     async def _guide(self, workload: int, search: _Search) -> None:
         if search.strategy.adaptive and search.proposed >= search.guided_at:
-            # Workloads that take turns go on learning from each other. Otherwise the others stand still.
+            # Workloads that take turns keep getting results, so their priors are refreshed. Otherwise once is enough.
             take_turns = self.choice.time_limit_s is not None and len(self._searches) > 1
             search.guided_at = search.proposed * 3 // 2 + 4 if take_turns else math.inf
             priors = await self._priors.priors_for(workload, search.strategy.space)
@@ -198,7 +201,7 @@ class Proposer:
 
 
 def _ask(strategy: Strategy, count: int) -> tuple[list[Params], bool]:
-    """The points, and whether there may be more."""
+    """Returns up to `count` points, and whether the strategy may have more."""
     points, enough_at = [], time.monotonic() + CHUNK_S
     while (params := strategy.ask()) is not None:
         points.append(params)

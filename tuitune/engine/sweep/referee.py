@@ -1,4 +1,4 @@
-"""Comparing candidates' outputs as far as each workload's vote needs, and making the rows show that vote."""
+"""Comparing candidates' outputs for each workload's vote (see `model/vote.py`), and marking the outvoted rows."""
 
 import asyncio
 import collections
@@ -23,9 +23,10 @@ from tuitune.workers.child.checking.stored_outputs import decode_outputs
 from tuitune.workers.child.checking.tolerance import Tolerance, Tolerances
 from tuitune.workers.jobs import Recipe, Result
 
-# For each workload. If a majority agrees, two of so many that follow each other do.
+# How many distinct outputs are kept on disk for each workload. If most candidates agree, then two among this many
+# consecutive ones do.
 MAX_KEPT = 8
-# How often a row is measured again because its outputs are needed, and were not kept.
+# How many times a row may be measured again because its outputs are needed but were not kept.
 MAX_RECALLS = 2
 
 
@@ -37,20 +38,20 @@ class Referee:
         self._tolerances = Tolerances(Tolerance(recipe.rtol, recipe.atol), recipe.output_tolerances)
         self._kept = KeptOutputs(recorder.run.outputs)
         self._turns: dict[int, asyncio.Lock] = collections.defaultdict(asyncio.Lock)
-        # The digests whose files wait for their turn.
+        # The digests of new outputs that are waiting to be compared, so their files must not be deleted.
         self._arrivals: list[str] = []
-        # The latest of the table's outputs for each digest, of the first so many.
+        # The latest `Outputs` for each digest, among the first `_indexed` of the table's outputs.
         self._by_digest: dict[str, Outputs] = {}
         self._indexed = 0
         self._recalled: dict[int, None] = {}
         self._recalls: collections.Counter[int] = collections.Counter()
 
     def known_outputs(self, row: int) -> list[str]:
-        """Those that a worker need not send."""
+        """Returns the digests of the outputs that we already have, which a worker need not send again."""
         return self._kept.digests(int(self._table.workload[row]))
 
     async def hear(self, row: int) -> None:
-        """Just after the row has ended, so that the search learns at once of one that is outvoted."""
+        """Compares a row's outputs as soon as it has ended, so that the search learns at once if it is outvoted."""
         table, source = self._table, self._source_of(row, int(self._table.attempt[row]))
         if (outputs := table.outputs[row]) is None or table.status_of(row) is not Status.OK:
             source.unlink(missing_ok=True)
@@ -64,12 +65,15 @@ class Referee:
             await self._find_company(workload, outputs.digest)
         vote = self._vote(workload)
         self._drop_needless(workload, vote)
-        # Any other row waits for `settle`: a close vote may turn many times.
+        # Other rows are updated only in `settle`, since a close vote may flip many times.
         if row in vote.outvoted:
             self._results.show_vote(row, vote.outvoted[row])
 
     async def hear_again(self, row: int, binary: Binary, done: Done) -> Done:
-        """A finalist's further measurement, made wrong if its outputs no longer agree."""
+        """Checks the outputs of a finalist's repeated measurement.
+
+        Returns it marked as wrong if they no longer agree.
+        """
         outputs, source = done.result.outputs, self._source_of(row, binary.attempt)
         workload = int(self._table.workload[row])
         try:
@@ -90,7 +94,7 @@ class Referee:
         )
 
     async def settle(self, workloads: Iterable[int]) -> bool:
-        """Returns False if some rows have to be measured again first: see `take_recalled`."""
+        """Completes the workloads' votes. Returns False if rows must be measured again first: see `take_recalled`."""
         is_settled = True
         for workload in workloads if has_votes(self._table) else ():
             async with self._turns[workload]:
@@ -111,7 +115,7 @@ class Referee:
         return rows
 
     def can_vouch_for(self, workload: int) -> bool:
-        """For every row that is `ok`, once the workload is settled."""
+        """Whether every `ok` row of the workload has trusted outputs. It is valid after `settle`."""
         vote = self._vote(workload)
         return not (vote.dispute or vote.uncompared)
 
@@ -124,7 +128,7 @@ class Referee:
         return self._recorder.run.candidates / attempt_folder(row, attempt) / OUTPUTS_NAME
 
     async def _find_company(self, workload: int, digest: str) -> None:
-        """Compares it with the kept outputs, the likeliest first, until some agree."""
+        """Compares new outputs with the kept ones, the most supported first, until one agrees."""
         self._arrivals.append(digest)
         try:
             async with self._turns[workload]:
@@ -137,7 +141,7 @@ class Referee:
             self._arrivals.remove(digest)
 
     async def _complete(self, workload: int) -> Vote:
-        """Compares all that is kept with the standard, which may change meanwhile."""
+        """Compares all kept outputs with the vote's standard, and repeats that if the standard changes as a result."""
         tried = set()
         while (vote := self._vote(workload)).uncompared and vote.standard not in tried:
             tried.add(vote.standard)
@@ -153,7 +157,7 @@ class Referee:
         needed = {vote.standard, *(self._outputs_of(row).digest for row in vote.uncompared)}.difference(kept)
         holders = {self._outputs_of(row).digest: row for row in reversed(vote.voters)}
         if vote.standard not in (*kept, *holders):
-            # Whatever those that agreed with it give will do in its place.
+            # The standard's outputs are gone for good. Those of a row that agreed with it can take their place.
             needed = holders.keys() - set(kept)
         rows = [table.original_of(holders[digest]) for digest in vote.support if digest in needed and digest in holders]
         return [row for row in rows if self._recalls[row] < MAX_RECALLS]
@@ -166,7 +170,7 @@ class Referee:
         else:
             if not self._awaits_baseline(workload):
                 present = [digest for digest in present if not self._agrees(known.get(digest))]
-            # Among equals the latest, so that odd ones at the start do not keep the majority out.
+            # On equal support keep the latest, so that a few odd outputs at the start do not crowd out the majority.
             present = sorted(present, key=vote.support.__getitem__)[::-1]
         self._kept.keep_only(workload, [*present[:MAX_KEPT], *self._arrivals])
 
@@ -201,7 +205,10 @@ class Referee:
         return compared
 
     async def _compared(self, workload: int, outputs: Outputs, path: Path, against: str) -> OutputsCompared | None:
-        """None if a file is gone or damaged."""
+        """Compares outputs with the kept ones whose digest is `against`.
+
+        Returns None if a file is missing or damaged.
+        """
         compared = OutputsCompared(outputs.digest, against)
         other_path = self._kept.path_of(workload, against)
 

@@ -41,16 +41,17 @@ class Results:
         self._history = History(recorder)
         self._silence = Silence(table, needs_time)
         self._alike = AlikeFailures(recorder)
-        # The rows that were measured for each key, and those that took each one's result. Both may list former ones.
+        # `_originals` has the rows that were measured for each key, and `_duplicates` the rows that share each one's
+        # result. Both may contain outdated entries.
         self._originals: dict[int, dict[int, None]] = {}
         self._duplicates: dict[int, dict[int, None]] = {}
-        # As `_originals`, by key and status, so that many re-runs of one binary need not each look at all the others.
+        # As `_originals`, but by key and status, so that many re-runs of one binary do not take quadratic time.
         self._by_status: dict[tuple[int, Status], dict[int, None]] = {}
         for row in np.flatnonzero((table.column("key") != 0) & ~table.having(UNDER_WAY)).tolist():
             self._index(row)
 
     def key_of(self, row: int, built: Result) -> int:
-        """Equal for candidates that would measure the same; 0 if the build left nothing to judge by."""
+        """Returns a key that is equal for duplicates. It is 0 if there is no binary to compare."""
         if built.bundle is None:
             return 0
         table = self._table
@@ -69,7 +70,7 @@ class Results:
         return earlier is not None and self._take(earlier, row, built, None)
 
     def crash_to_take(self, row: int, built: Done) -> Crash | None:
-        """That of the result which the row would take. The build needs it, with the lines of its own source."""
+        """Returns the crash in the result that the row would share, so that it can be located in the row's source."""
         key = self.key_of(row, built.result)
         others = map(self._recorder.result_of, self._measured(key))
         result = next(others, None) or self._history.measurement_of(row, key)
@@ -82,7 +83,7 @@ class Results:
         return True
 
     def restore(self, rows: Iterable[int]) -> None:
-        """Gives each row back its latest result whose inputs are today's again, if it has one."""
+        """Restores each row's latest result whose inputs match the current ones, if it has one."""
         found = [earlier for row in rows if (earlier := self._history.current_again(row)) and not earlier.built_outside]
         for earlier in sorted(found, key=lambda result: result.duplicate_of is not None):
             row, table = earlier.id, self._table
@@ -134,44 +135,47 @@ class Results:
         self._end(Ended(id=row, attempt=attempt, status=Status.SKIPPED, error=RETIRED))
 
     def fail_later(self, row: int, stage: str, failure: Done) -> None:
-        """A row that was sound in the sweep has failed in a further measurement of the same binary."""
+        """Marks a row as failed that passed in the sweep, after a later measurement of the same binary failed."""
         result, earlier = failure.result, self._recorder.result_of(row)
         status = Status.RUN_ERROR if result.status is Status.SKIPPED else result.status
         failed = _failed(earlier, status, Failure(stage, result.summary, result.trace))
         if earlier.made_from:
-            # A wrong answer does not depend on all that a time does, such as the number of samples.
+            # A wrong answer stays valid when settings that affect only the timing change, such as the sample count.
             of_the_time = () if status is Status.WRONG else earlier.made_from.measure
             measure = tuple(dict.fromkeys([*of_the_time, *failure.inputs]))
             failed.made_from = MadeFrom(earlier.made_from.build, measure)
         self._end(replace(failed, crash=result.crash, device=failure.slot, duplicate_of=None))
 
     def show_vote(self, row: int, outvoted: Failure | None) -> None:
-        """The result keeps its samples, so that it can count again."""
+        """Marks a row as outvoted, or clears that mark. The result keeps its samples, so that it can be restored."""
         if self._table.errors[row] != outvoted:
             status = Status.WRONG if outvoted else Status.OK
             self._end(replace(self._recorder.result_of(row), status=status, error=outvoted), knows_build=False)
 
     def derive_again(self, old_names: set[str]) -> None:
-        """After the study's derived metrics changed. Stale rows too, which count again if their edit is undone."""
+        """Recomputes the derived metrics after their definitions changed.
+
+        Stale rows are included, since they count again if their edit is undone.
+        """
         for row in filter(self._can_be_recorded_again, np.flatnonzero(self._table.having([Status.OK])).tolist()):
             event = self._recorder.result_of(row)
             event.metrics = {name: value for name, value in event.metrics.items() if name not in old_names}
             self._recorder.record(self._metrics.complete(event))
 
     def judge_silence(self) -> None:
-        """After an edit, which can make the rows that reported their time stale, or current again."""
+        """Applies the rule in `silence.py` again after an edit, which can change which rows have a reported time."""
         for row in self._silence.misjudged():
             self._record(self._recorder.result_of(row))
 
     def _can_be_recorded_again(self, row: int) -> bool:
-        """A stale result of format 1 does not say what it was made from, and would then pass for a current one."""
+        """A stale result of format 1 does not record its inputs, so recording it again would make it look current."""
         return not self._table.stale[row] or self._table.made_from[row] is not None
 
     def _next_attempt(self, row: int) -> int:
         return int(self._table.attempt[row]) + (self._table.status_of(row) not in UNDER_WAY)
 
     def _measured(self, key: int, status: Status | None = None) -> Iterator[int]:
-        """The rows whose own result is for this key, measured as it would be today."""
+        """Yields the rows that were measured themselves for this key, with the current measurement inputs."""
         table, today = self._table, self._table.facts.provenance
         listed = self._by_status.get((key, status), {}) if status else self._originals.get(key, {})
 
@@ -214,10 +218,10 @@ class Results:
             if source.key == table.key[duplicate]:
                 self._follow(duplicate, source)
             else:
-                # The row was cancelled or built something else, so its duplicates' result is now their own.
+                # The original was cancelled or now has another binary, so a duplicate becomes the new original.
                 self._record(source := replace(self._recorder.result_of(duplicate), duplicate_of=None))
         if is_wrong_by_itself(event) and event.made_from and table.facts.provenance.holds(event.made_from.measure):
-            # The same binary is as wrong in a row that the user had measured by itself.
+            # Other rows with this binary are wrong too, even if the user re-ran them and they passed.
             for other in list(self._measured(event.key, Status.OK)):
                 if table.status_of(other) is Status.OK:
                     self._end(_failed(self._recorder.result_of(other), Status.WRONG, _as_recalled(event)))
@@ -237,7 +241,7 @@ class Results:
         return own or next(others, None)
 
     def _follow(self, row: int, original: Ended) -> None:
-        """The duplicate keeps its own build, and takes its original's new measurement."""
+        """Gives a duplicate its original's new measurement. The duplicate keeps its own build."""
         own = self._recorder.result_of(row)
         event = replace(original, id=row, attempt=own.attempt, duplicate_of=original.id, cached=own.cached)
         made_from = own.made_from and original.made_from and MadeFrom(own.made_from.build, original.made_from.measure)
@@ -269,7 +273,10 @@ class Results:
 
 
 def _with_own_lines(taken: Ended, own: Crash | None) -> Ended:
-    """The same binary can come from other lines, after an edit or under another `#if`."""
+    """Gives a shared crash the source lines of the row that takes it.
+
+    The same binary can come from different lines, after an edit or under another `#if`.
+    """
     if taken.sanitized:
         error = taken.error and replace(taken.error, trace=sanitizers.without_report(taken.error.trace))
         taken = replace(taken, sanitized="", error=error)
@@ -289,7 +296,7 @@ def _failed(event: Ended, status: Status, error: Failure) -> Ended:
 
 
 def _as_recalled(wrong: Ended) -> Failure:
-    """It keeps its summary, so that the row stays in its group of failures."""
+    """Carries an earlier wrong answer over. The summary is kept, so that the row stays in its group of failures."""
     assert wrong.error is not None
     if wrong.error.stage == _RECALLED:
         return wrong.error

@@ -1,10 +1,10 @@
-"""How much of a run a runner sees to. The rows that the user asks for are always among it."""
+"""Which rows a runner works on. The rows that the user asks for are always included."""
 
 import enum
 
 
 class Scope(enum.Enum):
     EVERYTHING = enum.auto()
-    # The sweep that is under way goes on, and the rows that an edit has made stale are left.
+    # The current sweep continues, but rows that an edit made stale are not measured again.
     SWEEP = enum.auto()
     ASKED = enum.auto()

@@ -1,4 +1,7 @@
-"""A time by the wall clock cannot rank beside times that were reported, so a silent row fails while others report."""
+"""Failing the *silent* rows, whose program reported no time although those of other rows did.
+
+A silent row has only a wall-clock time, which cannot be ranked against self-reported times.
+"""
 
 import statistics
 
@@ -25,12 +28,12 @@ class Silence:
     def __init__(self, table: Table, needs_time: bool) -> None:
         self._table = table
         self._needs_time = needs_time
-        # For each workload in which silence fails, one row that reports.
+        # For each workload that has reported times, one row that reported its time.
         self._reporters: dict[int, int] = {}
 
     def judged(self, event: Ended) -> Ended:
-        """The result as it counts today. A silent one keeps its samples as a failure, so that this can be undone."""
-        # A result of format 1 does not say how it was timed.
+        """Returns the result with the rule applied. A silent failure keeps its samples, so that it can be restored."""
+        # A result of format 1 does not record how it was timed.
         if event.reported_time or not event.samples_s or event.made_from is None:
             return event
         fails = int(self._table.workload[event.id]) in self._reporters
@@ -42,7 +45,7 @@ class Silence:
         return event
 
     def misjudged_after(self, row: int) -> list[int]:
-        """The rows to judge again, now that this one has a new result."""
+        """Returns the rows whose status must change now that this row has a new result."""
         table = self._table
         reporter = self._reporters.get(workload := int(table.workload[row]))
         if not self._reports(row) if reporter is None else self._reports(reporter):
@@ -51,16 +54,16 @@ class Silence:
         return self._misjudged_among(table.rows_of(workload))
 
     def misjudged(self) -> list[int]:
-        """The rows to judge again, whatever has changed."""
+        """Returns all the rows whose status must change, checking the whole table."""
         self._reporters = {}
         return self._misjudged_among(np.arange(self._table.size))
 
     def _misjudged_among(self, rows: Rows) -> list[int]:
-        """`rows` are all those of some workloads."""
+        """`rows` must contain every row of the workloads that it covers."""
         table = self._table
         rows = rows[~table.stale[rows] & (table.status[rows] >= STATUS_CODE[Status.OK])]
         workloads, reports = table.workload[rows], table.reported_time[rows]
-        # The last is the least likely to be the next that a re-run takes away.
+        # Remember the last reporting row, since it is the least likely to be re-run next.
         reporting = rows[reports & self._needs_time][::-1]
         reported, first = np.unique(table.workload[reporting], return_index=True)
         self._reporters.update(zip(reported.tolist(), reporting[first].tolist(), strict=True))

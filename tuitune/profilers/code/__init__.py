@@ -1,1 +1,1 @@
-"""`code`: what a candidate's machine code and its compiler say of it, with no call."""
+"""`code`: static analysis of a candidate's machine code and its compiler's remarks. The kernel is not called."""

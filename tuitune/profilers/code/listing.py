@@ -27,7 +27,8 @@ class Instruction(NamedTuple):
     size_bytes: int
     mnemonic: str
     operands: str
-    # The address that it jumps to or refers to, or 0, and the symbol there if the loader binds it.
+    # `target` is the address that it jumps to or refers to, or 0. `bound_symbol` is the symbol at that address, if the
+    # dynamic loader resolves it.
     target: int
     bound_symbol: str
     place: str
@@ -44,7 +45,7 @@ class Function:
 
     @property
     def size_bytes(self) -> int:
-        """Without the padding after it."""
+        """The function's size, without the padding after it."""
         last = next((each for each in reversed(self.instructions) if not _PADDING.fullmatch(str(each))), None)
         return last.address + last.size_bytes - self.address if last else 0
 
@@ -58,7 +59,11 @@ class Listing:
         self.is_static_program = "__libc_start_main" in self._by_name
 
     def reached_from(self, entry: str) -> list[Function]:
-        """All the binary's own functions if there is no entry, or if a reached one calls through a pointer."""
+        """Returns the functions reachable from `entry`.
+
+        That is all of the binary's own functions if there is no such entry, or if a reachable function calls through a
+        pointer.
+        """
         own = [each for each in self.functions if each.instructions and not _RUNTIME.fullmatch(each.name)]
         if entry not in self._by_name:
             return own
@@ -73,7 +78,7 @@ class Listing:
         return reached
 
     def named_by(self, function: Function) -> list[Function]:
-        """Those that it calls, jumps to or takes the address of."""
+        """Returns the functions that this one calls, jumps to or takes the address of."""
         named = {}
         for each in (each for each in function.instructions if each.target):
             other = self._by_name.get(each.bound_symbol) or self._holding(each.target)
@@ -126,6 +131,6 @@ def _functions_in(text: str) -> list[Function]:
             functions.append(Function(int(start[1], 16), start[2].partition("@@")[0]))
             place = ""
         elif (at := _PLACE.fullmatch(line)) and not at[1].startswith("/usr/"):
-            # An intrinsic's own line says nothing, so the last of the user's stands for it.
+            # Lines in system headers, such as an intrinsic's, are skipped, so the last of the user's lines is kept.
             place = f"{os.path.basename(at[1])}:{at[2]}"  # noqa: PTH119
     return functions

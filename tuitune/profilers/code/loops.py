@@ -12,13 +12,13 @@ from tuitune.profilers.code.listing import Function, Instruction
 
 MAX_LOOPS = 8
 MAX_KEPT_INSTRUCTIONS = 60
-# For guessing which loop is hot: how often one is taken to go round, and the bits of one scalar operation.
+# For guessing which loop is hot: the assumed iterations of each loop, and the bits of one scalar operation.
 ROUNDS = 4
 SCALAR_BITS = 32
 
 
 def innermost(functions: Sequence[Function]) -> list[Loop]:
-    """The deepest and busiest first."""
+    """Returns the innermost loops. The most deeply nested, with the most arithmetic, come first."""
     found = []
     for function in functions:
         spans, code = _loops_of(function.instructions), function.instructions
@@ -33,7 +33,7 @@ def innermost(functions: Sequence[Function]) -> list[Loop]:
 
 
 def _loops_of(code: Sequence[Instruction]) -> set[tuple[int, int]]:
-    """Each one's first and last instruction. A jump back closes a loop only if the code there leads to it again."""
+    """Returns each loop's first and last index. A backward jump is a loop only if its target can reach it again."""
     index_of = {each.address: index for index, each in enumerate(code)}
     jumps = {index: index_of.get(each.target) for index, each in enumerate(code) if each.mnemonic.startswith("j")}
     spans = set()

@@ -1,4 +1,4 @@
-"""The profiler itself."""
+"""The entry point of the `code` profiler."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Code(Profiler):
 
 
 def _stack_bytes(whole: listing.Listing, functions: list[listing.Function]) -> int:
-    """Along the deepest chain of calls. A function that recurs counts once."""
+    """Returns the stack size of the deepest chain of calls. A recursive function counts once."""
     deepest: dict[int, int] = {}
     pending = [(function, False) for function in reversed(functions)]
     while pending:

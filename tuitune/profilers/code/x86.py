@@ -15,12 +15,12 @@ _PACKED = re.compile(
     rf"{_FLOAT_OPERATION}p[sdh]|v?p(?:h?add|h?sub|mul|madd|min|max|avg|abs|sad|dp|cmp|sign|opcnt|lzcnt|clmul)\w*"
     r"|v?p(?:sll|srl|sra|rol|ror)v?[wdq]|v?p(?:andn?|x?or|ternlog)[dq]?"
 )
-# Scalar code uses these on one lane, for signs and conversions, but only in the narrowest registers.
+# Scalar code also uses these, for signs and conversions, so they count as vector code only in ymm or zmm registers.
 _PACKED_IF_WIDE = re.compile(r"v(?:andn?|x?or)p[sd]|vcvtt?\w*(?:ps|pd|dq)\w*")
 _SCALAR = re.compile(
     rf"{_FLOAT_OPERATION}s[sdh]|(?:add|adc|sub|sbb|i?mul|i?div|inc|dec|neg|not|and|x?or|s[ah][lr]|ro[lr]|popcnt)[bwlqx]?"
 )
-# With one register twice, these make a constant.
+# With the same register as both operands, these only produce a constant.
 _CONSTANT = re.compile(r"v?(?:p?xor|pcmpeq|psub|pternlog)\w* (?:\$\w+,)?(%\w+),\1\b.*")
 _LAST_REGISTER = re.compile(r"(%\w+)(?:\{[%\w]+\})*$")
 _WIDTHS = (("%zmm", 512), ("%ymm", 256), ("%xmm", 128))
@@ -32,7 +32,7 @@ PAGE_BYTES = 4096
 
 
 def vector_bits(instruction: Instruction) -> int:
-    """The width of its arithmetic. 0 if that is scalar, or if it does none."""
+    """Returns the vector width of an arithmetic instruction, or 0 for a scalar or non-arithmetic one."""
     if "mm" not in instruction.operands or _CONSTANT.fullmatch(str(instruction)):
         return 0
     bits = next((bits for prefix, bits in _WIDTHS if prefix in instruction.operands), 0)
@@ -50,7 +50,7 @@ def computes(instruction: Instruction) -> bool:
 
 
 def destination(instruction: Instruction) -> str:
-    """The register that it writes. Empty if it writes memory."""
+    """Returns the register that the instruction writes, or "" if it writes to memory."""
     found = _LAST_REGISTER.search(instruction.operands)
     return found[1] if found else ""
 
@@ -69,12 +69,12 @@ def has_frame_pointer(instructions: Sequence[Instruction]) -> bool:
 
 
 def ends_flow(instruction: Instruction) -> bool:
-    """Whether the next instruction never follows it."""
+    """Whether control never falls through to the next instruction."""
     return instruction.mnemonic.startswith(("jmp", "ret", "ud2"))
 
 
 def frame_bytes(instructions: Sequence[Instruction]) -> int:
-    """How far a function reaches below its caller's stack. An array of variable length is left out."""
+    """Returns the size of a function's stack frame, not counting variable-length arrays."""
     depth = deepest = 0
     frame_depth: int | None = None
     for before, each in zip([None, *instructions], instructions):
@@ -84,7 +84,7 @@ def frame_bytes(instructions: Sequence[Instruction]) -> int:
         elif text == "mov %rsp,%rbp":
             frame_depth = depth
         elif probed := _PROBED_UP_TO.fullmatch(text):
-            # With -fstack-clash-protection, a loop goes down to there, a page at a time.
+            # With -fstack-clash-protection, a loop moves the stack pointer to this address one page at a time.
             depth += int(probed[1], 16) - PAGE_BYTES
         elif moved := _CONSTANT_TO_STACK.fullmatch(text):
             size_bytes = (int(moved[2], 16) + 2**63) % 2**64 - 2**63
@@ -93,7 +93,7 @@ def frame_bytes(instructions: Sequence[Instruction]) -> int:
             elif str(before) == "mov %rsp,%r11":
                 depth += size_bytes - PAGE_BYTES
         elif (below := _BELOW.search(text)) and (base := depth if below[2] == "rsp" else frame_depth) is not None:
-            # A function that calls no other may use the memory below the stack pointer.
+            # A leaf function may use the red zone below the stack pointer.
             deepest = max(deepest, base + int(below[1], 16) * touches_memory(each))
         depth = max(depth, 0)
         deepest = max(deepest, depth)

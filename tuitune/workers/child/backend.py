@@ -1,7 +1,7 @@
-"""The seam for a back end, which says only how to build a candidate and how to load and call it.
+"""The base classes of a back end, which defines only how to build a candidate and how to load and call it.
 
-A back end registers in the `tuitune.backends` entry point group. Its module is imported by the runner
-and by the workers, so it imports an SDK only inside the methods that workers call.
+A back end registers in the `tuitune.backends` entry point group. Both the runner and the workers import its module, so
+it must import an SDK only inside the methods that workers call.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from tuitune.model.errors import StudyError
 from tuitune.model.profile import Remark
 
 Arguments = dict[str, Any]
-# In an ELF header: CUDA, AMD's GPUs and Intel's.
+# The ELF `e_machine` values of NVIDIA's, AMD's and Intel's GPUs.
 _GPU_MACHINES = (190, 224, 205)
 
 
@@ -29,18 +29,18 @@ class UnavailableError(Exception):
 
 
 class CandidateError(Exception):
-    """A candidate failed, for the reason that `summary` gives, and the worker is none the worse for it.
+    """A candidate failed for the reason in `summary`, and the worker is still usable.
 
-    Any other exception in the benchmark lane may have left the device unusable, and costs a new worker.
-    `repeatable` says that the same build would fail the same way, so that the cache may keep it.
-    `status` stands in for the lane's own word for a failure.
+    Any other exception in the benchmark lane may have left the device unusable, so the worker is then replaced.
+    `repeatable` means that the same build would fail the same way, so the failure may be cached. `status` overrides the
+    lane's default failure status.
     """
 
     # The signal that killed the tool, if one did.
     signal = 0
-    # The summary is only a line of a tool's output, and a log that the tool left may have a better one.
+    # Whether the summary is just a line of a tool's output, so that a log file of the tool may give a better one.
     is_quoted = False
-    # Whether the kernel gave a time of its own all the same.
+    # Whether the kernel reported its own time despite the failure.
     reported_time = False
 
     def __init__(self, summary: str, *, trace: str = "", repeatable: bool = False, status: str = "") -> None:
@@ -59,37 +59,37 @@ class Candidate:
     id: int
     params: dict[str, Any]
     workload: dict[str, Any]
-    # The attempt's own folder. What `build` leaves in it is there for `load`, on any host.
+    # The attempt's own folder. Files that `build` leaves in it are available to `load`, on any host.
     directory: Path
     # The file to build, in `directory`.
     artifact: Path
     device: str = ""
-    # What the back end's `recording` holds of this point.
+    # This point's entry in the back end's `recording`.
     recorded: dict[str, Any] = field(default_factory=dict)
-    # What the job read beyond the study's files. A path that does not exist counts too: one that would change
-    # the result if it appeared. What a build's programs read is added for it: see `Backend.tracing`.
+    # The files that the job read, besides the study's own. Include a missing path if creating it would change the
+    # result. Files read by a build's programs are added automatically: see `Backend.tracing`.
     dependencies: list[str] = field(default_factory=list)
     # The files outside `directory` that the job wrote and left behind.
     written: list[str] = field(default_factory=list)
-    # Those of them that it only added to, as to a log. The cache does not mind what becomes of these.
+    # The `written` files that the job only appended to, such as logs. The cache ignores later changes to them.
     appended: list[str] = field(default_factory=list)
     # Whether `dependencies` is known to be complete. If not, the build is not cached.
     knows_dependencies: bool = True
-    # For a measurement: whether to find out what it writes, at the cost of its timing.
+    # Whether to trace which files a measurement writes. Tracing spoils its timing.
     traced: bool = False
 
 
 @dataclass
 class Built:
     metrics: dict[str, float] = field(default_factory=dict)
-    # Anything but the folder's files and the workload that decides how it runs, such as a grid's size.
-    # Candidates equal in all three are measured once.
+    # Anything besides the build's files and the workload that affects how the kernel runs, such as a grid size.
+    # Candidates with the same files, workload and launch are measured once.
     launch: str = ""
 
 
 @dataclass
 class Report:
-    """A measurement that the kernel made of itself. `samples_s` is None if it is to be sampled here."""
+    """A kernel's own report of its measurement. If `samples_s` is None, tuitune times the kernel itself."""
 
     samples_s: list[float] | None = None
     metrics: dict[str, float] = field(default_factory=dict)
@@ -97,11 +97,11 @@ class Report:
 
 
 class Memory(NamedTuple):
-    """A stretch that some of the arguments lie in."""
+    """A range of memory that holds one or more arguments."""
 
     address: int
     size_bytes: int
-    # Where the bytes are that each timed call must find there. None if the calls may leave it as they like.
+    # The address of the saved bytes that are copied back before each timed call, or None if no restore is needed.
     restored_from: int | None
 
     def holds(self, address: int) -> bool:
@@ -109,7 +109,7 @@ class Memory(NamedTuple):
 
 
 class Window(NamedTuple):
-    """What starts and what stops a profiler's counting: each is a C function's address, and then its integers."""
+    """The calls that start and stop a profiler's counting. Each is a C function's address and its integer arguments."""
 
     start: tuple[int, ...]
     stop: tuple[int, ...]
@@ -120,21 +120,21 @@ class MachineCode(NamedTuple):
 
     # An ELF file.
     binary: Path
-    # The kernel's function. Empty if all of the file is the kernel.
+    # The name of the kernel's function. Empty if the whole file is the kernel.
     entry: str = ""
     remarks: Sequence[Remark] = ()
-    # Why there are no remarks, where the compiler could give some.
+    # Why the remarks are missing, if the compiler normally gives them.
     note: str = ""
 
 
 class Timer(ABC):
-    """Times a kernel's calls, without the restoring and the evicting that come before each."""
+    """Times a kernel's calls, excluding the time to restore arguments and flush caches before each."""
 
-    # Whether it has nothing of Python between its calls.
+    # Whether the loop runs no Python code between calls.
     is_native = False
-    # Whether it can be asked for more than one call.
+    # Whether it can time several calls in one batch.
     batches = True
-    # Below this, much of a call's time is the timer's own. A call from Python costs a few hundred nanoseconds.
+    # Below this, the timer's overhead is a large part of the time. A call from Python costs a few hundred nanoseconds.
     shortest_s = 2e-6
 
     @abstractmethod
@@ -142,7 +142,10 @@ class Timer(ABC):
 
     @abstractmethod
     def call_within(self, window: Window, calls: int, idle: bool) -> None:
-        """The same calls, with only them inside the window. If `idle`, it does all but call the kernel."""
+        """Makes the calls as `time` does, with the window open only around them.
+
+        If `idle`, it skips the kernel itself.
+        """
 
 
 class Kernel:
@@ -150,11 +153,11 @@ class Kernel:
 
     # Whether the first call may be the measurement itself: see `report`.
     self_timed = False
-    # Whether it is known to see new values in the argument arrays, after `upload`, and not a copy that it made earlier.
+    # Whether it is known to see new values in the argument arrays after `upload`, rather than using an earlier copy.
     uses_arguments = False
 
     def __init__(self, call: Callable[[], Any], timed: Callable[[], Any] | None = None) -> None:
-        """`timed` stands in for `call` in the timing loop, if `call` also fetches or converts its result."""
+        """`timed` replaces `call` in the timing loop. Pass it if `call` also fetches or converts the result."""
         self.call = call
         self._timed = timed or call
 
@@ -165,7 +168,7 @@ class Kernel:
         """Copies the argument arrays, which were just restored, to the device."""
 
     def time(self, calls: int) -> float:
-        """The seconds that so many calls take."""
+        """Makes `calls` calls, and returns their total time in seconds."""
         call, clock = self._timed, _clock
         started = clock()
         for _ in repeat(None, calls):
@@ -173,23 +176,26 @@ class Kernel:
         return clock() - started
 
     def plain_call(self) -> Callable[[], Any] | None:
-        """One that does just the timed work and returns the result, if the wall clock can time it."""
+        """Returns a function that does only the timed work and returns the result, if wall-clock time suits it."""
         return None
 
     def native_timer(self, memory: Sequence[Memory], cold: bool) -> Timer | None:
-        """To use in place of `time`. If `cold`, it flushes the memory from the caches before each call."""
+        """Returns a timer to use instead of `time`, if any. If `cold`, it flushes the caches before each call."""
         return None
 
     def bound_to(self, arguments: Arguments) -> Kernel | None:
-        """The same loaded code with other arguments, if it can take any shapes and scalars. It is not closed."""
+        """Returns the same loaded code bound to other arguments, if it accepts any shapes and scalars.
+
+        The caller does not close the returned kernel.
+        """
         return None
 
     def report(self) -> Report:
-        """What the first call said about itself."""
+        """Returns what the first call reported about itself."""
         return Report()
 
     def profile(self) -> dict[str, float]:
-        """The device's own metrics. Called outside the timing, if the back end `profiles`."""
+        """Returns the device's own metrics. It is called outside the timing, if the back end sets `profiles`."""
         return {}
 
     def close(self) -> None:
@@ -202,14 +208,14 @@ _clock = time.perf_counter
 class Backend(ABC):
     # A dataclass: the keys of the back end's table in the study.
     Options: ClassVar[type]
-    # The options that act only through the artifact. A change to another one outdates a measurement.
+    # The options whose only effect is on the artifact. Changing any other option makes measurements stale.
     build_options: Sequence[str] = ()
     artifact_name = "artifact"
-    # The files that a build leaves only for people to read. Candidates that differ in no other are measured once.
+    # The files that a build leaves only for people to read. They are ignored when looking for duplicates.
     notes: ClassVar[Sequence[str]] = ()
     takes_harness = True
-    # Whether `load` and the calls run in a fork of the warm worker, which no candidate can then harm.
-    # A back end that keeps a device session cannot: its worker is checked after each candidate instead.
+    # Whether `load` and the calls run in a fork of the worker, so that no candidate can harm the worker. A back end
+    # that keeps a device session cannot fork, so its worker is checked after each candidate instead.
     forks = False
     # Whether the kernel runs in a program of its own, and so cannot harm the worker either.
     external = False
@@ -217,9 +223,9 @@ class Backend(ABC):
     builds = True
     # Whether the study's files, `Candidate.dependencies` and `toolchain` cover all that a build reads.
     cacheable = True
-    # Whose programs are traced, to find what they read: those of `toolchain` and `build`, of `build` alone, or none.
+    # Which child programs have their file reads traced: those of `toolchain` and `build`, only of `build`, or none.
     tracing: ClassVar[Literal["all", "builds", "none"]] = "all"
-    # If programs do all of a build: the environment variables that the back end itself heeds. None if any
+    # The environment variables that the back end itself reads, if child programs do all of the build. None if any
     # variable may matter, as with a compiler that runs inside the worker.
     variables: ClassVar[Sequence[str] | None] = None
     # Whether there can be metrics beyond `metric_names`.
@@ -227,47 +233,50 @@ class Backend(ABC):
     profiles = False
     # Whether it has `build_sanitized`.
     sanitizes = False
-    # The devices of a study that names none. Empty means one of the CPU's cores.
+    # The devices to use if the study names none. Empty means one CPU core.
     default_devices: Sequence[str] = ()
     # The variable that tells the SDK which device to use, unless the study names another.
     device_env: str | None = None
-    # For a back end whose space is a set of recorded rows: the function, as "module:name", that makes
-    # its `Recording` from the back end. It is only named, since it runs in the runner and never in a worker.
+    # For a back end whose space is a set of recorded rows: the function, as "module:name", that takes the back end and
+    # returns its `Recording`. It is given by name, since only the runner may import it.
     recording: str | None = None
-    # Set by the worker: the names that a build's candidate lacks, under `compile.without`.
+    # Set by the worker: the names in `compile.without`, which are hidden from the candidate during a build.
     without: Sequence[str] = ()
     # Set by the worker: whether the study's objective needs a time.
     needs_time = True
-    # Set by the worker, for a compiler that needs shapes and types: the harness's arguments for a
-    # workload, with arrays of zeros.
+    # Set by the worker, for a compiler that needs shapes and types: a function that returns the harness's arguments for
+    # a workload, with every array filled with zeros.
     blank_arguments: Callable[[dict[str, Any]], Arguments]
 
     def __init__(self, options: Any, study_dir: Path) -> None:
         self.options = options
         self.study_dir = study_dir
 
-    # In the runner, with no SDK. These raise StudyError.
+    # These methods run in the runner, where no SDK may be imported. They raise StudyError.
 
     def files(self) -> list[str]:
-        """The user's files that it reads, as paths from `study_dir`."""
+        """Returns the user's files that the back end reads, as paths relative to `study_dir`."""
         return []
 
     def measuring_files(self) -> list[str]:
-        """Those of them that can change a measurement though the artifact stays the same."""
+        """Returns those of `files` that can change a measurement even if the artifact stays the same."""
         return []
 
     def validate(self, names: Sequence[str]) -> None:  # noqa: B027
         """Checks the options against the names of the parameters and the workload's keys."""
 
     def validate_values(self, names: Sequence[str], parameters: Mapping[str, Sequence[Any]]) -> None:  # noqa: B027
-        """Checks the options against the parameters' values. Only those in a `list` are few enough to go through."""
+        """Checks the options against the parameters' values.
+
+        Iterate only over a `list`: other sequences can be huge.
+        """
 
     def flags(self, names: Sequence[str]) -> Sequence[str]:
-        """The compiler's, with `${expression}` for a value. `best` prints those that depend on a parameter."""
+        """Returns the compiler flags, with `${expression}` for each value. `best` prints those that use a parameter."""
         return ()
 
     def needs_to_build(self, name: str, names: Sequence[str]) -> bool:
-        """Whether the options use this one of the names in a build, so that it cannot be in `compile.without`."""
+        """Whether a build uses `name`, which therefore cannot be in `compile.without`."""
         try:
             self.validate([each for each in names if each != name])
         except StudyError:
@@ -289,10 +298,10 @@ class Backend(ABC):
             header = file.read(20)
         return header.startswith(b"\x7fELF") and int.from_bytes(header[18:], "little") not in _GPU_MACHINES
 
-    # In a compile worker, with `study_dir` as the working directory.
+    # These methods run in a compile worker, with `study_dir` as the working directory.
 
     def toolchain(self) -> dict[str, str]:
-        """Called once a worker. Returns what identifies the compiler, for the record and the cache's key."""
+        """Called once in each worker. Returns facts that identify the compiler, for the journal and the cache's key."""
         return {}
 
     def build(self, candidate: Candidate) -> Built:
@@ -303,21 +312,24 @@ class Backend(ABC):
         return Located(stacks)
 
     def machine_code(self, candidate: Candidate, scratch: Path, in_depth: bool) -> MachineCode:
-        """Of a built candidate. If `in_depth`, with source lines and remarks, which may take a compile."""
+        """Returns a built candidate's code.
+
+        If `in_depth`, it adds source lines and remarks, which may need a compile.
+        """
         return MachineCode(candidate.artifact)
 
     def build_sanitized(self, candidate: Candidate) -> dict[str, str]:
         """As `build`, with the sanitizers. Returns the environment variables that a worker needs to load it."""
         raise CandidateError("this back end cannot build with them.")
 
-    # In a benchmark worker, with `study_dir` as the working directory.
+    # These methods run in a benchmark worker, with `study_dir` as the working directory.
 
     def open(self, device: str) -> dict[str, str]:
-        """Called once a worker, to start the device's session. Returns what identifies the device."""
+        """Called once in each worker, to start the device's session. Returns facts that identify the device."""
         return {}
 
     def has_unloaded(self) -> bool:
-        """If it `forks`: whether closing the last kernel left nothing of it, so that the fork can serve again."""
+        """If it `forks`: whether closing the last kernel unloaded it completely, so that the fork can be reused."""
         return False
 
     @abstractmethod

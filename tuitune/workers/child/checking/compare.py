@@ -13,15 +13,15 @@ from tuitune.workers.child.checking.pieces import Differences, differences, wide
 from tuitune.workers.child.checking.tolerance import DEFAULT_RTOL, Tolerance, Tolerances, default_rtol, typical_size
 from tuitune.workers.child.messages import Precision
 
-# Further parts of an output are told of together.
+# Beyond this many precisions, an output's remaining parts are merged into one entry.
 _MAX_PRECISIONS = 32
-# For integers whose reference was worked out in floats.
+# The tolerance for integer outputs whose reference was computed in floats.
 _WHOLE_NUMBER_RTOL = 1e-12
 
 
 class _Pair(NamedTuple):
     path: str
-    # The path of the expected leaf that `wanted` is, or is a part of.
+    # The path of the expected leaf that `wanted` came from. `wanted` may be only a part of that leaf.
     origin: str
     got: Leaf
     wanted: Leaf
@@ -30,9 +30,10 @@ class _Pair(NamedTuple):
 def compare(
     outputs: Mapping[str, Tree], expected: Mapping[str, Tree], tolerances: Tolerances, arrays: Collection[str]
 ) -> list[Precision]:
-    """Raises WrongError unless each value is within `atol + rtol * |expected|`. `arrays` have the harness's types.
+    """Raises WrongError unless each value is within `atol + rtol * |expected|`.
 
-    Returns what the types that the kernel chose have done to its tolerances.
+    `arrays` names the outputs whose type the harness chose. For the others the kernel chose the type, and the result
+    lists the tolerance that each got as a result.
     """
     precisions: dict[str, Precision] = {}
     # In a study with no floats, an `atol` can only be meant for the integers.
@@ -57,9 +58,10 @@ def compare(
 def compare_unnamed(
     outputs: Sequence[Mapping[str, Tree]], expected: Sequence[Mapping[str, Tree]], tolerances: Tolerances
 ) -> bool:
-    """Where the outputs are whatever a call returned and changed, for each set of inputs that both were tried on.
+    """Compares two candidates' outputs, which are whatever each call returned or changed, for each set of inputs.
 
-    A narrower type than the expected one gets no more room for it. Returns whether no type is wider.
+    A type narrower than the expected one does not loosen the tolerance. Raises WrongError on a difference, and
+    otherwise returns whether no output's type is wider than the expected one.
     """
     is_no_wider = _compare_calls(outputs[0], expected[0], tolerances)
     try:
@@ -127,7 +129,7 @@ def _items(tree: Leaf | list[Tree]) -> list[Tree]:
 
 
 def _stacked(tree: Tree) -> Tree:
-    """A list that stands for an array."""
+    """Turns nested lists of equally shaped leaves into one array. Any other tree is returned unchanged."""
     if not isinstance(tree, list):
         return tree
     leaves = [item for item in map(_stacked, tree) if isinstance(item, Leaf)]
@@ -141,7 +143,10 @@ def _is_float(leaf: Leaf) -> bool:
 
 
 def _is_exact(pair: _Pair, has_harness_type: bool) -> bool:
-    """Whether it is an index, a count or text. A type that the kernel chose has no say in that."""
+    """Whether the values must match exactly, as indices, counts and text must.
+
+    A kernel cannot avoid that by returning floats.
+    """
     got, wanted = pair.got.values, pair.wanted.values
     if got.dtype.kind not in "biufc" or wanted.dtype.kind not in "biufc":
         return True
@@ -165,7 +170,7 @@ def _compare_exact(pair: _Pair, tolerance: Tolerance) -> None:
 
 
 def _least_rtol(pair: _Pair, passed: float, atol: float | None) -> float:
-    """The default of the widest type whose test it would pass too."""
+    """Returns the strictest default tolerance of any type that the values also meet."""
     floor = default_rtol(pair.wanted.type_name)
     for rtol in sorted({rtol for _, rtol in DEFAULT_RTOL if floor <= rtol < passed}, reverse=True):
         if _differences(pair, rtol, atol).total:

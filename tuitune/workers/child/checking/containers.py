@@ -1,4 +1,4 @@
-"""What an argument holds besides the memory of its arrays: lists, dicts, objects and other libraries' tensors."""
+"""Saving and restoring the parts of an argument that are not array memory: lists, dicts, objects and tensors."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _SHARED = (type, types.ModuleType, types.FunctionType, types.MethodType, np.gene
 
 
 def is_tensor(value: Any) -> bool:
-    """Of PyTorch, which is not imported for this."""
+    """Whether the value is a PyTorch tensor, checked without importing PyTorch."""
     return hasattr(type(value), "copy_") and hasattr(type(value), "detach")
 
 
@@ -25,7 +25,7 @@ def attributes_of(value: Any) -> dict[str, Any]:
 
 
 def parts_of(value: Any, seen: set[int]) -> Iterator[Any]:
-    """The value and all that it holds, once each, but for numbers and text."""
+    """Yields the value and everything inside it, once each, except for numbers and text."""
     waiting = [value]
     while waiting:
         if type(part := waiting.pop()) in ATOMS or id(part) in seen or isinstance(part, _SHARED):
@@ -44,7 +44,7 @@ def parts_of(value: Any, seen: set[int]) -> Iterator[Any]:
 
 
 class Saved:
-    """One container's own contents. They are put back in place, since a kernel is bound to the container itself."""
+    """A shallow copy of one container. It is restored in place, since the kernel refers to the container itself."""
 
     def __init__(self, container: Any) -> None:
         self.container = container
@@ -63,18 +63,18 @@ class Saved:
             return any(now.shape != old.shape or not ((now == old) | (old != old)).all() for now, old in pairs)
         now = _contents_of(container)
         if isinstance(now, dict) and not isinstance(container, dict):
-            # An object may keep what it has worked out about itself.
+            # Ignore new and private attributes, in which an object may cache values.
             now, before = ({key: each.get(key) for key in before if key[0] != "_"} for each in (now, before))
         try:
             return bool(now != before)
         except (ValueError, RuntimeError):
-            # Only an array that has taken another's place is asked whether it is equal.
+            # Comparing arrays raises. It happens only if an array was replaced, as identical objects are not compared.
             return True
 
     def restore(self) -> None:
         container, before = self.container, self._contents
         if is_tensor(container):
-            # One that is expanded, and so cannot be written to, does not change either.
+            # An expanded tensor cannot be written to, but it cannot have changed either.
             if self.has_changed():
                 container.detach().copy_(before)
         elif isinstance(container, np.ndarray):
@@ -104,7 +104,7 @@ class Saved:
 
 
 def _dense_parts(tensor: Any) -> list[Any]:
-    """A sparse tensor cannot be compared as it is."""
+    """Returns dense tensors that describe this one, since a sparse tensor cannot be compared directly."""
     if str(tensor.layout) == "torch.strided":
         return [tensor]
     entries = tensor.to_sparse().coalesce()

@@ -1,4 +1,4 @@
-"""The processor's floating-point mode, which a candidate can change for all that runs after it, the check included."""
+"""The CPU's floating-point mode. A candidate can change it for all later code, including our check of its outputs."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ def _state() -> ctypes.Array[ctypes.c_char]:
     return state
 
 
-# From before any of the user's code, or of an SDK's, was loaded.
+# The mode from before any of the user's code or an SDK was loaded.
 _USUAL = _state()
 
 
 def unusual_float_mode() -> str:
-    """In words, or empty if it is the usual one."""
+    """Describes how the current mode is unusual, or returns "" if it is the default."""
     one, tiny, least = 1.0, 2.0**-60, sys.float_info.min
     if least / 2 * 2 != least:
         return "flushes the smallest numbers to zero"
@@ -31,7 +31,7 @@ def unusual_float_mode() -> str:
 
 @contextlib.contextmanager
 def usual_float_mode() -> Iterator[None]:
-    """Afterwards it is the candidate's again, so that the timed calls are like the checked one."""
+    """Switches to the default mode. The candidate's is restored on exit, so the timed calls match the checked one."""
     theirs = _state()
     _libm.fesetenv(_USUAL)
     try:

@@ -1,4 +1,4 @@
-"""Whatever a kernel or a reference gives, as a tree of lists and dicts whose leaves are plain arrays."""
+"""Converting whatever a kernel or a reference returns into a tree of lists and dicts with plain arrays as leaves."""
 
 from __future__ import annotations
 
@@ -14,16 +14,16 @@ from numpy.typing import NDArray
 
 from tuitune.workers.child.checking.containers import attributes_of, is_tensor
 
-# A longer list of numbers is one quantity, as an array is. A shorter one may be several, each of its own size.
+# A longer list of numbers is treated as one array. A shorter one may hold unrelated values of different magnitudes.
 MAX_SEPARATE_NUMBERS = 16
 _NUMBERS = (bool, int, float, complex, np.generic)
 
 
 @dataclass(frozen=True)
 class Leaf:
-    # Of one of NumPy's own types, with no fields. Of objects only if it is one value, for which there is just `==`.
+    # The dtype is one of NumPy's own, with no fields. It is `object` only for a single value that supports only `==`.
     values: NDArray[Any]
-    # The type that they were given in, such as bfloat16.
+    # The name of the original type, such as bfloat16.
     type_name: str
 
     @property
@@ -35,13 +35,16 @@ Tree = Union[Leaf, list["Tree"], dict[str, "Tree"]]
 
 
 def tree_of(value: Any, within: tuple[int, ...] = ()) -> Tree:
-    """It shares memory with the value. `within` are the containers above it."""
+    """Converts a value to a tree, which shares its memory.
+
+    `within` has the enclosing containers' ids, to stop cycles.
+    """
     if type(value) is np.ndarray or isinstance(value, _NUMBERS):
         return _tree_of_array(np.asarray(value), within)
     if id(value) in within or value is None or isinstance(value, (type, types.ModuleType, types.FunctionType)):
         return _opaque(value)
     if not within and isinstance(value, (types.GeneratorType, map, filter, zip)):
-        # Its items are the result. As objects, any two of these would agree.
+        # Compare an iterator's items. Compared as objects, any two iterators would agree.
         value = list(value)
     within = (*within, id(value))
     if isinstance(value, Mapping):
@@ -87,7 +90,7 @@ def _as_one_array(items: Any) -> Tree | None:
             return None
         shape.append(lengths.pop())
         level = [item for row in level for item in row]
-    # A list of floats that began as zeros may still hold some. But in rows, integers beside floats may be indices.
+    # A flat list may mix integers and floats, as when it began as zeros. In nested lists, the integers may be indices.
     is_uniform = len(kinds) == 1 or (len(shape) == 1 and all(issubclass(kind, _NUMBERS) for kind in kinds))
     if not (is_uniform and issubclass(kinds.pop(), (*_NUMBERS, str))) or (array := np.array(level)).dtype == object:
         return None
@@ -105,13 +108,13 @@ def _tree_of_array(array: NDArray[Any], within: tuple[int, ...]) -> Tree:
         return _opaque(array) if id(array) in within else tree_of(item, (*within, id(array)))
     if dtype.type.__module__ == "numpy":
         return Leaf(array, dtype.name)
-    # One of ml_dtypes.
+    # The type comes from ml_dtypes.
     return Leaf(array.astype(np.int64 if "int" in dtype.name else np.float32), dtype.name)
 
 
 def _tree_of_other_array(value: Any, within: tuple[int, ...]) -> Tree | None:
     if isinstance(value, np.ma.MaskedArray) if hasattr(value, "mask") else False:
-        # What lies under the mask is of no account.
+        # Masked values do not count.
         data = _tree_of_array(value.filled(np.zeros((), value.dtype)), within)
         return {"data": data, "mask": tree_of(value.mask)} if np.ma.is_masked(value) else data
     if is_tensor(value):

@@ -8,32 +8,32 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-# In items. A piece's temporaries stay in the caches.
+# The number of items in a piece, small enough for its temporary arrays to stay in the cache.
 PIECE_SIZE = 1 << 16
 LISTED_DIFFERENCES = 8
 
 
 class Differences(NamedTuple):
     total: int
-    # As flat indices, the largest first.
+    # The flat indices of the largest differences, the largest first.
     worst: list[int]
 
 
 def pieces(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
-    """In the order of `reshape(-1)`."""
+    """Yields the array's items in pieces, in the order of `reshape(-1)`."""
     flat = array.reshape(-1) if array.flags.c_contiguous or array.size <= PIECE_SIZE else array.flat
     return (flat[start : start + PIECE_SIZE] for start in range(0, array.size, PIECE_SIZE))
 
 
 def widened(array: Any) -> Any:
-    """In a type that numpy can compute with, where a difference neither wraps nor overflows."""
+    """Converts an array to a type that numpy can compute with, and in which a difference cannot wrap or overflow."""
     if array.dtype.kind in "fc" and array.dtype.itemsize >= 4:
         return array
     return array.astype(np.float64 if array.dtype.kind in "iu" else np.float32)
 
 
 def differences(got: NDArray[Any], wanted: NDArray[Any], differ: Callable[[Any, Any], Any]) -> Differences:
-    """`differ` gives a mask for two pieces."""
+    """Counts the items that differ, and finds the worst. `differ` takes two pieces and returns a mask."""
     are_numbers = got.dtype.kind in "biufc" and wanted.dtype.kind in "biufc"
     total, worst = 0, list[tuple[float, int]]()
     with np.errstate(all="ignore"):

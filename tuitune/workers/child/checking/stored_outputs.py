@@ -17,7 +17,7 @@ _ALIGNMENT_BYTES = 16
 
 
 def encode_outputs(outputs: list[dict[str, Tree]]) -> bytes:
-    """Those of a call with each set of inputs."""
+    """Encodes the outputs of several calls: one call for each set of inputs."""
     chunks: list[Any] = []
     size_bytes = 0
 
@@ -38,7 +38,7 @@ def encode_outputs(outputs: list[dict[str, Tree]]) -> bytes:
 
 
 def decode_outputs(data: bytes) -> list[dict[str, Tree]]:
-    """Raises ValueError if they are cut short."""
+    """The inverse of `encode_outputs`. Raises ValueError if the data is truncated."""
     start = data.index(b"\n") + 1
 
     def rebuild(kind: str, content: Any) -> Tree:
@@ -64,5 +64,5 @@ def _as_text(value: Any) -> str:
         return repr(sorted(map(repr, value)))
     if isinstance(value, int):
         return hex(value)
-    # Any other's text may be no more than its address.
+    # Any other object's repr may be just its address, which differs between processes.
     return repr(value) if has_equality(value) or isinstance(value, enum.Enum) else type(value).__name__

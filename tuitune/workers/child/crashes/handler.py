@@ -30,7 +30,7 @@ from tuitune.workers.child.native.machine_code import Assembly, Register, Routin
 
 SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGTRAP, signal.SIGABRT)
 MAX_FRAMES = 128
-# Untouched records cost nothing.
+# Memory is allocated only for the records that are used.
 MAX_RECORDS = 1024
 ARRAYS_BYTES = 1 << 17
 OWN_STACK_BYTES = 1 << 18
@@ -54,7 +54,7 @@ class Record(ctypes.Structure):
         ("code", ctypes.c_int),
         ("address", _Word),
         ("registers", _Word * 23),
-        # The first is the handler's way back, and the second the instruction that was interrupted.
+        # The first is the handler's return address, and the second is the instruction that was interrupted.
         ("frames", _Word * MAX_FRAMES),
     )
 
@@ -74,7 +74,7 @@ class _Action(ctypes.Structure):
 
 
 class Array(NamedTuple):
-    """An argument's memory, and how far the pages that fault reach on each side of it."""
+    """An argument's memory, and the extent of the guard pages on each side of it."""
 
     name: str
     fence_start: int
@@ -89,14 +89,14 @@ class _Handler:
         self._arrays: list[Array] = []
 
     def prepare(self) -> None:
-        """In the worker, before it forks. A sanitizer has a handler of its own, which tells more."""
+        """Called in the worker before it forks. It does nothing under a sanitizer, whose own handler tells more."""
         if not (runs_here() and hasattr(_libc, "backtrace")) or hasattr(_libc, "__asan_init"):
             return
         # The first call loads the unwinder, which a handler must not do.
         caller = _Word()
         if not _libc.backtrace(ctypes.byref(caller), 1):
             return
-        # Where each function that ctypes calls returns to.
+        # The return address of every function that ctypes calls.
         self.ctypes_return = caller.value
         self._shared = _Shared.from_buffer(mmap.mmap(-1, ctypes.sizeof(_Shared)))
         self._own_stack = mmap.mmap(-1, OWN_STACK_BYTES, flags=mmap.MAP_PRIVATE)
@@ -112,17 +112,17 @@ class _Handler:
             self._shared.claimed_bytes = self._shared.parked = 0
 
     def install(self) -> None:
-        """In the fork, before each job, since a kernel may have put its own handlers in place of these."""
+        """Called in the fork before each job, since a kernel may have replaced our handlers with its own."""
         if self.is_ready:
             self._shared.pid, self._shared.arrays, self._arrays = os.getpid(), b"", []
-            # After a stack overflow, there is no room on the usual one.
+            # The handler needs its own stack, since the usual one is full after a stack overflow.
             stack = ctypes.addressof(ctypes.c_char.from_buffer(self._own_stack))
             _libc.sigaltstack((_Word * 3)(stack, 0, OWN_STACK_BYTES), None)
             for number in SIGNALS:
                 _libc.sigaction(number, ctypes.byref(self._action), None)
 
     def note_arrays(self, arrays: Iterable[Array]) -> None:
-        """The latest come first, since they may lie where earlier ones did."""
+        """Records the arguments' addresses. The latest come first, since they may reuse the memory of earlier ones."""
         if self.is_ready:
             self._arrays[:0] = arrays
             text = json.dumps(self._arrays).encode()
@@ -135,11 +135,11 @@ class _Handler:
             return []
 
     def records(self) -> list[Record]:
-        """One for each thread that has come to the handler."""
+        """Returns a record for each thread that has entered the handler."""
         return self._shared.records[: self._shared.claimed_bytes // ctypes.sizeof(Record)] if self.is_ready else []
 
     def unwound(self) -> int:
-        """How many of them are complete."""
+        """Returns how many threads have finished unwinding their stacks."""
         return int(self._shared.parked)
 
     def interrupt(self, pid: int, thread: int) -> bool:
@@ -155,7 +155,7 @@ class _Handler:
         for kept, given in ((number, rdi), (info, Register.RSI), (context, rdx)):
             code.copy(kept, given)
 
-        # A child that the kernel has forked dies as it would have.
+        # If this is a child process that the kernel forked, let it die as it normally would.
         _call(code, "getpid")
         code.set(rcx, self._address(_Shared.pid))
         code.load(rcx, rcx)
@@ -175,7 +175,7 @@ class _Handler:
         _call(code, "memcpy", (record, Record.signal.offset), (info, 0), info_bytes)
         _call(code, "memcpy", (record, Record.registers.offset), (context, _REGISTERS_OFFSET), Record.registers.size)
 
-        # After a call through a bad pointer there is no code to unwind from, so go back into the call.
+        # After a call through a bad pointer there is no code to unwind from, so unwind from the call instruction.
         code.load(rax, context, rip)
         code.load(rcx, record, Record.address.offset)
         code.set(rdx, signal.SIGSEGV)
@@ -207,7 +207,7 @@ class _Handler:
 
 
 def _action(routine: Routine) -> _Action:
-    """Every other signal waits while it runs."""
+    """Returns a `sigaction` that runs the routine with all other signals blocked."""
     return _Action(routine.address, (_Word * 16)(2**64 - 1), _SA_SIGINFO | _SA_ONSTACK)
 
 
@@ -216,7 +216,7 @@ def _function(name: str) -> int:
 
 
 def _pass(code: Assembly, *arguments: int | tuple[Register, int]) -> None:
-    """Each is a number, or a register and what to add to it."""
+    """Loads a call's argument registers. Each argument is a number, or a register and an offset to add to it."""
     for register, argument in zip((Register.RDI, Register.RSI, Register.RDX), arguments):
         if isinstance(argument, tuple):
             code.copy(register, argument[0])

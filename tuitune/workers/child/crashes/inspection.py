@@ -15,11 +15,11 @@ from typing import NamedTuple
 from tuitune.model.crash import ARTIFACT, Caught, Frame, Stack
 from tuitune.workers.child.crashes.handler import REG_ERR, REG_RIP, REG_RSP, Record, handler
 
-# A thread may have blocked the signal, or the unwinder may wait for a lock.
+# The wait is limited, since a thread may have blocked the signal, or the unwinder may be waiting for a lock.
 UNWIND_LIMIT_S = 0.8
 MAX_THREADS = 64
 PAGE_BYTES = 4096
-# The code of a signal that the processor gave no address for, and the bit of a page fault that says "write".
+# The `si_code` of a fault that has no address, and the bit of a page fault's error code that means a write.
 _SI_KERNEL, _WAS_WRITE = 0x80, 2
 _FPE_INTDIV = 1
 # A function may use this much below the stack pointer, and the next call needs more.
@@ -44,7 +44,7 @@ class _Symbol(ctypes.Structure):
 
 
 class Inspection:
-    """Of a fork that is still there. It is left to be killed."""
+    """Inspects a fork that has crashed or hung but still exists. The caller kills it afterwards."""
 
     def __init__(self, pid: int, artifact: Path) -> None:
         self._pid = pid
@@ -61,7 +61,7 @@ class Inspection:
 
     def of_hang(self) -> Caught:
         tasks = sorted(map(int, os.listdir(f"/proc/{self._pid}/task")), key=lambda task: task != self._pid)  # noqa: PTH208
-        # We call C's library too, but never wait in it.
+        # Our own loop calls the C library too, but never blocks in it. So a call that blocks is the kernel's.
         is_waiting = _state_of(self._pid) in ("S", "T")
         self._await_unwinding(sum(handler.interrupt(self._pid, task) for task in tasks[:MAX_THREADS]))
         records = sorted(handler.records(), key=lambda record: record.thread != self._pid)
@@ -78,12 +78,12 @@ class Inspection:
 
     def _stack_of(self, record: Record, may_lack_kernel: bool) -> Stack:
         interrupted, *returns = list(itertools.takewhile(bool, record.frames[1:])) or [record.registers[REG_RIP]]
-        # A return address is that of the next instruction, which may be of another line. So is a breakpoint's.
+        # A return address points at the next instruction, which may be on another line. So does a breakpoint's address.
         addresses = [interrupted - (record.signal == signal.SIGTRAP), *(each - 1 for each in returns)]
         frames: list[Frame] = []
         for address in addresses:
             mapping = self._mapping_at(address)
-            # The timing loop is in no file.
+            # Our timing loop is executable memory that belongs to no file.
             is_ours = address == handler.ctypes_return - 1 or bool(
                 mapping and "x" in mapping.rights and not mapping.path
             )
@@ -97,14 +97,14 @@ class Inspection:
     def _frame_at(self, address: int, mapping: _Mapping) -> Frame:
         library = ARTIFACT if mapping.path == self._artifact else mapping.path.removeprefix(f"{Path.cwd()}/")
         symbol = _Symbol()
-        # The fork has our libraries at our addresses.
+        # The fork inherited this library at the same address, so we can look the symbol up in our own process.
         if mapping in self._own_mappings:
             ctypes.CDLL(None).dladdr(ctypes.c_void_p(address), ctypes.byref(symbol))
         library = f"/{library}" if library.startswith("[") else library
         return Frame(library, address - mapping.start + mapping.offset, (symbol.name or b"").decode(errors="replace"))
 
     def _fault_of(self, record: Record) -> tuple[str, str]:
-        """For the summary, and for the trace."""
+        """Explains the fault. Returns a phrase for the summary and a sentence for the trace."""
         if record.signal == signal.SIGFPE and record.code == _FPE_INTDIV:
             return "", "An integer was divided by zero, or the quotient does not fit."
         if record.signal != signal.SIGSEGV or record.code <= 0:

@@ -1,4 +1,4 @@
-"""Telling AddressSanitizer where the arguments end. To it, their memory is otherwise one mapping with their fences."""
+"""Telling AddressSanitizer where each argument ends. Otherwise it sees an argument and its padding as one mapping."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 _poison = getattr(ctypes.CDLL(None), "__asan_poison_memory_region", None)
 IS_SANITIZED = _poison is not None
-# The poison would outlive its memory, and so be found in whatever lay there next.
+# This memory is never freed, since the poison would outlive it and affect whatever was allocated there next.
 _never_freed: list[object] = []
 
 

@@ -1,7 +1,7 @@
-"""The few x86-64 instructions that the timing loop, the cache flush and the crash handler are made of.
+"""A tiny x86-64 assembler, for the timing loop, the cache flush and the crash handler.
 
-They are put together here, and not by a compiler, since a benchmark host may have none and a candidate's binary
-must stay as its own build made it.
+We do not use a compiler for these, since a benchmark host may have none, and a candidate's binary must stay exactly as
+it was built.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ class Register(enum.IntEnum):
     RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15 = range(16)
 
 
-# By the System V ABI.
+# The argument registers of the System V ABI.
 INTEGER_ARGUMENTS = (Register.RDI, Register.RSI, Register.RDX, Register.RCX, Register.R8, Register.R9)
 VECTOR_ARGUMENTS = 8
 _CALLEE_SAVED = (Register.RBX, Register.RBP, Register.R12, Register.R13, Register.R14)
@@ -31,10 +31,13 @@ _FETCH_BYTES = 64
 
 
 class Assembly:
-    """One function. It may use RBX, RBP and R12 to R14, which last across the calls that it makes."""
+    """Assembles one function.
+
+    It may use RBX, RBP and R12 to R14, which are preserved across the calls that it makes.
+    """
 
     def __init__(self, stack_words: int = 0) -> None:
-        # With the return address and five saved registers, calls find the stack on a multiple of 16.
+        # The return address and five saved registers take 48 bytes, so the stack stays 16-byte aligned for calls.
         self._stack_bytes = 16 * -(-stack_words // 2)
         self._code = bytearray(b"\xf3\x0f\x1e\xfa")  # endbr64
         for register in _CALLEE_SAVED:
@@ -60,7 +63,7 @@ class Assembly:
         self._at(b"\x89", source, base, offset)
 
     def fetch_and_add(self, base: Register, amount: Register) -> None:
-        """Atomically. `amount` gets what was there."""
+        """Atomically adds `amount` to the word at `base`, and leaves the word's old value in `amount`."""
         self._code += b"\xf0"  # lock
         self._at(b"\x0f\xc1", amount, base, 0)  # xadd
 
@@ -85,8 +88,8 @@ class Assembly:
 
     @contextlib.contextmanager
     def repeated(self, counter: Register) -> Iterator[None]:
-        """As many times as `counter` says, which must be at least once."""
-        # A loop's speed would otherwise depend on where the code before it happens to end.
+        """Repeats the enclosed code `counter` times. The counter must be at least 1."""
+        # Align the loop, or its speed would depend on the length of the code before it.
         padding = -(len(self._code) + 2) % _FETCH_BYTES
         self._code += bytes([0xEB, padding]) + _NOP * padding  # jmp
         top = len(self._code)
@@ -103,7 +106,7 @@ class Assembly:
         struct.pack_into("<i", self._code, start - 4, len(self._code) - start)
 
     def leave(self, jump_to: int | None = None) -> None:
-        """Returns, or has another function return in its place."""
+        """Emits a return, or a tail call if `jump_to` is given."""
         self.add_number(Register.RSP, self._stack_bytes)
         for register in reversed(_CALLEE_SAVED):
             self._code += bytes([0x40 | register >> 3, 0x58 | register & 7])  # pop
@@ -116,7 +119,7 @@ class Assembly:
         return Routine(bytes(self._code))
 
     def _at(self, opcode: bytes, register: Register, base: Register, offset: int) -> None:
-        # With an index byte, which R12 needs and any base can have.
+        # Always emit a SIB byte: R12 needs one as a base, and any other base allows one.
         operands = bytes([0x84 | (register & 7) << 3, 0x20 | base & 7]) + struct.pack("<i", offset)
         self._code += bytes([_WIDE | register >> 3 << 2 | base >> 3]) + opcode + operands
 

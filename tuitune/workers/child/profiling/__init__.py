@@ -1,1 +1,1 @@
-"""The seam for profilers, and running one in a worker."""
+"""The base class of profilers, and running one in a worker."""

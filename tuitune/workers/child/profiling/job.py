@@ -36,7 +36,7 @@ def run_profiler(
     assert order.profiler is not None
     wanted = order.profiler
     module, _, name = wanted.target.partition(":")
-    # The worker's entry point, which imports this module.
+    # `__main__` is the worker's entry point. It imports this module, so it cannot be imported here.
     sys.modules["__main__"].expose(module.partition(".")[0], wanted.package_path)
     profiler: Profiler = getattr(importlib.import_module(module), name)()
     board.phase("while profiling")
@@ -48,7 +48,7 @@ def run_profiler(
             job.write_bytes(
                 encode(setup) + encode(order._replace(profiler=wanted._replace(scratch=str(scratch)), serial_core=[]))
             )
-            # The arguments that this worker was started with, up to its descriptors.
+            # The arguments that this worker was started with, except for its file descriptors.
             worker = [sys.executable, "-u", *sys.argv[:4], str(job)]
             assigned = [f"{name}={value}" for name, value in variables.items()]
             run_program(["env", *assigned, *words, *worker]).raise_for_status()

@@ -1,6 +1,6 @@
-"""The seam for a profiler, which registers in the `tuitune.profilers` entry point group.
+"""The base class of profilers. A profiler registers in the `tuitune.profilers` entry point group.
 
-Its module is imported by the runner and by the workers, as a back end's is.
+Both the runner and the workers import its module, as with a back end.
 """
 
 from __future__ import annotations
@@ -20,11 +20,11 @@ from tuitune.workers.child.backend import Backend, Candidate, Timer
 class Calls:
     """A candidate that is loaded, with the harness's arguments, and has been called once."""
 
-    # One more call, on fresh arguments.
+    # Calls the kernel once more, with fresh arguments.
     call: Callable[[], object]
-    # Makes calls as the timing does.
+    # Calls the kernel in the same way as the timing does.
     timer: Timer
-    # Whether it was timed on one core, so that no other thread works for it.
+    # Whether the kernel was timed on one core, and so uses no other threads.
     is_serial: bool
 
 
@@ -32,35 +32,38 @@ class Calls:
 class Subject:
     candidate: Candidate
     backend: Backend
-    # One call, in the sweep. 0 if that is not known.
+    # The time of one call in the sweep, or 0 if that is unknown.
     time_s: float
-    # Whether the candidate is to be explained, and so is worth more than its metrics.
+    # Whether the user asked to explain this candidate, so that details are wanted as well as metrics.
     in_depth: bool
     # A folder that is removed after the job.
     scratch: Path
-    # For a profiler that `calls_kernel`. It has the device to itself within this context.
+    # For a profiler that `calls_kernel`: a context manager that loads the kernel and has sole use of the device.
     calls: Callable[[], AbstractContextManager[Calls]]
-    # Runs `profile` again in a new process, after these words and with these further variables.
+    # Runs `profile` again in a new process, given a command prefix such as `valgrind` and extra environment variables.
     under: Callable[[Sequence[str], Mapping[str, str]], Profile]
-    # Whether this is such a process.
+    # Whether this process was started by `under`.
     is_relaunched: bool = False
 
 
 class Profiler(ABC):
     # Whether it runs in the benchmark lane. If not, it reads the build, in the compile lane.
     calls_kernel: ClassVar[bool] = True
-    # How many times longer than the kernel's calls its job may take.
+    # How many times slower the kernel may run under this profiler. It extends the job's timeout.
     slowdown: ClassVar[float] = 1.0
 
     def why_not(self, backend: Backend, artifact: Path) -> str:
-        """In the runner: why it does not apply to this candidate, or nothing."""
+        """Called in the runner. Returns why the profiler does not apply to this candidate, or "" if it does."""
         if self.calls_kernel and (backend.external or not backend.takes_harness):
             return "the kernel runs in a program of its own, whose other work cannot be told from it"
         return ""
 
     @abstractmethod
     def profile(self, subject: Subject) -> Profile:
-        """In a worker. Raises UnavailableError, with what to install, if it cannot work on this machine."""
+        """Called in a worker.
+
+        If it cannot work on this machine, it raises UnavailableError and says what to install.
+        """
 
 
 class CpuProfiler(Profiler):
