@@ -66,3 +66,25 @@ async def test_a_finalist_that_falls_silent_fails(tmp_path):
     world.is_silent = lambda seen: seen.binary.x == 1 and seen.job.purpose is Purpose.FINALS
     await world.resume()
     assert (failed(world), best_x(world)) == ([1], 2)
+
+
+@in_virtual_time
+async def test_a_finalist_that_stops_reporting_the_objective_does_not_win_on_its_sweep_value(tmp_path):
+    world = with_silent(tmp_path, [1, 2], (), select={"objective": "score", "direction": "max"})
+
+    def reported(seen):
+        if seen.binary.x == 2:
+            return {"score": 10.0}
+        return {} if seen.job.purpose is Purpose.FINALS else {"score": 99.0}
+
+    world.reported = reported
+    await world.resume()
+    assert (failed(world), best_x(world)) == ([1], 2)
+    assert world.table.errors[0].summary == "Gave no value for score this time"
+
+
+@in_virtual_time
+async def test_an_objective_from_the_build_need_not_be_reported_again(tmp_path):
+    world = with_silent(tmp_path, [1, 2], (), select={"objective": "level", "direction": "max"})
+    await world.resume()
+    assert (failed(world), world.verdict().kind) == ([], "tie")

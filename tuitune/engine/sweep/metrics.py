@@ -45,18 +45,16 @@ class Metrics:
         return event
 
     def objective_of(self, row: int, measured: Result) -> float | None:
-        """Returns the objective for a repeated measurement of a row.
-
-        Metrics that it lacks come from the row's result.
-        """
+        """Returns the objective for a repeated measurement of a row, or None if that gave no value for it."""
         if self._table.reported_time[row] and not measured.reported_time:
             # The program reported its own time before but not now, and the wall-clock time is not comparable.
             measured = replace(measured, samples_s=[])
-        metrics = {**self._table.metrics_of(row), **measured.metrics}
         time_s = statistics.median(measured.samples_s) if measured.samples_s else None
+        if (objective := self._table.facts.about.objective) == "time_s":
+            return time_s
+        metrics = {**self._metrics_of_build(row), **measured.metrics}
         event = Ended(id=row, status=Status.OK, time_s=time_s, samples_s=measured.samples_s, metrics=metrics)
-        objective = self._table.facts.about.objective
-        return time_s if objective == "time_s" else self.complete(event).metrics.get(objective)
+        return self.complete(event).metrics.get(objective)
 
     def needs_profile(self, row: int, measured: Result) -> bool:
         """Whether the objective needs a metric from the profile.
@@ -67,3 +65,14 @@ class Metrics:
         known = {*TIME_NAMES, *table.params, *table.workloads[table.workload[row]], *measured.metrics}
         needed = self._derived.inputs_of(table.facts.about.objective) - known
         return measured.can_profile and bool(needed) and not needed <= set(self._result_of(row).built_metrics)
+
+    def _metrics_of_build(self, row: int) -> dict[str, float]:
+        """Returns the metrics that a repeated measurement need not report.
+
+        If any other one were carried over from the sweep, the finals would take its repeats for an exact value.
+        """
+        result, metrics = self._result_of(row), self._table.metrics_of(row)
+        if result.made_from is None:
+            # A result of format 1 does not record which metrics its build gave.
+            return metrics
+        return {name: metrics[name] for name in result.built_metrics if name in metrics}

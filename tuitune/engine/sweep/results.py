@@ -201,6 +201,7 @@ class Results:
             duplicate_of=duplicate_of,
             cached=built.result.cached,
             metrics=measured.metrics | own,
+            built_metrics=sorted({*measured.built_metrics, *own}),
             commands=[*built.result.commands, *measured.commands[len(built.result.commands) :]],
             made_from=MadeFrom(built.inputs, measured.made_from.measure),
             built_in=0,
