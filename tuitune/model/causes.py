@@ -22,7 +22,7 @@ class _Weight(enum.IntEnum):
     WORDED = enum.auto()
 
 
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)")
+ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)")
 # A progress bar ends with no line break, so the next message follows it on the same line.
 _PROGRESS = re.compile(r"^.{0,80}?\d ?%(?:\|.*?\| *\S+ \[[^\]]*\]| done| complete|\]|\.*) *")
 _LEVELS = "TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|CRITICAL"
@@ -75,7 +75,7 @@ _FIGURE = re.compile(r".*\w (?:error|failed)s? *[:=] *[\d.e+-]+%?$", re.IGNORECA
 
 def as_shown(output: str) -> str:
     """Returns the output as a terminal would show it: without colour codes, and with a redrawn line's last state."""
-    lines = _ESCAPE.sub("", output).split("\n")
+    lines = ESCAPE_SEQUENCE.sub("", output).split("\n")
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
 
 
@@ -132,7 +132,7 @@ def _worth_reading(lines: list[str]) -> list[str]:
 def _messages(output: str) -> Iterator[tuple[str, _Weight | None]]:
     """Yields each meaningful line, without a logger's prefix, and its weight."""
     in_traceback, assertion = False, ""
-    for written in _worth_reading(_ESCAPE.sub("", output).split("\n")):
+    for written in _worth_reading(ESCAPE_SEQUENCE.sub("", output).split("\n")):
         *redrawn, last = written.rstrip("\r").rsplit("\r", 1)
         line = (_PROGRESS.sub("", last) if redrawn else last)[:_MAX_LINE_CHARS]
         level = ""

@@ -8,7 +8,7 @@ from tuitune.model.devices import levelled_loss, uncompared
 from tuitune.model.study_order import first_twin, in_study_order
 from tuitune.model.table import Table
 from tuitune.model.verdict import Outcome, Verdict
-from tuitune.model.vote import has_votes, vote_of
+from tuitune.model.vote import failed_in_stage, has_votes, vote_of
 
 
 def retired_rows(table: Table) -> Mask:
@@ -25,9 +25,8 @@ def stale_left(table: Table) -> Mask:
 
 def unresolved_mask(table: Table) -> Mask:
     """Marks the candidates that could still be the best, because they have no usable result."""
-    in_compile = np.array([error.stage == "compile" for error in table.errors.values] + [False])
     timed_out = table.having([Status.TIMEOUT])
-    timed_out[timed_out] = in_compile[table.errors.codes[: table.size][timed_out]]
+    timed_out[timed_out] = failed_in_stage(table, np.flatnonzero(timed_out), "compile")
     without_value = table.having([Status.OK]) & ~np.isfinite(table.numbers(table.facts.about.objective))
     unknown: Mask = table.having(UNDER_WAY | {Status.CANCELLED}) | table.column("stale")
     return unknown | timed_out | without_value

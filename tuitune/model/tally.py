@@ -8,7 +8,7 @@ import numpy as np
 from tuitune.model.candidate import FAILED, SILENT, STATUS_CODE, UNDER_WAY, Status
 from tuitune.model.columns import Mask
 from tuitune.model.table import Table
-from tuitune.model.vote import OUTVOTED
+from tuitune.model.vote import OUTVOTED, failed_in_stage
 
 
 class Before(enum.IntEnum):
@@ -29,9 +29,7 @@ def note_replaced(table: Table, rows: list[int]) -> None:
     has_result = ~np.isin(status, [STATUS_CODE[each] for each in (*UNDER_WAY, Status.CANCELLED)])
     table.before[ids[has_result]] = table.before[ids[has_result]] & ~Before.LAST_FAILED | Before.ANY
     table.before[ids[failed]] |= Before.ONE_FAILED | Before.LAST_FAILED
-    codes = table.errors.codes[ids]
-    relative = [code for code in np.unique(codes[codes >= 0]) if table.errors.values[code].stage in (OUTVOTED, SILENT)]
-    table.before[ids[np.isin(codes, relative)]] |= Before.FAILED_BY_COMPARISON
+    table.before[ids[failed_in_stage(table, ids, OUTVOTED, SILENT)]] |= Before.FAILED_BY_COMPARISON
 
 
 def _having(table: Table, flag: Before) -> Mask:

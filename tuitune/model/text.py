@@ -5,10 +5,10 @@ import math
 import re
 from collections.abc import Mapping
 
+from tuitune.model.causes import ESCAPE_SEQUENCE
 from tuitune.model.tuples import spell_tuple
 
 MAX_LINE_CHARS = 2000
-_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 # Control characters, lone surrogates, line separators, and bidirectional-text marks.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
 _VARYING = re.compile(r"0x[0-9a-fA-F]+|(?:[\w.~-]*/[\w.+-]+)+|(?<![A-Za-z_\d])-?\d[\d,]*(?:\.\d+)?(?:e[+-]?\d+)?")
@@ -31,7 +31,7 @@ _TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 
 def one_line(text: str) -> str:
     """Returns text from outside as one line, without any character that could control a terminal."""
-    text = _ESCAPE_SEQUENCE.sub("", text[:MAX_LINE_CHARS]).replace("\t", "    ").replace("\n", "↵")
+    text = ESCAPE_SEQUENCE.sub("", text[:MAX_LINE_CHARS]).replace("\t", "    ").replace("\n", "↵")
     return _UNPRINTABLE.sub("\ufffd", text)
 
 

@@ -56,9 +56,10 @@ def outvoted_mask(table: Table, rows: Rows) -> Mask:
     return failed_in_stage(table, rows, OUTVOTED)
 
 
-def failed_in_stage(table: Table, rows: Rows, stage: str) -> Mask:
+def failed_in_stage(table: Table, rows: Rows, *stages: str) -> Mask:
+    """Which of the rows have a failure in one of these stages."""
     codes = table.errors.codes[rows]
-    found = [code for code in np.unique(codes[codes != MISSING]) if table.errors.values[code].stage == stage]
+    found = [code for code in np.unique(codes[codes != MISSING]) if table.errors.values[code].stage in stages]
     return np.isin(codes, found)
 
 

@@ -1,14 +1,19 @@
 """Making sure that the finals and `finalize` use exactly the binary that the sweep checked."""
 
 import collections
+from collections.abc import Awaitable
 
-from tuitune.engine.jobs import Jobs
-from tuitune.engine.slots.slot import Pool
-from tuitune.model.candidate import Purpose
+from tuitune.engine.jobs import Done, Jobs
+from tuitune.engine.slots.slot import BinaryLostError, Pool
+from tuitune.model.candidate import Purpose, Status
 from tuitune.model.errors import RunError
 from tuitune.workers.jobs import Task
 
 MAX_REBUILDS = 3
+
+
+class PostponedError(Exception):
+    """A row's inputs have changed, or its binary is lost, so the sweep has work to do first."""
 
 
 class Binaries:
@@ -28,11 +33,24 @@ class Binaries:
             # that again after every rebuild.
             if not await self._pool.has_binary(job, whole=not self._rebuilds[row]):
                 lost.append(row)
-        self.note_lost(lost)
+        self._lost |= dict.fromkeys(lost)
         return not lost
 
-    def note_lost(self, rows: list[int]) -> None:
-        self._lost |= dict.fromkeys(rows)
+    async def verified(self, row: int, purpose: Purpose, running: Awaitable[Done]) -> Done:
+        """Awaits a later job of the row, and returns its result if that says something about the row.
+
+        Raises PostponedError if the inputs changed meanwhile, or if the job may have failed for want of its binary.
+        """
+        try:
+            done = await running
+        except BinaryLostError:
+            self._lost[row] = None
+            raise PostponedError from None
+        if not self._jobs.is_current(row, done):
+            raise PostponedError
+        if done.result.status not in (Status.OK, Status.WRONG) and not await self.are_there([row], purpose):
+            raise PostponedError
+        return done
 
     def take_lost(self) -> list[int]:
         """Returns the rows to build again, and clears the list. Raises RunError if one keeps getting lost."""

@@ -4,19 +4,14 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from tuitune.engine.finals.binaries import Binaries
+from tuitune.engine.finals.binaries import Binaries, PostponedError
 from tuitune.engine.inputs.revision import Revision
 from tuitune.engine.jobs import Jobs
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.slots.lanes import Urgency
-from tuitune.engine.slots.slot import BinaryLostError
 from tuitune.engine.sweep.results import Results
 from tuitune.model.candidate import Purpose, Status
 from tuitune.model.conclusions import verdicts
-
-
-class PostponedError(Exception):
-    """A row's inputs have changed, or its binary is lost, so the sweep has work to do first."""
 
 
 @dataclass
@@ -34,18 +29,11 @@ class Recheck:
             return True
         if table.stale[row] or not await self.binaries.are_there([row], Purpose.RECHECK):
             raise PostponedError
-        try:
-            done = await self.jobs.measure(row, self.jobs.binary_of(row), Urgency.SWEEP, Purpose.RECHECK, device)
-        except BinaryLostError:
-            self.binaries.note_lost([row])
-            raise PostponedError from None
-        if not self.jobs.is_current(row, done):
-            raise PostponedError
+        measuring = self.jobs.measure(row, self.jobs.binary_of(row), Urgency.SWEEP, Purpose.RECHECK, device)
+        done = await self.binaries.verified(row, Purpose.RECHECK, measuring)
         if done.result.status is Status.OK:
             self.recorder.record(replace(self.recorder.result_of(row), rechecked=True))
             return True
-        if done.result.status is not Status.WRONG and not await self.binaries.are_there([row], Purpose.RECHECK):
-            raise PostponedError
         self.results.fail_later(row, "recheck", done)
         return False
 

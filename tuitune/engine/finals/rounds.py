@@ -1,6 +1,7 @@
 """Running the finals. All the rounds of one workload run on the same device."""
 
 import asyncio
+import functools
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,14 +15,14 @@ from tuitune.engine.finals.admission import (
     racing_baseline,
     standing_outcome,
 )
-from tuitune.engine.finals.binaries import Binaries
-from tuitune.engine.finals.recheck import PostponedError, Recheck
+from tuitune.engine.finals.binaries import Binaries, PostponedError
+from tuitune.engine.finals.recheck import Recheck
 from tuitune.engine.finals.starved import Starvation
 from tuitune.engine.inputs.revision import Revision
 from tuitune.engine.jobs import Binary, Done, Jobs
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.slots.lanes import Lane, Urgency
-from tuitune.engine.slots.slot import BinaryLostError, SlotLostError
+from tuitune.engine.slots.slot import SlotLostError
 from tuitune.engine.sweep.metrics import Metrics
 from tuitune.engine.sweep.referee import Referee
 from tuitune.engine.sweep.results import Results
@@ -183,34 +184,19 @@ class Finals:
         self.recorder.notice(notices.STARVED.about(str(workload)), text if rows else "")
 
     async def _value_of(self, row: int, binary: Binary, device: str, starvation: Starvation) -> float | None:
-        try:
-            done = await self._measure(row, binary, device)
-        except BinaryLostError:
-            self.binaries.note_lost([row])
-            raise PostponedError from None
+        done = await self._measure(row, binary, device)
         if done.result.status is Status.OK:
             if (value := self.metrics.objective_of(row, done.result)) is not None:
                 starvation.note(row, done.result)
                 return value
             summary = f"Gave no value for {self._select.objective} this time"
             done = Done(Result(status=Status.RUN_ERROR, summary=summary, trace=summary), device, done.inputs)
-        elif done.result.status is not Status.WRONG and not await self.binaries.are_there([row], Purpose.FINALS):
-            raise PostponedError
         self.results.fail_later(row, "finals", done)
         return None
 
     async def _measure(self, row: int, binary: Binary, device: str) -> Done:
-        known = self.referee.known_outputs(row)
-        done = self._if_current(row, await self.jobs.measure(row, binary, Urgency.SWEEP, Purpose.FINALS, device, known))
+        job = row, binary, Urgency.SWEEP, Purpose.FINALS, device
+        verified = functools.partial(self.binaries.verified, row, Purpose.FINALS)
+        done = await verified(self.jobs.measure(*job, self.referee.known_outputs(row)))
         done = await self.referee.hear_again(row, binary, done)
-        if done.result.status is Status.OK and self.metrics.needs_profile(row, done.result):
-            profiled = await self.jobs.profile(row, binary, Urgency.SWEEP, Purpose.FINALS, device)
-            if self._if_current(row, profiled).result.status is not Status.OK:
-                return profiled
-            done.result.metrics |= profiled.result.metrics
-        return done
-
-    def _if_current(self, row: int, done: Done) -> Done:
-        if not self.jobs.is_current(row, done):
-            raise PostponedError
-        return done
+        return await self.metrics.with_profile(row, done, lambda: verified(self.jobs.profile(*job)))

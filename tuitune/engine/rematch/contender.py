@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tuitune.engine.inputs.revision import MEASURING_VERSION, Revision
+from tuitune.engine.jobs import Done
 from tuitune.engine.local.benchmark_slot import BenchmarkSlot
 from tuitune.engine.local.cores import CorePlan
 from tuitune.engine.local.host import Host
@@ -16,7 +17,7 @@ from tuitune.model.errors import RunError
 from tuitune.model.notices import Topic
 from tuitune.model.table import Table
 from tuitune.store.run_directory import RunDirectory
-from tuitune.workers.jobs import Job, Result, Task
+from tuitune.workers.jobs import Job, Task
 
 
 class Contender:
@@ -40,11 +41,10 @@ class Contender:
 
     async def measure(self, row: int) -> float:
         job = self._replica.job_of(row)
-        result = await self._result(job)
-        self._require_same_files(row, result.read)
-        if self._metrics.needs_profile(row, result):
-            result.metrics |= (await self._result(replace(job, task=Task.PROFILE))).metrics
-        if (value := self._metrics.objective_of(row, result)) is None:
+        done = await self._run(job)
+        self._require_same_files(row, done.result.read)
+        done = await self._metrics.with_profile(row, done, lambda: self._run(replace(job, task=Task.PROFILE)))
+        if (value := self._metrics.objective_of(row, done.result)) is None:
             raise RunError(f"the {self.age} best gave no value for {self.table.ranked_by.name}")
         return value
 
@@ -66,10 +66,10 @@ class Contender:
         here = Revision.of(self.plan, self.recipe, [], facts.provenance.output_edits)
         return here.settings["benchmark"] == self.stored_settings
 
-    async def _result(self, job: Job) -> Result:
+    async def _run(self, job: Job) -> Done:
         if (result := await self._slot.run(job)).status is not Status.OK:
             raise RunError(f"the {self.age} best does not run here ({result.status}: {result.summary})")
-        return result
+        return Done(result)
 
     def _require_same_files(self, row: int, read: dict[str, str]) -> None:
         """Raises RunError if the measurement read another version of a file than the run did.

@@ -142,14 +142,10 @@ class DriftWatch:
         self._due_at[place] = ended + max(MIN_INTERVAL_S, (ended - started) / MAX_SHARE)
 
     async def _measure(self, row: int, device: str) -> None:
-        table, binary = self._table, self._jobs.binary_of(row)
-        offset = table.offset[row]
-        done = await self._jobs.measure(row, binary, Urgency.BASELINE, Purpose.DRIFT, device)
-        if done.result.status is Status.OK and self._metrics.needs_profile(row, done.result):
-            profiled = await self._jobs.profile(row, binary, Urgency.BASELINE, Purpose.DRIFT, device)
-            if profiled.result.status is not Status.OK:
-                return
-            done.result.metrics |= profiled.result.metrics
+        table, offset = self._table, self._table.offset[row]
+        job = row, self._jobs.binary_of(row), Urgency.BASELINE, Purpose.DRIFT, device
+        done = await self._jobs.measure(*job)
+        done = await self._metrics.with_profile(row, done, lambda: self._jobs.profile(*job))
         is_same = table.offset[row] == offset and table.status_of(row) is Status.OK
         if not (is_same and self._jobs.is_current(row, done)):
             return

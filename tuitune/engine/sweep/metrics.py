@@ -1,10 +1,11 @@
 """A result's metrics: those that were reported, the samples' statistics, and those that the study derives."""
 
 import statistics
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from msgspec.structs import replace
 
+from tuitune.engine.jobs import Done
 from tuitune.model import notices, samples
 from tuitune.model.candidate import BUILT_IN_NAMES, Status
 from tuitune.model.events import Ended
@@ -56,11 +57,18 @@ class Metrics:
         event = Ended(id=row, status=Status.OK, time_s=time_s, samples_s=measured.samples_s, metrics=metrics)
         return self.complete(event).metrics.get(objective)
 
-    def needs_profile(self, row: int, measured: Result) -> bool:
-        """Whether the objective needs a metric from the profile.
+    async def with_profile(self, row: int, measured: Done, profile: Callable[[], Awaitable[Done]]) -> Done:
+        """Adds a new profile's metrics to a repeated measurement, if the objective needs them.
 
-        Like a time, that must be measured again in each round.
+        Like a time, they vary from one measurement to the next. If the profile fails, its failure is returned instead.
         """
+        if measured.result.status is Status.OK and self._needs_profile(row, measured.result):
+            if (profiled := await profile()).result.status is not Status.OK:
+                return profiled
+            measured.result.metrics |= profiled.result.metrics
+        return measured
+
+    def _needs_profile(self, row: int, measured: Result) -> bool:
         table = self._table
         known = {*TIME_NAMES, *table.params, *table.workloads[table.workload[row]], *measured.metrics}
         needed = self._derived.inputs_of(table.facts.about.objective) - known

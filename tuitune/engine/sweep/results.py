@@ -253,6 +253,7 @@ class Results:
             built_in=own.built_in,
             built_outside=own.built_outside,
             metrics=original.metrics | built,
+            built_metrics=sorted({*original.built_metrics, *built}),
         )
         self._record(self._unless_wrong_before(_with_own_lines(event, own.crash), knows_build=False))
 
