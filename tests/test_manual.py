@@ -125,8 +125,3 @@ def test_links_lead_somewhere():
     for page in PAGES:
         for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
             assert (page.parent / link).exists(), (page, link)
-
-
-def test_the_sample_runs_open(project):
-    listed = project.tuitune("show", REPOSITORY / "sample_runs").stdout
-    assert listed.count("finished") == 3

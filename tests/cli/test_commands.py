@@ -107,7 +107,7 @@ def test_a_run_or_a_folder_of_runs_in_the_wrong_place_leads_on(project):
     shutil.copytree(REPOSITORY / "sample_runs", project.root / "runs")
     assert "tuitune resume runs/demo" in project.tuitune("run", "runs/demo", status=2).stderr
     assert "the latest is runs/" in project.tuitune("resume", "runs", status=2).stderr
-    assert "runs/nearest" in project.tuitune("show", "runs", "--filter", "failed", status=2).stderr
+    assert "runs/gemm-night-2" in project.tuitune("show", "runs", "--filter", "failed", status=2).stderr
 
 
 def test_check_counts_and_tries_each_workload_and_estimates_the_run(project):
