@@ -1,4 +1,5 @@
 from tests.tables import shapes_events, table_of
+from tuitune.analysis.progress import has_swept, progress_of
 from tuitune.model import events
 from tuitune.model.candidate import Purpose
 from tuitune.model.verdict import Outcome
@@ -16,3 +17,10 @@ def test_the_finals_say_how_many_workloads_are_decided():
     assert state_in_words(table_of(made)).endswith("finals 1/3, round 3")
     again = [events.Sampled(2, "cpu0", 3.0, Purpose.FINALS), events.StateChanged("running", 9.0, 78)]
     assert "finals" not in state_in_words(table_of([*made, *again]))
+
+
+def test_a_run_that_was_only_to_compile_is_complete_once_it_has():
+    made = [events.Described(name="run", workloads=[{}], planned=[1]), events.Proposed(0, 0, {}), events.Compiled(0, 1)]
+    table = table_of([*made, events.StateChanged("interrupted", 2.0, compiled=True)])
+    assert (progress_of(table), has_swept(table)) == ((1, 1), True)
+    assert progress_of(table_of([*made, events.StateChanged("interrupted", 2.0)])) == (0, 1)

@@ -29,3 +29,10 @@ def test_the_sweep_never_overrules_the_finals(order):
     assert "is 3.00× as fast as #0 (the baseline), over 9 rounds of finals" in lead(0, 2)
     assert "The finals measured more carefully, and chose #2." in lead(1, 2)
     assert "finals" not in lead(0, 1)
+
+
+@pytest.mark.parametrize("rows", [(0, 1), (1, 0)])
+@pytest.mark.parametrize(("time_s", "words"), [(1.05, "too close"), (1.9, "too noisy"), (8.0, "#0 is 8.00× as fast")])
+def test_a_gap_is_judged_alike_in_either_order(rows, time_s, words):
+    table = table_of(sweep_events({"X": [0, 1]}, lambda X: {"time_s": (1.0, time_s)[X], "spread": 1.5 * X}))
+    assert words in summary_sentences(table, explain(table, rows, ([], [])))[0]

@@ -3,7 +3,6 @@
 import copy
 import random
 
-import msgspec
 import pytest
 
 from tuitune.model import events
@@ -55,7 +54,7 @@ def random_events(rng):
 def contents(table):
     rows = [repr(table.candidate(row)) for row in range(table.size)]
     plain = {name: table.column(name).tobytes() for name in PLAIN_COLUMNS}
-    facts = msgspec.json.encode(table.facts, order="sorted")
+    facts = table.facts
     return rows, plain, table.earlier_offsets, facts, [table.made_from[row] for row in range(table.size)]
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tuitune.model.candidate import UNDER_WAY, Purpose
+from tuitune.model.candidate import UNDER_WAY, Purpose, Status
 from tuitune.model.notices import NoticeKind
 from tuitune.model.table import Table
 from tuitune.model.text import count_of, one_line
@@ -14,6 +14,8 @@ def progress_of(table: Table) -> tuple[int, int | None]:
     """Returns how many candidates have ended, and the total if that is known."""
     about, counts = table.facts.about, table.counts()
     ended = sum(count for status, count in counts.items() if status not in UNDER_WAY)
+    if table.facts.compiled:
+        return ended + counts[Status.COMPILED], table.size
     if not table.facts.is_live and table.facts.state == "finished":
         return ended, table.size
     if None in about.planned:
@@ -45,6 +47,8 @@ def why_unfinished(table: Table) -> str:
 def has_swept(table: Table) -> bool:
     """Whether the sweep is complete, and every result comes from the current inputs."""
     facts = table.facts
+    if facts.compiled:
+        return True
     if (table.having(UNDER_WAY) | table.column("stale")).any():
         return False
     ended, total = progress_of(table)

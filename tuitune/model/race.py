@@ -23,6 +23,8 @@ ALPHA = 0.05
 # The precision of the mixture's prior on the effect. Lower finds large gaps sooner, and small ones later.
 PRIOR_PRECISION = 0.3
 MIN_ROUNDS = 5
+# With fewer, `radius` is infinite, and so no gap could ever be shown.
+ROUNDS_FOR_AN_INTERVAL = 4
 # An objective that repeats the sweep's value exactly in this many rounds is taken to be deterministic.
 EXACT_ROUNDS = 2
 # Rows within this share of the best are admitted, since drift alone can shift a sweep's measurement that far.

@@ -48,6 +48,15 @@ class Standing(msgspec.Struct, frozen=True, omit_defaults=True):
     dropped_in_round: int | None = None
 
 
+class Limits(msgspec.Struct, frozen=True, array_like=True):
+    """The study's limits on the finals."""
+
+    rounds: int
+    finalists: int
+    # 0 for the default.
+    time_s: float
+
+
 class Outcome(msgspec.Struct, kw_only=True, omit_defaults=True):
     """What a workload's finals showed."""
 
@@ -68,3 +77,12 @@ class Outcome(msgspec.Struct, kw_only=True, omit_defaults=True):
     admitted: int = 0
     # Each finalist's `Ended.measurement` from the sweep. The outcome is valid while the rows still have these results.
     finalists: dict[int, int] = msgspec.field(default_factory=dict, name="attempts")
+    # None in format 1.
+    limits: Limits | None = None
+
+    def is_outgrown_by(self, today: Limits) -> bool:
+        """Whether the study now allows the finals more finalists, or more measurements where they could not decide."""
+        if (then := self.limits) is None:
+            return False
+        is_longer = today.rounds > then.rounds or today.time_s > then.time_s
+        return today.finalists > then.finalists or (is_longer and bool(self.tied or self.undecided))

@@ -22,6 +22,8 @@ MAX_LOOP_LINES = 24
 MAX_PROSE_WIDTH = 110
 # In standard deviations of the samples.
 NOISE_LIMIT = 2.0
+# Two values that differ by more than this share are not called close, however noisy they are.
+CLOSE = 0.2
 NO_CAUSE = "These differences were measured. Which of them accounts for the result was not."
 
 
@@ -129,8 +131,11 @@ def _outcome(table: Table, found: Explanation) -> str:
         caveats += " They were measured on different devices."
     if verdict.rounds and verdict.best in found.rows:
         caveats += f" The finals measured more carefully, and chose #{verdict.best}."
-    if abs(objective.change(values[1], values[0])) <= noise:
-        return f"{one} and {other} are too close to tell apart by one measurement each: {figures}.{caveats}"
+    # As a share of the smaller value, so that it is the same in either order and has no upper limit.
+    gap = abs(objective.change(*sorted(values, key=abs)))
+    if gap <= noise:
+        why = "close" if gap <= CLOSE else "noisy"
+        return f"{one} and {other} are too {why} to tell apart by one measurement each: {figures}.{caveats}"
     if objective.loss(values[0]) > objective.loss(values[1]):
         one, other, values = other, one, values[::-1]
         figures = " against ".join(objective_in_words(table, value) for value in values)

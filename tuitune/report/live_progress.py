@@ -6,7 +6,7 @@ import sys
 import time
 from typing import Any
 
-from tuitune.model.candidate import FAILED
+from tuitune.model.candidate import FAILED, Status
 from tuitune.model.table import Table
 
 LOG_LINE_EVERY_S = 5.0
@@ -55,4 +55,8 @@ def _progress_line(table: Table) -> str:
 
     ended, total = progress_of(table)
     share = f"{ended:,}" if total is None else f"{ended:,}/{total:,}"
-    return f"{share} ended, {table.having(FAILED).sum():,} failed; {state_in_words(table)}"
+    # With --compile-only there is no benchmark slot, and a row that builds never ends.
+    is_only_building = all(slot.lane == "compile" for slot in table.facts.slots)
+    built = int(table.having([Status.COMPILED]).sum()) * is_only_building
+    compiled = f"{built:,} compiled, " if built else ""
+    return f"{share} ended, {compiled}{table.having(FAILED).sum():,} failed; {state_in_words(table)}"

@@ -124,3 +124,28 @@ async def test_a_parameter_without_effect_is_named_until_it_is_gone(tmp_path):
     world.save_study()
     await world.resume()
     assert not notice(world, "no effect")
+
+
+@pytest.mark.parametrize("rounds", [2, 3])
+@in_virtual_time
+async def test_too_few_rounds_keep_no_slow_baseline(tmp_path, rounds):
+    world = world_of(tmp_path, [5, 1], {"rounds": rounds}, noise=0.01, baseline={"X": 5})
+    world.time_s = lambda seen: seen.binary.x * 1e-4
+    await world.resume()
+    assert (world.verdict().kind, best_x(world)) == ("winner", 1)
+
+
+@in_virtual_time
+async def test_a_resume_with_higher_limits_holds_tied_finals_again(tmp_path):
+    world = world_of(tmp_path, [106, 100], {"rounds": 4}, noise=0.03)
+    world.time_s = lambda seen: seen.binary.x * 1e-6
+    for rounds, kind in ((4, "tie"), (200, "winner")):
+        world.keys["select"]["rounds"] = rounds
+        world.save_study()
+        await world.resume()
+        assert world.verdict().kind == kind
+    decided = world.table.facts.outcomes[0]
+    world.keys["select"]["rounds"] = 300
+    world.save_study()
+    await world.resume()
+    assert (best_x(world), world.table.facts.outcomes[0]) == (100, decided)

@@ -11,7 +11,7 @@ from tuitune.model.devices import device_scales, levelled_loss_in, uncompared
 from tuitune.model.drift import NOTABLE_MOVE
 from tuitune.model.study_order import first_twin, in_study_order, twins_of
 from tuitune.model.table import Table
-from tuitune.model.verdict import Outcome
+from tuitune.model.verdict import Limits, Outcome
 
 # Finals with at least this many places give the last one to the near-equal candidate that is first in study order.
 MIN_PLACES_TO_SPARE = 8
@@ -83,12 +83,13 @@ def racing_baseline(table: Table, workload: int) -> int | None:
     return original if table.objective()[original] == table.objective()[baseline] else baseline
 
 
-def standing_outcome(table: Table, workload: int) -> Outcome | None:
+def standing_outcome(table: Table, workload: int, limits: Limits) -> Outcome | None:
     """Returns the latest outcome of the finals that no later re-run, new row or edit could change, if there is one."""
     facts, is_ranked = table.facts, table.is_ranked
     for outcome in [facts.outcomes.get(workload), *reversed(facts.earlier_outcomes.get(workload, []))]:
         if (
             outcome is not None
+            and not outcome.is_outgrown_by(limits)
             and is_ranked(outcome.best)
             and all(is_ranked(row) and table.measurement[row] == number for row, number in outcome.finalists.items())
             and set(finalists_of(table, workload, outcome.admitted)) <= outcome.finalists.keys()

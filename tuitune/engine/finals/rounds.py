@@ -31,7 +31,7 @@ from tuitune.model import notices, race
 from tuitune.model.candidate import Purpose, Status
 from tuitune.model.conclusions import unresolved_mask
 from tuitune.model.events import Decided, RoundEnded
-from tuitune.model.verdict import Outcome
+from tuitune.model.verdict import Limits, Outcome
 from tuitune.study.schema import Select
 from tuitune.workers.jobs import Result
 
@@ -70,6 +70,7 @@ class Finals:
     def __post_init__(self) -> None:
         self._table = self.recorder.table
         self._select = self.revision.plan.study.select
+        self._limits = Limits(self._select.rounds, self._select.finalists, self._select.finals_time_s or 0.0)
         self._recheck = Recheck(self.recorder, self.revision, self.jobs, self.results, self.binaries)
 
     async def hold(self) -> bool:
@@ -80,7 +81,8 @@ class Finals:
         self._budget_s = budget_s(self._select, elapsed_s / len(workloads))
         if limit_s := facts.about.time_limit_s:
             self._budget_s = min(self._budget_s, max(limit_s - elapsed_s, 0.0) / len(workloads))
-        pending = [each for each in workloads if each not in facts.outcomes or each in facts.reopened]
+        settled = {each for each, outcome in facts.outcomes.items() if not outcome.is_outgrown_by(self._limits)}
+        pending = [each for each in workloads if each not in settled or each in facts.reopened]
         postponed = []
 
         async def serve(device: str) -> None:
@@ -112,7 +114,8 @@ class Finals:
             finalists = finalists_of(table, workload, admitted := self._affordable())
             if not finalists or (self._select.strict and unresolved_mask(table)[in_workload].any()):
                 return
-            if outcome := standing_outcome(table, workload) or await self._race(workload, finalists, admitted, device):
+            standing = standing_outcome(table, workload, self._limits)
+            if outcome := standing or await self._race(workload, finalists, admitted, device):
                 self.recorder.record(Decided(workload, outcome))
                 return
 
@@ -137,7 +140,7 @@ class Finals:
         sweep = {row: float(table.objective()[row]) for row in in_order_of_choice(table, workload, finalists)}
         contest = race.Race(sweep, racing_baseline(table, workload), table.ranked_by, select.margin, self.seed)
         deadline_s, starvation = self.elapsed_s() + self._budget_s, Starvation()
-        while not contest.is_settled and contest.rounds < select.rounds:
+        while not contest.is_settled and contest.rounds < max(select.rounds, race.ROUNDS_FOR_AN_INTERVAL):
             if contest.rounds >= race.MIN_ROUNDS and self.elapsed_s() > deadline_s:
                 break
             values = {}
@@ -157,6 +160,7 @@ class Finals:
             return None
         outcome.drift = contest.drift(since_sweep=all(table.devices[row] == device for row in finalists))
         outcome.finalists, outcome.admitted = {row: int(table.measurement[row]) for row in finalists}, admitted
+        outcome.limits = self._limits
         if outcome.kind == "baseline" and (named := table.baseline_of(workload)) is not None:
             outcome.best = named
         return outcome

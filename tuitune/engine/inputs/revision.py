@@ -26,6 +26,7 @@ LIMITS = "limits"
 NEEDS_TIME = "needs time"
 SAMPLING = "sampling"
 CPU = "cpu"
+VARIABLES = "variables"
 # These say only how often a kernel is called, so changing them cannot mend a wrong answer.
 _COUNTING_KEYS = "warmup", "iterations", "sample_time_s"
 _SAMPLING_KEYS = *_COUNTING_KEYS, "reset", "cache"
@@ -69,8 +70,7 @@ def _settings_of(plan: Plan, recipe: Recipe) -> dict[str, str]:
     calling = {key: value for key, value in recipe.sampling.items() if key not in _COUNTING_KEYS}
     method = MEASURING_VERSION, calling, recipe.check_keys, recipe.device_env, recipe.harness
     measure_options = {key: value for key, value in options.items() if key not in plan.backend.build_options}
-    if inherited := heeded_by_a_measurement(str(measure_options)):
-        measuring.append(secret_digest(inherited))
+    inherited = heeded_by_a_measurement(str(measure_options))
     if plan.backend.external:
         measure_options["programs"] = _programs_named(str(measure_options), recipe.benchmark.env.get("PATH"))
     return {
@@ -80,6 +80,7 @@ def _settings_of(plan: Plan, recipe: Recipe) -> dict[str, str]:
         NEEDS_TIME: str(recipe.needs_time),
         SAMPLING: hash_of([recipe.sampling[key] for key in _COUNTING_KEYS]),
         CPU: hash_of(cpu_identity()),
+        VARIABLES: secret_digest(inherited) if inherited else "",
     }
 
 

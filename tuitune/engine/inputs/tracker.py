@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from tuitune.engine.inputs.outputs import Outputs
-from tuitune.engine.inputs.revision import CPU, LIMITS, NEEDS_TIME, SAMPLING, Revision
+from tuitune.engine.inputs.revision import CPU, LIMITS, NEEDS_TIME, SAMPLING, VARIABLES, Revision
 from tuitune.engine.inputs.study_copy import StudyCopy
 from tuitune.engine.recorder import Recorder
 from tuitune.engine.slots.devices import cores_of
@@ -69,7 +69,7 @@ class InputTracker:
 
     def used_by(self, lane: Lane, result: Result, revision: Revision, slot_name: str = "") -> tuple[str, ...]:
         """Records a job's inputs, and returns their ids. No file in `result.read` changed during the job."""
-        parts = [lane, *[LIMITS] * bool(result.limit)]
+        parts = [lane, *[LIMITS] * bool(result.limit), *[VARIABLES] * (lane == "benchmark")]
         if lane == "benchmark" and result.status is not Status.WRONG:
             parts.append(SAMPLING)
         if result.samples_s and cores_of(slot_name):
@@ -116,7 +116,7 @@ class InputTracker:
         settings = None if settings == today.settings else settings
         names = sorted(name for name in files if name in today.files)
         changed = {part for part, value in (settings or {}).items() if today.settings.get(part, value) != value}
-        names += ["the CPU"] * (CPU in changed)
+        names += ["the CPU"] * (CPU in changed) + ["the environment"] * (VARIABLES in changed)
         if changed & {*today.rewritten, SAMPLING}:
             # The settings also cover which files the study's globs match, and edits to what jobs write.
             new = [name for name, digest in files.items() if name not in today.files and digest]

@@ -79,6 +79,7 @@ def _progress(selection: Selection, palette: Palette, width: int) -> Line:
     figure = f"{ended:,}" + ("" if total is None else f"/{total:,}")
     right = [piece(f" {figure if loaded >= 1 else f'loading {loaded:.0%}'}  ", palette.text)]
     for symbol, word, statuses in _COUNTS:
+        word = "compiled" if table.facts.compiled and statuses is ACTIVE else word
         if (count := sum(counts[status] for status in statuses)) or word in ("ok", "failed"):
             style = palette.of_status(next(iter(statuses))) if count else palette.dim
             term = "failed" if word == "failed" else f"status:{','.join(sorted(statuses))}"

@@ -1,5 +1,6 @@
 """What the user has chosen to see of the list of runs: the filter, the order and the marks."""
 
+import math
 import operator
 import re
 import time
@@ -114,7 +115,10 @@ class RunSelection:
     def troubled(self) -> list[ListedRun]:
         """The last week's runs that need a look, the newest first."""
         sources = self.history.newest_first
-        recent = [source for source in sources if source.dated_at >= min(sources[0].dated_at, time.time()) - WEEK_S]
+        # Other tools' results are dated by their files, which a copy or a checkout renews.
+        newest = next((source for source in sources if source.study_place), sources[0] if sources else None)
+        since = min(newest.dated_at if newest else math.inf, time.time()) - WEEK_S
+        recent = [source for source in sources if source.dated_at >= since]
         return [run for run in map(self.listed, recent) if run.trouble]
 
 
