@@ -1,6 +1,13 @@
+import signal
+
 import pytest
 
 from tests.support import Project
+
+# `nohup` and a script's `&` ignore these, and the processes that the tests signal would inherit that.
+for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, signal.SIG_DFL)
 
 
 def move_home(monkeypatch, home):
