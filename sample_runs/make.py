@@ -85,7 +85,7 @@ def make_samples() -> None:
 
 def remove_machine_names(run: RunDirectory, folders: list[Path]) -> None:
     """Takes out the host's name, the system files that the jobs read, and `folders` from the start of paths."""
-    events = [event for chunk in JournalReader(run.journal).chunks() for event, _ in chunk]
+    events = [event for chunk in JournalReader(run.journal).chunks() for event, _ in chunk.entries()]
     # These name the other runs on this machine that a job had to wait for.
     events = [event for event in events if not (isinstance(event, Noticed) and event.topic.startswith(WAIT.name))]
     for event in events:

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tuitune.model import events
-from tuitune.model.candidate import STATUSES, Failure, Purpose
+from tuitune.model.candidate import STATUSES, Failure, Purpose, Status
 from tuitune.model.profile import Profile
 from tuitune.model.table import PLAIN_COLUMNS, Table
 from tuitune.model.verdict import Outcome
@@ -26,7 +26,7 @@ def random_events(rng):
         ended = events.Ended(
             id=row,
             attempt=rng.choice([1, 1, 2, 2, 2**40]),
-            status=rng.choice(STATUSES[4:]),
+            status=rng.choice([Status.OK] * 4 + list(STATUSES[4:])),
             at=at,
             time_s=rng.choice([None, rng.random()]),
             metrics=metrics,
@@ -58,7 +58,7 @@ def contents(table):
     return rows, plain, table.earlier_offsets, facts, [table.made_from[row] for row in range(table.size)]
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(60))
 def test_events_fold_alike_one_by_one_and_together(seed):
     entries = [(event, offset) for offset, event in enumerate(random_events(random.Random(seed)))]
     alone, together = Table(), Table()

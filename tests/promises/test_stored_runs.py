@@ -40,7 +40,9 @@ def contents(folder):
 
 def test_the_stored_runs_have_every_kind_of_event():
     journals = [HERE / f"format_{version}/run/events.jsonl" for version in range(1, events.FORMAT_VERSION + 1)]
-    kinds = {type(event) for journal in journals for chunk in JournalReader(journal).chunks() for event, _ in chunk}
+    kinds = {
+        type(event) for journal in journals for chunk in JournalReader(journal).chunks() for event, _ in chunk.entries()
+    }
     assert kinds == set(typing.get_args(events.Event))
 
 

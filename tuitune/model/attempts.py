@@ -1,15 +1,17 @@
 """What the four events of an attempt do to a table: `Proposed`, `Started`, `Compiled` and `Ended`.
 
-They are nearly all of a journal. Setting one cell of a numpy array costs as much as setting dozens together, so their
+They are nearly all of a journal. Setting the cells of a numpy array one by one is slow, so their
 values are gathered first, and then written a column at a time.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import chain
+from math import nan
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tuitune.model import events
 from tuitune.model.candidate import FAILED, STATUS_CODE, UNDER_WAY, Status
@@ -20,7 +22,7 @@ from tuitune.model.tally import note_replaced
 _COMPILING, _COMPILED, _BENCHMARKING = (
     STATUS_CODE[status] for status in (Status.COMPILING, Status.COMPILED, Status.BENCHMARKING)
 )
-# Each has the same name in `Ended` and in `Table`.
+# Each has the same name in `Ended` and in `Table`. In a column of floats, None becomes NaN.
 _PLAIN_FIELDS = ("attempt", "key", "spread", "cached", "checked", "reported_time")
 _MAX_ATTEMPT, _MAX_KEY = 2**31 - 1, 2**64 - 1
 
@@ -75,12 +77,15 @@ class Attempts:
         facts.jobs[event.slot] = event
         facts.last_at = event.at
         if not event.purpose:
+            if event.id in self._ended:
+                self.write()
             self._statuses[event.id] = _COMPILING if event.lane == "compile" else _BENCHMARKING
 
     def _compile(self, event: events.Compiled, _: int) -> None:
         if not 0 <= (row := event.id) < self._size:
             raise IndexError(row)
-        if row in self._ended:
+        # Metrics get their columns in the order in which they first appear.
+        if row in self._ended or (event.metrics and not event.metrics.keys() <= self._table.metrics.keys()):
             self.write()
         self._compiled.append(event)
         self._statuses[row] = _COMPILED
@@ -135,13 +140,17 @@ class Attempts:
 
     def _write_ended(self) -> None:
         table, facts, ended = self._table, self._facts, list(self._ended.values())
-        rows = np.array(list(self._ended), np.intp)
+        rows, ok = np.fromiter(self._ended, np.intp, len(ended)), Status.OK
+
+        def write(column: NDArray[Any], values: Iterable[object]) -> None:
+            column[rows] = np.fromiter(values, column.dtype, len(ended))
+
         for name in _PLAIN_FIELDS:
-            getattr(table, name)[rows] = list(map(attrgetter(name), ended))
-        table.time_s[rows] = [event.time_s if event.status is Status.OK else None for event in ended]
-        table.duplicate_of[rows] = [MISSING if event.duplicate_of is None else event.duplicate_of for event in ended]
-        table.measurement[rows] = [event.measurement or event.attempt for event in ended]
-        table.offset[rows] = self._offsets
+            write(getattr(table, name), map(attrgetter(name), ended))
+        write(table.time_s, [event.time_s if event.status is ok else None for event in ended])
+        write(table.duplicate_of, [MISSING if event.duplicate_of is None else event.duplicate_of for event in ended])
+        write(table.measurement, [event.measurement or event.attempt for event in ended])
+        write(table.offset, self._offsets)
         table.stale[rows] = table.forced[rows] = False
         table.stale[self._stale_rows] = True
         table.errors.codes[rows] = table.errors.codes_of([event.error for event in ended])
@@ -150,7 +159,7 @@ class Attempts:
         table.made_from.codes[rows] = table.made_from.codes_of([event.made_from for event in ended])
         metrics = [event.metrics for event in ended]
         for name in dict.fromkeys(chain(table.metrics, *metrics)):
-            table.metric_column(name)[rows] = [each.get(name, np.nan) for each in metrics]
+            write(table.metric_column(name), [each.get(name, nan) for each in metrics])
         for row in self._ended.keys() & facts.profiles.keys():
             table.show_profiles(row, keep=self._ended[row].metrics)
         facts.result_count += len(ended)

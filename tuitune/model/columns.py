@@ -58,12 +58,14 @@ class Coded(Generic[T]):
             self.values.append(value)
         return code
 
-    def codes_of(self, values: Sequence[T | None]) -> list[int]:
+    def codes_of(self, values: Sequence[T | None]) -> NDArray[np.int32]:
         """As `code` for each value, and MISSING for None. A value that repeats is looked up once."""
         if not _ALIKE.isdisjoint(map(type, values)):
-            return [MISSING if value is None else self.code(value) for value in values]
+            return np.array([MISSING if value is None else self.code(value) for value in values], np.int32)
         codes = {value: MISSING if value is None else self.code(value) for value in dict.fromkeys(values)}
-        return list(map(codes.__getitem__, values))
+        if len(codes) == 1:
+            return np.full(len(values), *codes.values(), np.int32)
+        return np.fromiter(map(codes.__getitem__, values), np.int32, len(values))
 
     def __setitem__(self, row: int, value: T | None) -> None:
         self.codes[row] = MISSING if value is None else self.code(value)

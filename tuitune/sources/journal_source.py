@@ -7,7 +7,7 @@ from pathlib import Path
 from tuitune.formats.files import COMPARED_END_BYTES, Prefix, Stamp
 from tuitune.model.candidate import Status
 from tuitune.model.events import Ended, MadeFrom, StateChanged
-from tuitune.model.fold import Entry, apply_event
+from tuitune.model.fold import apply_event
 from tuitune.model.profile import Profile
 from tuitune.model.table import Table
 from tuitune.sources.own_objective import why_unranked
@@ -16,7 +16,7 @@ from tuitune.sources.study_place import StudyPlace, place_of
 from tuitune.store import snapshot
 from tuitune.store.clock import Clock, steady_clock
 from tuitune.store.files import open_regular
-from tuitune.store.journal import JournalReader, check_format, created_at, fold, read_profile, read_result
+from tuitune.store.journal import Chunk, JournalReader, check_format, created_at, fold, read_profile, read_result
 from tuitune.store.run_directory import RunDirectory, attempt_folder
 
 MAX_LISTED_FILES = 200
@@ -126,12 +126,12 @@ class JournalSource(Source):
             dated_at = created_at(self.run.journal) or self.run.journal.stat().st_mtime
             yield functools.partial(self._replace, table, dated_at, place_of(self.run))
         reader, start = self._reader, self._reader.offset
-        for entries in reader.chunks(self._prefix.extend):
-            for event, _ in entries:
-                if type(event) is StateChanged:
-                    self._claims_runner = event.runner_pid is not None
+        for chunk in reader.chunks():
+            self._prefix.extend(chunk.data)
+            for change in chunk.state_changes():
+                self._claims_runner = change.runner_pid is not None
             progress = min(reader.offset / max(stamp.size, 1), 0.999) if opening else 1.0
-            yield functools.partial(self._fold, entries, progress)
+            yield functools.partial(self._fold, chunk, progress)
         if opening:
             yield functools.partial(self._opened, reader.offset, reader.offset - start)
 
@@ -147,8 +147,9 @@ class JournalSource(Source):
     def _set_clock(self, clock: Clock) -> None:
         self.table.now = clock
 
-    def _fold(self, entries: list[Entry], progress: float) -> None:
-        fold(self.table, entries)
+    def _fold(self, chunk: Chunk, progress: float) -> None:
+        # Decoded here and not by the reading thread, so that the events are folded while still in this core's cache.
+        fold(self.table, chunk.entries())
         self.progress, self.runner_was_killed = progress, False
 
     def _opened(self, offset: int, replayed_bytes: int) -> None:

@@ -14,6 +14,8 @@ from tuitune.sources.watcher import Watcher
 SLICE_S = 0.006
 # After a key press, loading waits this long, so that the key's effect is painted first.
 KEY_RESPITE_S = 0.04
+# An export waits this much longer, since nothing on screen depends on it.
+FURTHER_RESPITE_S = 0.08
 # Loading waits at most this long, or a key that is held down would freeze the figures.
 MAX_PUT_OFF_S = 0.2
 REPAINT_EVERY_S = 0.1
@@ -102,7 +104,7 @@ class WatchedRuns:
 
     def give_way_to_keys(self) -> None:
         """Sleeps briefly if a key was just pressed. A busy background thread should call this regularly."""
-        if (rest_s := self._resume_at - time.monotonic()) > 0:
+        if (rest_s := self._resume_at + FURTHER_RESPITE_S - time.monotonic()) > 0:
             time.sleep(rest_s)
 
     def hold_still(self) -> Callable[[], None]:

@@ -5,12 +5,12 @@ import itertools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 
 from tuitune.model.errors import InputError, RunError
-from tuitune.model.events import FORMAT_VERSION, Created, Ended, Event, Noticed, Profiled
+from tuitune.model.events import FORMAT_VERSION, Created, Ended, Event, Noticed, Profiled, StateChanged
 from tuitune.model.fold import Entry, MisplacedEventError, apply_event, apply_events
 from tuitune.model.notices import NoticeKind
 from tuitune.model.profile import Profile
@@ -34,6 +34,27 @@ class _Header(msgspec.Struct):
     at: float = 0.0
 
 
+class Chunk(NamedTuple):
+    """Some whole lines of a journal, not yet decoded."""
+
+    data: bytes
+    offset: int
+    decode: Callable[[bytes], Event]
+
+    def entries(self) -> list[Entry]:
+        *lines, _ = self.data.split(b"\n")
+        offsets = list(itertools.accumulate([len(line) + 1 for line in lines[:-1]], initial=self.offset))
+        try:
+            return list(zip(map(self.decode, lines), offsets, strict=True))
+        except _UNREADABLE:
+            return [(_or_damage(self.decode, line, at), at) for line, at in zip(lines, offsets, strict=True)]
+
+    def state_changes(self) -> list[StateChanged]:
+        """These are rare, so most chunks need no decoding to answer."""
+        entries = self.entries() if b'"state_changed"' in self.data else []
+        return [event for event, _ in entries if isinstance(event, StateChanged)]
+
+
 class JournalReader:
     """Reads what was appended since the last call, and waits out an unfinished last line."""
 
@@ -41,29 +62,21 @@ class JournalReader:
         self.path = path
         self.offset = offset
 
-    def chunks(self, on_read: Callable[[bytes], object] = len) -> Iterator[list[Entry]]:
-        """`on_read` gets the bytes of each chunk."""
+    def chunks(self) -> Iterator[Chunk]:
         decode = _DECODERS[check_format(self.path)]
         with open_regular(self.path) as file:
             file.seek(self.offset)
             while data := file.read(CHUNK_BYTES):
                 if not data.endswith(b"\n"):
                     data += file.readline(MAX_LINE_BYTES)
-                *lines, unfinished = data.split(b"\n")
-                if len(unfinished) >= MAX_LINE_BYTES:
+                whole_bytes = data.rfind(b"\n") + 1
+                if len(data) - whole_bytes >= MAX_LINE_BYTES:
                     raise InputError(f"{self.path}: a line is longer than {MAX_LINE_BYTES >> 20} MB")
-                if lines:
-                    on_read(data[: len(data) - len(unfinished)])
-                    yield self._decode(decode, lines)
-                if unfinished:
+                if whole_bytes:
+                    self.offset += whole_bytes
+                    yield Chunk(data[:whole_bytes], self.offset - whole_bytes, decode)
+                if whole_bytes < len(data):
                     return
-
-    def _decode(self, decode: Callable[[bytes], Event], lines: list[bytes]) -> list[Entry]:
-        *offsets, self.offset = itertools.accumulate([len(line) + 1 for line in lines], initial=self.offset)
-        try:
-            return list(zip(map(decode, lines), offsets, strict=True))
-        except _UNREADABLE:
-            return [(_or_damage(decode, line, offset), offset) for line, offset in zip(lines, offsets, strict=True)]
 
 
 def _or_damage(decode: Callable[[bytes], Event], line: bytes, offset: int) -> Event:

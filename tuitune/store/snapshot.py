@@ -91,8 +91,8 @@ def read_table(run: RunDirectory) -> tuple[Table, int]:
     """The whole run, and the length of its journal up to the last whole line."""
     table, offset = load(run)
     reader = JournalReader(run.journal, offset)
-    for entries in reader.chunks():
-        fold(table, entries)
+    for chunk in reader.chunks():
+        fold(table, chunk.entries())
     return table, reader.offset
 
 
