@@ -70,9 +70,9 @@ def read_recording(backend: Backend, select: Select) -> Recording:
 
     about = table.facts.about
     direction = None if reading.objective else about.direction
-    rows = [np.unique(positions[rows], axis=0) for _, rows in groups]
+    points = {workload_key(workload): np.unique(positions[rows], axis=0) for workload, rows in groups}
     metric_names = list(dict.fromkeys([*table.metrics, about.objective]))
-    return Recording(parameters, workloads, rows, about.objective, direction, metric_names, result_of)
+    return Recording(parameters, workloads, points, about.objective, direction, metric_names, result_of)
 
 
 def _result(source: Source, row: int) -> dict[str, Any]:

@@ -1,12 +1,12 @@
 """Recorded results that replace a study's [space] and its hardware, for the `replay` back end."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
-from tuitune.model.candidate import Direction, Params, Value, Workload
+from tuitune.model.candidate import Direction, Params, Value, Workload, workload_key
 from tuitune.model.errors import StudyError
 from tuitune.model.text import format_point
 from tuitune.study.lists import workloads_of
@@ -18,8 +18,8 @@ from tuitune.study.space.groups import Positions
 class Recording:
     parameters: dict[str, Sequence[Value]]
     workloads: list[Workload]
-    # For each workload, its points.
-    rows: list[Positions]
+    # Each workload's points, by its `workload_key`.
+    rows: Mapping[frozenset[tuple[str, object]], Positions]
     objective: str
     # None if the results do not say, so that the study must.
     direction: Direction | None
@@ -28,7 +28,7 @@ class Recording:
     result_of: Callable[[Workload, Params], dict[str, Any]]
 
     def rows_of(self, workload: Workload) -> Positions:
-        return self.rows[self.workloads.index(workload)]
+        return self.rows[workload_key(workload)]
 
     def complete(self, study: Study) -> Study:
         """The study, with the recording's workloads and objective where it names none."""
@@ -39,7 +39,7 @@ class Recording:
             raise StudyError(f"the results have {len(self.parameters)} parameters, and need from 1 to {MAX_PARAMETERS}")
         workloads = self.workloads if study.workloads == [{}] else workloads_of(study)
         for workload in workloads:
-            if workload not in self.workloads:
+            if workload_key(workload) not in self.rows:
                 known = "; ".join(format_point(each) or "none" for each in self.workloads[:8])
                 raise StudyError(f"the workload {format_point(workload)} is not recorded. These are: {known}")
         select = study.select
