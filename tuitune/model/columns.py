@@ -64,7 +64,7 @@ class Coded(Generic[T]):
             return np.array([MISSING if value is None else self.code(value) for value in values], np.int32)
         codes = {value: MISSING if value is None else self.code(value) for value in dict.fromkeys(values)}
         if len(codes) == 1:
-            return np.full(len(values), *codes.values(), np.int32)
+            return np.full(len(values), codes[values[0]], np.int32)
         return np.fromiter(map(codes.__getitem__, values), np.int32, len(values))
 
     def __setitem__(self, row: int, value: T | None) -> None:

@@ -11,7 +11,7 @@ from tuitune.formats.reader import ReadOptions
 from tuitune.sources.source import Source
 from tuitune.sources.watcher import Watcher
 
-SLICE_S = 0.006
+SLICE_S = 0.01
 # After a key press, loading waits this long, so that the key's effect is painted first.
 KEY_RESPITE_S = 0.04
 # An export waits this much longer, since nothing on screen depends on it.
