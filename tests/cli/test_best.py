@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+import tuitune
 from tests.kernels import NO_FINALS, command_study, gate, reports
 from tests.support import wait_until
 
@@ -113,3 +114,30 @@ def test_an_edit_since_the_run_is_named_and_a_glob_of_two_runs_is_refused(projec
     assert "/* study.toml changed after this run" in project.tuitune("best", project.out, "--format", "header").stdout
     refusal = project.tuitune("best", project.out, project.root / "other", status=2)
     assert (refusal.stdout, "takes one run, and was given 2" in refusal.stderr) == ("", True)
+
+
+def test_an_edit_since_the_run_is_named_by_the_rule_the_gate_and_the_api(project):
+    command_study(project, reports("time_s", "{X}"), "X = [3, 2]", top="workloads = [{ N = 1 }, { N = 2 }]")
+    project.run()
+    project.edit("study.toml", "[3, 2]", "[3, 2, 1]")
+    said, run = "study.toml changed after this run", tuitune.open_run(project.out)
+    assert said in project.tuitune("dispatch", project.out, "--format", "c").stdout
+    assert said in project.tuitune("compare", project.out, project.out, "--fail-over", "50").stderr
+    assert said in run.dispatch(1).export("python")
+    with pytest.warns(UserWarning, match=said):
+        assert run.best(N=1) == {"X": 2}
+
+
+def test_a_header_says_that_no_parameter_reached_the_compiler(project):
+    project.write("harness.py", "def arguments(workload, rng):\n    return {'x': 1}\n")
+    project.write("kernel.c", "int kernel(int x) { return x; }\n")
+    tables = f'[space]\nMISSPELT = [1, 2]\n[c]\nsource = "kernel.c"\nfunction = "kernel"\n{NO_FINALS}'
+    project.write("study.toml", f'backend = "c"\nharness = "harness.py"\n{tables}')
+    project.run()
+    header = project.tuitune("best", project.out, "--format", "header").stdout
+    assert "/* Every candidate built the same binary" in header
+
+
+def test_a_readers_warning_comes_with_the_best(project):
+    rows = "command,mean,stddev,user,system\nworks,1,0,1,0\nfails,0.001,0,0,0\n"
+    assert "has no exit codes" in project.tuitune("best", project.write("hyperfine.csv", rows)).stderr

@@ -5,6 +5,7 @@ import html
 import io
 import math
 import time
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,11 +13,13 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from tuitune.analysis import comparison, leaders
+from tuitune.analysis.cautions import cautions_of
 from tuitune.analysis.comparison import Comparison
 from tuitune.analysis.dispatch.compromise import Compromise, compromise
 from tuitune.api.frames import frame_of
 from tuitune.api.options import require_integer
 from tuitune.engine import launch
+from tuitune.engine.inputs.edited import edit_warnings
 from tuitune.formats.reader import ReadOptions
 from tuitune.model import commands, conclusions
 from tuitune.model.candidate import Candidate, Params, RunState, workload_key
@@ -80,7 +83,10 @@ class Run:
         return conclusions.current_verdicts(self._source.table)
 
     def best(self, /, **workload: object) -> Params:
-        """The chosen parameters. Raises RunError where `tuitune best` would print none."""
+        """The chosen parameters. Raises RunError where `tuitune best` would print none.
+
+        Issues a warning if the study was edited after the run.
+        """
         table = self.refresh()._source.table
         if refusal := why_no_best(self.path, table):
             raise RunError(refusal)
@@ -93,6 +99,8 @@ class Run:
             )
         if (row := found[0].best) is None:
             raise RunError("\n".join([f"{self.path} has no best.", *summary_lines(table)[1:]]))
+        for text in edit_warnings(self._source):
+            warnings.warn(text, stacklevel=2)
         return table.params_of(row)
 
     def candidate(self, id: int) -> Candidate:
@@ -122,7 +130,9 @@ class Run:
     def dispatch(self, keep: int, weight: str | None = None, filter: str = "", *, so_far: bool = False) -> Dispatch:
         """At most `keep` configurations, and a rule that chooses among them. The options are `tuitune dispatch`'s."""
         require_integer("keep", keep, 1)
-        return dispatch_of(self._source.table, keep, weight, filter, so_far=so_far, with_curve=True)
+        dispatch = dispatch_of(self._source.table, keep, weight, filter, so_far=so_far, with_curve=True)
+        dispatch.warnings += edit_warnings(self._source) + cautions_of(self._source.table)
+        return dispatch
 
     def to_frame(self, filter: str = "") -> "pd.DataFrame":
         """A pandas frame with one row for each candidate, indexed by id."""

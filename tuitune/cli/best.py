@@ -5,13 +5,14 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from tuitune.analysis.cautions import cautions_of
 from tuitune.analysis.dispatch.compromise import compromise
 from tuitune.analysis.progress import is_damaged, why_unfinished
 from tuitune.backends.flags import definitions_for, fill_flags
-from tuitune.cli.edited import edit_warnings
 from tuitune.cli.exits import Exit
 from tuitune.cli.lookup import verdict_for
 from tuitune.cli.output import command_for, remark, standard_output
+from tuitune.engine.inputs.edited import edit_warnings
 from tuitune.formats.reader import ReadOptions
 from tuitune.model.conclusions import current_verdicts
 from tuitune.model.errors import InputError
@@ -55,7 +56,8 @@ def print_best(
         if lacking and lacking[0].kind == "disputed":
             remark(dispute_in_words(table, lacking[0]))
         return Exit.INCOMPLETE if unfinished or any(each.kind in IN_DOUBT for each in lacking) else Exit.FAILED
-    doubts = [f"The run {unfinished}, so this is only the best so far."] * bool(unfinished) + edit_warnings(source)
+    doubts = [f"The run {unfinished}, so this is only the best so far."] * bool(unfinished)
+    doubts += edit_warnings(source) + cautions_of(table)
     if shared:
         rows, grounds = shared.ids, ". ".join(compromise_in_words(table, shared))
         doubts += doubts_about(table, rows, verdicts[0])

@@ -5,6 +5,7 @@ from pathlib import Path
 from tuitune.analysis.comparison import compare
 from tuitune.cli.exits import Exit
 from tuitune.cli.output import remark, say, standard_output
+from tuitune.engine.inputs.edited import edit_warnings
 from tuitune.formats.reader import ReadOptions
 from tuitune.model.errors import InputError
 from tuitune.report import gate as report
@@ -21,6 +22,9 @@ def compare_runs(
     result = compare(before.table, after.table)
     if not result.bests and percent is None and not result.doubt:
         raise InputError("the runs have no workload in common, so there is nothing to compare")
+    # The old run's study has usually been edited. If the new one's has, the gate says nothing about today's code.
+    for warning in edit_warnings(after) if percent is not None else ():
+        remark(f"warning: {new}: {warning}")
     if races:
         from tuitune.engine.rematch.race import race_bests
 

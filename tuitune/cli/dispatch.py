@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
+from tuitune.analysis.cautions import cautions_of
 from tuitune.analysis.dispatch.fitting import NoRuleError
 from tuitune.analysis.progress import why_unfinished
 from tuitune.cli.best import how_to_finish
-from tuitune.cli.edited import edit_warnings
 from tuitune.cli.exits import Exit
 from tuitune.cli.output import command_for, remark, standard_output
+from tuitune.engine.inputs.edited import edit_warnings
 from tuitune.formats.reader import ReadOptions
 from tuitune.report.dispatch.dispatch import dispatch_of
 from tuitune.sources.opening import open_source
@@ -34,11 +35,12 @@ def print_dispatch(
         elif why_unfinished(table) and not so_far and not table.facts.about.unranked:
             remark(how_to_finish(path, table, "the rule so far"))
         return Exit.INCOMPLETE if refusal.is_in_doubt or why_unfinished(table) else Exit.FAILED
+    dispatch.warnings += edit_warnings(source) + cautions_of(table)
     text = dispatch.export(format_name, prefix)
     with standard_output() as out:
         out.write(text)
     if format_name != "text":
         remark(" ".join(dispatch.grounds))
-    for doubt in [*dispatch.warnings, *edit_warnings(source)]:
+    for doubt in dispatch.warnings:
         remark(f"warning: {doubt}")
     return Exit.OK
