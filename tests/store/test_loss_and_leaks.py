@@ -187,3 +187,10 @@ def test_each_rename_that_must_last_is_between_a_sync_of_its_file_and_one_of_its
         assert inode in steps[:place], new
         assert steps[place + 1] == new.parent.stat().st_ino, new
         assert all(folder.stat().st_ino in steps for folder in new.parents if folder.is_relative_to(project.root)), new
+
+
+def test_a_variable_given_with_set_is_in_no_file_that_others_could_read(project):
+    command_study(project, reports("time_s", "{X}"), "X = [1]")
+    project.run("--set", "benchmark.env.SERVER=me:word@host")
+    holders = [path for path in project.out.rglob("*") if path.is_file() and b"me:word" in path.read_bytes()]
+    assert {mode_of(path) for path in holders} == {0o600}

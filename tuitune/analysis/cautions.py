@@ -5,9 +5,7 @@ from tuitune.model.table import Table
 from tuitune.model.text import one_line
 
 # Each of these says that the ranking itself may mean nothing. The verdict already allows for drift and unequal devices.
-_TOPICS = frozenset(
-    topic.name for topic in (notices.SAME_BINARY, notices.NO_EFFECT, notices.TOO_SHORT, notices.ENVIRONMENT)
-)
+_TOPICS = frozenset(topic.name for topic in (notices.SAME_BINARY, notices.NO_EFFECT, notices.TOO_SHORT))
 
 
 def cautions_of(table: Table) -> list[str]:

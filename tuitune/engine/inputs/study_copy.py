@@ -69,6 +69,9 @@ class StudyCopy:
         # Text in `env` may be an API key, which any tool could print into a log.
         if any(isinstance(value, str) for value in values):
             self._close_run_as(PRIVATE_FILE)
+            # The settings hold the values from `--set`, which must stay private if the user opens the folder again.
+            if any("env" in change for change in self._settings.changes) and self._run.settings.exists():
+                self._run.settings.chmod(PRIVATE_FILE)
         elif plan.study.file:
             self._close_run_as(mode)
         return self._follow(plan, self._keep(plan, [*names, *plan.study.csv_files]) | {STUDY_FILE_NAME: version})
