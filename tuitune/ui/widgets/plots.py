@@ -8,6 +8,7 @@ from textual_plot import HiResMode, NumericAxisFormatter, PlotWidget
 
 from tuitune.analysis import insight
 from tuitune.analysis.leaders import direction_of, front_of
+from tuitune.model.candidate import UNDER_WAY
 from tuitune.model.columns import Floats, Rows
 from tuitune.model.table import Table
 from tuitune.model.text import format_number, format_time
@@ -88,7 +89,9 @@ class Plot(PlotWidget):  # type: ignore[misc,unused-ignore]
         up = Axis.fitting(bests, objective.kind == "time")
         self._begin(Axis(False, 0, len(rows) + 1, format_number), up, size)
         kept = np.unique(np.linspace(0, len(steps) - 1, min(len(steps), MAX_POINTS // 10)).astype(np.intp))
-        corners = np.append(steps[kept], len(rows)).repeat(2)[1:-1]
+        # The line stops at the last row that has ended: drawn on over queued rows, it would show a plateau.
+        ended = np.flatnonzero(~table.having(UNDER_WAY)[np.sort(rows)]) + 1
+        corners = np.append(steps[kept], ended.max(initial=0)).repeat(2)[1:-1]
         self.plot(corners, up.place(bests[kept]).repeat(2), palette.colors["ok"].hex6, HiResMode.BRAILLE)
 
     def show_distribution(
