@@ -5,8 +5,9 @@ import pytest
 from tests.tables import sweep_events, table_of
 from tuitune.analysis.explanation import explain
 from tuitune.model import events
+from tuitune.model.profile import Profile, Remark, RemarkKind
 from tuitune.model.verdict import Outcome
-from tuitune.report.explanation_text import summary_sentences
+from tuitune.report.explanation_text import remark_lines, summary_sentences
 
 
 def test_only_a_counters_stray_events_are_ignored():
@@ -36,3 +37,13 @@ def test_the_sweep_never_overrules_the_finals(order):
 def test_a_gap_is_judged_alike_in_either_order(rows, time_s, words):
     table = table_of(sweep_events({"X": [0, 1]}, lambda X: {"time_s": (1.0, time_s)[X], "spread": 1.5 * X}))
     assert words in summary_sentences(table, explain(table, rows, ([], [])))[0]
+
+
+def test_remarks_that_end_in_a_statement_have_one_semicolon_between_them():
+    table = table_of(sweep_events({"X": [0, 1]}, lambda X: 1.0 + X))
+    texts = (["clobbers memory: f ();", "clobbers memory: g ();"], ["nested loops"])
+    one, other = (
+        Profile(remarks=[Remark("kernel.c", 3, RemarkKind.NOT_VECTORISED, text) for text in side]) for side in texts
+    )
+    lines = remark_lines(explain(table, (0, 1), ([one], [other])))
+    assert lines[1] == "  #0: not vectorised: clobbers memory: f (); not vectorised: clobbers memory: g ()"

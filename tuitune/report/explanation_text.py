@@ -162,6 +162,8 @@ def _remarks_at(at: RemarksAt, rows: tuple[int, int]) -> list[str]:
             else f"not vectorised{': ' * bool(each.text)}{each.text}"
             for each in remarks
         ]
+        # gcc ends some remarks with a C statement, whose semicolon would double the separator.
+        said = [text.removesuffix(";") for text in said]
         lines.append(f"  #{row}: {'; '.join(at_most(3, said)) or 'no remark'}")
     return list(map(one_line, lines))
 
