@@ -96,6 +96,12 @@ def with_same_code(factor, space=SPACE):
     return [about, events.InputsUsed("a", "compile"), *rest]
 
 
+def with_binaries(outcome):
+    made = {"made_from": events.MadeFrom(("a",), ())}
+    about, *rest = sweep_events(SPACE, lambda X: {"time_s": outcome(X), "key": X, **made} if outcome(X) else "crash")
+    return [about, events.InputsUsed("a", "compile"), *rest]
+
+
 def unfinished(made):
     return [*made[:-3], events.StateChanged("interrupted", 0)]
 
@@ -110,6 +116,7 @@ def unfinished(made):
         ([with_same_code(1.0, {"X": range(2, 9)}), with_same_code(1.0)], "50% faster"),
         ([with_same_code(1.0), with_same_code(0.5)], "machine drift"),
         ([with_same_code(1.0), with_same_code(2.0)], "machine drift"),
+        ([with_binaries(float), with_binaries(lambda X: X / 5 * (X > 1))], "+1 failing, machine drift"),
         (
             [times(1.0, {"X": [2, 3]}), sweep_events({"X": [1, 4]}, lambda X: 1.0 if X == 1 else CANCELLED)],
             "50% faster",

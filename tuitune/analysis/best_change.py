@@ -45,6 +45,8 @@ class BestChange:
     same_code: bool = False
     # Whether only the machine can have caused a change: the code is the same, and tuitune's own timer measured it.
     is_drift: bool = False
+    # Whether the new best is better only by value: the old run ranked the very same code, on tuitune's own timer.
+    is_old_code: bool = False
     # Whether timing both bests again, as `compare --race` does, could decide the comparison.
     can_race: bool = False
     # The number of rounds in that race, or 0 if there was none.
@@ -112,6 +114,8 @@ def measured_change(
         # Values that agree to the last digit are the same measurement: a run is being compared with its own export.
         return BestChange(*both, worse_by=0.0, interval=(0.0, 0.0))
     is_drift = by_our_clock and same_code and not now.unresolved
+    # The old run had the new best's code too, and found it no faster than its own best.
+    is_old_code = by_our_clock and moved(0.0) < 0 and _was_ranked_before(old, was.best, new, now.best)
     return BestChange(
         *both,
         worse_by=moved(0.0),
@@ -122,6 +126,7 @@ def measured_change(
         excuse=unresolved_excuse(now) or (_SAME_CODE if is_drift else ""),
         same_code=same_code,
         is_drift=is_drift,
+        is_old_code=is_old_code,
         can_race=not clocks_differ,
     )
 
@@ -153,6 +158,12 @@ def _is_clocked(table: Table, row: int) -> bool:
     about = table.facts.about
     is_ours = about.source == "tuitune" or method_of(about).timer_version > 0
     return is_ours and not table.reported_time[row] and math.isfinite(table.time_s[row])
+
+
+def _was_ranked_before(old: Table, old_best: int, new: Table, new_best: int) -> bool:
+    rows = old.ranked_among(old.rows_of(int(old.workload[old_best])))
+    same_binary = rows[(old.key[rows] == new.key[new_best]) & (old.key[rows] != 0)]
+    return any(_is_same_code(old, row, new, new_best) for row in same_binary.tolist())
 
 
 def _is_same_code(old: Table, old_row: int, new: Table, new_row: int) -> bool:

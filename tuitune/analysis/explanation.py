@@ -93,7 +93,7 @@ def explain(table: Table, rows: tuple[int, int], profiles: tuple[Sequence[Profil
         alike=[each[0] for each, move in moves.items() if move <= MIN_MOVE],
         remarks=_differing(*remarks) if can_compare else [],
         loops=(_hot_loop(profiles[0]), _hot_loop(profiles[1])),
-        notes=notes,
+        notes=list(dict.fromkeys(notes)),
     )
 
 

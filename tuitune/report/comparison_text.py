@@ -10,6 +10,7 @@ from tuitune.report.overview import FEW_WORKLOADS, MAX_WORST
 from tuitune.report.wording import at_most, verdict_in_brief
 
 MAX_LISTED = 20
+_OLD_CODE = "the old run had the same code, so the machine may have changed"
 
 Section = tuple[str, list[str]]
 
@@ -78,7 +79,8 @@ def change_in_words(best: BestChange) -> str:
     low, high = best.interval
     how = f"raced for {count_of(best.rounds, 'round')}" if best.rounds else "with the noise and drift"
     interval = f" ({how}: {in_words(low)} to {in_words(high)})" if high > low else f" ({how})" * bool(best.rounds)
-    return f"{in_words(best.worse_by)}{interval}{f', but {best.excuse}' * bool(best.excuse and low > 0)}."
+    but = best.excuse if low > 0 else _OLD_CODE if best.is_old_code and high < 0 else ""
+    return f"{in_words(best.worse_by)}{interval}{f', but {but}' * bool(but)}."
 
 
 def _best(best: BestChange, old: Table, new: Table) -> list[str]:

@@ -122,21 +122,22 @@ def a_rerun_of_some_rows_takes_up_the_sweep_too(patch):
 
 
 @pytest.mark.parametrize(
-    ("fault", "invariant"),
+    ("fault", "first_seed", "invariant"),
     [
-        (results_are_dated_by_the_last_reload, "stale row ranks|two versions"),
-        (finalize_builds_the_source_as_it_now_is, "what was finalized"),
-        (an_earlier_best_is_not_finalized_again, "what was finalized last is not the best"),
-        (the_study_is_read_again_only_for_a_command, "stale row ranks|has no row"),
-        (a_wrong_answer_is_forgotten, "the best was once wrong"),
-        (another_toolchain_changes_nothing, "stale row ranks|two versions"),
-        (a_rerun_during_the_finals_is_dropped, "a re-run was lost"),
-        (a_rerun_of_some_rows_takes_up_the_sweep_too, "a row that was not asked for was tried"),
+        (results_are_dated_by_the_last_reload, 457, "stale row ranks|two versions"),
+        (finalize_builds_the_source_as_it_now_is, 0, "what was finalized"),
+        (an_earlier_best_is_not_finalized_again, 154, "what was finalized last is not the best"),
+        (the_study_is_read_again_only_for_a_command, 11, "stale row ranks|has no row"),
+        (a_wrong_answer_is_forgotten, 28, "the best was once wrong"),
+        (another_toolchain_changes_nothing, 55, "stale row ranks|two versions"),
+        (a_rerun_during_the_finals_is_dropped, 6, "a re-run was lost"),
+        (a_rerun_of_some_rows_takes_up_the_sweep_too, 48, "a row that was not asked for was tried"),
     ],
 )
-def test_the_sequences_expose_a_fault_that_is_put_back(folder, monkeypatch, fault, invariant):
+def test_the_sequences_expose_a_fault_that_is_put_back(folder, monkeypatch, fault, first_seed, invariant):
+    """`first_seed` only saves time: it is the one that exposed the fault when this was last run."""
     fault(monkeypatch)
-    for seed in range(SEQUENCES):
+    for seed in [*range(first_seed, SEQUENCES), *range(first_seed)]:
         try:
             play(folder, [seed])
         except AssertionError as error:

@@ -137,7 +137,7 @@ def _add_bests(change: RunChange, old: Table, new: Table, twins: Rows) -> None:
             change.doubt = best.excuse
         elif is_worse:
             change.worse.append(best)
-        elif is_better and best.is_drift and not _has_overtaken(new, best, twin):
+        elif is_better and (best.is_old_code or (best.is_drift and not _has_overtaken(new, best, twin))):
             change.drifted.append(best)
         elif is_better:
             change.better.append(best)

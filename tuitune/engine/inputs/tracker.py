@@ -116,7 +116,7 @@ class InputTracker:
         settings = None if settings == today.settings else settings
         names = sorted(name for name in files if name in today.files)
         changed = {part for part, value in (settings or {}).items() if today.settings.get(part, value) != value}
-        names += ["the CPU"] * (CPU in changed) + ["the environment"] * (VARIABLES in changed)
+        names += ["the CPU"] * (CPU in changed) + ["the value of an environment variable"] * (VARIABLES in changed)
         if changed & {*today.rewritten, SAMPLING}:
             # The settings also cover which files the study's globs match, and edits to what jobs write.
             new = [name for name, digest in files.items() if name not in today.files and digest]

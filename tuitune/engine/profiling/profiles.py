@@ -85,7 +85,9 @@ class Profiles:
         try:
             profile = Profile(twin.profile.metrics) if twin else await self._profile(row, name, in_depth, is_named)
         except (TuituneError, OSError) as error:
-            profile = self._failure(row, name, str(error))
+            # Such as a lost binary, which is the same for every profiler.
+            self._say(notices.PROFILER_FAILURE, f"A profile could not be taken, and the results stay: {error}")
+            profile = Profile(note=f"Not profiled: {error}")
         if profile is None or table.measurement[row] != measurement or table.status_of(row) is not Status.OK:
             return
         if profile.lacking:

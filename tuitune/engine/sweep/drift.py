@@ -163,7 +163,7 @@ class DriftWatch:
                     self._recorder.notice(
                         notices.DRIFT,
                         f"{'The baseline' if table.baseline[row] else f'#{row}'} drifted between {low} and {high} on "
-                        f"{device}, so the sweep's order is rough; the finals allow for it. {DRIFT_ADVICE}",
+                        f"{device}, so the sweep's order is rough until finals confirm it. {DRIFT_ADVICE}",
                     )
         scales = device_scales(table, workload)
         if scales and (move := _move(list(scales.values()))) > NOTABLE_MOVE:
