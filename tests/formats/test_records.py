@@ -232,3 +232,21 @@ def test_a_row_that_lacks_the_column_which_says_that_it_passed_never_wins(table_
     report = {"context": {"num_cpus": 2}, "benchmarks": [row(8, 30.0, good=1.0), row(16, 10.0), row(32, 5.0, good=0.0)]}
     table = table_of({"r.json": report}, "r.json", roles=(("good", "passed"),))
     assert [row.status for row in candidates(table)] == ["ok", "run_error", "run_error"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "file"),
+    [
+        ("tile{0}-uf{1}", "settings.env"),
+        ("tile{0}-uf{1}", "vars.env"),
+        ("cand_{0}{1}", "settings.env"),
+        ("cand_{0}{1}", "params.ini"),
+    ],
+)
+def test_a_shell_script_s_settings_are_its_parameters_once_each(table_of, folder, file):
+    files = {}
+    for tile, unroll in [(8, 1), (16, 2), (32, 4)]:
+        name = folder.format(tile, unroll)
+        files[f"{name}/{file}"] = f"TILE={tile}\nUF={unroll}\n"
+        files[f"{name}/bench.out"] = f"warming up\nElapsed: {800 // tile} us\n"
+    assert bests(table_of(files)) == [{"TILE": 32, "UF": 4}]

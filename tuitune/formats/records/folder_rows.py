@@ -67,7 +67,8 @@ def _fields_for_settings(candidates: list[Candidate]) -> dict[str, str]:
 
     A key maps to "", and is dropped, if the files list parameters and it matches none of them.
     """
-    finished = [one for one in candidates if one.settings and (one.record.figure or one.record.has_inputs)][:SAMPLED]
+    named = (one for one in candidates if one.settings)
+    finished = [one for one in named if one.record.figure or one.from_logs or one.record.has_inputs][:SAMPLED]
     renamed = {}
     for key in {key for one in finished for key in one.settings}:
         having = [one for one in finished if key in one.settings]

@@ -84,6 +84,8 @@ def role_of(name: str) -> FileRole | None:
     # In cand_3.config.json and config_3.json, the role is the word that remains without the candidate's number.
     own = [word for word in words if not any(map(str.isdigit, word))]
     own = own[-1:] if len(own) < len(words) else own
+    # In settings.env and params.ini, the suffix gives only the syntax.
+    own = own[:-1] if len(own) > 1 and suffix.lower() in ("env", "ini", "properties") else own
     group = key_named(" ".join(own)).group or Kind.PLAIN
     stage = next(filter(None, (key_named(word).stage for word in [*words, folder])), "")
     is_result = any(map(_RESULT.fullmatch, own))
