@@ -174,6 +174,24 @@ def test_init_writes_a_study_for_a_project_that_is_there(project):
 
 
 @pytest.mark.parametrize(
+    ("top", "inner", "arguments"),
+    [
+        ("add_subdirectory(programs)", "if(TESTS AND UNIX)\n BENCH\nendif()", " -- -DTESTS=ON"),
+        ("if (TOOLS)\n add_subdirectory(programs)\nendif ()", "IF(TESTS)\nBENCH\nENDIF()", " -- -DTOOLS=ON -DTESTS=ON"),
+        ("if(TOOLS)\nendif()\nadd_subdirectory(programs)", "if(SHARED)\nBENCH\nendif()", ""),
+        ("add_subdirectory(programs)", "if(NOT TESTS)\nBENCH\nendif()", ""),
+        ("add_subdirectory(programs)", "if(TESTS)\nBENCH\nelse()\nBENCH\nendif()", ""),
+    ],
+)
+def test_init_turns_on_the_cmake_options_that_the_benchmark_needs(project, top, inner, arguments):
+    options = 'option(TESTS "Build the tests (slow)" OFF)\noption(TOOLS "Tools")\noption(SHARED "Shared" ON)\n'
+    project.write("../lib/CMakeLists.txt", options + top)
+    project.write("../lib/programs/CMakeLists.txt", inner.replace("BENCH", "add_executable(bench b.c)"))
+    text, _ = study_for("cmake", project.root / "lib", project.folder)
+    assert f'cmake bench {{artifact}} {{LEVEL...}} {{TARGET...}} {{UNROLL...}}{arguments}"' in text
+
+
+@pytest.mark.parametrize(
     ("options", "words"),
     [
         ('project = "scr"\ncompile = "make"', "'command.project': no such folder: 'scr'"),

@@ -6,6 +6,7 @@ import re
 import shlex
 from pathlib import Path
 
+from tuitune.examples.cmake_files import cmake_programs
 from tuitune.model.errors import InputError
 
 BUILD_FILES = {"make": ("GNUmakefile", "makefile", "Makefile"), "cmake": ("CMakeLists.txt",)}
@@ -50,11 +51,9 @@ def study_for(system: str, project: Path, directory: Path) -> tuple[str, str]:
         target = _likeliest(_programs_in(build_file.read_text(errors="replace")))
         program, arguments = os.path.normpath(f"{inside}/{target}"), [*["-C", inside] * (inside != "."), target]
     else:
-        texts = (path.read_text(errors="replace") for path in sorted(build_file.parent.rglob("CMakeLists.txt")))
-        program = _likeliest(
-            [name for text in texts for name in re.findall(r"(?i)add_executable\s*\(\s*([\w.+-]+)", text)]
-        )
-        arguments = ["-S", inside] * (inside != ".")
+        options_of = cmake_programs(build_file.parent)
+        program = _likeliest(list(options_of))
+        arguments = [*["-S", inside] * (inside != "."), *(f"-D{name}=ON" for name in options_of.get(program, ()))]
     flags = "{LEVEL...} {TARGET...} {UNROLL...}"
     command = f"tuitune-build {system} {shlex.quote(program)} {{artifact}} {flags} -- {shlex.join(arguments)}"
     text = _STUDY.format(
