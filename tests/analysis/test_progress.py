@@ -1,7 +1,10 @@
+import numpy as np
+
 from tests.tables import shapes_events, table_of
 from tuitune.analysis.progress import has_swept, progress_of
+from tuitune.analysis.rules import seek_rule
 from tuitune.model import events
-from tuitune.model.candidate import Purpose
+from tuitune.model.candidate import Failure, Purpose, Status
 from tuitune.model.verdict import Outcome
 from tuitune.report.wording import state_in_words
 
@@ -24,3 +27,12 @@ def test_a_run_that_was_only_to_compile_is_complete_once_it_has():
     table = table_of([*made, events.StateChanged("interrupted", 2.0, compiled=True)])
     assert (progress_of(table), has_swept(table)) == ((1, 1), True)
     assert progress_of(table_of([*made, events.StateChanged("interrupted", 2.0)])) == (0, 1)
+
+
+def test_such_a_run_gets_a_rule_for_its_compile_errors():
+    made = [events.Described(name="run", workloads=[{}], parameters=["TILE"])]
+    for row in range(40):
+        failed = events.Ended(id=row, status=Status.COMPILE_ERROR, error=Failure("compile", "too large"))
+        made += [events.Proposed(row, 0, {"TILE": row}), failed if row > 24 else events.Compiled(row, 1)]
+    table = table_of([*made, events.StateChanged("interrupted", 2.0, compiled=True)])
+    assert seek_rule(table, np.arange(25, 40)).text == "TILE > 24"

@@ -127,7 +127,8 @@ class _Rows:
 
 
 def seek_rule(table: Table, failures: Rows) -> Rule | NoRule:
-    sound = np.flatnonzero(table.having([Status.OK]))
+    # In a run that was only to compile, a candidate has passed once it has compiled.
+    sound = np.flatnonzero(table.having([Status.OK, Status.COMPILED] if table.facts.compiled else [Status.OK]))
     if len(failures) < MIN_FAILURES or not len(sound):
         return NoRule.TOO_FEW_ROWS
     fields = {field.label: field for field in with_items(table).values() if field.kind in ("param", "workload")}
