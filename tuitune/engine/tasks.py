@@ -1,7 +1,6 @@
 """Helpers for asyncio tasks, which make sure that no task's error is lost."""
 
 import asyncio
-import contextlib
 import signal
 from collections.abc import Callable, Coroutine, Iterable
 from typing import Any
@@ -53,9 +52,13 @@ async def cancel_all(tasks: Iterable[asyncio.Task[None]]) -> None:
 
 
 async def is_set_within(event: asyncio.Event, limit_s: float) -> bool:
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(limit_s):
-            await event.wait()
+    # Not asyncio.timeout, which works by cancelling the task. `cancel_all` would take that for a real cancellation,
+    # send none itself, and wait for ever.
+    waiting = asyncio.create_task(event.wait())
+    try:
+        await asyncio.wait([waiting], timeout=limit_s)
+    finally:
+        waiting.cancel()
     return event.is_set()
 
 
